@@ -1,0 +1,28 @@
+# Language levels and flags for every target.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT TENSORD_SANITIZE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE)
+
+# A fused multiply-add rounds differently, so results would depend on the CPU level.
+set(host_flags -ffp-contract=off -fno-math-errno -fno-trapping-math -fstack-protector-strong
+    -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wno-missing-field-initializers)
+if(TENSORD_WERROR)
+    list(APPEND host_flags -Werror)
+endif()
+if(TENSORD_SANITIZE)
+    list(APPEND host_flags -O1 -g1 -fno-omit-frame-pointer
+        -fsanitize=${TENSORD_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${TENSORD_SANITIZE})
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"
+    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")

@@ -1,0 +1,78 @@
+/* Statuses, and the error that explains one. */
+#pragma once
+
+#include <stdarg.h>
+
+#define TD_MUST_CHECK __attribute__((warn_unused_result))
+#define TD_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define TD_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef enum td_status {
+    TD_OK = 0,
+
+    /* The request cannot be read or routed. */
+    TD_BAD_REQUEST,
+    TD_INVALID_JSON,
+    TD_INVALID_FILE,
+    TD_INVALID_NAME,
+    TD_UNAUTHORIZED,
+    TD_FORBIDDEN,
+    TD_ROUTE_NOT_FOUND,
+    TD_METHOD_NOT_ALLOWED,
+    TD_NOT_ACCEPTABLE,
+    TD_UNSUPPORTED_MEDIA_TYPE,
+    TD_LIMIT_EXCEEDED,
+
+    /* It names something that is not there, or not as it expects. */
+    TD_SESSION_NOT_FOUND,
+    TD_TENSOR_NOT_FOUND,
+    TD_OP_NOT_FOUND,
+    TD_SESSION_CONFLICT,
+    TD_PRECONDITION_FAILED,
+
+    /* It is readable, but wrong. */
+    TD_INVALID_PARAMETER,
+    TD_INVALID_SHAPE,
+    TD_INVALID_DTYPE,
+    TD_INVALID_VALUE,
+    TD_INDEX_OUT_OF_RANGE,
+    TD_DIVISION_BY_ZERO,
+    TD_DEVICE_NOT_FOUND,
+
+    /* It is right, but cannot be served now. */
+    TD_OUT_OF_MEMORY,
+    TD_OVERLOADED,
+    TD_DEVICE_FAILED,
+    TD_DEADLINE_EXCEEDED,
+    TD_CANCELLED,
+
+    /* Never shown to a client: a hurried job met real work, changed nothing, and must run again. */
+    TD_NEEDS_WORKER,
+
+    TD_STATUS_COUNT
+} td_status;
+
+enum { TD_NO_STEP = -1 };
+
+typedef struct td_error {
+    td_status code;
+    int step;          /* the program step at fault, or TD_NO_STEP */
+    const char *param; /* the parameter at fault, or NULL; static, or owned by the job's arena */
+    char detail[768];  /* may quote client text, and may be cut inside a UTF-8 sequence */
+} td_error;
+
+/* Each fills `error`, with no step, and returns `code`. */
+TD_MUST_CHECK TD_PRINTF(3, 4) td_status
+    td_fail(td_error *error, td_status code, const char *format, ...);
+TD_MUST_CHECK TD_PRINTF(4, 5) td_status
+    td_fail_param(td_error *error, td_status code, const char *param, const char *format, ...);
+TD_MUST_CHECK TD_PRINTF(4, 0) td_status td_vfail(td_error *error, td_status code, const char *param,
+                                                 const char *format, va_list arguments);
+
+/* Returns from the calling function if `call` fails. */
+#define TD_TRY(call)                                                                               \
+    do {                                                                                           \
+        td_status tried = (call);                                                                  \
+        if (tried != TD_OK)                                                                        \
+            return tried;                                                                          \
+    } while (0)

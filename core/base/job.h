@@ -1,0 +1,60 @@
+/* A job is one request's passage through the core: who asks, what it may spend, what went wrong. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/memory.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TD_NO_DEADLINE INT64_MAX
+
+typedef struct td_job {
+    const char *tenant;
+    td_budget *budget;
+    int64_t deadline_ns; /* on td_now_ns's clock */
+
+    /* Set on a thread that must not block: long work or a held lock gives TD_NEEDS_WORKER. */
+    bool hurried;
+
+    td_error error;
+
+    /* Private. */
+    bool cancelled;
+    bool irrevocable;
+    struct td_arena_page *page;
+    struct td_cleanup *cleanups;
+} td_job;
+
+/* Monotonic. */
+int64_t td_now_ns(void);
+
+/* Starts a job with no deadline. `tenant` is borrowed. */
+void td_job_init(td_job *job, const char *tenant, td_budget *budget);
+
+/* Runs the clean-ups, newest first, and frees the arena. */
+void td_job_finish(td_job *job);
+
+/* May be called from any thread. */
+void td_job_cancel(td_job *job);
+
+/* Whether the job is cancelled or late. May be called from any thread. */
+bool td_job_should_stop(const td_job *job);
+
+/* The same question, answered with TD_CANCELLED or TD_DEADLINE_EXCEEDED. */
+TD_MUST_CHECK td_status td_job_check(td_job *job);
+
+/* The point of no return: from here on, deadlines and cancellation are ignored. */
+void td_job_make_irrevocable(td_job *job);
+
+/*
+ * The job's arena: zeroed memory that lasts until td_job_finish, for one thread at a time.
+ * On failure these return NULL, having filled the job's error with TD_OUT_OF_MEMORY.
+ */
+TD_MUST_CHECK void *td_job_alloc(td_job *job, size_t count, size_t size);
+TD_MUST_CHECK char *td_job_copy_text(td_job *job, const char *text, size_t length);
+TD_MUST_CHECK TD_PRINTF(2, 3) char *td_job_format(td_job *job, const char *format, ...);
+
+/* Has td_job_finish call `clean(object)`. On failure it is called at once. */
+TD_MUST_CHECK td_status td_job_defer(td_job *job, void (*clean)(void *), void *object);

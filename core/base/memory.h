@@ -1,0 +1,59 @@
+/*
+ * Accounted host memory.
+ *
+ * A heap is the process's whole allowance. It keeps large freed blocks for reuse, since fresh pages
+ * cost more than most arithmetic, and counts them against its limit. A budget is one tenant's share
+ * of a heap. Memory is charged before it is allocated, and nobody waits for it: a request that does
+ * not fit fails. Everything here is thread-safe.
+ */
+#pragma once
+
+#include "core/base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { TD_ALIGNMENT = 64 };
+
+typedef struct td_heap td_heap;
+typedef struct td_budget td_budget;
+
+/* Aligned to TD_ALIGNMENT, and not cleared: write every byte before showing it to anyone. */
+typedef struct td_block {
+    void *data;
+    size_t capacity; /* at least what was asked for */
+    td_budget *budget;
+} td_block;
+
+typedef struct td_heap_usage {
+    size_t limit;
+    size_t live;
+    size_t idle;
+} td_heap_usage;
+
+td_heap *td_heap_new(size_t limit);
+void td_heap_free(td_heap *heap);
+td_heap_usage td_heap_measure(td_heap *heap);
+
+/* Gives blocks that have been idle for `age_ns` back to the system. */
+void td_heap_trim(td_heap *heap, int64_t age_ns);
+
+/* A budget must outlive its blocks. A quota of SIZE_MAX leaves only the heap's limit. */
+td_budget *td_budget_new(td_heap *heap, size_t quota);
+void td_budget_free(td_budget *budget);
+
+TD_MUST_CHECK td_status td_block_new(td_budget *budget, size_t size, td_block *block,
+                                     td_error *error);
+
+/* Keeps the leading bytes; a large block moves without a copy. Failure leaves it as it was. */
+TD_MUST_CHECK td_status td_block_resize(td_block *block, size_t size, td_error *error);
+
+/* Accepts a zeroed block, and leaves one. */
+void td_block_free(td_block *block);
+
+/* For tests: fails the allocation after `count` more, once. A negative count disarms it. */
+void td_heap_fail_after(td_heap *heap, int64_t count);
+
+/* Whether that failure is due now. For allocators that do not go through td_block_new. */
+bool td_budget_fault_due(td_budget *budget);

@@ -1,0 +1,116 @@
+/*
+ * A program, and what comes of running one. Every request that reads, computes or writes tensors is
+ * a program: one op is a program of one step, and an upload is one that stores a literal.
+ *
+ * A program borrows all that it points to, normally from the job's arena, and running it does not
+ * change it. Names are checked when it runs.
+ */
+#pragma once
+
+#include "core/ops/op.h"
+#include "core/tensor/tensor.h"
+
+enum { TD_MAX_STEPS = 20000, TD_VERSION_SIZE = 40 };
+
+/* A host tensor that came with the request. */
+typedef struct td_literal {
+    td_tensor tensor;
+
+    /* No dtype was stated: it is bool, int64, uint64 or float64, and may adopt an operand's. */
+    bool untyped;
+} td_literal;
+
+typedef enum td_arg_kind { TD_ARG_NULL, TD_ARG_TEXT, TD_ARG_LITERAL, TD_ARG_LIST } td_arg_kind;
+
+/*
+ * An argument as it was sent; running checks it against its parameter. Numbers, booleans and arrays
+ * of them are literals, whatever they are for. Only TD_PARAM_TENSORS and TD_PARAM_INDICES take lists.
+ */
+typedef struct td_arg {
+    td_arg_kind kind;
+    const char *text;
+    const td_literal *literal;
+    const struct td_arg *items;
+    size_t item_count;
+} td_arg;
+
+/* One name for each result of a step; NULL drops that result. A count of 0 means none was given. */
+typedef struct td_targets {
+    const char *names[TD_MAX_RESULTS];
+    int count;
+} td_targets;
+
+typedef struct td_step {
+    const td_op *op;
+    bool in_place;
+    const td_arg *args[TD_MAX_PARAMS]; /* in the order of op->params; NULL where omitted */
+    td_targets as;
+    td_targets out;
+} td_step;
+
+typedef struct td_input {
+    const char *name;
+    td_literal literal;
+} td_input;
+
+/*
+ * Holds if the stored tensor exists and has one of `versions`, or any version if there are none.
+ * A negated condition holds otherwise.
+ */
+typedef struct td_condition {
+    const char *name;
+    const char *const *versions;
+    size_t version_count;
+    bool negated;
+} td_condition;
+
+typedef enum td_reply_kind {
+    TD_REPLY_RETURNS, /* the names in `returns` */
+    TD_REPLY_STEP,    /* the results of the last step; errors then name no step */
+    TD_REPLY_SESSION, /* every stored tensor, in order of name; the program has no steps */
+} td_reply_kind;
+
+typedef struct td_program {
+    const td_input *inputs;
+    size_t input_count;
+    const td_condition *conditions;
+    size_t condition_count;
+    const td_step *steps;
+    size_t step_count;
+
+    td_reply_kind reply;
+    const char *const *returns;
+    size_t return_count;
+
+    /* A stored tensor that must exist, to be described as it was before the steps; or NULL. */
+    const char *subject;
+} td_program;
+
+typedef struct td_descriptor {
+    const char *name;
+    td_dtype dtype;
+    td_shape shape;
+    char version[TD_VERSION_SIZE]; /* letters, digits and '-' */
+    bool created;                  /* of a write: the name was new */
+} td_descriptor;
+
+typedef struct td_result {
+    /* The returned name; with TD_REPLY_STEP, the op's label for it, or NULL if it gives one only. */
+    const char *label;
+    td_tensor tensor;            /* in host memory, unless `stored` is set */
+    const td_descriptor *stored; /* with TD_REPLY_STEP, where the result went instead; or NULL */
+} td_result;
+
+/* The job owns all of this, buffers included. */
+typedef struct td_outcome {
+    td_result *results;
+    size_t result_count;
+    td_descriptor *stored; /* in order of first write */
+    size_t stored_count;
+    const char **deleted;
+    size_t deleted_count;
+    td_descriptor subject;
+} td_outcome;
+
+/* Whether the program may change its session. */
+bool td_program_writes(const td_program *program);

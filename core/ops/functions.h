@@ -1,0 +1,93 @@
+/*
+ * The elementwise functions that back ends provide, listed by the dtypes they take.
+ *
+ * An entry is X(enumerator, name, form). For dtype suffix `f32`, function `add` is the scalar
+ * `td_add_f32` of scalar.h. No function takes a 16-bit float: the graph widens those first.
+ * With T the operands' dtype and K the signed integer of T's size, the forms are:
+ *
+ *   UNARY  T → T        TEST     T → bool        KEY    T → K
+ *   BINARY T, T → T     COMPARE  T, T → bool     UNKEY  K → T
+ */
+#pragma once
+
+/* Bools, integers and floats. */
+#define TD_COMMON_FUNCTIONS(X)                                                                     \
+    X(TD_FN_EQ, eq, COMPARE)                                                                       \
+    X(TD_FN_NE, ne, COMPARE)                                                                       \
+    X(TD_FN_LT, lt, COMPARE)                                                                       \
+    X(TD_FN_LE, le, COMPARE)                                                                       \
+    X(TD_FN_MINIMUM, minimum, BINARY)                                                              \
+    X(TD_FN_MAXIMUM, maximum, BINARY)
+
+/* Integers and floats. */
+#define TD_NUMBER_FUNCTIONS(X)                                                                     \
+    X(TD_FN_ADD, add, BINARY)                                                                      \
+    X(TD_FN_SUB, sub, BINARY)                                                                      \
+    X(TD_FN_MUL, mul, BINARY)                                                                      \
+    X(TD_FN_DIV, div, BINARY)                                                                      \
+    X(TD_FN_FLOOR_DIV, floor_div, BINARY)                                                          \
+    X(TD_FN_FMOD, fmod, BINARY)                                                                    \
+    X(TD_FN_REMAINDER, remainder, BINARY)                                                          \
+    X(TD_FN_POW, pow, BINARY)                                                                      \
+    X(TD_FN_SHIFT_LEFT, shift_left, BINARY)                                                        \
+    X(TD_FN_SHIFT_RIGHT, shift_right, BINARY)                                                      \
+    X(TD_FN_NEG, neg, UNARY)                                                                       \
+    X(TD_FN_ABS, abs, UNARY)                                                                       \
+    X(TD_FN_SIGN, sign, UNARY)
+
+/* Bools and integers. */
+#define TD_BIT_FUNCTIONS(X)                                                                        \
+    X(TD_FN_AND, bit_and, BINARY)                                                                  \
+    X(TD_FN_OR, bit_or, BINARY)                                                                    \
+    X(TD_FN_XOR, bit_xor, BINARY)
+
+/* Floats; exactly rounded, so the same on every device. */
+#define TD_FLOAT_FUNCTIONS(X)                                                                      \
+    X(TD_FN_SQRT, sqrt, UNARY)                                                                     \
+    X(TD_FN_FLOOR, floor, UNARY)                                                                   \
+    X(TD_FN_CEIL, ceil, UNARY)                                                                     \
+    X(TD_FN_ROUND, round, UNARY)                                                                   \
+    X(TD_FN_TRUNC, trunc, UNARY)                                                                   \
+    X(TD_FN_IS_NAN, is_nan, TEST)                                                                  \
+    X(TD_FN_KEY, key, KEY)                                                                         \
+    X(TD_FN_TIE_KEY, tie_key, KEY)                                                                 \
+    X(TD_FN_UNKEY, unkey, UNKEY)
+
+/* Floats; each back end takes these from its own maths library, under the C library's names. */
+#define TD_TRANSCENDENTAL_FUNCTIONS(X)                                                             \
+    X(TD_FN_EXP, exp, UNARY)                                                                       \
+    X(TD_FN_EXPM1, expm1, UNARY)                                                                   \
+    X(TD_FN_LOG, log, UNARY)                                                                       \
+    X(TD_FN_LOG1P, log1p, UNARY)                                                                   \
+    X(TD_FN_LOG2, log2, UNARY)                                                                     \
+    X(TD_FN_LOG10, log10, UNARY)                                                                   \
+    X(TD_FN_SIN, sin, UNARY)                                                                       \
+    X(TD_FN_COS, cos, UNARY)                                                                       \
+    X(TD_FN_TANH, tanh, UNARY)                                                                     \
+    X(TD_FN_ERF, erf, UNARY)
+
+/* uint64 alone. */
+#define TD_RANDOM_FUNCTIONS(X)                                                                     \
+    X(TD_FN_RANDOM, random, BINARY)                                                                \
+    X(TD_FN_MUL_HIGH, mul_high, BINARY)
+
+#define TD_FUNCTION_ENUMERATOR(enumerator, name, form) enumerator,
+typedef enum td_fn {
+    /* These five take every dtype, and need no scalar function of their own. */
+    TD_FN_LOAD,     /* the elements of a source */
+    TD_FN_CONSTANT, /* one value everywhere */
+    TD_FN_IOTA,     /* each element's row-major position, as int64 */
+    TD_FN_CAST,     /* see cast.h */
+    TD_FN_WHERE,    /* bool, T, T → T */
+
+    /* clang-format off */
+    TD_COMMON_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
+    TD_NUMBER_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
+    TD_BIT_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
+    TD_FLOAT_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
+    TD_TRANSCENDENTAL_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
+    TD_RANDOM_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
+    TD_FN_COUNT
+    /* clang-format on */
+} td_fn;
+#undef TD_FUNCTION_ENUMERATOR

@@ -1,0 +1,75 @@
+/* The op table. One row declares an op; parsing, checking, dispatch and the reference follow it. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/tensor/dtype.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { TD_MAX_PARAMS = 6, TD_MAX_RESULTS = 3 };
+
+typedef enum td_param_type {
+    TD_PARAM_TENSOR,  /* a name, or a literal of any rank */
+    TD_PARAM_TENSORS, /* a list of those */
+    TD_PARAM_INDICES, /* a list of those and nulls */
+    TD_PARAM_NUMBER,  /* one number, of any kind */
+    TD_PARAM_INT,
+    TD_PARAM_INTS, /* one integer, or a list of them */
+    TD_PARAM_BOOL,
+    TD_PARAM_DTYPE,
+    TD_PARAM_CHOICE,
+    TD_PARAM_TEXT,
+} td_param_type;
+
+typedef struct td_param {
+    const char *name;
+    td_param_type type;
+    const char *fallback;       /* the default, as JSON; NULL if the parameter is required */
+    const char *const *choices; /* for TD_PARAM_CHOICE; ends with NULL */
+    const char *alias;          /* another name that is accepted, or NULL */
+} td_param;
+
+typedef enum td_trait {
+    TD_IN_PLACE = 1 << 0,      /* also has a form with a trailing underscore */
+    TD_ONLY_IN_PLACE = 1 << 1, /* has no other form; the row's name ends with the underscore */
+    TD_REMOVES_INPUT = 1 << 2, /* `input` names a stored tensor, which is gone afterwards */
+    TD_SHAPED_BY_DATA = 1 << 3, /* a shape may depend on elements, so planning may compute */
+    TD_NO_BOOL = 1 << 4,       /* these three say which dtypes the op refuses to compute in */
+    TD_NO_INTEGER = 1 << 5,
+    TD_NO_FLOAT = 1 << 6,
+} td_trait;
+
+struct td_call;
+struct td_value;
+
+typedef struct td_op {
+    const char *name;
+    const char *alias; /* classic Torch's name, or NULL */
+    const char *summary;
+    td_param params[TD_MAX_PARAMS]; /* up to the first with no name */
+    unsigned traits;
+    const char *results[TD_MAX_RESULTS]; /* their labels, if the op can give several */
+    const char *example;                 /* a request body that needs no session, where one can */
+
+    /* Builds the op from the graph's primitives, and returns its first result. */
+    const struct td_value *(*lower)(struct td_call *call);
+    int variant; /* tells apart the rows that share a lowering */
+} td_op;
+
+/* Ops are numbered from 0, family by family. */
+size_t td_op_count(void);
+const td_op *td_op_at(size_t number);
+const char *td_op_family(const td_op *op);
+
+/* Resolves a name or an alias, with or without the underscore that asks for the in-place form. */
+TD_MUST_CHECK td_status td_op_find(const char *name, const td_op **op, bool *in_place,
+                                   td_error *error);
+
+int td_op_param_count(const td_op *op);
+
+/* The position of the parameter with this name or alias, or -1. */
+int td_op_find_param(const td_op *op, const char *name);
+
+bool td_op_takes_dtype(const td_op *op, td_dtype dtype);
+const char *td_param_type_name(td_param_type type);

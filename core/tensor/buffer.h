@@ -1,0 +1,38 @@
+/* Reference-counted memory for elements, on the host or on a device. */
+#pragma once
+
+#include "core/base/job.h"
+
+/* A device's own memory. Transfers are ordered with the job's other work on that device. */
+typedef struct td_space td_space;
+struct td_space {
+    td_status (*allocate)(td_space *space, td_job *job, size_t size, td_block *block);
+
+    /* May be called from any thread, and while that thread's own work still uses the block. */
+    void (*release)(td_space *space, td_block *block);
+
+    /* Both are done with the host's memory when they return. */
+    td_status (*upload)(td_space *space, td_job *job, void *to, const void *host, size_t size);
+    td_status (*download)(td_space *space, td_job *job, void *host, const void *from, size_t size);
+};
+
+/* Whoever holds the only reference may write to a buffer; a shared one never changes. */
+typedef struct td_buffer {
+    td_block block;
+    td_space *space;    /* NULL for host memory; otherwise only the device may touch the block */
+    int64_t references; /* private */
+} td_buffer;
+
+/* With one reference, and uninitialised. */
+TD_MUST_CHECK td_status td_buffer_new(td_job *job, td_space *space, size_t size,
+                                      td_buffer **buffer);
+
+/* Makes a host buffer of `block`, which it takes over, and frees on failure. */
+TD_MUST_CHECK td_status td_buffer_adopt(td_job *job, td_block *block, td_buffer **buffer);
+
+td_buffer *td_buffer_retain(td_buffer *buffer);
+void td_buffer_release(td_buffer *buffer); /* accepts NULL */
+int64_t td_buffer_references(const td_buffer *buffer);
+
+/* Hands one reference to the job, which releases it when it finishes, or at once on failure. */
+TD_MUST_CHECK td_status td_buffer_give_to_job(td_job *job, td_buffer *buffer);

@@ -1,0 +1,27 @@
+/* A tensor: elements in row-major order, from the start of a buffer. */
+#pragma once
+
+#include "core/tensor/buffer.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/shape.h"
+
+/* A plain value. Copying one does not retain its buffer; whoever holds it says who owns that. */
+typedef struct td_tensor {
+    td_dtype dtype;
+    td_shape shape;
+    td_buffer *buffer;
+} td_tensor;
+
+/* Checks the shape, and makes an uninitialised host tensor whose buffer the job owns. */
+TD_MUST_CHECK td_status td_tensor_new(td_job *job, td_dtype dtype, const td_shape *shape,
+                                      td_tensor *tensor);
+
+static inline void *td_tensor_data(const td_tensor *tensor)
+{
+    return tensor->buffer->block.data;
+}
+
+static inline int64_t td_tensor_bytes(const td_tensor *tensor)
+{
+    return td_shape_count(&tensor->shape) * td_dtype_size(tensor->dtype);
+}
