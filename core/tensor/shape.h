@@ -8,7 +8,8 @@
 
 enum { TD_MAX_RANK = 16 };
 
-/* The bound on the product of a shape's non-zero dims. Below it no stride or byte count overflows. */
+/* The bound on the product of a shape's non-zero dims. Below it no stride or byte count overflows.
+ */
 #define TD_MAX_ELEMENTS (INT64_C(1) << 59)
 
 typedef struct td_shape {

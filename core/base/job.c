@@ -1,0 +1,145 @@
+#include "core/base/job.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+enum { PAGE_BYTES = 16 << 10 };
+
+/* The header of one block of the arena. */
+typedef struct td_arena_page {
+    alignas(max_align_t) td_block block;
+    struct td_arena_page *older;
+    size_t used;
+} arena_page;
+
+typedef struct td_cleanup {
+    void (*clean)(void *);
+    void *object;
+    struct td_cleanup *older;
+} cleanup;
+
+int64_t td_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+void td_job_init(td_job *job, const char *tenant, td_budget *budget)
+{
+    *job = (td_job){.tenant = tenant,
+                    .budget = budget,
+                    .deadline_ns = TD_NO_DEADLINE,
+                    .error.step = TD_NO_STEP};
+}
+
+void td_job_finish(td_job *job)
+{
+    for (; job->cleanups; job->cleanups = job->cleanups->older)
+        job->cleanups->clean(job->cleanups->object);
+    while (job->page) {
+        arena_page *page = job->page;
+        job->page = page->older;
+        td_block_free(&page->block);
+    }
+}
+
+/* The flag is a plain bool, so that C++ can include the header. */
+void td_job_cancel(td_job *job)
+{
+    __atomic_store_n(&job->cancelled, true, __ATOMIC_RELAXED);
+}
+
+static bool is_cancelled(const td_job *job)
+{
+    return __atomic_load_n(&job->cancelled, __ATOMIC_RELAXED);
+}
+
+bool td_job_should_stop(const td_job *job)
+{
+    return !job->irrevocable && (is_cancelled(job) || td_now_ns() >= job->deadline_ns);
+}
+
+td_status td_job_check(td_job *job)
+{
+    if (!td_job_should_stop(job))
+        return TD_OK;
+    if (is_cancelled(job))
+        return td_fail(&job->error, TD_CANCELLED, "the request was cancelled, and changed nothing");
+    return td_fail(&job->error, TD_DEADLINE_EXCEEDED,
+                   "the request ran past its timeout, and changed nothing");
+}
+
+void td_job_make_irrevocable(td_job *job)
+{
+    job->irrevocable = true;
+}
+
+/* An object too big to share a page gets its own, behind the one that is being filled. */
+static arena_page *add_page(td_job *job, size_t bytes)
+{
+    bool own_page = bytes > PAGE_BYTES / 2;
+    td_block block;
+    if (td_block_new(job->budget, own_page ? sizeof(arena_page) + bytes : PAGE_BYTES, &block,
+                     &job->error) != TD_OK)
+        return NULL;
+
+    arena_page **link = own_page && job->page ? &job->page->older : &job->page;
+    arena_page *page = block.data;
+    *page = (arena_page){.block = block, .older = *link, .used = sizeof *page};
+    *link = page;
+    return page;
+}
+
+void *td_job_alloc(td_job *job, size_t count, size_t size)
+{
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        bytes = SIZE_MAX / 2; /* which no budget grants */
+    bytes += -bytes % alignof(max_align_t);
+
+    arena_page *page = job->page;
+    if (!page || bytes > page->block.capacity - page->used)
+        page = add_page(job, bytes);
+    if (!page)
+        return NULL;
+    void *object = (char *)page + page->used;
+    page->used += bytes;
+    return memset(object, 0, bytes);
+}
+
+char *td_job_copy_text(td_job *job, const char *text, size_t length)
+{
+    char *copy = td_job_alloc(job, length + 1, 1);
+    return copy && length > 0 ? memcpy(copy, text, length) : copy;
+}
+
+char *td_job_format(td_job *job, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+
+    char *text = td_job_alloc(job, size, 1);
+    if (text) {
+        va_start(arguments, format);
+        (void)vsnprintf(text, size, format, arguments);
+        va_end(arguments);
+    }
+    return text;
+}
+
+td_status td_job_defer(td_job *job, void (*clean)(void *), void *object)
+{
+    cleanup *entry = td_job_alloc(job, 1, sizeof *entry);
+    if (!entry) {
+        clean(object);
+        return TD_OUT_OF_MEMORY;
+    }
+    *entry = (cleanup){clean, object, job->cleanups};
+    job->cleanups = entry;
+    return TD_OK;
+}

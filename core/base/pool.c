@@ -1,0 +1,175 @@
+#include "core/base/pool.h"
+
+#include "core/base/checked.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* Waking a thread takes about this long, and a program's next loop is usually sooner. */
+enum { SPIN_NS = 50000 };
+
+typedef struct loop {
+    td_task *task;
+    void *context;
+    const td_job *job;
+    int64_t count;
+    _Atomic int64_t next_task;
+    atomic_int helpers;
+
+    /* Guarded by the pool's lock. */
+    int seats;
+    int seats_taken;
+    struct loop *next;
+} loop;
+
+struct td_pool {
+    pthread_mutex_t lock;
+    pthread_cond_t loop_opened;
+    pthread_cond_t helper_left;
+    loop *open_loops; /* oldest first */
+    atomic_int openings;
+    bool closing;
+    int helper_count;
+    pthread_t helpers[];
+};
+
+/* Returns false if it left because the job was stopped. */
+static bool run_tasks(loop *work, int seat)
+{
+    while (work->next_task < work->count) {
+        if (td_job_should_stop(work->job))
+            return false;
+        int64_t number = atomic_fetch_add(&work->next_task, 1);
+        if (number < work->count)
+            work->task(work->context, number, seat);
+    }
+    return true;
+}
+
+static void spin_while_equal(const atomic_int *word, int value)
+{
+    int64_t until_ns = td_now_ns() + SPIN_NS;
+    while (*word == value && td_now_ns() < until_ns)
+        sched_yield();
+}
+
+static loop *find_free_seat(td_pool *pool)
+{
+    loop *work = pool->open_loops;
+    while (work && (work->seats_taken == work->seats || work->next_task >= work->count))
+        work = work->next;
+    return work;
+}
+
+static void *help(void *argument)
+{
+    td_pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->closing) {
+        loop *work = find_free_seat(pool);
+        if (work) {
+            int seat = work->seats_taken++;
+            work->helpers++;
+            pthread_mutex_unlock(&pool->lock);
+            run_tasks(work, seat);
+            pthread_mutex_lock(&pool->lock);
+            work->helpers--;
+            pthread_cond_broadcast(&pool->helper_left);
+            continue;
+        }
+        int openings = pool->openings;
+        pthread_mutex_unlock(&pool->lock);
+        spin_while_equal(&pool->openings, openings);
+        pthread_mutex_lock(&pool->lock);
+        if (pool->openings == openings && !pool->closing)
+            pthread_cond_wait(&pool->loop_opened, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+td_pool *td_pool_new(int threads)
+{
+    td_pool *pool = calloc(1, sizeof *pool + (size_t)threads * sizeof(pthread_t));
+    if (!pool)
+        return NULL;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->loop_opened, NULL);
+    pthread_cond_init(&pool->helper_left, NULL);
+    for (; pool->helper_count < threads - 1; pool->helper_count++) {
+        if (pthread_create(&pool->helpers[pool->helper_count], NULL, help, pool) != 0) {
+            td_pool_free(pool);
+            return NULL;
+        }
+    }
+    return pool;
+}
+
+void td_pool_free(td_pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->loop_opened);
+    pthread_mutex_unlock(&pool->lock);
+    for (int i = 0; i < pool->helper_count; i++)
+        pthread_join(pool->helpers[i], NULL);
+    pthread_cond_destroy(&pool->helper_left);
+    pthread_cond_destroy(&pool->loop_opened);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+int td_pool_seats(const td_pool *pool, int64_t count)
+{
+    return (int)td_min(pool->helper_count + 1, count);
+}
+
+static loop **link_to(td_pool *pool, const loop *work)
+{
+    loop **link = &pool->open_loops;
+    while (*link != work)
+        link = &(*link)->next;
+    return link;
+}
+
+static void open_loop(td_pool *pool, loop *work)
+{
+    pthread_mutex_lock(&pool->lock);
+    *link_to(pool, NULL) = work;
+    pool->openings++;
+    pthread_mutex_unlock(&pool->lock);
+    for (int seat = 1; seat < work->seats; seat++)
+        pthread_cond_signal(&pool->loop_opened);
+}
+
+/* The loop lives on the caller's stack, so every helper must have left it. */
+static void close_loop(td_pool *pool, loop *work)
+{
+    for (int helpers = work->helpers; helpers > 0; helpers--)
+        spin_while_equal(&work->helpers, helpers);
+    pthread_mutex_lock(&pool->lock);
+    *link_to(pool, work) = work->next;
+    while (work->helpers > 0)
+        pthread_cond_wait(&pool->helper_left, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+td_status td_pool_run(td_pool *pool, td_job *job, int64_t count, td_task *task, void *context)
+{
+    loop work = {.task = task,
+                 .context = context,
+                 .job = job,
+                 .count = count,
+                 .seats = td_pool_seats(pool, count),
+                 .seats_taken = 1};
+    if (work.seats > 1)
+        open_loop(pool, &work);
+    bool finished = run_tasks(&work, 0);
+    if (work.seats > 1)
+        close_loop(pool, &work);
+    return finished ? TD_OK : td_job_check(job);
+}
