@@ -1,0 +1,22 @@
+/* The stated limits of the wire formats. Passing one is TD_LIMIT_EXCEEDED, and the error names it.
+ */
+#pragma once
+
+#include "core/exec/program.h"
+
+enum {
+    TD_MAX_JSON_BYTES = 512 << 20,
+    TD_MAX_JSON_DEPTH = 32,
+
+    /* Keys, strings, objects and the like. An array of numbers counts as one, however large. */
+    TD_MAX_JSON_VALUES = 1000000,
+
+    TD_MAX_NPY_HEADER_BYTES = 64 << 10,
+    TD_MAX_SAFETENSORS_HEADER_BYTES = 100000000,
+
+    /* Storing a file takes one step for each of its tensors. */
+    TD_MAX_FILE_TENSORS = TD_MAX_STEPS,
+
+    /* An empty tensor whose nested form has more rows than this is written as "data": []. */
+    TD_MAX_EMPTY_ROWS = 1 << 16,
+};

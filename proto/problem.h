@@ -1,0 +1,22 @@
+/* Error replies, as RFC 9457 problem details. Nothing here allocates, so nothing here fails. */
+#pragma once
+
+#include "core/base/error.h"
+
+#include <stddef.h>
+
+#define TD_PROBLEM_MEDIA_TYPE "application/problem+json"
+
+/* Room for any problem. */
+enum { TD_PROBLEM_SIZE = 8192 };
+
+typedef struct td_problem_type {
+    int http_status;
+    const char *code; /* stable, and snake_case */
+    const char *title;
+} td_problem_type;
+
+const td_problem_type *td_problem_type_of(td_status status);
+
+/* Writes valid UTF-8 JSON, whatever bytes the error quotes, and returns its length. Adds no NUL. */
+size_t td_problem_write(const td_error *error, char text[static TD_PROBLEM_SIZE]);

@@ -1,0 +1,67 @@
+/* The wire formats, and what a request's query and Accept header say about them. */
+#pragma once
+
+#include "core/base/job.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/shape.h"
+
+typedef enum td_format {
+    TD_FORMAT_JSON,
+    TD_FORMAT_NPY,
+    TD_FORMAT_SAFETENSORS,
+    TD_FORMAT_RAW,
+    TD_FORMAT_COUNT
+} td_format;
+
+const char *td_format_name(td_format format);
+const char *td_format_media_type(td_format format);
+
+/* As the client sent them, percent-decoded; NULL where absent. All but `accept` are query keys. */
+typedef struct td_wire_text {
+    const char *accept;
+    const char *format;
+    const char *dtype;
+    const char *shape;
+    const char *cast;
+    const char *null;
+    const char *flat;
+    const char *int64;
+} td_wire_text;
+
+typedef struct td_wire {
+    /* How to read the body. */
+    bool states_dtype;
+    td_dtype dtype;
+    bool states_shape;
+    td_shape shape;
+    bool null_is_nan;
+
+    /* What to convert an upload or a download to. */
+    bool casts;
+    td_dtype cast;
+
+    /* How to write the reply. */
+    td_format accepted[TD_FORMAT_COUNT]; /* best first */
+    int accepted_count;                  /* at least 1 */
+    bool flat;
+    bool int64_as_string;
+} td_wire;
+
+/*
+ * TD_NOT_ACCEPTABLE if the request accepts none of the formats, and TD_INVALID_PARAMETER or the
+ * like for a bad option. Leave `accept` NULL on a route that has only one way to reply.
+ */
+TD_MUST_CHECK td_status td_wire_parse(const td_wire_text *text, td_wire *wire, td_error *error);
+
+/*
+ * The format that a Content-Type (which may be NULL) names. `*sniff` is set instead where the type
+ * says nothing, as with plain `curl -d` and `curl -T`, so that the body's first bytes must decide.
+ */
+TD_MUST_CHECK td_status td_format_of_body(const char *content_type, const td_wire *wire,
+                                          td_format *format, bool *sniff, td_error *error);
+
+enum { TD_SNIFF_BYTES = 8 };
+
+/* Decides from a body's first TD_SNIFF_BYTES, or from all of a shorter one. */
+TD_MUST_CHECK td_status td_format_sniff(const unsigned char *start, size_t size, td_format *format,
+                                        td_error *error);
