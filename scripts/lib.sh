@@ -1,0 +1,75 @@
+# Set-up shared by the scripts in this folder, for Debian 12 and Ubuntu 22.04 or later.
+# shellcheck shell=bash
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# install_packages PACKAGE...: asks for root only if one is missing.
+install_packages() {
+    local package missing=()
+    for package; do
+        if [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+            missing+=("$package")
+        fi
+    done
+    if ((${#missing[@]} > 0)); then
+        say "Installing ${missing[*]}"
+        as_root apt-get update -qq
+        as_root env DEBIAN_FRONTEND=noninteractive \
+            apt-get install -qq --no-install-recommends "${missing[@]}"
+    fi
+}
+
+# install_build_packages [PACKAGE...]: what the build needs, and any others, in one go.
+install_build_packages() {
+    install_packages build-essential cmake ninja-build pkg-config \
+        libmicrohttpd-dev libcjson-dev libopenblas-pthread-dev libsleef-dev "$@"
+}
+
+# install_python_packages VENV REQUIREMENTS: does nothing if that file was installed as it is now.
+install_python_packages() {
+    local venv=$1 requirements=$2
+    local installed=$venv/installed-${requirements##*/}
+    if ! cmp -s "$requirements" "$installed"; then
+        install_packages python3-venv ca-certificates
+        say "Installing ${requirements#"$ROOT"/} into ${venv#"$ROOT"/}"
+        [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
+        "$venv/bin/pip" install --quiet --requirement "$requirements"
+        cp "$requirements" "$installed"
+    fi
+}
+
+set_up_tests() {
+    install_build_packages libcmocka-dev curl jq
+    install_python_packages "$ROOT/.venv" "$ROOT/requirements/test.txt"
+}
+
+# configure FOLDER [CMAKE_OPTION...]: a folder made earlier keeps its generator, as -G would not.
+configure() {
+    CMAKE_GENERATOR=Ninja cmake -S "$ROOT" -B "$ROOT/$1" --log-level=WARNING "${@:2}" >&2
+}
+
+# build FOLDER TARGET [CMAKE_OPTION...]
+build() {
+    say "Building $2 in $1/"
+    configure "$1" "${@:3}"
+    cmake --build "$ROOT/$1" --target "$2" --parallel "$(nproc)" >&2
+}
+
+# run_unit_tests FOLDER [CTEST_OPTION...]
+run_unit_tests() {
+    ctest --test-dir "$ROOT/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
+}
+
+# run_http_tests FOLDER [PYTEST_OPTION...]
+run_http_tests() {
+    TEST_BINARY=$ROOT/$1/tensord env --chdir="$ROOT" \
+        .venv/bin/pytest --quiet --numprocesses "$(nproc)" --dist loadgroup "${@:2}"
+}

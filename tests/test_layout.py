@@ -1,0 +1,70 @@
+"""Includes point one way, from the server down to the base."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+STACK = ["server", "proto", "core/store", "core/exec", "core/ops", "core/tensor", "core/base"]
+BACK_ENDS = ["core/cpu", "core/cuda"]
+SUFFIXES = {".c", ".h", ".inc", ".cc", ".cpp", ".cu", ".cuh"}
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+
+
+def layer_of(path):
+    return next((layer for layer in STACK + BACK_ENDS if path.startswith(f"{layer}/")), None)
+
+
+def may_include(source, header):
+    layer = layer_of(source)
+    if (layer, header) == ("server", "core/cpu/cpu.h"):  # someone has to open the device
+        return True
+    top = "core/ops" if layer in BACK_ENDS else layer
+    return layer_of(header) in [layer, *STACK[STACK.index(top) :]]
+
+
+def sources(root):
+    files = (path for top in ("core", "proto", "server") for path in (root / top).rglob("*"))
+    return sorted(path for path in files if path.suffix in SUFFIXES)
+
+
+def wrong_includes(root):
+    """(source, header) pairs. A header is looked for as the compiler does, `..` and all."""
+    wrong = []
+    for source in sources(root):
+        for name in INCLUDE.findall(source.read_text()):
+            found = [folder / name for folder in (source.parent, root) if (folder / name).is_file()]
+            if found:
+                pair = tuple(str(path.resolve().relative_to(root)) for path in (source, found[0]))
+                if not may_include(*pair):
+                    wrong.append(pair)
+    return wrong
+
+
+def test_every_source_belongs_to_a_layer():
+    layers = {layer_of(str(path.relative_to(ROOT))) for path in sources(ROOT)}
+    assert layers - set(BACK_ENDS) == set(STACK)
+
+
+def test_includes_point_down():
+    assert wrong_includes(ROOT) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "header"),
+    [
+        ("core/base/a.c", '"core/tensor/b.h"', "core/tensor/b.h"),
+        ("core/store/a.h", "<proto/b.h>", "proto/b.h"),
+        ("core/ops/a.c", '"../exec/b.h"', "core/exec/b.h"),
+        ("core/exec/a.c", '"core/cpu/cpu.h"', "core/cpu/cpu.h"),
+        ("core/cpu/kernels/a.c", '"core/exec/b.h"', "core/exec/b.h"),
+        ("core/cuda/a.cu", '"core/cpu/b.h"', "core/cpu/b.h"),
+        ("server/a.c", '"core/cpu/pool.h"', "core/cpu/pool.h"),
+    ],
+)
+def test_a_wrong_include_is_found(tmp_path, source, written, header):
+    for name, text in {source: f"#include {written}\n", header: ""}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert wrong_includes(tmp_path) == [(source, header)]
