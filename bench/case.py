@@ -1,0 +1,106 @@
+"""One computation, written three ways; how it is checked and timed."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench.operands import RECIPES, operand
+from bench.service import Array, Json, Service
+from bench.timing import Action, medians
+
+# Takes the operands as attributes, and returns a result or a tuple of them.
+Peer = Callable[[Any], Any]
+
+PAIR = ["result", "indices"]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    request: Json  # a step, or a program; it stores its results
+    numpy: Peer
+    torch: Peer
+    # The peers accumulate in float32, so long sums need more room.
+    tolerance: float = 1e-5
+    # The part of the results that must agree, where the sides may rightly differ.
+    comparable: Callable[[list[Array]], list[Array]] = list
+
+    @property
+    def steps(self) -> list[Json]:
+        return list(self.request.get("steps", [self.request]))
+
+    @property
+    def in_place(self) -> bool:
+        return "out" not in self.steps[-1]
+
+    def operand_names(self) -> set[str]:
+        given = [value for step in self.steps for key, value in step.items() if key != "op"]
+        items = [item for value in given for item in (value if type(value) is list else [value])]
+        return {item for item in items if item in RECIPES}
+
+    def result_names(self) -> list[str]:
+        names = self.steps[-1]["input" if self.in_place else "out"]
+        return [names] if isinstance(names, str) else list(names)
+
+
+def op(name: str, /, **params: Any) -> Json:
+    """A step that stores its result, under `out` or in place."""
+    return {"op": name} | ({} if name.endswith("_") else {"out": "result"}) | params
+
+
+def values_only(results: list[Array]) -> list[Array]:
+    """Among equal values, each side may pick another index."""
+    return results[:1]
+
+
+def measure(case: Case, service: Service, repeats: int) -> dict[str, float]:
+    """Median milliseconds by side. The run that checks the results is also the warm-up."""
+    with service.session():
+        for name in case.operand_names():
+            service.put(name, operand(name))
+        call = _client_call(case, service)
+        peers = {
+            "NumPy": _peer_call(case, case.numpy, np.asarray),
+            "PyTorch": _peer_call(case, case.torch, torch.from_numpy),
+        }
+        call()
+        results = [service.get(name) for name in case.result_names()]
+        for peer, action in peers.items():
+            _check(case, results, action(), peer)
+        return medians({"tensord": call, **peers}, repeats)
+
+
+def _client_call(case: Case, service: Service) -> Action:
+    body = dict(case.request)
+    route = f"ops/{body.pop('op')}" if "op" in body else "run"
+    return lambda: json.loads(service.post(route, body))
+
+
+def _peer_call(case: Case, peer: Peer, wrap: Callable[[Array], object]) -> Action:
+    arrays = {name: operand(name) for name in case.operand_names()}
+    if case.in_place:
+        arrays |= {name: arrays[name].copy() for name in case.result_names()}
+    operands = SimpleNamespace(**{name: wrap(array) for name, array in arrays.items()})
+    return lambda: peer(operands)
+
+
+def _check(case: Case, results: list[Array], returned: object, peer: str) -> None:
+    expected = [np.asarray(r) for r in (returned if isinstance(returned, tuple) else [returned])]
+    for ours, theirs in zip(case.comparable(results), case.comparable(expected), strict=True):
+        if ours.shape != theirs.shape or not _agree(ours, theirs, case.tolerance):
+            raise AssertionError(f"{case.name}: tensord gave\n{ours}\nbut {peer} gave\n{theirs}")
+
+
+def _agree(ours: Array, theirs: Array, tolerance: float) -> bool:
+    if np.array_equal(ours, theirs):
+        return True
+    if ours.dtype.kind != "f":
+        return False
+    # A sum that cancels to nearly zero still carries the error of a typical one.
+    typical = np.abs(theirs).mean(dtype=np.float64)
+    return bool(np.allclose(ours, theirs, rtol=tolerance, atol=tolerance * typical))

@@ -1,0 +1,31 @@
+"""Times several sides in turn, so that a drift in the machine's speed falls on them all."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+Action = Callable[[], object]
+
+IDLE_WINDOW = 0.01
+
+
+def await_idle() -> None:
+    """PyTorch's and OpenBLAS's threads spin after a call, on the cores that the next side needs."""
+    for _ in range(200):
+        before = time.process_time()
+        time.sleep(IDLE_WINDOW)
+        if time.process_time() - before < IDLE_WINDOW / 10:
+            return
+    raise RuntimeError("this process's threads never go idle; is OMP_WAIT_POLICY set?")
+
+
+def medians(sides: Mapping[str, Action], repeats: int) -> dict[str, float]:
+    """Each side's median time, in milliseconds."""
+    samples: dict[str, list[float]] = {name: [] for name in sides}
+    for _ in range(repeats):
+        for name, action in sides.items():
+            await_idle()
+            start = time.perf_counter()
+            action()
+            samples[name].append((time.perf_counter() - start) * 1000)
+    return {name: statistics.median(times) for name, times in samples.items()}

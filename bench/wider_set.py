@@ -1,0 +1,85 @@
+"""Cases beyond the Torch set's. Each: tensord, NumPy, PyTorch."""
+
+import numpy as np
+
+from bench import numpy_forms as forms
+from bench.case import PAIR, Case, op, values_only
+
+SEARCH = {
+    "steps": [
+        {"op": "matmul", "input": "tall", "other": "query", "as": "scores"},
+        op("topk", input="scores", k=10, out=PAIR),
+    ]
+}
+HALF_SQUARED_ERROR = {
+    "steps": [
+        {"op": "sub", "input": "x", "other": "y", "as": "error"},
+        {"op": "square", "input": "error", "as": "error"},
+        {"op": "mul", "input": "error", "other": 0.5, "as": "error"},
+        op("sum", input="error"),
+    ]
+}
+
+CASES = [
+    Case(
+        "fmod, int32 by a scalar",
+        op("fmod", input="ints", other=7),
+        lambda d: np.fmod(d.ints, 7),
+        lambda d: d.ints.fmod(7),
+    ),
+    Case(
+        "index_select, 100,000 of 200,000 rows",
+        op("index_select", input="tall", dim=0, index="tall_rows"),
+        lambda d: d.tall.take(d.tall_rows, axis=0),
+        lambda d: d.tall.index_select(0, d.tall_rows),
+    ),
+    Case(
+        "index_add_, 100,000 of 200,000 rows",
+        op("index_add_", input="tall", dim=0, index="tall_rows", source="tall_updates"),
+        lambda d: forms.added_at(d.tall, d.tall_rows, d.tall_updates),
+        lambda d: d.tall.index_add_(0, d.tall_rows, d.tall_updates),
+    ),
+    Case(
+        "matmul, 2048 x 2048",
+        op("matmul", input="a", other="b"),
+        lambda d: d.a @ d.b,
+        lambda d: d.a @ d.b,
+    ),
+    Case(
+        "matmul, then topk",
+        SEARCH,
+        lambda d: forms.top(d.tall @ d.query, 10),
+        lambda d: (d.tall @ d.query).topk(10),
+    ),
+    Case(
+        "sum((x - y)^2 * 0.5)",
+        HALF_SQUARED_ERROR,
+        lambda d: ((d.x - d.y) ** 2 * 0.5).sum(),
+        lambda d: (d.x - d.y).square_().mul_(0.5).sum(),
+    ),
+    Case(
+        "softmax, dim 1",
+        op("softmax", input="x", dim=1),
+        lambda d: forms.softmax_of_rows(d.x),
+        lambda d: d.x.softmax(1),
+    ),
+    Case(
+        "sort, dim 1",
+        op("sort", input="x", dim=1, out=PAIR),
+        lambda d: forms.sorted_rows(d.x),
+        lambda d: d.x.sort(dim=1, stable=True),
+        comparable=values_only,
+    ),
+    Case(
+        "exp, float64",
+        op("exp", input="doubles"),
+        lambda d: np.exp(d.doubles),
+        lambda d: d.doubles.exp(),
+    ),
+    Case(
+        "mul, float16 by a scalar",
+        op("mul", input="halves", other=1.5),
+        lambda d: d.halves * 1.5,
+        lambda d: d.halves * 1.5,
+    ),
+]
