@@ -1,0 +1,14 @@
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+add_library(td_server STATIC ${sources})
+target_link_libraries(td_server PUBLIC td_proto td_cpu PkgConfig::MICROHTTPD)
+target_compile_definitions(td_server PUBLIC TD_RELEASE="${PROJECT_VERSION}")
+
+# A back end that is loaded at run time finds the core's functions in the executable.
+add_executable(tensord main.c)
+target_link_libraries(tensord PRIVATE td_server)
+set_target_properties(tensord PROPERTIES
+    ENABLE_EXPORTS ON
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

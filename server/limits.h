@@ -1,0 +1,19 @@
+/* The server's fixed limits. Those that an operator can change are in settings.h. */
+#pragma once
+
+enum {
+    /* Or fewer, if the process may not open that many files. */
+    TD_MAX_CONNECTIONS = 16384,
+
+    /* Longer than cloud load balancers keep theirs, so that they never reuse a closed one. */
+    TD_IDLE_SECONDS = 620,
+
+    /* The request line and headers together. It is cleared for every request, so more is slower. */
+    TD_MAX_HEADER_BYTES = 32 << 10,
+
+    TD_DEFAULT_PAGE = 1000,
+    TD_MAX_PAGE = 10000,
+
+    /* Beyond --max-memory, for the small requests that must work when it is used up. */
+    TD_RESERVE_BYTES = 64 << 20,
+};

@@ -1,0 +1,17 @@
+/* Quantities as settings, queries and headers write them. Each gives false for any other text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TD_MILLISECOND INT64_C(1000000)
+#define TD_SECOND INT64_C(1000000000)
+
+/* Decimal digits. A larger number than INT64_MAX reads as that, and so passes any limit. */
+bool td_parse_count(const char *text, int64_t *count);
+
+/* A count of bytes, or of K, M, G or T, which are powers of 1024. It saturates likewise. */
+bool td_parse_size(const char *text, int64_t *bytes);
+
+/* A positive number of seconds, which may have a fraction. Safe to add to the time. */
+bool td_parse_duration(const char *text, int64_t *ns);
