@@ -1,10 +1,10 @@
-import os
+import zlib
 
+import numpy as np
 import pytest
 
 from tests.support.server import Server
-
-DEVICE = os.environ.get("TEST_DEVICE", "cpu")
+from tests.support.settings import DEVICE, SEED
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +25,9 @@ def session(client):
     created = client.session(device=DEVICE)
     yield created
     client.request("DELETE", created.path)
+
+
+@pytest.fixture
+def rng(request):
+    """Seeded by the test's name, so that a test sees the same data however it is run."""
+    return np.random.default_rng([SEED, zlib.crc32(request.node.name.encode())])

@@ -128,6 +128,10 @@ class Session:
         results = self._binary(f"ops/{op}", params)
         return results.get("result", results)
 
+    def store(self, op, /, **params):
+        """The descriptors from an op that stores its results. Arrays go as binary operands."""
+        return self._post(f"ops/{op}", params).json()
+
     def run(self, steps, returns=(), **inputs):
         """A program's results, by name. Arrays among `inputs` go as binary operands."""
         arrays = {k: v for k, v in inputs.items() if isinstance(v, np.ndarray | np.generic)}
@@ -138,6 +142,9 @@ class Session:
         self.client.request("DELETE", self.path).ok()
 
     def _binary(self, route, request, arrays=None):
+        return unpack(self._post(f"{route}?format=safetensors", request, arrays).body)
+
+    def _post(self, route, request, arrays=None):
         arrays = dict(arrays or {})
 
         def lift(value):
@@ -150,6 +157,6 @@ class Session:
             return [lift(item) for item in value] if isinstance(value, list | tuple) else value
 
         request = lift(request)
-        path = f"{self.path}/{route}?format=safetensors"
         headers = {"Content-Type": SAFETENSORS}
-        return unpack(self.client.request("POST", path, pack(arrays, request), headers).ok().body)
+        body = pack(arrays, request)
+        return self.client.request("POST", f"{self.path}/{route}", body, headers).ok()
