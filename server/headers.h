@@ -1,0 +1,49 @@
+/* The request headers that tensord reads, and the rules that keep a request's framing unambiguous.
+ */
+#pragma once
+
+#include "core/base/job.h"
+
+typedef enum td_header {
+    TD_HEADER_HOST,
+    TD_HEADER_ORIGIN,
+    TD_HEADER_AUTHORIZATION,
+    TD_HEADER_CONTENT_LENGTH,
+    TD_HEADER_TRANSFER_ENCODING,
+    TD_HEADER_CONTENT_TYPE,
+    TD_HEADER_CONTENT_ENCODING,
+    TD_HEADER_CONTENT_RANGE,
+    TD_HEADER_EXPECT,
+    TD_HEADER_ACCEPT,
+
+    /* The conditional headers come last. */
+    TD_HEADER_IF_MATCH,
+    TD_HEADER_IF_NONE_MATCH,
+    TD_HEADER_IF_MODIFIED_SINCE,
+    TD_HEADER_IF_UNMODIFIED_SINCE,
+    TD_HEADER_COUNT
+} td_header;
+
+/* Zeroed, it has none. Values are borrowed, or owned by the job; NULL where absent. */
+typedef struct td_headers {
+    const char *values[TD_HEADER_COUNT];
+} td_headers;
+
+const char *td_header_name(td_header header);
+
+/* Takes one header line. Lines of a list are joined, and any other repeat is refused. */
+TD_MUST_CHECK td_status td_headers_add(td_headers *headers, td_job *job, const char *name,
+                                       const char *value);
+
+/*
+ * The body's length, which is TD_UNKNOWN_LENGTH if it is chunked. Fails if a proxy could read these
+ * headers differently, and so take part of the body for another request.
+ */
+TD_MUST_CHECK td_status td_headers_body_length(const td_headers *headers, bool http_1_0,
+                                               int64_t *length, td_error *error);
+
+/* Refuses a body that is compressed or partial, which would be misread. */
+TD_MUST_CHECK td_status td_headers_check_plain_body(const td_headers *headers, td_error *error);
+
+/* Whether the header is present with this value, in any case. */
+bool td_header_is(const td_headers *headers, td_header header, const char *value);

@@ -1,0 +1,285 @@
+/*
+ * The library calls on_request once with the headers, once for each piece of the body, and then
+ * until a reply is queued. A request is first tried right there, hurried, since a hand-over costs
+ * as much as a small op. If it needs a worker, its connection is suspended, and from then until it
+ * is resumed only the worker touches the exchange.
+ */
+#include "server/http.h"
+
+#include "core/base/checked.h"
+#include "server/housekeeper.h"
+#include "server/limits.h"
+#include "server/response.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_IO_THREADS = 16,
+
+    /* A refused body is read to its end, for a readable error, unless it is absurdly long. */
+    LEAST_DISCARD_LIMIT = 1 << 30,
+};
+
+struct td_http {
+    td_service *service;
+    td_peers *peers;
+    td_housekeeper *housekeeper;
+    struct MHD_Daemon *daemon;
+};
+
+/* A request on its connection. */
+typedef struct exchange {
+    struct MHD_Connection *connection;
+    td_peer *peer;
+    bool http_1_0;
+    bool served;
+    int64_t received;
+    td_status status; /* so far */
+    td_work work;
+    td_request request;
+} exchange;
+
+static int64_t discard_limit(const td_http *http)
+{
+    return td_max(http->service->settings->max_request, LEAST_DISCARD_LIMIT);
+}
+
+/* The head of a request. */
+
+static enum MHD_Result take_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                   const char *value)
+{
+    (void)kind;
+    exchange *call = context;
+    call->status =
+        td_headers_add(&call->request.headers, &call->request.job, name, value ? value : "");
+    return call->status == TD_OK ? MHD_YES : MHD_NO;
+}
+
+static enum MHD_Result take_query_pair(void *context, enum MHD_ValueKind kind, const char *key,
+                                       const char *value)
+{
+    (void)kind;
+    exchange *call = context;
+    call->status = td_request_add_query(&call->request, key, value);
+    return call->status == TD_OK ? MHD_YES : MHD_NO;
+}
+
+static td_status read_framing(exchange *call)
+{
+    td_request *request = &call->request;
+    MHD_get_connection_values(call->connection, MHD_HEADER_KIND, take_header, call);
+    TD_TRY(call->status);
+    return td_headers_body_length(&request->headers, call->http_1_0, &request->body_length,
+                                  &request->job.error);
+}
+
+static td_status admit(exchange *call, const char *method, const char *raw_path)
+{
+    TD_TRY(td_request_route(&call->request, method, raw_path));
+    MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, take_query_pair, call);
+    TD_TRY(call->status);
+    return td_request_expect_body(&call->request);
+}
+
+/*
+ * A reply at this point closes the connection, and a client that is still sending would never read
+ * it. So a refusal waits for the end of the body, unless that cannot be found or is not coming.
+ */
+static enum MHD_Result begin(const td_http *http, exchange *call, const char *method,
+                             const char *raw_path)
+{
+    td_request *request = &call->request;
+    call->status = read_framing(call);
+    if (call->status != TD_OK)
+        return td_respond(call->connection, request, call->status);
+
+    call->status = admit(call, method, raw_path);
+    if (call->status != TD_OK &&
+        (td_header_is(&request->headers, TD_HEADER_EXPECT, "100-continue") ||
+         request->body_length > discard_limit(http)))
+        return td_respond(call->connection, request, call->status);
+    return MHD_YES;
+}
+
+/* The body. */
+
+static enum MHD_Result receive(const td_http *http, exchange *call, const char *bytes, size_t size)
+{
+    call->received += (int64_t)size;
+    if (call->status == TD_OK) {
+        call->status = td_request_feed(&call->request, bytes, size);
+        return MHD_YES;
+    }
+    return call->received <= discard_limit(http) ? MHD_YES : MHD_NO;
+}
+
+/* Serving. */
+
+static void serve_on_worker(void *context)
+{
+    exchange *call = context;
+    call->request.job.hurried = false;
+    call->status = td_request_serve(&call->request);
+}
+
+static void hand_back(void *context)
+{
+    exchange *call = context;
+    td_peer_detach(call->peer);
+    MHD_resume_connection(call->connection);
+}
+
+static void hand_over(const td_http *http, exchange *call)
+{
+    td_job *job = &call->request.job;
+    call->work = (td_work){.job = job,
+                           .lane = call->request.session,
+                           .context = call,
+                           .perform = serve_on_worker,
+                           .release = hand_back};
+    MHD_suspend_connection(call->connection);
+    td_peer_attach(call->peer, job, !call->http_1_0);
+
+    td_status status = td_workers_submit(http->service->workers, &call->work);
+    if (status == TD_OK) {
+        td_housekeeper_rouse(http->housekeeper);
+    } else {
+        call->status = status;
+        hand_back(call);
+    }
+}
+
+static enum MHD_Result conclude(const td_http *http, exchange *call)
+{
+    if (call->status == TD_OK && !call->served) {
+        call->served = true;
+        td_request_start_clock(&call->request);
+        call->status = td_request_serve(&call->request);
+    }
+    if (call->status != TD_NEEDS_WORKER)
+        return td_respond(call->connection, &call->request, call->status);
+    hand_over(http, call);
+    return MHD_YES;
+}
+
+/* The library's callbacks. */
+
+static exchange *new_exchange(const td_http *http, struct MHD_Connection *connection,
+                              const char *version)
+{
+    td_peer *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    exchange *call = peer ? calloc(1, sizeof *call) : NULL;
+    if (call) {
+        call->connection = connection;
+        call->peer = peer;
+        call->http_1_0 = !strcmp(version, MHD_HTTP_VERSION_1_0);
+        td_request_init(&call->request, http->service);
+    }
+    return call;
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *raw_path, const char *method, const char *version,
+                                  const char *bytes, size_t *size, void **state)
+{
+    const td_http *http = context;
+    if (!*state) {
+        *state = new_exchange(http, connection, version);
+        return *state ? begin(http, *state, method, raw_path) : MHD_NO;
+    }
+    if (*size == 0)
+        return conclude(http, *state);
+    enum MHD_Result result = receive(http, *state, bytes, *size);
+    *size = 0;
+    return result;
+}
+
+static void on_request_end(void *context, struct MHD_Connection *connection, void **state,
+                           enum MHD_RequestTerminationCode how)
+{
+    (void)context, (void)connection, (void)how;
+    exchange *call = *state;
+    if (call)
+        td_request_finish(&call->request);
+    free(call);
+    *state = NULL;
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **peer,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    const td_http *http = context;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+        *peer = td_peers_add(
+            http->peers,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    else if (*peer)
+        td_peer_remove(*peer);
+}
+
+/* The library's own decoding would turn %2F into a separator, and end a name at %00. */
+static size_t leave_escaped(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context, (void)connection;
+    return strlen(text);
+}
+
+/* Starting and stopping. */
+
+static struct MHD_Daemon *start_daemon(td_http *http, int socket)
+{
+    unsigned io_threads = (unsigned)td_min(http->service->settings->threads, MAX_IO_THREADS);
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, socket},
+        {MHD_OPTION_THREAD_POOL_SIZE, io_threads > 1 ? io_threads : 0}, /* 0 means one thread */
+        {MHD_OPTION_CONNECTION_LIMIT, http->service->max_connections},
+        {MHD_OPTION_CONNECTION_TIMEOUT, TD_IDLE_SECONDS},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, TD_MAX_HEADER_BYTES},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, http},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, http},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_escaped},
+        {MHD_OPTION_END},
+    };
+    return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+                            on_request, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+}
+
+td_status td_http_start(td_service *service, const td_listener *listener, td_http **http,
+                        td_error *error)
+{
+    td_http *started = calloc(1, sizeof *started);
+    if (!started)
+        return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start the HTTP server");
+    started->service = service;
+    started->peers = td_peers_new();
+    if (started->peers)
+        started->housekeeper = td_housekeeper_start(service, started->peers);
+    if (started->housekeeper)
+        started->daemon = start_daemon(started, listener->socket);
+    if (!started->daemon) {
+        td_http_stop(started);
+        return td_fail(error, TD_OVERLOADED,
+                       "the system refused the threads or the files to start the HTTP server");
+    }
+    *http = started;
+    return TD_OK;
+}
+
+/* The library aborts if it is stopped with a connection suspended, so all who resume them go first.
+ */
+void td_http_stop(td_http *http)
+{
+    if (http->housekeeper)
+        td_housekeeper_stop(http->housekeeper);
+    td_workers_stop(http->service->workers);
+    if (http->daemon)
+        MHD_stop_daemon(http->daemon);
+    if (http->housekeeper)
+        td_housekeeper_free(http->housekeeper);
+    if (http->peers)
+        td_peers_free(http->peers);
+    free(http);
+}

@@ -1,0 +1,160 @@
+#include "server/routes/routes.h"
+
+#include "core/base/name.h"
+
+#include <string.h>
+
+#define SESSION "/v1/sessions/{session}"
+#define TENSOR SESSION "/tensors/{tensor}"
+
+enum {
+    PAGE_KEYS = TD_KEY(LIMIT) | TD_KEY(AFTER),
+    REPLY_KEYS = TD_KEY(FORMAT) | TD_KEY(FLAT) | TD_KEY(INT64),
+    CALL_KEYS = REPLY_KEYS | TD_KEY(NULL),
+
+    /* A descriptor is always JSON, but one URL should serve to put a tensor and to get it. */
+    FILE_KEYS = TD_KEY(FORMAT) | TD_KEY(CAST),
+    UPLOAD_KEYS = FILE_KEYS | TD_KEY(DTYPE) | TD_KEY(SHAPE) | TD_KEY(NULL),
+
+    CALL = TD_ROUTE_HAS_BODY | TD_ROUTE_NEGOTIATES,
+};
+
+/* The busiest come first. */
+static const td_route routes[] = {
+    {TD_POST, SESSION "/ops/{op}", td_route_decode_op, td_route_compute, CALL_KEYS, CALL,
+     TD_BODY_CALL},
+    {TD_POST, SESSION "/run", td_route_decode_program, td_route_compute, CALL_KEYS, CALL,
+     TD_BODY_CALL},
+    {TD_POST, "/v1/ops/{op}", td_route_decode_op, td_route_compute, CALL_KEYS | TD_KEY(DEVICE),
+     CALL, TD_BODY_CALL},
+    {TD_POST, "/v1/run", td_route_decode_program, td_route_compute, CALL_KEYS | TD_KEY(DEVICE),
+     CALL, TD_BODY_CALL},
+
+    {TD_GET, TENSOR, NULL, td_route_read_tensor, REPLY_KEYS | TD_KEY(SLICE) | TD_KEY(CAST),
+     TD_ROUTE_NEGOTIATES},
+    {TD_PUT, TENSOR, td_route_decode_put, td_route_write_tensor, UPLOAD_KEYS, TD_ROUTE_HAS_BODY,
+     TD_BODY_TENSOR},
+    {TD_PATCH, TENSOR, td_route_decode_patch, td_route_write_tensor, UPLOAD_KEYS | TD_KEY(SLICE),
+     TD_ROUTE_HAS_BODY, TD_BODY_TENSOR},
+    {TD_DELETE, TENSOR, NULL, td_route_delete_tensor, 0, TD_ROUTE_ON_RESERVE},
+    {TD_GET, SESSION "/tensors", NULL, td_route_list_or_export, FILE_KEYS | PAGE_KEYS,
+     TD_ROUTE_NEGOTIATES},
+    {TD_POST, SESSION "/tensors", td_route_decode_import, td_route_import, FILE_KEYS,
+     TD_ROUTE_HAS_BODY, TD_BODY_FILE},
+
+    {TD_GET, SESSION, NULL, td_route_describe_session},
+    {TD_PUT, SESSION, td_route_decode_settings, td_route_put_session, 0, TD_ROUTE_HAS_BODY,
+     TD_BODY_SETTINGS},
+    {TD_DELETE, SESSION, NULL, td_route_delete_session, 0, TD_ROUTE_ON_RESERVE},
+    {TD_GET, "/v1/sessions", NULL, td_route_list_sessions, PAGE_KEYS},
+    {TD_POST, "/v1/sessions", td_route_decode_settings, td_route_put_session, 0, TD_ROUTE_HAS_BODY,
+     TD_BODY_SETTINGS},
+
+    {TD_GET, "/v1/ops", NULL, td_route_list_ops},
+    {TD_GET, "/v1/ops/{op}", NULL, td_route_describe_op},
+    {TD_GET, "/v1/info", NULL, td_route_info, 0, TD_ROUTE_ON_RESERVE},
+    {TD_GET, "/healthz", NULL, td_route_liveness, 0, TD_ROUTE_OPEN | TD_ROUTE_ON_RESERVE},
+    {TD_GET, "/readyz", NULL, td_route_readiness, 0, TD_ROUTE_OPEN | TD_ROUTE_ON_RESERVE},
+};
+
+/* Methods. */
+
+static const char *const method_names[TD_OTHER_METHOD] = {
+    [TD_GET] = "GET",     [TD_PUT] = "PUT",       [TD_POST] = "POST",
+    [TD_PATCH] = "PATCH", [TD_DELETE] = "DELETE",
+};
+
+/* The HTTP layer leaves out the body of a reply to HEAD. */
+static td_method parse_method(const char *name)
+{
+    td_method method = 0;
+    while (method < TD_OTHER_METHOD && strcmp(name, method_names[method]) != 0)
+        method++;
+    return strcmp(name, "HEAD") ? method : TD_GET;
+}
+
+td_method_list td_list_methods(unsigned methods)
+{
+    td_method_list list = {""};
+    size_t used = 0;
+    for (td_method method = 0; method < TD_OTHER_METHOD; method++) {
+        if (methods & 1U << method)
+            used += (size_t)snprintf(list.text + used, sizeof list.text - used, "%s%s%s",
+                                     used ? ", " : "", method_names[method],
+                                     method == TD_GET ? ", HEAD" : "");
+    }
+    return list;
+}
+
+/* Paths. They are matched before they are decoded, so that %2F is no separator. */
+
+static const char *segment_end(const char *text)
+{
+    return strchrnul(text, '/');
+}
+
+static bool matches(const char *pattern, const char *path)
+{
+    while (*pattern && *path) {
+        if (*pattern == '{' && *path != '/') {
+            pattern = segment_end(pattern);
+            path = segment_end(path);
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    }
+    return *pattern == *path;
+}
+
+static td_status refuse_path(const char *path, td_error *error)
+{
+    size_t length = strlen(path);
+    bool trailing_slash = length > 1 && path[length - 1] == '/';
+    return td_fail(error, TD_ROUTE_NOT_FOUND, "there is no route '%.600s'%s", path,
+                   trailing_slash ? "; none ends with a slash" : "");
+}
+
+td_status td_route_find(const char *method, const char *raw_path, const td_route **route,
+                        unsigned *allowed_methods, td_error *error)
+{
+    td_method wanted = parse_method(method);
+    for (size_t i = 0; i < TD_COUNT_OF(routes); i++) {
+        if (!matches(routes[i].pattern, raw_path))
+            continue;
+        *allowed_methods |= 1U << routes[i].method;
+        if (routes[i].method == wanted) {
+            *route = &routes[i];
+            return TD_OK;
+        }
+    }
+    if (*allowed_methods == 0)
+        return refuse_path(raw_path, error);
+    return td_fail(error, TD_METHOD_NOT_ALLOWED, "this route takes %s, but not %s",
+                   td_list_methods(*allowed_methods).text, method);
+}
+
+static td_status read_name(td_request *request, const char *placeholder, const char *raw)
+{
+    const char *name = "";
+    TD_TRY(td_uri_decode(&request->job, raw, (size_t)(segment_end(raw) - raw), &name));
+    switch (placeholder[1]) {
+    case 's':
+        request->session = name;
+        return td_check_name("session", name, strlen(name), &request->job.error);
+    case 't':
+        request->tensor = name;
+        return td_check_name("tensor", name, strlen(name), &request->job.error);
+    default: request->op = name; return TD_OK;
+    }
+}
+
+td_status td_route_read_names(td_request *request, const char *raw_path)
+{
+    for (const char *pattern = request->route->pattern; *pattern;) {
+        if (pattern[1] == '{')
+            TD_TRY(read_name(request, pattern + 1, raw_path + 1));
+        pattern = segment_end(pattern + 1);
+        raw_path = segment_end(raw_path + 1);
+    }
+    return TD_OK;
+}

@@ -1,0 +1,55 @@
+/* The route table, and the handlers that it names. */
+#pragma once
+
+#include "server/request.h"
+
+typedef enum td_route_trait {
+    TD_ROUTE_OPEN = 1 << 0,       /* to anyone, and during a shutdown */
+    TD_ROUTE_HAS_BODY = 1 << 1,   /* of its `role`; any other route ignores one */
+    TD_ROUTE_NEGOTIATES = 1 << 2, /* its reply follows Accept */
+    TD_ROUTE_ON_RESERVE = 1 << 3, /* works when --max-memory is used up */
+} td_route_trait;
+
+/* Either of a route's handlers may give TD_NEEDS_WORKER, and is then called again from its start.
+ */
+typedef td_status td_handler(td_request *request);
+
+typedef struct td_route {
+    td_method method;
+    const char *pattern; /* {session}, {tensor} and {op} each match one segment */
+    td_handler *decode;  /* what must not be repeated if `serve` is; or NULL */
+    td_handler *serve;
+    unsigned keys; /* of the query, beside `timeout` */
+    unsigned traits;
+    td_body_role role;
+} td_route;
+
+/* With TD_METHOD_NOT_ALLOWED, adds those that the path takes to a set of 1 << td_method. */
+TD_MUST_CHECK td_status td_route_find(const char *method, const char *raw_path,
+                                      const td_route **route, unsigned *allowed_methods,
+                                      td_error *error);
+
+/* Fills the request's `session`, `tensor` and `op` from the path that found its route. */
+TD_MUST_CHECK td_status td_route_read_names(td_request *request, const char *raw_path);
+
+typedef struct td_method_list {
+    char text[48];
+} td_method_list;
+
+/* A set of methods, as the Allow header writes it. */
+td_method_list td_list_methods(unsigned methods);
+
+/* sessions.c */
+td_handler td_route_decode_settings, td_route_put_session, td_route_describe_session,
+    td_route_delete_session, td_route_list_sessions;
+
+/* tensors.c */
+td_handler td_route_decode_put, td_route_decode_patch, td_route_write_tensor, td_route_read_tensor,
+    td_route_delete_tensor, td_route_decode_import, td_route_import, td_route_list_or_export;
+
+/* compute.c */
+td_handler td_route_decode_op, td_route_decode_program, td_route_compute, td_route_list_ops,
+    td_route_describe_op;
+
+/* status.c */
+td_handler td_route_info, td_route_liveness, td_route_readiness;

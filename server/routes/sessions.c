@@ -1,0 +1,46 @@
+/* Creating, describing, listing and deleting sessions. */
+#include "server/routes/routes.h"
+
+td_status td_route_decode_settings(td_request *request)
+{
+    return td_decode_settings(request->body, &request->session_settings);
+}
+
+/* With no name in the path, the store makes one, which needs no escaping. */
+td_status td_route_put_session(td_request *request)
+{
+    td_job *job = &request->job;
+    td_session_info info;
+    bool created = false;
+    TD_TRY(td_store_put_session(request->service->store, job, request->session,
+                                &request->session_settings, &info, &created));
+    td_request_mark_committed(request);
+
+    request->answer.http_status = created ? 201 : 200;
+    if (!request->session)
+        request->answer.location = td_job_format(job, "/v1/sessions/%s", info.name);
+    return td_reply_session(job, &info, &request->answer.reply);
+}
+
+td_status td_route_describe_session(td_request *request)
+{
+    td_job *job = &request->job;
+    td_session_info info;
+    TD_TRY(td_store_describe_session(request->service->store, job, request->session, &info));
+    return td_reply_session(job, &info, &request->answer.reply);
+}
+
+td_status td_route_delete_session(td_request *request)
+{
+    request->answer.http_status = 204;
+    return td_store_delete_session(request->service->store, &request->job, request->session);
+}
+
+td_status td_route_list_sessions(td_request *request)
+{
+    td_page page;
+    td_session_info *sessions = NULL;
+    TD_TRY(td_request_page(request, &page));
+    TD_TRY(td_store_list_sessions(request->service->store, &request->job, &page, &sessions));
+    return td_reply_sessions(&request->job, sessions, &page, &request->answer.reply);
+}

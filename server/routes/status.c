@@ -1,0 +1,123 @@
+/* What the server says about itself. */
+#include "server/routes/routes.h"
+
+#include "core/base/checked.h"
+#include "core/base/name.h"
+#include "core/cpu/cpu.h"
+#include "proto/limits.h"
+#include "server/limits.h"
+#include "server/quantity.h"
+
+typedef struct figure {
+    const char *name;
+    int64_t value;
+} figure;
+
+static void write_figures(td_writer *writer, const figure *figures, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        td_write_int(td_write_key(writer, figures[i].name), figures[i].value);
+}
+
+static void write_limits(td_writer *writer, const td_service *service)
+{
+    const td_settings *settings = service->settings;
+    const figure limits[] = {
+        {"max_memory", settings->max_memory},
+        {"max_request", settings->max_request},
+        {"max_json_bytes", td_min(TD_MAX_JSON_BYTES, settings->max_request)},
+        {"max_json_depth", TD_MAX_JSON_DEPTH},
+        {"max_json_values", TD_MAX_JSON_VALUES},
+        {"max_header_bytes", TD_MAX_HEADER_BYTES},
+        {"max_npy_header_bytes", TD_MAX_NPY_HEADER_BYTES},
+        {"max_safetensors_header_bytes", TD_MAX_SAFETENSORS_HEADER_BYTES},
+        {"max_file_tensors", TD_MAX_FILE_TENSORS},
+        {"max_steps", TD_MAX_STEPS},
+        {"max_rank", TD_MAX_RANK},
+        {"max_name_bytes", TD_MAX_NAME_BYTES},
+        {"max_sessions", TD_MAX_SESSIONS},
+        {"max_session_tensors", TD_MAX_SESSION_TENSORS},
+        {"max_page", TD_MAX_PAGE},
+        {"max_queue", settings->max_queue},
+        {"max_connections", service->max_connections},
+        {"idle_seconds", TD_IDLE_SECONDS},
+    };
+    td_write_open(writer, '{');
+    write_figures(writer, limits, TD_COUNT_OF(limits));
+    td_write_number(td_write_key(writer, "timeout_seconds"),
+                    (double)settings->timeout_ns / TD_SECOND);
+    td_write_close(writer, '}');
+}
+
+static void write_load(td_writer *writer, td_service *service)
+{
+    td_heap_usage usage = td_heap_measure(service->heap);
+    const figure memory[] = {{"limit", (int64_t)usage.limit},
+                             {"used", (int64_t)usage.live},
+                             {"pooled", (int64_t)usage.idle}};
+    td_write_open(td_write_key(writer, "memory"), '{');
+    write_figures(writer, memory, TD_COUNT_OF(memory));
+    td_write_close(writer, '}');
+
+    td_workload workload = td_workers_measure(service->workers);
+    const figure requests[] = {{"in_flight", service->in_flight},
+                               {"running", workload.running},
+                               {"queued", workload.waiting}};
+    td_write_open(td_write_key(writer, "requests"), '{');
+    write_figures(writer, requests, TD_COUNT_OF(requests));
+    td_write_close(writer, '}');
+}
+
+static void write_devices(td_writer *writer, const td_devices *devices)
+{
+    td_write_string(td_write_key(writer, "cpu_level"), td_cpu_level(devices->all[0]));
+    td_write_open(td_write_key(writer, "cpu_levels"), '[');
+    for (int i = 0; td_cpu_level_at(i); i++)
+        td_write_string(writer, td_cpu_level_at(i));
+    td_write_close(writer, ']');
+
+    td_write_open(td_write_key(writer, "devices"), '[');
+    for (int i = 0; i < devices->count; i++) {
+        td_write_open(writer, '{');
+        td_write_string(td_write_key(writer, "name"), devices->all[i]->name);
+        td_write_string(td_write_key(writer, "description"), devices->all[i]->description);
+        td_write_close(writer, '}');
+    }
+    td_write_close(writer, ']');
+    td_write_string(td_write_key(writer, "why_no_gpu"),
+                    *devices->why_no_gpu ? devices->why_no_gpu : NULL);
+}
+
+td_status td_route_info(td_request *request)
+{
+    td_service *service = request->service;
+    td_writer writer = {.job = &request->job};
+    td_write_open(&writer, '{');
+    td_write_string(td_write_key(&writer, "version"), TD_RELEASE);
+    td_write_string(td_write_key(&writer, "store"), service->store_kind);
+    td_write_int(td_write_key(&writer, "threads"), service->settings->threads);
+    write_devices(&writer, &service->devices);
+    write_load(&writer, service);
+    write_limits(td_write_key(&writer, "limits"), service);
+    td_write_close(&writer, '}');
+    return td_reply_json(&writer, &request->answer.reply);
+}
+
+td_status td_route_liveness(td_request *request)
+{
+    td_writer writer = {.job = &request->job};
+    td_write_json(&writer, "{\"status\":\"ok\"}");
+    return td_reply_json(&writer, &request->answer.reply);
+}
+
+td_status td_route_readiness(td_request *request)
+{
+    const td_devices *devices = &request->service->devices;
+    TD_TRY(td_service_check_open(request->service, &request->job.error));
+    for (int i = 0; i < devices->count; i++) {
+        if (!devices->all[i]->healthy(devices->all[i]))
+            return td_fail(&request->job.error, TD_DEVICE_FAILED, "device %s has failed",
+                           devices->all[i]->name);
+    }
+    return td_route_liveness(request);
+}

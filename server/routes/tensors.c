@@ -1,0 +1,117 @@
+/* Moving tensors in and out of a session, one at a time or as a file. */
+#include "server/routes/routes.h"
+
+static td_status run_if(td_request *request, size_t condition_count)
+{
+    request->program.conditions = request->conditions.all;
+    request->program.condition_count = condition_count;
+    return td_request_run(request);
+}
+
+td_status td_route_decode_put(td_request *request)
+{
+    return td_decode_put(request->body, request->tensor, &request->program);
+}
+
+td_status td_route_decode_patch(td_request *request)
+{
+    return td_decode_patch(request->body, request->tensor, request->query.values[TD_QUERY_SLICE],
+                           &request->program);
+}
+
+td_status td_route_write_tensor(td_request *request)
+{
+    TD_TRY(run_if(request, request->conditions.count));
+    const td_descriptor *stored = &request->outcome.stored[0];
+    request->answer.http_status = stored->created ? 201 : 200;
+    request->answer.version = stored->version;
+    return td_reply_descriptor(&request->job, stored, &request->answer.reply);
+}
+
+/* On a read, If-None-Match is no precondition: it turns the reply into a 304, which has no body. */
+td_status td_route_read_tensor(td_request *request)
+{
+    td_job *job = &request->job;
+    td_answer *answer = &request->answer;
+    const td_condition *cached = td_conditions_none_match(&request->conditions);
+    TD_TRY(td_build_get(job, &request->wire, request->tensor, request->query.values[TD_QUERY_SLICE],
+                        &request->program));
+    TD_TRY(run_if(request, request->conditions.count - (cached != NULL)));
+
+    answer->version = request->outcome.subject.version;
+    answer->tensor = &request->outcome.results[0].tensor;
+    if (cached && td_condition_lists(cached, answer->version))
+        answer->http_status = 304;
+    return td_reply_tensor(job, &request->wire, request->tensor, answer->tensor, &answer->reply);
+}
+
+td_status td_route_delete_tensor(td_request *request)
+{
+    request->answer.http_status = 204;
+    TD_TRY(td_build_delete(&request->job, request->tensor, &request->program));
+    return run_if(request, request->conditions.count);
+}
+
+td_status td_route_decode_import(td_request *request)
+{
+    return td_decode_import(request->body, &request->program);
+}
+
+td_status td_route_import(td_request *request)
+{
+    TD_TRY(td_request_run(request));
+    const td_page page = {.count = request->outcome.stored_count};
+    return td_reply_descriptors(&request->job, request->outcome.stored, &page,
+                                &request->answer.reply);
+}
+
+static td_status list_tensors(td_request *request)
+{
+    td_job *job = &request->job;
+    td_page page;
+    td_descriptor *tensors = NULL;
+    TD_TRY(td_query_forbid(&request->query, TD_KEY(CAST),
+                           "applies to ?format=safetensors, not to a list", &job->error));
+    TD_TRY(td_request_page(request, &page));
+    TD_TRY(td_store_list_tensors(request->service->store, job, request->session, &page, &tensors));
+    return td_reply_descriptors(job, tensors, &page, &request->answer.reply);
+}
+
+static td_status convert_export(td_request *request)
+{
+    td_program conversion;
+    TD_TRY(td_build_conversion(&request->job, &request->outcome, request->wire.cast, &conversion));
+    return td_store_run_alone(request->service->store, &request->job, NULL, &conversion,
+                              &request->outcome);
+}
+
+/* The header alone is real work for a session of many tensors, so this never runs hurried. */
+static td_status export_session(td_request *request)
+{
+    td_job *job = &request->job;
+    TD_TRY(td_query_forbid(&request->query, TD_KEY(LIMIT) | TD_KEY(AFTER),
+                           "applies to a list; a safetensors file holds the whole session",
+                           &job->error));
+    if (job->hurried)
+        return TD_NEEDS_WORKER;
+
+    request->program = td_build_export();
+    TD_TRY(td_request_run(request));
+    if (request->wire.casts)
+        TD_TRY(convert_export(request));
+    return td_reply_outcome(job, &request->wire, &request->program, &request->outcome,
+                            &request->answer.reply);
+}
+
+td_status td_route_list_or_export(td_request *request)
+{
+    for (int i = 0; i < request->wire.accepted_count; i++) {
+        if (request->wire.accepted[i] == TD_FORMAT_JSON)
+            return list_tensors(request);
+        if (request->wire.accepted[i] == TD_FORMAT_SAFETENSORS)
+            return export_session(request);
+    }
+    return td_fail(&request->job.error, TD_NOT_ACCEPTABLE,
+                   "a session's tensors are listed as json or exported as safetensors, not as %s",
+                   td_format_name(request->wire.accepted[0]));
+}

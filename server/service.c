@@ -1,0 +1,116 @@
+#include "server/service.h"
+
+#include "core/base/checked.h"
+#include "core/cpu/cpu.h"
+#include "server/limits.h"
+#include "server/quantity.h"
+
+#include <string.h>
+#include <sys/resource.h>
+
+/* Long enough that a client's next request of the same size finds warm pages. */
+#define IDLE_BLOCK_AGE (10 * TD_SECOND)
+
+/* Raises the soft limit on open files, which is often 1,024, as far as is useful and allowed. */
+static int claim_connections(void)
+{
+    const rlim_t for_other_uses = 128;
+    const rlim_t wanted = TD_MAX_CONNECTIONS + for_other_uses;
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+
+    struct rlimit raised = {files.rlim_max < wanted ? files.rlim_max : wanted, files.rlim_max};
+    if (files.rlim_cur < raised.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        files = raised;
+    if (files.rlim_cur >= wanted)
+        return TD_MAX_CONNECTIONS;
+    return (int)td_max((int64_t)(files.rlim_cur - for_other_uses), (int64_t)files.rlim_cur / 2);
+}
+
+static td_status allocate_parts(td_service *service, td_error *error)
+{
+    service->heap = td_heap_new((size_t)service->settings->max_memory);
+    service->budget = td_budget_new(service->heap, SIZE_MAX);
+    service->reserve_heap = td_heap_new(TD_RESERVE_BYTES);
+    service->reserve = td_budget_new(service->reserve_heap, SIZE_MAX);
+    service->workers = td_workers_new(service->settings->max_queue);
+    if (service->heap && service->budget && service->reserve_heap && service->reserve &&
+        service->workers)
+        return TD_OK;
+    return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start with");
+}
+
+static td_status open_devices(const td_settings *settings, td_devices *devices, td_error *error)
+{
+    td_error cause;
+    if (td_cpu_open((int)settings->threads, settings->cpu, &devices->all[0], &cause) != TD_OK)
+        return td_fail(error, cause.code, "cannot compute with this --cpu and --threads: %s",
+                       cause.detail);
+    devices->count = 1;
+    snprintf(devices->why_no_gpu, sizeof devices->why_no_gpu, "this build has no CUDA back end");
+    return TD_OK;
+}
+
+/* The setting is not quoted, since a database's URL may hold a password. */
+static td_status open_store(td_service *service, td_error *error)
+{
+    if (strcmp(service->settings->store, "memory") != 0)
+        return td_fail(error, TD_INVALID_PARAMETER,
+                       "--store must be 'memory': this build cannot keep sessions anywhere else");
+    service->store_kind = "memory";
+    service->store = td_store_new(&service->devices);
+    return service->store ? TD_OK
+                          : td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the store");
+}
+
+td_status td_service_open(td_service *service, const td_settings *settings, td_error *error)
+{
+    *service = (td_service){
+        .settings = settings, .max_connections = claim_connections(), .tenant = "default"};
+    TD_TRY(allocate_parts(service, error));
+    TD_TRY(open_devices(settings, &service->devices, error));
+    return open_store(service, error);
+}
+
+void td_service_close(td_service *service)
+{
+    if (service->workers)
+        td_workers_free(service->workers);
+    if (service->store)
+        td_store_free(service->store);
+    for (int i = service->devices.count - 1; i >= 0; i--)
+        service->devices.all[i]->close(service->devices.all[i]);
+    td_budget_free(service->reserve);
+    td_heap_free(service->reserve_heap);
+    td_budget_free(service->budget);
+    td_heap_free(service->heap);
+}
+
+td_status td_service_check_open(const td_service *service, td_error *error)
+{
+    if (service->draining)
+        return td_fail(error, TD_OVERLOADED, "this server is shutting down");
+    return TD_OK;
+}
+
+/* Counting comes first, so that a drain which sees no requests has missed none. */
+td_status td_service_enter(td_service *service, td_error *error)
+{
+    service->in_flight++;
+    td_status status = td_service_check_open(service, error);
+    if (status != TD_OK)
+        td_service_leave(service);
+    return status;
+}
+
+void td_service_leave(td_service *service)
+{
+    service->in_flight--;
+}
+
+void td_service_tidy(td_service *service)
+{
+    td_store_expire(service->store);
+    td_heap_trim(service->heap, IDLE_BLOCK_AGE);
+    td_heap_trim(service->reserve_heap, IDLE_BLOCK_AGE);
+}

@@ -1,0 +1,45 @@
+/* What every request shares: memory, devices, the store, the workers, and whether to take on more
+ * work. */
+#pragma once
+
+#include "core/store/store.h"
+#include "server/settings.h"
+#include "server/workers.h"
+
+#include <stdatomic.h>
+
+typedef struct td_service {
+    const td_settings *settings;
+    int max_connections;
+
+    td_heap *heap;
+    const char *tenant; /* the only one */
+    td_budget *budget;  /* and its share, which is everything */
+
+    /* Lets a full server report and free memory, and answer a write that it has committed. */
+    td_heap *reserve_heap;
+    td_budget *reserve;
+
+    td_devices devices;
+    td_store *store;
+    const char *store_kind; /* unlike the setting, safe to show */
+    td_workers *workers;
+
+    atomic_bool draining;
+    atomic_int in_flight; /* requests admitted and not yet answered in full */
+} td_service;
+
+/* Borrows `settings`. Call td_service_close whether or not this fails. */
+TD_MUST_CHECK td_status td_service_open(td_service *service, const td_settings *settings,
+                                        td_error *error);
+void td_service_close(td_service *service);
+
+/* TD_OVERLOADED once the service is draining. */
+TD_MUST_CHECK td_status td_service_check_open(const td_service *service, td_error *error);
+
+/* Counts a request as in flight until td_service_leave, or refuses it. */
+TD_MUST_CHECK td_status td_service_enter(td_service *service, td_error *error);
+void td_service_leave(td_service *service);
+
+/* Ends expired sessions, and returns long-idle memory to the system. */
+void td_service_tidy(td_service *service);
