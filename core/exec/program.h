@@ -24,7 +24,8 @@ typedef enum td_arg_kind { TD_ARG_NULL, TD_ARG_TEXT, TD_ARG_LITERAL, TD_ARG_LIST
 
 /*
  * An argument as it was sent; running checks it against its parameter. Numbers, booleans and arrays
- * of them are literals, whatever they are for. Only TD_PARAM_TENSORS and TD_PARAM_INDICES take lists.
+ * of them are literals, whatever they are for. Only TD_PARAM_TENSORS and TD_PARAM_INDICES take
+ * lists.
  */
 typedef struct td_arg {
     td_arg_kind kind;
@@ -95,7 +96,8 @@ typedef struct td_descriptor {
 } td_descriptor;
 
 typedef struct td_result {
-    /* The returned name; with TD_REPLY_STEP, the op's label for it, or NULL if it gives one only. */
+    /* The returned name; with TD_REPLY_STEP, the op's label for it, or NULL if it gives one only.
+     */
     const char *label;
     td_tensor tensor;            /* in host memory, unless `stored` is set */
     const td_descriptor *stored; /* with TD_REPLY_STEP, where the result went instead; or NULL */

@@ -13,7 +13,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 
-enum { TD_MAX_INSTRUCTIONS = 48, TD_MAX_SOURCES = 12, TD_MAX_REGISTERS = 16 };
+enum { TD_MAX_INSTRUCTIONS = 32, TD_MAX_SOURCES = 12, TD_MAX_REGISTERS = TD_MAX_INSTRUCTIONS };
 
 /* Strided elements. `data` is the start of the buffer; the layout's offset counts from there. */
 typedef struct td_view {
@@ -41,8 +41,8 @@ typedef struct td_instruction {
 } td_instruction;
 
 /*
- * A fused chain of elementwise functions over `count` elements, whose value is the result of its last
- * instruction. Constants come first, and keep their registers throughout.
+ * A fused chain of elementwise functions over `count` elements, whose value is the result of its
+ * last instruction. Constants come first, and keep their registers throughout.
  */
 typedef struct td_expression {
     int64_t count;
@@ -84,8 +84,8 @@ typedef enum td_scatter_mode {
 } td_scatter_mode;
 
 /*
- * Writes `count` slabs. Slab i of `values`, whose first dim counts them, goes to `target` moved on by
- * shifts[i] elements. Slabs with different shifts do not overlap, and 0 <= shifts[i] < extent.
+ * Writes `count` slabs. Slab i of `values`, whose first dim counts them, goes to `target` moved on
+ * by shifts[i] elements. Slabs with different shifts do not overlap, and 0 <= shifts[i] < extent.
  */
 typedef struct td_scatter {
     td_scatter_mode mode;
@@ -96,7 +96,8 @@ typedef struct td_scatter {
     int64_t extent;
 } td_scatter;
 
-/* Of each row of int32 or int64 keys, the positions ranked [first, first + count) by a stable sort. */
+/* Of each row of int32 or int64 keys, the positions ranked [first, first + count) by a stable sort.
+ */
 typedef struct td_ranking {
     int64_t rows;
     int64_t length;
@@ -105,9 +106,9 @@ typedef struct td_ranking {
 } td_ranking;
 
 /*
- * Pairs every row of `left` [batch…, m, k] with every row of `right` [batch…, n, k], giving row-major
- * [batch…, m, n] of `dtype`: float32, float64 or, for products, int64. The operands have any dtype,
- * and are converted piece by piece.
+ * Pairs every row of `left` [batch…, m, k] with every row of `right` [batch…, n, k], giving
+ * row-major [batch…, m, n] of `dtype`: float32, float64 or, for products, int64. The operands have
+ * any dtype, and are converted piece by piece.
  */
 typedef struct td_pairing {
     td_view left;
@@ -136,12 +137,13 @@ struct td_device {
 
     td_status (*scatter)(td_device *device, td_job *job, const td_scatter *scatter);
 
-    td_status (*rank)(td_device *device, td_job *job, const td_expression *keys,
-                      td_ranking ranking, int64_t *out);
+    td_status (*rank)(td_device *device, td_job *job, const td_expression *keys, td_ranking ranking,
+                      int64_t *out);
 
-    /* The coordinates of each true in row-major `mask`, as [trues, rank], for a rank of 1 or more. */
-    td_status (*nonzero)(td_device *device, td_job *job, const uint8_t *mask,
-                         const td_shape *shape, int64_t *out);
+    /* The coordinates of each true in row-major `mask`, as [trues, rank], for a rank of 1 or more.
+     */
+    td_status (*nonzero)(td_device *device, td_job *job, const uint8_t *mask, const td_shape *shape,
+                         int64_t *out);
 
     /* Dot products, and squared distances that stay accurate for nearby rows. */
     td_status (*product)(td_device *device, td_job *job, const td_pairing *pairing);

@@ -2,7 +2,7 @@
  * The elementwise functions that back ends provide, listed by the dtypes they take.
  *
  * An entry is X(enumerator, name, form). For dtype suffix `f32`, function `add` is the scalar
- * `td_add_f32` of scalar.h. No function takes a 16-bit float: the graph widens those first.
+ * `td_add_f32` of scalar/scalar.h. No function takes a 16-bit float: the graph widens those first.
  * With T the operands' dtype and K the signed integer of T's size, the forms are:
  *
  *   UNARY  T → T        TEST     T → bool        KEY    T → K
@@ -71,23 +71,40 @@
     X(TD_FN_RANDOM, random, BINARY)                                                                \
     X(TD_FN_MUL_HIGH, mul_high, BINARY)
 
+#define TD_FUNCTIONS(X)                                                                            \
+    TD_COMMON_FUNCTIONS(X)                                                                         \
+    TD_NUMBER_FUNCTIONS(X)                                                                         \
+    TD_BIT_FUNCTIONS(X)                                                                            \
+    TD_FLOAT_FUNCTIONS(X)                                                                          \
+    TD_TRANSCENDENTAL_FUNCTIONS(X)                                                                 \
+    TD_RANDOM_FUNCTIONS(X)
+
 #define TD_FUNCTION_ENUMERATOR(enumerator, name, form) enumerator,
 typedef enum td_fn {
     /* These five take every dtype, and need no scalar function of their own. */
     TD_FN_LOAD,     /* the elements of a source */
     TD_FN_CONSTANT, /* one value everywhere */
     TD_FN_IOTA,     /* each element's row-major position, as int64 */
-    TD_FN_CAST,     /* see cast.h */
+    TD_FN_CAST,     /* `td_to_f32_i8` and its like */
     TD_FN_WHERE,    /* bool, T, T → T */
 
     /* clang-format off */
-    TD_COMMON_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
-    TD_NUMBER_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
-    TD_BIT_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
-    TD_FLOAT_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
-    TD_TRANSCENDENTAL_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
-    TD_RANDOM_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
+    TD_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
     TD_FN_COUNT
     /* clang-format on */
 } td_fn;
 #undef TD_FUNCTION_ENUMERATOR
+
+/* How many registers the function reads. */
+static inline int td_operand_count(td_fn fn)
+{
+    enum { UNARY = 1, TEST = 1, KEY = 1, UNKEY = 1, BINARY = 2, COMPARE = 2 };
+#define TD_FUNCTION_FORM(enumerator, name, form) form,
+    /* clang-format off */
+    static const signed char counts[TD_FN_COUNT] = {
+        0, 0, 0, 1, 3, TD_FUNCTIONS(TD_FUNCTION_FORM)
+    };
+    /* clang-format on */
+#undef TD_FUNCTION_FORM
+    return counts[fn];
+}

@@ -31,11 +31,11 @@ typedef struct td_param {
 } td_param;
 
 typedef enum td_trait {
-    TD_IN_PLACE = 1 << 0,      /* also has a form with a trailing underscore */
-    TD_ONLY_IN_PLACE = 1 << 1, /* has no other form; the row's name ends with the underscore */
-    TD_REMOVES_INPUT = 1 << 2, /* `input` names a stored tensor, which is gone afterwards */
+    TD_IN_PLACE = 1 << 0,       /* also has a form with a trailing underscore */
+    TD_ONLY_IN_PLACE = 1 << 1,  /* has no other form; the row's name ends with the underscore */
+    TD_REMOVES_INPUT = 1 << 2,  /* `input` names a stored tensor, which is gone afterwards */
     TD_SHAPED_BY_DATA = 1 << 3, /* a shape may depend on elements, so planning may compute */
-    TD_NO_BOOL = 1 << 4,       /* these three say which dtypes the op refuses to compute in */
+    TD_NO_BOOL = 1 << 4,        /* these three say which dtypes the op refuses to compute in */
     TD_NO_INTEGER = 1 << 5,
     TD_NO_FLOAT = 1 << 6,
 } td_trait;

@@ -1,8 +1,9 @@
 /*
  * Sessions and their named tensors. A session is keyed by the job's tenant and its name.
  *
- * Calls are thread-safe, and linearizable for each session. One that fails changes nothing. Whatever
- * a call hands back belongs to the job. Any call on a hurried job may give TD_NEEDS_WORKER.
+ * Calls are thread-safe, and linearizable for each session. One that fails changes nothing.
+ * Whatever a call hands back belongs to the job. Any call on a hurried job may give
+ * TD_NEEDS_WORKER.
  */
 #pragma once
 

@@ -1,0 +1,142 @@
+#include "core/exec/engines.h"
+
+#include "core/ops/graph/views.h"
+
+/* Roughly, in passes over an element. */
+enum { RANKING_COST = 16 };
+
+td_status td_read_element(td_evaluator *evaluator, td_ref value, int64_t position,
+                          td_number *number)
+{
+    if (td_is_constant(value, number))
+        return TD_OK;
+    const td_buffer *buffer = value->node->buffer;
+    int64_t size = td_dtype_size(value->dtype);
+    const void *element =
+        (const char *)buffer->block.data + td_layout_locate(&value->layout, position) * size;
+
+    uint64_t copy = 0;
+    if (buffer->space) {
+        TD_TRY(buffer->space->download(buffer->space, evaluator->graph.job, &copy, element,
+                                       (size_t)size));
+        element = &copy;
+    }
+    *number = td_element_read(value->dtype, element);
+    return TD_OK;
+}
+
+static td_status run_check(td_evaluator *evaluator, const td_node *node)
+{
+    td_number position = 0;
+    TD_TRY(td_read_element(evaluator, node->inputs[0], 0, &position));
+    if (position == INT64_MAX)
+        return TD_OK;
+    td_number element = 0;
+    TD_TRY(td_read_element(evaluator, node->inputs[1], (int64_t)position, &element));
+    return td_complain(&node->complaint, node->inputs[1], (int64_t)position, element);
+}
+
+td_status td_prepare(td_evaluator *evaluator, td_fused *fused)
+{
+    const td_expression *expression = &fused->expression;
+    TD_TRY(td_spend(evaluator, expression->count, expression->instruction_count));
+    for (int s = 0; s < expression->source_count; s++) {
+        TD_TRY(td_place(evaluator, fused->loads[s].value->node));
+        if (fused->loads[s].shifts)
+            TD_TRY(td_place(evaluator, fused->loads[s].shifts->node));
+    }
+    td_fused_bind(fused);
+    return TD_OK;
+}
+
+/* An input whose elements each make way, just as they are read, for the result's. */
+static td_node *find_donor(const td_evaluator *evaluator, const td_node *node,
+                           const td_fused *fused)
+{
+    for (int s = 0; s < fused->expression.source_count; s++) {
+        const td_load *load = &fused->loads[s];
+        td_node *input = load->value->node;
+        if (!load->shifts && td_is_dense(load->value) &&
+            td_dtype_size(input->dtype) == td_dtype_size(node->dtype) &&
+            td_may_overwrite(input, load->uses) &&
+            (!input->surrendered || node == evaluator->final))
+            return input;
+    }
+    return NULL;
+}
+
+static td_status run_map(td_evaluator *evaluator, td_node *node)
+{
+    td_job *job = evaluator->graph.job;
+    td_fused fused;
+    td_compile_node(node, &fused);
+    TD_TRY(td_prepare(evaluator, &fused));
+
+    td_node *donor = find_donor(evaluator, node, &fused);
+    if (donor)
+        td_inherit_buffer(node, donor);
+    else
+        TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
+    if (node->surrendered)
+        td_job_make_irrevocable(job);
+
+    td_view out = td_flat_view(node->buffer, node->dtype, node->count);
+    return evaluator->device->map(evaluator->device, job, &fused.expression, &out);
+}
+
+static td_status run_on_expression(td_evaluator *evaluator, td_node *node)
+{
+    td_device *device = evaluator->device;
+    td_job *job = evaluator->graph.job;
+    td_fused fused;
+    td_compile_input(node->inputs[0], &fused);
+    TD_TRY(td_prepare(evaluator, &fused));
+    TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
+
+    const td_expression *input = &fused.expression;
+    td_view out = td_flat_view(node->buffer, node->dtype, node->count);
+    if (node->kind == TD_NODE_REDUCE)
+        return device->reduce(device, job, input, node->reducer, node->axis, &out);
+    if (node->kind == TD_NODE_SCAN)
+        return device->scan(device, job, input, node->axis, &out);
+    TD_TRY(td_spend(evaluator, input->count, RANKING_COST));
+    return device->rank(device, job, input, node->ranking, out.data);
+}
+
+static td_status run_on_memory(td_evaluator *evaluator, td_node *node)
+{
+    td_device *device = evaluator->device;
+    td_job *job = evaluator->graph.job;
+    for (int i = 0; i < node->input_count; i++) {
+        TD_TRY(td_spend(evaluator, td_count(node->inputs[i]), 1));
+        TD_TRY(td_place(evaluator, node->inputs[i]->node));
+    }
+    td_view first = td_view_of(node->inputs[0]);
+    const td_shape *shape = &first.layout.shape;
+    bool is_nonzero = node->kind == TD_NODE_NONZERO;
+    TD_TRY(td_spend(evaluator, node->count, is_nonzero ? 1 : shape->dims[shape->rank - 1]));
+    TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
+
+    void *out = node->buffer->block.data;
+    if (is_nonzero)
+        return device->nonzero(device, job, first.data, shape, out);
+    td_pairing pairing = {first, td_view_of(node->inputs[1]), node->dtype, out};
+    return (node->kind == TD_NODE_PRODUCT ? device->product : device->distance)(device, job,
+                                                                                &pairing);
+}
+
+td_status td_run_engine(td_evaluator *evaluator, td_node *node)
+{
+    if (node->count == 0 || node->kind == TD_NODE_BLANK)
+        return td_allocate(evaluator, node->dtype, node->count, &node->buffer);
+    switch (node->kind) {
+    case TD_NODE_CHECK: return run_check(evaluator, node);
+    case TD_NODE_REDUCE:
+    case TD_NODE_SCAN:
+    case TD_NODE_RANK: return run_on_expression(evaluator, node);
+    case TD_NODE_NONZERO:
+    case TD_NODE_PRODUCT:
+    case TD_NODE_DISTANCE: return run_on_memory(evaluator, node);
+    default: return run_map(evaluator, node);
+    }
+}

@@ -1,0 +1,142 @@
+#include "core/ops/call.h"
+
+#include "core/ops/graph/convert.h"
+
+#include <inttypes.h>
+
+const td_argument *td_argument_named(const td_call *call, const char *param)
+{
+    static const td_argument absent = {.is_null = true};
+    int position = td_op_find_param(call->op, param);
+    return position < 0 ? &absent : &call->arguments[position];
+}
+
+bool td_given(const td_call *call, const char *param)
+{
+    return !td_argument_named(call, param)->is_null;
+}
+
+td_ref td_tensor_arg(const td_call *call, const char *param)
+{
+    return td_argument_named(call, param)->value;
+}
+
+td_number td_number_arg(const td_call *call, const char *param)
+{
+    return td_argument_named(call, param)->number;
+}
+
+int64_t td_int_arg(const td_call *call, const char *param)
+{
+    return (int64_t)td_number_arg(call, param);
+}
+
+bool td_bool_arg(const td_call *call, const char *param)
+{
+    return td_number_arg(call, param) != 0;
+}
+
+td_ref td_input_arg(const td_call *call)
+{
+    return td_tensor_arg(call, "input");
+}
+
+int64_t td_size_arg(const td_call *call, const char *param)
+{
+    int64_t size = td_int_arg(call, param);
+    if (size < 0)
+        td_refuse(call->graph, TD_INVALID_PARAMETER, param,
+                  "%s is %" PRId64 ", but cannot be negative", param, size);
+    return size;
+}
+
+td_shape td_shape_arg(const td_call *call)
+{
+    td_shape shape = td_argument_named(call, "shape")->ints;
+    td_error *error = &call->graph->job->error;
+    td_status status = td_shape_check(&shape, error);
+    if (status != TD_OK)
+        error->param = "shape";
+    td_insist(call->graph, status);
+    return shape;
+}
+
+td_dtype td_dtype_arg(const td_call *call, td_dtype if_null)
+{
+    return td_given(call, "dtype") ? (td_dtype)td_int_arg(call, "dtype") : if_null;
+}
+
+int td_wrap_dim(const td_call *call, const char *param, int64_t dim, int rank)
+{
+    int count = rank > 0 ? rank : 1;
+    if (dim < -count || dim >= count)
+        td_refuse(call->graph, TD_INVALID_PARAMETER, param,
+                  "%s is %" PRId64 ", but must be from %d to %d for a tensor of rank %d", param,
+                  dim, -count, count - 1, rank);
+    return (int)(dim < 0 ? dim + count : dim);
+}
+
+int td_dim_arg(const td_call *call, const char *param, int rank)
+{
+    return td_wrap_dim(call, param, td_int_arg(call, param), rank);
+}
+
+td_dims td_dims_arg(const td_call *call, const char *param, int rank)
+{
+    const td_shape *listed = &td_argument_named(call, param)->ints;
+    td_dims dims = 0;
+    for (int i = 0; i < listed->rank; i++) {
+        int dim = td_wrap_dim(call, param, listed->dims[i], rank);
+        if (dims & td_only(dim))
+            td_refuse(call->graph, TD_INVALID_PARAMETER, param, "%s names dim %d twice", param,
+                      dim);
+        dims |= td_only(dim);
+    }
+    return dims ? dims : TD_ALL_DIMS;
+}
+
+td_ref td_finish_fold(const td_call *call, td_ref folded, td_dims dims)
+{
+    bool keep = td_bool_arg(call, "keepdim") && td_input_arg(call)->shape.rank > 0;
+    return keep ? folded : td_drop_dims(folded, dims);
+}
+
+td_dtype td_common_dtype(const td_call *call, td_ref a, td_ref b, td_ref c)
+{
+    td_dtype dtype = td_promote((td_ref[]){a, b, c}, 3);
+    if (!td_op_takes_dtype(call->op, dtype))
+        td_refuse(call->graph, TD_INVALID_DTYPE, "input", "%s does not work on %s", call->op->name,
+                  td_dtype_name(dtype));
+    return dtype;
+}
+
+td_ref td_ranked_arg(const td_call *call, const char *param, int lowest, int highest)
+{
+    td_ref value = td_tensor_arg(call, param);
+    int rank = value->shape.rank;
+    if (rank < lowest || rank > highest)
+        td_refuse(call->graph, TD_INVALID_SHAPE, param,
+                  "%s needs %s to have rank %d%s, but it has shape %s", call->op->name, param,
+                  rank < lowest ? lowest : highest,
+                  lowest == highest ? ""
+                  : rank < lowest   ? " or more"
+                                    : " or less",
+                  td_shape_text(&value->shape).text);
+    return value;
+}
+
+void td_require_elements(const td_call *call, td_ref value, td_dims dims)
+{
+    if (td_fold_length(value, dims) == 0)
+        td_refuse(call->graph, TD_INVALID_SHAPE, "input",
+                  "%s of no elements is undefined, and the input has shape %s", call->op->name,
+                  td_shape_text(&value->shape).text);
+}
+
+td_ref td_several(td_call *call, td_ref first, td_ref second, td_ref third)
+{
+    call->results[1] = second;
+    call->results[2] = third;
+    call->result_count = third ? 3 : 2;
+    return first;
+}

@@ -1,0 +1,64 @@
+/* One call of an op, as its lowering sees it: every argument checked, and defaults filled in. */
+#pragma once
+
+#include "core/ops/graph/fold.h"
+#include "core/ops/graph/graph.h"
+#include "core/ops/op.h"
+
+/* Which members are set follows from the parameter's type. */
+typedef struct td_argument {
+    bool is_null;
+    td_ref value;  /* a tensor; a number, as an untyped constant */
+    td_ref *items; /* tensors, indices */
+    size_t item_count;
+    td_number number; /* a number, an int, a bool; the position of a choice; a dtype */
+    td_shape ints;
+    const char *text;
+} td_argument;
+
+typedef struct td_call {
+    td_graph *graph;
+    const td_op *op;
+    td_argument arguments[TD_MAX_PARAMS];
+    td_ref results[TD_MAX_RESULTS];
+    int result_count;        /* 1, unless the lowering says otherwise */
+    const char *destination; /* a lowering may name the stored tensor that its result becomes */
+} td_call;
+
+/* A parameter that the op lacks reads as null, so that related ops can share a lowering. */
+const td_argument *td_argument_named(const td_call *call, const char *param);
+
+bool td_given(const td_call *call, const char *param);
+td_ref td_tensor_arg(const td_call *call, const char *param); /* NULL for null */
+td_number td_number_arg(const td_call *call, const char *param);
+int64_t td_int_arg(const td_call *call, const char *param);
+bool td_bool_arg(const td_call *call, const char *param);
+td_ref td_input_arg(const td_call *call);
+
+/* These refuse a negative size. */
+int64_t td_size_arg(const td_call *call, const char *param);
+td_shape td_shape_arg(const td_call *call);
+
+td_dtype td_dtype_arg(const td_call *call, td_dtype if_null);
+
+/* A dim of a tensor of this rank, counted from 0. Rank 0 takes dims as rank 1 does. */
+int td_wrap_dim(const td_call *call, const char *param, int64_t dim, int rank);
+int td_dim_arg(const td_call *call, const char *param, int rank);
+
+/* One dim or several, each once. Null and the empty list mean all of them. */
+td_dims td_dims_arg(const td_call *call, const char *param, int rank);
+
+/* Drops the folded dims, unless `keepdim` is set. */
+td_ref td_finish_fold(const td_call *call, td_ref folded, td_dims dims);
+
+/* The promoted dtype of up to three operands, refused if the op's traits rule it out. */
+td_dtype td_common_dtype(const td_call *call, td_ref a, td_ref b, td_ref c);
+
+/* Refuses an argument whose rank is outside [lowest, highest]. */
+td_ref td_ranked_arg(const td_call *call, const char *param, int lowest, int highest);
+
+/* Refuses a fold over no elements, for ops that have no answer then. */
+void td_require_elements(const td_call *call, td_ref value, td_dims dims);
+
+/* For ops with several results: `return td_several(call, values, indices, NULL);` */
+td_ref td_several(td_call *call, td_ref first, td_ref second, td_ref third);

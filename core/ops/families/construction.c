@@ -1,0 +1,223 @@
+/* Ops that make tensors: fills, sequences, diagonals and triangles. */
+#include "core/ops/families/family.h"
+
+/* Serves every fill: the shape is given or the input's, and the value is given or `variant`. */
+static td_ref lower_fill(td_call *call)
+{
+    td_ref input = td_input_arg(call);
+    td_ref value = td_tensor_arg(call, "value");
+    td_shape shape = input ? input->shape : td_shape_arg(call);
+    td_dtype dtype = td_dtype_arg(call, input ? input->dtype : value ? value->dtype : TD_FLOAT64);
+    if (!value)
+        return td_full(call->graph, dtype, &shape, call->op->variant);
+    return td_expand(td_filler_for(value, dtype, "value"), &shape);
+}
+
+/* Diagonals and triangles. */
+
+static td_ref matrix_with_diagonal(td_ref values, int64_t rows, int64_t columns, int64_t diagonal)
+{
+    td_ref zeros =
+        td_dense(td_full(values->graph, values->dtype, &(td_shape){2, {rows, columns}}, 0));
+    td_layout target = td_diagonal(&zeros->layout, diagonal);
+    return td_assign(zeros, &target, values);
+}
+
+static td_ref lower_eye(td_call *call)
+{
+    int64_t rows = td_size_arg(call, "n");
+    int64_t columns = td_given(call, "m") ? td_size_arg(call, "m") : rows;
+    td_ref one = td_constant(call->graph, td_dtype_arg(call, TD_FLOAT64), 1);
+    return matrix_with_diagonal(one, rows, columns, 0);
+}
+
+/* `variant` is the highest rank taken. */
+static td_ref lower_diag(td_call *call)
+{
+    td_ref input = td_ranked_arg(call, "input", 1, call->op->variant);
+    int64_t diagonal = td_int_arg(call, "diagonal");
+    if (input->shape.rank == 2) {
+        td_layout line = td_diagonal(&input->layout, diagonal);
+        return td_view_as(input, &line);
+    }
+    int64_t size = (int64_t)fminl(td_count(input) + fabsl((td_number)diagonal), INT64_MAX);
+    return matrix_with_diagonal(input, size, size, diagonal);
+}
+
+/* `variant` is true for the upper triangle. */
+static td_ref lower_triangle(td_call *call)
+{
+    td_ref input = td_ranked_arg(call, "input", 2, TD_MAX_RANK);
+    if (td_count(input) == 0)
+        return input;
+    int64_t rows = input->shape.dims[input->shape.rank - 2];
+    int64_t columns = input->shape.dims[input->shape.rank - 1];
+    int64_t edge = rows - 1 + td_max(-rows, td_min(td_int_arg(call, "diagonal"), columns));
+
+    /* One flag for each diagonal, lowest first; each row of the mask starts one flag earlier. */
+    td_ref diagonals = td_iota(call->graph, rows + columns - 1);
+    td_ref kept = call->op->variant ? td_not(td_with(TD_FN_LT, diagonals, edge))
+                                    : td_with(TD_FN_LE, diagonals, edge);
+    td_layout mask = {.shape = {2, {rows, columns}}, .strides = {-1, 1}, .offset = rows - 1};
+    return td_where(td_view_as(kept, &mask), input, td_like(input, 0));
+}
+
+static td_ref lower_nonzero(td_call *call)
+{
+    td_ref input = td_input_arg(call);
+    return td_narrow(td_nonzero(td_at_least_vector(td_truth(input))), 1, 0, input->shape.rank);
+}
+
+/* Sequences. */
+
+typedef struct sequence {
+    td_number start;
+    td_number end;
+    td_number step;
+} sequence;
+
+static td_number finite_arg(const td_call *call, const char *param, bool whole)
+{
+    td_number number = td_number_arg(call, param);
+    if (!isfinite(number) || (whole && number != truncl(number)))
+        td_refuse(call->graph, TD_INVALID_VALUE, param, "%s is %Lg, but must be %s", param, number,
+                  whole ? "a whole number for an integer dtype" : "finite");
+    return number;
+}
+
+static int64_t sequence_length(const td_call *call, sequence s, bool whole, bool includes_end)
+{
+    if (s.step == 0 || (s.step > 0 ? s.end < s.start : s.end > s.start))
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "step",
+                  "a step of %Lg does not lead from %Lg to %Lg", s.step, s.start, s.end);
+
+    /* Floats divide as PyTorch's do, in float64; integers need their remainder exactly. */
+    td_number steps = ((double)s.end - (double)s.start) / (double)s.step;
+    td_number length = includes_end ? floorl(steps) + 1 : ceill(steps);
+    if (whole && fabsl(s.start) + fabsl(s.end) + fabsl(s.step) < 0x1p100L) {
+        __int128 span = (__int128)s.end - (__int128)s.start;
+        length = (td_number)(span / (__int128)s.step + (includes_end || span % (__int128)s.step));
+    }
+    if (length > TD_MAX_ELEMENTS)
+        td_refuse(call->graph, TD_INVALID_SHAPE, "end",
+                  "from %Lg to %Lg in steps of %Lg is more than 2^59 elements", s.start, s.end,
+                  s.step);
+    return (int64_t)length;
+}
+
+static void require_holds(const td_call *call, td_dtype dtype, td_number element)
+{
+    if (element < td_dtype_lowest(dtype) || element > td_dtype_highest(dtype))
+        td_refuse(call->graph, TD_INVALID_VALUE, "dtype",
+                  "the sequence reaches %.0Lf, which %s cannot hold", element,
+                  td_dtype_name(dtype));
+}
+
+static td_ref progression(td_ref counts, td_number start, td_number step)
+{
+    return td_with(TD_FN_ADD, td_with(TD_FN_MUL, counts, step), start);
+}
+
+/* `variant` is true for range, which includes its end, and which PyTorch makes float by default. */
+static td_ref lower_arange(td_call *call)
+{
+    bool includes_end = call->op->variant;
+    td_dtype natural =
+        td_promote((td_ref[]){td_tensor_arg(call, "start"), td_tensor_arg(call, "end"),
+                              td_tensor_arg(call, "step")},
+                   3);
+    td_dtype dtype = td_dtype_arg(call, includes_end ? TD_FLOAT64 : natural);
+    if (dtype == TD_BOOL)
+        td_refuse(call->graph, TD_INVALID_DTYPE, "dtype", "a sequence cannot be bool");
+
+    bool whole = !td_dtype_is_float(dtype);
+    sequence s = {finite_arg(call, "start", whole), finite_arg(call, "end", whole),
+                  finite_arg(call, "step", whole)};
+    int64_t length = sequence_length(call, s, whole, includes_end);
+    if (whole && length > 0) {
+        require_holds(call, dtype, s.start);
+        require_holds(call, dtype, s.start + s.step * (length - 1));
+    }
+
+    td_ref counts = td_iota(call->graph, length);
+    if (whole)
+        return progression(td_cast(counts, dtype), s.start, length > 1 ? s.step : 1);
+    if (length <= INT32_MAX) /* from which floats convert faster */
+        counts = td_cast(counts, TD_INT32);
+    return td_cast(progression(td_cast(counts, TD_FLOAT64), s.start, s.step), dtype);
+}
+
+/* Each half counts from its own end, so both ends are exact. */
+static td_ref lower_linspace(td_call *call)
+{
+    td_dtype dtype = td_dtype_arg(call, TD_FLOAT64);
+    int64_t steps = td_size_arg(call, "steps");
+    td_number ends[] = {finite_arg(call, "start", false), finite_arg(call, "end", false)};
+    if (dtype == TD_BOOL)
+        td_refuse(call->graph, TD_INVALID_DTYPE, "dtype", "a sequence cannot be bool");
+    for (int i = 0; i < 2 && !td_dtype_is_float(dtype); i++) {
+        ends[i] = truncl(ends[i]);
+        require_holds(call, dtype, ends[i]);
+    }
+    if (steps <= 1)
+        return td_full(call->graph, dtype, &(td_shape){1, {steps}}, ends[0]);
+
+    td_number step = (ends[1] - ends[0]) / (steps - 1);
+    td_ref counts = td_cast(td_iota(call->graph, steps), TD_FLOAT64);
+    td_ref rising = progression(counts, ends[0], step);
+    td_ref falling = progression(td_with(TD_FN_SUB, counts, steps - 1), ends[1], step);
+    int64_t half = steps / 2;
+    return td_cast(td_where(td_with(TD_FN_LT, counts, half), rising, falling), dtype);
+}
+
+/* clang-format off */
+#define VALUE {"value", TD_PARAM_TENSOR, .alias = "fill_value"}
+#define DIAGONAL {"diagonal", TD_PARAM_INT, "0"}
+#define SEQUENCE {{"start", TD_PARAM_NUMBER, "0"}, {"end", TD_PARAM_NUMBER}, {"step", TD_PARAM_NUMBER, "1"}, TD_DTYPE}
+#define SHAPED TD_JSON({"shape": [2, 3], "dtype": "float32"})
+#define MATRIX TD_JSON({"input": [[1, 2], [0, 4]]})
+#define FILLED TD_JSON({"input": [1, 2, 3], "value": 7})
+
+static const td_op ops[] = {
+    {"zeros", .summary = "A tensor of zeros.", .params = {TD_SHAPE, TD_DTYPE},
+     .example = SHAPED, .lower = lower_fill, .variant = 0},
+    {"ones", .summary = "A tensor of ones.", .params = {TD_SHAPE, TD_DTYPE},
+     .example = SHAPED, .lower = lower_fill, .variant = 1},
+    {"full", "constant", "A tensor of one value.", .params = {TD_SHAPE, VALUE, TD_DTYPE},
+     .example = TD_JSON({"shape": [2, 2], "value": 1.5}), .lower = lower_fill},
+    {"zeros_like", .summary = "Zeros in the shape of input.", .params = {TD_INPUT, TD_DTYPE},
+     .example = MATRIX, .lower = lower_fill, .variant = 0},
+    {"ones_like", .summary = "Ones in the shape of input.", .params = {TD_INPUT, TD_DTYPE},
+     .example = MATRIX, .lower = lower_fill, .variant = 1},
+    {"full_like", .summary = "One value in the shape of input.",
+     .params = {TD_INPUT, VALUE, TD_DTYPE}, .example = FILLED, .lower = lower_fill},
+    {"fill", .summary = "Sets every element to one value.", .params = {TD_INPUT, VALUE},
+     .traits = TD_IN_PLACE, .example = FILLED, .lower = lower_fill},
+    {"zero", .summary = "Sets every element to zero.", .params = {TD_INPUT},
+     .traits = TD_IN_PLACE, .example = MATRIX, .lower = lower_fill, .variant = 0},
+    {"eye", .summary = "An n × m matrix with ones on its diagonal; m is n by default.",
+     .params = {{"n", TD_PARAM_INT}, {"m", TD_PARAM_INT, "null"}, TD_DTYPE},
+     .example = TD_JSON({"n": 2}), .lower = lower_eye},
+    {"arange", .summary = "From start up to end, without it, in steps.", .params = SEQUENCE,
+     .example = TD_JSON({"end": 5}), .lower = lower_arange, .variant = false},
+    {"range", .summary = "From start up to end, with it, in steps.", .params = SEQUENCE,
+     .example = TD_JSON({"start": 1, "end": 2, "step": 0.5}), .lower = lower_arange, .variant = true},
+    {"linspace", .summary = "Evenly spaced values from start to end, with both.",
+     .params = {{"start", TD_PARAM_NUMBER}, {"end", TD_PARAM_NUMBER}, {"steps", TD_PARAM_INT}, TD_DTYPE},
+     .example = TD_JSON({"start": 0, "end": 1, "steps": 5}), .lower = lower_linspace},
+    {"tril", .summary = "Zeroes what is above a diagonal of the last two dims.",
+     .params = {TD_INPUT, DIAGONAL}, .traits = TD_IN_PLACE,
+     .example = MATRIX, .lower = lower_triangle, .variant = false},
+    {"triu", .summary = "Zeroes what is below a diagonal of the last two dims.",
+     .params = {TD_INPUT, DIAGONAL}, .traits = TD_IN_PLACE,
+     .example = MATRIX, .lower = lower_triangle, .variant = true},
+    {"diag", .summary = "A diagonal of a matrix, or a matrix with a vector on a diagonal.",
+     .params = {TD_INPUT, DIAGONAL}, .example = MATRIX, .lower = lower_diag, .variant = 2},
+    {"diag1d", .summary = "A matrix with a vector on its main diagonal.", .params = {TD_INPUT},
+     .example = TD_JSON({"input": [1, 2]}), .lower = lower_diag, .variant = 1},
+    {"nonzero", .summary = "The coordinates of the non-zero elements, one row each.",
+     .params = {TD_INPUT}, .traits = TD_SHAPED_BY_DATA, .example = MATRIX, .lower = lower_nonzero},
+};
+/* clang-format on */
+
+const td_family td_construction_ops = {"construction", ops, TD_COUNT_OF(ops)};

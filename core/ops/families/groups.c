@@ -1,0 +1,229 @@
+/* Reductions over groups of rows. */
+#include "core/ops/families/family.h"
+
+/* Row i of a tensor belongs to group of_row[i], which is int64 and below `count`. */
+typedef struct groups {
+    td_ref of_row;
+    int64_t count;
+} groups;
+
+static td_ref combine(groups by, td_ref rows, td_scatter_mode mode, td_number start)
+{
+    td_shape shape = rows->shape;
+    shape.dims[0] = by.count;
+    td_ref totals = td_dense(td_full(rows->graph, rows->dtype, &shape, start));
+    td_selection slots = td_select_along(totals, 0, by.of_row);
+    return td_write(&slots, rows, mode);
+}
+
+static td_ref group_sums(groups by, td_ref rows)
+{
+    return combine(by, rows, TD_SCATTER_ADD, 0);
+}
+
+static td_ref group_sizes(groups by)
+{
+    return group_sums(by, td_full(by.of_row->graph, TD_INT64, &by.of_row->shape, 1));
+}
+
+/* Passes over rows where `counted` is false. An empty group's result means nothing. */
+static td_ref group_extremes(groups by, td_ref rows, td_ref counted, td_end end)
+{
+    td_ref keys = td_extreme_key(rows, end);
+    td_number lowest = td_dtype_lowest(keys->dtype);
+    if (counted)
+        keys = td_where(counted, keys, td_like(keys, lowest));
+    return td_from_extreme_key(combine(by, keys, TD_SCATTER_MAX, lowest), end, rows->dtype);
+}
+
+static td_ref lower_bincount(td_call *call)
+{
+    td_ref input = td_integers(td_ranked_arg(call, "input", 1, 1), "input");
+    td_ref weights = td_tensor_arg(call, "weights");
+    if (weights && !td_shape_equal(&weights->shape, &input->shape))
+        td_refuse(call->graph, TD_INVALID_SHAPE, "weights",
+                  "weights has shape %s, but input has shape %s",
+                  td_shape_text(&weights->shape).text, td_shape_text(&input->shape).text);
+    td_require(input, (td_rule){.lowest = 0, .highest = TD_MAX_ELEMENTS - 1}, TD_INVALID_VALUE,
+               "input", "but a bin must be from 0 to 2^59 − 1");
+
+    int64_t bins = td_size_arg(call, "minlength");
+    if (td_count(input) > 0) {
+        td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
+        bins = td_max(bins, (int64_t)td_peek(top) + 1);
+    }
+    groups by = {td_cast(input, TD_INT64), bins};
+    if (!weights)
+        return group_sizes(by);
+    return group_sums(by, weights->dtype == TD_FLOAT32 ? weights : td_cast(weights, TD_FLOAT64));
+}
+
+/* Bags of embeddings. */
+
+enum { BAG_SUM, BAG_MEAN, BAG_MAX };
+
+static groups bags_from_offsets(const td_call *call, int64_t row_count)
+{
+    td_ref given = td_integers(td_ranked_arg(call, "offsets", 1, 1), "offsets");
+    td_require(given, (td_rule){.lowest = 0, .highest = row_count}, TD_INDEX_OUT_OF_RANGE,
+               "offsets", "but index has %" PRId64 " elements", row_count);
+    td_ref offsets = td_cast(given, TD_INT64);
+    int64_t count = td_count(offsets);
+    if (count == 0)
+        return (groups){offsets, 0};
+
+    td_ref first = td_narrow(offsets, 0, 0, 1);
+    td_ref falls = td_binary(TD_FN_LT, td_narrow(offsets, 0, 1, count - 1),
+                             td_narrow(offsets, 0, 0, count - 1));
+    td_check(td_join((td_ref[]){td_truth(first), falls}, 2, 0), offsets,
+             (td_complaint){TD_INVALID_VALUE, "offsets", "but offsets start at 0 and never fall"});
+    td_ref later = td_narrow(offsets, 0, 1, count - 1);
+    return (groups){td_search(later, td_iota(call->graph, row_count), true), count};
+}
+
+static td_ref reduce_equal_bags(td_ref rows, int mode, td_dtype dtype)
+{
+    td_dims bag = td_only(1);
+    if (mode == BAG_SUM || rows->shape.dims[1] == 0)
+        return td_drop_dims(td_sum(rows, bag, dtype), bag);
+    td_ref reduced =
+        mode == BAG_MEAN ? td_mean(rows, bag, dtype) : td_extreme(rows, bag, TD_HIGHEST);
+    return td_drop_dims(td_cast(reduced, dtype), bag);
+}
+
+static td_ref lower_embedding_bag(td_call *call)
+{
+    td_ref table = td_ranked_arg(call, "input", 2, 2);
+    td_dtype dtype = td_float_dtype(table->dtype);
+    int mode = (int)td_int_arg(call, "mode");
+    int index_rank = td_given(call, "offsets") ? 1 : 2;
+    td_ref index = td_ranked_arg(call, "index", index_rank, index_rank);
+    td_ref positions = td_positions_along(index, table, 0, "index");
+    if (index_rank == 2) {
+        td_selection chosen = td_select_along(table, 0, positions);
+        return reduce_equal_bags(td_cast(td_read(&chosen), dtype), mode, dtype);
+    }
+
+    groups bags = bags_from_offsets(call, td_count(index));
+    td_selection chosen =
+        td_select_along(table, 0, td_narrow(positions, 0, 0, td_count(bags.of_row)));
+    td_ref rows = td_cast(td_read(&chosen), dtype);
+    if (mode == BAG_SUM)
+        return group_sums(bags, rows);
+
+    td_ref sizes = td_unsqueeze(group_sizes(bags), 1);
+    if (mode == BAG_MAX)
+        return td_where(td_truth(sizes), group_extremes(bags, rows, NULL, TD_HIGHEST),
+                        td_like(rows, 0));
+    td_ref divisors = td_cast(td_with(TD_FN_MAXIMUM, sizes, 1), TD_FLOAT64);
+    return td_cast(td_binary(TD_FN_DIV, group_sums(bags, td_cast(rows, TD_FLOAT64)), divisors),
+                   dtype);
+}
+
+/* Statistics of groups, which skip NaN. */
+
+enum { COUNT, SUM, MEAN, MIN, MAX, QUANTILE };
+
+/* `rows` is [n, columns]; `counts`, like the result, is [groups, columns]. */
+static td_ref group_quantiles(groups by, td_ref rows, td_ref counts, td_ref q)
+{
+    int64_t row_count = rows->shape.dims[0];
+    if (row_count == 0)
+        return td_full(rows->graph, TD_FLOAT64, &counts->shape, NAN);
+
+    /* Sorted by value and then stably by group, each group starts with its numbers, in order. */
+    td_ref by_value = td_order(rows, 0, TD_LOWEST, 0, row_count);
+    td_ref by_group = td_order(td_take_along(by.of_row, 0, by_value), 0, TD_LOWEST, 0, row_count);
+    td_ref sorted = td_take_along(rows, 0, td_take_along(by_value, 0, by_group));
+
+    td_ref sizes = group_sizes(by);
+    td_ref starts = td_unsqueeze(td_binary(TD_FN_SUB, td_cumsum(sizes, 0, TD_INT64), sizes), 1);
+    td_ref highest = td_with(TD_FN_MAXIMUM, td_with(TD_FN_ADD, counts, -1), 0);
+    td_ref rank = td_binary(TD_FN_MUL, td_cast(highest, TD_FLOAT64), q);
+    td_ref whole_ranks[] = {td_unary(TD_FN_FLOOR, rank), td_unary(TD_FN_CEIL, rank)};
+    td_ref neighbours[2];
+    for (int i = 0; i < 2; i++) {
+        td_ref place = td_binary(TD_FN_ADD, starts, td_cast(whole_ranks[i], TD_INT64));
+        place = td_with(TD_FN_MINIMUM, place, row_count - 1);
+        neighbours[i] = td_cast(td_take_along(sorted, 0, place), TD_FLOAT64);
+    }
+    return td_interpolate(neighbours[0], neighbours[1], td_binary(TD_FN_SUB, rank, whole_ranks[0]));
+}
+
+static td_ref numbers_in(td_ref rows)
+{
+    if (!td_dtype_is_float(rows->dtype))
+        return td_full(rows->graph, TD_BOOL, &rows->shape, 1);
+    return td_compare(TD_FN_EQ, rows, rows);
+}
+
+static td_ref sums_of_numbers(groups by, td_ref rows, td_dtype dtype)
+{
+    return group_sums(by, td_cast(td_where(numbers_in(rows), rows, td_like(rows, 0)), dtype));
+}
+
+static td_ref group_statistic(const td_call *call, groups by, td_ref rows)
+{
+    int statistic = (int)td_int_arg(call, "reduce");
+    if (statistic == SUM)
+        return sums_of_numbers(by, rows, td_sum_dtype(rows->dtype));
+    td_ref counts = group_sums(by, td_cast(numbers_in(rows), TD_INT64));
+    if (statistic == COUNT)
+        return counts;
+
+    td_ref found = NULL;
+    if (statistic == MEAN)
+        found = td_binary(TD_FN_DIV, sums_of_numbers(by, rows, TD_FLOAT64),
+                          td_cast(counts, TD_FLOAT64));
+    else if (statistic == QUANTILE)
+        found = group_quantiles(by, rows, counts, td_quantiles_arg(call));
+    else
+        found =
+            group_extremes(by, rows, numbers_in(rows), statistic == MIN ? TD_LOWEST : TD_HIGHEST);
+    found = td_cast(found, td_float_dtype(rows->dtype));
+    return td_where(td_truth(counts), found, td_like(found, NAN));
+}
+
+static td_ref lower_group_reduce(td_call *call)
+{
+    td_ref input = td_ranked_arg(call, "input", 1, TD_MAX_RANK);
+    td_ref index = td_ranked_arg(call, "index", 1, 1);
+    if (td_count(index) != input->shape.dims[0])
+        td_refuse(call->graph, TD_INVALID_SHAPE, "index",
+                  "index has %" PRId64 " elements, but input has %" PRId64 " rows", td_count(index),
+                  input->shape.dims[0]);
+    bool needs_q = td_int_arg(call, "reduce") == QUANTILE;
+    if (needs_q != td_given(call, "q"))
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "q",
+                  "q is needed with \"reduce\": \"quantile\", and only then");
+
+    groups by = {.count = td_size_arg(call, "size")};
+    by.of_row = td_positions(index, by.count, "index", "the set of groups");
+    td_shape shape = input->shape;
+    td_shape matrix = {2, {shape.dims[0], td_shape_span(&shape, 1, shape.rank)}};
+    shape.dims[0] = by.count;
+    return td_reshape(group_statistic(call, by, td_reshape(input, &matrix)), &shape);
+}
+
+/* clang-format off */
+static const td_op ops[] = {
+    {"bincount", .summary = "How often each integer from 0 up occurs, or the sum of its weights.",
+     .params = {TD_INPUT, {"weights", TD_PARAM_TENSOR, "null"}, {"minlength", TD_PARAM_INT, "0"}},
+     .traits = TD_SHAPED_BY_DATA,
+     .example = TD_JSON({"input": [1, 3, 1]}), .lower = lower_bincount},
+    {"embedding_bag", .summary = "Reduces bags of a table's rows, cut by offsets or by a 2-D index.",
+     .params = {TD_INPUT, TD_INDEX, {"offsets", TD_PARAM_TENSOR, "null"},
+                {"mode", TD_PARAM_CHOICE, "\"mean\"", TD_CHOICES("sum", "mean", "max")}},
+     .example = TD_JSON({"input": [[1, 2], [3, 4]], "index": [0, 1, 1], "offsets": [0, 2]}),
+     .lower = lower_embedding_bag},
+    {"group_reduce", .summary = "A statistic of each of size groups of rows, skipping NaN.",
+     .params = {TD_INPUT, TD_INDEX, {"size", TD_PARAM_INT},
+                {"reduce", TD_PARAM_CHOICE, NULL,
+                 TD_CHOICES("count", "sum", "mean", "min", "max", "quantile")},
+                {"q", TD_PARAM_NUMBER, "null"}},
+     .example = TD_JSON({"input": [1, 2, 6], "index": [0, 1, 1], "size": 2, "reduce": "mean"}),
+     .lower = lower_group_reduce},
+};
+/* clang-format on */
+
+const td_family td_groups_ops = {"reduction", ops, TD_COUNT_OF(ops)};

@@ -1,0 +1,171 @@
+/* Arithmetic between two operands, which broadcast. */
+#include "core/ops/families/family.h"
+
+typedef struct operands {
+    td_dtype dtype; /* of the result */
+    td_ref a;
+    td_ref b;
+} operands;
+
+static operands operands_as(const td_call *call, td_dtype dtype)
+{
+    return (operands){dtype, td_operand(td_input_arg(call), dtype, "input"),
+                      td_operand(td_tensor_arg(call, "other"), dtype, "other")};
+}
+
+static td_dtype common_dtype(const td_call *call)
+{
+    return td_common_dtype(call, td_input_arg(call), td_tensor_arg(call, "other"), NULL);
+}
+
+static td_ref apply(td_fn fn, operands x)
+{
+    if (x.dtype == TD_BOOL && (fn == TD_FN_ADD || fn == TD_FN_MUL))
+        fn = fn == TD_FN_ADD ? TD_FN_OR : TD_FN_AND;
+    return td_cast(td_binary(fn, x.a, x.b), x.dtype);
+}
+
+static td_ref lower_plain(td_call *call)
+{
+    return apply((td_fn)call->op->variant, operands_as(call, common_dtype(call)));
+}
+
+td_ref td_scale_by(const td_call *call, td_ref value, const char *param)
+{
+    if (td_number_arg(call, param) == 1)
+        return value;
+    td_ref factor = td_operand(td_tensor_arg(call, param), value->dtype, param);
+    return apply(TD_FN_MUL, (operands){value->dtype, value, factor});
+}
+
+static td_ref lower_scaled(td_call *call)
+{
+    td_fn fn = (td_fn)call->op->variant;
+    bool has_bool =
+        td_input_arg(call)->dtype == TD_BOOL || td_tensor_arg(call, "other")->dtype == TD_BOOL;
+    if (fn == TD_FN_SUB && has_bool)
+        td_refuse(call->graph, TD_INVALID_DTYPE, NULL,
+                  "sub does not work on bool; use logical_xor or logical_not");
+    operands x = operands_as(call, common_dtype(call));
+    x.b = td_scale_by(call, x.b, "alpha");
+    return apply(fn, x);
+}
+
+static td_ref divide(const td_call *call, td_fn fn)
+{
+    operands x = operands_as(call, common_dtype(call));
+    if (x.dtype == TD_BOOL)
+        td_refuse(call->graph, TD_INVALID_DTYPE, NULL, "rounded division does not work on bool");
+    td_shape shape = td_joint_shape((td_ref[]){x.a, x.b}, 2);
+    if (!td_dtype_is_float(x.dtype) && td_shape_count(&shape) > 0)
+        td_require(x.b, (td_rule){-INFINITY, INFINITY, .excludes_zero = true}, TD_DIVISION_BY_ZERO,
+                   "other", "and an integer cannot be divided by zero");
+    if (fn == TD_FN_DIV && td_dtype_is_float(x.dtype))
+        return td_cast(td_unary(TD_FN_TRUNC, td_binary(fn, x.a, x.b)), x.dtype);
+    return apply(fn, x);
+}
+
+static td_ref lower_div(td_call *call)
+{
+    enum { TRUNC, FLOOR };
+    if (td_given(call, "rounding_mode"))
+        return divide(call,
+                      td_int_arg(call, "rounding_mode") == TRUNC ? TD_FN_DIV : TD_FN_FLOOR_DIV);
+    return apply(TD_FN_DIV, operands_as(call, td_float_dtype(common_dtype(call))));
+}
+
+static td_ref lower_modulo(td_call *call)
+{
+    return divide(call, (td_fn)call->op->variant);
+}
+
+static td_ref lower_shift(td_call *call)
+{
+    td_fn fn = (td_fn)call->op->variant;
+    td_dtype dtype = common_dtype(call);
+    td_ref count = td_tensor_arg(call, "other");
+    operands x = {dtype, td_operand(td_input_arg(call), dtype, "input")};
+
+    td_number known = 0;
+    if (td_dtype_is_float(dtype) && td_is_constant(count, &known) && count->shape.rank == 0 &&
+        fabsl(known) <= 126 && known == truncl(known)) {
+        x.b = td_like(x.a, exp2l(fn == TD_FN_SHIFT_LEFT ? known : -known));
+        return apply(TD_FN_MUL, x);
+    }
+
+    /* Every count outside [0, 64) shifts everything out, and must not wrap into that range. */
+    if (!td_dtype_is_float(dtype) && td_dtype_promote(count->dtype, dtype) != dtype) {
+        if (td_is_constant(count, &known))
+            count = td_full(call->graph, dtype, &count->shape, known < 0 ? 64 : fminl(known, 64));
+        else
+            count = td_cast(td_with(TD_FN_MINIMUM, td_cast(count, TD_UINT64), 64), dtype);
+    }
+    x.b = td_operand(count, dtype, "other");
+    return apply(fn, x);
+}
+
+td_ref td_power(td_ref base, td_number exponent)
+{
+    if (exponent == 2 || exponent == 3) {
+        td_ref squared = td_binary(TD_FN_MUL, base, base);
+        return exponent == 2 ? squared : td_binary(TD_FN_MUL, squared, base);
+    }
+    if (exponent == 0.5)
+        return td_unary(TD_FN_SQRT, base);
+    if (exponent == -0.5 || exponent == -1 || exponent == -2)
+        return td_binary(TD_FN_DIV, td_like(base, 1), td_power(base, -exponent));
+    return exponent == 1 ? base : td_with(TD_FN_POW, base, exponent);
+}
+
+static td_ref lower_pow(td_call *call)
+{
+    td_ref exponent = td_tensor_arg(call, "other");
+    operands x = operands_as(call, common_dtype(call));
+    td_number known = 0;
+    if (!exponent->untyped || exponent->shape.rank > 0 || !td_is_constant(x.b, &known))
+        return apply(TD_FN_POW, x);
+    if (known < 0 && !td_dtype_is_float(x.dtype))
+        td_refuse(call->graph, TD_INVALID_VALUE, "other",
+                  "other is %Lg, but an integer cannot be raised to a negative power", known);
+    return td_cast(td_power(x.a, known), x.dtype);
+}
+
+/* clang-format off */
+#define PAIR TD_JSON({"input": [7, -7, 12], "other": 3})
+#define BOTH {TD_INPUT, TD_OTHER}
+
+static const td_op ops[] = {
+    {"add", "add_scaled", "input + alpha × other.", {TD_INPUT, TD_OTHER, TD_ALPHA}, TD_IN_PLACE,
+     .example = PAIR, .lower = lower_scaled, .variant = TD_FN_ADD},
+    {"sub", "sub_scaled", "input − alpha × other.", {TD_INPUT, TD_OTHER, TD_ALPHA},
+     TD_IN_PLACE | TD_NO_BOOL, .example = PAIR, .lower = lower_scaled, .variant = TD_FN_SUB},
+    {"mul", NULL, "input × other.", BOTH, TD_IN_PLACE,
+     .example = PAIR, .lower = lower_plain, .variant = TD_FN_MUL},
+    {"div", NULL, "input ÷ other, as a float unless a rounding mode is given.",
+     {TD_INPUT, TD_OTHER, {"rounding_mode", TD_PARAM_CHOICE, "null", TD_CHOICES("trunc", "floor")}},
+     TD_IN_PLACE, .example = PAIR, .lower = lower_div},
+    {"fmod", NULL, "The exact remainder, with the sign of input.", BOTH, TD_IN_PLACE | TD_NO_BOOL,
+     .example = PAIR, .lower = lower_modulo, .variant = TD_FN_FMOD},
+    {"remainder", NULL, "The remainder with the sign of other.", BOTH, TD_IN_PLACE | TD_NO_BOOL,
+     .example = PAIR, .lower = lower_modulo, .variant = TD_FN_REMAINDER},
+    {"pow", NULL, "input to the power of other.",
+     {TD_INPUT, {"other", TD_PARAM_TENSOR, .alias = "exponent"}}, TD_IN_PLACE | TD_NO_BOOL,
+     .example = PAIR, .lower = lower_pow},
+    {"minimum", NULL, "The smaller of each pair; NaN wins.", BOTH, TD_IN_PLACE,
+     .example = PAIR, .lower = lower_plain, .variant = TD_FN_MINIMUM},
+    {"maximum", NULL, "The larger of each pair; NaN wins.", BOTH, TD_IN_PLACE,
+     .example = PAIR, .lower = lower_plain, .variant = TD_FN_MAXIMUM},
+    {"bitwise_and", "bitand", "The bits set in both.", BOTH, TD_IN_PLACE | TD_NO_FLOAT,
+     .example = PAIR, .lower = lower_plain, .variant = TD_FN_AND},
+    {"bitwise_or", "bitor", "The bits set in either.", BOTH, TD_IN_PLACE | TD_NO_FLOAT,
+     .example = PAIR, .lower = lower_plain, .variant = TD_FN_OR},
+    {"bitwise_xor", "bitxor", "The bits set in just one.", BOTH, TD_IN_PLACE | TD_NO_FLOAT,
+     .example = PAIR, .lower = lower_plain, .variant = TD_FN_XOR},
+    {"bitwise_left_shift", "lshift", "Shifts left by other; a float is multiplied by 2^other.", BOTH,
+     TD_IN_PLACE | TD_NO_BOOL, .example = PAIR, .lower = lower_shift, .variant = TD_FN_SHIFT_LEFT},
+    {"bitwise_right_shift", "rshift", "Shifts right by other; a float is divided by 2^other.", BOTH,
+     TD_IN_PLACE | TD_NO_BOOL, .example = PAIR, .lower = lower_shift, .variant = TD_FN_SHIFT_RIGHT},
+};
+/* clang-format on */
+
+const td_family td_pairwise_ops = {"pairwise", ops, TD_COUNT_OF(ops)};

@@ -1,0 +1,176 @@
+/* Functions of one element. */
+#include "core/ops/families/family.h"
+
+static td_ref checked_input(const td_call *call)
+{
+    td_ref input = td_input_arg(call);
+    (void)td_common_dtype(call, input, NULL, NULL);
+    return input;
+}
+
+/* Ops that only make sense on floats read other kinds as float64. */
+static td_ref real_input(const td_call *call)
+{
+    td_ref input = td_input_arg(call);
+    return td_cast(input, td_dtype_compute(td_float_dtype(input->dtype)));
+}
+
+static td_ref real_result(const td_call *call, td_ref value)
+{
+    return td_cast(value, td_float_dtype(td_input_arg(call)->dtype));
+}
+
+static td_ref reciprocal(td_ref value)
+{
+    return td_binary(TD_FN_DIV, td_like(value, 1), value);
+}
+
+static td_ref lower_real(td_call *call)
+{
+    return real_result(call, td_unary((td_fn)call->op->variant, real_input(call)));
+}
+
+static td_ref lower_same_dtype(td_call *call)
+{
+    td_ref input = checked_input(call);
+    if (input->dtype == TD_BOOL)
+        return input;
+    return td_cast(td_unary((td_fn)call->op->variant, td_widen(input)), input->dtype);
+}
+
+static td_ref lower_rounding(td_call *call)
+{
+    td_ref input = checked_input(call);
+    int64_t decimals = td_int_arg(call, "decimals");
+    if (decimals == 0)
+        return td_dtype_is_float(input->dtype) ? lower_real(call) : input;
+    if (!td_dtype_is_float(input->dtype))
+        td_refuse(call->graph, TD_INVALID_DTYPE, "decimals", "decimals needs a float, not %s",
+                  td_dtype_name(input->dtype));
+
+    td_number scale = powl(10, fabsl((td_number)decimals));
+    td_ref scaled = td_with(decimals > 0 ? TD_FN_MUL : TD_FN_DIV, real_input(call), scale);
+    td_ref rounded = td_unary(TD_FN_ROUND, scaled);
+    return real_result(call, td_with(decimals > 0 ? TD_FN_DIV : TD_FN_MUL, rounded, scale));
+}
+
+static td_ref lower_rsqrt(td_call *call)
+{
+    return real_result(call, reciprocal(td_unary(TD_FN_SQRT, real_input(call))));
+}
+
+static td_ref lower_reciprocal(td_call *call)
+{
+    return real_result(call, reciprocal(real_input(call)));
+}
+
+static td_ref lower_square(td_call *call)
+{
+    td_ref input = td_input_arg(call);
+    td_dtype dtype = input->dtype == TD_BOOL ? TD_INT64 : input->dtype;
+    td_ref x = td_cast(input, td_dtype_compute(dtype));
+    return td_cast(td_binary(TD_FN_MUL, x, x), dtype);
+}
+
+static td_ref sigmoid(td_ref x)
+{
+    return reciprocal(td_with(TD_FN_ADD, td_unary(TD_FN_EXP, td_unary(TD_FN_NEG, x)), 1));
+}
+
+static td_ref lower_sigmoid(td_call *call)
+{
+    return real_result(call, sigmoid(real_input(call)));
+}
+
+static td_ref lower_relu(td_call *call)
+{
+    td_ref input = checked_input(call);
+    return td_where(td_with(TD_FN_LT, td_widen(input), 0), td_like(input, 0), input);
+}
+
+static td_ref lower_gelu(td_call *call)
+{
+    enum { EXACT, TANH };
+    td_ref x = real_input(call);
+    td_ref curve = NULL;
+    if (td_int_arg(call, "approximate") == EXACT) {
+        curve = td_unary(TD_FN_ERF, td_with(TD_FN_MUL, x, M_SQRT1_2));
+    } else {
+        td_ref cubic = td_binary(TD_FN_ADD, x, td_with(TD_FN_MUL, td_power(x, 3), 0.044715));
+        curve = td_unary(TD_FN_TANH, td_with(TD_FN_MUL, cubic, M_2_SQRTPI * M_SQRT1_2));
+    }
+    td_ref half = td_with(TD_FN_MUL, x, 0.5);
+    return real_result(call, td_binary(TD_FN_MUL, half, td_with(TD_FN_ADD, curve, 1)));
+}
+
+enum { IS_NAN, IS_INFINITE, IS_FINITE };
+
+static td_ref lower_classify(td_call *call)
+{
+    td_ref x = td_widen(td_input_arg(call));
+    int question = call->op->variant;
+    if (!td_dtype_is_float(x->dtype))
+        return td_full(call->graph, TD_BOOL, &x->shape, question == IS_FINITE);
+    if (question == IS_INFINITE)
+        return td_with(TD_FN_EQ, td_unary(TD_FN_ABS, x), INFINITY);
+    return question == IS_NAN ? td_unary(TD_FN_IS_NAN, x) : td_is_finite(x);
+}
+
+static td_ref lower_logical_not(td_call *call)
+{
+    return td_not(td_truth(td_input_arg(call)));
+}
+
+static td_ref lower_bitwise_not(td_call *call)
+{
+    return td_with(TD_FN_XOR, checked_input(call), -1);
+}
+
+/* clang-format off */
+#define REALS TD_JSON({"input": [0.25, 1.5, 4.0]})
+#define UNARY(name, text, refused, how, which)                                                     \
+    {name, NULL, text, {TD_INPUT}, TD_IN_PLACE | (refused), .example = REALS, .lower = (how), .variant = (which)}
+#define CLASSIFY(name, text, question)                                                             \
+    {name, NULL, text, {TD_INPUT}, .example = TD_JSON({"input": [1.0, "NaN", "Infinity"]}),        \
+     .lower = lower_classify, .variant = (question)}
+
+static const td_op ops[] = {
+    UNARY("abs", "The absolute value.", TD_NO_BOOL, lower_same_dtype, TD_FN_ABS),
+    UNARY("neg", "−input.", TD_NO_BOOL, lower_same_dtype, TD_FN_NEG),
+    UNARY("sign", "−1, 0 or 1; 0 for NaN.", 0, lower_same_dtype, TD_FN_SIGN),
+    UNARY("sqrt", "The square root.", 0, lower_real, TD_FN_SQRT),
+    UNARY("rsqrt", "1 ÷ the square root.", 0, lower_rsqrt, 0),
+    UNARY("reciprocal", "1 ÷ input.", 0, lower_reciprocal, 0),
+    UNARY("square", "input × input.", 0, lower_square, 0),
+    UNARY("exp", "e to the power of input.", 0, lower_real, TD_FN_EXP),
+    UNARY("expm1", "exp(input) − 1, accurate near 0.", 0, lower_real, TD_FN_EXPM1),
+    UNARY("log", "The natural logarithm.", 0, lower_real, TD_FN_LOG),
+    UNARY("log1p", "log(1 + input), accurate near 0.", 0, lower_real, TD_FN_LOG1P),
+    UNARY("log2", "The logarithm to base 2.", 0, lower_real, TD_FN_LOG2),
+    UNARY("log10", "The logarithm to base 10.", 0, lower_real, TD_FN_LOG10),
+    UNARY("sin", "The sine, of radians.", 0, lower_real, TD_FN_SIN),
+    UNARY("cos", "The cosine, of radians.", 0, lower_real, TD_FN_COS),
+    UNARY("tanh", "The hyperbolic tangent.", 0, lower_real, TD_FN_TANH),
+    UNARY("erf", "The error function.", 0, lower_real, TD_FN_ERF),
+    UNARY("sigmoid", "1 ÷ (1 + exp(−input)).", 0, lower_sigmoid, 0),
+    UNARY("relu", "0 in place of negative elements.", TD_NO_BOOL, lower_relu, 0),
+    {"gelu", .summary = "input × the normal distribution function of input.",
+     .params = {TD_INPUT, {"approximate", TD_PARAM_CHOICE, "\"none\"", TD_CHOICES("none", "tanh")}},
+     .traits = TD_IN_PLACE, .example = REALS, .lower = lower_gelu},
+    UNARY("floor", "Rounds down.", TD_NO_BOOL, lower_rounding, TD_FN_FLOOR),
+    UNARY("ceil", "Rounds up.", TD_NO_BOOL, lower_rounding, TD_FN_CEIL),
+    UNARY("trunc", "Rounds toward zero.", TD_NO_BOOL, lower_rounding, TD_FN_TRUNC),
+    {"round", .summary = "Rounds to the nearest, and halves to even.",
+     .params = {TD_INPUT, {"decimals", TD_PARAM_INT, "0"}}, .traits = TD_IN_PLACE | TD_NO_BOOL,
+     .example = REALS, .lower = lower_rounding, .variant = TD_FN_ROUND},
+    CLASSIFY("isnan", "Whether each element is NaN.", IS_NAN),
+    CLASSIFY("isinf", "Whether each element is infinite.", IS_INFINITE),
+    CLASSIFY("isfinite", "Whether each element is neither NaN nor infinite.", IS_FINITE),
+    UNARY("logical_not", "Whether each element is zero.", 0, lower_logical_not, 0),
+    {"bitwise_not", .summary = "Flips every bit.",
+     .params = {TD_INPUT}, .traits = TD_IN_PLACE | TD_NO_FLOAT,
+     .example = TD_JSON({"input": [0, 5]}), .lower = lower_bitwise_not},
+};
+/* clang-format on */
+
+const td_family td_unary_ops = {"unary", ops, TD_COUNT_OF(ops)};
