@@ -29,8 +29,10 @@ install_packages() {
 
 # install_build_packages [PACKAGE...]: what the build needs, and any others, in one go.
 install_build_packages() {
-    install_packages build-essential cmake ninja-build pkg-config \
-        libmicrohttpd-dev libcjson-dev libopenblas-pthread-dev libsleef-dev "$@"
+    # Dragonbox only prints floats faster, and Ubuntu 22.04 does not package it.
+    grep --quiet '=jammy$' /etc/os-release || set -- libdragonbox-dev "$@"
+    install_packages build-essential cmake ninja-build pkg-config libmicrohttpd-dev libcjson-dev \
+        libopenblas-pthread-dev libsleef-dev libfast-float-dev "$@"
 }
 
 # install_python_packages VENV REQUIREMENTS: does nothing if that file was installed as it is now.
