@@ -53,6 +53,17 @@ typedef struct td_wire {
  */
 TD_MUST_CHECK td_status td_wire_parse(const td_wire_text *text, td_wire *wire, td_error *error);
 
+/* TD_INVALID_DTYPE, with the nearest name, unless `name` is a dtype's. `param` may be NULL. */
+TD_MUST_CHECK td_status td_wire_dtype(const char *name, const char *param, td_dtype *dtype,
+                                      td_error *error);
+
+/* Refuses a body whose own dtype or shape differs from what the query states. */
+TD_MUST_CHECK td_status td_wire_agrees(const td_wire *wire, td_dtype dtype, const td_shape *shape,
+                                       td_error *error);
+
+/* Ranks the formats by an Accept header, which may be NULL. Returns how many it accepts. */
+int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_COUNT]);
+
 /*
  * The format that a Content-Type (which may be NULL) names. `*sniff` is set instead where the type
  * says nothing, as with plain `curl -d` and `curl -T`, so that the body's first bytes must decide.

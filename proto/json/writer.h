@@ -25,7 +25,10 @@ td_writer *td_write_key(td_writer *writer, const char *key);
 
 /* NULL is written as null, and a byte that is not UTF-8 as U+FFFD. */
 void td_write_string(td_writer *writer, const char *text);
+void td_write_text(td_writer *writer, const char *text, size_t length);
+
 void td_write_int(td_writer *writer, int64_t value);
+void td_write_ints(td_writer *writer, const int64_t *values, int count);
 void td_write_bool(td_writer *writer, bool value);
 
 /* A finite number, with no fraction if it is whole. */

@@ -1,0 +1,269 @@
+#include "proto/json/array.h"
+
+#include "core/base/checked.h"
+#include "proto/json/element.h"
+#include "proto/json/token.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { UNSEEN = -1, QUOTED_BYTES = 48, ITEMS_BETWEEN_CHECKS = 1 << 16 };
+
+typedef struct array_reader {
+    td_job *job;
+    const td_array_options *options;
+    td_span span;
+    td_element_reader elements;
+    int64_t most_elements;
+
+    /* The state of one attempt, at one dtype. */
+    const char *at;
+    td_shape shape; /* a dim is UNSEEN until its first row closes */
+    int64_t index[TD_MAX_RANK];
+    int64_t items;
+    td_block block;
+    char *next;
+    bool outgrown; /* the attempt failed, with no error, only because its dtype was a guess */
+} array_reader;
+
+/* Messages. */
+
+/* The item being read, at `depth`: "data[1][2]". */
+static td_short_text place(const array_reader *self, int depth)
+{
+    td_short_text text;
+    size_t length = (size_t)snprintf(text.text, sizeof text.text, "%.64s", self->options->what);
+    for (int d = 0; d < depth && length < sizeof text.text; d++)
+        length += (size_t)snprintf(text.text + length, sizeof text.text - length, "[%" PRId64 "]",
+                                   self->index[d]);
+    return text;
+}
+
+static td_status fail_syntax(const array_reader *self, const char *problem)
+{
+    return td_fail_syntax(&self->job->error, self->span.document, self->at, problem);
+}
+
+static td_status fail_ragged(const array_reader *self, int depth, const char *is, const char *are)
+{
+    return td_fail(&self->job->error, TD_INVALID_SHAPE,
+                   "the rows are ragged: %s is %s, but those before it are %s",
+                   place(self, depth).text, is, are);
+}
+
+static td_status fail_value(const array_reader *self, const char *reason, const char *dtype,
+                            const char *advice)
+{
+    size_t length = *self->at == '"' ? strcspn(self->at + 1, "\"") + 2
+                                     : (size_t)(td_skip_token(self->at, self->span.end) - self->at);
+    return td_fail(&self->job->error, TD_INVALID_VALUE, "%s is %.*s%s, which is %s%s%s",
+                   place(self, self->shape.rank).text, (int)td_min((int64_t)length, QUOTED_BYTES),
+                   self->at, length > QUOTED_BYTES ? "..." : "", reason, dtype, advice);
+}
+
+static td_status refuse_element(array_reader *self, td_misfit misfit)
+{
+    td_dtype dtype = self->elements.dtype;
+    bool is_float = td_dtype_is_float(dtype);
+    if (misfit >= TD_MISFIT_KIND && self->elements.guessing && !is_float) {
+        self->outgrown = true;
+        return TD_INVALID_VALUE;
+    }
+
+    switch (misfit) {
+    case TD_MISFIT_NULL:
+        return fail_value(self, "not a number", "", "; add ?null=nan to read it as NaN");
+    case TD_MISFIT_STRING:
+        return fail_value(self, "not a number", "",
+                          "; a string may hold only an integer, NaN, Infinity or -Infinity");
+    case TD_MISFIT_KIND:
+        return fail_value(self, "not an integer, as needed for ", td_dtype_name(dtype), "");
+    case TD_MISFIT_RANGE:
+        return fail_value(self, "out of range for ", td_dtype_name(dtype),
+                          self->options->typed || is_float ? ""
+                                                           : "; state a float dtype to round it");
+    default:
+        if (*self->at == '[')
+            return fail_ragged(self, self->shape.rank, "an array", "not");
+        return fail_syntax(self, "expected a value");
+    }
+}
+
+/* One attempt. */
+
+static td_status read_element(array_reader *self)
+{
+    td_misfit misfit = td_read_element(&self->elements, &self->at, self->next);
+    self->next += self->elements.size;
+    return misfit == TD_FITS ? TD_OK : refuse_element(self, misfit);
+}
+
+static td_status close_row(array_reader *self, int depth, int64_t length)
+{
+    int64_t *dim = &self->shape.dims[depth];
+    if (*dim != UNSEEN && *dim != length)
+        return td_fail(&self->job->error, TD_INVALID_SHAPE,
+                       "the rows are ragged: %s has length %" PRId64
+                       ", but those before it have length %" PRId64,
+                       place(self, depth).text, length, *dim);
+    *dim = length;
+    self->at++;
+    return TD_OK;
+}
+
+static td_status read_row(array_reader *self, int depth)
+{
+    if (*self->at != '[') {
+        if (*self->at != '"' && td_token_at(self->at) == TD_TOKEN_NONE)
+            return fail_syntax(self, "expected a value");
+        return fail_ragged(self, depth, "not an array", "arrays");
+    }
+    self->at = td_skip_space(self->at + 1);
+    if (*self->at == ']')
+        return close_row(self, depth, 0);
+
+    bool innermost = depth + 1 == self->shape.rank;
+    for (int64_t i = 0;; i++) {
+        self->index[depth] = i;
+        TD_TRY(innermost ? read_element(self) : read_row(self, depth + 1));
+        if (++self->items % ITEMS_BETWEEN_CHECKS == 0)
+            TD_TRY(td_job_check(self->job));
+
+        self->at = td_skip_space(self->at);
+        if (*self->at == ']')
+            return close_row(self, depth, i + 1);
+        if (*self->at != ',')
+            return fail_syntax(self, "expected ',' or ']'");
+        self->at = td_skip_space(self->at + 1);
+    }
+}
+
+static td_status read_as(array_reader *self, td_dtype dtype)
+{
+    td_element_reader_aim(&self->elements, dtype);
+    size_t size = (size_t)(self->most_elements * self->elements.size);
+    TD_TRY(self->block.data
+               ? td_block_resize(&self->block, size, &self->job->error)
+               : td_block_new(self->job->budget, size, &self->block, &self->job->error));
+
+    self->at = self->span.start;
+    self->next = self->block.data;
+    self->outgrown = false;
+    for (int d = 0; d < self->shape.rank; d++)
+        self->shape.dims[d] = UNSEEN;
+    return self->shape.rank > 0 ? read_row(self, 0) : read_element(self);
+}
+
+/* Guesses the dtype from the first element, and starts again in a wider one when that fails. */
+static td_status read_untyped(array_reader *self, td_token first)
+{
+    self->elements.guessing = true;
+    self->elements.saw_float = first == TD_TOKEN_DECIMAL;
+
+    static const td_dtype guesses[] = {TD_BOOL, TD_INT64, TD_UINT64};
+    for (size_t i = first != TD_TOKEN_BOOL; i < TD_COUNT_OF(guesses) && !self->elements.saw_float;
+         i++) {
+        td_status status = read_as(self, guesses[i]);
+        if (!self->outgrown)
+            return status;
+    }
+    TD_TRY(read_as(self, TD_FLOAT64));
+    if (self->elements.saw_float)
+        return TD_OK;
+
+    /* They are all integers, so rounding them would be a surprise. This finds one to refuse. */
+    self->elements.guessing = false;
+    return read_as(self, TD_INT64);
+}
+
+/* The whole. */
+
+/* Every element but the first follows a comma. The fixed inner length lets this vectorise. */
+static int64_t bound_elements(td_span span)
+{
+    enum { STRIDE = 128 };
+    int64_t commas = 0;
+    const char *at = span.start;
+    for (; span.end - at >= STRIDE; at += STRIDE) {
+        uint8_t some = 0;
+        for (int i = 0; i < STRIDE; i++)
+            some += at[i] == ',';
+        commas += some;
+    }
+    for (; at < span.end; at++)
+        commas += *at == ',';
+    return td_min(commas, (span.end - span.start) / 2) + 1;
+}
+
+static td_status find_text(td_job *job, const td_json *value, const char *what, td_span *span)
+{
+    if (value->kind == TD_JSON_LIST || value->kind == TD_JSON_OBJECT)
+        return td_fail(&job->error, TD_INVALID_VALUE, "%s %s an object, where a number must be",
+                       what, value->kind == TD_JSON_LIST ? "holds" : "is");
+    if (value->kind != TD_JSON_NULL && value->kind != TD_JSON_STRING) {
+        *span = value->span;
+        return TD_OK;
+    }
+
+    /* A quote inside a string must not pass for its end. */
+    const char *text = value->kind == TD_JSON_NULL  ? "null"
+                       : strchr(value->string, '"') ? "\"...\""
+                                                    : td_job_format(job, "\"%s\"", value->string);
+    if (!text)
+        return TD_OUT_OF_MEMORY;
+    *span = (td_span){text, text, text + strlen(text)};
+    return TD_OK;
+}
+
+/* Leaves the elements in `self->block`, which the caller frees whatever happens. */
+static td_status read_value(array_reader *self, const td_json *value)
+{
+    const td_array_options *options = self->options;
+    TD_TRY(find_text(self->job, value, options->what, &self->span));
+    self->elements =
+        (td_element_reader){.end = self->span.end, .null_is_nan = options->null_is_nan};
+    self->most_elements = bound_elements(self->span);
+
+    const char *first = self->span.start;
+    for (; *first == '['; first = td_skip_space(first + 1)) {
+        if (self->shape.rank++ == TD_MAX_RANK)
+            return td_fail(&self->job->error, TD_INVALID_SHAPE,
+                           "%s is nested too deeply: a tensor's rank is at most %d", options->what,
+                           TD_MAX_RANK);
+    }
+    if (options->typed)
+        return read_as(self, options->dtype);
+    return *first == ']' ? read_as(self, TD_FLOAT64) : read_untyped(self, td_token_at(first));
+}
+
+td_status td_read_array(td_job *job, const td_json *value, const td_array_options *options,
+                        td_literal *literal)
+{
+    array_reader self = {.job = job, .options = options};
+    td_status status = read_value(&self, value);
+    if (status != TD_OK) {
+        td_block_free(&self.block);
+        return status;
+    }
+    *literal = (td_literal){.tensor = {.dtype = self.elements.dtype, .shape = self.shape},
+                            .untyped = !options->typed};
+    TD_TRY(td_buffer_adopt(job, &self.block, &literal->tensor.buffer));
+    return td_buffer_give_to_job(job, literal->tensor.buffer);
+}
+
+td_status td_read_dims(td_job *job, const td_json *value, const char *what, td_shape *dims)
+{
+    td_array_options options = {.what = what, .typed = true, .dtype = TD_INT64};
+    array_reader self = {.job = job, .options = &options};
+    td_status status = read_value(&self, value);
+    if (status == TD_OK && (self.shape.rank > 1 || td_shape_count(&self.shape) > TD_MAX_RANK))
+        status = td_fail(&job->error, TD_INVALID_SHAPE,
+                         "%s must be a flat list of at most %d integers", what, TD_MAX_RANK);
+    if (status == TD_OK) {
+        *dims = (td_shape){.rank = (int)td_shape_count(&self.shape)};
+        memcpy(dims->dims, self.block.data, (size_t)dims->rank * sizeof(int64_t));
+    }
+    td_block_free(&self.block);
+    return status;
+}

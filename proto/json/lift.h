@@ -1,0 +1,36 @@
+/*
+ * Prepares JSON for cJSON, which holds every number as a double and spends 64 bytes on each.
+ *
+ * One pass lifts out the numbers, the booleans, and the arrays that hold no object, and leaves a
+ * skeleton with `true` in the place of each. It also refuses what cJSON would let through: invalid
+ * UTF-8, control characters, bad \u escapes and \u0000. Whoever reads a lifted array checks its
+ * syntax.
+ */
+#pragma once
+
+#include "core/base/job.h"
+
+/* Part of a document that ends with a NUL. */
+typedef struct td_span {
+    const char *document;
+    const char *start;
+    const char *end;
+} td_span;
+
+typedef struct td_lifted {
+    const char *start;
+    const char *end;
+    struct td_lifted *next;
+} td_lifted;
+
+typedef struct td_skeleton {
+    td_block text; /* ends with a NUL; the caller frees it, after a failure too */
+    size_t length;
+    td_lifted *lifted; /* in order, and in the job's arena */
+} td_skeleton;
+
+/* With `open`, the source is an array, and its items are lifted instead of the whole. */
+TD_MUST_CHECK td_status td_lift(td_job *job, td_span source, bool open, td_skeleton *skeleton);
+
+/* The place in the source that an offset in the skeleton stands for. */
+const char *td_skeleton_locate(const td_skeleton *skeleton, td_span source, size_t offset);

@@ -1,0 +1,69 @@
+/* A JSON document's structure. Numbers and arrays of them stay as text, for array.h to read. */
+#pragma once
+
+#include "proto/json/lift.h"
+
+typedef enum td_json_kind {
+    TD_JSON_NULL,
+    TD_JSON_BOOL,
+    TD_JSON_NUMBER,
+    TD_JSON_STRING,
+    TD_JSON_ARRAY, /* still text, since it holds no object */
+    TD_JSON_LIST,  /* an array whose items are parsed */
+    TD_JSON_OBJECT,
+} td_json_kind;
+
+/* In the job's arena. */
+typedef struct td_json {
+    const char *key; /* of an object's member */
+    td_json_kind kind;
+    union {
+        td_span span; /* of a bool, a number or an array; it points into the document */
+        const char *string;
+        struct {
+            const struct td_json *items; /* or members */
+            size_t count;
+        };
+    };
+} td_json;
+
+/* `text[length]` must be a NUL. A byte order mark is skipped. */
+TD_MUST_CHECK td_status td_json_parse(td_job *job, const char *text, size_t length, td_json *root);
+
+/*
+ * Each of the rest refuses what it does not expect with TD_INVALID_PARAMETER. `what` is how the
+ * message speaks of the value, such as "a step" or "'out'".
+ */
+
+TD_MUST_CHECK td_status td_json_mismatch(td_job *job, const td_json *value, const char *what,
+                                         const char *expected);
+
+/* Either kind of array, as a TD_JSON_LIST. */
+TD_MUST_CHECK td_status td_json_list(td_job *job, const td_json *value, const char *what,
+                                     td_json *list);
+
+/* An object with any keys, but none twice. PHP's `[]` is an empty one. */
+TD_MUST_CHECK td_status td_json_map(td_job *job, const td_json *value, const char *what,
+                                    td_json *object);
+
+/* The member with this key, or NULL. */
+const td_json *td_json_member(const td_json *object, const char *key);
+
+typedef struct td_field {
+    const char *name;
+    const char *alias;    /* or NULL */
+    const td_json *value; /* out; NULL where absent */
+} td_field;
+
+/* Hands each member of an object to its field. An unknown key is told the nearest name. */
+TD_MUST_CHECK td_status td_json_bind(td_job *job, const td_json *value, const char *what,
+                                     td_field *fields, size_t count);
+
+/* Whether a value is there, and not null. */
+static inline bool td_json_given(const td_json *value)
+{
+    return value && value->kind != TD_JSON_NULL;
+}
+
+/* Passes on `status`. A failure that names no parameter yet is put down to `param`. */
+TD_MUST_CHECK td_status td_blame(td_job *job, const char *param, td_status status);

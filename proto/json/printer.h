@@ -1,0 +1,30 @@
+/* Prints a tensor's elements as nested JSON arrays, a piece at a time. */
+#pragma once
+
+#include "core/tensor/tensor.h"
+#include "proto/json/number_text.h"
+#include "proto/wire.h"
+
+typedef struct td_printer {
+    const void *data; /* NULL for an empty tensor, each of whose leaves is "[]" */
+    td_dtype dtype;
+    bool quotes_integers;
+    td_shape nesting;
+    int64_t index[TD_MAX_RANK];
+    int64_t position;
+    int64_t count; /* of leaves */
+} td_printer;
+
+/* Enough for one leaf, and the brackets and comma around it. */
+enum { TD_LEAF_ROOM = TD_NUMBER_ROOM + 3 * TD_MAX_RANK + 4 };
+
+/* Borrows the tensor's buffer. */
+td_printer td_printer_of(const td_tensor *tensor, const td_wire *wire);
+
+static inline bool td_printer_is_done(const td_printer *printer)
+{
+    return printer->position == printer->count;
+}
+
+/* Prints leaves while TD_LEAF_ROOM is left, and returns the bytes used. */
+size_t td_print(td_printer *printer, char *text, size_t capacity);

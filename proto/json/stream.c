@@ -1,0 +1,100 @@
+#include "proto/json/stream.h"
+
+#include <string.h>
+
+/* The leaves that one reply prints at once, which bounds the time and memory that making it takes.
+ */
+enum { MOST_PRINTED = 4096 };
+
+typedef struct td_gap {
+    size_t offset; /* in the text */
+    td_printer printer;
+    struct td_gap *next;
+} gap;
+
+typedef struct td_stream {
+    const char *text;
+    size_t length;
+    size_t taken; /* of the text, into `ready` */
+    gap *gap;
+
+    /* Bytes to send before any others: part of the text, or leaves that had no room at the end. */
+    const char *ready;
+    size_t ready_size;
+    char spill[TD_LEAF_ROOM];
+} td_stream;
+
+static void leave_gap(td_draft *draft, const td_printer *printer)
+{
+    gap *left = td_job_alloc(draft->writer.job, 1, sizeof *left);
+    if (!left) {
+        draft->writer.failed = true;
+        return;
+    }
+    *left = (gap){.offset = draft->writer.length, .printer = *printer};
+    *(draft->last ? &draft->last->next : &draft->first) = left;
+    draft->last = left;
+}
+
+void td_draft_tensor(td_draft *draft, const td_tensor *tensor)
+{
+    td_writer *writer = &draft->writer;
+    td_write_open(writer, '{');
+    td_write_string(td_write_key(writer, "dtype"), td_dtype_name(tensor->dtype));
+    td_write_ints(td_write_key(writer, "shape"), tensor->shape.dims, tensor->shape.rank);
+    td_write_key(writer, "data");
+
+    td_printer printer = td_printer_of(tensor, draft->wire);
+    if (printer.count > MOST_PRINTED - draft->printed) {
+        leave_gap(draft, &printer);
+    } else {
+        draft->printed += printer.count;
+        for (char text[4096]; !td_printer_is_done(&printer);)
+            td_write_bytes(writer, text, td_print(&printer, text, sizeof text));
+    }
+    td_write_close(writer, '}');
+}
+
+td_status td_draft_finish(td_draft *draft, td_reply *reply)
+{
+    if (!draft->first)
+        return td_reply_json(&draft->writer, reply);
+    TD_TRY(td_writer_status(&draft->writer));
+    td_stream *stream = td_job_alloc(draft->writer.job, 1, sizeof *stream);
+    if (!stream)
+        return TD_OUT_OF_MEMORY;
+    *stream = (td_stream){
+        .text = draft->writer.text, .length = draft->writer.length, .gap = draft->first};
+    *reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON), .stream = stream};
+    return TD_OK;
+}
+
+size_t td_stream_read(td_stream *self, char *buffer, size_t capacity)
+{
+    size_t used = 0;
+    while (used < capacity) {
+        size_t room = capacity - used;
+        size_t text_end = self->gap ? self->gap->offset : self->length;
+        if (self->ready_size > 0) {
+            size_t size = room < self->ready_size ? room : self->ready_size;
+            memcpy(buffer + used, self->ready, size);
+            self->ready += size;
+            self->ready_size -= size;
+            used += size;
+        } else if (self->taken < text_end) {
+            self->ready = self->text + self->taken;
+            self->ready_size = text_end - self->taken;
+            self->taken = text_end;
+        } else if (!self->gap) {
+            break;
+        } else if (td_printer_is_done(&self->gap->printer)) {
+            self->gap = self->gap->next;
+        } else if (room >= TD_LEAF_ROOM) {
+            used += td_print(&self->gap->printer, buffer + used, room);
+        } else {
+            self->ready = self->spill;
+            self->ready_size = td_print(&self->gap->printer, self->spill, sizeof self->spill);
+        }
+    }
+    return used;
+}

@@ -1,0 +1,23 @@
+/*
+ * A JSON reply that holds tensors. Small ones are printed at once. A large one leaves a gap in the
+ * text, to be printed as the reply is sent, so that no reply needs memory in step with its
+ * elements.
+ */
+#pragma once
+
+#include "proto/json/printer.h"
+#include "proto/reply.h"
+
+/* Start as {.writer.job = job, .wire = wire}. */
+typedef struct td_draft {
+    td_writer writer;
+    const td_wire *wire;
+    int64_t printed; /* leaves */
+    struct td_gap *first;
+    struct td_gap *last;
+} td_draft;
+
+/* {"dtype", "shape", "data"}. Borrows the buffer until the reply has been sent. */
+void td_draft_tensor(td_draft *draft, const td_tensor *tensor);
+
+TD_MUST_CHECK td_status td_draft_finish(td_draft *draft, td_reply *reply);
