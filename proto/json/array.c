@@ -21,7 +21,7 @@ typedef struct array_reader {
     const char *at;
     td_shape shape; /* a dim is UNSEEN until its first row closes */
     int64_t index[TD_MAX_RANK];
-    int64_t items;
+    int64_t unchecked; /* items read since the deadline was last looked at */
     td_block block;
     char *next;
     bool outgrown; /* the attempt failed, with no error, only because its dtype was a guess */
@@ -92,10 +92,15 @@ static td_status refuse_element(array_reader *self, td_misfit misfit)
 
 /* One attempt. */
 
-static td_status read_element(array_reader *self)
+/* Reads a run of elements, and moves `*index` to the last of them, or to the one at fault. */
+static td_status read_elements(array_reader *self, int64_t *index)
 {
-    td_misfit misfit = td_read_element(&self->elements, &self->at, self->next);
-    self->next += self->elements.size;
+    int64_t count = 0;
+    int64_t most = self->shape.rank > 0 ? ITEMS_BETWEEN_CHECKS : 1;
+    td_misfit misfit = td_read_elements(&self->elements, &self->at, self->next, most, &count);
+    self->next += count * self->elements.size;
+    self->unchecked += count;
+    *index += count - (misfit == TD_FITS);
     return misfit == TD_FITS ? TD_OK : refuse_element(self, misfit);
 }
 
@@ -124,15 +129,17 @@ static td_status read_row(array_reader *self, int depth)
         return close_row(self, depth, 0);
 
     bool innermost = depth + 1 == self->shape.rank;
-    for (int64_t i = 0;; i++) {
-        self->index[depth] = i;
-        TD_TRY(innermost ? read_element(self) : read_row(self, depth + 1));
-        if (++self->items % ITEMS_BETWEEN_CHECKS == 0)
+    int64_t *index = &self->index[depth];
+    for (*index = 0;; ++*index) {
+        TD_TRY(innermost ? read_elements(self, index) : read_row(self, depth + 1));
+        if (++self->unchecked >= ITEMS_BETWEEN_CHECKS) {
+            self->unchecked = 0;
             TD_TRY(td_job_check(self->job));
+        }
 
         self->at = td_skip_space(self->at);
         if (*self->at == ']')
-            return close_row(self, depth, i + 1);
+            return close_row(self, depth, *index + 1);
         if (*self->at != ',')
             return fail_syntax(self, "expected ',' or ']'");
         self->at = td_skip_space(self->at + 1);
@@ -152,7 +159,7 @@ static td_status read_as(array_reader *self, td_dtype dtype)
     self->outgrown = false;
     for (int d = 0; d < self->shape.rank; d++)
         self->shape.dims[d] = UNSEEN;
-    return self->shape.rank > 0 ? read_row(self, 0) : read_element(self);
+    return self->shape.rank > 0 ? read_row(self, 0) : read_elements(self, self->index);
 }
 
 /* Guesses the dtype from the first element, and starts again in a wider one when that fails. */

@@ -89,7 +89,8 @@ static td_misfit read_integer(const td_element_reader *reader, td_token token, c
     } else {
         return TD_MISFIT_KIND;
     }
-    *bits = negative ? -magnitude : magnitude;
+    *bits =
+        (magnitude ^ -(uint64_t)negative) + negative; /* a branch on the sign would mispredict */
     return magnitude <= reader->largest[negative] ? TD_FITS : TD_MISFIT_RANGE;
 }
 
@@ -175,7 +176,7 @@ static bool is_quoted_number(const td_element_reader *reader, td_token token, co
            *td_skip_token(text, reader->end) == '"';
 }
 
-td_misfit td_read_element(td_element_reader *reader, const char **cursor, void *element)
+static td_misfit read_element(td_element_reader *reader, const char **cursor, void *element)
 {
     bool quoted = **cursor == '"';
     const char *at = *cursor + quoted;
@@ -195,5 +196,19 @@ td_misfit td_read_element(td_element_reader *reader, const char **cursor, void *
         store_bits(element, reader->size, bits);
         *cursor = at + quoted;
     }
+    return misfit;
+}
+
+__attribute__((flatten)) td_misfit td_read_elements(td_element_reader *reader, const char **cursor,
+                                                    char *elements, int64_t most, int64_t *count)
+{
+    const char *at = *cursor;
+    int64_t done = 0;
+    td_misfit misfit;
+    while ((misfit = read_element(reader, &at, elements + done * reader->size)) == TD_FITS &&
+           ++done < most && *at == ',')
+        at = td_skip_space(at + 1);
+    *cursor = at;
+    *count = done;
     return misfit;
 }

@@ -1,4 +1,4 @@
-/* Reads one JSON scalar as an element of a dtype: exactly, or with one rounding for a float. */
+/* Reads JSON scalars as elements of a dtype: exactly, or with one rounding for a float. */
 #pragma once
 
 #include "core/tensor/dtype.h"
@@ -27,5 +27,9 @@ typedef struct td_element_reader {
 
 void td_element_reader_aim(td_element_reader *reader, td_dtype dtype);
 
-/* Reads the scalar at `*cursor` into `element`, and moves past it only if it fits. */
-td_misfit td_read_element(td_element_reader *reader, const char **cursor, void *element);
+/*
+ * Reads up to `most` scalars with commas between into `elements`, and counts them. It leaves
+ * `*cursor` after the last, or at the first that does not fit.
+ */
+td_misfit td_read_elements(td_element_reader *reader, const char **cursor, char *elements,
+                           int64_t most, int64_t *count);

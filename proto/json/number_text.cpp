@@ -1,8 +1,11 @@
 #include "proto/json/number_text.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include <fast_float/fast_float.h>
 #if __has_include(<dragonbox/dragonbox.h>)
@@ -12,8 +15,6 @@
 
 namespace
 {
-
-constexpr int MOST_DIGITS = 17;
 
 /* significand × 10^exponent, where the significand does not end with a zero. */
 struct decimal {
@@ -42,7 +43,20 @@ template <typename Float> decimal shortest_decimal(Float value)
 #endif
 }
 
-/* The digits of a value below 10^8, one a byte, leftmost first. All are divided out at once. */
+constexpr auto POWERS_OF_TEN = [] {
+    std::array<uint64_t, 19> powers = {1};
+    for (size_t i = 1; i < powers.size(); i++)
+        powers[i] = powers[i - 1] * 10;
+    return powers;
+}();
+
+int count_digits(uint64_t value)
+{
+    int nearly = (64 - __builtin_clzll(value)) * 1233 >> 12; /* bits × log10(2) */
+    return nearly + (value >= POWERS_OF_TEN[nearly]);
+}
+
+/* The characters of a value below 10^8, leftmost in the low byte. All are divided out at once. */
 uint64_t eight_digits(uint64_t value)
 {
     static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
@@ -50,103 +64,107 @@ uint64_t eight_digits(uint64_t value)
     uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007F0000007F;
     uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
     uint64_t tens = (pairs * 103 >> 10) & 0x000F000F000F000F;
-    return tens | (pairs - tens * 10) << 8;
+    return tens | (pairs - tens * 10) << 8 | 0x3030303030303030;
 }
 
 /*
- * Writes the digits of a significand, and returns their count. Lengths vary from one float to the
- * next, so a loop over the digits would mispredict.
+ * A significand as 17 characters, padded with zeros on the right. They are made and written at a
+ * fixed width, since lengths vary from one float to the next and a loop would mispredict.
  */
-int write_digits(uint64_t significand, char *text)
-{
-    constexpr uint64_t GROUP = 100000000;
-    constexpr uint64_t ZEROS = 0x3030303030303030;
-    int groups = 1 + (significand >= GROUP) + (significand >= GROUP * GROUP);
-    uint64_t values[] = {significand / GROUP / GROUP, significand / GROUP % GROUP,
-                         significand % GROUP};
+struct digits {
+    char first;
+    unsigned __int128 rest;
+    int count; /* before padding */
+};
 
-    uint64_t leading = eight_digits(values[3 - groups]);
-    int padding = __builtin_ctzll(leading) / 8;
-    leading = (leading | ZEROS) >> padding * 8;
-    std::memcpy(text, &leading, 8);
-    int count = 8 - padding;
-    for (int group = 4 - groups; group < 3; group++, count += 8) {
-        uint64_t digits = eight_digits(values[group]) | ZEROS;
-        std::memcpy(text + count, &digits, 8);
-    }
-    return count;
+template <typename Float> digits digits_of(uint64_t significand)
+{
+    constexpr int WIDTH = std::numeric_limits<Float>::max_digits10; /* 9 or 17 */
+    constexpr uint64_t GROUP = POWERS_OF_TEN[8];
+    int count = count_digits(significand);
+    uint64_t padded = significand * POWERS_OF_TEN[WIDTH - count];
+    uint64_t high = WIDTH > 9 ? padded / GROUP : padded;
+    unsigned __int128 low = eight_digits(WIDTH > 9 ? padded % GROUP : 0);
+    return {char('0' + high / GROUP), eight_digits(high % GROUP) | low << 64, count};
+}
+
+void store(char *text, char first, unsigned __int128 rest)
+{
+    *text = first;
+    std::memcpy(text + 1, &rest, sizeof rest);
 }
 
 /* Plain from 1e-4 up to 1e16, as Python writes floats, and with an exponent otherwise. */
-char *write_decimal(decimal number, char *text)
+char *lay_out(digits all, int exponent, char *text)
 {
-    char digits[2 * MOST_DIGITS] = {};
-    int count = write_digits(number.significand, digits);
-    int point = count + number.exponent;
-
+    int point = all.count + exponent;
     if (point < -3 || point > 16) {
-        text[0] = digits[0];
-        text[1] = '.';
-        std::memcpy(text + 2, digits + 1, MOST_DIGITS);
-        text += count + (count > 1);
+        *text = all.first;
+        store(text + 1, '.', all.rest);
+        text += all.count + (all.count > 1);
         *text++ = 'e';
         return std::to_chars(text, text + 4, point - 1).ptr;
     }
     if (point <= 0) {
-        std::memset(text, '0', 5);
-        text[1] = '.';
-        std::memcpy(text + 2 - point, digits, MOST_DIGITS);
-        return text + 2 - point + count;
+        std::memcpy(text, "0.00000", 8);
+        store(text + 2 - point, all.first, all.rest);
+        return text + 2 - point + all.count;
     }
-    std::memcpy(text, digits, MOST_DIGITS);
-    if (point >= count) {
-        std::memset(text + count, '0', MOST_DIGITS);
-        text[point] = '.';
-        return text + point + 2;
-    }
-    text[point] = '.';
-    std::memcpy(text + point + 1, digits + point, MOST_DIGITS);
-    return text + count + 1;
+    store(text, all.first, all.rest);
+    store(text + point, '.', all.rest >> (point - 1) * 8);
+    return text + std::max(all.count, point + 1) + 1;
 }
+
+/* Signs are as good as random, so neither of these branches on one. */
 
 template <typename Float> char *write_float(Float value, char *text)
 {
     *text = '-';
     text += std::signbit(value);
-    if (value != 0)
-        return write_decimal(shortest_decimal(std::fabs(value)), text);
-    std::memcpy(text, "0.0", 4);
-    return text + 3;
+    if (value == 0)
+        return stpcpy(text, "0.0");
+    decimal number = shortest_decimal(std::fabs(value));
+    return lay_out(digits_of<Float>(number.significand), number.exponent, text);
+}
+
+template <typename Float> const char *read_float(const char *text, const char *end, Float *value)
+{
+    bool negative = *text == '-';
+    Float magnitude = 0;
+    const char *stop = fast_float::from_chars(text + negative, end, magnitude).ptr;
+    *value = std::copysign(magnitude, Float(-int(negative)));
+    return stop;
 }
 
 } // namespace
 
 const char *td_text_to_f32(const char *text, const char *end, float *value)
 {
-    return fast_float::from_chars(text, end, *value).ptr;
+    return read_float(text, end, value);
 }
 
 const char *td_text_to_f64(const char *text, const char *end, double *value)
 {
-    return fast_float::from_chars(text, end, *value).ptr;
+    return read_float(text, end, value);
 }
 
-char *td_f32_to_text(float value, char *text)
+[[gnu::flatten]] char *td_f32_to_text(float value, char *text)
 {
     return write_float(value, text);
 }
 
-char *td_f64_to_text(double value, char *text)
+[[gnu::flatten]] char *td_f64_to_text(double value, char *text)
 {
     return write_float(value, text);
 }
 
 char *td_i64_to_text(int64_t value, char *text)
 {
-    return std::to_chars(text, text + TD_NUMBER_ROOM, value).ptr;
+    *text = '-';
+    return td_u64_to_text(value < 0 ? -uint64_t(value) : value, text + (value < 0));
 }
 
 char *td_u64_to_text(uint64_t value, char *text)
 {
-    return std::to_chars(text, text + TD_NUMBER_ROOM, value).ptr;
+    return std::to_chars(text, text + TD_NUMBER_ROOM - 1, value).ptr;
 }
