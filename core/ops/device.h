@@ -96,7 +96,9 @@ typedef struct td_scatter {
     int64_t extent;
 } td_scatter;
 
-/* Of each row of int32 or int64 keys, the positions ranked [first, first + count) by a stable sort.
+/*
+ * Of each row of int32 or int64 keys, the positions that a stable sort ranks [first, first +
+ * count). Rows of 2^32 or more have int64 keys.
  */
 typedef struct td_ranking {
     int64_t rows;

@@ -4,10 +4,9 @@
 
 static const struct {
     const char *name;
-    int64_t size;
     td_kind kind;
 } dtypes[] = {
-#define ROW(enumerator, suffix, type, name, kind) [enumerator] = {name, sizeof(type), kind},
+#define ROW(enumerator, suffix, type, name, kind) [enumerator] = {name, kind},
     TD_DTYPES(ROW)
 #undef ROW
 };
@@ -28,11 +27,6 @@ bool td_dtype_parse(const char *name, td_dtype *dtype)
     return false;
 }
 
-int64_t td_dtype_size(td_dtype dtype)
-{
-    return dtypes[dtype].size;
-}
-
 td_kind td_dtype_kind(td_dtype dtype)
 {
     return dtypes[dtype].kind;
@@ -42,7 +36,7 @@ uint64_t td_dtype_highest(td_dtype dtype)
 {
     if (dtype == TD_BOOL)
         return 1;
-    return UINT64_MAX >> (64 - 8 * dtypes[dtype].size + td_dtype_is_signed_integer(dtype));
+    return UINT64_MAX >> (64 - 8 * td_dtype_size(dtype) + td_dtype_is_signed_integer(dtype));
 }
 
 int64_t td_dtype_lowest(td_dtype dtype)

@@ -30,7 +30,6 @@ typedef enum td_kind { TD_KIND_BOOL, TD_KIND_INTEGER, TD_KIND_FLOAT } td_kind;
 
 const char *td_dtype_name(td_dtype dtype);
 bool td_dtype_parse(const char *name, td_dtype *dtype);
-int64_t td_dtype_size(td_dtype dtype);
 td_kind td_dtype_kind(td_dtype dtype);
 
 /* The range of a bool or an integer dtype. */
@@ -39,6 +38,14 @@ uint64_t td_dtype_highest(td_dtype dtype);
 
 /* PyTorch's promote_types, and NumPy's between integers that PyTorch does not combine. */
 td_dtype td_dtype_promote(td_dtype a, td_dtype b);
+
+static inline int64_t td_dtype_size(td_dtype dtype)
+{
+#define TD_DTYPE_SIZE(enumerator, suffix, type, name, kind) sizeof(type),
+    static const uint8_t sizes[] = {TD_DTYPES(TD_DTYPE_SIZE)};
+#undef TD_DTYPE_SIZE
+    return sizes[dtype];
+}
 
 static inline bool td_dtype_is_float(td_dtype dtype)
 {

@@ -250,6 +250,8 @@ td_ref td_rank(td_ref keys, int64_t first, int64_t count)
 {
     int last = keys->shape.rank - 1;
     td_shape shape = keys->shape;
+    if (shape.dims[last] > UINT32_MAX)
+        keys = td_cast(keys, TD_INT64);
     shape.dims[last] = count;
     td_ref result = add_user(TD_NODE_RANK, TD_INT64, &shape, keys, NULL, NULL);
     result->node->ranking =

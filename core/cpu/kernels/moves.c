@@ -1,0 +1,87 @@
+/* Copies, gathers and searches, which look at no element's value but a mask's. */
+#include "core/cpu/kernels/level.h"
+
+enum {
+    ELEMENTS_AHEAD = 48,     /* a gather prefetches this far */
+    BYTES_AHEAD = 4096,      /* or, by rows, about this far */
+    SHORTEST_CALLED_COPY = 8 /* memcpy is not worth calling for fewer elements */
+};
+
+#define TD_TEMPLATE "core/cpu/kernels/moves_template.h"
+#include "core/ops/scalar/each_dtype.h"
+
+#ifdef __x86_64__
+static inline void stream_line(char *out, const char *in)
+{
+#if defined(__AVX2__)
+    for (int at = 0; at < TD_CACHE_LINE; at += 32)
+        _mm256_stream_si256((void *)(out + at), _mm256_loadu_si256((const void *)(in + at)));
+#else
+    for (int at = 0; at < TD_CACHE_LINE; at += 16)
+        _mm_stream_si128((void *)(out + at), _mm_loadu_si128((const void *)(in + at)));
+#endif
+}
+
+static void fence(void)
+{
+    _mm_sfence();
+}
+#else
+static inline void stream_line(char *out, const char *in)
+{
+    memcpy(out, in, TD_CACHE_LINE);
+}
+
+static void fence(void)
+{
+}
+#endif
+
+static void stream(void *out, const void *in, int64_t bytes)
+{
+    char *to = out;
+    const char *from = in;
+    int64_t at = td_min(bytes, (int64_t)(-(uintptr_t)out % TD_CACHE_LINE));
+    if (at > 0)
+        memcpy(to, from, (size_t)at);
+    for (; at + TD_CACHE_LINE <= bytes; at += TD_CACHE_LINE)
+        stream_line(to + at, from + at);
+    if (at < bytes)
+        memcpy(to + at, from + at, (size_t)(bytes - at));
+}
+
+/* Writes every offset and keeps the trues, since a branch on each would be mispredicted. */
+static int64_t find_trues(int32_t *offsets, const uint8_t *mask, int64_t count)
+{
+    enum { GROUP = 32 };
+    int64_t found = 0;
+    int32_t at = 0;
+    for (; at + GROUP <= count; at += GROUP) {
+        uint64_t words[GROUP / 8];
+        memcpy(words, mask + at, sizeof words);
+        if (!(words[0] | words[1] | words[2] | words[3]))
+            continue;
+        for (int32_t i = at; i < at + GROUP; i++) {
+            offsets[found] = i;
+            found += mask[i];
+        }
+    }
+    for (; at < count; at++) {
+        offsets[found] = at;
+        found += mask[at];
+    }
+    return found;
+}
+
+void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels)
+{
+    const td_move_kernels by_size[] = {[1] = {copy_u8, gather_u8},
+                                       [2] = {copy_u16, gather_u16},
+                                       [4] = {copy_u32, gather_u32},
+                                       [8] = {copy_u64, gather_u64}};
+    for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++)
+        kernels->move[dtype] = by_size[td_dtype_size(dtype)];
+    kernels->find_trues = find_trues;
+    kernels->stream = stream;
+    kernels->fence = fence;
+}

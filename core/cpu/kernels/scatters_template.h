@@ -1,0 +1,119 @@
+/* The scatters of one dtype. Signed integers are set and added as unsigned ones. */
+
+INLINE T *KERNEL(target_run)(const td_runs *runs, int64_t slab)
+{
+    return (T *)runs->target + runs->shifts[slab];
+}
+
+INLINE const T *KERNEL(value_run)(const td_runs *runs, int64_t slab)
+{
+    return (const T *)runs->values + slab * runs->value_steps.row;
+}
+
+INLINE void KERNEL(look_ahead)(const td_runs *runs, const int64_t *slabs, int64_t left)
+{
+    int64_t bytes = td_min(runs->length * (int64_t)sizeof(T), MOST_BYTES_PREFETCHED);
+    if (slabs_ahead(bytes) >= left)
+        return;
+    int64_t slab = slabs[slabs_ahead(bytes)];
+    td_prefetch_bytes(KERNEL(target_run)(runs, slab), bytes);
+    td_prefetch_bytes(KERNEL(value_run)(runs, slab), runs->value_steps.column == 1 ? bytes : 1);
+}
+
+/* Adding two narrow floats in float64 and rounding is adding them in float32 and rounding. */
+INLINE T KERNEL(combine)(td_scatter_mode mode, T old, T value)
+{
+#if IS_HALF
+    (void)mode;
+    return TD_PASTE(TD_PASTE(td_to_, SUFFIX),
+                    _f32)(TD_NAMED(to_f32)(old) + TD_NAMED(to_f32)(value));
+#else
+    return mode == TD_SCATTER_SET   ? value
+           : mode == TD_SCATTER_ADD ? TD_NAMED(add)(old, value)
+                                    : TD_NAMED(maximum)(old, value);
+#endif
+}
+
+INLINE void KERNEL(apply_one)(td_scatter_mode mode, const td_runs *runs, int64_t slab)
+{
+    T *restrict target = KERNEL(target_run)(runs, slab);
+    const T *restrict values = KERNEL(value_run)(runs, slab);
+    int64_t step = runs->value_steps.column;
+    if (runs->length == 1) {
+        *target = KERNEL(combine)(mode, *target, *values);
+    } else if (step == 1) {
+        for (int64_t i = 0; i < runs->length; i++)
+            target[i] = KERNEL(combine)(mode, target[i], values[i]);
+    } else if (step == 0) {
+        for (int64_t i = 0; i < runs->length; i++)
+            target[i] = KERNEL(combine)(mode, target[i], *values);
+    } else {
+        for (int64_t i = 0; i < runs->length; i++)
+            target[i] = KERNEL(combine)(mode, target[i], values[i * step]);
+    }
+}
+
+INLINE void KERNEL(apply_all)(td_scatter_mode mode, td_runs runs, const int64_t *slabs,
+                              int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        KERNEL(look_ahead)(&runs, slabs + i, count - i);
+        KERNEL(apply_one)(mode, &runs, slabs[i]);
+    }
+}
+
+#if IS_UNSIGNED
+static void KERNEL(set)(const td_runs *runs, const int64_t *slabs, int64_t count)
+{
+    KERNEL(apply_all)(TD_SCATTER_SET, *runs, slabs, count);
+}
+#endif
+
+#if IS_BOOL || (IS_SIGNED && BITS >= 32)
+static void KERNEL(max)(const td_runs *runs, const int64_t *slabs, int64_t count)
+{
+    KERNEL(apply_all)(TD_SCATTER_MAX, *runs, slabs, count);
+}
+#endif
+
+#if IS_UNSIGNED || (IS_FLOAT && BITS == 64)
+static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count)
+{
+    KERNEL(apply_all)(TD_SCATTER_ADD, *runs, slabs, count);
+}
+#elif IS_FLOAT || IS_HALF
+/* Slabs that share a shift are summed in float64, and rounded once. */
+static void KERNEL(add_duplicates)(const td_runs *runs, const int64_t *slabs, int64_t count)
+{
+    int64_t step = runs->value_steps.column;
+    for (int64_t first = 0; first < runs->length; first += SUMS_AT_ONCE) {
+        int64_t width = td_min(SUMS_AT_ONCE, runs->length - first);
+        T *target = KERNEL(target_run)(runs, slabs[0]) + first;
+        double sums[SUMS_AT_ONCE];
+        for (int64_t i = 0; i < width; i++)
+            sums[i] = TD_NAMED(to_f64)(target[i]);
+        for (int64_t s = 0; s < count; s++) {
+            const T *values = KERNEL(value_run)(runs, slabs[s]) + first * step;
+            for (int64_t i = 0; i < width; i++)
+                sums[i] += TD_NAMED(to_f64)(values[i * step]);
+        }
+        for (int64_t i = 0; i < width; i++)
+            target[i] = TD_PASTE(TD_PASTE(td_to_, SUFFIX), _f64)(sums[i]);
+    }
+}
+
+static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count)
+{
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        do {
+            KERNEL(look_ahead)(runs, slabs + end, count - end);
+            end++;
+        } while (end < count && runs->shifts[slabs[end]] == runs->shifts[slabs[first]]);
+
+        if (end - first == 1)
+            KERNEL(apply_one)(TD_SCATTER_ADD, runs, slabs[first]);
+        else
+            KERNEL(add_duplicates)(runs, slabs + first, end - first);
+    }
+}
+#endif

@@ -1,0 +1,37 @@
+/* SLEEF's functions that are within one unit in the last place, at this level's vector width. */
+#include "core/cpu/kernels/level.h"
+
+#include <sleef.h>
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#define SLEEF_f32(name) Sleef_##name##f16_u10avx512f
+#define SLEEF_f64(name) Sleef_##name##d8_u10avx512f
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#define SLEEF_f32(name) Sleef_##name##f8_u10avx2
+#define SLEEF_f64(name) Sleef_##name##d4_u10avx2
+#else
+#define VECTOR_BYTES 16
+#define SLEEF_f32(name) Sleef_##name##f4_u10
+#define SLEEF_f64(name) Sleef_##name##d2_u10
+#endif
+
+#define DEFINE(enumerator, name, form)                                                             \
+    static void KERNEL(name)(void *out, const void *a, const void *b, const void *c,               \
+                             int64_t count)                                                        \
+    {                                                                                              \
+        (void)b, (void)c;                                                                          \
+        for (int64_t i = 0; i < count; i += KERNEL(LANES))                                         \
+            KERNEL(store)(out, i, count, KERNEL(SLEEF)(name)(KERNEL(fetch)(a, i, count)));         \
+    }
+#define LOAD(enumerator, name, form) kernels->map[enumerator][DTYPE] = KERNEL(name);
+
+#define TD_TEMPLATE "core/cpu/kernels/transcendentals_template.h"
+#include "core/ops/scalar/each_dtype.h"
+
+void TD_AT_LEVEL(td_load_transcendentals)(td_kernels *kernels)
+{
+    load_f32(kernels);
+    load_f64(kernels);
+}

@@ -1,0 +1,34 @@
+/*
+ * Evaluates an expression a block at a time, with every intermediate in the first-level cache.
+ * A reader lives on the stack of one task.
+ */
+#pragma once
+
+#include "core/cpu/engines.h"
+
+#include <stdalign.h>
+
+enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8 };
+
+typedef struct td_reader {
+    const td_kernels *kernels;
+    const td_expression *expression;
+    int64_t block; /* the most elements of one read; a multiple of TD_SMALLEST_BLOCK */
+    int first_computed;
+    const void *registers[TD_MAX_REGISTERS];
+
+    /* A spare line each keeps the registers from falling on the same cache sets. */
+    alignas(TD_ALIGNMENT) char storage[TD_MAX_REGISTERS][TD_BLOCK_BYTES + TD_ALIGNMENT];
+} td_reader;
+
+void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expression *expression);
+
+/*
+ * Elements [first, first + count), valid until the next read. They are computed into `suggested` if
+ * that is not NULL, unless they already lie somewhere.
+ */
+const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested);
+
+/* Writes row-major elements to [first, first + count) of a view with merged dims. */
+void td_store_run(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,
+                  const void *elements);
