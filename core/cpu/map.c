@@ -26,7 +26,8 @@ static void map_task(void *context, int64_t number, int seat)
         if (last > 0 && run >= reader.block / 4)
             count = td_min(count, run - at % run);
         else if (last > 0 || run == 1) {
-            td_store_run(work->kernels, out, at, count, td_reader_read(&reader, at, count, NULL));
+            td_write_elements(work->kernels, out, at, count,
+                              td_reader_read(&reader, at, count, NULL));
             continue;
         }
         void *place = td_element_at(out->data, out->dtype, td_layout_locate(&out->layout, at));
@@ -34,7 +35,7 @@ static void map_task(void *context, int64_t number, int seat)
         if (elements != place && work->streams)
             work->kernels->stream(place, elements, count * td_dtype_size(out->dtype));
         else if (elements != place)
-            td_store_run(work->kernels, out, at, count, elements);
+            td_write_elements(work->kernels, out, at, count, elements);
     }
     if (work->streams)
         work->kernels->fence();

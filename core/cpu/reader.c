@@ -53,8 +53,8 @@ static const void *load(const td_kernels *kernels, const td_source *source, int6
     return storage;
 }
 
-void td_store_run(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,
-                  const void *elements)
+void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,
+                       const void *elements)
 {
     for (int64_t done = 0; done < count;) {
         td_extent next = piece_at(&view->layout.shape, first + done, count - done).extent;

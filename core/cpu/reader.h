@@ -30,5 +30,5 @@ void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expre
 const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested);
 
 /* Writes row-major elements to [first, first + count) of a view with merged dims. */
-void td_store_run(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,
-                  const void *elements);
+void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,
+                       const void *elements);
