@@ -6,6 +6,9 @@ add_library(td_proto STATIC ${sources})
 target_include_directories(td_proto SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
 target_link_libraries(td_proto PUBLIC td_store PkgConfig::CJSON)
 
+# CMake omits the flag where it is the compiler's default, but it is not clang-tidy 14's.
+set_source_files_properties(json/number_text.cpp PROPERTIES COMPILE_OPTIONS -std=gnu++17)
+
 # Not every distribution packages Dragonbox. Without it floats print the same, but more slowly.
 find_package(dragonbox QUIET)
 if(dragonbox_FOUND)

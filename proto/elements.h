@@ -22,4 +22,4 @@ TD_MUST_CHECK td_status td_transposer_new(td_job *job, const td_tensor *tensor,
                                           td_transposer **transposer);
 
 /* The tensor is complete once all its bytes have been fed, and no more may be. */
-void td_transposer_feed(td_transposer *transposer, const void *bytes, size_t size);
+void td_transposer_feed(td_transposer *self, const void *bytes, size_t size);

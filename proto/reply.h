@@ -30,7 +30,7 @@ typedef struct td_reply {
 } td_reply;
 
 /* Fills `buffer`, and returns less than `capacity` only at the end. It cannot fail. */
-size_t td_stream_read(struct td_stream *stream, char *buffer, size_t capacity);
+size_t td_stream_read(struct td_stream *self, char *buffer, size_t capacity);
 
 /*
  * Call before running an op or a program: TD_NOT_ACCEPTABLE if it is already plain that no accepted

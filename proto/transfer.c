@@ -104,24 +104,21 @@ static td_status add_store(builder *self, const td_wire *wire, const td_literal 
 
 /* Uploads. */
 
-static td_status read_upload(td_body *body, td_literal **literal)
+static td_status read_upload(td_body *body, td_literal *literal)
 {
     td_job *job = td_body_job(body);
     td_contents contents;
     TD_TRY(td_body_end(body, &contents));
     if (contents.tensor_count == 1) {
-        *literal = &contents.tensors->literal;
+        *literal = contents.tensors->literal;
         return TD_OK;
     }
     if (contents.json_length == 0)
         return td_fail(&job->error, TD_BAD_REQUEST, "the body is empty, but must hold a tensor");
 
     td_json root;
-    *literal = td_job_alloc(job, 1, sizeof **literal);
-    if (!*literal)
-        return TD_OUT_OF_MEMORY;
     TD_TRY(td_json_parse(job, contents.json, contents.json_length, &root));
-    TD_TRY(td_read_literal(job, &root, "data", td_body_wire(body), *literal));
+    TD_TRY(td_read_literal(job, &root, "data", td_body_wire(body), literal));
     td_body_drop_text(body);
     return TD_OK;
 }
@@ -129,8 +126,10 @@ static td_status read_upload(td_body *body, td_literal **literal)
 td_status td_decode_put(td_body *body, const char *name, td_program *program)
 {
     builder self;
-    td_literal *literal = NULL;
-    TD_TRY(read_upload(body, &literal));
+    td_literal *literal = td_job_alloc(td_body_job(body), 1, sizeof *literal);
+    if (!literal)
+        return TD_OUT_OF_MEMORY;
+    TD_TRY(read_upload(body, literal));
     literal->untyped = false;
     TD_TRY(begin(&self, td_body_job(body), 1, program));
     return add_store(&self, td_body_wire(body), literal, name);
@@ -139,8 +138,10 @@ td_status td_decode_put(td_body *body, const char *name, td_program *program)
 td_status td_decode_patch(td_body *body, const char *name, const char *slice, td_program *program)
 {
     builder self;
-    td_literal *literal = NULL;
-    TD_TRY(read_upload(body, &literal));
+    td_literal *literal = td_job_alloc(td_body_job(body), 1, sizeof *literal);
+    if (!literal)
+        return TD_OUT_OF_MEMORY;
+    TD_TRY(read_upload(body, literal));
     TD_TRY(begin(&self, td_body_job(body), 2, program));
 
     const td_wire *wire = td_body_wire(body);

@@ -203,11 +203,8 @@ static int64_t bound_elements(td_span span)
     return td_min(commas, (span.end - span.start) / 2) + 1;
 }
 
-static td_status find_text(td_job *job, const td_json *value, const char *what, td_span *span)
+static td_status find_text(td_job *job, const td_json *value, td_span *span)
 {
-    if (value->kind == TD_JSON_LIST || value->kind == TD_JSON_OBJECT)
-        return td_fail(&job->error, TD_INVALID_VALUE, "%s %s an object, where a number must be",
-                       what, value->kind == TD_JSON_LIST ? "holds" : "is");
     if (value->kind != TD_JSON_NULL && value->kind != TD_JSON_STRING) {
         *span = value->span;
         return TD_OK;
@@ -227,7 +224,11 @@ static td_status find_text(td_job *job, const td_json *value, const char *what, 
 static td_status read_value(array_reader *self, const td_json *value)
 {
     const td_array_options *options = self->options;
-    TD_TRY(find_text(self->job, value, options->what, &self->span));
+    if (value->kind == TD_JSON_LIST || value->kind == TD_JSON_OBJECT)
+        return td_fail(&self->job->error, TD_INVALID_VALUE,
+                       "%s %s an object, where a number must be", options->what,
+                       value->kind == TD_JSON_LIST ? "holds" : "is");
+    TD_TRY(find_text(self->job, value, &self->span));
     self->elements =
         (td_element_reader){.end = self->span.end, .null_is_nan = options->null_is_nan};
     self->most_elements = bound_elements(self->span);
@@ -262,15 +263,13 @@ td_status td_read_array(td_job *job, const td_json *value, const td_array_option
 td_status td_read_dims(td_job *job, const td_json *value, const char *what, td_shape *dims)
 {
     td_array_options options = {.what = what, .typed = true, .dtype = TD_INT64};
-    array_reader self = {.job = job, .options = &options};
-    td_status status = read_value(&self, value);
-    if (status == TD_OK && (self.shape.rank > 1 || td_shape_count(&self.shape) > TD_MAX_RANK))
-        status = td_fail(&job->error, TD_INVALID_SHAPE,
-                         "%s must be a flat list of at most %d integers", what, TD_MAX_RANK);
-    if (status == TD_OK) {
-        *dims = (td_shape){.rank = (int)td_shape_count(&self.shape)};
-        memcpy(dims->dims, self.block.data, (size_t)dims->rank * sizeof(int64_t));
-    }
-    td_block_free(&self.block);
-    return status;
+    td_literal list;
+    TD_TRY(td_read_array(job, value, &options, &list));
+    int64_t count = td_shape_count(&list.tensor.shape);
+    if (list.tensor.shape.rank > 1 || count > TD_MAX_RANK)
+        return td_fail(&job->error, TD_INVALID_SHAPE,
+                       "%s must be a flat list of at most %d integers", what, TD_MAX_RANK);
+    *dims = (td_shape){.rank = (int)count};
+    memcpy(dims->dims, td_tensor_data(&list.tensor), (size_t)count * sizeof(int64_t));
+    return TD_OK;
 }

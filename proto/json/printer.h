@@ -27,4 +27,4 @@ static inline bool td_printer_is_done(const td_printer *printer)
 }
 
 /* Prints leaves while TD_LEAF_ROOM is left, and returns the bytes used. */
-size_t td_print(td_printer *printer, char *text, size_t capacity);
+size_t td_print(td_printer *self, char *text, size_t capacity);

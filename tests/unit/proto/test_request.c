@@ -1,10 +1,12 @@
 /* Ops, programs and settings, from JSON. */
 #include "tests/unit/proto/fixture.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static td_status decode_op(fixture *f, const char *op, const char *text, td_program *program)
 {
+    *program = (td_program){0};
     td_body *body = NULL;
     TD_TRY(send_whole(f, TD_BODY_CALL, text_bytes(text), &body));
     return td_decode_op(body, op, program);
@@ -12,6 +14,7 @@ static td_status decode_op(fixture *f, const char *op, const char *text, td_prog
 
 static td_status decode_program(fixture *f, const char *text, td_program *program)
 {
+    *program = (td_program){0};
     td_body *body = NULL;
     TD_TRY(send_whole(f, TD_BODY_CALL, text_bytes(text), &body));
     return td_decode_program(body, program);
@@ -19,9 +22,20 @@ static td_status decode_program(fixture *f, const char *text, td_program *progra
 
 static td_status decode_settings(fixture *f, const char *text, td_session_request *settings)
 {
+    *settings = (td_session_request){0};
     td_body *body = NULL;
     TD_TRY(send_whole(f, TD_BODY_SETTINGS, text_bytes(text), &body));
     return td_decode_settings(body, settings);
+}
+
+static td_program decoded_op(fixture *f, const char *op, const char *text)
+{
+    td_program program;
+    if (decode_op(f, op, text, &program) != TD_OK) {
+        fail_msg("%s", f->job.error.detail);
+        abort();
+    }
+    return program;
 }
 
 static const td_arg *arg(const td_step *step, const char *name)
@@ -39,12 +53,10 @@ static void assert_literal(fixture *f, const td_arg *given, bool untyped, const 
 static void an_op_has_names_literals_and_conditions(void **state)
 {
     fixture *f = *state;
-    td_program program;
-    assert_int_equal(decode_op(f, "add_",
-                               "{\"input\": \"NaNa\\/\\u00e9\", \"other\": \"-Infinity\", \"if\": "
-                               "{\"a\": \"v1\", \"b\": null}}",
-                               &program),
-                     TD_OK);
+    td_program program =
+        decoded_op(f, "add_",
+                   "{\"input\": \"NaNa\\/\\u00e9\", \"other\": \"-Infinity\", \"if\": "
+                   "{\"a\": \"v1\", \"b\": null}}");
     const td_step *step = program.steps;
     assert_true(step->in_place && td_program_writes(&program));
     assert_string_equal(arg(step, "input")->text, "NaNa/\xC3\xA9");
@@ -59,12 +71,8 @@ static void an_op_has_names_literals_and_conditions(void **state)
 static void a_parameters_type_decides_what_an_array_is(void **state)
 {
     fixture *f = *state;
-    td_program program;
-    assert_int_equal(
-        decode_op(f, "index",
-                  "{\"input\": [\"1\", \"2\"], \"indices\": [null, \"1\", [[0], [1]], [2]]}",
-                  &program),
-        TD_OK);
+    td_program program = decoded_op(
+        f, "index", "{\"input\": [\"1\", \"2\"], \"indices\": [null, \"1\", [[0], [1]], [2]]}");
     assert_literal(f, arg(program.steps, "input"), true, "[1,2]");
     const td_arg *list = arg(program.steps, "indices");
     assert_int_equal(list->item_count, 4);
@@ -72,20 +80,16 @@ static void a_parameters_type_decides_what_an_array_is(void **state)
     assert_string_equal(list->items[1].text, "1");
     assert_literal(f, &list->items[2], true, "[[0],[1]]");
 
-    assert_int_equal(
-        decode_op(f, "cat", "{\"tensors\": [[1], {\"dtype\": \"int8\", \"data\": [2]}]}", &program),
-        TD_OK);
+    program = decoded_op(f, "cat", "{\"tensors\": [[1], {\"dtype\": \"int8\", \"data\": [2]}]}");
     assert_literal(f, &arg(program.steps, "tensors")->items[1], false, "int8");
 }
 
 static void null_is_nan_only_where_it_cannot_mean_omitted(void **state)
 {
     fixture *f = *state;
-    td_program program;
     set_query(f, (td_wire_text){.null = "nan"});
-    assert_int_equal(
-        decode_op(f, "add", "{\"input\": [1, null], \"other\": null, \"alpha\": null}", &program),
-        TD_OK);
+    td_program program =
+        decoded_op(f, "add", "{\"input\": [1, null], \"other\": null, \"alpha\": null}");
     assert_literal(f, arg(program.steps, "input"), true, "[1.0,\"NaN\"]");
     assert_literal(f, arg(program.steps, "other"), true, "\"NaN\"");
     assert_int_equal(arg(program.steps, "alpha")->kind, TD_ARG_NULL);
