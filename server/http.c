@@ -151,12 +151,19 @@ static void hand_over(const td_http *http, exchange *call)
     }
 }
 
+/*
+ * A request that needs a worker is handed over on the next call, which follows at once. By then the
+ * library has stopped reading. Suspended any sooner, it would read again on resuming, and drop the
+ * reply of a client that has closed its sending side.
+ */
 static enum MHD_Result conclude(const td_http *http, exchange *call)
 {
     if (call->status == TD_OK && !call->served) {
         call->served = true;
         td_request_start_clock(&call->request);
         call->status = td_request_serve(&call->request);
+        if (call->status == TD_NEEDS_WORKER)
+            return MHD_YES;
     }
     if (call->status != TD_NEEDS_WORKER)
         return td_respond(call->connection, &call->request, call->status);

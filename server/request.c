@@ -6,6 +6,8 @@
 #include "server/quantity.h"
 #include "server/routes/routes.h"
 
+#include <string.h>
+
 enum { SMALL_BODY_BYTES = 16 << 10 };
 
 void td_request_init(td_request *request, td_service *service)
@@ -33,6 +35,7 @@ td_status td_request_route(td_request *request, const char *method, const char *
 {
     td_service *service = request->service;
     td_error *error = &request->job.error;
+    request->is_head = !strcmp(method, "HEAD");
     td_status found =
         td_route_find(method, raw_path, &request->route, &request->allowed_methods, error);
     if (!has_trait(request, TD_ROUTE_OPEN)) {

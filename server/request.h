@@ -40,6 +40,7 @@ typedef struct td_request {
     td_headers headers;
     int64_t body_length; /* or TD_UNKNOWN_LENGTH */
     const struct td_route *route;
+    bool is_head;
     unsigned allowed_methods; /* for a 405, as a set of 1 << td_method */
     const char *session;      /* these three are from the path, or NULL */
     const char *tensor;

@@ -3,7 +3,6 @@
 #include "proto/problem.h"
 #include "server/routes/routes.h"
 
-#include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -90,10 +89,9 @@ static bool add_tensor_headers(struct MHD_Response *response, const char *dtype,
 static bool describe_tensor(struct MHD_Response *response, const td_tensor *tensor)
 {
     td_short_text dims = {""};
-    size_t used = 0;
+    td_writer list = {.text = dims.text, .capacity = sizeof dims.text - 1};
     for (int i = 0; i < tensor->shape.rank; i++)
-        used += (size_t)snprintf(dims.text + used, sizeof dims.text - used, "%s%" PRId64,
-                                 i ? "," : "", tensor->shape.dims[i]);
+        td_write_int(&list, tensor->shape.dims[i]);
     return add_tensor_headers(response, td_dtype_name(tensor->dtype), dims.text) &&
            add_header(response, "Vary", "Accept");
 }
@@ -137,12 +135,24 @@ static enum MHD_Result queue(struct MHD_Connection *connection, const td_request
     return result;
 }
 
+/*
+ * The library ends a chunked reply with its last chunk even where there is no body, and the client
+ * would take that for the start of the next reply. Such a reply closes the connection instead.
+ */
+static bool settle_framing(struct MHD_Response *response, const td_request *request)
+{
+    bool bodiless = request->is_head || request->answer.http_status == MHD_HTTP_NOT_MODIFIED;
+    return !bodiless || !request->answer.reply.stream ||
+           MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END) == MHD_YES;
+}
+
 static enum MHD_Result send_answer(struct MHD_Connection *connection, td_request *request)
 {
     td_answer *answer = &request->answer;
     struct MHD_Response *response = new_body(&answer->reply);
     return queue(connection, request, answer->http_status, response,
-                 response && add_answer_headers(response, answer));
+                 response && add_answer_headers(response, answer) &&
+                     settle_framing(response, request));
 }
 
 static enum MHD_Result send_problem(struct MHD_Connection *connection, const td_request *request)
