@@ -1,0 +1,157 @@
+"""How bodies arrive: curl, chunks, Expect, bad framing, and uploads that are cut off."""
+
+import json
+import resource
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from tests.http.helpers import MIB, PATIENCE, Wire, await_requests, info, npy, problem, wait_until
+from tests.support.server import Server
+
+ARRAY = np.arange(500_000, dtype=np.float32)  # large enough that curl sends Expect
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_plain_curl(server, session, tmp_path):
+    def curl(route, *arguments, stdin=b""):
+        url = f"http://127.0.0.1:{server.port}{session.path}/{route}"
+        command = ["curl", "-qsSf", "--noproxy", "*", url, *arguments]
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, timeout=PATIENCE, check=True
+        )
+        return json.loads(done.stdout)
+
+    (tmp_path / "a.npy").write_bytes(npy(ARRAY))
+    assert curl("tensors/file", "-T", tmp_path / "a.npy")["shape"] == [ARRAY.size]
+    assert curl("tensors/pipe", "-T", "-", stdin=npy(ARRAY))["shape"] == [ARRAY.size]
+    assert curl("tensors/text", "-X", "PUT", "-d", "[[1, 2]]")["shape"] == [1, 2]
+    assert curl("ops/equal", "-d", '{"input": "file", "other": "pipe"}')["data"] is True
+
+
+def test_a_chunked_body(client, session):
+    data = npy(ARRAY)
+    pieces = [data[:3], data[3:70], data[70:100_001], data[100_001:]]
+    client.request("PUT", session.tensor_path("x"), iter(pieces)).ok()
+    np.testing.assert_array_equal(session.get("x"), ARRAY)
+
+
+def test_expect_gets_the_go_ahead(server, session):
+    with Wire(server) as wire:
+        wire.head("PUT", session.tensor_path("x"), "Content-Length: 3", "Expect: 100-continue")
+        assert wire.file.readline() + wire.file.readline() == b"HTTP/1.1 100 Continue\r\n\r\n"
+        assert wire.send(b"[1]").reply().status == 201
+
+
+@pytest.mark.parametrize("framing", [f"Content-Length: {64 * MIB}", "Transfer-Encoding: chunked"])
+def test_expect_gets_a_refusal_before_any_body(server, framing):
+    with Wire(server) as wire:
+        wire.head("PUT", "/v1/sessions/absent/tensors/x", framing, "Expect: 100-continue")
+        problem(wire.reply(), 404, "session_not_found")
+
+
+def test_an_absurd_length_is_refused_at_once(server, session):
+    with Wire(server) as wire:
+        wire.head("PUT", session.tensor_path("x"), f"Content-Length: {10**15}")
+        problem(wire.reply(), 413, "limit_exceeded", "--max-request")
+
+
+def test_an_error_early_in_a_body_is_readable_and_keeps_the_connection(server, session):
+    with Wire(server) as wire:
+        wire.request("PUT", session.tensor_path("x"), b"\x93NUMPY\x09" + bytes(32 * MIB))
+        problem(wire.reply(), 400, "invalid_file")
+        assert wire.head("GET", "/healthz").reply().status == 200
+
+
+@pytest.mark.parametrize(
+    ("version", "headers"),
+    [
+        ("HTTP/1.1", ["Content-Length: 3", "Content-Length: 4"]),
+        ("HTTP/1.1", ["Content-Length: 3", "Transfer-Encoding: chunked"]),
+        ("HTTP/1.1", ["Transfer-Encoding: gzip, chunked"]),
+        ("HTTP/1.1", ["Transfer-Encoding: chunked", "Transfer-Encoding: chunked"]),
+        ("HTTP/1.1", ["Content-Length : 3"]),
+        ("HTTP/1.1", ["Host: another"]),
+        ("HTTP/1.1", ["Note: a\rContent-Length: 3"]),
+        ("HTTP/1.0", ["Transfer-Encoding: chunked"]),
+    ],
+)
+def test_ambiguous_framing_ends_the_connection(server, session, version, headers):
+    with Wire(server) as wire:
+        wire.head("PUT", session.tensor_path("x"), *headers, version=version)
+        problem(wire.reply(), 400, "bad_request")
+        assert wire.is_closed()
+
+
+def test_a_partial_put_is_not_taken_for_the_whole(client, session):
+    reply = client.request(
+        "PUT", session.tensor_path("x"), b"[1]", {"Content-Range": "bytes 0-2/9"}
+    )
+    problem(reply, 400, "bad_request", "Content-Range")
+
+
+def test_pipelined_requests_are_answered_in_order(server, session):
+    with Wire(server) as wire:
+        wire.request("POST", f"{session.path}/ops/ones", {"shape": [2_000_000], "out": "x"})
+        wire.request("POST", f"{session.path}/ops/sum", {"input": "x"})
+        assert wire.reply().json()["name"] == "x"
+        assert wire.reply().json()["data"] == 2_000_000
+
+
+@pytest.mark.parametrize("size", [2, 2_000_000], ids=["inline", "on a worker"])
+def test_a_half_closed_connection_is_answered_and_then_closed(server, size):
+    with Wire(server) as wire:
+        wire.request("POST", "/v1/ops/ones?format=raw", {"shape": [size], "dtype": "uint8"})
+        wire.socket.shutdown(socket.SHUT_WR)
+        assert wire.reply().body == b"\1" * size
+        assert wire.is_closed()
+
+
+def test_http_1_0(server, session):
+    session.put(x=ARRAY)
+    with Wire(server) as wire:
+        reply = wire.head("GET", session.tensor_path("x"), version="HTTP/1.0").reply()
+    assert reply.json()["data"] == ARRAY.tolist()
+
+
+def test_an_upload_to_a_missing_session_is_not_kept():
+    data = npy(np.zeros(64 * MIB, np.uint8))
+    with Server() as server, Wire(server) as wire:
+        wire.head("PUT", "/v1/sessions/absent/tensors/x", f"Content-Length: {len(data)}")
+        wire.send(data[:-1])
+        assert info(server.client())["memory"]["used"] < MIB
+        problem(wire.send(data[-1:]).reply(), 404, "session_not_found")
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_cut_off_upload_changes_nothing_and_holds_nothing(chunked):
+    data = npy(np.ones(8 * MIB, np.uint8))
+    framing = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {len(data)}"
+    with Server() as server:
+        client = server.client()
+        session = client.session()
+        session.put(x=np.arange(3))
+        with Wire(server) as wire:
+            wire.head("PUT", session.tensor_path("x"), framing)
+            wire.send(b"%x\r\n" % len(data) if chunked else b"").send(data[: 4 * MIB])
+            wait_until(lambda: info(client)["memory"]["used"] >= 4 * MIB)
+            # Corked, the last bytes and the close arrive together, which epoll reports only once.
+            wire.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+            wire.send(b"last")
+        await_requests(client, in_flight=1)
+        assert info(client)["memory"]["used"] < MIB
+        assert session.get("x").tolist() == [0, 1, 2]
+
+
+def test_two_thousand_connections(server):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard < 4096:
+        pytest.skip("the hard limit on open files is under 4096")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 4096), hard))
+    with ExitStack() as stack:
+        wires = [stack.enter_context(Wire(server)).head("GET", "/healthz") for _ in range(2000)]
+        assert {wire.reply().status for wire in wires} == {200}
