@@ -73,7 +73,9 @@ static td_status refuse_element(array_reader *self, td_misfit misfit)
 
     switch (misfit) {
     case TD_MISFIT_NULL:
-        return fail_value(self, "not a number", "", "; add ?null=nan to read it as NaN");
+        return fail_value(self, "not a number", "",
+                          is_float || !self->options->typed ? "; add ?null=nan to read it as NaN"
+                                                            : "");
     case TD_MISFIT_STRING:
         return fail_value(self, "not a number", "",
                           "; a string may hold only an integer, NaN, Infinity or -Infinity");

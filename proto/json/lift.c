@@ -170,6 +170,8 @@ td_status td_lift(td_job *job, td_span source, bool open, td_skeleton *skeleton)
         bool closes = *self.at == ']' || *self.at == '}';
         if (closes && self.depth-- == 0)
             return fail_at(&self, self.at, "a bracket closes nothing");
+        if (*self.at == ',' && *td_skip_space(self.at + 1) == '}')
+            return fail_at(&self, self.at, "a comma follows the last member");
         if (closes || *self.at == ',' || *self.at == ':')
             self.at++;
         else

@@ -92,6 +92,7 @@ static void refuses_what_it_should(void **state)
         {"int16", "{\"base64\": \"AAAA\"}", TD_INVALID_SHAPE, "3 bytes"},
         {"int8", "{\"base64\": \"AA*A\"}", TD_INVALID_VALUE, "offset 2"},
         {NULL, "{\"data\": [1, 2],\n \"shape\" [2]}", TD_INVALID_JSON, "line 2, column 10"},
+        {NULL, "{\"data\": 1, }", TD_INVALID_JSON, "column 11: a comma follows"},
         {NULL, "[1,\n 2 3]", TD_INVALID_JSON, "line 2, column 4"},
         {NULL, "{\"da\\u0000ta\": 1}", TD_INVALID_JSON, "\\u0000"},
         {NULL, "{\"da\\uZZZZta\": 1}", TD_INVALID_JSON, "bad escape"},
