@@ -18,7 +18,9 @@ function(tensord_cpu_level level)
     target_compile_definitions(td_kernels_${level} PRIVATE TD_LEVEL=${level})
     target_compile_options(td_kernels_${level} PRIVATE -fopenmp-simd ${ARGN})
     if(NOT TENSORD_SANITIZE)
-        target_compile_options(td_kernels_${level} PRIVATE -O3)
+        # Vectorising each loop's tail as well would add half to the build, for the last few elements.
+        target_compile_options(td_kernels_${level} PRIVATE
+            -O3 $<$<C_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>)
     endif()
     target_link_libraries(td_kernels_${level} PRIVATE PkgConfig::SLEEF)
     target_sources(td_cpu PRIVATE $<TARGET_OBJECTS:td_kernels_${level}>)

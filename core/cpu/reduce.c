@@ -1,16 +1,18 @@
 /*
- * Reductions. The results are cut into tiles, and the axis into segments; a task reduces one
- * segment of one tile, and segments are then merged in order. All these cuts follow from the shape
- * alone, so the bits do not depend on the threads, the layout, or what was fused.
+ * Reductions.
+ *
+ * The axis is cut into runs of TD_RUN elements, each reduced as kernels.h describes, and the runs
+ * are merged pairwise, as a binary tree. So positions along the axis alone fix the order of a float
+ * total: not the threads, the other dims, the layout, or what was fused.
+ *
+ * A task reduces one segment, a whole subtree of runs, for one tile of results.
  */
 #include "core/cpu/reader.h"
 
 #include <string.h>
 
-enum {
-    TILE = 1024,              /* results */
-    FEWEST_SEGMENT_ROWS = 512 /* so that segments' partials stay small beside the input */
-};
+enum { TILE = 1024 }; /* results */
+_Static_assert((int)TD_RUN <= TD_SMALLEST_BLOCK, "a block holds whole runs");
 
 typedef struct reduction {
     const td_kernels *kernels;
@@ -56,6 +58,18 @@ static tile tile_at(const reduction *work, int64_t number)
     return part;
 }
 
+static bool is_float(const reduction *work)
+{
+    return work->reducer->dtype == TD_FLOAT64;
+}
+
+static bool has_small_slabs(const reduction *work)
+{
+    td_axis axis = work->axis;
+    bool needs_lanes = is_float(work) && axis.inner > 1 && axis.length >= TD_LANES;
+    return axis.length * axis.inner <= TD_RUN && !needs_lanes;
+}
+
 /* Where whole slabs of the axis fit in a block, several are read at once. */
 static void reduce_small_slabs(const reduction *work, td_reader *reader, const tile *part,
                                td_partials partials)
@@ -76,40 +90,127 @@ static void reduce_small_slabs(const reduction *work, td_reader *reader, const t
     }
 }
 
-static void reduce_row(const reduction *work, td_reader *reader, int64_t outer, int64_t first,
-                       int64_t end, td_partials partial)
+static void reset(const reduction *work, td_partials partials, int64_t count)
 {
-    /* A float total depends on where its runs are cut, so that must not follow the block's size. */
-    int64_t run = work->reducer->dtype == TD_FLOAT64 ? TD_SMALLEST_BLOCK : reader->block;
+    for (int64_t i = 0; i < count; i++)
+        partials.values[i] = work->reducer->first_value;
+    for (int64_t i = 0; work->reducer->has_extras && i < count; i++)
+        partials.extras[i] = work->reducer->first_extra;
+}
+
+static void copy(const reduction *work, td_partials to, td_partials from, int64_t count)
+{
+    memcpy(to.values, from.values, (size_t)count * sizeof(td_slot));
+    if (work->reducer->has_extras)
+        memcpy(to.extras, from.extras, (size_t)count * sizeof(td_slot));
+}
+
+/* Merges `count` rows of `width` partials, `step` apart, into the first. */
+static void merge_as_tree(const reduction *work, td_partials rows, int64_t count, int64_t step,
+                          int64_t width)
+{
+    for (int64_t gap = 1; gap < count; gap *= 2) {
+        for (int64_t row = 0; row + gap < count; row += 2 * gap)
+            work->reducer->merge(advanced(rows, row * step), advanced(rows, (row + gap) * step),
+                                 width);
+    }
+}
+
+/* One partial for each run of [first, end) along a contiguous axis; says how many. */
+static int64_t reduce_along_row(const reduction *work, td_reader *reader, int64_t start,
+                                int64_t first, int64_t end, td_partials runs)
+{
+    /* Only floats care where runs are cut. */
+    int64_t run = is_float(work) ? TD_RUN : reader->block;
     td_dtype dtype = td_expression_dtype(work->input);
+    int64_t run_count = 0;
     for (int64_t at = first; at < end; at += reader->block) {
         int64_t count = td_min(reader->block, end - at);
-        const void *in = td_reader_read(reader, outer * work->axis.length + at, count, NULL);
-        for (int64_t done = 0; done < count; done += run) {
-            td_slot value;
-            td_slot extra;
-            td_partials next = {&value, &extra};
-            work->reducer->rows(next, td_element_at(in, dtype, done),
+        const void *in = td_reader_read(reader, start + at, count, NULL);
+        for (int64_t done = 0; done < count; done += run)
+            work->reducer->rows(advanced(runs, run_count++), td_element_at(in, dtype, done),
                                 (td_extent){1, td_min(run, count - done)}, at + done);
-            work->reducer->merge(partial, next, 1);
+    }
+    return run_count;
+}
+
+/* Accumulates rows that start at element `start`, and lie `step` apart. */
+static void accumulate_rows(const reduction *work, td_reader *reader, int64_t start, int64_t step,
+                            td_extent rows, int64_t position, td_partials into)
+{
+    int64_t at_once = rows.columns == step ? td_max(reader->block / step, 1) : 1;
+    for (int64_t row = 0; row < rows.rows; row += at_once) {
+        for (int64_t column = 0; column < rows.columns; column += reader->block) {
+            td_extent piece = {td_min(at_once, rows.rows - row),
+                               td_min(reader->block, rows.columns - column)};
+            const void *in = td_reader_read(reader, start + row * step + column,
+                                            piece.rows * piece.columns, NULL);
+            work->reducer->columns(advanced(into, column), in, piece, position + row);
         }
     }
 }
 
-static void reduce_columns(const reduction *work, td_reader *reader, const tile *part,
-                           int64_t outer, int64_t first, int64_t end, td_partials partials)
+/* What the row kernels do for a run's whole rounds of lanes, for every column at once. */
+static void total_in_lanes(const reduction *work, td_reader *reader, int64_t start,
+                           td_extent rounds, td_partials out)
+{
+    alignas(TD_ALIGNMENT) td_slot values[TD_LANES * TILE];
+    alignas(TD_ALIGNMENT) td_slot extras[TD_LANES * TILE];
+    td_partials lanes = {values, extras};
+    int64_t inner = work->axis.inner;
+    int64_t width = rounds.columns;
+
+    /* Narrow rows make one long row of each round. Wide ones go lane by lane, to stay in the cache.
+     */
+    int64_t lanes_at_once = width == inner && width < TILE / 4 ? TD_LANES : 1;
+    for (int64_t lane = 0; lane < TD_LANES; lane += lanes_at_once) {
+        td_partials into = advanced(lanes, lane * width);
+        reset(work, into, lanes_at_once * width);
+        accumulate_rows(work, reader, start + lane * inner, TD_LANES * inner,
+                        (td_extent){rounds.rows, lanes_at_once * width}, 0, into);
+    }
+    for (int64_t half = TD_LANES / 2; half > 0; half /= 2)
+        work->reducer->merge(lanes, advanced(lanes, half * width), half * width);
+    copy(work, out, lanes, width);
+}
+
+/* One row of partials for each run of [first, end) along a strided axis; says how many. */
+static int64_t reduce_down_columns(const reduction *work, td_reader *reader, int64_t start,
+                                   int64_t width, int64_t first, int64_t end, td_partials runs)
 {
     int64_t inner = work->axis.inner;
-    int64_t rows_at_once = part->width == inner ? td_max(reader->block / inner, 1) : 1;
-    for (int64_t row = first; row < end; row += rows_at_once) {
-        int64_t start = (outer * work->axis.length + row) * inner + part->first_column;
-        for (int64_t column = 0; column < part->width; column += reader->block) {
-            td_extent extent = {td_min(rows_at_once, end - row),
-                                td_min(reader->block, part->width - column)};
-            const void *in =
-                td_reader_read(reader, start + column, extent.rows * extent.columns, NULL);
-            work->reducer->columns(advanced(partials, column), in, extent, row);
-        }
+    int64_t run_count = 0;
+    for (int64_t at = first; at < end; at += TD_RUN) {
+        td_partials run = advanced(runs, run_count++ * width);
+        int64_t count = td_min(TD_RUN, end - at);
+        int64_t rounds = is_float(work) ? count / TD_LANES : 0;
+        if (rounds > 0)
+            total_in_lanes(work, reader, start + at * inner, (td_extent){rounds, width}, run);
+        else
+            reset(work, run, width);
+        int64_t rest = at + rounds * TD_LANES;
+        accumulate_rows(work, reader, start + rest * inner, inner,
+                        (td_extent){at + count - rest, width}, rest, run);
+    }
+    return run_count;
+}
+
+static void reduce_segment(const reduction *work, td_reader *reader, const tile *part,
+                           int64_t segment, td_partials partials)
+{
+    alignas(TD_ALIGNMENT) td_slot values[TILE];
+    alignas(TD_ALIGNMENT) td_slot extras[TILE];
+    td_partials runs = {values, extras};
+    td_axis axis = work->axis;
+    int64_t first = segment * work->segment_length;
+    int64_t end = td_min(first + work->segment_length, axis.length);
+    for (int64_t i = 0; i < part->outers; i++) {
+        int64_t start = (part->first_outer + i) * axis.length * axis.inner + part->first_column;
+        int64_t count = axis.inner == 1 ? reduce_along_row(work, reader, start, first, end, runs)
+                                        : reduce_down_columns(work, reader, start, part->width,
+                                                              first, end, runs);
+        merge_as_tree(work, runs, count, part->width, part->width);
+        copy(work, advanced(partials, i * part->width), runs, part->width);
     }
 }
 
@@ -135,32 +236,19 @@ static void reduce_task(void *context, int64_t number, int seat)
     alignas(TD_ALIGNMENT) td_slot extras[TILE];
     td_partials partials = {values, extras};
     int64_t count = part.outers * part.width;
-    for (int64_t i = 0; i < count; i++) {
-        values[i] = work->reducer->first_value;
-        extras[i] = work->reducer->first_extra;
-    }
-
     td_reader reader;
     td_reader_init(&reader, work->kernels, work->input);
-    int64_t first = segment * work->segment_length;
-    int64_t end = td_min(first + work->segment_length, work->axis.length);
-    if (work->axis.length * work->axis.inner <= TD_SMALLEST_BLOCK)
+    if (has_small_slabs(work)) {
+        reset(work, partials, count);
         reduce_small_slabs(work, &reader, &part, partials);
-    else if (work->axis.inner == 1)
-        for (int64_t i = 0; i < part.outers; i++)
-            reduce_row(work, &reader, part.first_outer + i, first, end, advanced(partials, i));
-    else
-        for (int64_t i = 0; i < part.outers; i++)
-            reduce_columns(work, &reader, &part, part.first_outer + i, first, end,
-                           advanced(partials, i * part.width));
-
-    if (work->segment_count == 1) {
-        finish_tile(work, &part, partials);
-        return;
+    } else {
+        reduce_segment(work, &reader, &part, segment, partials);
     }
-    td_partials kept = of_segment(work, &part, segment);
-    memcpy(kept.values, values, (size_t)count * sizeof *values);
-    memcpy(kept.extras, extras, (size_t)count * sizeof *extras);
+
+    if (work->segment_count == 1)
+        finish_tile(work, &part, partials);
+    else
+        copy(work, of_segment(work, &part, segment), partials, count);
 }
 
 static void merge_task(void *context, int64_t number, int seat)
@@ -169,8 +257,8 @@ static void merge_task(void *context, int64_t number, int seat)
     const reduction *work = context;
     tile part = tile_at(work, number);
     td_partials merged = of_segment(work, &part, 0);
-    for (int64_t segment = 1; segment < work->segment_count; segment++)
-        work->reducer->merge(merged, of_segment(work, &part, segment), part.outers * part.width);
+    merge_as_tree(work, merged, work->segment_count, work->axis.outer * work->axis.inner,
+                  part.outers * part.width);
     finish_tile(work, &part, merged);
 }
 
@@ -185,7 +273,9 @@ td_status td_cpu_reduce(td_device *device, td_job *job, const td_expression *inp
                       .axis = axis,
                       .out = out,
                       .tiles_across = td_ceil_div(axis.inner, TILE),
-                      .segment_length = td_max(TD_TASK_ELEMENTS / width, FEWEST_SEGMENT_ROWS)};
+                      .segment_length = TD_RUN};
+    while (2 * work.segment_length * width <= TD_TASK_ELEMENTS)
+        work.segment_length *= 2;
     work.segment_count = td_ceil_div(axis.length, work.segment_length);
     work.tile_outers = td_max(td_min(TILE, TD_TASK_ELEMENTS / axis.length) / width, 1);
     int64_t tile_count = td_ceil_div(axis.outer, work.tile_outers) * work.tiles_across;

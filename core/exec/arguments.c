@@ -109,7 +109,8 @@ static void bind_integers(td_graph *graph, const td_param *param, const td_arg *
     bound->ints.rank = (int)td_shape_count(&tensor->shape);
     for (int i = 0; i < bound->ints.rank; i++) {
         bound->number = element_of(tensor, i);
-        if (bound->number != truncl(bound->number) || fabsl(bound->number) > INT64_MAX)
+        if (bound->number != truncl(bound->number) || bound->number > INT64_MAX ||
+            bound->number < INT64_MIN)
             td_refuse(graph, TD_INVALID_PARAMETER, param->name,
                       "%s%s is %s, but must be a 64-bit integer", param->name,
                       td_position_text(&tensor->shape, i).text,

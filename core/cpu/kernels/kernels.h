@@ -31,6 +31,12 @@ typedef struct td_move_kernels {
                    td_steps shift_steps, td_extent extent, int64_t rows_known);
 } td_move_kernels;
 
+/*
+ * A run of at most TD_RUN floats is totalled in TD_LANES interleaved float64 lanes, which are
+ * folded in halves; what is left after the last whole round of lanes then follows in order.
+ */
+enum { TD_RUN = 512, TD_LANES = 16 };
+
 /* Reductions in progress: each has a value and, for some reducers, an extra. */
 typedef union td_slot {
     double real;
@@ -59,6 +65,8 @@ typedef struct td_reduce_kernels {
 
     /* NULL where the values are already the results. */
     void (*finish)(td_partials partials, int64_t count, int64_t length);
+
+    bool has_extras;
 } td_reduce_kernels;
 
 /* One contiguous run of each slab of a scatter. */

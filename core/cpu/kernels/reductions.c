@@ -1,13 +1,5 @@
-/*
- * Reductions and scans.
- *
- * A run of floats is summed in LANES interleaved float64 sums, which are then folded in halves.
- * That is spelled out, and never left to the vector width, so every CPU level adds in the same
- * order.
- */
+/* Reductions and scans. Lanes are spelled out, so that every CPU level adds in the same order. */
 #include "core/cpu/kernels/level.h"
-
-enum { LANES = 16 };
 
 /* A float64 mean also sums its elements at this scale, where no sum can overflow. */
 #define MEAN_SCALE 0x1p-64
@@ -138,13 +130,13 @@ void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
     ROW(SUM, FLOAT32, zero, zero, TD_FLOAT64, sum_rows_f32, sum_columns_f32, merge_real_sums);
     ROW(SUM, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums);
     ROW(MEAN, FLOAT32, zero, zero, TD_FLOAT64, sum_rows_f32, sum_columns_f32, merge_real_sums, finish_mean);
-    ROW(MEAN, FLOAT64, zero, zero, TD_FLOAT64, wide_mean_rows, wide_mean_columns, merge_wide_means, finish_wide_mean);
+    ROW(MEAN, FLOAT64, zero, zero, TD_FLOAT64, wide_mean_rows, wide_mean_columns, merge_wide_means, finish_wide_mean, .has_extras = true);
     ROW(PROD, INT64, {.whole = 1}, zero, TD_INT64, product_rows_i64, product_columns_i64, merge_whole_products);
     ROW(PROD, FLOAT64, {.real = 1}, zero, TD_FLOAT64, product_rows_f64, product_columns_f64, merge_real_products);
     ROW(MAX, INT32, lowest, zero, TD_INT64, max_rows_i32, max_columns_i32, merge_maxima);
     ROW(MAX, INT64, lowest, zero, TD_INT64, max_rows_i64, max_columns_i64, merge_maxima);
-    ROW(ARGMAX, INT32, zero, lowest, TD_INT64, argmax_rows_i32, argmax_columns_i32, merge_argmax);
-    ROW(ARGMAX, INT64, zero, lowest, TD_INT64, argmax_rows_i64, argmax_columns_i64, merge_argmax);
+    ROW(ARGMAX, INT32, zero, lowest, TD_INT64, argmax_rows_i32, argmax_columns_i32, merge_argmax, .has_extras = true);
+    ROW(ARGMAX, INT64, zero, lowest, TD_INT64, argmax_rows_i64, argmax_columns_i64, merge_argmax, .has_extras = true);
     ROW(FIRST, BOOL, {.whole = INT64_MAX}, zero, TD_INT64, first_rows, first_columns, merge_firsts);
 #undef ROW
     /* clang-format on */

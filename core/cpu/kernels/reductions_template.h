@@ -9,16 +9,16 @@ INLINE double KERNEL(total_of_run)(total kind, const T *run, int64_t count)
 {
     double result = kind == PRODUCT;
     int64_t at = 0;
-    if (count >= LANES) {
-        double lanes[LANES];
-        for (int lane = 0; lane < LANES; lane++)
+    if (count >= TD_LANES) {
+        double lanes[TD_LANES];
+        for (int lane = 0; lane < TD_LANES; lane++)
             lanes[lane] = result;
-        for (; at + LANES <= count; at += LANES) {
+        for (; at + TD_LANES <= count; at += TD_LANES) {
             TD_VECTOR_LOOP
-            for (int lane = 0; lane < LANES; lane++)
+            for (int lane = 0; lane < TD_LANES; lane++)
                 lanes[lane] = accumulate_real(kind, lanes[lane], run[at + lane]);
         }
-        for (int half = LANES / 2; half > 0; half /= 2) {
+        for (int half = TD_LANES / 2; half > 0; half /= 2) {
             for (int lane = 0; lane < half; lane++)
                 lanes[lane] = combine_real(kind, lanes[lane], lanes[lane + half]);
         }

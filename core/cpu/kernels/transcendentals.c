@@ -17,13 +17,16 @@
 #define SLEEF_f64(name) Sleef_##name##d2_u10
 #endif
 
+#define LIBM_f32(name) name##f
+#define LIBM_f64(name) name
+
 #define DEFINE(enumerator, name, form)                                                             \
     static void KERNEL(name)(void *out, const void *a, const void *b, const void *c,               \
                              int64_t count)                                                        \
     {                                                                                              \
         (void)b, (void)c;                                                                          \
-        for (int64_t i = 0; i < count; i += KERNEL(LANES))                                         \
-            KERNEL(store)(out, i, count, KERNEL(SLEEF)(name)(KERNEL(fetch)(a, i, count)));         \
+        KERNEL(apply)                                                                              \
+        (out, a, count, KERNEL(SLEEF)(name), KERNEL(LIBM)(name), (enumerator) == TD_FN_TANH);      \
     }
 #define LOAD(enumerator, name, form) kernels->map[enumerator][DTYPE] = KERNEL(name);
 

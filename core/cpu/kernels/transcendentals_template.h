@@ -23,14 +23,52 @@ static inline void KERNEL(store)(T *out, int64_t at, int64_t count, KERNEL(vecto
         memcpy(out + at, &elements, (size_t)(count - at) * sizeof(T));
 }
 
+/* SLEEF overflows a little early: log1p of the largest floats, and pow and exp just below them. */
+static inline bool KERNEL(overflowed)(KERNEL(vector) results)
+{
+    __typeof__(results == results) infinite = (results == (T)INFINITY) | (results == -(T)INFINITY);
+    uint64_t words[VECTOR_BYTES / 8];
+    memcpy(words, &infinite, sizeof words);
+    uint64_t any = 0;
+    for (int i = 0; i < VECTOR_BYTES / 8; i++)
+        any |= words[i];
+    return any != 0;
+}
+
+/* Near 0, where tanh x rounds to x, SLEEF's can be off by just over a unit. */
+static inline KERNEL(vector) KERNEL(keep_tiny)(KERNEL(vector) x, KERNEL(vector) results)
+{
+    const T tiny = BITS == 32 ? 0x1p-13 : 0x1p-28;
+    __typeof__(x < x) is_tiny = (x < tiny) & (x > -tiny);
+    return (KERNEL(vector))(((__typeof__(is_tiny))x & is_tiny) |
+                            ((__typeof__(is_tiny))results & ~is_tiny));
+}
+
+static inline __attribute__((always_inline)) void
+KERNEL(apply)(T *out, const T *in, int64_t count, KERNEL(vector) (*fast)(KERNEL(vector)),
+              T (*careful)(T), bool keeps_tiny)
+{
+    for (int64_t i = 0; i < count; i += KERNEL(LANES)) {
+        KERNEL(vector) x = KERNEL(fetch)(in, i, count);
+        KERNEL(vector) results = keeps_tiny ? KERNEL(keep_tiny)(x, fast(x)) : fast(x);
+        for (int lane = 0, some = KERNEL(overflowed)(results); some && lane < KERNEL(LANES); lane++)
+            results[lane] = isinf(results[lane]) ? careful(x[lane]) : results[lane];
+        KERNEL(store)(out, i, count, results);
+    }
+}
+
 TD_TRANSCENDENTAL_FUNCTIONS(DEFINE)
 
 static void KERNEL(pow)(void *out, const void *a, const void *b, const void *c, int64_t count)
 {
     (void)c;
     for (int64_t i = 0; i < count; i += KERNEL(LANES)) {
-        KERNEL(vector) base = KERNEL(fetch)(a, i, count);
-        KERNEL(store)(out, i, count, KERNEL(SLEEF)(pow)(base, KERNEL(fetch)(b, i, count)));
+        KERNEL(vector) x = KERNEL(fetch)(a, i, count);
+        KERNEL(vector) y = KERNEL(fetch)(b, i, count);
+        KERNEL(vector) results = KERNEL(SLEEF)(pow)(x, y);
+        for (int lane = 0, some = KERNEL(overflowed)(results); some && lane < KERNEL(LANES); lane++)
+            results[lane] = isinf(results[lane]) ? TD_NAMED(pow)(x[lane], y[lane]) : results[lane];
+        KERNEL(store)(out, i, count, results);
     }
 }
 
