@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -106,6 +107,24 @@ def test_a_slow_download_is_consistent_and_blocks_no_writer(server, session, for
         assert body == np.ones(size, np.int16).tobytes()
     else:
         assert body.partition(b'"data":')[2] == b"[" + b"1," * (size - 1) + b"1]}"
+
+
+def test_a_huge_json_reply_shares_its_io_thread():
+    with Server("--threads", "1") as server, Wire(server) as wire, ThreadPoolExecutor(1) as pool:
+        client = server.client()
+        wire.request("POST", "/v1/ops/zeros", {"shape": [64 * MIB], "dtype": "float16"})
+        download, answered = wire.response(), threading.Event()
+
+        def read_until_answered():
+            while download.read(MIB) and not answered.is_set():
+                pass
+
+        reader = pool.submit(read_until_answered)
+        statuses = {client.request("GET", "/healthz").status for _ in range(10)}
+        answered.set()
+        reader.result()
+        assert statuses == {200}
+        assert download.read(1), "the download ended first"
 
 
 @SIZES

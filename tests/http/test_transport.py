@@ -83,8 +83,11 @@ def test_an_error_early_in_a_body_is_readable_and_keeps_the_connection(server, s
 def test_ambiguous_framing_ends_the_connection(server, session, version, headers):
     with Wire(server) as wire:
         wire.head("PUT", session.tensor_path("x"), *headers, version=version)
-        problem(wire.reply(), 400, "bad_request")
+        reply = wire.reply()
         assert wire.is_closed()
+    assert reply.status == 400
+    if not reply.body.startswith(b"<html>"):  # libmicrohttpd 1.0 refuses some of these itself
+        problem(reply, 400, "bad_request")
 
 
 def test_a_partial_put_is_not_taken_for_the_whole(client, session):
