@@ -1,0 +1,108 @@
+"""What a program holds at its peak, read from a process that has done nothing else."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.conftest import DEVICE
+from tests.programs.support import not_small, step
+from tests.support.server import SANITIZED, Server
+
+MIB = 2**20
+
+pytestmark = [
+    not_small,
+    pytest.mark.skipif(DEVICE != "cpu", reason="measures the host's memory"),
+    pytest.mark.skipif(SANITIZED, reason="a sanitizer holds on to freed memory"),
+]
+
+
+@pytest.fixture
+def server():
+    """In place of the shared one, whose pooled buffers would hide what a program takes."""
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def run_measured(server, session):
+    """Returns a program's `result`, and how far it raised the resident memory."""
+
+    def run(steps):
+        Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # resets the peak
+        before = server.memory("VmRSS")
+        result = session.run(steps, ["result"])["result"]
+        return result, server.memory("VmHWM") - before
+
+    return run
+
+
+def fill(session, name, mebibytes, value):
+    shape = [mebibytes * 256, 1024]
+    session.call("full", shape=shape, value=value, dtype="float32", out=name)
+    return np.prod(shape)
+
+
+@pytest.mark.large
+def test_a_fused_sum_of_squares_needs_no_temporaries(session, run_measured):
+    count = fill(session, "x", 1024, 3)
+    fill(session, "y", 1024, 1)
+    result, extra = run_measured(
+        [
+            step("sub", input="x", other="y", to="error"),
+            step("square", input="error", to="squares"),
+            step("sum", input="squares", to="result"),
+        ]
+    )
+    assert result == 4 * count
+    assert extra < 16 * MIB
+
+
+def test_a_gather_fuses_with_the_steps_after_it(session, run_measured):
+    fill(session, "x", 1, 3)
+    session.put(rows=np.arange(32_768) % 256)
+    result, extra = run_measured(
+        [
+            step("index_select", input="x", dim=0, index="rows", to="picked"),  # 128 MiB
+            step("mul", input="picked", other=2, to="doubled"),
+            step("sum", input="doubled", to="result"),
+        ]
+    )
+    assert result == 6 * 32_768 * 1024
+    assert extra < 16 * MIB
+
+
+def test_views_copy_nothing(session, run_measured):
+    fill(session, "x", 128, 3)
+    result, extra = run_measured(
+        [
+            step("reshape", input="x", shape=[4096, -1], to="t"),
+            step("transpose", input="t", dim0=0, dim1=1, to="t"),
+            step("slice", input="t", slice="::2", to="t"),
+            step("amax", input="t", to="result"),
+        ]
+    )
+    assert result == 3
+    assert extra < 16 * MIB
+
+
+def test_temporaries_are_freed_after_their_last_use(session, run_measured):
+    fill(session, "t0", 16, 1)
+    # A softmax needs all of its operand, so no two of these fuse.
+    steps = [step("softmax", input=f"t{n}", dim=1, to=f"t{n + 1}") for n in range(20)]
+    result, extra = run_measured([*steps, step("amax", input="t20", to="result")])
+    assert result == 1 / 1024
+    assert extra < 5 * 16 * MIB
+
+
+def test_an_undoable_update_does_not_copy_the_table(session, run_measured):
+    fill(session, "table", 128, 3)
+    result, extra = run_measured(
+        [
+            step("index_add_", input="table", dim=0, index=list(range(100)), source=1),
+            step("take", input="table", index=[0, -1], to="result"),
+        ]
+    )
+    assert result.tolist() == [4, 3]
+    assert extra < 16 * MIB
