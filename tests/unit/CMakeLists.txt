@@ -13,5 +13,5 @@ function(tensord_unit_tests folder)
     endforeach()
 endfunction()
 
-tensord_unit_tests(core td_store td_cpu)
+tensord_unit_tests(core td_proto td_cpu) # programs are easiest to read as JSON
 tensord_unit_tests(proto td_proto)

@@ -1,0 +1,41 @@
+/* A store with one session on the CPU, and programs for it written as JSON. */
+#pragma once
+
+#include "core/store/store.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define JSON(...) #__VA_ARGS__
+
+typedef struct fixture {
+    td_heap *heap;
+    td_budget *budget;
+    td_devices devices;
+    td_store *store;
+    td_job job;
+    td_program program;
+    td_outcome outcome;
+} fixture;
+
+int fixture_set_up(void **state);
+
+/* Fails the test if any memory is still charged once the store is freed. */
+int fixture_tear_down(void **state);
+
+#define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_set_up, fixture_tear_down)
+
+/* Starts a new job with this program, and runs it. */
+void prepare(fixture *f, const char *json);
+td_status run_prepared(fixture *f);
+
+/* Both of those; it must succeed. */
+void run(fixture *f, const char *json);
+
+/* These two use jobs of their own. The first covers every name, version, shape and byte. */
+uint64_t session_digest(fixture *f);
+const void *address_of(fixture *f, const char *name);
