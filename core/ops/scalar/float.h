@@ -84,7 +84,7 @@ TD_SCALAR T TD_NAMED(fmod)(T a, T b)
 TD_SCALAR T TD_NAMED(remainder_after)(T b, T rest)
 {
     T wrapped = (rest < 0) != (b < 0) ? rest + b : rest;
-    return rest == 0 ? LIBM(copysign)(0, b) : wrapped;
+    return rest == 0 ? LIBM(copysign)((T)0, b) : wrapped;
 }
 
 TD_SCALAR T TD_NAMED(floor_div_after)(T a, T b, T rest)
@@ -93,7 +93,7 @@ TD_SCALAR T TD_NAMED(floor_div_after)(T a, T b, T rest)
     T below = LIBM(floor)(nearly_whole);
     T whole = nearly_whole - below > (T)0.5 ? below + 1 : below;
     T quotient = a / b;
-    return b == 0 ? quotient : nearly_whole == 0 ? LIBM(copysign)(0, quotient) : whole;
+    return b == 0 ? quotient : nearly_whole == 0 ? LIBM(copysign)((T)0, quotient) : whole;
 }
 
 TD_SCALAR T TD_NAMED(remainder)(T a, T b)
