@@ -58,9 +58,14 @@ class Near:
         return missed
 
 
+def summation_error(count):
+    """What float64 loses in adding `count` terms, relative to the sum of their sizes."""
+    return (4 + math.sqrt(count)) * epsilon(F64)
+
+
 def rounded_once(exact, dtype, count, scale):
     """Half an ulp, plus what float64 loses over `count` terms whose sizes add up to `scale`."""
-    return Near(exact, dtype, slack=(4 + math.sqrt(count)) * epsilon(F64) * abs(scale))
+    return Near(exact, dtype, slack=summation_error(count) * abs(scale))
 
 
 def either_zero(array):

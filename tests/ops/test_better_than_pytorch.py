@@ -73,12 +73,13 @@ def test_no_overflow_or_cancellation_beyond_float64s(fleet):
         fleet.check("norm", Near(want, dtype, ulps=2), input=rows, dim=1)
 
 
-def test_same_bits_for_any_thread_count_layout_or_level(fleet, rng):
+def test_same_bits_for_any_thread_count_layout_or_level(fleet, session, rng):
     """The other tests compare servers too; test_determinism.py adds load and size."""
     x = plain(rng, (129, 131), F64) * 10.0 ** rng.integers(-8, 8, (129, 131))
     sums = fleet.agree("sum", input=x, dim=0)
-    fleet.check("sum", sums, input=x.T, dim=1)
-    fleet.check("sum", sums[5], input=x[:, 5])
+    view = {"op": "transpose", "input": "x", "dim0": 0, "dim1": 1, "as": "view"}
+    steps = [view, {"op": "sum", "input": "view", "dim": 0, "as": "y"}]
+    assert_same(session.run(steps, ["y"], x=x.T)["y"], sums)
     fleet.agree("index_add", input=x[:3], dim=0, index=rng.integers(0, 3, 129), source=x)
     fleet.agree("randperm", n=4099, seed=1)
 

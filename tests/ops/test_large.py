@@ -86,8 +86,16 @@ def test_reduction(marked):
 
 def test_pairwise(marked):
     marked.call("bitwise_xor", input="x", other=1, out="y")
-    assert marked.compute("nonzero", input="y").ravel().tolist() == list(MARKS)
+    assert marked.compute("count_nonzero", input="y") == len(MARKS)
     marked.call("add_", input="y", other="x")
     got = marked.compute("take", input="y", index=[*MARKS, 2**31 + 1])
     marked.call("delete", input="y")
     assert got.tolist() == [*((value ^ 1) + value for value in MARKS.values()), 1]
+
+
+def test_positions_of_a_mask(marked):
+    steps = [
+        {"op": "ne", "input": "x", "other": 1, "as": "mask"},
+        {"op": "nonzero", "input": "mask", "as": "positions"},
+    ]
+    assert marked.run(steps, ["positions"])["positions"].ravel().tolist() == list(MARKS)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.ops.compare import Near, either_zero, precise, rounded_once
+from tests.ops.compare import Near, either_zero, precise, rounded_once, summation_error
 from tests.ops.data import (
     ALL,
     BIG_SHAPES,
@@ -263,12 +263,13 @@ def test_big_cumsum(fleet, rng, form, dim):
 def test_trace(fleet, rng):
     for shape, dtype in boundary_cases(rng, NUMBERS, [(1, 1), (65, 63), (3, 1025), (129, 129)] * 3):
         x = plain(rng, shape, dtype)
-        fleet.check("trace", total(x.diagonal(), None), input=x)
+        fleet.check("trace", total(x.diagonal(), None, U64 if dtype == U64 else None), input=x)
 
 
-def scaled(exact, dtype, scale):
-    """A few roundings in the computing dtype, of terms of size `scale`, and a last one."""
-    return Near(exact, dtype, slack=4 * epsilon(computing_dtype(dtype)) * abs(scale))
+def scaled(exact, dtype, count, scale):
+    """A sum of `count` terms, a few roundings in the computing dtype at `scale`, and a last."""
+    relative = summation_error(count) + 4 * epsilon(computing_dtype(dtype))
+    return Near(exact, dtype, slack=relative * abs(scale))
 
 
 def test_normalize_and_renorm(fleet, rng):
@@ -277,12 +278,12 @@ def test_normalize_and_renorm(fleet, rng):
         w = precise(x)
         for dim in range(x.ndim):
             exact = w / np.sqrt(np.square(w).sum(dim, keepdims=True))
-            fleet.check("normalize", scaled(exact, dtype, 2 * exact), input=x, dim=dim)
+            fleet.check("normalize", scaled(exact, dtype, shape[dim], exact), input=x, dim=dim)
             others = tuple(axis for axis in range(x.ndim) if axis != dim)
             norms = abs(w).sum(others, keepdims=True)
             limit = float(norms.mean()) * 1.001
             exact = np.where(norms > limit, w * limit / (norms + 1e-7), w)
-            want = scaled(exact, dtype, 2 * exact)
+            want = scaled(exact, dtype, x.size // shape[dim], exact)
             fleet.check("renorm", want, input=x, p=1, dim=dim, maxnorm=limit)
 
 
@@ -294,5 +295,5 @@ def test_layer_norm(fleet, rng):
         gain = precise(weight) / np.sqrt(w.var(-1, keepdims=True) + 1e-5)
         centre = w.mean(-1, keepdims=True)
         scale = (abs(w) + abs(centre)) * abs(gain) + abs(precise(bias))
-        want = scaled((w - centre) * gain + precise(bias), dtype, scale)
+        want = scaled((w - centre) * gain + precise(bias), dtype, shape[-1], scale)
         fleet.check("layer_norm", want, input=x, weight=weight, bias=bias)

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.ops.compare import Near, assert_same, precise
+from tests.ops.compare import Near, assert_same, precise, summation_error
 from tests.ops.data import (
     F32,
     F64,
@@ -162,9 +162,11 @@ def test_softmax_family_within_stated_ulps(fleet, rng, dtype):
             top = x.max(dim, keepdims=True)
             log_total = np.log(np.exp(x - top).sum(dim, keepdims=True))
             logs = x - top - log_total
-            want = within(np.exp(logs), dtype, 4 + LIBRARY + (top - x), tiniest_normal(dtype))
+            summing = summation_error(shape[dim])
+            slack = summing * np.exp(logs) + tiniest_normal(dtype)
+            want = within(np.exp(logs), dtype, 3 + LIBRARY + (top - x), slack)
             fleet.check("softmax", want, input=input, dim=dim)
-            want = within(logs, dtype, 1 + LIBRARY, 2 * rounding)
+            want = within(logs, dtype, 1 + LIBRARY, summing + 2 * rounding)
             fleet.check("log_softmax", want, input=input, dim=dim)
-            want = within(top + log_total, dtype, 1, rounding * (2 + LIBRARY * log_total))
+            want = within(top + log_total, dtype, 1, summing + rounding * (2 + LIBRARY * log_total))
             fleet.check("logsumexp", want, input=input, dim=dim, keepdim=True)

@@ -23,7 +23,7 @@ def slices(rng):
         yield from _along_a_dim(rng, dtype, (3, 2), 0, [2, 0])
     for dim in (0, 1, 2, -1, -3, 3, -4):
         yield from _along_a_dim(rng, I16, (2, 3, 2), dim, tensor([1, 0, 1], I64))
-    for shape, index in [((3, 2), []), ((3, 0), [1]), ((0, 2), []), ((0, 2), [0]), ((), [0])]:
+    for shape, index in [((3, 2), []), ((3, 0), [1]), ((0, 2), []), ((), [0])]:
         yield from _along_a_dim(rng, F32, shape, 0, tensor(index, I64))
     for index in ([3], [0, -4], tensor(1, I64), tensor([0.5]), tensor([1, 0], BOOL)):
         yield from _along_a_dim(rng, F32, (3, 2), 0, index)
@@ -33,6 +33,7 @@ def slice_options(rng):
     args = {"input": tame(rng, (3, 2), F32), "dim": 0, "index": [2, 2]}
     yield case("index_select", **args | {"index": tensor([2, 1], I32)})
     yield case("index_select", **args | {"index": [[0], [1]]})
+    yield case("index_select", input=tame(rng, (0, 2), F32), dim=0, index=[0])
     yield case("index_fill", **args | {"index": [-1]}, value=NAN)
     yield case("index_fill", **args, value=tensor(-0.0))
     for op in ("index_copy", "index_add"):
