@@ -80,6 +80,8 @@ def test_same_bits_for_any_thread_count_layout_or_level(fleet, session, rng):
     view = {"op": "transpose", "input": "x", "dim0": 0, "dim1": 1, "as": "view"}
     steps = [view, {"op": "sum", "input": "view", "dim": 0, "as": "y"}]
     assert_same(session.run(steps, ["y"], x=x.T)["y"], sums)
+    fleet.check("sum", sums, input=x.T, dim=1)
+    fleet.check("sum", sums[5], input=x[:, 5])
     fleet.agree("index_add", input=x[:3], dim=0, index=rng.integers(0, 3, 129), source=x)
     fleet.agree("randperm", n=4099, seed=1)
 

@@ -62,14 +62,14 @@ def count_of(x, axis):
 
 def total(x, axis, dtype=None):
     if x.dtype not in FLOATS:
-        return x.sum(axis, dtype or I64)
+        return x.sum(axis, dtype or accumulator(x))
     w = precise(x)
     return rounded_once(w.sum(axis), dtype or x.dtype, count_of(x, axis), abs(w).sum(axis))
 
 
 def product(x, axis, dtype=None):
     if x.dtype not in FLOATS:
-        return x.prod(axis, dtype or I64)
+        return x.prod(axis, dtype or accumulator(x))
     exact = precise(x).prod(axis)
     # Products near 1 round with a bias, so the error can grow with the count itself.
     return rounded_once(exact, dtype or x.dtype, count_of(x, axis) ** 2, exact)
@@ -243,7 +243,7 @@ def check_cumsum(fleet, x, dim):
         w = precise(x)
         want = rounded_once(w.cumsum(dim), x.dtype, x.shape[dim], abs(w).cumsum(dim))
     else:
-        want = x.cumsum(dim, I64)
+        want = x.cumsum(dim, accumulator(x))
     fleet.check("cumsum", want, input=x, dim=dim)
 
 

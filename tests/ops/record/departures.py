@@ -95,7 +95,14 @@ def empty_integer_median_is_refused(op, args, native):
     return None
 
 
+def uint64_totals_stay_unsigned(op, args, native):
+    if op not in ("sum", "prod", "cumsum") or "dtype" in args or isinstance(native, Exception):
+        return None
+    return native.to(torch.uint64) if _dtypes(args) == [torch.uint64] else None
+
+
 RULES = [
+    uint64_totals_stay_unsigned,
     integers_as_float64,
     matmul_promotes,
     remainder_has_the_divisors_sign,
