@@ -2,6 +2,7 @@
 
 #include "core/base/checked.h"
 #include "core/cpu/cpu.h"
+#include "core/exec/modules.h"
 #include "server/limits.h"
 #include "server/quantity.h"
 
@@ -40,14 +41,16 @@ static td_status allocate_parts(td_service *service, td_error *error)
     return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start with");
 }
 
-static td_status open_devices(const td_settings *settings, td_devices *devices, td_error *error)
+static td_status open_devices(td_service *service, td_error *error)
 {
+    const td_settings *settings = service->settings;
+    td_devices *devices = &service->devices;
     td_error cause;
     if (td_cpu_open((int)settings->threads, settings->cpu, &devices->all[0], &cause) != TD_OK)
         return td_fail(error, cause.code, "cannot compute with this --cpu and --threads: %s",
                        cause.detail);
     devices->count = 1;
-    snprintf(devices->why_no_gpu, sizeof devices->why_no_gpu, "this build has no CUDA back end");
+    td_open_gpus(devices, (size_t)settings->max_device_memory, service->reserve);
     return TD_OK;
 }
 
@@ -68,7 +71,7 @@ td_status td_service_open(td_service *service, const td_settings *settings, td_e
     *service = (td_service){
         .settings = settings, .max_connections = claim_connections(), .tenant = "default"};
     TD_TRY(allocate_parts(service, error));
-    TD_TRY(open_devices(settings, &service->devices, error));
+    TD_TRY(open_devices(service, error));
     return open_store(service, error);
 }
 

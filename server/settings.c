@@ -39,6 +39,8 @@ static const setting all_settings[] = {
      "instruction set (default: the best that runs here)"},
     {"--max-memory", "SIZE", SIZE, FIELD(max_memory), NULL,
      "tensors, temporaries and bodies (default: 75% of memory)", 1 << 20, INT64_MAX},
+    {"--max-device-memory", "SIZE", SIZE, FIELD(max_device_memory), NULL,
+     "the same for each GPU (default: 75% of its memory)", 16 << 20, INT64_MAX},
     {"--max-request", "SIZE", SIZE, FIELD(max_request), "16G", "the largest request body", 1,
      INT64_MAX},
     {"--max-queue", "N", COUNT, FIELD(max_queue), "4096", "requests that may wait for a worker", 1,
@@ -194,7 +196,7 @@ td_status td_settings_read(int argc, char *const *argv, td_settings *settings, t
 
 static void print_flag(FILE *out, const setting *row)
 {
-    const int summary_column = 27;
+    const int summary_column = 28;
     int used = fprintf(out, "  %s %s", row->flag, row->placeholder ? row->placeholder : "");
     fprintf(out, "%*s%s", summary_column - used, "", row->summary);
     if (row->fallback)

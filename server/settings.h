@@ -15,6 +15,7 @@ typedef struct td_settings {
     int64_t threads;
     const char *cpu; /* NULL for the best level */
     int64_t max_memory;
+    int64_t max_device_memory; /* 0 leaves it to each device */
     int64_t max_request;
     int64_t max_queue;
     int64_t timeout_ns;

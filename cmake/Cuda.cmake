@@ -1,0 +1,43 @@
+# The CUDA back end: a module beside the executable, built wherever nvcc is found.
+
+option(TENSORD_CUDA "Build the CUDA back end, if nvcc is found" OFF)
+
+file(GLOB TENSORD_CUDA_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/cuda/*.cu)
+
+# The driver does not run under the sanitizers. Those builds have the emulator: see tests/cuda.
+if(NOT TENSORD_CUDA OR TENSORD_SANITIZE)
+    return()
+endif()
+find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDACXX PATHS /usr/local/cuda/bin)
+if(NOT CMAKE_CUDA_COMPILER)
+    message(STATUS "There is no nvcc, so the CUDA back end will not be built")
+    return()
+endif()
+
+# Code for Hopper, and PTX that the driver compiles for any other GPU from Turing on.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    set(CMAKE_CUDA_ARCHITECTURES "90-real;75-virtual" CACHE STRING "GPUs to compile for")
+endif()
+enable_language(CUDA)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.1)
+    message(WARNING "The CUDA back end will not be built: its kernels' arguments need CUDA 12.1")
+    return()
+endif()
+set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_library(tensord_cuda MODULE ${TENSORD_CUDA_SOURCES})
+target_link_libraries(tensord_cuda PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(tensord_cuda PROPERTIES
+    OUTPUT_NAME tensord-cuda
+    PREFIX ""
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    CUDA_STANDARD 17
+    CUDA_RUNTIME_LIBRARY Static
+    CUDA_VISIBILITY_PRESET hidden)
+
+# With no fused multiply-add, arithmetic gives the CPU's bits.
+target_compile_options(tensord_cuda PRIVATE --fmad=false --extended-lambda -Xptxas=--warn-on-spills
+    -Xcompiler=-Wall,-Wextra,-Wshadow,-Wno-missing-field-initializers)
+if(TENSORD_WERROR)
+    target_compile_options(tensord_cuda PRIVATE --Werror=all-warnings -Xptxas=--warning-as-error)
+endif()

@@ -1,0 +1,105 @@
+/*
+ * The scalar functions and casts, applied to a thread's lanes: `td_apply_f32` and its like.
+ *
+ * There is code only for the six dtypes of 32 and 64 bits. A narrower integer gives the same result
+ * when computed as int32 and cast back, and a 16-bit float is only ever cast; see routine.cu.
+ */
+#pragma once
+
+#include "core/cuda/lanes.cuh"
+
+#include <cuda_fp16.h>
+#include <type_traits>
+
+template <typename Element, typename Word> TD_DEVICE Element td_from_word(Word word)
+{
+    if constexpr (std::is_same_v<Element, float>)
+        return td_from_bits_f32((uint32_t)word);
+    else if constexpr (std::is_same_v<Element, double>)
+        return td_from_bits_f64(word);
+    else
+        return (Element)word;
+}
+
+template <typename Element> TD_DEVICE auto td_to_word(Element element)
+{
+    if constexpr (std::is_same_v<Element, float>)
+        return td_bits_f32(element);
+    else if constexpr (std::is_same_v<Element, double>)
+        return td_bits_f64(element);
+    else
+        return (std::conditional_t<sizeof(Element) == 8, uint64_t, uint32_t>)element;
+}
+
+template <typename Word, typename Result, typename Operand>
+TD_DEVICE Word td_call_on_words(Result (*function)(Operand), Word a, Word)
+{
+    return (Word)td_to_word(function(td_from_word<Operand>(a)));
+}
+
+template <typename Word, typename Result, typename Operand>
+TD_DEVICE Word td_call_on_words(Result (*function)(Operand, Operand), Word a, Word b)
+{
+    return (Word)td_to_word(function(td_from_word<Operand>(a), td_from_word<Operand>(b)));
+}
+
+/*
+ * a = function(a, b). A copy of a LONG function for each lane would take minutes to compile, so
+ * those are computed on the first eight bytes of lanes, and the lanes rotated.
+ */
+template <auto function, bool LONG = false, typename Word>
+TD_DEVICE void td_apply(td_lanes<Word> &a, td_lanes<Word> &b)
+{
+    constexpr int COUNT = td_lanes<Word>::COUNT;
+    if constexpr (LONG) {
+        constexpr int AT_ONCE = 8 / sizeof(Word);
+#pragma unroll 1
+        for (int done = 0; done < COUNT; done += AT_ONCE) {
+            td_lanes<Word> old = a;
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                a.at[COUNT - AT_ONCE + i] = td_call_on_words(function, old.at[i], b.at[i]);
+#pragma unroll
+            for (int i = AT_ONCE; i < COUNT; i++) {
+                a.at[i - AT_ONCE] = old.at[i];
+                b.at[i - AT_ONCE] = b.at[i];
+            }
+        }
+    } else {
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            a.at[i] = td_call_on_words(function, a.at[i], b.at[i]);
+    }
+}
+
+/* Whether a function takes more than a few dozen instructions. */
+__host__ __device__ constexpr bool td_is_long(td_fn fn, td_dtype dtype)
+{
+    switch (fn) {
+    case TD_FN_FLOOR_DIV:
+    case TD_FN_FMOD:
+    case TD_FN_REMAINDER:
+    case TD_FN_POW:
+    case TD_FN_SIN:
+    case TD_FN_COS:
+    case TD_FN_RANDOM: return true;
+    case TD_FN_DIV: return dtype != TD_FLOAT32;
+    case TD_FN_SHIFT_LEFT:
+    case TD_FN_SHIFT_RIGHT: return dtype >= TD_FLOAT32;
+    default: return dtype == TD_FLOAT64 && (fn == TD_FN_SQRT || fn >= TD_FN_EXP);
+    }
+}
+
+/* The GPU has instructions for these two, which round as the scalar casts do. */
+TD_DEVICE float td_widen_f16(uint16_t bits)
+{
+    return __half2float(__ushort_as_half(bits));
+}
+
+TD_DEVICE uint16_t td_narrow_to_f16(float value)
+{
+    return __half_as_ushort(__float2half_rn(value));
+}
+
+#define TD_TEMPLATE "core/cuda/arithmetic_template.cuh"
+#include "core/ops/scalar/each_dtype.h"

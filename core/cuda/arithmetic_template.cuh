@@ -1,0 +1,59 @@
+/* The functions and casts of one dtype. See arithmetic.cuh. */
+#if BITS >= 32
+
+#if IS_FLOAT
+#define FUNCTIONS(X)                                                                               \
+    TD_COMMON_FUNCTIONS(X)                                                                         \
+    TD_NUMBER_FUNCTIONS(X) TD_FLOAT_FUNCTIONS(X) TD_TRANSCENDENTAL_FUNCTIONS(X)
+#elif IS_UNSIGNED && BITS == 64
+#define FUNCTIONS(X)                                                                               \
+    TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_BIT_FUNCTIONS(X) TD_RANDOM_FUNCTIONS(X)
+#else
+#define FUNCTIONS(X) TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_BIT_FUNCTIONS(X)
+#endif
+
+#if IS_FLOAT
+/* In CUDA's maths library, each name is overloaded for float. */
+#define FROM_LIBRARY(enumerator, name, form)                                                       \
+    TD_DEVICE T TD_NAMED(name)(T a)                                                                \
+    {                                                                                              \
+        return name(a);                                                                            \
+    }
+TD_TRANSCENDENTAL_FUNCTIONS(FROM_LIBRARY)
+#undef FROM_LIBRARY
+#endif
+
+template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_lanes<Word> &a)
+{
+    if (DTYPE == TD_FLOAT32 && to == TD_FLOAT16)
+        return td_apply<td_narrow_to_f16>(a, a);
+
+#define CASE(enumerator, suffix, type, name, kind)                                                 \
+    case enumerator:                                                                               \
+        if constexpr (sizeof(type) <= sizeof(Word))                                                \
+            td_apply<TD_NAMED(to_##suffix)>(a, a);                                                 \
+        break;
+    switch (to) {
+        TD_DTYPES(CASE)
+    default: break;
+    }
+#undef CASE
+}
+
+/* `to` is the dtype of the result, which only a cast needs. */
+template <typename Word>
+TD_DEVICE void TD_NAMED(apply)(td_fn fn, td_dtype to, td_lanes<Word> &a, td_lanes<Word> &b)
+{
+#define CASE(enumerator, name, form)                                                               \
+    case enumerator: return td_apply<TD_NAMED(name), td_is_long(enumerator, DTYPE)>(a, b);
+    if constexpr (sizeof(T) <= sizeof(Word)) {
+        switch (fn) {
+            FUNCTIONS(CASE)
+        default: return TD_NAMED(cast)(to, a);
+        }
+    }
+#undef CASE
+}
+
+#undef FUNCTIONS
+#endif

@@ -1,0 +1,252 @@
+/*
+ * The elements that one thread works on at a time, and moving them to and from memory.
+ *
+ * A thread holds 64 bytes of words in registers: sixteen of 32 bits, or eight of 64. They are quads
+ * of four consecutive elements, and neighbouring threads have neighbouring quads, so that a warp
+ * reads whole lines with one vector load a quad. Every loop over lanes is unrolled, since an index
+ * that is not constant would move them to local memory.
+ *
+ * An element lies in the low bits of its word. An integer narrower than 32 bits is extended to 32.
+ */
+#pragma once
+
+#include "core/cuda/walk.cuh"
+
+constexpr int TD_QUAD = 4;
+
+template <typename Element>
+struct alignas(sizeof(Element) < 4 ? TD_QUAD * sizeof(Element) : 16) td_quad {
+    Element at[TD_QUAD];
+};
+
+template <typename Word> struct td_lanes {
+    static constexpr int COUNT = 64 / sizeof(Word);
+    static constexpr int QUADS = COUNT / TD_QUAD;
+    Word at[COUNT];
+};
+
+/*
+ * Which elements the lanes stand for: quad q starts at row-major position first + q × step. A lane
+ * that is not present is given some element that is, so that computing on it is harmless.
+ */
+struct td_span {
+    int64_t first;
+    int64_t step;
+    unsigned present; /* a bit for each lane; the first is set, unless none is */
+
+    TD_DEVICE bool has(int lane) const
+    {
+        return present >> lane & 1;
+    }
+
+    TD_DEVICE int64_t position(int lane) const
+    {
+        return first + lane / TD_QUAD * step + lane % TD_QUAD;
+    }
+
+    TD_DEVICE int64_t safe_position(int lane) const
+    {
+        return has(lane) ? position(lane) : first;
+    }
+
+    /* Whether each quad is absent, or whole and starts at a multiple of four. */
+    TD_DEVICE bool in_whole_quads() const
+    {
+        return (present & 0x1111U) * 0xFU == present && ((first | step) & (TD_QUAD - 1)) == 0;
+    }
+};
+
+/* The quads that start before `end`, cut off there and after `width` elements. */
+template <typename Word>
+TD_DEVICE td_span td_span_at(int64_t first, int64_t step, int64_t end, int width = TD_QUAD)
+{
+    constexpr int QUADS = td_lanes<Word>::QUADS;
+    if (width == TD_QUAD && first + (QUADS - 1) * step + TD_QUAD <= end)
+        return {first, step, (1U << td_lanes<Word>::COUNT) - 1};
+    unsigned present = 0;
+#pragma unroll
+    for (int q = 0; q < QUADS; q++) {
+        int64_t count = td_lesser<int64_t>(end - first - q * step, width);
+        present |= count > 0 ? ((1U << count) - 1) << q * TD_QUAD : 0;
+    }
+    return {first, step, present};
+}
+
+/* How a quad that starts at a multiple of four lies in memory. */
+enum td_quad_form : uint8_t {
+    TD_QUAD_SCATTERED,
+    TD_QUAD_CONTIGUOUS,
+    TD_QUAD_REPEATED, /* all four are one element */
+};
+
+/* A source or a destination, made ready for kernels. */
+struct td_access {
+    char *data;
+    const int64_t *shifts; /* null unless it is a gather */
+    uint8_t size;
+    uint8_t sign_shift; /* up and down by this much extends a narrow signed integer; otherwise 0 */
+    td_quad_form form;
+    bool flat; /* an element's offset is its position */
+    td_walk walk;
+};
+
+td_access td_access_to(const td_view &view, const td_view *shifts = nullptr);
+
+/* The offsets of lanes first, first + stride, …. All the shifts are asked for before any is used.
+ */
+template <int COUNT>
+TD_DEVICE void td_locate(const td_access &access, const td_span &span, int first, int stride,
+                         int64_t (&offsets)[COUNT])
+{
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        offsets[i] = span.safe_position(first + i * stride);
+    if (access.flat)
+        return;
+
+    int64_t shifts[COUNT];
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        td_place place = access.walk.locate(offsets[i]);
+        offsets[i] = place.offset;
+        shifts[i] = access.shifts ? td_global(access.shifts)[place.other] : 0;
+    }
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        offsets[i] += shifts[i];
+}
+
+/* Locates each quad. False if they must be moved one element at a time. */
+template <int QUADS>
+TD_DEVICE bool td_locate_quads(const td_access &access, const td_span &span,
+                               int64_t (&offsets)[QUADS])
+{
+    if (access.form == TD_QUAD_SCATTERED || !span.in_whole_quads())
+        return false;
+    td_locate(access, span, 0, TD_QUAD, offsets);
+    unsigned address_bits = 0;
+#pragma unroll
+    for (int q = 0; q < QUADS; q++)
+        address_bits |= (unsigned)(uintptr_t)access.data + (unsigned)offsets[q] * access.size;
+    unsigned alignment = td_lesser(TD_QUAD * access.size, 16);
+    return access.form == TD_QUAD_REPEATED || (address_bits & (alignment - 1)) == 0;
+}
+
+/* Calls `move` with the data as a pointer to unsigned integers of the elements' size. */
+template <typename Word, typename Move>
+TD_DEVICE void td_with_elements(const td_access &access, Move move)
+{
+    char *data = td_global(access.data);
+    if (access.size == sizeof(Word))
+        move(reinterpret_cast<Word *>(data));
+    else if (sizeof(Word) > 4 && access.size == 4)
+        move(reinterpret_cast<uint32_t *>(data));
+    else if (access.size == 2)
+        move(reinterpret_cast<uint16_t *>(data));
+    else
+        move(reinterpret_cast<uint8_t *>(data));
+}
+
+template <typename Element> TD_DEVICE td_quad<Element> &td_quad_at(Element *first)
+{
+    return *reinterpret_cast<td_quad<Element> *>(first);
+}
+
+template <typename Word, int QUADS>
+TD_DEVICE void td_load_quads(const td_access &source, const int64_t (&offsets)[QUADS],
+                             td_lanes<Word> &lanes)
+{
+    td_with_elements<Word>(source, [&](auto *elements) {
+        if (source.form == TD_QUAD_REPEATED) {
+#pragma unroll
+            for (int i = 0; i < QUADS * TD_QUAD; i++)
+                lanes.at[i] = elements[offsets[i / TD_QUAD]];
+            return;
+        }
+#pragma unroll
+        for (int q = 0; q < QUADS; q++) {
+            auto quad = td_quad_at(elements + offsets[q]);
+#pragma unroll
+            for (int i = 0; i < TD_QUAD; i++)
+                lanes.at[q * TD_QUAD + i] = quad.at[i];
+        }
+    });
+}
+
+template <typename Word>
+TD_DEVICE void td_load_singly(const td_access &source, const td_span &span, td_lanes<Word> &lanes)
+{
+#pragma unroll
+    for (int first = 0; first < td_lanes<Word>::COUNT; first += TD_QUAD) {
+        if (first > 0 && !span.has(first)) {
+#pragma unroll
+            for (int i = 0; i < TD_QUAD; i++)
+                lanes.at[first + i] = lanes.at[0];
+            continue;
+        }
+        int64_t offsets[TD_QUAD];
+        td_locate(source, span, first, 1, offsets);
+        td_with_elements<Word>(source, [&](auto *elements) {
+#pragma unroll
+            for (int i = 0; i < TD_QUAD; i++)
+                lanes.at[first + i] = elements[offsets[i]];
+        });
+    }
+}
+
+template <typename Word>
+TD_DEVICE void td_load(const td_access &source, const td_span &span, td_lanes<Word> &lanes)
+{
+    int64_t offsets[td_lanes<Word>::QUADS];
+    if (td_locate_quads(source, span, offsets))
+        td_load_quads(source, offsets, lanes);
+    else
+        td_load_singly(source, span, lanes);
+
+    if (source.sign_shift) {
+#pragma unroll
+        for (Word &word : lanes.at)
+            word = (uint32_t)((int32_t)((uint32_t)word << source.sign_shift) >> source.sign_shift);
+    }
+}
+
+template <typename Word, int QUADS>
+TD_DEVICE void td_store_quads(const td_access &out, const td_span &span,
+                              const int64_t (&offsets)[QUADS], const td_lanes<Word> &lanes)
+{
+    td_with_elements<Word>(out, [&](auto *elements) {
+#pragma unroll
+        for (int q = 0; q < QUADS; q++) {
+            td_quad<std::remove_pointer_t<decltype(elements)>> quad;
+#pragma unroll
+            for (int i = 0; i < TD_QUAD; i++)
+                quad.at[i] = lanes.at[q * TD_QUAD + i];
+            if (span.has(q * TD_QUAD))
+                td_quad_at(elements + offsets[q]) = quad;
+        }
+    });
+}
+
+template <typename Word>
+TD_DEVICE void td_store(const td_access &out, const td_span &span, const td_lanes<Word> &lanes)
+{
+    int64_t quad_offsets[td_lanes<Word>::QUADS];
+    if (out.form == TD_QUAD_CONTIGUOUS && td_locate_quads(out, span, quad_offsets)) {
+        td_store_quads(out, span, quad_offsets, lanes);
+        return;
+    }
+#pragma unroll
+    for (int first = 0; first < td_lanes<Word>::COUNT; first += TD_QUAD) {
+        if (!span.has(first))
+            break;
+        int64_t offsets[TD_QUAD];
+        td_locate(out, span, first, 1, offsets);
+        td_with_elements<Word>(out, [&](auto *elements) {
+#pragma unroll
+            for (int i = 0; i < TD_QUAD; i++) {
+                if (span.has(first + i))
+                    elements[offsets[i]] = lanes.at[first + i];
+            }
+        });
+    }
+}

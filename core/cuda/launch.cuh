@@ -1,0 +1,97 @@
+/* Launching kernels, and the few things that all of them use. */
+#pragma once
+
+#include "core/cuda/gpu.cuh"
+
+#define TD_DEVICE __device__ __forceinline__
+
+constexpr int TD_WARP = 32;
+constexpr unsigned TD_ALL_LANES = ~0U;
+
+/* Whole blocks are launched, so a kernel may run on more threads than this asks for. */
+struct td_grid {
+    int64_t threads;
+    int64_t work_each = 1; /* in passes over an element */
+    int block = 256;
+    size_t shared_bytes = 0;
+};
+
+/* A long kernel runs as several launches, between which its job may stop. */
+template <typename Work>
+TD_MUST_CHECK td_status td_launch(td_queue queue, void (*kernel)(Work, int64_t first_block),
+                                  td_grid grid, const Work &work)
+{
+    const int64_t fewest_to_fill_a_gpu = 1024;
+    int64_t work_in_block = td_min(grid.work_each, TD_MOST_QUEUED_WORK) * grid.block;
+    int64_t at_once = td_max(TD_MOST_QUEUED_WORK / work_in_block, fewest_to_fill_a_gpu);
+    int64_t blocks = td_ceil_div(grid.threads, grid.block);
+    for (int64_t first = 0; first < blocks; first += at_once) {
+        cudaLaunchConfig_t launch = {};
+        launch.gridDim = dim3((unsigned)td_min(at_once, blocks - first));
+        launch.blockDim = dim3((unsigned)grid.block);
+        launch.dynamicSmemBytes = grid.shared_bytes;
+        launch.stream = TD_STREAM;
+        TD_TRY(td_pace(queue, launch.gridDim.x * work_in_block));
+        TD_TRY(td_cuda_status(queue, cudaLaunchKernelEx(&launch, kernel, work, first)));
+    }
+    return TD_OK;
+}
+
+TD_DEVICE int64_t td_thread_number(int64_t first_block)
+{
+    return (first_block + blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+template <typename Body> struct td_loop {
+    int64_t count;
+    Body body;
+};
+
+template <typename Body>
+__global__ void td_loop_kernel(const __grid_constant__ td_loop<Body> loop, int64_t first_block)
+{
+    int64_t number = td_thread_number(first_block);
+    if (number < loop.count)
+        loop.body(number);
+}
+
+/* Calls `body(i)` on a thread of its own for each i below `count`. */
+template <typename Body>
+TD_MUST_CHECK td_status td_for_each(td_queue queue, int64_t count, const Body &body,
+                                    int64_t work_each = 1)
+{
+    return td_launch(queue, td_loop_kernel<Body>, {count, work_each}, td_loop<Body>{count, body});
+}
+
+/* Says that a pointer is to device memory. The compiler relies on that; the emulator checks it. */
+template <typename Element> TD_DEVICE Element *td_global(Element *pointer)
+{
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
+}
+
+template <typename Number> TD_DEVICE Number td_lesser(Number a, Number b)
+{
+    return a < b ? a : b;
+}
+
+TD_DEVICE int td_lane()
+{
+    return (int)(threadIdx.x % TD_WARP);
+}
+
+/* The sum of `value` over this lane and the lower ones. The whole warp must call it. */
+TD_DEVICE int64_t td_sum_of_lanes_so_far(int64_t value)
+{
+    for (int distance = 1; distance < TD_WARP; distance *= 2) {
+        int64_t lower = __shfl_up_sync(TD_ALL_LANES, value, distance);
+        value += td_lane() >= distance ? lower : 0;
+    }
+    return value;
+}
+
+/* How many bits the numbers below `count` need. */
+inline int td_bits_below(int64_t count)
+{
+    return count <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)count - 1);
+}

@@ -1,0 +1,150 @@
+/*
+ * Runs a routine on one thread's lanes. Every thread takes the same branches, and each move is
+ * decoded once for all the lanes, so interpreting costs little beside waiting for memory.
+ */
+#pragma once
+
+#include "core/cuda/arithmetic.cuh"
+#include "core/cuda/routine.cuh"
+
+#ifndef TD_PREFETCH
+#define TD_PREFETCH 1
+#endif
+#ifndef TD_MAP_BLOCKS
+#define TD_MAP_BLOCKS 5
+#endif
+#ifndef TD_REDUCE_BLOCKS
+#define TD_REDUCE_BLOCKS 4
+#endif
+
+/* [slot][part][thread], so that a warp meets no bank twice. A thread touches only its own. */
+extern __shared__ uint4 td_slot_parts[];
+
+constexpr int TD_SLOT_PARTS = sizeof(td_lanes<uint32_t>) / sizeof(uint4);
+
+TD_DEVICE uint4 &td_slot_part(int slot, int part)
+{
+    return td_slot_parts[(slot * TD_SLOT_PARTS + part) * blockDim.x + threadIdx.x];
+}
+
+template <typename Word> TD_DEVICE void td_keep(int slot, const td_lanes<Word> &lanes)
+{
+#pragma unroll
+    for (int part = 0; part < TD_SLOT_PARTS; part++) {
+        const Word *w = &lanes.at[part * td_lanes<Word>::COUNT / TD_SLOT_PARTS];
+        if constexpr (sizeof(Word) == 4)
+            td_slot_part(slot, part) = {w[0], w[1], w[2], w[3]};
+        else
+            td_slot_part(slot, part) = {(uint32_t)w[0], (uint32_t)(w[0] >> 32), (uint32_t)w[1],
+                                        (uint32_t)(w[1] >> 32)};
+    }
+}
+
+template <typename Word> TD_DEVICE void td_recall(int slot, td_lanes<Word> &lanes)
+{
+#pragma unroll
+    for (int part = 0; part < TD_SLOT_PARTS; part++) {
+        Word *w = &lanes.at[part * td_lanes<Word>::COUNT / TD_SLOT_PARTS];
+        uint4 kept = td_slot_part(slot, part);
+        if constexpr (sizeof(Word) == 4)
+            w[0] = kept.x, w[1] = kept.y, w[2] = kept.z, w[3] = kept.w;
+        else
+            w[0] = (Word)kept.y << 32 | kept.x, w[1] = (Word)kept.w << 32 | kept.z;
+    }
+}
+
+template <typename Word>
+TD_DEVICE td_lanes<Word> td_fetch(const td_routine &routine, td_operand operand,
+                                  const td_span &span, const td_lanes<Word> &held)
+{
+    td_lanes<Word> lanes;
+    if (operand.origin == TD_FROM_SOURCE) {
+        td_load(routine.sources[operand.number], span, lanes);
+    } else if (operand.origin == TD_FROM_CONSTANT) {
+#pragma unroll
+        for (Word &word : lanes.at)
+            word = (Word)routine.constants[operand.number];
+    } else if (operand.origin == TD_FROM_SLOT) {
+        td_recall(operand.number, lanes);
+    } else if (sizeof(Word) == 8 && operand.origin == TD_FROM_POSITION) {
+#pragma unroll
+        for (int i = 0; i < td_lanes<Word>::COUNT; i++)
+            lanes.at[i] = (Word)span.safe_position(i);
+    } else {
+        lanes = held;
+    }
+    return lanes;
+}
+
+template <typename Word>
+TD_DEVICE void td_compute(td_move move, td_lanes<Word> &held, td_lanes<Word> &operand)
+{
+    td_fn fn = (td_fn)move.fn;
+    td_dtype to = (td_dtype)move.result_dtype;
+    switch (move.dtype) {
+    case TD_FLOAT32: return td_apply_f32(fn, to, held, operand);
+    case TD_FLOAT64: return td_apply_f64(fn, to, held, operand);
+    case TD_INT32: return td_apply_i32(fn, to, held, operand);
+    case TD_INT64: return td_apply_i64(fn, to, held, operand);
+    case TD_UINT32: return td_apply_u32(fn, to, held, operand);
+    case TD_UINT64: return td_apply_u64(fn, to, held, operand);
+    case TD_FLOAT16: return td_apply<td_widen_f16>(held, operand);
+    default: return td_apply<td_to_f32_bf16>(held, operand);
+    }
+}
+
+/* The routine's value at a span that is not empty. */
+template <typename Word>
+TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_span &span)
+{
+    constexpr int COUNT = td_lanes<Word>::COUNT;
+    td_lanes<Word> held = {};
+    unsigned condition = 0;
+#pragma unroll 1
+    for (int number = 0; number < routine.move_count; number++) {
+        td_move move = routine.moves[number];
+        td_lanes<Word> operand = td_fetch(routine, move.operand, span, held);
+        if (move.swapped) {
+            td_lanes<Word> other = held;
+            held = operand;
+            operand = other;
+        }
+        if (move.action == TD_ACTION_TAKE) {
+            held = operand;
+        } else if (move.action == TD_ACTION_APPLY) {
+            td_compute(move, held, operand);
+        } else if (move.action == TD_ACTION_TEST) {
+            condition = 0;
+#pragma unroll
+            for (int i = 0; i < COUNT; i++)
+                condition |= (unsigned)operand.at[i] << i;
+        } else {
+#pragma unroll
+            for (int i = 0; i < COUNT; i++)
+                held.at[i] = condition >> i & 1 ? held.at[i] : operand.at[i];
+        }
+        if (move.slot != TD_NO_SLOT)
+            td_keep(move.slot, held);
+    }
+    return held;
+}
+
+/* Starts to bring the next pass's contiguous elements into the cache, while this one computes. */
+template <typename Word>
+TD_DEVICE void td_prefetch(const td_routine &routine, int64_t first, int64_t step, int64_t end)
+{
+#if defined(__CUDA_ARCH__) && TD_PREFETCH
+    if (first + (td_lanes<Word>::QUADS - 1) * step >= end)
+        return;
+#pragma unroll 1
+    for (int s = 0; s < routine.source_count; s++) {
+        const td_access &source = routine.sources[s];
+#pragma unroll
+        for (int q = 0; q < td_lanes<Word>::QUADS && source.flat; q++)
+            asm volatile(
+                "prefetch.global.L2 [%0];" ::"l"(source.data + (first + q * step) * source.size));
+    }
+#else
+    (void)routine, (void)first, (void)step, (void)end;
+#endif
+}

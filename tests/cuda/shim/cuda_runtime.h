@@ -1,0 +1,201 @@
+/*
+ * As much of CUDA as the back end uses, for tests on a machine with no GPU. Work is done as soon as
+ * it is queued. Tests steer it with these variables:
+ *
+ *   EMULATOR_ORDER=reverse   runs blocks and threads from last to first
+ *   EMULATOR_GPUS=N          how many GPUs there are (default: 1)
+ *   EMULATOR_NO_CUBLAS=1     cuBLAS is not installed
+ *   EMULATOR_IDLE_GPU=N      that GPU's kernels do nothing
+ *   EMULATOR_FAULT=PATH      once that file exists, the context is lost
+ */
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <type_traits>
+
+/* The language. One block runs at a time, so its threads can share any static variable. */
+
+#define __host__
+#define __device__
+#define __global__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __forceinline__ inline
+#define __noinline__
+#define __shared__ thread_local
+#define __builtin_assume(fact) emulator::insist(fact, "a kernel assumed " #fact)
+
+struct dim3 {
+    unsigned x;
+    explicit constexpr dim3(unsigned size) : x(size)
+    {
+    }
+    dim3() = default;
+};
+
+struct alignas(16) uint4 {
+    unsigned x, y, z, w;
+};
+
+extern dim3 threadIdx, blockIdx, blockDim;
+
+namespace emulator
+{
+
+void insist(bool fact, const char *what);
+
+/* Waits for the whole warp, and returns what each of its lanes offered. */
+const uint64_t *exchange(unsigned mask, uint64_t offered);
+
+/* A lane that does not exist gives the caller its own value. */
+template <typename Value> Value from_lane(unsigned mask, Value value, unsigned lane)
+{
+    const uint64_t *offers = exchange(mask, (uint64_t)value);
+    static_assert(std::is_integral_v<Value>);
+    return lane < 32 ? (Value)offers[lane] : value;
+}
+
+} // namespace emulator
+
+void __syncthreads();
+bool __isGlobal(const void *pointer);
+
+inline void __syncwarp()
+{
+    emulator::exchange(~0U, 0);
+}
+
+template <typename Value> Value __shfl_sync(unsigned mask, Value value, int lane)
+{
+    return emulator::from_lane(mask, value, lane);
+}
+
+template <typename Value> Value __shfl_up_sync(unsigned mask, Value value, unsigned distance)
+{
+    return emulator::from_lane(mask, value, threadIdx.x % 32 - distance);
+}
+
+template <typename Value> Value __shfl_xor_sync(unsigned mask, Value value, int flipped)
+{
+    return emulator::from_lane(mask, value, threadIdx.x % 32 ^ flipped);
+}
+
+inline unsigned __ballot_sync(unsigned mask, bool vote)
+{
+    const uint64_t *votes = emulator::exchange(mask, vote);
+    unsigned ballot = 0;
+    for (int lane = 0; lane < 32; lane++)
+        ballot |= (unsigned)votes[lane] << lane;
+    return ballot;
+}
+
+template <typename Value> Value __ldg(const Value *pointer)
+{
+    __builtin_assume(__isGlobal(pointer));
+    return *pointer;
+}
+
+inline int __popc(unsigned bits)
+{
+    return __builtin_popcount(bits);
+}
+
+inline uint64_t __umul64hi(uint64_t a, uint64_t b)
+{
+    return (uint64_t)((unsigned __int128)a * b >> 64);
+}
+
+/* Threads give way only at barriers, so these are atomic as they stand. */
+template <typename Value> void atomicAdd(Value *total, Value value)
+{
+    *total += value;
+}
+
+template <typename Value> void atomicMax(Value *largest, Value value)
+{
+    *largest = value > *largest ? value : *largest;
+}
+
+/* The runtime. */
+
+#define CUDART_VERSION 13000
+
+enum cudaError_t {
+    cudaSuccess,
+    cudaErrorMemoryAllocation,
+    cudaErrorInsufficientDriver,
+    cudaErrorNoDevice,
+    cudaErrorIllegalAddress,
+};
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaStream_t { cudaStreamPerThread };
+enum {
+    cudaDeviceScheduleYield,
+    cudaEventDisableTiming,
+    cudaMemAllocationTypePinned,
+    cudaMemLocationTypeDevice,
+    cudaMemPoolAttrReleaseThreshold,
+};
+using cudaEvent_t = void *;
+using cudaMemPool_t = void *;
+
+struct cudaDeviceProp {
+    const char *name;
+    size_t totalGlobalMem;
+};
+
+struct cudaMemPoolProps {
+    int allocType;
+    struct {
+        int type, id;
+    } location;
+};
+
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    cudaStream_t stream;
+};
+
+namespace emulator
+{
+
+/* What a call with nothing else to do returns: success, unless the context is lost. */
+cudaError_t status();
+
+/* Calls `work` with device memory in reach. */
+cudaError_t on_device(const std::function<void()> &work);
+
+cudaError_t launch(const cudaLaunchConfig_t &config, const std::function<void()> &thread);
+void run_grid(const cudaLaunchConfig_t &config, const std::function<void()> &thread);
+
+} // namespace emulator
+
+const char *cudaGetErrorString(cudaError_t error);
+cudaError_t cudaGetDeviceCount(int *count);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int number);
+cudaError_t cudaSetDevice(int number);
+cudaError_t cudaMallocFromPoolAsync(void **data, size_t size, cudaMemPool_t, cudaStream_t);
+cudaError_t cudaFreeAsync(void *data, cudaStream_t);
+cudaError_t cudaMallocHost(void **data, size_t size);
+cudaError_t cudaFreeHost(void *data);
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind, cudaStream_t);
+cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t);
+
+template <typename Kernel, typename... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, Kernel kernel,
+                               const Arguments &...arguments)
+{
+    return emulator::launch(*config, [&] { kernel(arguments...); });
+}
+
+inline constexpr auto only_status = [](auto...) { return emulator::status(); };
+inline constexpr auto cudaDeviceSynchronize = only_status, cudaEventCreateWithFlags = only_status,
+                      cudaEventDestroy = only_status, cudaEventRecord = only_status,
+                      cudaEventSynchronize = only_status, cudaGetLastError = only_status,
+                      cudaMemPoolCreate = only_status, cudaMemPoolDestroy = only_status,
+                      cudaMemPoolSetAttribute = only_status, cudaMemPoolTrimTo = only_status,
+                      cudaSetDeviceFlags = only_status, cudaStreamSynchronize = only_status;

@@ -1,0 +1,126 @@
+"""Each path through each engine, against the CPU's bits. It is short, to suit compute-sanitizer."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from tests.ops.compare import assert_same
+from tests.ops.data import ALL, BF16, F16, F32, F64, I8, I32, I64
+from tests.programs.support import step
+from tests.support.settings import DEVICE
+
+
+@pytest.fixture(scope="module")
+def sessions(server):
+    with closing(server.client()) as client:
+        yield client.session(device=DEVICE), client.session(device="cpu")
+
+
+@pytest.fixture
+def agree(sessions):
+    gpu, cpu = sessions
+    return lambda op, **params: assert_same(gpu.compute(op, **params), cpu.compute(op, **params))
+
+
+@pytest.fixture
+def agree_on_program(sessions):
+    def check(steps, **inputs):
+        assert_same(*(session.run(steps, ["y"], **inputs) for session in sessions))
+
+    return check
+
+
+def whole(rng, shape, dtype=F32, bound=9):
+    """Small integers, whose sums are exact in any order."""
+    return rng.integers(-bound, bound, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ALL, ids=str)
+def test_every_form_of_load_and_store(agree, rng, dtype):
+    x = whole(rng, (37, 132), dtype)
+    for other in (x[::-1], x[0], x[:, :1]):
+        agree("maximum", input=x, other=other)
+    for part in ("1:,4:", ":,1:129", "::-1,::-3"):
+        agree("slice", input=x, slice=part)
+    agree("transpose", input=x, dim0=0, dim1=1)
+    agree("cat", tensors=[x, x[:, :5], x[:, :3]], dim=1)
+    for dim in (0, 1):
+        agree("index_select", input=x, dim=dim, index=rng.integers(0, 37, 44))
+
+
+@pytest.mark.parametrize("dtype", [I8, F32, F64], ids=str)
+@pytest.mark.parametrize("waiting", [2, 9, 14])
+def test_values_that_wait_in_shared_memory(agree_on_program, rng, dtype, waiting):
+    """The more of them wait, the smaller the blocks."""
+    steps = [step("neg", input=f"t{n}", to=f"t{n + 1}") for n in range(waiting)]
+    steps += [step("clone", input=f"t{waiting}", to="y")]
+    steps += [step("sub", input=f"t{n}", other="y", to="y") for n in range(waiting - 1, 0, -1)]
+    x = whole(rng, 5001, dtype)
+    agree_on_program(steps, t0=x)
+    agree_on_program([*steps, step("sum", input="y", to="y")], t0=x)
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 70_001, 1), (5, 301, 1), (300, 3, 1), (1, 9001, 3), (2, 4100, 8), (3, 70, 133)]
+)
+def test_reductions_and_scans(agree, rng, shape):
+    x = whole(rng, shape)
+    for op in ("sum", "argmax", "amin", "cumsum"):
+        agree(op, input=x, dim=1)
+    agree("mean", input=x.astype(F64), dim=1)
+    agree("cumsum", input=x.astype(I32), dim=1)
+    agree("any", input=x > 7, dim=1)
+
+
+@pytest.mark.parametrize("length", [3, 33, 130, 1025, 4097, 9001])
+def test_a_total_has_the_same_bits_whatever_lies_beside_it(sessions, rng, length):
+    gpu, _ = sessions
+    for columns in (2, 9, 40):
+        x = np.ldexp(rng.standard_normal((length, columns)), rng.integers(-20, 20, (length, 1)))
+        sums = gpu.compute("sum", input=x, dim=0)
+        assert_same(gpu.compute("sum", input=x.T, dim=1), sums)
+        assert_same(gpu.compute("sum", input=x[:, 1]), sums[1])
+
+
+@pytest.mark.parametrize("dtype", ALL, ids=str)
+@pytest.mark.parametrize("width", [1, 19, 20])
+def test_scatters_with_many_duplicates(agree, rng, dtype, width):
+    x, source = ((rng.standard_normal((rows, width)) * 20).astype(I64) for rows in (400, 301))
+    if dtype in (F16, BF16, F32, F64):
+        source = source / 7  # so that the order of a sum shows
+    operands = {"input": x.astype(dtype), "dim": 0, "index": rng.integers(0, 20, 301) ** 2}
+    for op in ("index_add", "index_copy"):
+        agree(op, source=source.astype(dtype), **operands)
+    agree("index_fill", value=1, **operands)
+
+
+@pytest.mark.parametrize("dtype", [F32, I64], ids=str)
+@pytest.mark.parametrize("bound", [2, 300, 2**40], ids=["ties", "some ties", "distinct"])
+@pytest.mark.parametrize("shape", [(1, 17_001), (3, 2100), (40, 70)], ids=str)
+def test_selection_and_sorting(agree, rng, dtype, bound, shape):
+    x = whole(rng, shape, dtype, bound)
+    agree("median", input=x, dim=1)
+    agree("topk", input=x, k=shape[1] // 5)
+    agree("quantile", input=x, q=0.3, dim=1, interpolation="higher")
+    agree("argsort", input=x)
+
+
+@pytest.mark.parametrize("share", [0.001, 0.5, 1])
+def test_nonzero(agree, rng, share):
+    agree("nonzero", input=rng.random((7, 11, 131)) < share)
+
+
+@pytest.mark.parametrize(
+    "dtypes", [(F32, F32), (F64, F64), (F16, F16), (BF16, F32), (I8, F64), (I32, I32)], ids=str
+)
+@pytest.mark.parametrize("sizes", [(70, 33, 67), (17, 2100, 17), (130, 40, 1)], ids=str)
+def test_pairings(agree, rng, dtypes, sizes):
+    m, k, n = sizes
+    left, right = whole(rng, (2, m, k), dtypes[0], 3), whole(rng, (2, k, n), dtypes[1], 3)
+    agree("matmul", input=left, other=right)
+    agree("match", input=left[0], other=right[0].T)
+
+
+def test_batches_that_do_not_merge(agree, rng):
+    agree("matmul", input=whole(rng, (3, 1, 18, 5), F16), other=whole(rng, (1, 2, 5, 17)))
