@@ -12,7 +12,7 @@ td_status td_vfail(td_error *error, td_status code, const char *param, const cha
     return code;
 }
 
-td_status td_fail(td_error *error, td_status code, const char *format, ...)
+td_status(td_fail)(td_error *error, td_status code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -21,7 +21,8 @@ td_status td_fail(td_error *error, td_status code, const char *format, ...)
     return status;
 }
 
-td_status td_fail_param(td_error *error, td_status code, const char *param, const char *format, ...)
+td_status(td_fail_param)(td_error *error, td_status code, const char *param, const char *format,
+                         ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -69,6 +69,12 @@ TD_MUST_CHECK TD_PRINTF(4, 5) td_status
 TD_MUST_CHECK TD_PRINTF(4, 0) td_status td_vfail(td_error *error, td_status code, const char *param,
                                                  const char *format, va_list arguments);
 
+#ifdef __clang_analyzer__
+/* The analyser cannot see into other files, and would take a failure for a possible success. */
+#define td_fail(error, code, ...) ((void)!td_fail(error, code, __VA_ARGS__), (code))
+#define td_fail_param(error, code, ...) ((void)!td_fail_param(error, code, __VA_ARGS__), (code))
+#endif
+
 /* Returns from the calling function if `call` fails. */
 #define TD_TRY(call)                                                                               \
     do {                                                                                           \

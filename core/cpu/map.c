@@ -41,11 +41,39 @@ static void map_task(void *context, int64_t number, int seat)
         work->kernels->fence();
 }
 
+/* A transposing copy needs many rows at once, to use up each cache line that it reads. */
+static int64_t transposed_band(const td_expression *input, const td_view *out)
+{
+    enum { ROWS = 64 };
+    const td_layout *layout = &input->sources[0].view.layout;
+    bool copies = input->instruction_count == 1 && input->source_count == 1 &&
+                  !input->sources[0].shifts.data && td_layout_is_row_major(&out->layout);
+    if (!copies || !td_layout_is_transposed(layout))
+        return 0;
+    int64_t band = ROWS * layout->shape.dims[layout->shape.rank - 1];
+    return band * td_ceil_div(TD_TASK_ELEMENTS, band);
+}
+
+static void transpose_task(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const map_work *work = context;
+    int64_t band = transposed_band(work->input, work->out);
+    int64_t first = number * band;
+    td_read_source(
+        work->kernels, &work->input->sources[0], first, td_min(band, work->input->count - first),
+        td_element_at(work->out->data, work->out->dtype, work->out->layout.offset + first));
+}
+
 td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input, const td_view *out)
 {
     const td_cpu *cpu = td_cpu_of(device);
     map_work work = {&cpu->kernels, input, out,
                      .streams = input->count * td_dtype_size(out->dtype) >= SMALLEST_STREAMED};
+
+    int64_t band = transposed_band(input, out);
+    if (band > 0)
+        return td_pool_run(cpu->pool, job, td_ceil_div(input->count, band), transpose_task, &work);
 
     /* What has just been read in is cheaper to write where it is. */
     for (int s = 0; s < input->source_count; s++)

@@ -1,16 +1,17 @@
 /*
- * Sorting and selection, as one procedure: bracket the wanted ranks between two keys, collect the
- * keys inside, and sort those. For a whole sort the bracket is everything. Otherwise it comes from
- * a sample, and if it turns out to have missed, it is everything after all. So the sample decides
- * the time taken, and never the result.
+ * Sorting and selection.
  *
- * Short rows are shared out among tasks. A long row is cut into chunks, and takes all the threads.
+ * Short rows are shared out among tasks, each of which ranks a whole row in its cache.
+ *
+ * A long row takes all the threads. The wanted ranks are bracketed between two keys, and only the
+ * keys inside are collected and sorted. For a whole sort the bracket is everything. Otherwise it
+ * comes from a sample, and if it turns out to have missed, it is everything after all. So the
+ * sample decides the time taken, and never the result.
  */
 #include "core/cpu/reader.h"
 #include "core/ops/scalar/scalar.h"
 
 enum {
-    SHORTEST_SAMPLED = 512,
     MOST_SAMPLES = 4096,
     LONGEST_SHORT_ROW = 1 << 16,
     MOST_CHUNKS = 64,
@@ -32,48 +33,6 @@ static char *item_at(const ranker *work, char *items, int64_t number)
     return items + number * work->sorter->item_size;
 }
 
-/* `items` has room for two samples. */
-static td_bracket guess_bracket(const ranker *work, td_reader *reader, int64_t row, char *items)
-{
-    td_ranking ranking = work->ranking;
-    if (ranking.length < SHORTEST_SAMPLED || ranking.count > ranking.length / 2)
-        return work->everything;
-
-    int64_t count = td_min((int64_t)(1.5 * sqrt((double)ranking.length)), MOST_SAMPLES);
-    int64_t stride = ranking.length / count;
-    for (int64_t i = 0; i < count; i++) {
-        uint64_t jitter = td_mul_high_u64(td_scramble((uint64_t)i + 1), (uint64_t)stride);
-        int64_t position = row * ranking.length + i * stride + (int64_t)jitter;
-        work->sorter->collect(item_at(work, items, i), td_reader_read(reader, position, 1, NULL), 1,
-                              work->everything, 0);
-    }
-    work->sorter->sort(items, item_at(work, items, count), count);
-
-    /* A rank's place in the sample is binomial; a long row can afford a wider margin. */
-    double deviations = ranking.length > LONGEST_SHORT_ROW ? 4 : 2.5;
-    double low = (double)ranking.first / (double)ranking.length;
-    double high = (double)(ranking.first + ranking.count) / (double)ranking.length;
-    double first =
-        low * (double)count - deviations * sqrt(low * (1 - low) * (double)count) - deviations;
-    double last =
-        high * (double)count + deviations * sqrt(high * (1 - high) * (double)count) + deviations;
-    return (td_bracket){first < 0 ? work->everything.lowest
-                                  : work->sorter->key_at(items, (int64_t)first),
-                        last >= (double)count ? work->everything.highest
-                                              : work->sorter->key_at(items, (int64_t)last)};
-}
-
-static bool is_everything(const ranker *work, td_bracket bracket)
-{
-    return bracket.lowest == work->everything.lowest && bracket.highest == work->everything.highest;
-}
-
-static bool holds_wanted_ranks(const ranker *work, const td_tally *tally)
-{
-    return tally->below <= work->ranking.first &&
-           work->ranking.first + work->ranking.count <= tally->below + tally->inside;
-}
-
 /* Over positions [first, end) of a row. Either of `tally` and `items` may be NULL. */
 static void sift_keys(const ranker *work, td_reader *reader, int64_t row, int64_t first,
                       int64_t end, td_bracket bracket, td_tally *tally, char *items)
@@ -87,8 +46,6 @@ static void sift_keys(const ranker *work, td_reader *reader, int64_t row, int64_
             items = item_at(work, items, work->sorter->collect(items, keys, count, bracket, at));
     }
 }
-
-static const td_tally empty_tally = {.seen = {INT64_MAX, INT64_MIN}};
 
 /* Short rows. */
 
@@ -107,17 +64,10 @@ static void short_rows_task(void *context, int64_t number, int seat)
 
     int64_t first = number * rows_in_task(work);
     for (int64_t row = first; row < td_min(first + rows_in_task(work), ranking.rows); row++) {
-        td_bracket bracket = guess_bracket(work, &reader, row, items);
-        td_tally tally = empty_tally;
-        if (!is_everything(work, bracket))
-            sift_keys(work, &reader, row, 0, ranking.length, bracket, &tally, items);
-        if (!holds_wanted_ranks(work, &tally)) {
-            sift_keys(work, &reader, row, 0, ranking.length, work->everything, NULL, items);
-            tally = (td_tally){.inside = ranking.length};
-        }
-        work->sorter->sort(items, item_at(work, items, ranking.length), tally.inside);
-        work->sorter->positions(work->out + row * ranking.count,
-                                item_at(work, items, ranking.first - tally.below), ranking.count);
+        sift_keys(work, &reader, row, 0, ranking.length, work->everything, NULL, items);
+        work->sorter->rank(work->out + row * ranking.count, items,
+                           item_at(work, items, ranking.length), ranking.length, ranking.first,
+                           ranking.count);
     }
 }
 
@@ -150,6 +100,8 @@ typedef struct long_row {
     char *collected;
     char *dealt;
 } long_row;
+
+static const td_tally empty_tally = {.seen = {INT64_MAX, INT64_MIN}};
 
 static void sift_chunk(const long_row *work, int64_t chunk, td_tally *tally, char *items)
 {
@@ -204,10 +156,9 @@ static void bucket_task(void *context, int64_t bucket, int seat)
     int64_t end = td_min(ends[bucket], wanted + owner->ranking.count);
     if (first >= end)
         return;
-    owner->sorter->sort(item_at(owner, work->dealt, start), item_at(owner, work->collected, start),
-                        ends[bucket] - start);
-    owner->sorter->positions(owner->out + work->row * owner->ranking.count + (first - wanted),
-                             item_at(owner, work->dealt, first), end - first);
+    owner->sorter->rank(owner->out + work->row * owner->ranking.count + (first - wanted),
+                        item_at(owner, work->dealt, start), item_at(owner, work->collected, start),
+                        ends[bucket] - start, first - start, end - first);
 }
 
 static td_status run(long_row *work, int64_t count, td_task *task)
@@ -247,20 +198,48 @@ static td_status sort_inside(long_row *work)
     return run(work, TD_BUCKETS, bucket_task);
 }
 
-static td_bracket guess_long_bracket(const ranker *work, int64_t row)
+/* Where in a sample a share of the row ends, moved by a margin: its place there is binomial. */
+static int64_t place_in_sample(double share, int64_t samples, double deviations)
 {
-    td_wide_item samples[2 * MOST_SAMPLES];
+    double count = (double)samples;
+    return (int64_t)floor(share * count + deviations * (1 + sqrt(share * (1 - share) * count)));
+}
+
+static td_bracket guess_bracket(const ranker *work, int64_t row)
+{
+    td_ranking ranking = work->ranking;
+    if (ranking.count > ranking.length / 2)
+        return work->everything;
+
+    td_wide_item room[2][MOST_SAMPLES];
+    char *samples = (char *)room[0];
     td_reader reader;
     td_reader_init(&reader, &work->cpu->kernels, work->keys);
-    return guess_bracket(work, &reader, row, (char *)samples);
+    int64_t count = td_min((int64_t)(2 * sqrt((double)ranking.length)), MOST_SAMPLES);
+    int64_t stride = ranking.length / count;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t at =
+            i * stride + (int64_t)td_mul_high_u64(td_scramble((uint64_t)i + 1), (uint64_t)stride);
+        sift_keys(work, &reader, row, at, at + 1, work->everything, NULL,
+                  item_at(work, samples, i));
+    }
+    work->sorter->sort(samples, room[1], count);
+
+    double length = (double)ranking.length;
+    int64_t low = place_in_sample((double)ranking.first / length, count, -3.5);
+    int64_t high = place_in_sample((double)(ranking.first + ranking.count) / length, count, 3.5);
+    return (td_bracket){low < 0 ? work->everything.lowest : work->sorter->key_at(samples, low),
+                        high >= count ? work->everything.highest
+                                      : work->sorter->key_at(samples, high)};
 }
 
 static td_status rank_long_row(const ranker *owner, int64_t row)
 {
     long_row work = {owner, row,
                      td_min(owner->ranking.length / (LONGEST_SHORT_ROW / 2), MOST_CHUNKS)};
-    TD_TRY(tally_row(&work, guess_long_bracket(owner, row)));
-    if (!holds_wanted_ranks(owner, &work.total))
+    TD_TRY(tally_row(&work, guess_bracket(owner, row)));
+    int64_t first = owner->ranking.first - work.total.below;
+    if (first < 0 || first + owner->ranking.count > work.total.inside)
         TD_TRY(tally_row(&work, owner->everything));
 
     size_t count_bytes = (size_t)work.chunks * sizeof *work.next;

@@ -31,8 +31,8 @@ static void *locate(const td_view *view, int64_t position)
     return td_element_at(view->data, view->dtype, td_layout_locate(&view->layout, position));
 }
 
-static const void *load(const td_kernels *kernels, const td_source *source, int64_t first,
-                        int64_t count, void *storage)
+const void *td_read_source(const td_kernels *kernels, const td_source *source, int64_t first,
+                           int64_t count, void *storage)
 {
     const td_view *view = &source->view;
     const td_move_kernels *move = &kernels->move[view->dtype];
@@ -94,7 +94,8 @@ static const void *execute(const td_reader *reader, const td_instruction *instru
     const td_kernels *kernels = reader->kernels;
     const uint8_t *operands = instruction->operands;
     if (instruction->fn == TD_FN_LOAD)
-        return load(kernels, &reader->expression->sources[operands[0]], first, count, storage);
+        return td_read_source(kernels, &reader->expression->sources[operands[0]], first, count,
+                              storage);
     if (instruction->fn == TD_FN_IOTA) {
         kernels->iota(storage, first, count);
         return storage;

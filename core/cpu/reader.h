@@ -29,6 +29,11 @@ void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expre
  */
 const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested);
 
+/* Any number of a source's elements: where they lie if they are contiguous, or else in `storage`.
+ */
+const void *td_read_source(const td_kernels *kernels, const td_source *source, int64_t first,
+                           int64_t count, void *storage);
+
 /* Writes row-major elements to [first, first + count) of a view with merged dims. */
 void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,
                        const void *elements);

@@ -143,7 +143,8 @@ static void return_entry(void *entry, void *execution)
 {
     td_graph *graph = ((td_execution *)execution)->lowering.scope.graph;
     const char *name = ((const td_entry *)entry)->name;
-    return_name(execution, strcpy(td_graph_alloc(graph, strlen(name) + 1, 1), name));
+    size_t size = strlen(name) + 1;
+    return_name(execution, memcpy(td_graph_alloc(graph, size, 1), name, size));
 }
 
 static void list_results(td_execution *execution)

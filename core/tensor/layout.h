@@ -15,6 +15,9 @@ td_layout td_layout_row_major(const td_shape *shape);
 /* Whether the elements lie one after another in row-major order, from any offset. */
 bool td_layout_is_row_major(const td_layout *layout);
 
+/* Whether the last dim leaps over cache lines that the one before it runs along. */
+bool td_layout_is_transposed(const td_layout *layout);
+
 /* For a `shape` that the layout's own broadcasts to. */
 td_layout td_layout_broadcast(const td_layout *layout, const td_shape *shape);
 

@@ -147,7 +147,11 @@ typedef struct td_sort_kernels {
 
     td_digit (*top_digit)(td_bracket keys);
     int64_t (*key_at)(const void *items, int64_t number);
-    void (*positions)(int64_t *out, const void *items, int64_t count);
+
+    /* The positions of the items that sorting would rank [first, first + wanted). Spoils both
+     * arrays. */
+    void (*rank)(int64_t *out, void *items, void *spare, int64_t count, int64_t first,
+                 int64_t wanted);
 } td_sort_kernels;
 
 typedef struct td_kernels {

@@ -54,8 +54,8 @@ static void KERNEL(copy)(void *out, td_steps out_steps, const void *in, td_steps
     }
     for (int64_t row = 0; row < extent.rows; row++)
         KERNEL(copy_run)
-        ((T *)out + row * out_steps.row, out_steps.column, (const T *)in + row * in_steps.row,
-         in_steps.column, extent.columns);
+    ((T *)out + row * out_steps.row, out_steps.column, (const T *)in + row * in_steps.row,
+     in_steps.column, extent.columns);
 }
 
 static inline void KERNEL(gather_run)(T *restrict out, const T *in, int64_t in_step,

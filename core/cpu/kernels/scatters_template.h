@@ -15,6 +15,8 @@ INLINE void KERNEL(look_ahead)(const td_runs *runs, const int64_t *slabs, int64_
     int64_t bytes = td_min(runs->length * (int64_t)sizeof(T), MOST_BYTES_PREFETCHED);
     if (slabs_ahead(bytes) >= left)
         return;
+    if (2 * slabs_ahead(bytes) < left) /* sorted slabs meet their shifts out of order too */
+        __builtin_prefetch(&runs->shifts[slabs[2 * slabs_ahead(bytes)]]);
     int64_t slab = slabs[slabs_ahead(bytes)];
     td_prefetch_bytes(KERNEL(target_run)(runs, slab), bytes);
     td_prefetch_bytes(KERNEL(value_run)(runs, slab), runs->value_steps.column == 1 ? bytes : 1);

@@ -1,11 +1,23 @@
 /* Sifting and stable radix sorting of keys that carry their positions. */
 #include "core/cpu/kernels/level.h"
 
-enum { LONGEST_INSERTION_SORT = 32, MOST_PASSES = 3, SIFT_GROUP = 16 };
+enum { LONGEST_INSERTION_SORT = 32, MOST_PASSES = 3, SIFT_GROUP = 64 };
 
 static inline int bits_in(uint64_t number)
 {
     return number ? 64 - __builtin_clzll(number) : 0;
+}
+
+/* The multiplier gathers the low bit of each of eight bytes into the top byte. */
+static inline uint64_t flags_as_bits(const uint8_t *flags)
+{
+    uint64_t bits = 0;
+    for (int at = 0; at < SIFT_GROUP; at += 8) {
+        uint64_t word = 0;
+        memcpy(&word, flags + at, sizeof word);
+        bits |= word * UINT64_C(0x0102040810204080) >> 56 << at;
+    }
+    return bits;
 }
 
 #define TD_TEMPLATE "core/cpu/kernels/sorts_template.h"

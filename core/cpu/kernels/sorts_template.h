@@ -38,19 +38,19 @@ static int64_t KERNEL(collect)(void *items, const void *keys, int64_t count, td_
     U lowest = (U)bracket.lowest;
     U span = (U)bracket.highest - lowest;
     ITEM *next = items;
-    int64_t at = 0;
-    for (; span != (U)-1 && at + SIFT_GROUP <= count; at += SIFT_GROUP) {
-        U inside = 0;
-        for (int i = 0; i < SIFT_GROUP; i++)
-            inside |= (U)((U)(bits[at + i] - lowest) <= span) << i;
-        for (; inside; inside &= inside - 1) {
+    if (span == (U)-1) {
+        for (int64_t i = 0; i < count; i++)
+            next[i] = (ITEM){bits[i] ^ SIGN_BIT, (U)(position + i)};
+        return count;
+    }
+    for (int64_t at = 0; at < count; at += SIFT_GROUP) {
+        uint8_t flags[SIFT_GROUP] = {0};
+        for (int64_t i = 0, size = td_min(SIFT_GROUP, count - at); i < size; i++)
+            flags[i] = (U)(bits[at + i] - lowest) <= span;
+        for (uint64_t inside = flags_as_bits(flags); inside; inside &= inside - 1) {
             int64_t i = at + __builtin_ctzll(inside);
             *next++ = (ITEM){bits[i] ^ SIGN_BIT, (U)(position + i)};
         }
-    }
-    for (; at < count; at++) {
-        if ((U)(bits[at] - lowest) <= span)
-            *next++ = (ITEM){bits[at] ^ SIGN_BIT, (U)(position + at)};
     }
     return next - (ITEM *)items;
 }
@@ -101,6 +101,18 @@ static void KERNEL(radix_pass)(ITEM *out, const ITEM *items, int64_t count, td_d
     KERNEL(distribute_bits)(out, next, items, count, digit, mask);
 }
 
+static inline int KERNEL(range_bits)(const ITEM *items, int64_t count, U *base)
+{
+    U least = items[0].key;
+    U greatest = least;
+    for (int64_t i = 0; i < count; i++) {
+        least = items[i].key < least ? items[i].key : least;
+        greatest = items[i].key > greatest ? items[i].key : greatest;
+    }
+    *base = least;
+    return bits_in(greatest - least);
+}
+
 /* Sorts on the top few digits of the keys' range, lowest first; then sorts what those left tied. */
 static void KERNEL(sort)(void *items, void *spare, int64_t count)
 {
@@ -109,13 +121,8 @@ static void KERNEL(sort)(void *items, void *spare, int64_t count)
         KERNEL(insertion_sort)(sorted, count);
         return;
     }
-    U least = sorted[0].key;
-    U greatest = least;
-    for (int64_t i = 0; i < count; i++) {
-        least = sorted[i].key < least ? sorted[i].key : least;
-        greatest = sorted[i].key > greatest ? sorted[i].key : greatest;
-    }
-    int range_bits = bits_in(greatest - least);
+    U least = 0;
+    int range_bits = KERNEL(range_bits)(sorted, count, &least);
     int widest = (int)td_min(bits_in((uint64_t)count), TD_DIGIT_BITS);
     int passes = (int)td_min(td_ceil_div(range_bits, widest), MOST_PASSES);
     int bits = passes > 0 ? (int)td_min(widest, td_ceil_div(range_bits, passes)) : 0;
@@ -124,8 +131,8 @@ static void KERNEL(sort)(void *items, void *spare, int64_t count)
     ITEM *arrays[] = {items, spare};
     for (int pass = 0; pass < passes; pass++)
         KERNEL(radix_pass)
-        (arrays[~pass & 1], arrays[pass & 1], count, (td_digit){least, digit.shift + pass * bits},
-         bits);
+    (arrays[~pass & 1], arrays[pass & 1], count, (td_digit){least, digit.shift + pass * bits},
+     bits);
     if (passes & 1)
         memcpy(items, spare, (size_t)count * sizeof(ITEM));
 
@@ -136,6 +143,47 @@ static void KERNEL(sort)(void *items, void *spare, int64_t count)
         if (end - first > 1)
             KERNEL(sort)(sorted + first, spare, end - first);
     }
+}
+
+/* Keeps only the buckets of the top digit that hold wanted ranks, for as long as that pays. */
+static int64_t KERNEL(narrow)(void *items, int64_t count, int64_t *first, int64_t wanted)
+{
+    ITEM *kept = items;
+    for (int64_t before = INT64_MAX;
+         count < before && count > 2 * wanted + LONGEST_INSERTION_SORT;) {
+        U least = 0;
+        int bits = (int)td_min(bits_in((uint64_t)count) - 3, TD_DIGIT_BITS);
+        td_digit digit = {.shift = (int)td_max(KERNEL(range_bits)(kept, count, &least) - bits, 0)};
+        digit.base = least;
+        int64_t counts[TD_BUCKETS];
+        memset(counts, 0, sizeof *counts << bits);
+        KERNEL(count_bits)(counts, kept, count, digit, TD_BUCKETS - 1);
+
+        uint64_t lowest = 0;
+        uint64_t span = 0;
+        for (; *first >= counts[lowest]; lowest++)
+            *first -= counts[lowest];
+        for (int64_t held = counts[lowest]; held < *first + wanted;)
+            held += counts[lowest + ++span];
+
+        before = count;
+        count = 0;
+        for (int64_t i = 0; i < before; i++) {
+            ITEM item = kept[i];
+            kept[count] = item;
+            count += KERNEL(digits_of)(item, digit) - lowest <= span;
+        }
+    }
+    return count;
+}
+
+static void KERNEL(rank)(int64_t *out, void *items, void *spare, int64_t count, int64_t first,
+                         int64_t wanted)
+{
+    count = KERNEL(narrow)(items, count, &first, wanted);
+    KERNEL(sort)(items, spare, count);
+    for (int64_t i = 0; i < wanted; i++)
+        out[i] = (int64_t)((const ITEM *)items)[first + i].position;
 }
 
 static void KERNEL(count_digits)(int64_t *counts, const void *items, int64_t count, td_digit digit)
@@ -160,15 +208,9 @@ static int64_t KERNEL(key_at)(const void *items, int64_t number)
     return (T)(((const ITEM *)items)[number].key ^ SIGN_BIT);
 }
 
-static void KERNEL(positions)(int64_t *out, const void *items, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++)
-        out[i] = (int64_t)((const ITEM *)items)[i].position;
-}
-
 static const td_sort_kernels KERNEL(table) = {
-    sizeof(ITEM),       KERNEL(sift),      KERNEL(collect), KERNEL(sort),     KERNEL(count_digits),
-    KERNEL(distribute), KERNEL(top_digit), KERNEL(key_at),  KERNEL(positions)};
+    sizeof(ITEM),       KERNEL(sift),      KERNEL(collect), KERNEL(sort), KERNEL(count_digits),
+    KERNEL(distribute), KERNEL(top_digit), KERNEL(key_at),  KERNEL(rank)};
 
 #undef SIGN_BIT
 #undef U

@@ -3,6 +3,7 @@
 #if IS_FLOAT
 
 typedef T KERNEL(vector) __attribute__((vector_size(VECTOR_BYTES)));
+typedef TD_PASTE(TD_PASTE(int, BITS), _t) KERNEL(mask) __attribute__((vector_size(VECTOR_BYTES)));
 enum { KERNEL(LANES) = VECTOR_BYTES / sizeof(T) };
 
 static inline KERNEL(vector) KERNEL(fetch)(const T *in, int64_t at, int64_t count)
@@ -26,7 +27,7 @@ static inline void KERNEL(store)(T *out, int64_t at, int64_t count, KERNEL(vecto
 /* SLEEF overflows a little early: log1p of the largest floats, and pow and exp just below them. */
 static inline bool KERNEL(overflowed)(KERNEL(vector) results)
 {
-    __typeof__(results == results) infinite = (results == (T)INFINITY) | (results == -(T)INFINITY);
+    KERNEL(mask) infinite = (results == (T)INFINITY) | (results == -(T)INFINITY);
     uint64_t words[VECTOR_BYTES / 8];
     memcpy(words, &infinite, sizeof words);
     uint64_t any = 0;
@@ -39,9 +40,8 @@ static inline bool KERNEL(overflowed)(KERNEL(vector) results)
 static inline KERNEL(vector) KERNEL(keep_tiny)(KERNEL(vector) x, KERNEL(vector) results)
 {
     const T tiny = BITS == 32 ? 0x1p-13 : 0x1p-28;
-    __typeof__(x < x) is_tiny = (x < tiny) & (x > -tiny);
-    return (KERNEL(vector))(((__typeof__(is_tiny))x & is_tiny) |
-                            ((__typeof__(is_tiny))results & ~is_tiny));
+    KERNEL(mask) is_tiny = (x < tiny) & (x > -tiny);
+    return (KERNEL(vector))(((KERNEL(mask))x & is_tiny) | ((KERNEL(mask))results & ~is_tiny));
 }
 
 static inline __attribute__((always_inline)) void

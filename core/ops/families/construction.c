@@ -96,7 +96,8 @@ static int64_t sequence_length(const td_call *call, sequence s, bool whole, bool
     td_number length = includes_end ? floorl(steps) + 1 : ceill(steps);
     if (whole && fabsl(s.start) + fabsl(s.end) + fabsl(s.step) < 0x1p100L) {
         __int128 span = (__int128)s.end - (__int128)s.start;
-        length = (td_number)(span / (__int128)s.step + (includes_end || span % (__int128)s.step));
+        __int128 whole_steps = span / (__int128)s.step;
+        length = (td_number)(whole_steps + (includes_end || span % (__int128)s.step != 0));
     }
     if (length > TD_MAX_ELEMENTS)
         td_refuse(call->graph, TD_INVALID_SHAPE, "end",

@@ -2,7 +2,7 @@
 
 #include "core/ops/graph/views.h"
 
-enum { MOST_KNOWN_ELEMENTS = 256 };
+enum { MOST_KNOWN_ELEMENTS = 256, FEWEST_UNCACHED_ELEMENTS = 1 << 18 };
 
 void td_refuse(td_graph *graph, td_status code, const char *param, const char *format, ...)
 {
@@ -153,20 +153,38 @@ bool td_is_constant(td_ref value, td_number *number)
 
 /* Maps. */
 
-static td_ref add_map(td_fn fn, td_dtype dtype, td_ref a, td_ref b, td_ref c)
+static bool is_large_transpose(td_ref value)
 {
-    td_shape shape = td_joint_shape((td_ref[]){a, b, c}, c ? 3 : b ? 2 : 1);
-    a = td_expand(a, &shape);
-    b = b ? td_expand(b, &shape) : NULL;
-    c = c ? td_expand(c, &shape) : NULL;
-    td_ref result = add_user(TD_NODE_MAP, dtype, &shape, a, b, c);
-    result->node->fn = fn;
-    return result;
+    int64_t count = td_count(value);
+    return count >= FEWEST_UNCACHED_ELEMENTS && count <= value->node->count &&
+           td_layout_is_transposed(&value->layout);
 }
 
 td_ref td_copy(td_ref value)
 {
-    return add_map(TD_FN_CAST, value->dtype, value, NULL, NULL);
+    td_ref copy = add_user(TD_NODE_MAP, value->dtype, &value->shape, value, NULL, NULL);
+    copy->node->fn = TD_FN_CAST;
+
+    /* A large transpose is far quicker by itself, in tiles, than fused and read in order. */
+    copy->node->shared = is_large_transpose(value);
+    return copy;
+}
+
+static td_ref readable_in_order(td_ref value)
+{
+    return is_large_transpose(value) ? td_copy(value) : value;
+}
+
+static td_ref add_map(td_fn fn, td_dtype dtype, td_ref a, td_ref b, td_ref c)
+{
+    td_ref operands[] = {a, b, c};
+    size_t count = c ? 3 : b ? 2 : 1;
+    td_shape shape = td_joint_shape(operands, count);
+    for (size_t i = 0; i < count; i++)
+        operands[i] = td_expand(readable_in_order(operands[i]), &shape);
+    td_ref result = add_user(TD_NODE_MAP, dtype, &shape, operands[0], operands[1], operands[2]);
+    result->node->fn = fn;
+    return result;
 }
 
 td_ref td_cast(td_ref value, td_dtype dtype)
@@ -253,7 +271,7 @@ td_ref td_rank(td_ref keys, int64_t first, int64_t count)
     if (shape.dims[last] > UINT32_MAX)
         keys = td_cast(keys, TD_INT64);
     shape.dims[last] = count;
-    td_ref result = add_user(TD_NODE_RANK, TD_INT64, &shape, keys, NULL, NULL);
+    td_ref result = add_user(TD_NODE_RANK, TD_INT64, &shape, readable_in_order(keys), NULL, NULL);
     result->node->ranking =
         (td_ranking){td_shape_span(&shape, 0, last), keys->shape.dims[last], first, count};
     return result;
