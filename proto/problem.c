@@ -26,6 +26,8 @@ static const td_problem_type types[TD_STATUS_COUNT] = {
     [TD_TENSOR_NOT_FOUND] = {404, "tensor_not_found", "Tensor not found"},
     [TD_OP_NOT_FOUND] = {404, "op_not_found", "Op not found"},
     [TD_SESSION_CONFLICT] = {409, "session_conflict", "Session conflict"},
+    [TD_SESSION_ELSEWHERE] = {421, "session_elsewhere", "Session is on another replica"},
+    [TD_ALREADY_APPLIED] = {409, "already_applied", "Already applied"},
     [TD_PRECONDITION_FAILED] = {412, "precondition_failed", "Precondition failed"},
 
     [TD_INVALID_PARAMETER] = {422, "invalid_parameter", "Invalid parameter"},
@@ -35,10 +37,16 @@ static const td_problem_type types[TD_STATUS_COUNT] = {
     [TD_INDEX_OUT_OF_RANGE] = {422, "index_out_of_range", "Index out of range"},
     [TD_DIVISION_BY_ZERO] = {422, "division_by_zero", "Division by zero"},
     [TD_DEVICE_NOT_FOUND] = {422, "device_not_found", "Device not found"},
+    [TD_KEY_REUSED] = {422, "idempotency_key_reused", "Idempotency key reused"},
 
     [TD_OUT_OF_MEMORY] = {507, "out_of_memory", "Out of memory"},
     [TD_OVERLOADED] = {503, "overloaded", "Overloaded"},
     [TD_DEVICE_FAILED] = {503, "device_failed", "Device failed"},
+    [TD_DISK_FULL] = {507, "disk_full", "Disk full"},
+    [TD_STORE_UNAVAILABLE] = {503, "store_unavailable", "Store unavailable"},
+    [TD_STORE_BUSY] = {503, "store_busy", "Store busy"},
+    [TD_SESSION_DAMAGED] = {503, "session_damaged", "Session damaged"},
+    [TD_OUTCOME_UNKNOWN] = {503, "outcome_unknown", "Outcome unknown"},
     [TD_DEADLINE_EXCEEDED] = {504, "deadline_exceeded", "Deadline exceeded"},
     [TD_CANCELLED] = {503, "cancelled", "Cancelled"},
 };

@@ -32,7 +32,8 @@ install_build_packages() {
     # Dragonbox only prints floats faster, and Ubuntu 22.04 does not package it.
     grep --quiet '=jammy$' /etc/os-release || set -- libdragonbox-dev "$@"
     install_packages build-essential cmake ninja-build pkg-config libmicrohttpd-dev libcjson-dev \
-        libopenblas-pthread-dev libsleef-dev libfast-float-dev "$@"
+        libopenblas-pthread-dev libsleef-dev libfast-float-dev libsqlite3-dev libpq-dev \
+        libxxhash-dev "$@"
 }
 
 # install_python_packages VENV REQUIREMENTS: does nothing if that file was installed as it is now.

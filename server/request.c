@@ -163,7 +163,7 @@ td_status td_request_run(td_request *request)
         return td_store_run_alone(store, job, request->query.values[TD_QUERY_DEVICE],
                                   &request->program, &request->outcome);
 
-    TD_TRY(td_store_run(store, job, request->session, &request->program, &request->outcome));
+    TD_TRY(td_store_run(store, job, request->session, &request->program, NULL, &request->outcome));
     if (td_program_writes(&request->program))
         td_request_mark_committed(request);
     return TD_OK;

@@ -54,16 +54,16 @@ static td_status open_devices(td_service *service, td_error *error)
     return TD_OK;
 }
 
-/* The setting is not quoted, since a database's URL may hold a password. */
+static void report(const char *message)
+{
+    fprintf(stderr, "tensord: %s\n", message);
+}
+
 static td_status open_store(td_service *service, td_error *error)
 {
-    if (strcmp(service->settings->store, "memory") != 0)
-        return td_fail(error, TD_INVALID_PARAMETER,
-                       "--store must be 'memory': this build cannot keep sessions anywhere else");
-    service->store_kind = "memory";
-    service->store = td_store_new(&service->devices);
-    return service->store ? TD_OK
-                          : td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the store");
+    td_store_options options = {service->settings->store, &service->devices, service->heap,
+                                service->reserve, report};
+    return td_store_open(&options, &service->store, error);
 }
 
 td_status td_service_open(td_service *service, const td_settings *settings, td_error *error)
@@ -79,8 +79,7 @@ void td_service_close(td_service *service)
 {
     if (service->workers)
         td_workers_free(service->workers);
-    if (service->store)
-        td_store_free(service->store);
+    td_store_close(service->store);
     for (int i = service->devices.count - 1; i >= 0; i--)
         service->devices.all[i]->close(service->devices.all[i]);
     td_budget_free(service->reserve);
@@ -113,7 +112,6 @@ void td_service_leave(td_service *service)
 
 void td_service_tidy(td_service *service)
 {
-    td_store_expire(service->store);
     td_heap_trim(service->heap, IDLE_BLOCK_AGE);
     td_heap_trim(service->reserve_heap, IDLE_BLOCK_AGE);
 }

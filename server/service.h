@@ -22,7 +22,6 @@ typedef struct td_service {
 
     td_devices devices;
     td_store *store;
-    const char *store_kind; /* unlike the setting, safe to show */
     td_workers *workers;
 
     atomic_bool draining;
@@ -41,5 +40,5 @@ TD_MUST_CHECK td_status td_service_check_open(const td_service *service, td_erro
 TD_MUST_CHECK td_status td_service_enter(td_service *service, td_error *error);
 void td_service_leave(td_service *service);
 
-/* Ends expired sessions, and returns long-idle memory to the system. */
+/* Returns long-idle memory to the system. */
 void td_service_tidy(td_service *service);

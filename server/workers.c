@@ -15,8 +15,8 @@
 
 enum {
     MAX_WORKERS = 256,
-    SESSION_SLOTS = 8,
-    SESSIONLESS_SLOTS = 32, /* these share no lock, so more of them make progress */
+    SESSION_SLOTS = 64, /* so that a commit has that many writes to group */
+    SESSIONLESS_SLOTS = 32,
     LANES_TO_FILL_QUEUE = 4,
 };
 

@@ -28,7 +28,9 @@ typedef enum td_status {
     TD_TENSOR_NOT_FOUND,
     TD_OP_NOT_FOUND,
     TD_SESSION_CONFLICT,
+    TD_SESSION_ELSEWHERE,
     TD_PRECONDITION_FAILED,
+    TD_ALREADY_APPLIED,
 
     /* It is readable, but wrong. */
     TD_INVALID_PARAMETER,
@@ -38,11 +40,17 @@ typedef enum td_status {
     TD_INDEX_OUT_OF_RANGE,
     TD_DIVISION_BY_ZERO,
     TD_DEVICE_NOT_FOUND,
+    TD_KEY_REUSED,
 
     /* It is right, but cannot be served now. */
     TD_OUT_OF_MEMORY,
     TD_OVERLOADED,
     TD_DEVICE_FAILED,
+    TD_DISK_FULL,
+    TD_STORE_UNAVAILABLE,
+    TD_STORE_BUSY,
+    TD_SESSION_DAMAGED,
+    TD_OUTCOME_UNKNOWN,
     TD_DEADLINE_EXCEEDED,
     TD_CANCELLED,
 

@@ -13,7 +13,8 @@
 typedef struct td_job {
     const char *tenant;
     td_budget *budget;
-    int64_t deadline_ns; /* on td_now_ns's clock */
+    td_budget *lasting_budget; /* for what outlives the job; it stays if `budget` is changed */
+    int64_t deadline_ns;       /* on td_now_ns's clock */
 
     /* Set on a thread that must not block: long work or a held lock gives TD_NEEDS_WORKER. */
     bool hurried;

@@ -32,6 +32,8 @@ struct td_heap {
     size_t limit;
     atomic_size_t charged; /* live and idle */
     _Atomic int64_t allocations_to_fault;
+    bool (*relieve)(void *context);
+    void *relief_context;
 
     pthread_mutex_t lock; /* guards the rest */
     size_t idle_bytes;
@@ -71,6 +73,12 @@ td_heap_usage td_heap_measure(td_heap *heap)
     td_heap_usage usage = {heap->limit, heap->charged - heap->idle_bytes, heap->idle_bytes};
     pthread_mutex_unlock(&heap->lock);
     return usage;
+}
+
+void td_heap_on_pressure(td_heap *heap, bool (*relieve)(void *context), void *context)
+{
+    heap->relieve = relieve;
+    heap->relief_context = context;
 }
 
 td_budget *td_budget_new(td_heap *heap, size_t quota)
@@ -186,12 +194,17 @@ static td_status charge_budget(td_budget *budget, size_t size, td_error *error)
                    size, budget->quota);
 }
 
+static bool make_room(td_heap *heap)
+{
+    return evict_oldest(heap, INT64_MAX) || (heap->relieve && heap->relieve(heap->relief_context));
+}
+
 static td_status charge(td_budget *budget, size_t size, td_error *error)
 {
     td_heap *heap = budget->heap;
     TD_TRY(charge_budget(budget, size, error));
     while (!add_within(&heap->charged, size, heap->limit)) {
-        if (size > heap->limit || !evict_oldest(heap, INT64_MAX)) {
+        if (size > heap->limit || !make_room(heap)) {
             budget->charged -= size;
             return td_fail(error, TD_OUT_OF_MEMORY,
                            "%zu more bytes would pass --max-memory, which is %zu", size,

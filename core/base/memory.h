@@ -39,6 +39,12 @@ td_heap_usage td_heap_measure(td_heap *heap);
 /* Gives blocks that have been idle for `age_ns` back to the system. */
 void td_heap_trim(td_heap *heap, int64_t age_ns);
 
+/*
+ * `relieve` is called, on the thread that is short of memory, before an allocation fails. It says
+ * whether it freed any. Set it, or clear it with NULL, while no other thread uses the heap.
+ */
+void td_heap_on_pressure(td_heap *heap, bool (*relieve)(void *context), void *context);
+
 /* A budget must outlive its blocks. A quota of SIZE_MAX leaves only the heap's limit. */
 td_budget *td_budget_new(td_heap *heap, size_t quota);
 void td_budget_free(td_budget *budget);

@@ -29,7 +29,7 @@ static void drop_use(td_node *node)
     node->buffer = NULL;
 }
 
-static void hold_node(td_node *node)
+void td_hold_node(td_node *node)
 {
     node->holds++;
     node->uses++;
@@ -43,7 +43,7 @@ static void let_go_of_node(td_node *node)
 
 void td_hold(td_ref value)
 {
-    hold_node(value->node);
+    td_hold_node(value->node);
 }
 
 void td_let_go(td_ref value)
@@ -177,7 +177,7 @@ static void pin_current_step(td_evaluator *evaluator)
     td_node *oldest = NULL;
     for (td_node *node = graph->newest; node != evaluator->last_run && node->step == graph->step;
          node = node->older) {
-        hold_node(node);
+        td_hold_node(node);
         oldest = node;
     }
     if (!evaluator->first_pinned)

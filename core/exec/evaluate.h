@@ -30,6 +30,7 @@ void td_evaluator_finish(td_evaluator *evaluator, bool undo);
 
 /* A held value is computed into memory, and stays there unchanged. */
 void td_hold(td_ref value);
+void td_hold_node(td_node *node);
 void td_let_go(td_ref value);
 
 /* Call after each step is lowered, and its results are held. */

@@ -278,9 +278,14 @@ td_status td_compute(td_execution *execution)
                     compute(execution));
 }
 
-td_buffer *td_written_buffer(const td_execution *execution, size_t number)
+td_ref td_written_value(const td_execution *execution, size_t number)
 {
-    return execution->written[number]->node->buffer;
+    return execution->written[number];
+}
+
+td_evaluator *td_evaluator_of(td_execution *execution)
+{
+    return &execution->lowering.evaluator;
 }
 
 /* After a failure the device may still be at work, in buffers that others are about to see. */

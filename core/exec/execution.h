@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "core/exec/evaluate.h"
 #include "core/exec/scope.h"
 
 typedef struct td_execution td_execution;
@@ -21,8 +22,12 @@ TD_MUST_CHECK td_status td_plan(td_job *job, td_device *device, const td_table *
 
 TD_MUST_CHECK td_status td_compute(td_execution *execution);
 
-/* Once computed, the elements of outcome->stored[number]. Retain the buffer to keep them. */
-td_buffer *td_written_buffer(const td_execution *execution, size_t number);
+/* What becomes outcome->stored[number]: all of a node, whose buffer is to be retained once
+ * computed. */
+td_ref td_written_value(const td_execution *execution, size_t number);
+
+/* For looking at the planned graph, and holding more of it. */
+td_evaluator *td_evaluator_of(td_execution *execution);
 
 void td_execution_end(td_execution *execution, bool committed);
 

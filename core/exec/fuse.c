@@ -130,7 +130,7 @@ static uint8_t emit_node(compiler *c, const td_node *node)
     }
     td_instruction instruction = {TD_FN_CONSTANT, node->dtype, node->dtype};
     if (node->kind == TD_NODE_CONSTANT) {
-        instruction.constant = td_element_cast(node->number, node->dtype, node->dtype);
+        instruction.constant = td_element_cast(node->constant, node->dtype, node->dtype);
         return emit(c, instruction, node);
     }
     instruction.fn = node->fn;

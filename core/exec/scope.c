@@ -67,8 +67,10 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
     if (!binding->is_local && !binding->exists)
         td_insist(graph,
                   td_missing_tensor(scope->session, binding->name, param, &graph->job->error));
-    if (!binding->is_local && !binding->written && !binding->stored)
+    if (!binding->is_local && !binding->written && !binding->stored) {
         replace(&binding->stored, td_leaf(graph, &binding->entry->tensor, false));
+        binding->stored->node->entry = binding->entry;
+    }
 
     td_ref value = binding->is_local ? binding->local : binding->stored;
     if (!value)

@@ -1,44 +1,74 @@
-/* One session: its tensors, and the lock that makes requests on it linearizable. */
+/*
+ * A session in memory. A logged one is a cache of the database's, loaded on first use and dropped
+ * when room is needed. Any other lives here alone.
+ */
 #pragma once
 
-#include "core/exec/execution.h"
+#include "core/store/contents.h"
+#include "core/store/head.h"
 #include "core/store/store.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 typedef struct td_session {
-    const char *key; /* the tenant, a control character that no name holds, then the name */
-    const char *name;
-    td_device *device;
-    bool durable;
-    char id[17]; /* random, so that a session made again never repeats a version */
-
+    const char *key;
+    int64_t owner; /* see td_head */
+    td_budget *budget;
+    td_block memory; /* holds this struct */
     atomic_int references;
-    _Atomic int64_t ttl_ns; /* 0 for never */
     _Atomic int64_t last_used_ns;
+
+    /* On td_now_ns's clock: when its row must next be touched, and by when that has surely expired.
+     */
+    _Atomic int64_t touch_at_ns;
+    _Atomic int64_t gone_at_ns;
+
+    /* For describing it without its lock. */
+    bool durable;
+    _Atomic int64_t ttl_us;
     _Atomic int64_t tensor_count;
     _Atomic int64_t bytes;
-    td_block memory; /* holds this struct and its key */
 
-    pthread_rwlock_t lock; /* guards the rest */
-    td_table tensors;      /* of td_entry */
-    uint64_t writes;
+    /* Makes requests linearizable, and guards these. A writer holds it until its commit is synced.
+     */
+    pthread_rwlock_t lock;
+    td_contents contents;
+    bool loaded;
+    td_head head; /* as of the contents */
+
+    pthread_mutex_t queue_lock; /* guards these */
+    TAILQ_HEAD(, td_write) queue;
+    bool has_leader;
+
+    /* Guarded by the checkpointer's lock. */
+    bool awaits_checkpoint;
+    int64_t next_checkpoint_ns;
+    STAILQ_ENTRY(td_session) checkpoint_link;
+    atomic_bool far_behind; /* its writers should wait for that checkpoint */
 } td_session;
 
-/* Sixteen random hexadecimal digits and a NUL. */
-TD_MUST_CHECK td_status td_random_id(char id[17], td_error *error);
+static inline bool td_is_logged(const td_session *session)
+{
+    return session->owner == 0;
+}
 
-/* With one reference. `name_offset` says where the name starts in `key`. */
-TD_MUST_CHECK td_status td_session_new(td_job *job, const char *key, size_t name_offset,
+/* With one reference, and empty. */
+TD_MUST_CHECK td_status td_session_new(td_job *job, const td_head *head, td_device *device,
                                        td_session **session);
 td_session *td_session_retain(td_session *session);
 void td_session_release(td_session *session);
 
-TD_MUST_CHECK td_status td_session_run(td_session *session, td_job *job, const td_program *program,
-                                       td_outcome *outcome);
+/* Notes when the row, which has just been read, will expire. */
+void td_session_note_expiry(td_session *session, const td_head *head);
+
+/* Makes the contents' totals the ones that describe it. With the session locked for writing. */
+void td_session_publish(td_session *session);
+
+/* Forgets contents that may differ from the database's. With the session locked for writing. */
+void td_session_unload(td_session *session);
+
+/* With the session locked. */
 TD_MUST_CHECK td_status td_session_list(td_session *session, td_job *job, td_page *page,
                                         td_descriptor **tensors);
-
-/* For listings: counts `name` into the page, and says whether it belongs there. */
-bool td_page_admits(td_page *page, const char *name);

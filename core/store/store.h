@@ -1,16 +1,22 @@
 /*
  * Sessions and their named tensors. A session is keyed by the job's tenant and its name.
  *
- * Calls are thread-safe, and linearizable for each session. One that fails changes nothing.
- * Whatever a call hands back belongs to the job. Any call on a hurried job may give
- * TD_NEEDS_WORKER.
+ * Calls are thread-safe, and linearizable for each session, across every process that shares the
+ * store. One that succeeds in changing a durable session has synced the change. One that fails has
+ * changed nothing, unless it gives TD_OUTCOME_UNKNOWN. Whatever a call hands back belongs to the
+ * job. Any call on a hurried job may give TD_NEEDS_WORKER.
  */
 #pragma once
 
 #include "core/exec/devices.h"
 #include "core/exec/program.h"
 
-enum { TD_MAX_SESSIONS = 100000, TD_MAX_SESSION_TENSORS = 100000 };
+enum {
+    TD_MAX_SESSIONS = 100000,
+    TD_MAX_SESSION_TENSORS = 100000,
+    TD_IDEMPOTENCY_SECONDS = 3600,
+    TD_LEASE_SECONDS = 10, /* a replica that is silent this long loses its scratch sessions */
+};
 
 typedef struct td_store td_store;
 
@@ -40,20 +46,52 @@ typedef struct td_page {
     bool more;    /* out */
 } td_page;
 
-/* Borrows `devices`. NULL if memory runs out. */
-td_store *td_store_new(const td_devices *devices);
-void td_store_free(td_store *store);
+/* Makes a write happen once, however often it is sent. The calls that take one also take NULL. */
+typedef struct td_once {
+    const char *key;         /* a name; each tenant has its own */
+    uint8_t fingerprint[16]; /* of the whole request */
 
-/* Ends the sessions whose TTL has passed. Call it now and then; they are hidden meanwhile. */
-void td_store_expire(td_store *store);
+    /*
+     * Gives the reply to keep with the write, or a size of 0 if it is too large. It is called once
+     * the call's results are filled in but before they commit, maybe more than once, and on any
+     * thread.
+     */
+    void (*render)(void *context, const void **reply, size_t *size);
+    void *context;
+
+    /* Set, with TD_OK and no results, if the write had happened already. */
+    const void *earlier_reply;
+    size_t earlier_size;
+} td_once;
+
+/* All borrowed for the store's life, but for `place`. */
+typedef struct td_store_options {
+    const char *place; /* a folder, a postgresql:// URL, or "memory" */
+    const td_devices *devices;
+    td_heap *heap;     /* under pressure, it has the store drop idle durable sessions */
+    td_budget *budget; /* for the store's own work */
+    void (*report)(const char *message); /* of failures in the background; may be NULL */
+} td_store_options;
+
+/* Call before the heap is in use on other threads. */
+TD_MUST_CHECK td_status td_store_open(const td_store_options *options, td_store **store,
+                                      td_error *error);
+void td_store_close(td_store *store);
+
+/* "sqlite", "postgresql" or "memory". */
+const char *td_store_kind(const td_store *store);
+
+/* Fails while the database is out of reach. It never waits. */
+TD_MUST_CHECK td_status td_store_check(const td_store *store, td_error *error);
 
 /* Creates the session or finds it. A NULL name makes a random one. */
 TD_MUST_CHECK td_status td_store_put_session(td_store *store, td_job *job, const char *name,
-                                             const td_session_request *request,
+                                             const td_session_request *request, td_once *once,
                                              td_session_info *info, bool *created);
 TD_MUST_CHECK td_status td_store_describe_session(td_store *store, td_job *job, const char *name,
                                                   td_session_info *info);
-TD_MUST_CHECK td_status td_store_delete_session(td_store *store, td_job *job, const char *name);
+TD_MUST_CHECK td_status td_store_delete_session(td_store *store, td_job *job, const char *name,
+                                                td_once *once);
 TD_MUST_CHECK td_status td_store_list_sessions(td_store *store, td_job *job, td_page *page,
                                                td_session_info **sessions);
 TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, const char *session,
@@ -61,7 +99,7 @@ TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, cons
 
 /* Runs a program on a session, atomically and in isolation. */
 TD_MUST_CHECK td_status td_store_run(td_store *store, td_job *job, const char *session,
-                                     const td_program *program, td_outcome *outcome);
+                                     const td_program *program, td_once *once, td_outcome *outcome);
 
 /* Runs a program with no session, on the named device (NULL for the CPU). */
 TD_MUST_CHECK td_status td_store_run_alone(td_store *store, td_job *job, const char *device,

@@ -13,7 +13,7 @@ td_status td_route_put_session(td_request *request)
     td_session_info info;
     bool created = false;
     TD_TRY(td_store_put_session(request->service->store, job, request->session,
-                                &request->session_settings, &info, &created));
+                                &request->session_settings, NULL, &info, &created));
     td_request_mark_committed(request);
 
     request->answer.http_status = created ? 201 : 200;
@@ -33,7 +33,7 @@ td_status td_route_describe_session(td_request *request)
 td_status td_route_delete_session(td_request *request)
 {
     request->answer.http_status = 204;
-    return td_store_delete_session(request->service->store, &request->job, request->session);
+    return td_store_delete_session(request->service->store, &request->job, request->session, NULL);
 }
 
 td_status td_route_list_sessions(td_request *request)

@@ -94,7 +94,7 @@ td_status td_route_info(td_request *request)
     td_writer writer = {.job = &request->job};
     td_write_open(&writer, '{');
     td_write_string(td_write_key(&writer, "version"), TD_RELEASE);
-    td_write_string(td_write_key(&writer, "store"), service->store_kind);
+    td_write_string(td_write_key(&writer, "store"), td_store_kind(service->store));
     td_write_int(td_write_key(&writer, "threads"), service->settings->threads);
     write_devices(&writer, &service->devices);
     write_load(&writer, service);
@@ -114,6 +114,7 @@ td_status td_route_readiness(td_request *request)
 {
     const td_devices *devices = &request->service->devices;
     TD_TRY(td_service_check_open(request->service, &request->job.error));
+    TD_TRY(td_store_check(request->service->store, &request->job.error));
     for (int i = 0; i < devices->count; i++) {
         if (!devices->all[i]->healthy(devices->all[i]))
             return td_fail(&request->job.error, TD_DEVICE_FAILED, "device %s has failed",

@@ -36,8 +36,8 @@ void *td_graph_alloc(td_graph *graph, size_t count, size_t size)
     return object;
 }
 
-/* Returns a view of the whole of a new node. */
-static td_value *add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape)
+td_ref td_add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape,
+                   const td_ref *inputs, int input_count)
 {
     td_insist(graph, td_shape_check(shape, &graph->job->error));
     struct {
@@ -49,6 +49,11 @@ static td_value *add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, co
     node->kind = kind;
     node->dtype = dtype;
     node->count = td_shape_count(shape);
+    for (; node->input_count < input_count; node->input_count++) {
+        node->inputs[node->input_count] = inputs[node->input_count];
+        inputs[node->input_count]->node->uses++;
+    }
+    node->number = graph->newest ? graph->newest->number + 1 : 0;
     node->step = graph->step;
     node->epoch = graph->epoch;
     node->older = graph->newest;
@@ -62,17 +67,18 @@ static td_value *add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, co
     return &made->value;
 }
 
-/* Inputs are older than their user, so they must all be made before it is. */
+static td_ref add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape)
+{
+    return td_add_node(graph, kind, dtype, shape, NULL, 0);
+}
+
 static td_ref add_user(td_node_kind kind, td_dtype dtype, const td_shape *shape, td_ref first,
                        td_ref second, td_ref third)
 {
-    td_ref result = add_node(first->graph, kind, dtype, shape);
-    td_ref inputs[] = {first, second, third};
-    for (size_t i = 0; i < TD_COUNT_OF(inputs) && inputs[i]; i++) {
-        result->node->inputs[result->node->input_count++] = inputs[i];
-        inputs[i]->node->uses++;
-    }
-    return result;
+    return td_add_node(first->graph, kind, dtype, shape, (td_ref[]){first, second, third},
+                       third    ? 3
+                       : second ? 2
+                                : 1);
 }
 
 /* Leaves. */
@@ -81,7 +87,7 @@ static td_ref add_constant(td_graph *graph, td_number number, td_dtype from, td_
 {
     uint64_t bits = td_element_cast(number, from, to);
     td_ref constant = add_node(graph, TD_NODE_CONSTANT, to, &(td_shape){0});
-    constant->node->number = td_element_read(to, &bits);
+    constant->node->constant = td_element_read(to, &bits);
     return constant;
 }
 
@@ -109,7 +115,7 @@ td_ref td_leaf(td_graph *graph, const td_tensor *tensor, bool is_literal)
             return add_constant(graph, number, tensor->dtype, tensor->dtype);
     }
     td_ref leaf = add_node(graph, TD_NODE_TENSOR, tensor->dtype, &tensor->shape);
-    leaf->node->is_literal = is_literal;
+    leaf->node->literal = is_literal ? tensor->buffer : NULL;
     leaf->node->buffer = td_buffer_retain(tensor->buffer);
     return leaf;
 }
@@ -129,16 +135,15 @@ td_ref td_iota(td_graph *graph, int64_t count)
 bool td_is_known(td_ref value)
 {
     const td_node *node = value->node;
-    bool on_host =
-        node->kind == TD_NODE_TENSOR && node->is_literal && node->buffer && !node->buffer->space;
-    return (on_host || node->kind == TD_NODE_CONSTANT) && td_count(value) <= MOST_KNOWN_ELEMENTS;
+    return (node->literal || node->kind == TD_NODE_CONSTANT) &&
+           td_count(value) <= MOST_KNOWN_ELEMENTS;
 }
 
 td_number td_known_element(td_ref value, int64_t position)
 {
     if (value->node->kind == TD_NODE_CONSTANT)
-        return value->node->number;
-    const char *elements = value->node->buffer->block.data;
+        return value->node->constant;
+    const char *elements = value->node->literal->block.data;
     int64_t offset = td_layout_locate(&value->layout, position);
     return td_element_read(value->dtype, elements + offset * td_dtype_size(value->dtype));
 }
@@ -147,7 +152,7 @@ bool td_is_constant(td_ref value, td_number *number)
 {
     if (value->node->kind != TD_NODE_CONSTANT)
         return false;
-    *number = value->node->number;
+    *number = value->node->constant;
     return true;
 }
 
@@ -296,14 +301,17 @@ td_ref td_pair(td_node_kind kind, td_ref left, td_ref right, td_dtype dtype)
     return add_user(kind, dtype, &shape, left, right, NULL);
 }
 
-static td_ref add_update(td_node_kind kind, const td_shape *shape, const td_layout *target,
-                         td_ref base, td_ref values, td_ref shifts)
+td_ref td_add_update(td_node_kind kind, const td_shape *shape, const td_layout *target,
+                     const td_ref *inputs, td_scatter_mode mode)
 {
-    td_layout *kept = td_graph_alloc(base->graph, 1, sizeof *kept);
+    td_graph *graph = inputs[0]->graph;
+    td_layout *kept = td_graph_alloc(graph, 1, sizeof *kept);
     *kept = *target;
-    td_ref result = add_user(kind, base->dtype, shape, base, values, shifts);
+    td_ref result =
+        td_add_node(graph, kind, inputs[0]->dtype, shape, inputs, kind == TD_NODE_SCATTER ? 3 : 2);
     result->node->target = kept;
-    base->graph->epoch++;
+    result->node->mode = mode;
+    graph->epoch++;
     return result;
 }
 
@@ -312,7 +320,8 @@ td_ref td_assign(td_ref base, const td_layout *target, td_ref values)
     if (td_shape_count(&target->shape) == 0)
         return base;
     values = td_expand(values, &target->shape);
-    return add_update(TD_NODE_ASSIGN, &base->shape, target, base, values, NULL);
+    return td_add_update(TD_NODE_ASSIGN, &base->shape, target, (td_ref[]){base, values},
+                         TD_SCATTER_SET);
 }
 
 td_ref td_append(td_ref base, td_ref rows)
@@ -324,7 +333,8 @@ td_ref td_append(td_ref base, td_ref rows)
 
     td_layout target = td_layout_row_major(&rows->shape);
     target.offset = td_count(base);
-    return add_update(TD_NODE_ASSIGN, &shape, &target, td_dense(base), rows, NULL);
+    return td_add_update(TD_NODE_ASSIGN, &shape, &target, (td_ref[]){td_dense(base), rows},
+                         TD_SCATTER_SET);
 }
 
 td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref shifts, td_ref values,
@@ -332,10 +342,8 @@ td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref shifts, td_
 {
     if (td_count(values) == 0)
         return base;
-    td_ref result =
-        add_update(TD_NODE_SCATTER, &base->shape, target, base, values, td_dense(shifts));
-    result->node->mode = mode;
-    return result;
+    return td_add_update(TD_NODE_SCATTER, &base->shape, target,
+                         (td_ref[]){base, values, td_dense(shifts)}, mode);
 }
 
 void td_check(td_ref bad, td_ref subject, td_complaint complaint)

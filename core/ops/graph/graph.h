@@ -66,8 +66,7 @@ struct td_node {
     td_ref inputs[3];
     int input_count;
     union {
-        bool is_literal;  /* of a tensor */
-        td_number number; /* of a constant */
+        td_number constant;
         td_fn fn;
         struct {
             td_reducer reducer;
@@ -81,6 +80,11 @@ struct td_node {
         td_complaint complaint;
     };
 
+    /* Where a tensor came from: the request, whose buffer this is, or the session. */
+    const td_buffer *literal;
+    const struct td_entry *entry;
+
+    int64_t number; /* from 0, in order of creation */
     int step;
     int epoch;      /* how many updates came before it */
     td_node *older; /* the graph's nodes, in order of creation */
@@ -135,6 +139,14 @@ TD_MUST_CHECK td_status td_complain(const td_complaint *complaint, td_ref subjec
 
 /* From the job's arena. */
 void *td_graph_alloc(td_graph *graph, size_t count, size_t size);
+
+/* For reading a graph back: nodes as they are given, with nothing checked but the shape. */
+
+/* Returns a view of the whole of a new node. Its inputs must be made before it is. */
+td_ref td_add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape,
+                   const td_ref *inputs, int input_count);
+td_ref td_add_update(td_node_kind kind, const td_shape *shape, const td_layout *target,
+                     const td_ref *inputs, td_scatter_mode mode);
 
 /* Leaves. */
 

@@ -4,6 +4,8 @@
 #include "core/ops/scalar/scalar.h"
 #include "proto/request.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { FIXTURE_MEMORY = 512 << 20, FIXTURE_THREADS = 3 };
@@ -19,18 +21,30 @@ int fixture_set_up(void **state)
     td_job_init(&f->job, "tenant", f->budget);
     assert_int_equal(td_cpu_open(FIXTURE_THREADS, NULL, &f->devices.all[0], &f->job.error), TD_OK);
     f->devices.count = 1;
-    f->store = td_store_new(&f->devices);
+    open_store(f, "memory");
+    return 0;
+}
 
+void open_store(fixture *f, const char *place)
+{
+    td_store_close(f->store);
+    f->store = NULL;
+    td_job_finish(&f->job);
+    td_job_init(&f->job, "tenant", f->budget);
+    td_store_options options = {place, &f->devices, f->heap, f->budget};
     td_session_info info;
     bool created = false;
-    return td_store_put_session(f->store, &f->job, "s", &(td_session_request){0}, &info, &created);
+    if (td_store_open(&options, &f->store, &f->job.error) != TD_OK ||
+        td_store_put_session(f->store, &f->job, "s", &(td_session_request){0}, NULL, &info,
+                             &created) != TD_OK)
+        fail_msg("%s", f->job.error.detail);
 }
 
 int fixture_tear_down(void **state)
 {
     fixture *f = *state;
     td_job_finish(&f->job);
-    td_store_free(f->store);
+    td_store_close(f->store);
     f->devices.all[0]->close(f->devices.all[0]);
     size_t leaked = td_heap_measure(f->heap).live;
     td_budget_free(f->budget);
@@ -54,7 +68,7 @@ void prepare(fixture *f, const char *json)
 
 td_status run_prepared(fixture *f)
 {
-    return td_store_run(f->store, &f->job, "s", &f->program, &f->outcome);
+    return td_store_run(f->store, &f->job, "s", &f->program, NULL, &f->outcome);
 }
 
 void run(fixture *f, const char *json)
@@ -82,7 +96,7 @@ uint64_t session_digest(fixture *f)
     td_outcome outcome;
     td_page page = {.limit = SIZE_MAX};
     td_descriptor *listed = NULL;
-    assert_int_equal(td_store_run(f->store, &job, "s", &everything, &outcome), TD_OK);
+    assert_int_equal(td_store_run(f->store, &job, "s", &everything, NULL, &outcome), TD_OK);
     assert_int_equal(td_store_list_tensors(f->store, &job, "s", &page, &listed), TD_OK);
     assert_int_equal(page.count, outcome.result_count);
 
@@ -105,8 +119,19 @@ const void *address_of(fixture *f, const char *name)
     td_job_init(&job, "tenant", f->budget);
     td_program read = {.returns = &name, .return_count = 1};
     td_outcome outcome;
-    assert_int_equal(td_store_run(f->store, &job, "s", &read, &outcome), TD_OK);
+    assert_int_equal(td_store_run(f->store, &job, "s", &read, NULL, &outcome), TD_OK);
     const void *address = td_tensor_data(&outcome.results[0].tensor);
     td_job_finish(&job);
     return address;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+void remove_folder(const char *path)
+{
+    assert_int_equal(nftw(path, remove_entry, 8, FTW_DEPTH), 0);
 }

@@ -29,6 +29,9 @@ int fixture_tear_down(void **state);
 
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_set_up, fixture_tear_down)
 
+/* Replaces the store, which starts out in memory, and makes sure that it has the session. */
+void open_store(fixture *f, const char *place);
+
 /* Starts a new job with this program, and runs it. */
 void prepare(fixture *f, const char *json);
 td_status run_prepared(fixture *f);
@@ -39,3 +42,10 @@ void run(fixture *f, const char *json);
 /* These two use jobs of their own. The first covers every name, version, shape and byte. */
 uint64_t session_digest(fixture *f);
 const void *address_of(fixture *f, const char *name);
+
+/* Fills a session; then uses every engine and changes it in every way, with updates first and last.
+ */
+extern const char *const first_contents;
+extern const char *const every_change;
+
+void remove_folder(const char *path);

@@ -4,36 +4,6 @@
 #include <pthread.h>
 #include <time.h>
 
-/* clang-format off */
-static const char *const contents = JSON({"steps": [
-    {"op": "randn", "shape": [700, 130], "seed": 1, "dtype": "float32", "out": "table"},
-    {"op": "randint", "high": 700, "shape": [300], "seed": 2, "out": "ids"},
-    {"op": "zeros", "shape": [700], "dtype": "int32", "out": "hits"},
-    {"op": "ones", "shape": [5], "out": "old"},
-    {"op": "ones", "shape": [6], "out": "spare"}]});
-
-/* Every engine, and every way to change a session, with updates both before and after the rest. */
-static const char *const everything = JSON({"steps": [
-    {"op": "index_add_", "input": "table", "dim": 0, "index": "ids", "source": 0.5},
-    {"op": "slice_put_", "input": "table", "slice": "3:90:2,::-3", "values": 7},
-    {"op": "put_", "input": "hits", "index": "ids", "source": 1, "accumulate": true},
-    {"op": "index_select", "input": "table", "dim": 0, "index": "ids", "as": "rows"},
-    {"op": "append_", "input": "table", "other": "rows"},
-    {"op": "delete", "input": "spare"},
-    {"op": "rename", "input": "old", "to": "new"},
-    {"op": "mul_", "input": "new", "other": 3},
-    {"op": "nonzero", "input": "hits", "as": "seen"},
-    {"op": "linear", "input": "rows", "weight": "table", "as": "scores"},
-    {"op": "match", "input": "rows", "other": "rows", "out": "distances"},
-    {"op": "median", "input": "scores", "as": "middle"},
-    {"op": "cumsum", "input": "scores", "dim": 1, "as": "running"},
-    {"op": "var", "input": "running", "out": "spread"},
-    {"op": "sort", "input": "rows", "out": ["sorted", null]},
-    {"op": "index_fill_", "input": "table", "dim": 1, "index": [0, -1], "value": "middle"},
-    {"op": "add_", "input": "hits", "other": 1}],
-    "return": ["seen", "middle", "hits"]});
-/* clang-format on */
-
 /* Whether the planned failure was still to come. */
 static bool disarm(fixture *f, int64_t spared)
 {
@@ -46,10 +16,10 @@ static bool disarm(fixture *f, int64_t spared)
 static void test_each_allocation_can_fail(void **state)
 {
     fixture *f = *state;
-    run(f, contents);
+    run(f, first_contents);
     int failures = 0;
     for (int64_t spared = 0;; spared++) {
-        prepare(f, everything);
+        prepare(f, every_change);
         uint64_t before = session_digest(f);
         td_heap_fail_after(f->heap, spared);
         td_status status = run_prepared(f);
@@ -63,7 +33,7 @@ static void test_each_allocation_can_fail(void **state)
         assert_int_not_equal(session_digest(f), before);
         if (!reached)
             break;
-        run(f, contents); /* the failed allocation was only room to grow */
+        run(f, first_contents); /* the failed allocation was only room to grow */
     }
     assert_true(failures > 40);
 }
@@ -71,7 +41,7 @@ static void test_each_allocation_can_fail(void **state)
 static void test_a_hurried_job_gives_up_and_changes_nothing(void **state)
 {
     fixture *f = *state;
-    run(f, contents);
+    run(f, first_contents);
     /* clang-format off */
     prepare(f, JSON({"steps": [
         {"op": "index_add_", "input": "hits", "dim": 0, "index": [1, 1], "source": 1},
@@ -104,10 +74,10 @@ static void *cancel_later(void *argument)
 static void test_cancelling_at_any_moment_undoes_all_or_nothing(void **state)
 {
     fixture *f = *state;
-    run(f, contents);
+    run(f, first_contents);
     td_status status = TD_CANCELLED;
     for (long delay_ns = 10000; status == TD_CANCELLED; delay_ns += delay_ns / 3) {
-        prepare(f, everything);
+        prepare(f, every_change);
         uint64_t before = session_digest(f);
         canceller order = {&f->job, delay_ns};
         pthread_t thread;
@@ -122,8 +92,8 @@ static void test_cancelling_at_any_moment_undoes_all_or_nothing(void **state)
 static void test_a_late_job_is_refused(void **state)
 {
     fixture *f = *state;
-    run(f, contents);
-    prepare(f, everything);
+    run(f, first_contents);
+    prepare(f, every_change);
     uint64_t before = session_digest(f);
     f->job.deadline_ns = td_now_ns();
     assert_int_equal(run_prepared(f), TD_DEADLINE_EXCEEDED);

@@ -4,7 +4,6 @@
 #include "core/base/name.h"
 #include "core/base/pool.h"
 
-#include <ftw.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -134,12 +133,6 @@ static void write_file(const char *root, const char *name, const char *text)
     assert_int_equal(fclose(file), 0);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 static void test_cgroup_limits_are_the_tightest_of_any_ancestor(void **state)
 {
     (void)state;
@@ -164,7 +157,7 @@ static void test_cgroup_limits_are_the_tightest_of_any_ancestor(void **state)
     assert_true(td_cgroup_cpus(root) == 0 && td_cgroup_memory(root) == 7000);
     write_file(root, "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000\n");
     assert_true(td_cgroup_cpus(root) == 4);
-    assert_int_equal(nftw(root, remove_entry, 8, FTW_DEPTH), 0);
+    remove_folder(root);
 }
 
 static void test_names_are_utf8_without_controls(void **state)

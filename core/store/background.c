@@ -1,0 +1,263 @@
+/*
+ * The store's own threads. The janitor makes checkpoints, and each second ends dead sessions and
+ * collects garbage. With a shared database, the heartbeat renews this replica's lease; it does
+ * nothing slow.
+ */
+#include "core/base/wait.h"
+#include "core/store/directory.h"
+#include "core/store/log/checkpoint.h"
+
+#include <stdio.h>
+
+enum { SWEPT_AT_ONCE = 128, RETRY_SECONDS = 5 };
+
+#define LEASE_US (TD_LEASE_SECONDS * INT64_C(1000000))
+
+static void report(const td_store *store, const char *what, const char *name, const td_error *error)
+{
+    char message[sizeof error->detail + TD_KEY_SIZE + 64];
+    (void)snprintf(message, sizeof message, "%s%s: %s", what, name, error->detail);
+    if (store->options.report)
+        store->options.report(message);
+}
+
+/* Sweeping. */
+
+typedef struct harvest {
+    td_key keys[SWEPT_AT_ONCE];
+    int64_t ids[SWEPT_AT_ONCE];
+    int count;
+} harvest;
+
+static td_status gather(void *context, const td_field *row)
+{
+    harvest *found = context;
+    td_copy_field(found->keys[found->count].text, TD_KEY_SIZE, row);
+    found->ids[found->count++] = row->number;
+    return TD_OK;
+}
+
+static td_status end_if_dead(td_store *store, td_link *link, const char *key)
+{
+    td_statement end = {TD_SQL_DELETE_IF_DEAD, {{store->replica}, td_text_field(key)}};
+    TD_TRY(td_lock(td_name_lock(store, key), true, link->job));
+    td_status status = td_db_run(link, &end);
+    if (status == TD_OK && end.rows > 0)
+        td_note_row(store, key, &(td_head){.id = 0});
+    pthread_rwlock_unlock(td_name_lock(store, key));
+    return status;
+}
+
+static td_status end_dead_sessions(td_store *store, td_link *link, bool *more)
+{
+    harvest dead = {.count = 0};
+    TD_TRY(td_db_run(
+        link, &(td_statement){
+                  TD_SQL_LIST_DEAD_SESSIONS, {{store->replica}, {SWEPT_AT_ONCE}}, gather, &dead}));
+    for (int i = 0; i < dead.count; i++)
+        TD_TRY(end_if_dead(store, link, dead.keys[i].text));
+    *more |= dead.count == SWEPT_AT_ONCE;
+    return TD_OK;
+}
+
+static td_status delete_blob_rows(td_link *link, void *context)
+{
+    const harvest *condemned = context;
+    for (int i = 0; i < condemned->count; i++)
+        TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_BLOB, {{condemned->ids[i]}}}));
+    return TD_OK;
+}
+
+/* Nobody can claim a condemned blob. Its row goes last, so that a crash leaves no file unlisted. */
+static td_status collect_blobs(td_store *store, td_link *link, bool *more)
+{
+    harvest condemned = {.count = 0};
+    (void)!td_db_run(link, &(td_statement){TD_SQL_CONDEMN_BLOBS, {{store->replica}}});
+    TD_TRY(td_db_run(
+        link, &(td_statement){TD_SQL_LIST_CONDEMNED_BLOBS, {{SWEPT_AT_ONCE}}, gather, &condemned}));
+    for (int i = 0; i < condemned.count; i++)
+        td_db_drop_chunks(link->db, condemned.ids[i]);
+    if (condemned.count > 0)
+        TD_TRY(td_db_change(link, delete_blob_rows, &condemned));
+    *more |= condemned.count == SWEPT_AT_ONCE;
+    return TD_OK;
+}
+
+static td_status forget_old_replies(td_link *link, bool *more)
+{
+    enum { AT_ONCE = 4096 };
+    td_statement forget = {TD_SQL_DELETE_OLD_REPLIES, {{AT_ONCE}}};
+    TD_TRY(td_db_run(link, &forget));
+    *more |= forget.rows == AT_ONCE;
+    return TD_OK;
+}
+
+/* Says whether there is more to do at once. Whatever fails is tried again in the next sweep. */
+static bool sweep(td_store *store, td_job *job)
+{
+    td_link link = {store->db, job};
+    bool more = false;
+    td_review_directory(store, job);
+    (void)!end_dead_sessions(store, &link, &more);
+    (void)!collect_blobs(store, &link, &more);
+    (void)!forget_old_replies(&link, &more);
+    (void)!forget_old_replies(&(td_link){store->scratch_db, job}, &more);
+    td_db_shrink(&link);
+    return more;
+}
+
+/* The janitor. These hold the store's lock, but for the work itself. */
+
+static void make_first_checkpoint(td_store *store, td_job *job)
+{
+    td_session *session = STAILQ_FIRST(&store->checkpoints);
+    job->budget = session->budget;
+    pthread_mutex_unlock(&store->lock);
+    td_status status = td_make_checkpoint(store, session, job, false);
+    bool failed = status != TD_OK && status != TD_SESSION_NOT_FOUND && status != TD_CANCELLED;
+    if (failed)
+        report(store, "cannot checkpoint session ", td_name_in_key(session->key), &job->error);
+
+    pthread_mutex_lock(&store->lock);
+    STAILQ_REMOVE_HEAD(&store->checkpoints, checkpoint_link);
+    session->awaits_checkpoint = session->far_behind = false;
+    session->next_checkpoint_ns = failed ? td_now_ns() + RETRY_SECONDS * TD_SECOND_NS : 0;
+    pthread_mutex_unlock(&store->lock);
+    td_session_release(session);
+
+    pthread_mutex_lock(&store->lock);
+    store->checkpoints_ended++;
+    pthread_cond_broadcast(&store->checkpoint_ended);
+}
+
+static void *keep_house(void *argument)
+{
+    td_store *store = argument;
+    int64_t sweep_at_ns = td_now_ns() + TD_SECOND_NS;
+    pthread_mutex_lock(&store->lock);
+    while (!store->closing) {
+        td_job job;
+        td_job_init(&job, "", store->options.budget);
+        store->chore = &job;
+        int64_t idle_ns = sweep_at_ns - td_now_ns();
+        if (!STAILQ_EMPTY(&store->checkpoints)) {
+            make_first_checkpoint(store, &job);
+            idle_ns = 0; /* it has left garbage */
+        }
+        if (idle_ns > 0) {
+            td_wait_at_most(&store->work_arrived, &store->lock, idle_ns);
+        } else {
+            pthread_mutex_unlock(&store->lock);
+            sweep_at_ns = sweep(store, &job) ? 0 : td_now_ns() + TD_SECOND_NS;
+            pthread_mutex_lock(&store->lock);
+        }
+        store->chore = NULL;
+        td_job_finish(&job);
+    }
+    pthread_mutex_unlock(&store->lock);
+    return NULL;
+}
+
+/* The lease. */
+
+/* A replica whose row is gone has been given up for dead, and comes back as another. */
+static td_status renew_lease(td_store *store, td_job *job)
+{
+    td_link link = {store->db, job};
+    int64_t asked_ns = td_now_ns();
+    td_statement renew = {TD_SQL_RENEW_REPLICA, {{store->replica}, {LEASE_US}}};
+    TD_TRY(td_db_run(&link, &renew));
+    if (renew.rows == 0) {
+        int64_t reborn = 0;
+        TD_TRY(td_random_id(&reborn, &job->error));
+        TD_TRY(td_db_run(&link, &(td_statement){TD_SQL_ADD_REPLICA, {{reborn}, {LEASE_US}}}));
+        store->replica = reborn;
+    }
+    store->lease_ends_ns = asked_ns + (TD_LEASE_SECONDS - 1) * TD_SECOND_NS;
+    return TD_OK;
+}
+
+/* After an outage every lease looks lapsed, so a replica waits a whole one before it judges others.
+ */
+static void beat(td_store *store)
+{
+    td_job job;
+    td_job_init(&job, "", store->options.budget);
+    job.deadline_ns = td_now_ns() + TD_SECOND_NS;
+    td_db_keep_alive(store->db);
+    td_status status = renew_lease(store, &job);
+
+    int64_t since_ns = store->in_touch_since_ns;
+    if (status == TD_STORE_UNAVAILABLE && since_ns)
+        report(store, "lost touch with the database", "", &job.error);
+    if (status == TD_STORE_UNAVAILABLE || (status == TD_OK && !since_ns))
+        store->in_touch_since_ns = status == TD_OK ? td_now_ns() : 0;
+    else if (status == TD_OK && td_now_ns() - since_ns > TD_LEASE_SECONDS * TD_SECOND_NS)
+        (void)!td_db_run(&(td_link){store->db, &job},
+                         &(td_statement){TD_SQL_DELETE_LAPSED_REPLICAS});
+    td_job_finish(&job);
+}
+
+static void *keep_beating(void *argument)
+{
+    td_store *store = argument;
+    pthread_mutex_lock(&store->lock);
+    while (!store->closing) {
+        pthread_mutex_unlock(&store->lock);
+        beat(store);
+        pthread_mutex_lock(&store->lock);
+        if (!store->closing)
+            td_wait_at_most(&store->closing_began, &store->lock, TD_SECOND_NS / 2);
+    }
+    pthread_mutex_unlock(&store->lock);
+    return NULL;
+}
+
+/* Starting and stopping. */
+
+td_status td_start_background(td_store *store, td_error *error)
+{
+    td_job job;
+    td_job_init(&job, "", store->options.budget);
+    bool shared = td_db_is_shared(store->db);
+    td_status status = shared
+                           ? renew_lease(store, &job) /* these two also open the first connection */
+                           : td_db_run(&(td_link){store->db, &job},
+                                       &(td_statement){TD_SQL_DELETE_LAPSED_REPLICAS});
+    *error = job.error;
+    td_job_finish(&job);
+    TD_TRY(status);
+
+    void *(*const duties[])(void *) = {keep_house, keep_beating};
+    for (; store->thread_count < 1 + shared; store->thread_count++) {
+        if (pthread_create(&store->threads[store->thread_count], NULL, duties[store->thread_count],
+                           store) != 0)
+            return td_fail(error, TD_OUT_OF_MEMORY, "cannot start the store's threads");
+    }
+    return TD_OK;
+}
+
+void td_stop_background(td_store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    store->closing = true;
+    if (store->chore)
+        td_job_cancel(store->chore);
+    pthread_cond_signal(&store->work_arrived);
+    pthread_cond_signal(&store->closing_began);
+    pthread_mutex_unlock(&store->lock);
+    for (int i = 0; i < store->thread_count; i++)
+        pthread_join(store->threads[i], NULL);
+
+    for (td_session *session; (session = STAILQ_FIRST(&store->checkpoints));) {
+        STAILQ_REMOVE_HEAD(&store->checkpoints, checkpoint_link);
+        td_session_release(session);
+    }
+    if (store->thread_count == 2) { /* frees the names of its scratch sessions at once */
+        td_job job;
+        td_job_init(&job, "", store->options.budget);
+        (void)!td_db_run(&(td_link){store->db, &job},
+                         &(td_statement){TD_SQL_DELETE_REPLICA, {{store->replica}}});
+        td_job_finish(&job);
+    }
+}

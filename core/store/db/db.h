@@ -1,0 +1,114 @@
+/*
+ * The database under the store: SQLite or PostgreSQL, behind one set of statements. It does the
+ * transactions, the locking and the recovery; tensord has no log file or consensus of its own.
+ */
+#pragma once
+
+#include "core/base/job.h"
+#include "core/store/db/sql.h"
+
+#include <string.h>
+
+enum { TD_MAX_FIELDS = 16, TD_CHUNK_BYTES = 4 << 20 };
+
+typedef struct td_db td_db;
+typedef struct td_connection td_connection;
+
+/* An integer, or bytes if `data` is set. A NULL reads as 0. */
+typedef struct td_field {
+    int64_t number;
+    const void *data;
+    size_t size;
+} td_field;
+
+static inline td_field td_bytes_field(const void *data, size_t size)
+{
+    return (td_field){.data = size > 0 ? data : "", .size = size};
+}
+
+static inline td_field td_text_field(const char *text)
+{
+    return td_bytes_field(text, strlen(text));
+}
+
+/* As text, cut to fit `size` bytes with its NUL. */
+static inline void td_copy_field(char *text, size_t size, const td_field *field)
+{
+    size_t length = field->size < size ? field->size : size - 1;
+    if (length > 0)
+        memcpy(text, field->data, length);
+    text[length] = '\0';
+}
+
+typedef struct td_statement {
+    td_sql sql;
+    td_field params[TD_MAX_FIELDS];
+
+    /* May run other statements on the link if that is in a transaction. The row is borrowed. */
+    td_status (*on_row)(void *context, const td_field *row);
+    void *context;
+
+    int64_t rows;  /* out: how many came back */
+    int64_t first; /* out: the first field of the last of them */
+} td_statement;
+
+/* One job's way to the database. Outside a transaction, each statement is its own. */
+typedef struct td_link {
+    td_db *db;
+    td_job *job; /* takes the errors, and bounds the waits */
+    td_connection *held;
+} td_link;
+
+/* `place` is a folder, a postgresql:// URL, or NULL for a database that lives in memory. */
+TD_MUST_CHECK td_status td_db_open(const char *place, td_db **db, td_error *error);
+void td_db_close(td_db *db);
+
+/* "sqlite", "postgresql" or "memory". */
+const char *td_db_kind(const td_db *db);
+
+/* Whether other processes may be writing to it. */
+bool td_db_is_shared(const td_db *db);
+
+TD_MUST_CHECK td_status td_db_run(td_link *link, td_statement *statement);
+
+typedef enum td_transaction { TD_SNAPSHOT, TD_CHANGE } td_transaction;
+
+TD_MUST_CHECK td_status td_db_begin(td_link *link, td_transaction kind);
+
+/*
+ * Commits if `status` is TD_OK, and otherwise rolls back and returns it. Success means synced. Of
+ * the failures, only TD_OUTCOME_UNKNOWN may have committed. With no transaction it returns
+ * `status`.
+ */
+TD_MUST_CHECK td_status td_db_end(td_link *link, td_status status);
+
+/* Runs `body` as one transaction, again and again while it gives TD_STORE_BUSY and the job has
+ * time. */
+TD_MUST_CHECK td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *),
+                                     void *context);
+
+/* A blob's chunks are written in order, and are all synced once the last is written and committed.
+ */
+typedef struct td_chunk {
+    int64_t blob;
+    int64_t number;
+    void *data;
+    size_t size; /* TD_CHUNK_BYTES, but for the last */
+    bool is_last;
+} td_chunk;
+
+TD_MUST_CHECK td_status td_db_write_chunk(td_link *link, const td_chunk *chunk);
+TD_MUST_CHECK td_status td_db_read_chunk(td_link *link, const td_chunk *chunk);
+
+/* Frees what a blob holds outside the database. Its row goes afterwards. */
+void td_db_drop_chunks(td_db *db, int64_t blob);
+
+/* Shows the database that the open transactions belong to a process that is still running. */
+void td_db_keep_alive(td_db *db);
+
+/* Gives free pages back to the file system. */
+void td_db_shrink(td_link *link);
+
+/* For tests: fails the call after `count` more, once. False if the last such failure was not
+ * reached. */
+bool td_db_fail_after(td_db *db, int64_t count);

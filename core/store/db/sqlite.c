@@ -1,0 +1,353 @@
+/*
+ * A folder that one process owns:
+ *
+ *   format      the format's version, as text; the owner holds a lock on it
+ *   store.db    SQLite, in WAL mode, syncing every commit
+ *   blobs/<id>  one file for each blob
+ *
+ * With no folder, the database lives in memory and has no blobs.
+ */
+#include "core/store/db/driver.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { READERS = 8 };
+
+typedef struct folder_db {
+    td_db db;
+    char *path; /* of the database */
+    int format_file;
+    int blob_folder;
+} folder_db;
+
+typedef struct connection {
+    td_connection base;
+    sqlite3 *handle;
+    sqlite3_stmt *prepared[TD_SQL_COUNT];
+} connection;
+
+/* Errors. */
+
+static bool means_full(int number)
+{
+    return number == ENOSPC || number == EDQUOT || number == EFBIG;
+}
+
+static td_status system_failure(const char *action, td_error *error)
+{
+    return td_fail(error, means_full(errno) ? TD_DISK_FULL : TD_STORE_UNAVAILABLE,
+                   "the store cannot %s: %m", action);
+}
+
+static td_status failure(sqlite3 *handle, bool committing, td_error *error)
+{
+    int code = sqlite3_extended_errcode(handle);
+    bool syncing = code == SQLITE_IOERR_FSYNC || code == SQLITE_IOERR_DIR_FSYNC;
+    if (code == SQLITE_FULL || (!syncing && (code & 0xFF) == SQLITE_IOERR &&
+                                (means_full(errno) || means_full(sqlite3_system_errno(handle)))))
+        return td_fail(error, TD_DISK_FULL, "the store has no space left, so nothing was changed");
+    if (code == SQLITE_NOMEM)
+        return td_fail(error, TD_OUT_OF_MEMORY, "the store ran out of memory");
+    if (committing && (code & 0xFF) == SQLITE_IOERR)
+        return td_fail(error, TD_OUTCOME_UNKNOWN,
+                       "the disk failed during the commit, which happened wholly or not at all");
+    return td_fail(error,
+                   (code & 0xFF) == SQLITE_CORRUPT ? TD_SESSION_DAMAGED : TD_STORE_UNAVAILABLE,
+                   "the store failed: %s", sqlite3_errmsg(handle));
+}
+
+/* Statements. */
+
+static td_status command(td_connection *base, const char *sql, td_error *error)
+{
+    sqlite3 *handle = ((connection *)base)->handle;
+    errno = 0;
+    if (sqlite3_exec(handle, sql, NULL, NULL, NULL) == SQLITE_OK)
+        return TD_OK;
+    return failure(handle, strcmp(sql, "COMMIT") == 0, error);
+}
+
+/* SQLite numbers `$n` by where it first appears, so each is bound by its name. */
+static void bind(sqlite3_stmt *prepared, const td_field *params)
+{
+    for (int at = 1; at <= sqlite3_bind_parameter_count(prepared); at++) {
+        const td_field *param =
+            &params[strtol(sqlite3_bind_parameter_name(prepared, at) + 1, NULL, 10) - 1];
+        if (param->data)
+            sqlite3_bind_blob64(prepared, at, param->data, param->size, SQLITE_STATIC);
+        else
+            sqlite3_bind_int64(prepared, at, param->number);
+    }
+}
+
+static td_status deliver(sqlite3_stmt *prepared, td_statement *statement)
+{
+    td_field row[TD_MAX_FIELDS] = {0};
+    for (int at = 0; at < sqlite3_column_count(prepared); at++) {
+        if (sqlite3_column_type(prepared, at) != SQLITE_BLOB) {
+            row[at].number = sqlite3_column_int64(prepared, at);
+            continue;
+        }
+        const void *data = sqlite3_column_blob(prepared, at);
+        row[at] = td_bytes_field(data, (size_t)sqlite3_column_bytes(prepared, at));
+    }
+    return td_deliver_row(statement, row);
+}
+
+static td_status run(td_connection *base, td_statement *statement, td_error *error)
+{
+    connection *self = (connection *)base;
+    sqlite3_stmt **prepared = &self->prepared[statement->sql];
+    errno = 0;
+    if (!*prepared && sqlite3_prepare_v2(self->handle, td_sql_text(statement->sql), -1, prepared,
+                                         NULL) != SQLITE_OK)
+        return failure(self->handle, false, error);
+
+    bind(*prepared, statement->params);
+    td_status status = TD_OK;
+    int step = SQLITE_ROW;
+    while (status == TD_OK && (step = sqlite3_step(*prepared)) == SQLITE_ROW)
+        status = deliver(*prepared, statement);
+    if (status == TD_OK && step != SQLITE_DONE)
+        status = failure(self->handle, false, error);
+    sqlite3_reset(*prepared);
+    return status;
+}
+
+/* Connections. */
+
+static void now_in_microseconds(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count, (void)values;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    sqlite3_result_int64(context, now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000);
+}
+
+static void disconnect(td_connection *base)
+{
+    connection *self = (connection *)base;
+    for (int sql = 0; sql < TD_SQL_COUNT; sql++)
+        sqlite3_finalize(self->prepared[sql]);
+    sqlite3_close(self->handle);
+    free(self);
+}
+
+static td_status create_schema(connection *self, td_error *error)
+{
+    if (sqlite3_table_column_metadata(self->handle, NULL, "tensord_sessions", NULL, NULL, NULL,
+                                      NULL, NULL, NULL) == SQLITE_OK)
+        return TD_OK;
+    TD_TRY(command(&self->base,
+                   "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN", error));
+    TD_TRY(command(&self->base, td_sql_schema, error));
+    return command(&self->base, "COMMIT", error);
+}
+
+static td_status set_up(connection *self, const char *path, td_error *error)
+{
+    enum { BUSY_MS = 10000 };
+    if (sqlite3_open_v2(path ? path : ":memory:", &self->handle,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK ||
+        sqlite3_create_function(self->handle, "tensord_now", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+                                NULL, now_in_microseconds, NULL, NULL) != SQLITE_OK)
+        return failure(self->handle, false, error);
+    sqlite3_busy_timeout(self->handle, BUSY_MS);
+    TD_TRY(
+        command(&self->base,
+                "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+                "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608",
+                error));
+    if (!path) /* 256 MiB */
+        TD_TRY(command(&self->base, "PRAGMA max_page_count = 65536", error));
+    return create_schema(self, error);
+}
+
+static td_status connect_to(td_db *db, td_connection **made, td_error *error)
+{
+    connection *self = calloc(1, sizeof *self);
+    if (!self)
+        return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for a connection to the store");
+    td_status status = set_up(self, ((folder_db *)db)->path, error);
+    if (status == TD_OK)
+        *made = &self->base;
+    else
+        disconnect(&self->base);
+    return status;
+}
+
+/* Blobs. */
+
+typedef struct blob_name {
+    char text[17];
+} blob_name;
+
+static blob_name name_of(int64_t blob)
+{
+    blob_name name;
+    (void)snprintf(name.text, sizeof name.text, "%016" PRIx64, (uint64_t)blob);
+    return name;
+}
+
+/*
+ * Each chunk starts on its way to the disk at once, and waits for the one before. So little is ever
+ * unwritten, and a small commit's sync is not stuck behind a whole blob.
+ */
+static bool write_and_sync(const folder_db *self, int file, const td_chunk *chunk)
+{
+    off_t start = chunk->number * TD_CHUNK_BYTES;
+    for (size_t done = 0; done < chunk->size;) {
+        ssize_t written =
+            pwrite(file, (char *)chunk->data + done, chunk->size - done, start + (off_t)done);
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    if (chunk->is_last)
+        return fdatasync(file) == 0 && fsync(self->blob_folder) == 0;
+    return (sync_file_range(file, start, TD_CHUNK_BYTES, SYNC_FILE_RANGE_WRITE) == 0 &&
+            (start == 0 || sync_file_range(file, start - TD_CHUNK_BYTES, TD_CHUNK_BYTES,
+                                           SYNC_FILE_RANGE_WAIT_BEFORE) == 0)) ||
+           errno == ENOSYS;
+}
+
+static void drop_chunks(td_db *db, int64_t blob)
+{
+    unlinkat(((folder_db *)db)->blob_folder, name_of(blob).text, 0);
+}
+
+static td_status write_chunk(td_link *link, const td_chunk *chunk)
+{
+    const folder_db *self = (folder_db *)link->db;
+    int file = openat(self->blob_folder, name_of(chunk->blob).text,
+                      O_WRONLY | O_CLOEXEC | (chunk->number == 0 ? O_CREAT | O_EXCL : 0), 0600);
+    td_status status = file >= 0 && write_and_sync(self, file, chunk)
+                           ? TD_OK
+                           : system_failure("write a blob", &link->job->error);
+    if (file >= 0)
+        close(file);
+    if (status !=
+        TD_OK) /* at once, since on a full disk nothing else can be done until it is gone */
+        drop_chunks(link->db, chunk->blob);
+    return status;
+}
+
+static td_status read_chunk(td_link *link, const td_chunk *chunk)
+{
+    blob_name name = name_of(chunk->blob);
+    int file = openat(((folder_db *)link->db)->blob_folder, name.text, O_RDONLY | O_CLOEXEC);
+    if (file < 0 && errno != ENOENT)
+        return system_failure("read a blob", &link->job->error);
+    ssize_t got =
+        file < 0 ? 0 : pread(file, chunk->data, chunk->size, chunk->number * TD_CHUNK_BYTES);
+    if (file >= 0)
+        close(file);
+    if (got == (ssize_t)chunk->size)
+        return TD_OK;
+    return td_fail(&link->job->error, TD_SESSION_DAMAGED, "blob %s is %s", name.text,
+                   file < 0 ? "missing" : "cut short or unreadable");
+}
+
+/* The folder. */
+
+static td_status claim_format(folder_db *self, int folder, const char *path, td_error *error)
+{
+    self->format_file = openat(folder, "format", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (self->format_file < 0)
+        return system_failure("open its format file", error);
+    if (flock(self->format_file, LOCK_EX | LOCK_NB) != 0)
+        return td_fail(error, TD_STORE_UNAVAILABLE,
+                       "another tensord is using %s; stop it, or give this one its own --store. "
+                       "Replicas share a postgresql:// store, never a folder",
+                       path);
+
+    char text[32] = "";
+    ssize_t length = read(self->format_file, text, sizeof text - 1);
+    if (length > 0)
+        return td_check_format(strtoll(text, NULL, 10), error);
+    if (length < 0 || dprintf(self->format_file, "%d\n", TD_STORE_FORMAT) < 0 ||
+        fsync(self->format_file) != 0)
+        return system_failure("write its format file", error);
+    return TD_OK;
+}
+
+/* SQLite would make its file readable by all, and gives its other files the same mode. */
+static td_status fill_folder(folder_db *self, int folder, const char *path, td_error *error)
+{
+    TD_TRY(claim_format(self, folder, path, error));
+    int database = openat(folder, "store.db", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (database < 0 || close(database) != 0 ||
+        (mkdirat(folder, "blobs", 0700) != 0 && errno != EEXIST))
+        return system_failure("create its files", error);
+    self->blob_folder = openat(folder, "blobs", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (self->blob_folder < 0 || fsync(folder) != 0 ||
+        asprintf(&self->path, "%s/store.db", path) < 0)
+        return system_failure("open its files", error);
+    return TD_OK;
+}
+
+static td_status open_folder(folder_db *self, const char *path, td_error *error)
+{
+    bool created = mkdir(path, 0700) == 0;
+    int folder = created || errno == EEXIST ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return td_fail(error, TD_STORE_UNAVAILABLE, "cannot use the folder %s: %m", path);
+
+    td_status status = fill_folder(self, folder, path, error);
+    int parent = status == TD_OK && created ? openat(folder, "..", O_RDONLY | O_CLOEXEC) : -1;
+    if (parent >= 0 && (fsync(parent) | close(parent)) != 0)
+        status = system_failure("sync its folder", error);
+    close(folder);
+    return status;
+}
+
+static void close_db(td_db *db)
+{
+    folder_db *self = (folder_db *)db;
+    if (self->blob_folder >= 0)
+        close(self->blob_folder);
+    if (self->format_file >= 0)
+        close(self->format_file);
+    free(self->path);
+    free(self);
+}
+
+static const td_driver driver = {
+    .connect = connect_to,
+    .disconnect = disconnect,
+    .command = command,
+    .run = run,
+    .begin = {[TD_SNAPSHOT] = "BEGIN", [TD_CHANGE] = "BEGIN IMMEDIATE"},
+    .write_chunk = write_chunk,
+    .read_chunk = read_chunk,
+    .drop_chunks = drop_chunks,
+    .shrink = "PRAGMA incremental_vacuum(8192)",
+    .close = close_db};
+
+td_status td_open_sqlite(const char *folder, td_db **db, td_error *error)
+{
+    folder_db *self = calloc(1, sizeof *self);
+    if (!self)
+        return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the store");
+    self->db.driver = &driver;
+    self->db.kind = folder ? "sqlite" : "memory";
+    self->db.writers.limit = 1;
+    self->db.readers.limit = folder ? READERS : 0;
+    self->format_file = self->blob_folder = -1;
+
+    td_status status = folder ? open_folder(self, folder, error) : TD_OK;
+    if (status == TD_OK)
+        *db = &self->db;
+    else
+        close_db(&self->db);
+    return status;
+}

@@ -1,0 +1,46 @@
+/* The store's state, for its own files. */
+#pragma once
+
+#include "core/store/session.h"
+
+enum { TD_NAME_LOCKS = 64 };
+
+#define TD_SECOND_NS INT64_C(1000000000)
+
+struct td_store {
+    td_store_options options;
+    td_db *db;
+    td_db *scratch_db; /* in memory, for the idempotency keys of sessions that are not logged */
+    bool logs;         /* false if the store itself is in memory */
+
+    /* This process, as the owner of scratch sessions and pending blobs. It changes if the lease is
+     * lost. */
+    _Atomic int64_t replica;
+    _Atomic int64_t lease_ends_ns;
+    _Atomic int64_t in_touch_since_ns; /* 0 while the database is out of reach */
+
+    /* The sessions in memory, each holding one reference. Nothing is allocated from a budget under
+     * it. */
+    pthread_rwlock_t directory_lock;
+    td_table directory;
+
+    /* By a hash of the key: held while a session's row and its place in the directory are made to
+     * agree. */
+    pthread_rwlock_t name_locks[TD_NAME_LOCKS];
+
+    /* The background threads. The lock guards the rest. */
+    pthread_mutex_t lock;
+    pthread_cond_t work_arrived;
+    pthread_cond_t checkpoint_ended;
+    pthread_cond_t closing_began;
+    STAILQ_HEAD(, td_session) checkpoints; /* each holds a reference; the first is being made */
+    int64_t checkpoints_ended;
+    td_job *chore; /* the janitor's job, so that closing can cancel it */
+    bool closing;
+    pthread_t threads[2];
+    int thread_count;
+};
+
+/* The janitor, and for a shared database the heartbeat. */
+TD_MUST_CHECK td_status td_start_background(td_store *store, td_error *error);
+void td_stop_background(td_store *store);

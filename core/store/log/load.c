@@ -1,0 +1,179 @@
+#include "core/store/log/load.h"
+
+#include "core/store/log/record.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct loader {
+    td_session *session;
+    td_link *link;
+    int64_t last_number; /* of the rows read so far */
+    td_table shared;     /* of shared_blob */
+} loader;
+
+/* Tensors that shared a buffer when they were saved share one again. */
+typedef struct shared_blob {
+    const char *key;
+    char text[17];
+    td_buffer *buffer;
+} shared_blob;
+
+static td_status get_buffer(loader *work, td_decoder *in, td_tensor *tensor, td_blob blob)
+{
+    td_job *job = work->link->job;
+    shared_blob wanted = {0};
+    (void)snprintf(wanted.text, sizeof wanted.text, "%" PRIx64, (uint64_t)blob.id);
+    const shared_blob *seen = blob.id ? td_table_find(&work->shared, wanted.text) : NULL;
+    if (seen) {
+        tensor->buffer = td_buffer_retain(seen->buffer);
+        return TD_OK;
+    }
+    shared_blob *noted = blob.id ? td_job_alloc(job, 1, sizeof *noted) : &wanted;
+    if (!noted)
+        return TD_OUT_OF_MEMORY;
+    *noted = wanted;
+    noted->key = noted->text;
+    if (blob.id)
+        TD_TRY(td_table_add(&work->shared, noted, &job->error));
+    TD_TRY(td_load_payload(in, work->link, work->session->contents.device->space,
+                           td_tensor_bytes(tensor), blob, &tensor->buffer));
+    noted->buffer = tensor->buffer;
+    return TD_OK;
+}
+
+static td_status load_tensor(void *context, const td_field *row)
+{
+    loader *work = context;
+    td_contents *contents = &work->session->contents;
+    td_job *job = work->link->job;
+    td_decoder in;
+    work->last_number = row[0].number;
+    TD_TRY(td_unseal(&row[1], contents->id, work->last_number, &in, &job->error));
+
+    const char *name = td_get_name(&in);
+    td_tensor tensor = {.dtype = td_get_dtype(&in)};
+    tensor.shape = td_get_shape(&in);
+    td_blob blob = td_get_payload_blob(&in);
+    TD_TRY(td_check_decoded(&in, &job->error));
+    TD_TRY(td_contents_reserve(contents, job, name));
+    TD_TRY(get_buffer(work, &in, &tensor, blob));
+    td_contents_set(contents, name, &tensor, work->last_number, blob);
+    td_buffer_release(tensor.buffer);
+    return TD_OK;
+}
+
+static td_status replay_all(loader *work, td_decoder *in)
+{
+    while (in->at < in->end)
+        TD_TRY(td_record_replay(in, work->link, &work->session->contents));
+    return TD_OK;
+}
+
+static td_status replay_batch(void *context, const td_field *row)
+{
+    loader *work = context;
+    td_error *error = &work->link->job->error;
+    if (row[0].number != ++work->last_number)
+        return td_fail(error, TD_SESSION_DAMAGED, "record %" PRId64 " is missing",
+                       work->last_number);
+    td_decoder in;
+    TD_TRY(td_unseal(&row[1], work->session->contents.id, work->last_number, &in, error));
+    td_blob blob = td_get_payload_blob(&in);
+    if (!blob.id)
+        return replay_all(work, &in);
+
+    td_buffer *records = NULL;
+    TD_TRY(td_load_payload(&in, work->link, NULL, blob.size, blob, &records));
+    const uint8_t *bytes = records->block.data;
+    td_status status = replay_all(work, &(td_decoder){bytes, bytes + blob.size});
+    td_buffer_release(records);
+    return status;
+}
+
+/* Rows come a page at a time, since a driver may hold a whole answer in memory. */
+static td_status read_rows(loader *work, td_sql sql, int64_t after, int64_t last,
+                           td_status (*on_row)(void *, const td_field *))
+{
+    td_statement page = {sql, {{work->session->contents.id}}, on_row, work, .rows = 1};
+    for (work->last_number = after; work->last_number < last && page.rows > 0;) {
+        page.params[1].number = work->last_number;
+        TD_TRY(td_db_run(work->link, &page));
+    }
+    return TD_OK;
+}
+
+static td_status load(loader *work, const td_head *head)
+{
+    td_session *session = work->session;
+    td_contents *contents = &session->contents;
+    int64_t batches = session->head.batches;
+    if (!session->loaded || batches < head->checkpoint) {
+        td_contents_clear(contents);
+        TD_TRY(read_rows(work, TD_SQL_READ_TENSORS, 0, head->checkpoint_writes, load_tensor));
+        contents->writes = head->checkpoint_writes;
+        batches = head->checkpoint;
+    }
+    TD_TRY(read_rows(work, TD_SQL_READ_BATCHES, batches, head->batches, replay_batch));
+    TD_TRY(contents->device->finish(contents->device, work->link->job));
+    if (work->last_number == head->batches && contents->writes == head->writes &&
+        contents->digest == head->digest)
+        return TD_OK;
+    return td_fail(&work->link->job->error, TD_SESSION_DAMAGED, "some of its records are missing");
+}
+
+td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head)
+{
+    td_job *job = link->job;
+    if (head->id == 0)
+        return td_no_such_session(session->key, &job->error);
+    if (session->loaded && session->head.batches == head->batches) {
+        session->head = *head;
+        return TD_OK;
+    }
+
+    /* Under the request's deadline, a session that takes longer than that to load never would. */
+    td_job own;
+    td_job_init(&own, job->tenant, session->budget);
+    loader work = {session, &(td_link){link->db, &own, link->held}};
+    td_status status = load(&work, head);
+    td_table_clear(&work.shared, NULL);
+    if (status == TD_OK) {
+        session->head = *head;
+        session->loaded = true;
+    } else {
+        (void)!session->contents.device->finish(session->contents.device, job);
+        td_session_unload(session);
+        job->error = own.error;
+        job->error.step = TD_NO_STEP;
+    }
+    if (status == TD_SESSION_DAMAGED)
+        status =
+            td_fail(&job->error, status,
+                    "session '%s' is damaged in the store: %.400s. Restore a backup, or delete it",
+                    td_name_in_key(session->key), own.error.detail);
+    td_job_finish(&own);
+    return status;
+}
+
+td_status td_catch_up(td_session *session, td_db *db, td_job *job)
+{
+    td_link link = {db, job};
+    td_head head;
+    TD_TRY(td_db_begin(&link, TD_SNAPSHOT));
+    td_statement read_head = {TD_SQL_READ_HEAD, {{session->contents.id}}};
+    td_status status = td_fetch_head(&link, read_head, &head);
+    if (status == TD_OK)
+        status = td_catch_up_to(session, &link, &head);
+
+    /* A snapshot changed nothing, so it matters little how it ends. */
+    td_error cause = job->error;
+    (void)!td_db_end(&link, status);
+
+    /* Blobs that are files vanish from under a snapshot when their session is deleted. */
+    if (status == TD_SESSION_DAMAGED && td_fetch_head(&link, read_head, &head) == TD_OK &&
+        head.id == 0)
+        return td_no_such_session(session->key, &job->error);
+    job->error = cause;
+    return status;
+}

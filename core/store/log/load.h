@@ -1,0 +1,13 @@
+/* Bringing a session in memory up to what the database has. */
+#pragma once
+
+#include "core/store/session.h"
+
+/*
+ * With the session locked for writing. The link is in a snapshot, or holds the head's lock, in
+ * which `head` was read. On failure the session is left unloaded.
+ */
+TD_MUST_CHECK td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head);
+
+/* The same, in a snapshot of its own. */
+TD_MUST_CHECK td_status td_catch_up(td_session *session, td_db *db, td_job *job);
