@@ -1,0 +1,134 @@
+"""Starts a real PostgreSQL on a free loopback port, in a temporary folder."""
+
+import itertools
+import os
+import pwd
+import random
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+USER = "tensord"
+SHUTDOWN_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
+
+
+def program(name):
+    """Debian keeps the server's programs off the PATH, in a folder for each version."""
+    installed = Path("/usr/lib/postgresql").glob(f"*/bin/{name}")
+    found = max(installed, key=lambda path: float(path.parts[-3]), default=shutil.which(name))
+    if not found:
+        raise RuntimeError(f"{name} is not installed; it comes with the postgresql package")
+    return found
+
+
+def free_port():
+    """Below the kernel's own range, so that no client takes it while the server is stopped."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+def _unprivileged():
+    """Arguments for subprocess: PostgreSQL refuses to run as root."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+class Postgres:
+    """A running server with an empty database at `url`. Keywords are settings of the server."""
+
+    def __init__(self, **settings):
+        self.port = free_port()
+        self.password = secrets.token_hex(12)
+        self.process = None
+        self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": ""} | settings
+        self._numbers = itertools.count()
+        self._folder = tempfile.TemporaryDirectory(prefix="tensord-postgres-")
+        self._root = Path(self._folder.name)
+        self._env = {k: v for k, v in os.environ.items() if not k.startswith("PG")}
+        self._as_owner = {"cwd": self._root, "env": self._env, **_unprivileged()}
+        self.url = self.url_of("postgres")
+        self._initialise()
+        self.start()
+
+    def _initialise(self):
+        password_file = self._root / "password"
+        password_file.write_text(self.password)
+        for path in (self._root, password_file):
+            os.chown(path, self._as_owner.get("user", -1), self._as_owner.get("group", -1))
+        options = ["--no-sync", "--no-locale", "--encoding=UTF8", "--auth=scram-sha-256"]
+        command = [program("initdb"), *options, "-U", USER, "--pwfile", password_file, "data"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._as_owner)
+
+    def url_of(self, database):
+        return f"postgresql://{USER}:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        """The URL of another empty database."""
+        name = f"store{next(self._numbers)}"
+        self.sql(f"CREATE DATABASE {name}")
+        return self.url_of(name)
+
+    def client(self, name, *arguments, stdin=None):
+        """What one of PostgreSQL's client programs prints, as bytes."""
+        command = [program(name), *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, env=self._env, check=False)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout
+
+    def sql(self, statement, url=None):
+        """The rows as lines of text, with `|` between columns."""
+        options = ["--no-psqlrc", "--quiet", "--no-align", "--tuples-only"]
+        return self.client("psql", *options, "-c", statement, url or self.url).decode().strip()
+
+    def log(self):
+        return (self._root / "log").read_text(errors="replace")
+
+    def start(self):
+        settings = [f"--{name}={value}" for name, value in self._settings.items()]
+        command = [program("postgres"), "-D", "data", "-p", str(self.port), *settings]
+        with (self._root / "log").open("ab") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_owner)
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if self._is_ready():
+                return
+            time.sleep(0.01)
+        self.stop("immediate")
+        raise RuntimeError(f"PostgreSQL did not start:\n{self.log()}")
+
+    def _is_ready(self):
+        """Asks its own file, as whatever answers on the port could be another server."""
+        try:
+            words = (self._root / "data" / "postmaster.pid").read_text().split()
+        except FileNotFoundError:
+            return False
+        return words[:1] == [str(self.process.pid)] and words[-1] == "ready"
+
+    def stop(self, mode="fast"):
+        """An "immediate" stop is a crash: the next start recovers from the write-ahead log."""
+        self.process.send_signal(SHUTDOWN_SIGNALS[mode])
+        self.process.wait(120)
+
+    def restart(self, mode="fast"):
+        self.stop(mode)
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.stop("immediate")
+        self._folder.cleanup()
