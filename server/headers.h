@@ -15,6 +15,7 @@ typedef enum td_header {
     TD_HEADER_CONTENT_RANGE,
     TD_HEADER_EXPECT,
     TD_HEADER_ACCEPT,
+    TD_HEADER_IDEMPOTENCY_KEY,
 
     /* The conditional headers come last. */
     TD_HEADER_IF_MATCH,

@@ -2,7 +2,8 @@
  * The library calls on_request once with the headers, once for each piece of the body, and then
  * until a reply is queued. A request is first tried right there, hurried, since a hand-over costs
  * as much as a small op. If it needs a worker, its connection is suspended, and from then until it
- * is resumed only the worker touches the exchange.
+ * is resumed only the worker touches the exchange. That may also happen before a large body, to
+ * look for its session; the call with the headers is then made again.
  */
 #include "server/http.h"
 
@@ -28,12 +29,14 @@ struct td_http {
     struct MHD_Daemon *daemon;
 };
 
+typedef enum phase { READING_HEAD, READING_BODY, SERVING } phase;
+
 /* A request on its connection. */
 typedef struct exchange {
     struct MHD_Connection *connection;
     td_peer *peer;
     bool http_1_0;
-    bool served;
+    phase phase;
     int64_t received;
     td_status status; /* so far */
     td_work work;
@@ -43,6 +46,48 @@ typedef struct exchange {
 static int64_t discard_limit(const td_http *http)
 {
     return td_max(http->service->settings->max_request, LEAST_DISCARD_LIMIT);
+}
+
+/* Workers. */
+
+static void resume_on_worker(void *context)
+{
+    exchange *call = context;
+    td_request *request = &call->request;
+    request->job.hurried = false;
+    call->status =
+        call->phase == SERVING ? td_request_serve(request) : td_request_expect_body(request);
+    request->job.hurried = true;
+}
+
+static void hand_back(void *context)
+{
+    exchange *call = context;
+    if (call->phase == SERVING)
+        td_peer_detach(call->peer);
+    MHD_resume_connection(call->connection);
+}
+
+static enum MHD_Result hand_over(const td_http *http, exchange *call)
+{
+    td_job *job = &call->request.job;
+    call->work = (td_work){.job = job,
+                           .lane = call->request.session,
+                           .context = call,
+                           .perform = resume_on_worker,
+                           .release = hand_back};
+    MHD_suspend_connection(call->connection);
+    if (call->phase == SERVING)
+        td_peer_attach(call->peer, job, !call->http_1_0);
+
+    td_status status = td_workers_submit(http->service->workers, &call->work);
+    if (status == TD_OK) {
+        td_housekeeper_rouse(http->housekeeper);
+    } else {
+        call->status = status;
+        hand_back(call);
+    }
+    return MHD_YES;
 }
 
 /* The head of a request. */
@@ -80,6 +125,7 @@ static td_status admit(exchange *call, const char *method, const char *raw_path)
     TD_TRY(td_request_route(&call->request, method, raw_path));
     MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, take_query_pair, call);
     TD_TRY(call->status);
+    TD_TRY(td_request_check_head(&call->request));
     return td_request_expect_body(&call->request);
 }
 
@@ -87,15 +133,10 @@ static td_status admit(exchange *call, const char *method, const char *raw_path)
  * A reply at this point closes the connection, and a client that is still sending would never read
  * it. So a refusal waits for the end of the body, unless that cannot be found or is not coming.
  */
-static enum MHD_Result begin(const td_http *http, exchange *call, const char *method,
-                             const char *raw_path)
+static enum MHD_Result await_body(const td_http *http, exchange *call)
 {
     td_request *request = &call->request;
-    call->status = read_framing(call);
-    if (call->status != TD_OK)
-        return td_respond(call->connection, request, call->status);
-
-    call->status = admit(call, method, raw_path);
+    call->phase = READING_BODY;
     if (call->status != TD_OK &&
         (td_header_is(&request->headers, TD_HEADER_EXPECT, "100-continue") ||
          request->body_length > discard_limit(http)))
@@ -103,53 +144,28 @@ static enum MHD_Result begin(const td_http *http, exchange *call, const char *me
     return MHD_YES;
 }
 
+static enum MHD_Result begin(const td_http *http, exchange *call, const char *method,
+                             const char *raw_path)
+{
+    call->status = read_framing(call);
+    if (call->status != TD_OK)
+        return td_respond(call->connection, &call->request, call->status);
+    call->status = admit(call, method, raw_path);
+    return call->status == TD_NEEDS_WORKER ? hand_over(http, call) : await_body(http, call);
+}
+
 /* The body. */
 
 static enum MHD_Result receive(const td_http *http, exchange *call, const char *bytes, size_t size)
 {
     call->received += (int64_t)size;
-    if (call->status == TD_OK) {
+    if (call->status == TD_OK)
         call->status = td_request_feed(&call->request, bytes, size);
-        return MHD_YES;
-    }
-    return call->received <= discard_limit(http) ? MHD_YES : MHD_NO;
+    bool is_kept = call->status == TD_OK && call->request.body;
+    return is_kept || call->received <= discard_limit(http) ? MHD_YES : MHD_NO;
 }
 
 /* Serving. */
-
-static void serve_on_worker(void *context)
-{
-    exchange *call = context;
-    call->request.job.hurried = false;
-    call->status = td_request_serve(&call->request);
-}
-
-static void hand_back(void *context)
-{
-    exchange *call = context;
-    td_peer_detach(call->peer);
-    MHD_resume_connection(call->connection);
-}
-
-static void hand_over(const td_http *http, exchange *call)
-{
-    td_job *job = &call->request.job;
-    call->work = (td_work){.job = job,
-                           .lane = call->request.session,
-                           .context = call,
-                           .perform = serve_on_worker,
-                           .release = hand_back};
-    MHD_suspend_connection(call->connection);
-    td_peer_attach(call->peer, job, !call->http_1_0);
-
-    td_status status = td_workers_submit(http->service->workers, &call->work);
-    if (status == TD_OK) {
-        td_housekeeper_rouse(http->housekeeper);
-    } else {
-        call->status = status;
-        hand_back(call);
-    }
-}
 
 /*
  * A request that needs a worker is handed over on the next call, which follows at once. By then the
@@ -158,17 +174,15 @@ static void hand_over(const td_http *http, exchange *call)
  */
 static enum MHD_Result conclude(const td_http *http, exchange *call)
 {
-    if (call->status == TD_OK && !call->served) {
-        call->served = true;
-        td_request_start_clock(&call->request);
+    if (call->status == TD_OK && call->phase == READING_BODY) {
+        call->phase = SERVING;
         call->status = td_request_serve(&call->request);
         if (call->status == TD_NEEDS_WORKER)
             return MHD_YES;
     }
     if (call->status != TD_NEEDS_WORKER)
         return td_respond(call->connection, &call->request, call->status);
-    hand_over(http, call);
-    return MHD_YES;
+    return hand_over(http, call);
 }
 
 /* The library's callbacks. */
@@ -197,9 +211,12 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         *state = new_exchange(http, connection, version);
         return *state ? begin(http, *state, method, raw_path) : MHD_NO;
     }
+    exchange *call = *state;
+    if (call->phase == READING_HEAD)
+        return await_body(http, call);
     if (*size == 0)
-        return conclude(http, *state);
-    enum MHD_Result result = receive(http, *state, bytes, *size);
+        return conclude(http, call);
+    enum MHD_Result result = receive(http, call, bytes, *size);
     *size = 0;
     return result;
 }

@@ -20,13 +20,27 @@ static sigset_t reserve_stop_signals(void)
     return signals;
 }
 
-/* Waits for the requests in flight, until --drain-timeout or a second signal. */
+/* Serves on while balancers notice that /readyz fails, until --drain-delay or a second signal. */
+static void take_leave(td_service *service, const sigset_t *stop_signals)
+{
+    int64_t left_ns = service->settings->drain_delay_ns;
+    int64_t until_ns = td_now_ns() + left_ns;
+    service->phase = TD_LEAVING;
+    fprintf(stderr, "tensord: shutting down\n");
+
+    for (; left_ns > 0; left_ns = until_ns - td_now_ns()) {
+        const struct timespec pause = {left_ns / TD_SECOND, left_ns % TD_SECOND};
+        if (sigtimedwait(stop_signals, NULL, &pause) > 0)
+            return;
+    }
+}
+
+/* Waits for the requests in flight, until --drain-timeout or another signal. */
 static void drain(td_service *service, const sigset_t *stop_signals)
 {
     const struct timespec pause = {.tv_nsec = 5 * TD_MILLISECOND};
     int64_t give_up_ns = td_now_ns() + service->settings->drain_timeout_ns;
-    service->draining = true;
-    fprintf(stderr, "tensord: shutting down\n");
+    service->phase = TD_DRAINING;
 
     while (service->in_flight > 0) {
         if (td_now_ns() >= give_up_ns || sigtimedwait(stop_signals, NULL, &pause) > 0) {
@@ -47,6 +61,7 @@ static td_status serve(td_service *service, const sigset_t *stop_signals, td_err
 
     int received = 0;
     sigwait(stop_signals, &received);
+    take_leave(service, stop_signals);
     drain(service, stop_signals);
     td_http_stop(http);
     return TD_OK;

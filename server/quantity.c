@@ -38,15 +38,20 @@ bool td_parse_size(const char *text, int64_t *bytes)
     return true;
 }
 
-bool td_parse_duration(const char *text, int64_t *ns)
+bool td_parse_delay(const char *text, int64_t *ns)
 {
     const double thirty_years = 1e9;
     if (text[strspn(text, "0123456789.eE+-")] != '\0') /* strtod also takes "inf" and hex */
         return false;
     char *end = NULL;
     double seconds = strtod(text, &end);
-    if (*end != '\0' || seconds <= 0)
+    if (*end != '\0' || end == text || seconds < 0)
         return false;
     *ns = (int64_t)ceil(fmin(seconds, thirty_years) * TD_SECOND);
     return true;
+}
+
+bool td_parse_duration(const char *text, int64_t *ns)
+{
+    return td_parse_delay(text, ns) && *ns > 0;
 }

@@ -15,3 +15,6 @@ bool td_parse_size(const char *text, int64_t *bytes);
 
 /* A positive number of seconds, which may have a fraction. Safe to add to the time. */
 bool td_parse_duration(const char *text, int64_t *ns);
+
+/* The same, or 0. */
+bool td_parse_delay(const char *text, int64_t *ns);

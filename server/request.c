@@ -1,19 +1,23 @@
 #include "server/request.h"
 
 #include "core/base/checked.h"
+#include "core/base/name.h"
 #include "server/access.h"
+#include "server/fingerprint.h"
 #include "server/limits.h"
 #include "server/quantity.h"
 #include "server/routes/routes.h"
 
 #include <string.h>
 
-enum { SMALL_BODY_BYTES = 16 << 10 };
+enum { SMALL_BODY_BYTES = 64 << 10 };
+
+static const td_answer unanswered = {.http_status = 200};
 
 void td_request_init(td_request *request, td_service *service)
 {
     request->service = service;
-    request->answer.http_status = 200;
+    request->answer = unanswered;
     td_job_init(&request->job, service->tenant, service->budget);
     request->job.hurried = true;
 }
@@ -94,28 +98,47 @@ static td_status read_conditions(td_request *request)
     return td_conditions_refuse(&request->headers, &request->job.error);
 }
 
-/* Spares a large body the trip to a session that is not there. One that is busy is there. */
+td_status td_request_check_head(td_request *request)
+{
+    TD_TRY(read_timeout(request));
+    TD_TRY(read_wire(request));
+    TD_TRY(read_conditions(request));
+    if (has_trait(request, TD_ROUTE_HAS_BODY))
+        TD_TRY(td_headers_check_plain_body(&request->headers, &request->job.error));
+    if (has_trait(request, TD_ROUTE_WRITES) && request->headers.values[TD_HEADER_IDEMPOTENCY_KEY])
+        TD_TRY(td_fingerprint_begin(request));
+    return TD_OK;
+}
+
+static void start_clock(td_request *request)
+{
+    if (request->job.deadline_ns == TD_NO_DEADLINE)
+        request->job.deadline_ns = td_now_ns() + request->timeout_ns;
+}
+
+/* Spares a large body the trip into memory if its session is not there. */
 static td_status check_destination(td_request *request)
 {
     bool small = request->body_length >= 0 && request->body_length <= SMALL_BODY_BYTES;
     if (small || !request->session || request->route->role == TD_BODY_SETTINGS)
         return TD_OK;
-    td_session_info info;
-    td_status status =
-        td_store_describe_session(request->service->store, &request->job, request->session, &info);
-    return status == TD_NEEDS_WORKER ? TD_OK : status;
+    start_clock(request);
+    TD_TRY(td_job_check(&request->job));
+    td_status status = td_store_describe_session(request->service->store, &request->job,
+                                                 request->session, &request->session_info);
+    if (status != TD_NEEDS_WORKER)
+        request->job.deadline_ns = TD_NO_DEADLINE;
+    request->has_no_session = status == TD_SESSION_NOT_FOUND && request->fingerprint;
+    return request->has_no_session ? TD_OK : status;
 }
 
 td_status td_request_expect_body(td_request *request)
 {
-    TD_TRY(read_timeout(request));
-    TD_TRY(read_wire(request));
-    TD_TRY(read_conditions(request));
     if (!has_trait(request, TD_ROUTE_HAS_BODY))
         return TD_OK;
-
-    TD_TRY(td_headers_check_plain_body(&request->headers, &request->job.error));
     TD_TRY(check_destination(request));
+    if (request->has_no_session)
+        return TD_OK;
     td_body_plan plan = {
         .role = request->route->role,
         .wire = &request->wire,
@@ -128,45 +151,100 @@ td_status td_request_expect_body(td_request *request)
 
 td_status td_request_feed(td_request *request, const void *bytes, size_t size)
 {
+    if (request->fingerprint)
+        td_fingerprint_feed(request->fingerprint, bytes, size);
     return request->body ? td_body_feed(request->body, bytes, size) : TD_OK;
 }
 
-void td_request_start_clock(td_request *request)
+/* Writing. */
+
+/* Keeps the reply that the write is about to get; like that one, it draws on the reserve. */
+static void render(void *context, const void **reply, size_t *size)
 {
-    request->job.deadline_ns = td_now_ns() + request->timeout_ns;
+    td_request *request = context;
+    td_job *job = &request->job;
+    td_budget *budget = job->budget;
+    job->budget = request->service->reserve;
+    td_segment packed = request->route->answer(request) == TD_OK
+                            ? td_answer_pack(job, &request->answer)
+                            : (td_segment){0};
+    job->budget = budget;
+    request->answer = unanswered;
+    *reply = packed.data;
+    *size = packed.size;
+}
+
+static td_status prepare_once(td_request *request)
+{
+    const char *key = request->headers.values[TD_HEADER_IDEMPOTENCY_KEY];
+    request->once = (td_once){.key = key, .render = render, .context = request};
+    td_fingerprint_read(request->fingerprint, request->once.fingerprint);
+    td_error cause;
+    if (td_check_name("key", key, strlen(key), &cause) == TD_OK)
+        return TD_OK;
+    return td_fail(&request->job.error, cause.code, "Idempotency-Key is checked as a name: %s",
+                   cause.detail);
+}
+
+td_status td_request_write(td_request *request, td_status (*write)(td_request *, td_once *))
+{
+    if (request->fingerprint)
+        TD_TRY(prepare_once(request));
+    TD_TRY(write(request, request->fingerprint ? &request->once : NULL));
+
+    /* Nothing may now stop the reply, or deny it memory. A repeat has changed nothing itself. */
+    request->committed = !request->once.earlier_reply;
+    request->job.hurried = false;
+    request->job.budget = request->service->reserve;
+    td_job_make_irrevocable(&request->job);
+    return TD_OK;
+}
+
+/* Serving. */
+
+static td_status recall(td_request *request, td_once *once)
+{
+    return td_store_recall(request->service->store, &request->job, request->session, once);
+}
+
+static td_status act(td_request *request)
+{
+    const td_route *route = request->route;
+    if (request->has_no_session)
+        return td_request_write(request, recall);
+    if (route->decode && !request->decoded)
+        TD_TRY(route->decode(request));
+    request->decoded = true;
+    return route->act ? route->act(request) : TD_OK;
 }
 
 td_status td_request_serve(td_request *request)
 {
-    const td_route *route = request->route;
+    const td_once *once = &request->once;
+    start_clock(request);
     if (!request->job.hurried)
         TD_TRY(td_job_check(&request->job));
-    if (route->decode && !request->decoded)
-        TD_TRY(route->decode(request));
-    request->decoded = true;
-    return route->serve(request);
+    TD_TRY(act(request));
+    if (!once->earlier_reply)
+        return request->route->answer(request);
+    return td_answer_unpack(&request->job, (td_segment){once->earlier_reply, once->earlier_size},
+                            &request->answer);
 }
 
-void td_request_mark_committed(td_request *request)
+static td_status run_on_session(td_request *request, td_once *once)
 {
-    request->committed = true;
-    request->job.hurried = false;
-    request->job.budget = request->service->reserve;
-    td_job_make_irrevocable(&request->job);
+    return td_store_run(request->service->store, &request->job, request->session, &request->program,
+                        once, &request->outcome);
 }
 
 td_status td_request_run(td_request *request)
 {
-    td_store *store = request->service->store;
-    td_job *job = &request->job;
     if (!request->session)
-        return td_store_run_alone(store, job, request->query.values[TD_QUERY_DEVICE],
-                                  &request->program, &request->outcome);
-
-    TD_TRY(td_store_run(store, job, request->session, &request->program, NULL, &request->outcome));
-    if (td_program_writes(&request->program))
-        td_request_mark_committed(request);
-    return TD_OK;
+        return td_store_run_alone(request->service->store, &request->job,
+                                  request->query.values[TD_QUERY_DEVICE], &request->program,
+                                  &request->outcome);
+    return td_program_writes(&request->program) ? td_request_write(request, run_on_session)
+                                                : run_on_session(request, NULL);
 }
 
 td_status td_request_page(td_request *request, td_page *page)

@@ -2,14 +2,17 @@
  * One request, from its headers to its reply, apart from how the bytes move.
  *
  * The HTTP layer fills `headers` and `body_length`, and then calls, in order: td_request_route,
- * td_request_add_query for each pair, td_request_expect_body, td_request_feed for each piece,
- * td_request_start_clock and td_request_serve. After a failure it calls none but td_request_finish,
- * and the job's error is the reply.
+ * td_request_add_query for each pair, td_request_check_head, td_request_expect_body,
+ * td_request_feed for each piece, and td_request_serve. After a failure it calls none but
+ * td_request_finish, and the job's error is the reply.
+ *
+ * The job is hurried, so td_request_expect_body and td_request_serve may give TD_NEEDS_WORKER. Then
+ * clear that flag and call the same one again where it may block; it goes on from where it was.
  */
 #pragma once
 
-#include "proto/reply.h"
 #include "proto/request.h"
+#include "server/answer.h"
 #include "server/conditions.h"
 #include "server/service.h"
 #include "server/uri.h"
@@ -23,14 +26,7 @@ typedef enum td_method {
     TD_OTHER_METHOD
 } td_method;
 
-/* What a route answers with. Pointers are to the job's memory, or NULL where they do not apply. */
-typedef struct td_answer {
-    int http_status;
-    td_reply reply;          /* zeroed for no body */
-    const char *version;     /* for ETag */
-    const td_tensor *tensor; /* for Tensor-Dtype and Tensor-Shape */
-    const char *location;
-} td_answer;
+typedef struct XXH3_state_s td_fingerprint;
 
 typedef struct td_request {
     td_service *service;
@@ -50,6 +46,7 @@ typedef struct td_request {
     td_conditions conditions;
     int64_t timeout_ns;
     td_body *body;
+    td_fingerprint *fingerprint; /* if it has an Idempotency-Key, and its route may write */
 
     /* What the route's `decode` makes of it. */
     td_program program;
@@ -57,10 +54,16 @@ typedef struct td_request {
 
     /* How far it has come. */
     bool in_flight;
+    bool has_no_session; /* so its body is read only to know whether it is a repeat */
     bool decoded;
     bool committed; /* so no error may be sent, which would say that nothing changed */
 
+    /* What the route's `act` comes to. */
+    td_once once;
     td_outcome outcome;
+    td_session_info session_info;
+    bool created_session;
+
     td_answer answer;
 } td_request;
 
@@ -74,21 +77,17 @@ TD_MUST_CHECK td_status td_request_route(td_request *request, const char *method
 TD_MUST_CHECK td_status td_request_add_query(td_request *request, const char *raw_key,
                                              const char *raw_value);
 
-/* Checks all that can be checked before the body is read. */
+/* These two check all that can be checked before the body is read. */
+TD_MUST_CHECK td_status td_request_check_head(td_request *request);
 TD_MUST_CHECK td_status td_request_expect_body(td_request *request);
 TD_MUST_CHECK td_status td_request_feed(td_request *request, const void *bytes, size_t size);
 
-/* Sets the deadline, once the body is in: a slow link does not use up the time for compute. */
-void td_request_start_clock(td_request *request);
-
-/*
- * Fills `answer`. The job starts out hurried, so this may give TD_NEEDS_WORKER; then clear that
- * flag and call it again where it may block, and it goes on from where it was.
- */
+/* Fills `answer`. The clock starts here, so that a slow link does not use up the time. */
 TD_MUST_CHECK td_status td_request_serve(td_request *request);
 
-/* For routes: a write has happened, so nothing may now stop the reply or deny it memory. */
-void td_request_mark_committed(td_request *request);
+/* For routes: calls `write` with the request's Idempotency-Key, or with NULL if it has none. */
+TD_MUST_CHECK td_status td_request_write(td_request *request,
+                                         td_status (*write)(td_request *, td_once *));
 
 /* For routes: runs `program` into `outcome`, on the request's session or else on its ?device=. */
 TD_MUST_CHECK td_status td_request_run(td_request *request);

@@ -127,7 +127,7 @@ static bool add_problem_headers(struct MHD_Response *response, const td_request 
 static enum MHD_Result queue(struct MHD_Connection *connection, const td_request *request,
                              int http_status, struct MHD_Response *response, bool complete)
 {
-    if (complete && request->service->draining)
+    if (complete && request->service->phase != TD_SERVING)
         complete = add_header(response, "Connection", "close");
     enum MHD_Result result =
         complete ? MHD_queue_response(connection, (unsigned)http_status, response) : MHD_NO;

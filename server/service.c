@@ -88,9 +88,10 @@ void td_service_close(td_service *service)
     td_heap_free(service->heap);
 }
 
-td_status td_service_check_open(const td_service *service, td_error *error)
+td_status td_service_check_phase(const td_service *service, td_service_phase latest,
+                                 td_error *error)
 {
-    if (service->draining)
+    if (service->phase > latest)
         return td_fail(error, TD_OVERLOADED, "this server is shutting down");
     return TD_OK;
 }
@@ -99,7 +100,7 @@ td_status td_service_check_open(const td_service *service, td_error *error)
 td_status td_service_enter(td_service *service, td_error *error)
 {
     service->in_flight++;
-    td_status status = td_service_check_open(service, error);
+    td_status status = td_service_check_phase(service, TD_LEAVING, error);
     if (status != TD_OK)
         td_service_leave(service);
     return status;

@@ -8,6 +8,12 @@
 
 #include <stdatomic.h>
 
+typedef enum td_service_phase {
+    TD_SERVING,
+    TD_LEAVING,  /* tells balancers to go elsewhere, but serves what they still send */
+    TD_DRAINING, /* refuses new requests */
+} td_service_phase;
+
 typedef struct td_service {
     const td_settings *settings;
     int max_connections;
@@ -24,7 +30,7 @@ typedef struct td_service {
     td_store *store;
     td_workers *workers;
 
-    atomic_bool draining;
+    _Atomic td_service_phase phase;
     atomic_int in_flight; /* requests admitted and not yet answered in full */
 } td_service;
 
@@ -33,8 +39,9 @@ TD_MUST_CHECK td_status td_service_open(td_service *service, const td_settings *
                                         td_error *error);
 void td_service_close(td_service *service);
 
-/* TD_OVERLOADED once the service is draining. */
-TD_MUST_CHECK td_status td_service_check_open(const td_service *service, td_error *error);
+/* TD_OVERLOADED once the service is past `latest`. */
+TD_MUST_CHECK td_status td_service_check_phase(const td_service *service, td_service_phase latest,
+                                               td_error *error);
 
 /* Counts a request as in flight until td_service_leave, or refuses it. */
 TD_MUST_CHECK td_status td_service_enter(td_service *service, td_error *error);

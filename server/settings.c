@@ -13,7 +13,7 @@
 
 enum { MAX_THREADS = 1024, LONGEST_NAME = 40 };
 
-typedef enum value_kind { TEXT, TOKEN, SWITCH, COUNT, SIZE, DURATION } value_kind;
+typedef enum value_kind { TEXT, PLACE, TOKEN, SWITCH, COUNT, SIZE, DURATION, DELAY } value_kind;
 
 typedef struct setting {
     const char *flag;
@@ -32,7 +32,7 @@ static const setting all_settings[] = {
     {"--host", "ADDRESS", TEXT, FIELD(host), "127.0.0.1",
      "where to listen; beyond loopback, give --token or --no-auth"},
     {"--port", "N", COUNT, FIELD(port), "8080", "0 picks a free port", 0, UINT16_MAX},
-    {"--store", "STORE", TEXT, FIELD(store), "./tensord-data",
+    {"--store", "STORE", PLACE, FIELD(store), "./tensord-data",
      "a folder, a postgresql:// URL that replicas share, or memory"},
     {"--threads", "N", COUNT, FIELD(threads), NULL,
      "compute threads (default: the CPUs this process may use)", 1, MAX_THREADS},
@@ -48,6 +48,8 @@ static const setting all_settings[] = {
      INT32_MAX},
     {"--timeout", "SECONDS", DURATION, FIELD(timeout_ns), "60",
      "queueing and compute for one request"},
+    {"--drain-delay", "SECONDS", DELAY, FIELD(drain_delay_ns), "0",
+     "how long a shutdown serves on while /readyz fails"},
     {"--drain-timeout", "SECONDS", DURATION, FIELD(drain_timeout_ns), "60",
      "how long a shutdown waits for requests in flight"},
     {"--token", "TOKEN", TOKEN, FIELD(token), NULL, "require this bearer token"},
@@ -114,7 +116,9 @@ static td_status assign(const setting *row, const char *source, const char *text
     if (row->kind == DURATION && !td_parse_duration(text, field))
         return td_fail(error, bad, "%s must be a positive number of seconds, not '%s'", source,
                        text);
-    if (row->kind == TEXT || row->kind == TOKEN)
+    if (row->kind == DELAY && !td_parse_delay(text, field))
+        return td_fail(error, bad, "%s must be 0 or more seconds, not '%s'", source, text);
+    if (row->kind == TEXT || row->kind == PLACE || row->kind == TOKEN)
         *(const char **)field = text;
     return TD_OK;
 }
@@ -161,7 +165,10 @@ static td_status read_flags(int argc, char *const *argv, const char *given[stati
     return TD_OK;
 }
 
-/* A variable that is overridden is not even read, and an empty one counts as unset. */
+/*
+ * A variable that is overridden is not even read. An empty one counts as unset, but for the store:
+ * a replica whose URL went missing must not start on a folder of its own.
+ */
 static td_status resolve(const setting *row, const char *given, td_settings *settings,
                          td_error *error)
 {
@@ -169,7 +176,7 @@ static td_status resolve(const setting *row, const char *given, td_settings *set
         return assign(row, row->flag, given, settings, error);
     variable_name variable = variable_of(row);
     const char *inherited = getenv(variable.text);
-    if (inherited && *inherited)
+    if (inherited && (*inherited || row->kind == PLACE))
         return assign(row, variable.text, inherited, settings, error);
     return row->fallback ? assign(row, row->flag, row->fallback, settings, error) : TD_OK;
 }

@@ -19,6 +19,7 @@ typedef struct td_settings {
     int64_t max_request;
     int64_t max_queue;
     int64_t timeout_ns;
+    int64_t drain_delay_ns;
     int64_t drain_timeout_ns;
     const char *token; /* or NULL */
     bool no_auth;

@@ -45,6 +45,11 @@ td_status td_uri_decode(td_job *job, const char *raw, size_t length, const char 
     return TD_OK;
 }
 
+const char *td_query_key_name(td_query_key key)
+{
+    return key_names[key];
+}
+
 static td_status refuse_key(td_job *job, unsigned allowed, const char *key)
 {
     const int close_enough = 2;

@@ -23,6 +23,8 @@ typedef enum td_query_key {
     TD_QUERY_KEY_COUNT
 } td_query_key;
 
+const char *td_query_key_name(td_query_key key);
+
 /* A set of keys is these, or-ed together. */
 #define TD_KEY(name) (1U << TD_QUERY_##name)
 

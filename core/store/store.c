@@ -163,13 +163,12 @@ static td_status make_room(td_store *store, const td_device *device, td_job *job
                                                                           : TD_OUT_OF_MEMORY;
 }
 
-/* A write's repeat is owed its reply even if the session has gone since. */
-static td_status recall_without_session(td_store *store, td_job *job, td_once *once)
+td_status td_store_recall(td_store *store, td_job *job, const char *session, td_once *once)
 {
-    td_error cause = job->error;
     TD_TRY(td_once_recall(&(td_link){store->db, job}, once));
-    job->error = cause;
-    return td_is_repeat(once) ? TD_OK : cause.code;
+    if (!td_is_repeat(once) && store->scratch_db != store->db)
+        TD_TRY(td_once_recall(&(td_link){store->scratch_db, job}, once));
+    return td_is_repeat(once) ? TD_OK : td_no_such_session(session, &job->error);
 }
 
 td_status td_store_run(td_store *store, td_job *job, const char *session, const td_program *program,
@@ -187,7 +186,7 @@ td_status td_store_run(td_store *store, td_job *job, const char *session, const 
         status = make_room(store, found->contents.device, job, &attempts);
     }
     td_session_release(found);
-    return status == TD_SESSION_NOT_FOUND ? recall_without_session(store, job, once) : status;
+    return status == TD_SESSION_NOT_FOUND ? td_store_recall(store, job, session, once) : status;
 }
 
 td_status td_store_run_alone(td_store *store, td_job *job, const char *device,

@@ -101,6 +101,13 @@ TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, cons
 TD_MUST_CHECK td_status td_store_run(td_store *store, td_job *job, const char *session,
                                      const td_program *program, td_once *once, td_outcome *outcome);
 
+/*
+ * For a write to a session that is not there: its repeat is still owed the earlier reply. Anything
+ * else gives TD_SESSION_NOT_FOUND.
+ */
+TD_MUST_CHECK td_status td_store_recall(td_store *store, td_job *job, const char *session,
+                                        td_once *once);
+
 /* Runs a program with no session, on the named device (NULL for the CPU). */
 TD_MUST_CHECK td_status td_store_run_alone(td_store *store, td_job *job, const char *device,
                                            const td_program *program, td_outcome *outcome);

@@ -14,7 +14,11 @@ td_status td_route_decode_program(td_request *request)
 td_status td_route_compute(td_request *request)
 {
     TD_TRY(td_reply_check(&request->job, &request->wire, &request->program));
-    TD_TRY(td_request_run(request));
+    return td_request_run(request);
+}
+
+td_status td_route_answer_outcome(td_request *request)
+{
     return td_reply_outcome(&request->job, &request->wire, &request->program, &request->outcome,
                             &request->answer.reply);
 }

@@ -8,18 +8,19 @@ typedef enum td_route_trait {
     TD_ROUTE_HAS_BODY = 1 << 1,   /* of its `role`; any other route ignores one */
     TD_ROUTE_NEGOTIATES = 1 << 2, /* its reply follows Accept */
     TD_ROUTE_ON_RESERVE = 1 << 3, /* works when --max-memory is used up */
+    TD_ROUTE_WRITES = 1 << 4,     /* or may, and so takes an Idempotency-Key */
 } td_route_trait;
 
-/* Either of a route's handlers may give TD_NEEDS_WORKER, and is then called again from its start.
- */
+/* A handler may give TD_NEEDS_WORKER; all but a finished `decode` are then called again. */
 typedef td_status td_handler(td_request *request);
 
 typedef struct td_route {
     td_method method;
     const char *pattern; /* {session}, {tensor} and {op} each match one segment */
-    td_handler *decode;  /* what must not be repeated if `serve` is; or NULL */
-    td_handler *serve;
-    unsigned keys; /* of the query, beside `timeout` */
+    td_handler *decode;  /* what must not be repeated if the others are; or NULL */
+    td_handler *act;     /* what may write; or NULL */
+    td_handler *answer;  /* with an Idempotency-Key, also called just before the write commits */
+    unsigned keys;       /* of the query, beside `timeout` */
     unsigned traits;
     td_body_role role;
 } td_route;
@@ -40,16 +41,18 @@ typedef struct td_method_list {
 td_method_list td_list_methods(unsigned methods);
 
 /* sessions.c */
-td_handler td_route_decode_settings, td_route_put_session, td_route_describe_session,
-    td_route_delete_session, td_route_list_sessions;
+td_handler td_route_decode_settings, td_route_put_session, td_route_answer_put_session,
+    td_route_describe_session, td_route_delete_session, td_route_answer_deletion,
+    td_route_list_sessions;
 
 /* tensors.c */
-td_handler td_route_decode_put, td_route_decode_patch, td_route_write_tensor, td_route_read_tensor,
-    td_route_delete_tensor, td_route_decode_import, td_route_import, td_route_list_or_export;
+td_handler td_route_decode_put, td_route_decode_patch, td_route_decode_delete,
+    td_route_write_tensor, td_route_answer_write, td_route_read_tensor, td_route_decode_import,
+    td_route_answer_import, td_route_list_or_export;
 
 /* compute.c */
-td_handler td_route_decode_op, td_route_decode_program, td_route_compute, td_route_list_ops,
-    td_route_describe_op;
+td_handler td_route_decode_op, td_route_decode_program, td_route_compute, td_route_answer_outcome,
+    td_route_list_ops, td_route_describe_op;
 
 /* status.c */
 td_handler td_route_info, td_route_liveness, td_route_readiness;

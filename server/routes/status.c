@@ -41,6 +41,9 @@ static void write_limits(td_writer *writer, const td_service *service)
         {"max_queue", settings->max_queue},
         {"max_connections", service->max_connections},
         {"idle_seconds", TD_IDLE_SECONDS},
+        {"idempotency_seconds", TD_IDEMPOTENCY_SECONDS},
+        {"max_kept_reply_bytes", TD_MAX_KEPT_REPLY_BYTES},
+        {"lease_seconds", TD_LEASE_SECONDS},
     };
     td_write_open(writer, '{');
     write_figures(writer, limits, TD_COUNT_OF(limits));
@@ -113,7 +116,7 @@ td_status td_route_liveness(td_request *request)
 td_status td_route_readiness(td_request *request)
 {
     const td_devices *devices = &request->service->devices;
-    TD_TRY(td_service_check_open(request->service, &request->job.error));
+    TD_TRY(td_service_check_phase(request->service, TD_SERVING, &request->job.error));
     TD_TRY(td_store_check(request->service->store, &request->job.error));
     for (int i = 0; i < devices->count; i++) {
         if (!devices->all[i]->healthy(devices->all[i]))

@@ -19,9 +19,18 @@ td_status td_route_decode_patch(td_request *request)
                            &request->program);
 }
 
+td_status td_route_decode_delete(td_request *request)
+{
+    return td_build_delete(&request->job, request->tensor, &request->program);
+}
+
 td_status td_route_write_tensor(td_request *request)
 {
-    TD_TRY(run_if(request, request->conditions.count));
+    return run_if(request, request->conditions.count);
+}
+
+td_status td_route_answer_write(td_request *request)
+{
     const td_descriptor *stored = &request->outcome.stored[0];
     request->answer.http_status = stored->created ? 201 : 200;
     request->answer.version = stored->version;
@@ -45,21 +54,13 @@ td_status td_route_read_tensor(td_request *request)
     return td_reply_tensor(job, &request->wire, request->tensor, answer->tensor, &answer->reply);
 }
 
-td_status td_route_delete_tensor(td_request *request)
-{
-    request->answer.http_status = 204;
-    TD_TRY(td_build_delete(&request->job, request->tensor, &request->program));
-    return run_if(request, request->conditions.count);
-}
-
 td_status td_route_decode_import(td_request *request)
 {
     return td_decode_import(request->body, &request->program);
 }
 
-td_status td_route_import(td_request *request)
+td_status td_route_answer_import(td_request *request)
 {
-    TD_TRY(td_request_run(request));
     const td_page page = {.count = request->outcome.stored_count};
     return td_reply_descriptors(&request->job, request->outcome.stored, &page,
                                 &request->answer.reply);
