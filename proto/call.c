@@ -12,7 +12,7 @@
 
 typedef struct decoder {
     td_job *job;
-    td_wire wire; /* what the query says of every literal, which is only how to read null */
+    td_wire wire; /* of the query, only how to read null applies to every literal */
     td_contents contents;
     td_json root;
 } decoder;
@@ -252,7 +252,8 @@ static td_status decode_inputs(decoder *self, const td_json *value, td_program *
 static td_status open_body(td_body *body, decoder *self)
 {
     *self =
-        (decoder){.job = td_body_job(body), .wire.null_is_nan = td_body_wire(body)->null_is_nan};
+        (decoder){.job = td_body_job(body),
+                  .wire = {.null_is_nan = td_body_wire(body)->null_is_nan, .holds_operands = true}};
     TD_TRY(td_body_end(body, &self->contents));
     const td_contents *contents = &self->contents;
     if (!contents->json)

@@ -104,7 +104,7 @@ static td_status add_store(builder *self, const td_wire *wire, const td_literal 
 
 /* Uploads. */
 
-static td_status read_upload(td_body *body, td_literal *literal)
+static td_status read_upload(td_body *body, bool is_operand, td_literal *literal)
 {
     td_job *job = td_body_job(body);
     td_contents contents;
@@ -118,7 +118,9 @@ static td_status read_upload(td_body *body, td_literal *literal)
 
     td_json root;
     TD_TRY(td_json_parse(job, contents.json, contents.json_length, &root));
-    TD_TRY(td_read_literal(job, &root, "data", td_body_wire(body), literal));
+    td_wire wire = *td_body_wire(body);
+    wire.holds_operands = is_operand;
+    TD_TRY(td_read_literal(job, &root, "data", &wire, literal));
     td_body_drop_text(body);
     return TD_OK;
 }
@@ -129,7 +131,7 @@ td_status td_decode_put(td_body *body, const char *name, td_program *program)
     td_literal *literal = td_job_alloc(td_body_job(body), 1, sizeof *literal);
     if (!literal)
         return TD_OUT_OF_MEMORY;
-    TD_TRY(read_upload(body, literal));
+    TD_TRY(read_upload(body, false, literal));
     literal->untyped = false;
     TD_TRY(begin(&self, td_body_job(body), 1, program));
     return add_store(&self, td_body_wire(body), literal, name);
@@ -141,7 +143,7 @@ td_status td_decode_patch(td_body *body, const char *name, const char *slice, td
     td_literal *literal = td_job_alloc(td_body_job(body), 1, sizeof *literal);
     if (!literal)
         return TD_OUT_OF_MEMORY;
-    TD_TRY(read_upload(body, literal));
+    TD_TRY(read_upload(body, true, literal));
     TD_TRY(begin(&self, td_body_job(body), 2, program));
 
     const td_wire *wire = td_body_wire(body);

@@ -35,6 +35,7 @@ typedef struct td_wire {
     bool states_shape;
     td_shape shape;
     bool null_is_nan;
+    bool holds_operands; /* which will adopt a dtype, unlike an upload; the decoders set it */
 
     /* What to convert an upload or a download to. */
     bool casts;

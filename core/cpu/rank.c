@@ -103,14 +103,19 @@ typedef struct long_row {
 
 static const td_tally empty_tally = {.seen = {INT64_MAX, INT64_MIN}};
 
+static int64_t chunk_start(const long_row *work, int64_t chunk)
+{
+    int64_t length = work->ranker->ranking.length;
+    return td_min(chunk * td_ceil_div(length, work->chunks), length);
+}
+
 static void sift_chunk(const long_row *work, int64_t chunk, td_tally *tally, char *items)
 {
     const ranker *owner = work->ranker;
-    int64_t size = td_ceil_div(owner->ranking.length, work->chunks);
     td_reader reader;
     td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
-    sift_keys(owner, &reader, work->row, chunk * size,
-              td_min((chunk + 1) * size, owner->ranking.length), work->bracket, tally, items);
+    sift_keys(owner, &reader, work->row, chunk_start(work, chunk), chunk_start(work, chunk + 1),
+              work->bracket, tally, items);
 }
 
 static void tally_task(void *context, int64_t chunk, int seat)
@@ -233,26 +238,78 @@ static td_bracket guess_bracket(const ranker *work, int64_t row)
                                       : work->sorter->key_at(samples, high)};
 }
 
-static td_status rank_long_row(const ranker *owner, int64_t row)
+/* Equal keys are ranked in the order that they come, so they need no memory, however many they are.
+ */
+static void ties_task(void *context, int64_t chunk, int seat)
 {
-    long_row work = {owner, row,
-                     td_min(owner->ranking.length / (LONGEST_SHORT_ROW / 2), MOST_CHUNKS)};
-    TD_TRY(tally_row(&work, guess_bracket(owner, row)));
-    int64_t first = owner->ranking.first - work.total.below;
-    if (first < 0 || first + owner->ranking.count > work.total.inside)
-        TD_TRY(tally_row(&work, owner->everything));
+    (void)seat;
+    const long_row *work = context;
+    const ranker *owner = work->ranker;
+    int64_t place = work->total.below + work->starts[chunk] - owner->ranking.first;
+    int64_t end = td_min(place + work->tallies[chunk].inside, owner->ranking.count);
+    td_reader reader;
+    td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
+    for (int64_t at = chunk_start(work, chunk); end > 0 && place < end; at += TD_SMALLEST_BLOCK) {
+        td_wide_item items[2][TD_SMALLEST_BLOCK];
+        td_tally found = empty_tally;
+        sift_keys(owner, &reader, work->row, at,
+                  td_min(at + TD_SMALLEST_BLOCK, chunk_start(work, chunk + 1)), work->bracket,
+                  &found, (char *)items[0]);
+        int64_t first = td_max(place, 0);
+        int64_t wanted = td_min(place + found.inside, end) - first;
+        if (wanted > 0)
+            owner->sorter->rank(owner->out + work->row * owner->ranking.count + first, items[0],
+                                items[1], found.inside, first - place, wanted);
+        place += found.inside;
+    }
+}
 
-    size_t count_bytes = (size_t)work.chunks * sizeof *work.next;
-    size_t item_bytes = (size_t)(work.total.inside * owner->sorter->item_size);
+/* Writes those of the wanted ranks that lie inside the bracket, which has been tallied. */
+static td_status rank_inside(long_row *work)
+{
+    const ranker *owner = work->ranker;
+    int64_t first = owner->ranking.first - work->total.below;
+    if (work->total.inside == 0 || first >= work->total.inside || first + owner->ranking.count <= 0)
+        return TD_OK;
+    if (work->total.seen.lowest == work->total.seen.highest)
+        return run(work, work->chunks, ties_task);
+
+    size_t count_bytes = (size_t)work->chunks * sizeof *work->next;
+    size_t item_bytes = (size_t)(work->total.inside * owner->sorter->item_size);
     td_block scratch;
     TD_TRY(td_block_new(owner->job->budget, count_bytes + 2 * item_bytes, &scratch,
                         &owner->job->error));
-    work.next = scratch.data;
-    work.collected = (char *)scratch.data + count_bytes;
-    work.dealt = work.collected + item_bytes;
-    td_status status = sort_inside(&work);
+    work->next = scratch.data;
+    work->collected = (char *)scratch.data + count_bytes;
+    work->dealt = work->collected + item_bytes;
+    td_status status = sort_inside(work);
     td_block_free(&scratch);
     return status;
+}
+
+static td_status rank_long_row(const ranker *owner, int64_t row)
+{
+    td_ranking ranking = owner->ranking;
+    long_row work = {owner, row, td_min(ranking.length / (LONGEST_SHORT_ROW / 2), MOST_CHUNKS)};
+    TD_TRY(tally_row(&work, guess_bracket(owner, row)));
+    int64_t first = ranking.first - work.total.below;
+    if (first < 0 || first + ranking.count > work.total.inside)
+        TD_TRY(tally_row(&work, owner->everything));
+
+    /* A bracket holds far more than its share when its ends are common keys, so those go apart. */
+    td_bracket ends = work.total.seen;
+    if (work.total.inside <= 2 * ranking.count + ranking.length / 8 || ends.lowest == ends.highest)
+        return rank_inside(&work);
+    td_bracket parts[] = {{ends.lowest, ends.lowest},
+                          {ends.lowest + 1, ends.highest - 1},
+                          {ends.highest, ends.highest}};
+    for (size_t i = 0; i < TD_COUNT_OF(parts); i++) {
+        if (parts[i].lowest > parts[i].highest)
+            continue;
+        TD_TRY(tally_row(&work, parts[i]));
+        TD_TRY(rank_inside(&work));
+    }
+    return TD_OK;
 }
 
 td_status td_cpu_rank(td_device *device, td_job *job, const td_expression *keys, td_ranking ranking,

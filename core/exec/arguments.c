@@ -8,17 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static td_ref untyped(td_ref value)
+static td_ref untyped(td_ref value, bool rounded)
 {
     td_value *copy = td_derive(value);
     copy->untyped = true;
+    copy->rounded = rounded;
     return copy;
 }
 
 td_ref td_literal_value(td_graph *graph, const td_literal *literal)
 {
     td_ref leaf = td_leaf(graph, &literal->tensor, true);
-    return literal->untyped ? untyped(leaf) : leaf;
+    return literal->untyped ? untyped(leaf, literal->rounded) : leaf;
 }
 
 static td_number element_of(const td_tensor *tensor, int64_t position)
@@ -77,7 +78,7 @@ static void bind_list(td_scope *scope, const td_param *param, const td_arg *arg,
 static void set_number(td_graph *graph, td_dtype dtype, td_number number, td_argument *bound)
 {
     bound->number = number;
-    bound->value = untyped(td_constant(graph, dtype, number));
+    bound->value = untyped(td_constant(graph, dtype, number), false);
 }
 
 static const td_tensor *literal_of_rank(const td_arg *arg, int highest)
@@ -94,6 +95,9 @@ static void bind_number(td_graph *graph, const td_param *param, const td_arg *ar
         set_number(graph, scalar->dtype, element_of(scalar, 0), bound);
     else if (arg->kind == TD_ARG_TEXT && strcmp(arg->text + (arg->text[0] == '-'), "inf") == 0)
         set_number(graph, TD_FLOAT64, strtod(arg->text, NULL), bound);
+    else if (arg->kind == TD_ARG_TEXT && strcmp(param->name, "p") == 0 &&
+             strcmp(arg->text, "fro") == 0)
+        set_number(graph, TD_INT64, 2, bound);
     else
         refuse(graph, param, arg, "a number");
 }

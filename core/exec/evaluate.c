@@ -171,35 +171,25 @@ td_status td_evaluate_to_end(td_evaluator *evaluator)
     return run_pending(evaluator);
 }
 
-static void pin_current_step(td_evaluator *evaluator)
-{
-    td_graph *graph = &evaluator->graph;
-    td_node *oldest = NULL;
-    for (td_node *node = graph->newest; node != evaluator->last_run && node->step == graph->step;
-         node = node->older) {
-        td_hold_node(node);
-        oldest = node;
-    }
-    if (!evaluator->first_pinned)
-        evaluator->first_pinned = oldest;
-    if (oldest)
-        evaluator->last_pinned = graph->newest;
-}
-
 void td_evaluator_end_step(td_evaluator *evaluator)
 {
-    for (td_node *node = evaluator->first_pinned; node; node = node->newer) {
-        let_go_of_node(node);
-        if (node == evaluator->last_pinned)
-            break;
+    td_graph *graph = &evaluator->graph;
+    for (td_node *node = graph->newest; node && node->step == graph->step; node = node->older) {
+        if (node->pinned)
+            let_go_of_node(node);
+        node->pinned = false;
     }
-    evaluator->first_pinned = evaluator->last_pinned = NULL;
 }
 
-static td_status peek(td_graph *graph, td_ref value, td_number *number)
+static td_status peek(td_graph *graph, td_ref value, const td_node *last_kept, td_number *number)
 {
     td_evaluator *evaluator = (td_evaluator *)graph;
-    pin_current_step(evaluator);
+    for (td_node *node = graph->newest; node != evaluator->last_run && node->step == graph->step;
+         node = node->older) {
+        node->pinned = node->number <= last_kept->number || node == value->node;
+        if (node->pinned)
+            td_hold_node(node);
+    }
     schedule(evaluator);
     TD_TRY(run_pending(evaluator));
     return td_read_element(evaluator, value, 0, number);

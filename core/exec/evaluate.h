@@ -17,10 +17,6 @@ typedef struct td_evaluator {
     td_node *final;    /* the node that may pass the point of no return, or NULL */
     struct td_undo *undo;
     int64_t work;
-
-    /* The nodes held for the step that is being lowered, which may yet use them. */
-    td_node *first_pinned;
-    td_node *last_pinned;
 } td_evaluator;
 
 void td_evaluator_init(td_evaluator *evaluator, td_job *job, td_device *device);

@@ -71,7 +71,8 @@ static td_status admit(td_job *job, const td_device *device, const td_table *ses
         const td_entry *entry = NULL;
         TD_TRY(find_entry(session, program->subject, &entry, &job->error));
         if (!entry)
-            return td_missing_tensor(session, program->subject, NULL, &job->error);
+            return td_missing_tensor(&(td_scope){.session = session}, program->subject, NULL,
+                                     &job->error);
         outcome->subject = td_describe(entry);
         outcome->subject.name = program->subject;
     }

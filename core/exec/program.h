@@ -18,6 +18,7 @@ typedef struct td_literal {
 
     /* No dtype was stated: it is bool, int64, uint64 or float64, and may adopt an operand's. */
     bool untyped;
+    bool rounded; /* untyped integers that only float64 can hold; they are still of integer kind */
 } td_literal;
 
 typedef enum td_arg_kind { TD_ARG_NULL, TD_ARG_TEXT, TD_ARG_LITERAL, TD_ARG_LIST } td_arg_kind;

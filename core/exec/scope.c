@@ -9,26 +9,32 @@
 
 enum { MOST_NAMES_SEARCHED = 256, MOST_EDITS_SUGGESTED = 2 };
 
-static void offer_name(void *entry, void *suggestion)
+static void offer_stored(void *entry, void *suggestion)
 {
     td_suggestion_offer(suggestion, ((const td_entry *)entry)->name);
 }
 
-td_status td_missing_tensor(const td_table *session, const char *name, const char *param,
+static void offer_local(void *binding, void *suggestion)
+{
+    if (((const td_binding *)binding)->is_local)
+        td_suggestion_offer(suggestion, ((const td_binding *)binding)->name);
+}
+
+td_status td_missing_tensor(const td_scope *scope, const char *name, const char *param,
                             td_error *error)
 {
-    if (!session)
-        return td_fail_param(error, TD_TENSOR_NOT_FOUND, param,
-                             "there is no tensor '%s': a call with no session has only its inputs",
-                             name);
     td_suggestion suggestion = {.typed = name};
-    if (session->count <= MOST_NAMES_SEARCHED)
-        td_table_visit(session, offer_name, &suggestion);
-    if (suggestion.distance > 0 && suggestion.distance <= MOST_EDITS_SUGGESTED)
+    if (scope->session && scope->session->count <= MOST_NAMES_SEARCHED)
+        td_table_visit(scope->session, offer_stored, &suggestion);
+    if (scope->bindings.count <= MOST_NAMES_SEARCHED)
+        td_table_visit(&scope->bindings, offer_local, &suggestion);
+    if (suggestion.distance > 0 && suggestion.distance <= MOST_EDITS_SUGGESTED &&
+        (size_t)suggestion.distance < strlen(name))
         return td_fail_param(error, TD_TENSOR_NOT_FOUND, param,
                              "there is no tensor '%s'; did you mean '%s'?", name,
                              suggestion.nearest);
-    return td_fail_param(error, TD_TENSOR_NOT_FOUND, param, "there is no tensor '%s'", name);
+    return td_fail_param(error, TD_TENSOR_NOT_FOUND, param, "there is no tensor '%s'%s", name,
+                         scope->session ? "" : ": a call with no session has only its inputs");
 }
 
 td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
@@ -46,6 +52,7 @@ td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
     binding = td_graph_alloc(scope->graph, 1, sizeof *binding);
     binding->name = name;
     binding->last_read = TD_NO_STEP;
+    binding->read_tally = &binding->last_read;
     binding->entry = scope->session ? td_table_find(scope->session, name) : NULL;
     binding->exists = binding->entry != NULL;
     td_insist(scope->graph, td_table_add(&scope->bindings, binding, error));
@@ -65,8 +72,7 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
 {
     td_graph *graph = scope->graph;
     if (!binding->is_local && !binding->exists)
-        td_insist(graph,
-                  td_missing_tensor(scope->session, binding->name, param, &graph->job->error));
+        td_insist(graph, td_missing_tensor(scope, binding->name, param, &graph->job->error));
     if (!binding->is_local && !binding->written && !binding->stored) {
         replace(&binding->stored, td_leaf(graph, &binding->entry->tensor, false));
         binding->stored->node->entry = binding->entry;
@@ -78,6 +84,7 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
                   binding->name);
     td_value *named = td_derive(value);
     named->untyped = value->untyped;
+    named->rounded = value->rounded;
     named->name = binding->name;
     return named;
 }

@@ -18,7 +18,8 @@ typedef struct td_entry {
 /* Both of its values are held. */
 typedef struct td_binding {
     const char *name;
-    int last_read; /* the step */
+    int last_read;   /* the last step to read the value that it has now */
+    int *read_tally; /* where surveying notes that step: here, until the name is rebound */
 
     bool is_local; /* an input or a temporary, which hides the stored tensor */
     td_ref local;
@@ -56,5 +57,5 @@ void td_scope_require_writable(td_scope *scope, const td_binding *binding, const
 /* Lets go of a temporary that no step after `step` reads. */
 void td_scope_retire(td_binding *binding, int step);
 
-TD_MUST_CHECK td_status td_missing_tensor(const td_table *session, const char *name,
+TD_MUST_CHECK td_status td_missing_tensor(const td_scope *scope, const char *name,
                                           const char *param, td_error *error);

@@ -56,13 +56,20 @@ static td_ref fit_in_place(const td_call *call, td_ref result)
     return td_cast(result, input->dtype);
 }
 
+/* A fill reads nothing whose buffer it could take over, so it is made to write into its input's. */
+static td_ref over_input(td_ref input, td_ref result)
+{
+    bool is_fill = result->node->count == 1 && td_count(result) > 1;
+    return is_fill ? td_assign(input, &input->layout, result) : result;
+}
+
 /* Naming results. A result is NULL where a rehearsal could not make it. */
 
 static td_ref as_temporary(const td_lowering *lowering, td_ref result)
 {
     /* A small view would keep all of a tensor alive, and make a later update copy it. */
     bool pins_much_more = td_count(result) < result->node->count / 2 &&
-                          lowering->last_in_place > lowering->evaluator.graph.step;
+                          lowering->last_write > lowering->evaluator.graph.step;
     return pins_much_more ? td_copy(result) : td_derive(result);
 }
 
@@ -80,9 +87,11 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
     td_ref result = call->results[number];
     const char *as = number < step->as.count ? step->as.names[number] : NULL;
     const char *out = number < step->out.count ? step->out.names[number] : NULL;
-    if (as)
-        td_scope_set_local(td_binding_of(scope, as, "as"),
-                           result ? as_temporary(lowering, result) : NULL);
+    if (as) {
+        td_binding *temporary = td_binding_of(scope, as, "as");
+        td_scope_set_local(temporary, result ? as_temporary(lowering, result) : NULL);
+        temporary->last_read = lowering->last_reads[scope->graph->step][number];
+    }
 
     td_step_result sent = {.label = call->result_count > 1 ? step->op->results[number] : NULL};
     if (out)
@@ -128,6 +137,8 @@ static void lower_step(td_lowering *lowering, const td_step *step)
     check_targets(&call, &step->out, "out");
     if (step->in_place) {
         call.results[0] = fit_in_place(&call, call.results[0]);
+        if (step == &lowering->program->steps[lowering->program->step_count - 1])
+            call.results[0] = over_input(td_input_arg(&call), call.results[0]);
         call.destination = changed->name;
     }
     name_results(lowering, step, &call, step->in_place ? NULL : changed);
@@ -147,7 +158,7 @@ static void pass_over_step(td_lowering *lowering, const td_step *step)
                         step->as.count > step->out.count ? step->as.count : step->out.count};
     td_binding *changed = changed_input(&lowering->scope, step);
     int to = td_op_find_param(step->op, "to");
-    if (step->op->traits & TD_ONLY_IN_PLACE)
+    if (step->in_place)
         call.destination = changed->name;
     else if (to >= 0 && step->args[to] && step->args[to]->kind == TD_ARG_TEXT)
         call.destination = step->args[to]->text;
@@ -158,20 +169,27 @@ static void pass_over_step(td_lowering *lowering, const td_step *step)
 
 static void note_read(td_binding *binding, int step)
 {
-    binding->last_read = step;
+    *binding->read_tally = step;
 }
 
-/* Finds each name's last use, and binds the inputs. */
+/* Finds each value's last use, and binds the inputs. */
 static void survey(td_lowering *lowering, const td_step *unused)
 {
     (void)unused;
     const td_program *program = lowering->program;
     td_scope *scope = &lowering->scope;
+    lowering->last_reads =
+        td_graph_alloc(scope->graph, program->step_count, sizeof *lowering->last_reads);
     for (size_t i = 0; i < program->step_count; i++) {
+        const td_targets *as = &program->steps[i].as;
         scope->graph->step = (int)i;
         td_visit_operands(scope, &program->steps[i], note_read, (int)i);
-        if (program->steps[i].in_place)
-            lowering->last_in_place = (int)i;
+        for (int r = 0; r < as->count; r++) {
+            if (as->names[r])
+                td_binding_of(scope, as->names[r], "as")->read_tally = &lowering->last_reads[i][r];
+        }
+        if (program->steps[i].in_place || program->steps[i].out.count > 0)
+            lowering->last_write = (int)i;
     }
     scope->graph->step = TD_NO_STEP;
     for (size_t i = 0; i < program->return_count; i++)
@@ -229,9 +247,10 @@ td_status td_lower_steps(td_lowering *lowering)
     return lower_all(lowering, false);
 }
 
-static td_status decline_to_peek(td_graph *graph, td_ref value, td_number *number)
+static td_status decline_to_peek(td_graph *graph, td_ref value, const td_node *last_kept,
+                                 td_number *number)
 {
-    (void)value;
+    (void)value, (void)last_kept;
     *number = 0;
     return td_fail(&graph->job->error, TD_NEEDS_WORKER, "a rehearsal computes nothing");
 }
@@ -245,7 +264,7 @@ td_status td_rehearse_steps(td_lowering *lowering)
 void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device,
                       const td_table *session, const td_program *program)
 {
-    *lowering = (td_lowering){.program = program, .last_in_place = TD_NO_STEP};
+    *lowering = (td_lowering){.program = program, .last_write = TD_NO_STEP};
     td_evaluator_init(&lowering->evaluator, job, device);
     lowering->scope = (td_scope){.graph = &lowering->evaluator.graph, .session = session};
 }

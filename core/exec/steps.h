@@ -15,7 +15,9 @@ typedef struct td_lowering {
     const td_program *program;
     td_evaluator evaluator;
     td_scope scope;
-    int last_in_place; /* the step */
+    int last_write;                    /* the step */
+    int (*last_reads)[TD_MAX_RESULTS]; /* for each temporary of each step, the last step to read it
+                                        */
 
     /* With TD_REPLY_STEP, those of the last step. */
     td_step_result results[TD_MAX_RESULTS];

@@ -137,7 +137,11 @@ static td_status take_base(td_evaluator *evaluator, td_node *update)
     size_t element = (size_t)td_dtype_size(update->dtype);
     td_block *block = &base->buffer->block;
     bool fits = (size_t)update->count * element <= block->capacity;
-    if (!td_may_overwrite(base, 1) || (!fits && base->buffer->space))
+
+    /* With enough duplicates, a copy is cheaper than undoing, and lets the work be stopped. */
+    bool outweighs_copy = base->surrendered && update->kind == TD_NODE_SCATTER &&
+                          td_count(update->inputs[1]) > base->count;
+    if (!td_may_overwrite(base, 1) || outweighs_copy || (!fits && base->buffer->space))
         return copy_base(evaluator, update, base);
 
     td_error *error = &evaluator->graph.job->error;

@@ -25,6 +25,7 @@ typedef struct array_reader {
     td_block block;
     char *next;
     bool outgrown; /* the attempt failed, with no error, only because its dtype was a guess */
+    bool rounded;
 } array_reader;
 
 /* Messages. */
@@ -178,7 +179,8 @@ static td_status read_untyped(array_reader *self, td_token first)
             return status;
     }
     TD_TRY(read_as(self, TD_FLOAT64));
-    if (self->elements.saw_float)
+    self->rounded = !self->elements.saw_float;
+    if (!self->rounded || self->options->may_round)
         return TD_OK;
 
     /* They are all integers, so rounding them would be a surprise. This finds one to refuse. */
@@ -257,7 +259,8 @@ td_status td_read_array(td_job *job, const td_json *value, const td_array_option
         return status;
     }
     *literal = (td_literal){.tensor = {.dtype = self.elements.dtype, .shape = self.shape},
-                            .untyped = !options->typed};
+                            .untyped = !options->typed,
+                            .rounded = self.rounded};
     TD_TRY(td_buffer_adopt(job, &self.block, &literal->tensor.buffer));
     return td_buffer_give_to_job(job, literal->tensor.buffer);
 }

@@ -9,6 +9,7 @@ typedef struct td_array_options {
     bool typed; /* otherwise: the first of bool, int64, uint64 and float64 that holds it all */
     td_dtype dtype;
     bool null_is_nan;
+    bool may_round; /* untyped integers beyond 64 bits, as JavaScript and Go print 1e20 */
 } td_array_options;
 
 /* The job owns the literal's buffer. */

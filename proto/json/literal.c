@@ -48,7 +48,8 @@ static td_status read_data(td_job *job, const td_json *data, const char *what,
     td_array_options options = {.what = what,
                                 .typed = stated->states_dtype || stated->casts,
                                 .dtype = stated->states_dtype ? stated->dtype : stated->cast,
-                                .null_is_nan = stated->null_is_nan};
+                                .null_is_nan = stated->null_is_nan,
+                                .may_round = stated->holds_operands};
     TD_TRY(td_read_array(job, data, &options, literal));
     if (!stated->states_shape)
         return TD_OK;

@@ -6,6 +6,7 @@
 
 #include <cJSON.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -183,8 +184,18 @@ static td_status fail_unknown(td_job *job, const char *what, const char *key,
     td_suggestion suggestion = {.typed = key};
     for (size_t i = 0; i < count; i++)
         td_suggestion_offer(&suggestion, fields[i].name);
+    if (suggestion.distance <= 1 + (int)strnlen(key, 12) / 3)
+        return td_fail_param(&job->error, TD_INVALID_PARAMETER, key,
+                             "%s takes no '%.100s'; did you mean '%s'?", what, key,
+                             suggestion.nearest);
+
+    char known[256] = "";
+    for (size_t i = 0, length = 0; i < count && length < sizeof known; i++)
+        length += (size_t)snprintf(known + length, sizeof known - length, "%s%s", i > 0 ? ", " : "",
+                                   fields[i].name);
     return td_fail_param(&job->error, TD_INVALID_PARAMETER, key,
-                         "%s takes no '%.100s'; did you mean '%s'?", what, key, suggestion.nearest);
+                         "%s takes no '%.100s'; the nearest is '%s', of %s", what, key,
+                         suggestion.nearest, known);
 }
 
 td_status td_json_bind(td_job *job, const td_json *value, const char *what, td_field *fields,

@@ -123,3 +123,14 @@ def test_of_two_failing_steps_the_earlier_is_named(session):
 )
 def test_a_malformed_program_is_refused(session, fields):
     assert refusal(session, **fields)["status"] in {400, 422}
+
+
+def test_checking_ahead_does_not_trust_a_value_that_data_will_change(session):
+    steps = [
+        step("zeros", shape=[], dtype="int64", out="n"),
+        step("nonzero", input=[1, 0, 1], to="i"),
+        step("numel", input="i", to="k"),
+        step("add_", input="n", other="k"),
+        step("div", input=10, other="n", rounding_mode="floor", to="q"),
+    ]
+    assert session.run(steps, ["q"])["q"] == 5

@@ -126,8 +126,10 @@ static td_ref lower_addmm(td_call *call)
     td_ref product = multiply(call, a, factor(b, dtype, "mat2"), accumulator_of(dtype));
     td_ref start = addend(td_input_arg(call), product, dtype, "input");
 
-    /* As in BLAS, a beta of 0 ignores the input, NaN and all. */
-    td_ref result = td_scale_by(call, product, "alpha");
+    /* As in BLAS, a factor of 0 ignores its term, NaN and all. */
+    td_ref result = td_number_arg(call, "alpha") == 0
+                        ? td_full(call->graph, product->dtype, &product->shape, 0)
+                        : td_scale_by(call, product, "alpha");
     if (td_number_arg(call, "beta") != 0)
         result = td_binary(TD_FN_ADD, td_scale_by(call, start, "beta"), result);
     return td_cast(result, dtype);

@@ -119,15 +119,24 @@ static td_ref progression(td_ref counts, td_number start, td_number step)
     return td_with(TD_FN_ADD, td_with(TD_FN_MUL, counts, step), start);
 }
 
+static td_dtype natural_dtype(const td_call *call)
+{
+    td_ref numbers[] = {td_tensor_arg(call, "start"), td_tensor_arg(call, "end"),
+                        td_tensor_arg(call, "step")};
+    td_dtype dtype = TD_INT64;
+    for (size_t i = 0; i < TD_COUNT_OF(numbers); i++) {
+        if (td_dtype_is_float(numbers[i]->dtype))
+            return TD_FLOAT64;
+        dtype = numbers[i]->dtype == TD_UINT64 ? TD_UINT64 : dtype;
+    }
+    return dtype;
+}
+
 /* `variant` is true for range, which includes its end, and which PyTorch makes float by default. */
 static td_ref lower_arange(td_call *call)
 {
     bool includes_end = call->op->variant;
-    td_dtype natural =
-        td_promote((td_ref[]){td_tensor_arg(call, "start"), td_tensor_arg(call, "end"),
-                              td_tensor_arg(call, "step")},
-                   3);
-    td_dtype dtype = td_dtype_arg(call, includes_end ? TD_FLOAT64 : natural);
+    td_dtype dtype = td_dtype_arg(call, includes_end ? TD_FLOAT64 : natural_dtype(call));
     if (dtype == TD_BOOL)
         td_refuse(call->graph, TD_INVALID_DTYPE, "dtype", "a sequence cannot be bool");
 
@@ -163,7 +172,7 @@ static td_ref lower_linspace(td_call *call)
     if (steps <= 1)
         return td_full(call->graph, dtype, &(td_shape){1, {steps}}, ends[0]);
 
-    td_number step = (ends[1] - ends[0]) / (steps - 1);
+    td_number step = steps > 2 ? (ends[1] - ends[0]) / (steps - 1) : 0; /* which could overflow */
     td_ref counts = td_cast(td_iota(call->graph, steps), TD_FLOAT64);
     td_ref rising = progression(counts, ends[0], step);
     td_ref falling = progression(td_with(TD_FN_SUB, counts, steps - 1), ends[1], step);

@@ -1,39 +1,103 @@
 /* Reductions over groups of rows. */
 #include "core/ops/families/family.h"
 
-/* Row i of a tensor belongs to group of_row[i], which is int64 and below `count`. */
+/*
+ * A scatter's values must be in memory, in the accumulator's dtype. So rows go in slices, and each
+ * slice is gathered, converted and added before the next.
+ */
+enum { SLICE_ELEMENTS = 1 << 20, MOST_SLICES = 512 };
+
 typedef struct groups {
-    td_ref of_row;
+    td_ref of_row; /* integers below `count` */
     int64_t count;
+    td_ref table;
+    td_ref picks; /* row i is table[picks[i]], or if this is NULL, table[i] */
+    bool skips_nan;
 } groups;
 
-static td_ref combine(groups by, td_ref rows, td_scatter_mode mode, td_number start)
+/* What each row adds to its group. */
+typedef enum share {
+    SHARE_ONE,
+    SHARE_VALUE,
+    SHARE_SHRUNK_VALUE,
+    SHARE_LOWEST,
+    SHARE_HIGHEST
+} share;
+
+#define SHRINK 0x1p-64 /* no sum of float64 overflows at this scale */
+
+static td_ref share_of(const groups *by, share kind, td_dtype dtype, int64_t first, int64_t count)
 {
-    td_shape shape = rows->shape;
-    shape.dims[0] = by.count;
-    td_ref totals = td_dense(td_full(rows->graph, rows->dtype, &shape, start));
-    td_selection slots = td_select_along(totals, 0, by.of_row);
-    return td_write(&slots, rows, mode);
+    td_ref rows = NULL;
+    if (by->picks) {
+        td_selection picked = td_select_along(by->table, 0, td_narrow(by->picks, 0, first, count));
+        rows = td_read(&picked);
+    } else {
+        rows = td_narrow(by->table, 0, first, count);
+    }
+
+    bool is_key = kind == SHARE_LOWEST || kind == SHARE_HIGHEST;
+    td_ref added = kind == SHARE_ONE ? td_full(rows->graph, dtype, &rows->shape, 1)
+                   : is_key
+                       ? td_extreme_key(rows, kind == SHARE_LOWEST ? TD_LOWEST : TD_HIGHEST)
+                       : td_with(TD_FN_MUL, td_cast(rows, dtype), kind == SHARE_VALUE ? 1 : SHRINK);
+    if (!by->skips_nan || !td_dtype_is_float(rows->dtype))
+        return added;
+    td_ref nothing = td_like(added, is_key ? td_dtype_lowest(added->dtype) : 0);
+    return td_where(td_unary(TD_FN_IS_NAN, td_widen(rows)), nothing, added);
 }
 
-static td_ref group_sums(groups by, td_ref rows)
+/* Sums the shares in `dtype`; or for keys, which have their own, takes the largest. */
+static td_ref combine(const groups *by, share kind, td_dtype dtype)
 {
-    return combine(by, rows, TD_SCATTER_ADD, 0);
+    bool is_key = kind == SHARE_LOWEST || kind == SHARE_HIGHEST;
+    td_shape shape = by->table->shape;
+    shape.dims[0] = by->count;
+    dtype = share_of(by, kind, dtype, 0, 0)->dtype;
+    td_ref totals =
+        td_dense(td_full(by->table->graph, dtype, &shape, is_key ? td_dtype_lowest(dtype) : 0));
+
+    int64_t row_count = td_count(by->of_row);
+    int64_t slice =
+        td_max(td_ceil_div(SLICE_ELEMENTS, td_max(td_shape_span(&shape, 1, shape.rank), 1)),
+               td_ceil_div(row_count, MOST_SLICES));
+    for (int64_t first = 0; first < row_count; first += slice) {
+        int64_t count = td_min(slice, row_count - first);
+        td_selection slots =
+            td_select_along(totals, 0, td_cast(td_narrow(by->of_row, 0, first, count), TD_INT64));
+        totals = td_write(&slots, share_of(by, kind, dtype, first, count),
+                          is_key ? TD_SCATTER_MAX : TD_SCATTER_ADD);
+    }
+    return totals;
 }
 
-static td_ref group_sizes(groups by)
+static td_ref group_sums(const groups *by, td_dtype dtype)
 {
-    return group_sums(by, td_full(by.of_row->graph, TD_INT64, &by.of_row->shape, 1));
+    return td_cast(combine(by, SHARE_VALUE, td_dtype_is_float(dtype) ? TD_FLOAT64 : dtype), dtype);
 }
 
-/* Passes over rows where `counted` is false. An empty group's result means nothing. */
-static td_ref group_extremes(groups by, td_ref rows, td_ref counted, td_end end)
+static td_ref group_sizes(const groups *by)
 {
-    td_ref keys = td_extreme_key(rows, end);
-    td_number lowest = td_dtype_lowest(keys->dtype);
-    if (counted)
-        keys = td_where(counted, keys, td_like(keys, lowest));
-    return td_from_extreme_key(combine(by, keys, TD_SCATTER_MAX, lowest), end, rows->dtype);
+    return combine(&(groups){by->of_row, by->count, by->of_row}, SHARE_ONE, TD_INT64);
+}
+
+/* In float64. */
+static td_ref group_means(const groups *by, td_ref counts)
+{
+    counts = td_cast(counts, TD_FLOAT64);
+    td_ref sums = combine(by, SHARE_VALUE, TD_FLOAT64);
+    td_ref means = td_binary(TD_FN_DIV, sums, counts);
+    if (by->table->dtype != TD_FLOAT64)
+        return means;
+    td_ref shrunk = td_binary(TD_FN_DIV, combine(by, SHARE_SHRUNK_VALUE, TD_FLOAT64), counts);
+    return td_where(td_is_finite(sums), means, td_with(TD_FN_DIV, shrunk, SHRINK));
+}
+
+/* An empty group's result means nothing. */
+static td_ref group_extremes(const groups *by, td_end end)
+{
+    td_ref keys = combine(by, end == TD_LOWEST ? SHARE_LOWEST : SHARE_HIGHEST, TD_INT64);
+    return td_from_extreme_key(keys, end, by->table->dtype);
 }
 
 static td_ref lower_bincount(td_call *call)
@@ -49,13 +113,14 @@ static td_ref lower_bincount(td_call *call)
 
     int64_t bins = td_size_arg(call, "minlength");
     if (td_count(input) > 0) {
+        const td_node *last_kept = call->graph->newest;
         td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
-        bins = td_max(bins, (int64_t)td_peek(top) + 1);
+        bins = td_max(bins, (int64_t)td_peek(top, last_kept) + 1);
     }
-    groups by = {td_cast(input, TD_INT64), bins};
+    groups by = {input, bins, weights};
     if (!weights)
-        return group_sizes(by);
-    return group_sums(by, weights->dtype == TD_FLOAT32 ? weights : td_cast(weights, TD_FLOAT64));
+        return group_sizes(&by);
+    return group_sums(&by, weights->dtype == TD_FLOAT32 ? TD_FLOAT32 : TD_FLOAT64);
 }
 
 /* Bags of embeddings. */
@@ -105,35 +170,31 @@ static td_ref lower_embedding_bag(td_call *call)
     }
 
     groups bags = bags_from_offsets(call, td_count(index));
-    td_selection chosen =
-        td_select_along(table, 0, td_narrow(positions, 0, 0, td_count(bags.of_row)));
-    td_ref rows = td_cast(td_read(&chosen), dtype);
+    bags.table = table;
+    bags.picks = positions;
     if (mode == BAG_SUM)
-        return group_sums(bags, rows);
-
-    td_ref sizes = td_unsqueeze(group_sizes(bags), 1);
-    if (mode == BAG_MAX)
-        return td_where(td_truth(sizes), group_extremes(bags, rows, NULL, TD_HIGHEST),
-                        td_like(rows, 0));
-    td_ref divisors = td_cast(td_with(TD_FN_MAXIMUM, sizes, 1), TD_FLOAT64);
-    return td_cast(td_binary(TD_FN_DIV, group_sums(bags, td_cast(rows, TD_FLOAT64)), divisors),
-                   dtype);
+        return group_sums(&bags, dtype);
+    td_ref sizes = td_unsqueeze(group_sizes(&bags), 1);
+    td_ref found = td_cast(
+        mode == BAG_MAX ? group_extremes(&bags, TD_HIGHEST) : group_means(&bags, sizes), dtype);
+    return td_where(td_truth(sizes), found, td_like(found, 0));
 }
 
 /* Statistics of groups, which skip NaN. */
 
 enum { COUNT, SUM, MEAN, MIN, MAX, QUANTILE };
 
-/* `rows` is [n, columns]; `counts`, like the result, is [groups, columns]. */
-static td_ref group_quantiles(groups by, td_ref rows, td_ref counts, td_ref q)
+/* The table is [n, columns]; `counts`, like the result, is [groups, columns]. */
+static td_ref group_quantiles(const groups *by, td_ref counts, td_ref q)
 {
+    td_ref rows = by->table;
     int64_t row_count = rows->shape.dims[0];
     if (row_count == 0)
         return td_full(rows->graph, TD_FLOAT64, &counts->shape, NAN);
 
     /* Sorted by value and then stably by group, each group starts with its numbers, in order. */
     td_ref by_value = td_order(rows, 0, TD_LOWEST, 0, row_count);
-    td_ref by_group = td_order(td_take_along(by.of_row, 0, by_value), 0, TD_LOWEST, 0, row_count);
+    td_ref by_group = td_order(td_take_along(by->of_row, 0, by_value), 0, TD_LOWEST, 0, row_count);
     td_ref sorted = td_take_along(rows, 0, td_take_along(by_value, 0, by_group));
 
     td_ref sizes = group_sizes(by);
@@ -150,37 +211,20 @@ static td_ref group_quantiles(groups by, td_ref rows, td_ref counts, td_ref q)
     return td_interpolate(neighbours[0], neighbours[1], td_binary(TD_FN_SUB, rank, whole_ranks[0]));
 }
 
-static td_ref numbers_in(td_ref rows)
-{
-    if (!td_dtype_is_float(rows->dtype))
-        return td_full(rows->graph, TD_BOOL, &rows->shape, 1);
-    return td_compare(TD_FN_EQ, rows, rows);
-}
-
-static td_ref sums_of_numbers(groups by, td_ref rows, td_dtype dtype)
-{
-    return group_sums(by, td_cast(td_where(numbers_in(rows), rows, td_like(rows, 0)), dtype));
-}
-
-static td_ref group_statistic(const td_call *call, groups by, td_ref rows)
+static td_ref group_statistic(const td_call *call, const groups *by)
 {
     int statistic = (int)td_int_arg(call, "reduce");
     if (statistic == SUM)
-        return sums_of_numbers(by, rows, td_sum_dtype(rows->dtype));
-    td_ref counts = group_sums(by, td_cast(numbers_in(rows), TD_INT64));
+        return group_sums(by, td_sum_dtype(by->table->dtype));
+    td_ref counts = combine(by, SHARE_ONE, TD_INT64);
     if (statistic == COUNT)
         return counts;
 
-    td_ref found = NULL;
-    if (statistic == MEAN)
-        found = td_binary(TD_FN_DIV, sums_of_numbers(by, rows, TD_FLOAT64),
-                          td_cast(counts, TD_FLOAT64));
-    else if (statistic == QUANTILE)
-        found = group_quantiles(by, rows, counts, td_quantiles_arg(call));
-    else
-        found =
-            group_extremes(by, rows, numbers_in(rows), statistic == MIN ? TD_LOWEST : TD_HIGHEST);
-    found = td_cast(found, td_float_dtype(rows->dtype));
+    td_ref found = statistic == MEAN ? group_means(by, counts)
+                   : statistic == QUANTILE
+                       ? group_quantiles(by, counts, td_quantiles_arg(call))
+                       : group_extremes(by, statistic == MIN ? TD_LOWEST : TD_HIGHEST);
+    found = td_cast(found, td_float_dtype(by->table->dtype));
     return td_where(td_truth(counts), found, td_like(found, NAN));
 }
 
@@ -197,12 +241,13 @@ static td_ref lower_group_reduce(td_call *call)
         td_refuse(call->graph, TD_INVALID_PARAMETER, "q",
                   "q is needed with \"reduce\": \"quantile\", and only then");
 
-    groups by = {.count = td_size_arg(call, "size")};
+    groups by = {.count = td_size_arg(call, "size"), .skips_nan = true};
     by.of_row = td_positions(index, by.count, "index", "the set of groups");
     td_shape shape = input->shape;
     td_shape matrix = {2, {shape.dims[0], td_shape_span(&shape, 1, shape.rank)}};
     shape.dims[0] = by.count;
-    return td_reshape(group_statistic(call, by, td_reshape(input, &matrix)), &shape);
+    by.table = td_reshape(input, &matrix);
+    return td_reshape(group_statistic(call, &by), &shape);
 }
 
 /* clang-format off */

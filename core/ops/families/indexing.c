@@ -16,7 +16,11 @@ static td_ref write_fitted(const td_call *call, const td_selection *selection, t
 
 static td_ref source_arg(const td_call *call, const char *param)
 {
-    return td_source_for(td_tensor_arg(call, param), td_input_arg(call)->dtype, param);
+    td_ref source = td_tensor_arg(call, param);
+    td_dtype dtype = td_input_arg(call)->dtype;
+    bool wraps = write_mode(call) == TD_SCATTER_ADD && !source->untyped &&
+                 td_dtype_kind(source->dtype) <= td_dtype_kind(dtype); /* as arithmetic does */
+    return wraps ? td_cast(source, dtype) : td_source_for(source, dtype, param);
 }
 
 /* Slices along one dim. */
@@ -123,6 +127,15 @@ static td_ref shifts_of_mask(td_ref mask, td_ref from, int dim, const char *para
     return shifts;
 }
 
+static td_ref shifts_of_index(const td_call *call, size_t item, td_ref from, int dim)
+{
+    td_ref index = td_integers(td_argument_named(call, "indices")->items[item], "indices");
+    const char *label = td_job_format(call->graph->job, "indices[%zu]", item);
+    td_insist(call->graph, label ? TD_OK : TD_OUT_OF_MEMORY);
+    td_ref positions = td_positions_along(index, td_input_arg(call), dim, label);
+    return td_with(TD_FN_MUL, positions, from->layout.strides[dim]);
+}
+
 static void require_enough_dims(const td_argument *indices, td_ref input)
 {
     int64_t named = 0;
@@ -148,11 +161,8 @@ static td_selection axes_of(const td_call *call, td_ref from)
             dim++;
             continue;
         }
-        td_ref shifts =
-            is_mask(index)
-                ? shifts_of_mask(index, from, dim, "indices")
-                : td_with(TD_FN_MUL, td_positions_along(index, td_input_arg(call), dim, "indices"),
-                          from->layout.strides[dim]);
+        td_ref shifts = is_mask(index) ? shifts_of_mask(index, from, dim, "indices")
+                                       : shifts_of_index(call, i, from, dim);
         dim += is_mask(index) ? index->shape.rank : 1;
 
         /* The index dims stay in place only while the indexed axes are adjacent. */

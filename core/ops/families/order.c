@@ -222,7 +222,10 @@ static td_ref lower_searchsorted(td_call *call)
         td_refuse(call->graph, TD_INVALID_SHAPE, "input",
                   "input has shape %s, but must match sorted_sequence's %s in all but the last dim",
                   td_shape_text(&input->shape).text, td_shape_text(&sorted->shape).text);
-    return td_search(sorted, input, td_bool_arg(call, "right"));
+    bool right = td_bool_arg(call, "right");
+    if (right && td_given(call, "side") && !td_bool_arg(call, "side"))
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "side", "side is \"left\", but right is true");
+    return td_search(sorted, input, right || td_bool_arg(call, "side"));
 }
 
 static td_ref lower_isin(td_call *call)
@@ -233,11 +236,12 @@ static td_ref lower_isin(td_call *call)
     td_ref found = td_full(call->graph, TD_BOOL, &input->shape, 0);
     if (count > 0) {
         td_dtype dtype = td_comparison_dtype(input, other);
-        td_ref wanted = td_comparand(input, dtype);
-        td_ref members = td_flatten(td_comparand(other, dtype));
+        bool floats = td_dtype_is_float(input->dtype) || td_dtype_is_float(other->dtype);
+        td_ref wanted = floats ? td_comparand(input, dtype) : input;
+        td_ref members = td_flatten(floats ? td_comparand(other, dtype) : other);
         td_ref sorted = td_take_along(members, 0, td_order(members, 0, TD_LOWEST, 0, count));
         td_ref place = td_search(td_narrow(sorted, 0, 0, count - 1), wanted, false);
-        found = td_binary(TD_FN_EQ, td_take_along(sorted, 0, place), wanted);
+        found = td_compare(TD_FN_EQ, td_take_along(sorted, 0, place), wanted);
     }
     return td_bool_arg(call, "invert") ? td_not(found) : found;
 }
@@ -265,7 +269,7 @@ static const td_op ops[] = {
      .example = VECTOR, .lower = lower_sort, .variant = true},
     {"topk", .summary = "The k largest or smallest along a dim, in order; a mask filters a vector.",
      .params = {TD_INPUT, K, TD_DIM("-1"), {"largest", TD_PARAM_BOOL, "true"},
-                {"mask", TD_PARAM_TENSOR, "null"}},
+                {"mask", TD_PARAM_TENSOR, "null"}, {"sorted", TD_PARAM_BOOL, "true"}},
      .traits = TD_SHAPED_BY_DATA, .results = {"values", "indices"},
      .example = TD_JSON({"input": [3, 1, 4, 1, 5], "k": 2}), .lower = lower_topk},
     {"quantile", .summary = "Quantiles along a dim; a vector q adds a first dim.",
@@ -277,7 +281,8 @@ static const td_op ops[] = {
      .params = {TD_INPUT}, .traits = TD_SHAPED_BY_DATA, .results = {"values", "inverse", "counts"},
      .example = VECTOR, .lower = lower_unique},
     {"searchsorted", .summary = "Where each element would go in a sorted sequence.",
-     .params = {{"sorted_sequence", TD_PARAM_TENSOR}, TD_INPUT, {"right", TD_PARAM_BOOL, "false"}},
+     .params = {{"sorted_sequence", TD_PARAM_TENSOR}, TD_INPUT, {"right", TD_PARAM_BOOL, "false"},
+                {"side", TD_PARAM_CHOICE, "null", TD_CHOICES("left", "right")}},
      .example = TD_JSON({"sorted_sequence": [1, 3, 5], "input": [3, 6]}),
      .lower = lower_searchsorted},
     {"isin", .summary = "Whether each element is among those of other.",

@@ -127,7 +127,10 @@ static td_ref lower_pow(td_call *call)
     if (known < 0 && !td_dtype_is_float(x.dtype))
         td_refuse(call->graph, TD_INVALID_VALUE, "other",
                   "other is %Lg, but an integer cannot be raised to a negative power", known);
-    return td_cast(td_power(x.a, known), x.dtype);
+
+    /* These take two roundings, which in float64 are too fine to show in a narrower result. */
+    bool rounds_twice = td_dtype_is_float(x.dtype) && (known == 3 || known == -2 || known == -0.5);
+    return td_cast(td_power(rounds_twice ? td_cast(x.a, TD_FLOAT64) : x.a, known), x.dtype);
 }
 
 /* clang-format off */

@@ -41,7 +41,9 @@ static td_ref lower_variance(td_call *call)
     td_ref input = td_input_arg(call);
     td_dims dims = td_dims_arg(call, "dim", input->shape.rank);
     td_ref mean = td_mean(input, dims, TD_FLOAT64);
-    td_ref spread = variance_about(input, mean, dims, td_number_arg(call, "correction"));
+    td_number correction =
+        td_number_arg(call, td_given(call, "unbiased") ? "unbiased" : "correction");
+    td_ref spread = variance_about(input, mean, dims, correction);
     if (call->op->variant)
         spread = td_unary(TD_FN_SQRT, spread);
     return td_finish_fold(call, td_cast(spread, result_dtype(call)), dims);
@@ -234,14 +236,15 @@ static td_ref lower_softmax(td_call *call)
 /* clang-format off */
 #define P(fallback) {"p", TD_PARAM_NUMBER, fallback}
 #define CORRECTION {"correction", TD_PARAM_NUMBER, "1"}
+#define UNBIASED {"unbiased", TD_PARAM_BOOL, "null"}
 #define ALONG_ROWS TD_JSON({"input": [[3.0, 4.0], [1.0, 1.0]], "dim": 1})
 
 static const td_op ops[] = {
     {"var", .summary = "The variance about the mean, divided by n − correction.",
-     .params = {TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM},
+     .params = {TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM, UNBIASED},
      .example = ALONG_ROWS, .lower = lower_variance, .variant = false},
     {"std", .summary = "The square root of var.",
-     .params = {TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM},
+     .params = {TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM, UNBIASED},
      .example = ALONG_ROWS, .lower = lower_variance, .variant = true},
     {"norm", .summary = "The vector p-norm.",
      .params = {TD_INPUT, P("2"), TD_DIMS, TD_KEEPDIM},

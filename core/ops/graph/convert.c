@@ -109,7 +109,7 @@ td_dtype td_promote(const td_ref *values, size_t count)
         int strength = values[i]->shape.rank > 0 ? DIMENSIONED : RANK_0;
         if (values[i]->untyped)
             strength = td_count(values[i]) > 0 ? UNTYPED : UNTYPED_EMPTY;
-        td_dtype dtype = values[i]->dtype;
+        td_dtype dtype = values[i]->rounded ? TD_INT64 : values[i]->dtype;
         of[strength] = of[strength] == NO_DTYPE ? dtype : td_dtype_promote(of[strength], dtype);
     }
     /* `[]` says nothing of its kind. */
@@ -138,6 +138,10 @@ static td_rule range_of(td_dtype dtype)
 
 td_ref td_convert(td_ref value, td_dtype dtype, const char *param)
 {
+    if (value->rounded && !td_dtype_is_float(dtype))
+        td_refuse(value->graph, TD_INVALID_VALUE, param,
+                  "%s has an integer that %s cannot hold; write it with a '.' to make it a float",
+                  param, td_dtype_name(dtype));
     bool always_fits =
         value->dtype == dtype ||
         (td_dtype_is_float(dtype) && td_element_highest(value->dtype) <= td_element_highest(dtype));
@@ -162,13 +166,11 @@ td_ref td_operand(td_ref value, td_dtype dtype, const char *param)
 
 td_ref td_source_for(td_ref value, td_dtype dtype, const char *param)
 {
-    if (value->untyped)
-        return td_convert(value, dtype, param);
-    if (td_dtype_kind(value->dtype) > td_dtype_kind(dtype))
+    if (!value->untyped && td_dtype_kind(value->dtype) > td_dtype_kind(dtype))
         td_refuse(value->graph, TD_INVALID_DTYPE, param,
                   "%s is %s, which cannot be written into a tensor of %s; cast it first", param,
                   td_dtype_name(value->dtype), td_dtype_name(dtype));
-    return td_cast(value, dtype);
+    return td_convert(value, dtype, param);
 }
 
 td_ref td_filler_for(td_ref value, td_dtype dtype, const char *param)
@@ -213,7 +215,7 @@ static bool surely_fits(td_ref value, td_dtype dtype)
 {
     td_rule range = range_of(dtype);
     return td_dtype_promote(value->dtype, dtype) == dtype ||
-           (td_is_known(value) && first_breach(value, &range) < 0);
+           (!value->rounded && td_is_known(value) && first_breach(value, &range) < 0);
 }
 
 /* An integer scalar beyond a tensor's range still compares as the number it is. */
@@ -234,6 +236,9 @@ td_ref td_compare(td_fn fn, td_ref a, td_ref b)
 {
     bool floats = td_dtype_is_float(a->dtype) || td_dtype_is_float(b->dtype);
     td_dtype dtype = td_comparison_dtype(a, b);
+    td_ref exact = a->rounded ? b : a;
+    if ((a->rounded || b->rounded) && (exact->dtype == TD_INT64 || exact->dtype == TD_UINT64))
+        (void)td_convert(a->rounded ? a : b, exact->dtype, a->rounded ? "input" : "other");
     if (floats || dtype != TD_FLOAT64)
         return td_binary(fn, td_comparand(a, dtype), td_comparand(b, dtype));
 

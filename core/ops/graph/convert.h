@@ -29,7 +29,7 @@ td_ref td_convert(td_ref value, td_dtype dtype, const char *param);
 /* An operand of an op whose result is `dtype`, in the dtype that the op computes in. */
 td_ref td_operand(td_ref value, td_dtype dtype, const char *param);
 
-/* Elements to be written into a tensor of `dtype`. */
+/* Elements to be written into a tensor of `dtype`, which must hold them, and their kind. */
 td_ref td_source_for(td_ref value, td_dtype dtype, const char *param);
 
 /* The one number that an op fills a tensor of `dtype` with. */

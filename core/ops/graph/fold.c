@@ -174,6 +174,18 @@ td_ref td_order(td_ref value, int dim, td_end from, int64_t first, int64_t count
     return td_move_dim(ranked, last, dim);
 }
 
+/* In a sort's order, where NaN is the largest. `probe` is from `sorted`, and promotes as that does.
+ */
+static td_ref precedes(td_fn fn, td_ref probe, td_ref sorted, td_ref values)
+{
+    if (!td_dtype_is_float(sorted->dtype) && !td_dtype_is_float(values->dtype))
+        return td_compare(fn, probe, values);
+    td_dtype dtype = td_comparison_dtype(sorted, values);
+    probe = sorted->untyped ? td_cast(probe, td_dtype_compute(dtype)) : td_comparand(probe, dtype);
+    return td_binary(fn, td_sort_key(probe, TD_LOWEST),
+                     td_sort_key(td_comparand(values, dtype), TD_LOWEST));
+}
+
 /*
  * Every search halves its range in step, so each round is one gather, whatever the device. The
  * answer always lies in [passed, passed + left].
@@ -181,16 +193,11 @@ td_ref td_order(td_ref value, int dim, td_end from, int64_t first, int64_t count
 td_ref td_search(td_ref sorted, td_ref values, bool right)
 {
     int last = sorted->shape.rank - 1;
-    td_dtype dtype = td_comparison_dtype(sorted, values);
-    td_ref wanted = td_sort_key(td_comparand(values, dtype), TD_LOWEST);
     td_ref passed = td_full(values->graph, TD_INT64, &values->shape, 0);
     for (int64_t left = sorted->shape.dims[last], jump = 0; left > 0; left -= jump) {
         jump = left == 1 ? 1 : left / 2;
-        td_value *probe =
-            td_derive(td_take_along(td_narrow(sorted, last, jump - 1, 1), last, passed));
-        probe->untyped = sorted->untyped;
-        td_ref found = td_sort_key(td_comparand(probe, dtype), TD_LOWEST);
-        td_ref before = td_binary(right ? TD_FN_LE : TD_FN_LT, found, wanted);
+        td_ref probe = td_take_along(td_narrow(sorted, last, jump - 1, 1), last, passed);
+        td_ref before = precedes(right ? TD_FN_LE : TD_FN_LT, probe, sorted, values);
         passed = td_where(before, td_with(TD_FN_ADD, passed, jump), passed);
     }
     return passed;

@@ -2,6 +2,8 @@
 
 #include "core/ops/graph/views.h"
 
+#include <string.h>
+
 enum { MOST_KNOWN_ELEMENTS = 256, FEWEST_UNCACHED_ELEMENTS = 1 << 18 };
 
 void td_refuse(td_graph *graph, td_status code, const char *param, const char *format, ...)
@@ -22,8 +24,10 @@ void td_insist(td_graph *graph, td_status status)
 td_status td_complain(const td_complaint *complaint, td_ref subject, int64_t position,
                       td_number element)
 {
-    return td_fail_param(&subject->graph->job->error, complaint->code, complaint->param,
-                         "%s%s is %s, %s", complaint->param,
+    td_job *job = subject->graph->job;
+    const char *label = complaint->param; /* which may be of an item, as in "indices[1]" */
+    const char *param = td_job_copy_text(job, label, strcspn(label, "["));
+    return td_fail_param(&job->error, complaint->code, param, "%s%s is %s, %s", label,
                          td_position_text(&subject->shape, position).text,
                          td_element_text(element, subject->dtype).text, complaint->reason);
 }
@@ -286,7 +290,9 @@ td_ref td_nonzero(td_ref mask)
 {
     mask = td_dense(mask);
     td_axis whole = {1, td_count(mask), 1};
-    td_number trues = td_peek(td_reduce(mask, TD_REDUCE_SUM, whole, TD_INT64, &(td_shape){0}));
+    const td_node *last_kept = mask->graph->newest;
+    td_number trues =
+        td_peek(td_reduce(mask, TD_REDUCE_SUM, whole, TD_INT64, &(td_shape){0}), last_kept);
     td_shape shape = {2, {(int64_t)trues, mask->shape.rank}};
     return add_user(TD_NODE_NONZERO, TD_INT64, &shape, mask, NULL, NULL);
 }
@@ -311,7 +317,11 @@ td_ref td_add_update(td_node_kind kind, const td_shape *shape, const td_layout *
         td_add_node(graph, kind, inputs[0]->dtype, shape, inputs, kind == TD_NODE_SCATTER ? 3 : 2);
     result->node->target = kept;
     result->node->mode = mode;
-    graph->epoch++;
+
+    const td_node *base = inputs[0]->node;
+    result->node->updates_stored =
+        base->updates_stored || (base->kind == TD_NODE_TENSOR && !base->literal);
+    graph->epoch += result->node->updates_stored;
     return result;
 }
 
@@ -354,10 +364,10 @@ void td_check(td_ref bad, td_ref subject, td_complaint complaint)
     add_user(TD_NODE_CHECK, TD_BOOL, &scalar, first, subject, NULL)->node->complaint = complaint;
 }
 
-td_number td_peek(td_ref value)
+td_number td_peek(td_ref value, const td_node *last_kept)
 {
     td_number number = 0;
     if (!td_is_constant(value, &number))
-        td_insist(value->graph, value->graph->peek(value->graph, value, &number));
+        td_insist(value->graph, value->graph->peek(value->graph, value, last_kept, &number));
     return number;
 }

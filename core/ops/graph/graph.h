@@ -28,7 +28,8 @@ typedef struct td_value {
         td_layout layout;
         td_shape shape; /* the layout's */
     };
-    bool untyped;     /* see td_literal */
+    bool untyped; /* for these two, see td_literal */
+    bool rounded;
     const char *name; /* for messages, if it came by name */
 } td_value;
 
@@ -86,7 +87,8 @@ struct td_node {
 
     int64_t number; /* from 0, in order of creation */
     int step;
-    int epoch;      /* how many updates came before it */
+    int epoch; /* how many updates of stored tensors came before it */
+    bool updates_stored;
     td_node *older; /* the graph's nodes, in order of creation */
     td_node *newer;
 
@@ -94,6 +96,7 @@ struct td_node {
     td_buffer *buffer; /* one reference; NULL before it is computed, and after its last use */
     int uses;          /* by nodes that have yet to run, and by holds */
     int holds;
+    bool pinned;      /* one of those is for the step that is being lowered */
     bool surrendered; /* the session also holds this buffer, but will let go at the commit */
     bool fused;       /* it runs as a part of `root` */
     td_node *root;
@@ -111,7 +114,7 @@ struct td_graph {
     int epoch;
 
     /* Computes what is pending, and reads a rank-0 value. */
-    td_status (*peek)(td_graph *graph, td_ref value, td_number *number);
+    td_status (*peek)(td_graph *graph, td_ref value, const td_node *last_kept, td_number *number);
 };
 
 static inline int64_t td_count(td_ref value)
@@ -213,5 +216,9 @@ td_ref td_append(td_ref base, td_ref rows);
 /* Makes the program fail if any of `bad` is true, naming that element of `subject`. */
 void td_check(td_ref bad, td_ref subject, td_complaint complaint);
 
-/* Computes what is pending, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. */
-td_number td_peek(td_ref value);
+/*
+ * Computes what is pending, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. The
+ * lowering may go on to use its nodes up to `last_kept`; those made since served only this, and are
+ * not kept.
+ */
+td_number td_peek(td_ref value, const td_node *last_kept);

@@ -6,7 +6,7 @@ td_value *td_derive(td_ref value)
 {
     td_value *derived = td_graph_alloc(value->graph, 1, sizeof *derived);
     *derived = *value;
-    derived->untyped = false;
+    derived->untyped = derived->rounded = false;
     derived->name = NULL;
     return derived;
 }
