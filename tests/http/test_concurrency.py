@@ -12,6 +12,7 @@ import pytest
 from tests.http.helpers import (
     ENDLESS,
     MIB,
+    PATIENCE,
     Wire,
     await_requests,
     info,
@@ -26,11 +27,10 @@ from tests.support.server import Server
 SIZES = pytest.mark.parametrize("size", [8, 300_000], ids=["inline", "on workers"])
 
 
-@pytest.fixture(scope="module")
-def server():
-    """Its own, so that /v1/info counts only these tests' requests."""
-    with Server("--threads", "3") as running:
-        yield running
+@pytest.fixture
+def server(server_on_each_store):
+    """This module's own, so that /v1/info counts only these tests' requests."""
+    return server_on_each_store
 
 
 def together(server, session, *tasks):
@@ -225,6 +225,29 @@ def test_a_shutdown_finishes_what_is_in_flight(number):
         assert response.read() == b"\1" * (32 * MIB)
         assert server.process.wait() == 0
         assert "abandoning" not in server.log()
+
+
+def test_a_drain_delay_fails_readiness_but_goes_on_serving():
+    with Server("--drain-delay", "600") as server, Wire(server) as kept_alive:
+        client = server.client()
+        session = client.session()
+        assert "Connection" not in kept_alive.head("GET", "/readyz").reply().ok().headers
+        signal_and_await_drain(server, signal.SIGTERM)
+
+        problem(client.request("GET", "/readyz"), 503, "overloaded", "shutting down")
+        reply = kept_alive.request("PUT", session.tensor_path("x"), [1]).reply()
+        assert (reply.status, reply.headers["Connection"]) == (201, "close")
+        assert kept_alive.is_closed()
+        assert session.get("x").tolist() == [1]
+
+        server.process.terminate()
+        assert server.process.wait() == 0
+
+
+def test_a_drain_delay_ends_by_itself():
+    with Server("--drain-delay", "0.1") as server:
+        server.process.terminate()
+        assert server.process.wait(PATIENCE) == 0
 
 
 @pytest.mark.parametrize("flags", [["--drain-timeout", "0.1"], []], ids=["timeout", "signal"])

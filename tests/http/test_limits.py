@@ -94,17 +94,17 @@ def test_upload_time_is_not_counted(server, session):
 
 
 def test_a_crowded_session_is_refused_and_the_others_are_not():
-    with Server("--max-queue", "40") as server, ExitStack() as stack:
+    with Server("--max-queue", "200") as server, ExitStack() as stack:
         client = server.client()
         busy, calm = client.session(), client.session()
         blocker = stack.enter_context(occupy(server, busy))
         write = {"shape": [1], "out": "x"}
         crowd = [
             stack.enter_context(Wire(server)).request("POST", f"{busy.path}/ops/ones", write)
-            for _ in range(60)
+            for _ in range(140)  # more than its workers and its quarter of the queue
         ]
         select.select([wire.socket for wire in crowd], [], [], PATIENCE)
-        assert info(client)["requests"]["queued"] <= 40
+        assert info(client)["requests"]["queued"] <= 200
         assert zeros(calm, "x", 8 * MIB).status == 200
 
         blocker.close()

@@ -10,6 +10,11 @@ from tests.http.helpers import MIB, info, problem, wait_until
 from tests.support.server import Server
 
 
+@pytest.fixture
+def server(server_on_each_store):
+    return server_on_each_store
+
+
 def test_life_cycle(client):
     path = "/v1/sessions/life-cycle"
     problem(client.request("GET", path), 404, "session_not_found", "life-cycle")
@@ -106,8 +111,8 @@ def test_paging_tensors(client, session):
     assert [entry["name"] for entry in after_a_gap] == ["b&c", "é"]
 
 
-def test_paging_sessions():
-    with Server() as server:
+def test_paging_sessions(store):
+    with Server(store=store) as server:
         client = server.client()
         assert client.request("GET", "/v1/sessions").json() == {"sessions": [], "next": None}
         for name in "cab":
@@ -121,8 +126,8 @@ def test_a_bad_page_size(client, limit):
     problem(reply, 422, "invalid_parameter", "10000", param="limit")
 
 
-def test_an_idle_session_expires_and_gives_back_its_memory():
-    with Server() as server:
+def test_an_idle_session_expires_and_gives_back_its_memory(store):
+    with Server(store=store) as server:
         client = server.client()
         lasting, brief = client.session(), client.session()
         brief.call("zeros", shape=[8 * MIB], dtype="uint8", out="x")

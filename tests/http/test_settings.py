@@ -14,7 +14,7 @@ def run(*arguments, **variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENSORD_")}
     return subprocess.run(
         [BINARY, *arguments],
-        env=inherited | {"TENSORD_PORT": "0"} | variables,
+        env=inherited | {"TENSORD_PORT": "0", "TENSORD_STORE": "memory"} | variables,
         capture_output=True,
         text=True,
         timeout=PATIENCE,
@@ -55,6 +55,7 @@ def test_defaults(client):
     assert facts["limits"]["max_request"] == 16 << 30
     assert facts["limits"]["timeout_seconds"] == 60
     assert facts["limits"]["idle_seconds"] > 600
+    assert facts["limits"]["idempotency_seconds"] >= 3600
     assert facts["devices"][0]["name"] == "cpu"
     assert facts["cpu_level"] in facts["cpu_levels"]
 
@@ -84,7 +85,9 @@ def test_each_cpu_level_can_be_forced(client):
         (["--timeout", "0"], ["--timeout", "positive"]),
         (["--no-auth=perhaps"], ["--no-auth", "perhaps"]),
         (["--cpu", "z80"], ["--cpu", "z80"]),
-        (["--store", "./folder"], ["--store", "memory"]),
+        (["--store", ""], ["--store needs a value"]),
+        (["--store", "mysql://localhost/db"], ["store", "postgresql://"]),
+        (["--drain-delay", "-1"], ["--drain-delay", "-1"]),
         (["--max-memroy", "1G"], ["--max-memroy", "did you mean --max-memory"]),
         (["--token=a", "--no-auth"], ["--token", "--no-auth"]),
         (["--host", "0.0.0.0"], ["--host 0.0.0.0", "--token", "--no-auth"]),
@@ -97,10 +100,13 @@ def test_a_bad_setting_names_itself(arguments, mentions):
     assert [mention for mention in mentions if mention not in result.stderr] == []
 
 
-def test_a_bad_variable_names_itself():
-    result = run(TENSORD_MAX_REQUEST="lots")
+@pytest.mark.parametrize(
+    ("name", "value"), [("TENSORD_MAX_REQUEST", "lots"), ("TENSORD_STORE", "")]
+)
+def test_a_bad_variable_names_itself(name, value):
+    result = run(**{name: value})
     assert result.returncode == 2
-    assert "TENSORD_MAX_REQUEST" in result.stderr
+    assert name in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -109,7 +115,7 @@ def test_a_bad_variable_names_itself():
         ["--tokn=hunter2"],
         ["--token", "hunter2 x"],
         ["--no-auth", "hunter2"],
-        ["--store", "postgresql://me:hunter2@localhost/db"],
+        ["--store", "postgresql://me:hunter2@/db?host=/dev/null"],
     ],
 )
 def test_a_refusal_quotes_no_secret(arguments):

@@ -13,6 +13,11 @@ TABLE = np.arange(24, dtype=np.float32).reshape(4, 6)
 
 
 @pytest.fixture
+def server(server_on_each_store):
+    return server_on_each_store
+
+
+@pytest.fixture
 def table(session):
     """The URL of a stored TABLE."""
     session.put(table=TABLE)

@@ -54,6 +54,14 @@ def test_expect_gets_a_refusal_before_any_body(server, framing):
         problem(wire.reply(), 404, "session_not_found")
 
 
+def test_a_body_for_a_missing_session_is_not_buffered():
+    """It would not fit, so buffering it would give a 507."""
+    with Server("--max-memory", "2M") as server:
+        for headers in [{}, {"Idempotency-Key": "first try"}]:
+            path, body = "/v1/sessions/absent/tensors/x", npy(np.zeros(MIB))
+            problem(server.client().request("PUT", path, body, headers), 404, "session_not_found")
+
+
 def test_an_absurd_length_is_refused_at_once(server, session):
     with Wire(server) as wire:
         wire.head("PUT", session.tensor_path("x"), f"Content-Length: {10**15}")

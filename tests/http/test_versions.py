@@ -6,6 +6,11 @@ from tests.http.helpers import Wire, problem
 
 
 @pytest.fixture
+def server(server_on_each_store):
+    return server_on_each_store
+
+
+@pytest.fixture
 def path(session):
     return session.tensor_path("x")
 
