@@ -163,7 +163,7 @@ static void *keep_house(void *argument)
 /* A replica whose row is gone has been given up for dead, and comes back as another. */
 static td_status renew_lease(td_store *store, td_job *job)
 {
-    td_link link = {store->db, job};
+    td_link link = {store->lease_db, job};
     int64_t asked_ns = td_now_ns();
     td_statement renew = {TD_SQL_RENEW_REPLICA, {{store->replica}, {LEASE_US}}};
     TD_TRY(td_db_run(&link, &renew));
@@ -183,17 +183,18 @@ static void beat(td_store *store)
 {
     td_job job;
     td_job_init(&job, "", store->options.budget);
-    job.deadline_ns = td_now_ns() + TD_SECOND_NS;
     td_db_keep_alive(store->db);
+    int64_t old_lease_ends_ns = store->lease_ends_ns;
     td_status status = renew_lease(store, &job);
+    bool was_away = td_now_ns() >= old_lease_ends_ns; /* perhaps because the database stood still */
 
     int64_t since_ns = store->in_touch_since_ns;
     if (status == TD_STORE_UNAVAILABLE && since_ns)
         report(store, "lost touch with the database", "", &job.error);
-    if (status == TD_STORE_UNAVAILABLE || (status == TD_OK && !since_ns))
+    if (status == TD_STORE_UNAVAILABLE || (status == TD_OK && (!since_ns || was_away)))
         store->in_touch_since_ns = status == TD_OK ? td_now_ns() : 0;
     else if (status == TD_OK && td_now_ns() - since_ns > TD_LEASE_SECONDS * TD_SECOND_NS)
-        (void)!td_db_run(&(td_link){store->db, &job},
+        (void)!td_db_run(&(td_link){store->lease_db, &job},
                          &(td_statement){TD_SQL_DELETE_LAPSED_REPLICAS});
     td_job_finish(&job);
 }
@@ -217,9 +218,11 @@ static void *keep_beating(void *argument)
 
 td_status td_start_background(td_store *store, td_error *error)
 {
+    bool shared = td_db_is_shared(store->db);
+    if (shared)
+        TD_TRY(td_db_open(store->options.place, &store->lease_db, error));
     td_job job;
     td_job_init(&job, "", store->options.budget);
-    bool shared = td_db_is_shared(store->db);
     td_status status = shared
                            ? renew_lease(store, &job) /* these two also open the first connection */
                            : td_db_run(&(td_link){store->db, &job},
@@ -256,8 +259,9 @@ void td_stop_background(td_store *store)
     if (store->thread_count == 2) { /* frees the names of its scratch sessions at once */
         td_job job;
         td_job_init(&job, "", store->options.budget);
-        (void)!td_db_run(&(td_link){store->db, &job},
+        (void)!td_db_run(&(td_link){store->lease_db, &job},
                          &(td_statement){TD_SQL_DELETE_REPLICA, {{store->replica}}});
         td_job_finish(&job);
     }
+    td_db_close(store->lease_db);
 }

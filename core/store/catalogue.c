@@ -102,13 +102,16 @@ typedef struct change {
     bool *created;
 } change;
 
+/* The key is read after the row, so that a twin's change is never seen without its key. */
 static td_status transact(td_link *link, void *context)
 {
     change *self = context;
-    TD_TRY(td_once_recall(link, self->once));
+    td_status found = td_find_row(self->store, link, self->key.text, &self->head);
+    if (found == TD_OK || found == TD_SESSION_ELSEWHERE)
+        TD_TRY(td_once_recall(link, self->once));
     if (td_is_repeat(self->once))
         return TD_OK;
-    TD_TRY(td_find_row(self->store, link, self->key.text, &self->head));
+    TD_TRY(found);
     TD_TRY(self->make(self, link));
     return td_once_remember(link, link->job->tenant, self->once, td_once_render(self->once));
 }

@@ -76,11 +76,31 @@ static td_status add_entry(td_store *store, td_job *job, const td_head *head, td
 
 /* Finding. */
 
+/*
+ * A session that is past its time ends only as its row goes. Otherwise a write that is under way
+ * could bring back one that had been reported gone.
+ */
+static td_status fetch_live_row(td_link *link, int64_t replica, const char *key, td_head *head)
+{
+    td_statement find = {TD_SQL_FIND_SESSION, {{replica}, td_text_field(key)}};
+    TD_TRY(td_fetch_head(link, find, head));
+    if (head->ttl_us == 0 || head->left_us > 0)
+        return TD_OK;
+    td_status status =
+        td_db_run(link, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{replica}, td_text_field(key)}});
+    if (status == TD_OK)
+        return td_fetch_head(link, find, head);
+    if (link->held || (status != TD_STORE_BUSY && status != TD_DISK_FULL))
+        return status;
+    if (status == TD_DISK_FULL) /* which keeps writes from reviving it too */
+        *head = (td_head){.id = 0};
+    return TD_OK;
+}
+
 td_status td_find_row(td_store *store, td_link *link, const char *key, td_head *head)
 {
     int64_t replica = store->replica;
-    TD_TRY(td_fetch_head(link, (td_statement){TD_SQL_FIND_SESSION, {{replica}, td_text_field(key)}},
-                         head));
+    TD_TRY(fetch_live_row(link, replica, key, head));
     if (head->owner == 0 || (head->owner == replica && td_now_ns() < store->lease_ends_ns))
         return TD_OK;
     if (head->owner == replica)
@@ -144,7 +164,7 @@ static bool is_trusted(const td_store *store, const td_session *session, int64_t
 {
     bool ours_alone = td_is_logged(session)
                           ? !td_db_is_shared(store->db)
-                          : session->owner == store->replica && now_ns < store->lease_ends_ns;
+                          : now_ns < store->lease_ends_ns && session->owner == store->replica;
     return ours_alone && now_ns < session->touch_at_ns;
 }
 

@@ -11,7 +11,8 @@ struct td_store {
     td_store_options options;
     td_db *db;
     td_db *scratch_db; /* in memory, for the idempotency keys of sessions that are not logged */
-    bool logs;         /* false if the store itself is in memory */
+    td_db *lease_db; /* a shared `db` again, so that the heartbeat never queues for a connection */
+    bool logs;       /* false if the store itself is in memory */
 
     /* This process, as the owner of scratch sessions and pending blobs. It changes if the lease is
      * lost. */

@@ -9,11 +9,18 @@ static bool is_url(const char *place, const char *scheme)
     return place && strncmp(place, scheme, strlen(scheme)) == 0;
 }
 
+/* Taken for a folder, it would be quoted in messages, password and all. */
+static bool is_mistyped_url(const char *place)
+{
+    const char *colon = strchr(place, ':');
+    return strstr(place, "://") || strstr(place, "password=") || (colon && strchr(colon, '@'));
+}
+
 td_status td_db_open(const char *place, td_db **db, td_error *error)
 {
     if (is_url(place, "postgresql://") || is_url(place, "postgres://"))
         TD_TRY(td_open_postgresql(place, db, error));
-    else if (place && (strstr(place, "://") || strstr(place, "password=")))
+    else if (place && is_mistyped_url(place))
         return td_fail(error, TD_INVALID_PARAMETER,
                        "the store must be a folder, a postgresql:// URL, or 'memory'");
     else
@@ -165,12 +172,12 @@ static td_status take(td_link *link, bool to_write, td_connection **connection)
     }
 }
 
-void td_db_keep_alive(td_db *db)
+static void keep_set_alive(td_db *db, const td_connections *set)
 {
     td_connection *open[TD_MOST_CONNECTIONS];
     int count = 0;
     pthread_mutex_lock(&db->lock);
-    for (td_connection *connection = db->writers.all; connection; connection = connection->next) {
+    for (td_connection *connection = set->all; connection; connection = connection->next) {
         if (connection->taken && pthread_mutex_trylock(&connection->in_use) == 0)
             open[count++] = connection;
     }
@@ -182,6 +189,12 @@ void td_db_keep_alive(td_db *db)
             (void)!db->driver->command(open[i], "SELECT 1", &ignored);
         pthread_mutex_unlock(&open[i]->in_use);
     }
+}
+
+void td_db_keep_alive(td_db *db)
+{
+    keep_set_alive(db, &db->writers);
+    keep_set_alive(db, &db->readers);
 }
 
 /* Statements. */

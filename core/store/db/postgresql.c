@@ -24,7 +24,27 @@ typedef struct connection {
     td_connection base;
     PGconn *handle;
     bool prepared[TD_SQL_COUNT];
+    bool was_kept_waiting;
 } connection;
+
+/*
+ * A wait for a session's row is short, so that the caller can look at its deadline. Other locks,
+ * such as those of a table that is growing or being vacuumed, are worth waiting for.
+ */
+enum { SHORT_WAITS_IN_A_LONG_ONE = 100 };
+#define WAIT_BRIEFLY "SET lock_timeout = '100ms'"
+#define WAIT_LONG "SET LOCAL lock_timeout = '10s'"
+
+/*
+ * The idle time-out misses a replica that froze halfway through sending a statement or reading its
+ * answer. So whoever is kept waiting ends such transactions.
+ */
+static const char end_stalled_writers[] =
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE datname = current_database() AND usename = session_user"
+    " AND application_name = current_setting('application_name') AND backend_xid IS NOT NULL"
+    " AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')"
+    " AND query LIKE '%tensord\\_%' AND state_change < now() - interval '5s'";
 
 /* Statements. */
 
@@ -44,8 +64,10 @@ static td_status failure(connection *self, const PGresult *result, bool committi
     if (strcmp(state, "53100") == 0)
         return td_fail(error, TD_DISK_FULL,
                        "the database has no space left, so nothing was changed");
-    if (strcmp(state, "55P03") == 0)
+    if (strcmp(state, "55P03") == 0) {
+        self->was_kept_waiting = true;
         return td_fail(error, TD_STORE_BUSY, "another replica is writing to the session");
+    }
     return td_fail(error,
                    strncmp(state, "XX00", 4) == 0 ? TD_SESSION_DAMAGED : TD_STORE_UNAVAILABLE,
                    "the database failed: %s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
@@ -68,6 +90,10 @@ static td_status command(td_connection *base, const char *sql, td_error *error)
     PGresult *result = PQexec(self->handle, sql);
     td_status status = check(self, result, committing, error);
     PQclear(result);
+    if (self->was_kept_waiting && strcmp(sql, "ROLLBACK") == 0) {
+        self->was_kept_waiting = false;
+        PQclear(PQexec(self->handle, end_stalled_writers));
+    }
     return status;
 }
 
@@ -93,9 +119,9 @@ static td_status deliver(const PGresult *result, td_statement *statement)
     return TD_OK;
 }
 
-static td_status run(td_connection *base, td_statement *statement, td_error *error)
+static td_status execute(connection *self, const td_statement *statement, PGresult **result,
+                         td_error *error)
 {
-    connection *self = (connection *)base;
     int count = td_sql_param_count(statement->sql);
     uint64_t numbers[TD_MAX_FIELDS];
     const char *values[TD_MAX_FIELDS];
@@ -121,11 +147,36 @@ static td_status run(td_connection *base, td_statement *statement, td_error *err
         TD_TRY(status);
         self->prepared[statement->sql] = true;
     }
-    PGresult *result = PQexecPrepared(self->handle, name, count, values, lengths, formats, BINARY);
-    td_status status = check(self, result, false, error);
+    *result = PQexecPrepared(self->handle, name, count, values, lengths, formats, BINARY);
+    return check(self, *result, false, error);
+}
+
+static int attempts_for(const connection *self, td_sql sql)
+{
+    bool takes_a_row = sql == TD_SQL_TOUCH_SESSION || sql == TD_SQL_DELETE_IF_DEAD;
+    return takes_a_row || self->base.in_transaction ? 1 : SHORT_WAITS_IN_A_LONG_ONE;
+}
+
+static td_status run(td_connection *base, td_statement *statement, td_error *error)
+{
+    connection *self = (connection *)base;
+    PGresult *result = NULL;
+    td_status status = TD_STORE_BUSY;
+    for (int left = attempts_for(self, statement->sql); left > 0 && status == TD_STORE_BUSY;
+         left--) {
+        PQclear(result);
+        result = NULL;
+        status = execute(self, statement, &result, error);
+    }
+    if (status == TD_OK && statement->sql == TD_SQL_LOCK_HEAD)
+        status = command(base, WAIT_LONG, error);
+
+    /* Replaying a row can outlast the idle time-out, so keep-alives are let in meanwhile. */
+    pthread_mutex_unlock(&base->in_use);
     if (status == TD_OK)
         status = deliver(result, statement);
     PQclear(result);
+    pthread_mutex_lock(&base->in_use);
     return status;
 }
 
@@ -151,12 +202,11 @@ static void ignore_notice(void *context, const char *message)
 
 /*
  * A frozen replica loses its locks when its transaction has been idle too long; a running one is
- * kept from that by td_db_keep_alive. Waits for locks are short, so that callers can look at their
- * deadlines.
+ * kept from that by td_db_keep_alive.
  */
 static const char settings[] =
-    "SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s';"
-    "SET lock_timeout = '100ms'; SET default_transaction_isolation = 'read committed';"
+    "SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s';" WAIT_BRIEFLY
+    "; SET default_transaction_isolation = 'read committed';"
     "SELECT set_config('synchronous_commit', 'on', false)"
     " WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -285,8 +335,8 @@ static const td_driver driver = {
     .is_alive = is_alive,
     .command = command,
     .run = run,
-    .begin =
-        {[TD_SNAPSHOT] = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", [TD_CHANGE] = "BEGIN"},
+    .begin = {[TD_SNAPSHOT] = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" WAIT_LONG,
+              [TD_CHANGE] = "BEGIN"},
     .write_chunk = write_chunk,
     .read_chunk = read_chunk,
     .close = close_db};

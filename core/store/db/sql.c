@@ -42,10 +42,11 @@ const char td_sql_schema[] =
 
 /* $1 is this replica. */
 #define OWNER_LIVES "(owner = $1 OR owner IN (SELECT id FROM tensord_replicas))"
-#define ALIVE "((ttl = 0 OR expires_at > " NOW ") AND (owner = 0 OR " OWNER_LIVES "))"
+#define HAS_HOME "(owner = 0 OR " OWNER_LIVES ")"
+#define ALIVE "((ttl = 0 OR expires_at > " NOW ") AND " HAS_HOME ")"
 
 static const char *const texts[TD_SQL_COUNT] = {
-    [TD_SQL_FIND_SESSION] = "SELECT" HEAD "FROM tensord_sessions WHERE name = $2 AND " ALIVE,
+    [TD_SQL_FIND_SESSION] = "SELECT" HEAD "FROM tensord_sessions WHERE name = $2 AND " HAS_HOME,
     [TD_SQL_LIST_SESSIONS] = "SELECT" HEAD "FROM tensord_sessions"
         " WHERE name > $2 AND name < $3 AND " ALIVE " ORDER BY name LIMIT $4",
     [TD_SQL_COUNT_SESSIONS] = "SELECT count(*) FROM tensord_sessions",

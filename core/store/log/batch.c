@@ -173,11 +173,21 @@ static td_status append(batch *group, td_head *head)
     return TD_OK;
 }
 
+/* While the row was held, no request on any replica could put off the session's expiry. */
+static void release_row(batch *group)
+{
+    const td_session *session = group->session;
+    if (group->link.held && td_now_ns() >= session->touch_at_ns)
+        (void)!td_db_run(&group->link,
+                         &(td_statement){TD_SQL_TOUCH_SESSION, {{session->contents.id}}});
+    (void)!td_db_end(&group->link, TD_OK); /* nothing rests on it */
+}
+
 static void commit(batch *group)
 {
     td_session *session = group->session;
     if (group->size == BATCH_START && group->spoiled == TD_OK) {
-        (void)!td_db_end(&group->link, TD_OK); /* nothing rests on it */
+        release_row(group);
         return;
     }
     td_head head;

@@ -257,6 +257,20 @@ static td_status commit(checkpoint *work)
     return status;
 }
 
+static void forget_blob(void *entry, void *context)
+{
+    (void)context;
+    ((td_stored *)entry)->blob = (td_blob){0};
+}
+
+/* Another replica's checkpoint may have released a blob that a tensor here still names. */
+static void forget_blobs(td_session *session)
+{
+    pthread_rwlock_wrlock(&session->lock);
+    td_table_visit(&session->contents.tensors, forget_blob, NULL);
+    pthread_rwlock_unlock(&session->lock);
+}
+
 td_status td_make_checkpoint(td_store *store, td_session *session, td_job *job, bool forced)
 {
     checkpoint work = {store, session, job};
@@ -268,5 +282,7 @@ td_status td_make_checkpoint(td_store *store, td_session *session, td_job *job, 
     if (status == TD_OK && work.head.id)
         status = commit(&work);
     td_blobs_settle(store->db, job->budget, work.blobs, status == TD_OK);
+    if (status == TD_STORE_UNAVAILABLE && td_db_is_shared(store->db))
+        forget_blobs(session);
     return status;
 }
