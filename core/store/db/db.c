@@ -266,10 +266,11 @@ td_status td_db_end(td_link *link, td_status status)
 
 td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *), void *context)
 {
-    for (;;) {
+    for (bool is_first = true;; is_first = false) {
         TD_TRY(td_db_begin(link, TD_CHANGE));
         td_status status = td_db_end(link, body(link, context));
-        if (status != TD_STORE_BUSY)
+        bool may_have_room = is_first && status == TD_DISK_FULL; /* if the driver had some spare */
+        if (status != TD_STORE_BUSY && !may_have_room)
             return status;
         TD_TRY(td_job_check(link->job));
     }
@@ -280,9 +281,8 @@ void td_db_shrink(td_link *link)
     td_connection *connection = NULL;
     if (!link->db->driver->shrink || take(link, true, &connection) != TD_OK)
         return;
-    link->held = connection;
-    (void)!command(link, link->db->driver->shrink, false, &link->job->error);
-    let_go(link);
+    (void)!link->db->driver->shrink(connection, &link->job->error);
+    give_back(link->db, connection->set, connection);
 }
 
 /* Chunks. */

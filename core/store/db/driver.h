@@ -42,7 +42,7 @@ typedef struct td_driver {
     td_status (*read_chunk)(td_link *link, const td_chunk *chunk);
     void (*drop_chunks)(td_db *db, int64_t blob); /* NULL if they go with the blob's row */
 
-    const char *shrink; /* a command, or NULL */
+    td_status (*shrink)(td_connection *connection, td_error *error); /* or NULL */
     void (*close)(td_db *db);
 } td_driver;
 

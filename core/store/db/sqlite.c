@@ -4,6 +4,7 @@
  *   format      the format's version, as text; the owner holds a lock on it
  *   store.db    SQLite, in WAL mode, syncing every commit
  *   blobs/<id>  one file for each blob
+ *   spare       room that is set aside for when the disk is full
  *
  * With no folder, the database lives in memory and has no blobs.
  */
@@ -20,20 +21,53 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { READERS = 8 };
+enum { READERS = 8, SPARE_BYTES = 4 << 20 };
 
 typedef struct folder_db {
     td_db db;
     char *path; /* of the database */
     int format_file;
+    int spare_file;
     int blob_folder;
 } folder_db;
 
 typedef struct connection {
     td_connection base;
+    const folder_db *folder;
     sqlite3 *handle;
     sqlite3_stmt *prepared[TD_SQL_COUNT];
 } connection;
+
+/*
+ * The spare. Even a deletion needs room for its commit, so without this a store that had filled its
+ * disk could never be emptied. It is given up when the disk is full, and must be taken back before
+ * the store may grow again.
+ */
+
+static bool lacks_spare(const folder_db *self)
+{
+    return self->spare_file >= 0 && lseek(self->spare_file, 0, SEEK_END) < SPARE_BYTES;
+}
+
+static void give_up_spare(const folder_db *self)
+{
+    if (self->spare_file >= 0)
+        (void)!ftruncate(self->spare_file, 0);
+}
+
+/* Returns an error number, or 0. */
+static int take_spare(const folder_db *self)
+{
+    int number = lacks_spare(self) ? posix_fallocate(self->spare_file, 0, SPARE_BYTES) : 0;
+    if (number != 0)
+        give_up_spare(self);
+    return number;
+}
+
+static bool grows_the_store(td_sql sql)
+{
+    return sql == TD_SQL_ADD_SESSION || sql == TD_SQL_ADD_BATCH || sql == TD_SQL_ADD_BLOB;
+}
 
 /* Errors. */
 
@@ -48,13 +82,20 @@ static td_status system_failure(const char *action, td_error *error)
                    "the store cannot %s: %m", action);
 }
 
-static td_status failure(sqlite3 *handle, bool committing, td_error *error)
+static td_status no_space(const connection *self, td_error *error)
 {
+    give_up_spare(self->folder);
+    return td_fail(error, TD_DISK_FULL, "the store has no space left, so nothing was changed");
+}
+
+static td_status failure(const connection *self, bool committing, td_error *error)
+{
+    sqlite3 *handle = self->handle;
     int code = sqlite3_extended_errcode(handle);
     bool syncing = code == SQLITE_IOERR_FSYNC || code == SQLITE_IOERR_DIR_FSYNC;
     if (code == SQLITE_FULL || (!syncing && (code & 0xFF) == SQLITE_IOERR &&
                                 (means_full(errno) || means_full(sqlite3_system_errno(handle)))))
-        return td_fail(error, TD_DISK_FULL, "the store has no space left, so nothing was changed");
+        return no_space(self, error);
     if (code == SQLITE_NOMEM)
         return td_fail(error, TD_OUT_OF_MEMORY, "the store ran out of memory");
     if (committing && (code & 0xFF) == SQLITE_IOERR)
@@ -69,11 +110,11 @@ static td_status failure(sqlite3 *handle, bool committing, td_error *error)
 
 static td_status command(td_connection *base, const char *sql, td_error *error)
 {
-    sqlite3 *handle = ((connection *)base)->handle;
+    const connection *self = (connection *)base;
     errno = 0;
-    if (sqlite3_exec(handle, sql, NULL, NULL, NULL) == SQLITE_OK)
+    if (sqlite3_exec(self->handle, sql, NULL, NULL, NULL) == SQLITE_OK)
         return TD_OK;
-    return failure(handle, strcmp(sql, "COMMIT") == 0, error);
+    return failure(self, strcmp(sql, "COMMIT") == 0, error);
 }
 
 /* SQLite numbers `$n` by where it first appears, so each is bound by its name. */
@@ -107,10 +148,12 @@ static td_status run(td_connection *base, td_statement *statement, td_error *err
 {
     connection *self = (connection *)base;
     sqlite3_stmt **prepared = &self->prepared[statement->sql];
+    if (grows_the_store(statement->sql) && means_full(take_spare(self->folder)))
+        return no_space(self, error);
     errno = 0;
     if (!*prepared && sqlite3_prepare_v2(self->handle, td_sql_text(statement->sql), -1, prepared,
                                          NULL) != SQLITE_OK)
-        return failure(self->handle, false, error);
+        return failure(self, false, error);
 
     bind(*prepared, statement->params);
     td_status status = TD_OK;
@@ -118,9 +161,18 @@ static td_status run(td_connection *base, td_statement *statement, td_error *err
     while (status == TD_OK && (step = sqlite3_step(*prepared)) == SQLITE_ROW)
         status = deliver(*prepared, statement);
     if (status == TD_OK && step != SQLITE_DONE)
-        status = failure(self->handle, false, error);
+        status = failure(self, false, error);
     sqlite3_reset(*prepared);
     return status;
+}
+
+/* Freed pages leave the file only at a checkpoint. Emptying the log too may wait for readers. */
+static td_status shrink(td_connection *base, td_error *error)
+{
+    (void)!command(base, "PRAGMA incremental_vacuum(8192)", error);
+    bool is_full = lacks_spare(((connection *)base)->folder);
+    return command(base, is_full ? "PRAGMA wal_checkpoint(TRUNCATE)" : "PRAGMA wal_checkpoint",
+                   error);
 }
 
 /* Connections. */
@@ -160,7 +212,7 @@ static td_status set_up(connection *self, const char *path, td_error *error)
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK ||
         sqlite3_create_function(self->handle, "tensord_now", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
                                 NULL, now_in_microseconds, NULL, NULL) != SQLITE_OK)
-        return failure(self->handle, false, error);
+        return failure(self, false, error);
     sqlite3_busy_timeout(self->handle, BUSY_MS);
     TD_TRY(
         command(&self->base,
@@ -177,7 +229,12 @@ static td_status connect_to(td_db *db, td_connection **made, td_error *error)
     connection *self = calloc(1, sizeof *self);
     if (!self)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for a connection to the store");
-    td_status status = set_up(self, ((folder_db *)db)->path, error);
+    self->folder = (folder_db *)db;
+    td_status status = set_up(self, self->folder->path, error);
+    if (status == TD_DISK_FULL) { /* the spare has just made room */
+        sqlite3_close(self->handle);
+        status = set_up(self, self->folder->path, error);
+    }
     if (status == TD_OK)
         *made = &self->base;
     else
@@ -289,9 +346,11 @@ static td_status fill_folder(folder_db *self, int folder, const char *path, td_e
         (mkdirat(folder, "blobs", 0700) != 0 && errno != EEXIST))
         return system_failure("create its files", error);
     self->blob_folder = openat(folder, "blobs", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (self->blob_folder < 0 || fsync(folder) != 0 ||
+    self->spare_file = openat(folder, "spare", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (self->blob_folder < 0 || self->spare_file < 0 || fsync(folder) != 0 ||
         asprintf(&self->path, "%s/store.db", path) < 0)
         return system_failure("open its files", error);
+    take_spare(self); /* a full disk can still be read */
     return TD_OK;
 }
 
@@ -315,6 +374,8 @@ static void close_db(td_db *db)
     folder_db *self = (folder_db *)db;
     if (self->blob_folder >= 0)
         close(self->blob_folder);
+    if (self->spare_file >= 0)
+        close(self->spare_file);
     if (self->format_file >= 0)
         close(self->format_file);
     free(self->path);
@@ -330,7 +391,7 @@ static const td_driver driver = {
     .write_chunk = write_chunk,
     .read_chunk = read_chunk,
     .drop_chunks = drop_chunks,
-    .shrink = "PRAGMA incremental_vacuum(8192)",
+    .shrink = shrink,
     .close = close_db};
 
 td_status td_open_sqlite(const char *folder, td_db **db, td_error *error)
@@ -342,7 +403,7 @@ td_status td_open_sqlite(const char *folder, td_db **db, td_error *error)
     self->db.kind = folder ? "sqlite" : "memory";
     self->db.writers.limit = 1;
     self->db.readers.limit = folder ? READERS : 0;
-    self->format_file = self->blob_folder = -1;
+    self->format_file = self->spare_file = self->blob_folder = -1;
 
     td_status status = folder ? open_folder(self, folder, error) : TD_OK;
     if (status == TD_OK)
