@@ -1,0 +1,74 @@
+"""No part of the password is ever shown, however the URL is mistyped."""
+
+import socket
+
+import pytest
+
+from tests.cluster.support import ask, new_session, refusal_to_start
+from tests.support.server import Server
+
+HEAD, TAIL = "hunter", "swordfish"
+
+
+def assert_hidden(text):
+    assert text
+    assert HEAD not in text
+    assert TAIL not in text
+
+
+@pytest.fixture
+def dead_end():
+    """A loopback address of the test's own, which refuses connections."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{bound.getsockname()[1]}"
+
+
+def test_a_wrong_password(postgres):
+    said = refusal_to_start("--store", postgres.url.replace(postgres.password, HEAD))
+    assert "password authentication failed" in said
+    assert_hidden(said)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://u:{head}@{address}/db",
+        "postgres://u@{address}/db?password={head}",
+        "postgresql://u:{head}@{tail}@{address}/db",
+        "postgresql://u:{head}/{tail}@{address}/db",
+        "postgresql://u:1/{tail}@{address}/db",
+        "postgresql://u:x@{head}/{tail}@{address}/db",
+        "postgresql://u:x@{head}:{tail}@{address}/db",
+        "postgresql://u:{head}%zz{tail}@{address}/db",
+        "postgresql://u:{head}%00{tail}@{address}/db",
+        "postgresql://u:{head}@[::1/db",
+        "postgresql://u:{head}@{address}/db?nonsense=1",
+        "postgresql://u:{head}@{address}/db?sslmode=nonsense",
+        "postgresql://u@{address}/db?password={head}&{tail}",
+        "postgresql://u:{head}/db",
+        "postgresql:/u:{head}@{address}/db",
+        "postgresql//u:{head}@{address}/db",
+        "postgresq://u:{head}@{address}/db",
+        "host=127.0.0.1 password={head}",
+    ],
+)
+def test_an_unreachable_or_malformed_url(dead_end, form):
+    url = form.format(head=HEAD, tail=TAIL, address=dead_end)
+    assert_hidden(refusal_to_start("--store", url))
+
+
+@pytest.mark.parametrize("form", ["{}", "--stor={}", "-store={}"])
+def test_a_url_in_the_wrong_place(dead_end, form):
+    argument = form.format(f"postgresql://u:{HEAD}@{dead_end}/db")
+    assert_hidden(refusal_to_start("--store", "memory", argument))
+
+
+def test_an_escaped_password_works_and_is_in_no_reply(postgres, url, sql):
+    sql(f"CREATE ROLE escaped LOGIN SUPERUSER PASSWORD '{HEAD}@/%{TAIL}'")
+    url = url.replace(f"tensord:{postgres.password}", f"escaped:{HEAD}%40%2F%25{TAIL}")
+    with Server(store=url) as server:
+        for route in ("/v1/info", "/readyz", "/metrics", new_session(server).path):
+            reply = ask(server, "GET", route)
+            assert_hidden(f"{reply.headers}{reply.body}")
+        assert_hidden(server.log())
