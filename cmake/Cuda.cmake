@@ -1,14 +1,15 @@
 # The CUDA back end: a module beside the executable, built wherever nvcc is found.
 
-option(TENSORD_CUDA "Build the CUDA back end, if nvcc is found" OFF)
+option(TENSORD_CUDA "Build the CUDA back end, if nvcc is found" ON)
 
 file(GLOB TENSORD_CUDA_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/cuda/*.cu)
 
 # The driver does not run under the sanitizers. Those builds have the emulator: see tests/cuda.
 if(NOT TENSORD_CUDA OR TENSORD_SANITIZE)
+    file(REMOVE ${PROJECT_BINARY_DIR}/tensord-cuda.so) # one from an earlier build would go stale
     return()
 endif()
-find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDACXX PATHS /usr/local/cuda/bin)
+find_program(CMAKE_CUDA_COMPILER NAMES $ENV{CUDACXX} nvcc PATHS /usr/local/cuda/bin)
 if(NOT CMAKE_CUDA_COMPILER)
     message(STATUS "There is no nvcc, so the CUDA back end will not be built")
     return()
@@ -26,6 +27,7 @@ endif()
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_library(tensord_cuda MODULE ${TENSORD_CUDA_SOURCES})
+add_dependencies(tensord tensord_cuda)
 target_link_libraries(tensord_cuda PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(tensord_cuda PROPERTIES
     OUTPUT_NAME tensord-cuda

@@ -55,8 +55,12 @@ set_up_tests() {
 }
 
 # configure FOLDER [CMAKE_OPTION...]: a folder made earlier keeps its generator, as -G would not.
+# nvcc takes minutes, so the CUDA back end is left out where there is no GPU, unless an option asks.
 configure() {
-    CMAKE_GENERATOR=Ninja cmake -S "$ROOT" -B "$ROOT/$1" --log-level=WARNING "${@:2}" >&2
+    local cuda=OFF
+    if nvidia-smi --list-gpus &>/dev/null; then cuda=ON; fi
+    CMAKE_GENERATOR=Ninja cmake -S "$ROOT" -B "$ROOT/$1" --log-level=WARNING \
+        -DTENSORD_CUDA="$cuda" "${@:2}" >&2
 }
 
 # build FOLDER TARGET [CMAKE_OPTION...]

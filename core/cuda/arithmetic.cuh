@@ -44,6 +44,15 @@ TD_DEVICE Word td_call_on_words(Result (*function)(Operand, Operand), Word a, Wo
 }
 
 /*
+ * Keeps a branch that only copies registers from being merged into the test before it. Every path
+ * would then make its copies, and the lanes would need a second set of registers.
+ */
+TD_DEVICE void td_keep_branch()
+{
+    asm volatile("");
+}
+
+/*
  * a = function(a, b). A copy of a LONG function for each lane would take minutes to compile, so
  * those are computed on the first eight bytes of lanes, and the lanes rotated.
  */
@@ -51,6 +60,7 @@ template <auto function, bool LONG = false, typename Word>
 TD_DEVICE void td_apply(td_lanes<Word> &a, td_lanes<Word> &b)
 {
     constexpr int COUNT = td_lanes<Word>::COUNT;
+    td_keep_branch();
     if constexpr (LONG) {
         constexpr int AT_ONCE = 8 / sizeof(Word);
 #pragma unroll 1
@@ -62,7 +72,8 @@ TD_DEVICE void td_apply(td_lanes<Word> &a, td_lanes<Word> &b)
 #pragma unroll
             for (int i = AT_ONCE; i < COUNT; i++) {
                 a.at[i - AT_ONCE] = old.at[i];
-                b.at[i - AT_ONCE] = b.at[i];
+                if constexpr (std::is_invocable_v<decltype(function), Word, Word>)
+                    b.at[i - AT_ONCE] = b.at[i];
             }
         }
     } else {

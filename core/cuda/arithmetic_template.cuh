@@ -23,6 +23,7 @@ TD_TRANSCENDENTAL_FUNCTIONS(FROM_LIBRARY)
 #undef FROM_LIBRARY
 #endif
 
+/* To another dtype. */
 template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_lanes<Word> &a)
 {
     if (DTYPE == TD_FLOAT32 && to == TD_FLOAT16)
@@ -30,14 +31,15 @@ template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_lanes<Wor
 
 #define CASE(enumerator, suffix, type, name, kind)                                                 \
     case enumerator:                                                                               \
-        if constexpr (sizeof(type) <= sizeof(Word))                                                \
-            td_apply<TD_NAMED(to_##suffix)>(a, a);                                                 \
+        if constexpr (sizeof(type) <= sizeof(Word) && enumerator != DTYPE)                         \
+            return td_apply<TD_NAMED(to_##suffix)>(a, a);                                          \
         break;
     switch (to) {
         TD_DTYPES(CASE)
     default: break;
     }
 #undef CASE
+    __trap();
 }
 
 /* `to` is the dtype of the result, which only a cast needs. */
@@ -53,6 +55,7 @@ TD_DEVICE void TD_NAMED(apply)(td_fn fn, td_dtype to, td_lanes<Word> &a, td_lane
         }
     }
 #undef CASE
+    __trap();
 }
 
 #undef FUNCTIONS

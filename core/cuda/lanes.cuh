@@ -33,6 +33,7 @@ struct td_span {
     int64_t first;
     int64_t step;
     unsigned present; /* a bit for each lane; the first is set, unless none is */
+    bool full;        /* all are present, and each quad starts at a multiple of four */
 
     TD_DEVICE bool has(int lane) const
     {
@@ -46,7 +47,7 @@ struct td_span {
 
     TD_DEVICE int64_t safe_position(int lane) const
     {
-        return has(lane) ? position(lane) : first;
+        return lane > 0 && has(lane) ? position(lane) : first;
     }
 
     /* Whether each quad is absent, or whole and starts at a multiple of four. */
@@ -62,14 +63,15 @@ TD_DEVICE td_span td_span_at(int64_t first, int64_t step, int64_t end, int width
 {
     constexpr int QUADS = td_lanes<Word>::QUADS;
     if (width == TD_QUAD && first + (QUADS - 1) * step + TD_QUAD <= end)
-        return {first, step, (1U << td_lanes<Word>::COUNT) - 1};
+        return {first, step, (1U << td_lanes<Word>::COUNT) - 1,
+                ((first | step) & (TD_QUAD - 1)) == 0};
     unsigned present = 0;
 #pragma unroll
     for (int q = 0; q < QUADS; q++) {
         int64_t count = td_lesser<int64_t>(end - first - q * step, width);
         present |= count > 0 ? ((1U << count) - 1) << q * TD_QUAD : 0;
     }
-    return {first, step, present};
+    return {first, step, present, false};
 }
 
 /* How a quad that starts at a multiple of four lies in memory. */
@@ -121,15 +123,33 @@ template <int QUADS>
 TD_DEVICE bool td_locate_quads(const td_access &access, const td_span &span,
                                int64_t (&offsets)[QUADS])
 {
-    if (access.form == TD_QUAD_SCATTERED || !span.in_whole_quads())
+    unsigned misalignment = td_lesser(TD_QUAD * access.size, 16) - 1;
+    auto is_aligned = [&](int64_t offset) {
+        unsigned address = (unsigned)(uintptr_t)access.data + (unsigned)offset * access.size;
+        return (access.form == TD_QUAD_REPEATED) | ((address & misalignment) == 0);
+    };
+    if (access.form == TD_QUAD_SCATTERED)
         return false;
-    td_locate(access, span, 0, TD_QUAD, offsets);
-    unsigned address_bits = 0;
+
+    /* The usual case: one row holds them all, so the first shows where the others are. */
+    if (span.full &&
+        (access.flat || access.walk.stays_in_row(span.first, (QUADS - 1) * span.step + 1))) {
+        int64_t start[1];
+        td_locate(access, span, 0, 0, start);
+        int64_t step = access.form == TD_QUAD_REPEATED ? 0 : span.step;
 #pragma unroll
-    for (int q = 0; q < QUADS; q++)
-        address_bits |= (unsigned)(uintptr_t)access.data + (unsigned)offsets[q] * access.size;
-    unsigned alignment = td_lesser(TD_QUAD * access.size, 16);
-    return access.form == TD_QUAD_REPEATED || (address_bits & (alignment - 1)) == 0;
+        for (int q = 0; q < QUADS; q++)
+            offsets[q] = start[0] + q * step;
+        return is_aligned(start[0]);
+    }
+    bool usable = span.in_whole_quads();
+    if (usable) {
+        td_locate(access, span, 0, TD_QUAD, offsets);
+#pragma unroll
+        for (int q = 0; q < QUADS; q++)
+            usable &= is_aligned(offsets[q]);
+    }
+    return usable;
 }
 
 /* Calls `move` with the data as a pointer to unsigned integers of the elements' size. */

@@ -1,9 +1,12 @@
-/* Maps. Each warp reads one run of elements, and writes it. */
+/* Maps. Each team of threads reads one run of elements, and writes it. */
 #include "core/cuda/engines.cuh"
 #include "core/cuda/reader.cuh"
 
 namespace
 {
+
+/* Enough to fill a line with one load each. With so short a run, it seldom leaves a row. */
+constexpr int TEAM = 8;
 
 struct map_work {
     int64_t count;
@@ -12,11 +15,12 @@ struct map_work {
 };
 
 template <typename Word>
-__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, TD_MAP_BLOCKS)
+__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 5)
     map_kernel(const __grid_constant__ map_work work, int64_t first_block)
 {
-    int64_t run = (td_thread_number(first_block) - td_lane()) * td_lanes<Word>::COUNT;
-    td_span span = td_span_at<Word>(run + td_lane() * TD_QUAD, TD_WARP * TD_QUAD, work.count);
+    int member = (int)(threadIdx.x % TEAM);
+    int64_t run = (td_thread_number(first_block) - member) * td_lanes<Word>::COUNT;
+    td_span span = td_span_at<Word>(run + member * TD_QUAD, TEAM * TD_QUAD, work.count);
     if (span.present)
         td_store(work.out, span, td_read<Word>(work.routine, span));
 }
@@ -24,7 +28,7 @@ __global__ void __launch_bounds__(TD_ROUTINE_BLOCK, TD_MAP_BLOCKS)
 template <typename Word> td_status launch(td_queue queue, const map_work &work)
 {
     constexpr int COUNT = td_lanes<Word>::COUNT;
-    int64_t threads = td_ceil_div(work.count, TD_WARP * COUNT) * TD_WARP;
+    int64_t threads = td_ceil_div(work.count, TEAM * COUNT) * TEAM;
     return td_launch(queue, map_kernel<Word>, td_grid_for(work.routine, threads, COUNT), work);
 }
 

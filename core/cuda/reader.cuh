@@ -7,16 +7,6 @@
 #include "core/cuda/arithmetic.cuh"
 #include "core/cuda/routine.cuh"
 
-#ifndef TD_PREFETCH
-#define TD_PREFETCH 1
-#endif
-#ifndef TD_MAP_BLOCKS
-#define TD_MAP_BLOCKS 5
-#endif
-#ifndef TD_REDUCE_BLOCKS
-#define TD_REDUCE_BLOCKS 4
-#endif
-
 /* [slot][part][thread], so that a warp meets no bank twice. A thread touches only its own. */
 extern __shared__ uint4 td_slot_parts[];
 
@@ -54,10 +44,9 @@ template <typename Word> TD_DEVICE void td_recall(int slot, td_lanes<Word> &lane
 }
 
 template <typename Word>
-TD_DEVICE td_lanes<Word> td_fetch(const td_routine &routine, td_operand operand,
-                                  const td_span &span, const td_lanes<Word> &held)
+TD_DEVICE void td_fetch(const td_routine &routine, td_operand operand, const td_span &span,
+                        const td_lanes<Word> &held, td_lanes<Word> &lanes)
 {
-    td_lanes<Word> lanes;
     if (operand.origin == TD_FROM_SOURCE) {
         td_load(routine.sources[operand.number], span, lanes);
     } else if (operand.origin == TD_FROM_CONSTANT) {
@@ -70,10 +59,13 @@ TD_DEVICE td_lanes<Word> td_fetch(const td_routine &routine, td_operand operand,
 #pragma unroll
         for (int i = 0; i < td_lanes<Word>::COUNT; i++)
             lanes.at[i] = (Word)span.safe_position(i);
-    } else {
+    } else if (operand.origin == TD_FROM_HELD) {
+        td_keep_branch();
         lanes = held;
+    } else {
+        td_keep_branch();
+        lanes = {};
     }
-    return lanes;
 }
 
 template <typename Word>
@@ -88,8 +80,8 @@ TD_DEVICE void td_compute(td_move move, td_lanes<Word> &held, td_lanes<Word> &op
     case TD_INT64: return td_apply_i64(fn, to, held, operand);
     case TD_UINT32: return td_apply_u32(fn, to, held, operand);
     case TD_UINT64: return td_apply_u64(fn, to, held, operand);
-    case TD_FLOAT16: return td_apply<td_widen_f16>(held, operand);
-    default: return td_apply<td_to_f32_bf16>(held, operand);
+    case TD_FLOAT16: return td_apply<td_widen_f16>(held, held);
+    default: return td_apply<td_to_f32_bf16>(held, held);
     }
 }
 
@@ -103,16 +95,13 @@ TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_span &span)
 #pragma unroll 1
     for (int number = 0; number < routine.move_count; number++) {
         td_move move = routine.moves[number];
-        td_lanes<Word> operand = td_fetch(routine, move.operand, span, held);
-        if (move.swapped) {
-            td_lanes<Word> other = held;
-            held = operand;
-            operand = other;
-        }
-        if (move.action == TD_ACTION_TAKE) {
-            held = operand;
-        } else if (move.action == TD_ACTION_APPLY) {
+        td_lanes<Word> operand;
+        td_fetch(routine, move.operand, span, held, operand);
+        if (move.action == TD_ACTION_APPLY) {
             td_compute(move, held, operand);
+        } else if (move.action == TD_ACTION_TAKE) {
+            td_keep_branch();
+            held = operand;
         } else if (move.action == TD_ACTION_TEST) {
             condition = 0;
 #pragma unroll
@@ -133,7 +122,7 @@ TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_span &span)
 template <typename Word>
 TD_DEVICE void td_prefetch(const td_routine &routine, int64_t first, int64_t step, int64_t end)
 {
-#if defined(__CUDA_ARCH__) && TD_PREFETCH
+#ifdef __CUDA_ARCH__
     if (first + (td_lanes<Word>::QUADS - 1) * step >= end)
         return;
 #pragma unroll 1

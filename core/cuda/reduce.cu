@@ -84,7 +84,7 @@ TD_DEVICE td_partial merge_team(td_fold fold, const td_sweep &sweep, td_partial 
 }
 
 template <typename Word>
-__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, TD_REDUCE_BLOCKS)
+__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 4)
     reduce_kernel(const __grid_constant__ reduce_work work, int64_t first_block)
 {
     const td_sweep &sweep = work.sweep;

@@ -2,6 +2,8 @@
 
 #include "core/cuda/engines.cuh"
 
+#include <utility>
+
 namespace
 {
 
@@ -37,6 +39,11 @@ bool may_overflow(td_fn fn)
     return fn >= TD_FN_ADD && fn <= TD_FN_ABS;
 }
 
+bool is_commutative(td_fn fn)
+{
+    return fn == TD_FN_ADD || fn == TD_FN_MUL || fn == TD_FN_AND || fn == TD_FN_OR;
+}
+
 /* Values are named by the instruction that makes them. */
 class translator
 {
@@ -69,14 +76,13 @@ class translator
     td_routine *routine;
     int operands[TD_MAX_INSTRUCTIONS][3] = {};
     int last_use[TD_MAX_INSTRUCTIONS] = {};
-    td_operand homes[TD_MAX_INSTRUCTIONS] = {}; /* TD_FROM_HELD if it is nowhere else */
+    td_operand homes[TD_MAX_INSTRUCTIONS] = {}; /* TD_FROM_NOWHERE if it is only held */
     int current = 0;
     int held = NOTHING;
 
-    td_move &emit(td_action action, td_operand operand = {TD_FROM_HELD, 0})
+    td_move &emit(td_action action, td_operand operand = {})
     {
-        return routine->moves[routine->move_count++] = {action, operand, false,     0,
-                                                        0,      0,       TD_NO_SLOT};
+        return routine->moves[routine->move_count++] = {action, operand, 0, 0, 0, TD_NO_SLOT};
     }
 
     td_operand find(int value) const
@@ -94,13 +100,13 @@ class translator
         return (uint8_t)__builtin_ctz(~busy);
     }
 
-    /* The held value is about to be lost. Has the last move keep it, if it is wanted later. */
+    /* Has the last move keep the held value, unless it has a home already. */
     void keep_held()
     {
-        if (held == NOTHING || last_use[held] <= current || homes[held].origin != TD_FROM_HELD)
+        if (homes[held].origin != TD_FROM_NOWHERE)
             return;
         if (routine->moves[routine->move_count - 1].slot != TD_NO_SLOT)
-            emit(TD_ACTION_TAKE); /* it came from a kept value, by a cast that took no move */
+            emit(TD_ACTION_TAKE, find(held)); /* a kept value's cast took no move of its own */
         uint8_t slot = free_slot();
         routine->moves[routine->move_count - 1].slot = slot;
         routine->slot_count = (int)td_max(routine->slot_count, slot + 1);
@@ -116,12 +122,10 @@ class translator
 
     td_move &combine(td_action action, int left, int right)
     {
-        bool swapped = right == held && left != held;
-        if (!swapped)
-            hold(left);
-        td_move &move = emit(action, find(swapped ? left : right));
-        move.swapped = swapped;
-        return move;
+        if (right != NOTHING && right == held && left != held)
+            keep_held();
+        hold(left);
+        return emit(action, right == NOTHING ? td_operand{} : find(right));
     }
 
     static void set_function(td_move &move, td_fn fn, td_dtype dtype, td_dtype result)
@@ -144,9 +148,12 @@ class translator
     void apply(const td_instruction &instruction)
     {
         td_fn fn = instruction.fn;
-        const int *inputs = operands[current];
+        int left = operands[current][0];
+        int right = td_operand_count(fn) == 2 ? operands[current][1] : NOTHING;
+        if (is_commutative(fn) && right == held)
+            std::swap(left, right);
         td_dtype dtype = fn == TD_FN_UNKEY ? instruction.dtype : instruction.operand_dtype;
-        td_move &move = combine(TD_ACTION_APPLY, inputs[0], inputs[td_operand_count(fn) - 1]);
+        td_move &move = combine(TD_ACTION_APPLY, left, right);
         set_function(move, fn, stand_in_for(dtype), instruction.dtype);
         if (is_narrow_integer(dtype) && may_overflow(fn))
             cast(TD_INT32, dtype);
@@ -173,7 +180,8 @@ class translator
             homes[current] = home_of_leaf(instruction);
             return;
         }
-        keep_held();
+        if (held != NOTHING && last_use[held] > current)
+            keep_held();
         if (instruction.fn == TD_FN_CAST) {
             hold(inputs[0]);
             cast(instruction.operand_dtype, instruction.dtype);

@@ -18,6 +18,7 @@ enum td_action : uint8_t {
 };
 
 enum td_origin : uint8_t {
+    TD_FROM_NOWHERE, /* for a function of one operand */
     TD_FROM_HELD,
     TD_FROM_CONSTANT,
     TD_FROM_SOURCE,
@@ -35,7 +36,6 @@ constexpr uint8_t TD_NO_SLOT = UINT8_MAX;
 struct alignas(8) td_move {
     td_action action;
     td_operand operand;
-    bool swapped; /* the operand and the held value change places first */
     uint8_t fn;
     uint8_t dtype; /* that fn computes in */
     uint8_t result_dtype;
@@ -59,6 +59,7 @@ bool td_is_wide(const td_expression *expression);
 /* The routine for the expression's value cast to `dtype`. */
 void td_translate(const td_expression *expression, td_dtype dtype, td_routine *routine);
 
+/* Each kernel asks for as many such blocks on a multiprocessor as leave it free of spills. */
 constexpr int TD_ROUTINE_BLOCK = 128;
 
 /* For a kernel whose threads each run the routine on `elements_each`, and meet only within warps.

@@ -64,7 +64,7 @@ TD_DEVICE void scan_quad(const scan_work &work, int member, uint64_t *quad,
         quad[i] = add(work, before, quad[i]);
 }
 
-__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 4)
+__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 3)
     scan_kernel(const __grid_constant__ scan_work work, int64_t first_block)
 {
     const td_sweep &sweep = work.sweep;
@@ -93,9 +93,9 @@ __global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 4)
         for (int q = 0; q < lanes::QUADS; q++)
             scan_quad(work, seat.member, &sums.at[q * TD_QUAD], carries);
 
-        if (work.real)
+        if (work.real && work.dtype != TD_FLOAT64)
             td_cast_f64(work.dtype, sums);
-        else
+        else if (!work.real && work.dtype != TD_INT64)
             td_cast_i64(work.dtype, sums);
         if (span.present)
             td_store(work.out, span, sums);

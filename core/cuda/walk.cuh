@@ -61,7 +61,8 @@ class td_walk
   public:
     td_walk() = default;
 
-    td_walk(const td_layout &layout, const td_layout &other) : rank(layout.shape.rank)
+    td_walk(const td_layout &layout, const td_layout &other)
+        : rank(layout.shape.rank), row_length(layout.shape.dims[rank - 1])
     {
         int64_t size = 1;
         uint64_t passed[2] = {0, 0};
@@ -87,8 +88,16 @@ class td_walk
         return {(int64_t)offset, (int64_t)other};
     }
 
+    /* Whether the `count` positions from `position` on lie in one run of the last dim. */
+    TD_DEVICE bool stays_in_row(int64_t position, int64_t count) const
+    {
+        return rank == 1 ||
+               position + count <= (dims[1].inner_size.into(position) + 1) * row_length;
+    }
+
   private:
     int rank;
+    int64_t row_length;
     struct {
         td_divisor inner_size;
         uint64_t jumps[2];

@@ -98,6 +98,11 @@ template <typename Value> Value __ldg(const Value *pointer)
     return *pointer;
 }
 
+inline void __trap()
+{
+    emulator::insist(false, "a kernel trapped");
+}
+
 inline int __popc(unsigned bits)
 {
     return __builtin_popcount(bits);

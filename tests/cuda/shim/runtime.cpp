@@ -17,6 +17,7 @@ namespace
 
 constexpr size_t MEMORY_SIZE = size_t{8} << 30;
 constexpr size_t ALIGNMENT = 256;
+constexpr size_t HUGE_PAGE = 2 << 20;
 
 long setting(const char *name, long fallback)
 {
@@ -24,8 +25,17 @@ long setting(const char *name, long fallback)
     return text ? strtol(text, nullptr, 10) : fallback;
 }
 
-char *const memory = static_cast<char *>(
-    mmap(nullptr, MEMORY_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+/* Protection changes at every launch, and costs by the page. */
+char *map_huge_pages()
+{
+    auto *start = static_cast<char *>(mmap(nullptr, MEMORY_SIZE + HUGE_PAGE, PROT_NONE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    start += -(uintptr_t)start % HUGE_PAGE;
+    madvise(start, MEMORY_SIZE, MADV_HUGEPAGE);
+    return start;
+}
+
+char *const memory = map_huge_pages();
 
 thread_local int current_gpu;
 
@@ -52,9 +62,10 @@ void *find_room(size_t room)
 
 void with_memory(const std::function<void()> &work)
 {
-    mprotect(memory, used, PROT_READ | PROT_WRITE);
+    size_t reach = used + -used % HUGE_PAGE;
+    mprotect(memory, reach, PROT_READ | PROT_WRITE);
     work();
-    mprotect(memory, used, PROT_NONE);
+    mprotect(memory, reach, PROT_NONE);
 }
 
 } // namespace

@@ -1,0 +1,214 @@
+"""What bench.gpu times. The large tensors hold 1 GiB, and are float32 unless said."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from bench.service import Json
+
+SIDE = 16_384
+COUNT = SIDE * SIDE
+WIDTH = 256
+TABLE_ROWS = COUNT // WIDTH
+PICKS = 2**24
+
+
+def normal(*shape: int, dtype: Any = torch.float32) -> Callable[[], Any]:
+    return lambda: torch.randn(shape, dtype=dtype, device="cuda")
+
+
+def integers(below: int, *shape: int, dtype: Any = torch.int64) -> Callable[[], Any]:
+    return lambda: torch.randint(below, shape, dtype=dtype, device="cuda")
+
+
+OPERANDS: dict[str, Callable[[], Any]] = {
+    "x": normal(SIDE, SIDE),
+    "y": normal(SIDE, SIDE),
+    "vector": normal(SIDE),
+    "doubles": normal(SIDE, SIDE // 2, dtype=torch.float64),
+    "halves": normal(SIDE, SIDE * 2, dtype=torch.float16),
+    "ints": integers(2**20, SIDE, SIDE, dtype=torch.int32),
+    "bytes": integers(256, SIDE, SIDE * 4, dtype=torch.uint8),
+    "sparse": lambda: normal(SIDE, SIDE)() * (integers(10, SIDE, SIDE)() == 0),
+    "table": normal(TABLE_ROWS, WIDTH),
+    "half_table": normal(TABLE_ROWS * 2, WIDTH, dtype=torch.float16),
+    "rows": integers(TABLE_ROWS, TABLE_ROWS),
+    "some_rows": integers(TABLE_ROWS, TABLE_ROWS // 2),
+    "distinct_rows": lambda: torch.randperm(TABLE_ROWS, device="cuda")[: TABLE_ROWS // 2],
+    "updates": normal(TABLE_ROWS // 2, WIDTH),
+    "columns": integers(SIDE, SIDE // 2),
+    "places": integers(COUNT, PICKS),
+    "values": normal(PICKS),
+    "query": normal(WIDTH),
+    "centres": normal(64, WIDTH),
+    "a": normal(8192, 8192),
+    "b": normal(8192, 8192),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    steps: list[Json]  # the last one's result is stored
+    torch: Callable[[Any], Any]  # takes the operands as attributes
+    gib_moved: float = 0  # the least that must be read and written, where that bounds the speed
+    tolerance: float = 1e-4  # PyTorch accumulates in float32
+    with_indices: bool = False  # which are stored, but not compared: ties may fall either way
+
+    def outputs(self, name: str) -> str | list[str]:
+        return [name, f"{name}_indices"] if self.with_indices else name
+
+
+def op(name: str, input: str, /, **params: Any) -> list[Json]:
+    return [{"op": name, "input": input} | params]
+
+
+def chain(*steps: list[Json]) -> list[Json]:
+    """Each step but the last leaves its result as `t`."""
+    *earlier, last = (step for (step,) in steps)
+    return [*(step | {"as": "t"} for step in earlier), last]
+
+
+MAPS = [
+    Case("add a scalar", op("add", "x", other=1.5), lambda d: d.x + 1.5, 2),
+    Case("add", op("add", "x", other="y"), lambda d: d.x + d.y, 3),
+    Case("div", op("div", "x", other="y"), lambda d: d.x / d.y, 3),
+    Case("mul by a row", op("mul", "x", other="vector"), lambda d: d.x * d.vector, 2),
+    Case("lt", op("lt", "x", other="y"), lambda d: d.x < d.y, 2.25),
+    Case("exp", op("exp", "x"), lambda d: d.x.exp(), 2),
+    Case("gelu", op("gelu", "x"), lambda d: torch.nn.functional.gelu(d.x), 2),
+    Case("fmod", op("fmod", "x", other=0.3), lambda d: d.x.fmod(0.3), 2),
+    Case("tril", op("tril", "x"), lambda d: d.x.tril(), 1.5),
+    Case("cast to float16", op("cast", "x", dtype="float16"), lambda d: d.x.half(), 1.5),
+    Case("mul, float64", op("mul", "doubles", other=1.5), lambda d: d.doubles * 1.5, 2),
+    Case("mul, float16", op("mul", "halves", other=1.5), lambda d: d.halves * 1.5, 2),
+    Case("xor, int32", op("bitwise_xor", "ints", other=5), lambda d: d.ints ^ 5, 2),
+    Case("add, uint8", op("add", "bytes", other=3), lambda d: d.bytes + 3, 2),
+    Case("transpose", op("transpose", "x", dim0=0, dim1=1), lambda d: d.x.T.contiguous(), 2),
+]
+
+REDUCTIONS = [
+    Case("sum", op("sum", "x"), lambda d: d.x.sum(), 1, tolerance=1e-3),
+    Case("sum, dim 0", op("sum", "x", dim=0), lambda d: d.x.sum(0), 1),
+    Case("sum, dim 1", op("sum", "x", dim=1), lambda d: d.x.sum(1), 1),
+    Case("mean of rows of 256", op("mean", "table", dim=1), lambda d: d.table.mean(1), 1),
+    Case("sum, float64", op("sum", "doubles"), lambda d: d.doubles.sum(), 1),
+    Case("amax", op("amax", "x"), lambda d: d.x.amax(), 1),
+    Case("argmax, dim 1", op("argmax", "x", dim=1), lambda d: d.x.argmax(1), 1),
+    Case("norm", op("norm", "x"), lambda d: d.x.norm(), 1),
+    Case("dist", op("dist", "x", other="y"), lambda d: d.x.dist(d.y), 2),
+    Case("var, dim 1", op("var", "x", dim=1), lambda d: d.x.var(1), 1),
+    Case("softmax, dim 1", op("softmax", "x", dim=1), lambda d: d.x.softmax(1), 2),
+    Case("cumsum, dim 1", op("cumsum", "x", dim=1), lambda d: d.x.cumsum(1), 2),
+]
+
+INDEXING = [
+    Case(
+        "index_select, rows",
+        op("index_select", "table", dim=0, index="rows"),
+        lambda d: d.table.index_select(0, d.rows),
+        2,
+    ),
+    Case(
+        "index_select, columns",
+        op("index_select", "x", dim=1, index="columns"),
+        lambda d: d.x.index_select(1, d.columns),
+    ),
+    Case("take", op("take", "x", index="places"), lambda d: d.x.take(d.places)),
+    Case(
+        "index_copy, rows",
+        op("index_copy", "table", dim=0, index="distinct_rows", source="updates"),
+        lambda d: d.table.index_copy(0, d.distinct_rows, d.updates),
+    ),
+    Case(
+        "index_add, rows",
+        op("index_add", "table", dim=0, index="some_rows", source="updates"),
+        lambda d: d.table.index_add(0, d.some_rows, d.updates),
+    ),
+    Case(
+        "put, accumulating",
+        op("put", "x", index="places", source="values", accumulate=True),
+        lambda d: d.x.put(d.places, d.values, accumulate=True),
+    ),
+    Case("nonzero", op("nonzero", "sparse"), lambda d: d.sparse.nonzero()),
+]
+
+ORDER = [
+    Case("median", op("median", "x"), lambda d: d.x.median()),
+    Case(
+        "kthvalue, dim 1",
+        op("kthvalue", "x", k=1000, dim=1),
+        lambda d: d.x.kthvalue(1000, 1).values,
+        with_indices=True,
+    ),
+    Case(
+        "topk, dim 1",
+        op("topk", "x", k=10, dim=1),
+        lambda d: d.x.topk(10, 1).values,
+        with_indices=True,
+    ),
+    Case(
+        "sort, 64 MiB",
+        op("sort", "values"),
+        lambda d: d.values.sort(stable=True).values,
+        with_indices=True,
+    ),
+]
+
+BLAS = [
+    Case("matmul, 8192 x 8192", op("matmul", "a", other="b"), lambda d: d.a @ d.b),
+    Case(
+        "matmul by a vector", op("matmul", "table", other="query"), lambda d: d.table @ d.query, 1
+    ),
+    Case(
+        "matmul, float16 by a float32 vector",
+        op("matmul", "half_table", other="query"),
+        lambda d: d.half_table.float() @ d.query,
+        1,
+    ),
+    Case(
+        "cdist to 64 rows",
+        op("cdist", "table", other="centres"),
+        lambda d: torch.cdist(d.table, d.centres),
+    ),
+]
+
+CHAINS = [
+    Case(
+        "sum((x - y)^2)",
+        chain(op("sub", "x", other="y"), op("square", "t"), op("sum", "t")),
+        lambda d: (d.x - d.y).square_().sum(),
+        2,
+    ),
+    Case(
+        "relu(x * 2 + y)",
+        chain(op("mul", "x", other=2), op("add", "t", other="y"), op("relu", "t")),
+        lambda d: (d.x * 2).add_(d.y).relu_(),
+        3,
+    ),
+    Case(
+        "tanh((x - row) * 0.5) * y",
+        chain(
+            op("sub", "x", other="vector"),
+            op("mul", "t", other=0.5),
+            op("tanh", "t"),
+            op("mul", "t", other="y"),
+        ),
+        lambda d: (d.x - d.vector).mul_(0.5).tanh_().mul_(d.y),
+        3,
+    ),
+    Case(
+        "sum(table[rows] * query, dim 1)",
+        chain(
+            op("index_select", "table", dim=0, index="rows"),
+            op("mul", "t", other="query"),
+            op("sum", "t", dim=1),
+        ),
+        lambda d: d.table.index_select(0, d.rows).mul_(d.query).sum(1),
+        1,
+    ),
+]
+
+CASES = [*MAPS, *REDUCTIONS, *INDEXING, *ORDER, *BLAS, *CHAINS]
