@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import signal
 import sys
 import tempfile
 import time
@@ -59,6 +60,7 @@ def measure(store: str, options: argparse.Namespace) -> Rows:
 
 def main() -> None:
     options = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to clean up, as on Ctrl-C
     results: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for store in options.plan:
         for name, target, result in measure(store, options):
