@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from bench.service import Service, _await_address
+from bench.service import Service, await_address
 
 # Imported by name, which keeps mypy out of the tests' untyped code.
 postgres = importlib.import_module("tests.support.postgres")
@@ -79,7 +79,7 @@ class Tensord:
     def start(self) -> None:
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(self._command, env=self._environment, stderr=log)
-        self._address = _await_address(self._process, self._log)
+        self._address = await_address(self._process, self._log)
 
     def close(self) -> None:
         self._process.kill()

@@ -70,14 +70,14 @@ def running(binary: Path) -> Iterator[Service]:
         command = [str(binary), "--port", "0", "--store", "memory"]
         with subprocess.Popen(command, stdout=log, stderr=log) as process:
             try:
-                host, port = _await_address(process, Path(log.name))
+                host, port = await_address(process, Path(log.name))
                 with closing(http.client.HTTPConnection(host, port)) as connection:
                     yield Service(process.pid, connection)
             finally:
                 process.terminate()
 
 
-def _await_address(process: subprocess.Popen[bytes], log: Path) -> tuple[str, int]:
+def await_address(process: subprocess.Popen[bytes], log: Path) -> tuple[str, int]:
     while process.poll() is None:
         if found := re.search(r"listening on http://(\S+):(\d+)\D", log.read_text()):
             return found[1], int(found[2])
