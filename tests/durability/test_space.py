@@ -71,10 +71,12 @@ def test_the_database_shrinks_when_rows_are_deleted(store):
 
 
 def test_a_log_that_would_be_slow_to_replay_is_checkpointed(store):
+    """The estimate is brought to just under a second by hand, to spare the test that work."""
     with store.serve() as server:
         session = server.create("s")
         session.call("zeros", shape=[8 * MIB], dtype="uint8", out="x")
-        session.run([{"op": "add_", "input": "x", "other": 1}] * 1100)
+        store.sql("UPDATE tensord_sessions SET replay_ns = 999000000")
+        session.run([{"op": "add_", "input": "x", "other": 1}] * 10)
         wait_until(lambda: store.head("s", "checkpoint") == 2)
         assert store.sql("SELECT * FROM tensord_batches") == []
 

@@ -82,8 +82,10 @@ TD_MUST_CHECK td_status td_db_begin(td_link *link, td_transaction kind);
  */
 TD_MUST_CHECK td_status td_db_end(td_link *link, td_status status);
 
-/* Runs `body` as one transaction, again and again while it gives TD_STORE_BUSY and the job has
- * time. */
+/*
+ * Runs `body` as one transaction, again and again while it gives TD_STORE_BUSY and the job has
+ * time. A full disk gets one more try.
+ */
 TD_MUST_CHECK td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *),
                                      void *context);
 
