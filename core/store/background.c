@@ -120,7 +120,8 @@ static void make_first_checkpoint(td_store *store, td_job *job)
 
     pthread_mutex_lock(&store->lock);
     STAILQ_REMOVE_HEAD(&store->checkpoints, checkpoint_link);
-    session->awaits_checkpoint = session->far_behind = false;
+    session->awaits_checkpoint = false;
+    session->far_behind = false;
     session->next_checkpoint_ns = failed ? td_now_ns() + RETRY_SECONDS * TD_SECOND_NS : 0;
     pthread_mutex_unlock(&store->lock);
     td_session_release(session);
