@@ -10,7 +10,7 @@ from tests.http.helpers import PATIENCE
 
 
 def messages(file):
-    """(bytes, the SQL that they run or None), for each that a client sends."""
+    """(bytes, the SQL that they bind or run or None), for each that a client sends."""
     length = file.read(4)
     yield length + file.read(max(0, int.from_bytes(length, "big") - 4)), None
     prepared, bound = {}, None
@@ -21,7 +21,7 @@ def messages(file):
             prepared[words[0]] = words[1]
         elif kind == b"B":
             bound = prepared[words[1]]
-        yield head + body, {b"Q": words[0], b"E": bound}.get(kind)
+        yield head + body, {b"Q": words[0], b"B": bound, b"E": bound}.get(kind)
 
 
 class Tap(socketserver.ThreadingTCPServer):
@@ -42,7 +42,8 @@ class Tap(socketserver.ThreadingTCPServer):
     def trap(self, action, *statements):
         """Once one connection has sent SQL with each of these in it, does this to the last:
 
-        "hold" it until `release`, "drop" it with the connection, or "drop its answer".
+        "hold" it until `release`, "hold halfway" (bound to its values, but not yet run), "drop"
+        it with the connection, or "drop its answer".
         """
         self._sprung.clear()
         self._released.clear()
@@ -54,12 +55,13 @@ class Tap(socketserver.ThreadingTCPServer):
     def release(self):
         self._released.set()
 
-    def _action_for(self, sql, earlier):
+    def _action_for(self, message, sql, earlier):
         with self._lock:
             if not (self._trap and sql):
                 return None
             action, (*before, last) = self._trap
-            if last in sql and all(part in earlier for part in before):
+            is_due = action == "hold" or not message.startswith(b"B")
+            if is_due and last in sql and all(part in earlier for part in before):
                 self._trap = None
                 self._sprung.set()
                 return action
@@ -83,10 +85,10 @@ class Tap(socketserver.ThreadingTCPServer):
         earlier = bytearray()
         with replica.makefile("rb") as file:
             for message, sql in messages(file):
-                action = self._action_for(sql, earlier)
+                action = self._action_for(message, sql, earlier)
                 if action == "drop":
                     return
-                if action == "hold":
+                if action in ("hold", "hold halfway"):
                     self._released.wait()
                 if action == "drop its answer":
                     deaf.set()

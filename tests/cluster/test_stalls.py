@@ -52,7 +52,7 @@ def test_a_resumed_replica_serves_nothing_stale(pair, sql):
 def test_a_replica_frozen_while_it_holds_the_row_loses_it(tapped, tap, pair, sql):
     session = new_session(tapped)
     session.put(x=np.array(0))
-    tap.trap("hold", "FOR NO KEY UPDATE")
+    tap.trap("hold halfway", "FOR NO KEY UPDATE")
     body = {"input": "x", "other": 100}
     with Wire(tapped).request("POST", f"{session.path}/ops/add_", body) as wire:
         tap.await_trap()
@@ -70,7 +70,7 @@ def test_a_replica_frozen_while_it_holds_the_row_loses_it(tapped, tap, pair, sql
 def test_a_replica_that_stops_in_the_middle_of_a_statement_loses_the_row(tapped, tap, pair):
     session = new_session(tapped)
     session.put(x=np.array(0))
-    tap.trap("hold", "INSERT INTO tensord_batches")
+    tap.trap("hold halfway", "INSERT INTO tensord_batches")
     with Wire(tapped).request("PUT", session.tensor_path("x"), [100]) as wire:
         tap.await_trap()
         increment(pair[0], session).ok()
