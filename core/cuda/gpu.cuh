@@ -39,8 +39,11 @@ TD_MUST_CHECK td_status td_cuda_status(td_queue queue, cudaError_t result);
 
 TD_MUST_CHECK td_status td_wait(td_queue queue);
 
-/* In passes over an element: some tens of milliseconds. */
-constexpr int64_t TD_MOST_QUEUED_WORK = INT64_C(1) << 34;
+/* In passes over an element: some tens of milliseconds. The emulator is slower, and sets its own.
+ */
+#ifndef TD_MOST_QUEUED_WORK
+#define TD_MOST_QUEUED_WORK (INT64_C(1) << 34)
+#endif
 
 /*
  * Call before queueing `work`. What is queued cannot be recalled, so once there is much of it this

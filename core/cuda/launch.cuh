@@ -21,7 +21,7 @@ template <typename Work>
 TD_MUST_CHECK td_status td_launch(td_queue queue, void (*kernel)(Work, int64_t first_block),
                                   td_grid grid, const Work &work)
 {
-    const int64_t fewest_to_fill_a_gpu = 1024;
+    const int64_t fewest_to_fill_a_gpu = td_ceil_div(TD_MOST_QUEUED_WORK, 1 << 24);
     int64_t work_in_block = td_min(grid.work_each, TD_MOST_QUEUED_WORK) * grid.block;
     int64_t at_once = td_max(TD_MOST_QUEUED_WORK / work_in_block, fewest_to_fill_a_gpu);
     int64_t blocks = td_ceil_div(grid.threads, grid.block);

@@ -8,6 +8,7 @@ file(GLOB shim CONFIGURE_DEPENDS shim/*.cpp)
 
 add_library(emulated_cuda MODULE EXCLUDE_FROM_ALL ${sources} ${shim})
 target_include_directories(emulated_cuda PRIVATE shim)
+target_compile_definitions(emulated_cuda PRIVATE TD_MOST_QUEUED_WORK=16384)
 target_compile_options(emulated_cuda PRIVATE -std=gnu++17 -fno-strict-aliasing -Wno-unknown-pragmas)
 set_target_properties(emulated_cuda PROPERTIES
     OUTPUT_NAME tensord-cuda

@@ -112,12 +112,11 @@ def test_transfers_in_pieces(session, rng, size):
     assert_same(session.get("x"), x)
 
 
-@pytest.mark.skipif(SMALL, reason="the emulator would take hours to reach its first pause")
 def test_a_deadline_stops_a_long_kernel_and_undoes_the_program(session):
     session.put(x=np.ones(1024, np.float32))
     steps = [
         step("index_fill_", input="x", dim=0, index=[0], value=7),
-        step("expand", input="x", shape=[2**20, 2**12, 1024], to="vast"),
+        step("expand", input="x", shape=[2**20, 1 if SMALL else 2**12, 1024], to="vast"),
         step("sin", input="vast", to="vast"),
         step("sum", input="vast", out="total"),
     ]
