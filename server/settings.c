@@ -136,6 +136,7 @@ static td_status find_flag(const char *argument, size_t *number, td_error *error
             return TD_OK;
         td_suggestion_offer(&suggestion, all_settings[*number].flag);
     }
+    flag[strcspn(flag, " ")] = '\0'; /* a value may follow, with a password in it */
     return td_fail(error, TD_INVALID_PARAMETER,
                    "there is no flag %s; did you mean %s? --help lists them all", flag,
                    suggestion.nearest);

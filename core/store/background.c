@@ -113,7 +113,8 @@ static void make_first_checkpoint(td_store *store, td_job *job)
     td_session *session = STAILQ_FIRST(&store->checkpoints);
     job->budget = session->budget;
     pthread_mutex_unlock(&store->lock);
-    td_status status = td_make_checkpoint(store, session, job, false);
+    bool made = false;
+    td_status status = td_make_checkpoint(store, session, job, false, &made);
     bool failed = status != TD_OK && status != TD_SESSION_NOT_FOUND && status != TD_CANCELLED;
     if (failed)
         report(store, "cannot checkpoint session ", td_name_in_key(session->key), &job->error);
@@ -122,7 +123,9 @@ static void make_first_checkpoint(td_store *store, td_job *job)
     STAILQ_REMOVE_HEAD(&store->checkpoints, checkpoint_link);
     session->awaits_checkpoint = false;
     session->far_behind = false;
-    session->next_checkpoint_ns = failed ? td_now_ns() + RETRY_SECONDS * TD_SECOND_NS : 0;
+    session->retry_checkpoint_ns = failed ? td_now_ns() + RETRY_SECONDS * TD_SECOND_NS : 0;
+    if (made) /* the writes meanwhile may call for another */
+        td_queue_checkpoint(store, session);
     pthread_mutex_unlock(&store->lock);
     td_session_release(session);
 

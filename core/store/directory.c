@@ -2,6 +2,7 @@
 
 #include "core/base/checked.h"
 #include "core/base/wait.h"
+#include "core/store/log/checkpoint.h"
 
 #include <xxhash.h>
 
@@ -263,7 +264,8 @@ static void pick_doubtful(void *entry, void *context)
     td_session *session = entry;
     bool orphaned = !td_is_logged(session) && session->owner != work->store->replica;
     int64_t due_ns = session->references > 1 ? session->touch_at_ns : session->gone_at_ns;
-    if (work->count < MOST_PICKED && (orphaned || due_ns <= work->until_ns))
+    if (work->count < MOST_PICKED &&
+        (orphaned || due_ns <= work->until_ns || session->retry_checkpoint_ns))
         work->picked[work->count++] = td_session_retain(session);
 }
 
@@ -278,6 +280,10 @@ void td_review_directory(td_store *store, td_job *job)
         td_head head;
         td_session *session = work.picked[i];
         (void)!lock_and_reconcile(store, job, session->key, session->references > 2, &head, NULL);
+        pthread_mutex_lock(&store->lock);
+        if (session->retry_checkpoint_ns)
+            td_queue_checkpoint(store, session);
+        pthread_mutex_unlock(&store->lock);
         td_session_release(session);
     }
 }

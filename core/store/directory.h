@@ -38,6 +38,8 @@ TD_MUST_CHECK td_status td_find_row(td_store *store, td_link *link, const char *
  * none. */
 bool td_evict(td_store *store, const td_space *space);
 
-/* Drops the entries whose sessions have ended, and keeps alive those that long requests are using.
+/*
+ * Drops the entries whose sessions have ended, keeps alive those that long requests are using, and
+ * tries failed checkpoints again.
  */
 void td_review_directory(td_store *store, td_job *job);

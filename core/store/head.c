@@ -17,7 +17,8 @@ void td_head_from_row(td_head *head, const td_field *row)
                       .bytes = row[12].number,
                       .digest = row[13].number,
                       .stored_bytes = row[14].number,
-                      .replay_ns = row[15].number};
+                      .replay_ns = row[15].number,
+                      .chain = row[16].number};
     td_copy_field(head->key, sizeof head->key, &row[0]);
     td_copy_field(head->device, sizeof head->device, &row[3]);
 }

@@ -26,6 +26,7 @@ typedef struct td_head {
     int64_t digest;       /* of every name and version, to show that a load missed nothing */
     int64_t stored_bytes; /* that the checkpoint and the log take */
     int64_t replay_ns;    /* an estimate, for the batches after the checkpoint */
+    int64_t chain;        /* a hash of every batch, which tells two histories of one length apart */
 } td_head;
 
 void td_head_from_row(td_head *head, const td_field *row);

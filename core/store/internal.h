@@ -35,8 +35,8 @@ struct td_store {
     pthread_cond_t checkpoint_ended;
     pthread_cond_t closing_began;
     STAILQ_HEAD(, td_session) checkpoints; /* each holds a reference; the first is being made */
-    int64_t checkpoints_ended;
-    td_job *chore; /* the janitor's job, so that closing can cancel it */
+    _Atomic int64_t checkpoints_ended;     /* may be read without it */
+    td_job *chore;                         /* the janitor's job, so that closing can cancel it */
     bool closing;
     pthread_t threads[2];
     int thread_count;

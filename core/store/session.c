@@ -51,6 +51,13 @@ void td_session_note_expiry(td_session *session, const td_head *head)
     session->touch_at_ns = head->ttl_us > 0 ? gone_at_ns - head->ttl_us * 1000 : INT64_MAX;
 }
 
+void td_session_set_head(td_session *session, const td_head *head)
+{
+    session->head = *head;
+    session->head_set_ns = td_now_ns();
+    session->loaded = true;
+}
+
 void td_session_publish(td_session *session)
 {
     session->tensor_count = (int64_t)session->contents.tensors.count;

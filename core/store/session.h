@@ -37,6 +37,7 @@ typedef struct td_session {
     td_contents contents;
     bool loaded;
     td_head head; /* as of the contents */
+    int64_t head_set_ns;
 
     pthread_mutex_t queue_lock; /* guards these */
     TAILQ_HEAD(, td_write) queue;
@@ -44,7 +45,7 @@ typedef struct td_session {
 
     /* Guarded by the checkpointer's lock. */
     bool awaits_checkpoint;
-    int64_t next_checkpoint_ns;
+    _Atomic int64_t retry_checkpoint_ns; /* 0 unless the last one failed */
     STAILQ_ENTRY(td_session) checkpoint_link;
     atomic_bool far_behind; /* its writers should wait for that checkpoint */
 } td_session;
@@ -62,6 +63,10 @@ void td_session_release(td_session *session);
 
 /* Notes when the row, which has just been read, will expire. */
 void td_session_note_expiry(td_session *session, const td_head *head);
+
+/* The contents are those of this row, which has just been read. With the session locked for
+ * writing. */
+void td_session_set_head(td_session *session, const td_head *head);
 
 /* Makes the contents' totals the ones that describe it. With the session locked for writing. */
 void td_session_publish(td_session *session);

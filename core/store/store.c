@@ -86,17 +86,44 @@ td_status td_store_check(const td_store *store, td_error *error)
 
 /* Reading. */
 
-/* Locks the session for reading, once it has at least these batches. */
-static td_status lock_to_read(td_store *store, td_session *session, td_job *job, int64_t batches)
+/* What a request learnt of its session on arriving. */
+typedef struct sighting {
+    int64_t at_ns;
+    td_head head; /* with no id if there was no need to ask */
+} sighting;
+
+/* Contents ahead of the row are right only if they got there since: the database may have gone
+ * back. */
+static bool is_current(const td_session *session, const sighting *seen)
+{
+    if (!session->loaded || seen->head.id == 0)
+        return session->loaded;
+    if (session->head.batches == seen->head.batches)
+        return session->head.chain == seen->head.chain;
+    return session->head.batches > seen->head.batches && session->head_set_ns >= seen->at_ns;
+}
+
+static td_status find(td_store *store, td_job *job, const char *name, td_session **session,
+                      sighting *seen)
+{
+    td_key key;
+    seen->at_ns = td_now_ns();
+    TD_TRY(td_make_key(job, name, &key));
+    return td_find_session(store, job, key.text, session, &seen->head);
+}
+
+static td_status lock_to_read(td_store *store, td_session *session, td_job *job, sighting *seen)
 {
     for (bool to_write = false;; to_write = !to_write) {
         TD_TRY(td_lock(&session->lock, to_write, job));
-        bool is_current = session->loaded && session->head.batches >= batches;
-        if (is_current && !to_write)
+        bool current = is_current(session, seen);
+        if (current && !to_write)
             return TD_OK;
-        td_status status = to_write && !is_current ? td_catch_up(session, store->db, job) : TD_OK;
-        if (status == TD_OK && to_write && session->head.batches < batches)
-            batches = session->head.batches; /* the database was restored to an earlier state */
+        td_status status = to_write && !current ? td_catch_up(session, store->db, job) : TD_OK;
+        if (status == TD_OK && to_write) {
+            seen->head.id = 0;
+            td_consider_checkpoint(store, session); /* one may have been cut short by a restart */
+        }
         pthread_rwlock_unlock(&session->lock);
         TD_TRY(status);
     }
@@ -105,12 +132,10 @@ static td_status lock_to_read(td_store *store, td_session *session, td_job *job,
 td_status td_store_list_tensors(td_store *store, td_job *job, const char *session, td_page *page,
                                 td_descriptor **tensors)
 {
-    td_key key;
-    td_head head;
+    sighting seen;
     td_session *found = NULL;
-    TD_TRY(td_make_key(job, session, &key));
-    TD_TRY(td_find_session(store, job, key.text, &found, &head));
-    td_status status = lock_to_read(store, found, job, head.batches);
+    TD_TRY(find(store, job, session, &found, &seen));
+    td_status status = lock_to_read(store, found, job, &seen);
     if (status == TD_OK) {
         status = td_session_list(found, job, page, tensors);
         pthread_rwlock_unlock(&found->lock);
@@ -137,30 +162,43 @@ static td_status run_once(td_store *store, td_session *session, td_job *job,
     return status;
 }
 
-static td_status run_on(td_store *store, td_session *session, int64_t batches, td_job *job,
+static td_status run_on(td_store *store, td_session *session, sighting *seen, td_job *job,
                         const td_program *program, td_once *once, td_outcome *outcome)
 {
     bool writes = td_program_writes(program);
+    if (writes &&
+        store->scratch_db != store->db) /* the key may have served the other kind of session */
+        TD_TRY(td_once_recall(
+            &(td_link){td_is_logged(session) ? store->scratch_db : store->db, job}, once));
+    if (td_is_repeat(once))
+        return TD_OK;
     if (writes && td_is_logged(session))
         return td_write_logged(store, session, job, program, once, outcome);
 
-    TD_TRY(writes ? td_lock(&session->lock, true, job)
-                  : lock_to_read(store, session, job, batches));
+    TD_TRY(writes ? td_lock(&session->lock, true, job) : lock_to_read(store, session, job, seen));
     td_status status = writes ? run_once(store, session, job, program, once, outcome)
                               : td_contents_run(&session->contents, job, program, outcome, NULL);
     pthread_rwlock_unlock(&session->lock);
     return status;
 }
 
+typedef struct shortage {
+    int64_t checkpoints_ended; /* before the attempt that failed */
+    int waits;
+} shortage;
+
 /* The heap evicts host sessions by itself. What is left to try is a device's, and waiting. */
-static td_status make_room(td_store *store, const td_device *device, td_job *job, int *attempts)
+static td_status make_room(td_store *store, const td_device *device, td_job *job,
+                           shortage *short_of)
 {
     if (job->hurried && store->logs)
         return td_fail(&job->error, TD_NEEDS_WORKER, "making room needs a worker");
     if (device->space && td_evict(store, device->space))
         return TD_OK;
-    return ++*attempts < MOST_ATTEMPTS && td_await_checkpoint(store, job) ? TD_OK
-                                                                          : TD_OUT_OF_MEMORY;
+    bool changed = ++short_of->waits < MOST_ATTEMPTS &&
+                   td_await_checkpoint(store, job, short_of->checkpoints_ended);
+    short_of->checkpoints_ended = store->checkpoints_ended;
+    return changed ? TD_OK : TD_OUT_OF_MEMORY;
 }
 
 td_status td_store_recall(td_store *store, td_job *job, const char *session, td_once *once)
@@ -174,29 +212,38 @@ td_status td_store_recall(td_store *store, td_job *job, const char *session, td_
 td_status td_store_run(td_store *store, td_job *job, const char *session, const td_program *program,
                        td_once *once, td_outcome *outcome)
 {
-    td_key key;
-    td_head head;
+    sighting seen;
     td_session *found = NULL;
-    TD_TRY(td_make_key(job, session, &key));
-    td_status status = td_find_session(store, job, key.text, &found, &head);
-    for (int attempts = 0; status == TD_OK;) {
-        status = run_on(store, found, head.batches, job, program, once, outcome);
+    td_status status = find(store, job, session, &found, &seen);
+    for (shortage short_of = {store->checkpoints_ended}; status == TD_OK;) {
+        status = run_on(store, found, &seen, job, program, once, outcome);
         if (status != TD_OUT_OF_MEMORY)
             break;
-        status = make_room(store, found->contents.device, job, &attempts);
+        status = make_room(store, found->contents.device, job, &short_of);
     }
     td_session_release(found);
     return status == TD_SESSION_NOT_FOUND ? td_store_recall(store, job, session, once) : status;
+}
+
+static td_status run_alone(td_device *device, td_job *job, const td_program *program,
+                           td_outcome *outcome)
+{
+    td_execution *execution = NULL;
+    TD_TRY(td_plan(job, device, NULL, program, outcome, &execution));
+    td_status status = td_compute(execution);
+    td_execution_end(execution, status == TD_OK);
+    return status;
 }
 
 td_status td_store_run_alone(td_store *store, td_job *job, const char *device,
                              const td_program *program, td_outcome *outcome)
 {
     td_device *found = NULL;
-    td_execution *execution = NULL;
     TD_TRY(td_devices_find(store->options.devices, device, &found, &job->error));
-    TD_TRY(td_plan(job, found, NULL, program, outcome, &execution));
-    td_status status = td_compute(execution);
-    td_execution_end(execution, status == TD_OK);
-    return status;
+    for (shortage short_of = {store->checkpoints_ended};;) {
+        td_status status = run_alone(found, job, program, outcome);
+        if (status != TD_OUT_OF_MEMORY)
+            return status;
+        TD_TRY(make_room(store, found, job, &short_of));
+    }
 }

@@ -58,7 +58,7 @@ def test_an_unreachable_or_malformed_url(dead_end, form):
     assert_hidden(refusal_to_start("--store", url))
 
 
-@pytest.mark.parametrize("form", ["{}", "--stor={}", "-store={}"])
+@pytest.mark.parametrize("form", ["{}", "--stor={}", "-store={}", "--store {}"])
 def test_a_url_in_the_wrong_place(dead_end, form):
     argument = form.format(f"postgresql://u:{HEAD}@{dead_end}/db")
     assert_hidden(refusal_to_start("--store", "memory", argument))

@@ -144,3 +144,14 @@ def test_a_damaged_reply_is_not_sent(store):
         store.sql("UPDATE tensord_replies SET reply = ?", reply.replace(b"int64", b"int32"))
         problem(server.request(*WRITES["op"], KEY), 409, "already_applied", "cannot be read")
         assert session.get("x").tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("order", [(True, False), (False, True)])
+def test_one_key_cannot_serve_a_durable_and_a_scratch_session(store, order):
+    with store.serve() as server:
+        paths = [
+            server.create(f"s{durable}", durable=durable).tensor_path("x") for durable in order
+        ]
+        key = {"Idempotency-Key": "k"}
+        server.request("PUT", paths[0], [1], key).ok()
+        assert server.request("PUT", paths[1], [1], key).json()["code"] == "idempotency_key_reused"

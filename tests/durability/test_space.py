@@ -5,9 +5,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.durability.support import Store, noise
+from tests.durability.support import Store, force_checkpoint, noise
 from tests.http.helpers import MIB, info, npy, problem, wait_until
-from tests.programs.support import state
+from tests.programs.support import post, state, step
 
 
 def test_a_store_several_times_the_size_of_memory(store):
@@ -165,3 +165,51 @@ def test_deleting_makes_room_on_a_disk_that_the_store_filled(small_disk, size):
             server.request("PUT", hog.tensor_path("crumb"), [1])
         hog.delete()
         wait_until(lambda: upload(modest, "x").status == 201)
+
+
+@pytest.mark.parametrize("size", [12 * MIB, 20_000])
+def test_clones_load_in_the_memory_that_they_had(store, size):
+    names = [f"clone{number}" for number in range(2 if size > MIB else 2000)]
+    with store.serve("--max-memory", "32M") as server:
+        session = server.create("s")
+        session.put(x=noise(size))
+        session.call("add_", input="x", other=1)
+        for half in (names[::2], names[1::2]):
+            force_checkpoint(store, session)
+            post(session, [step("clone", input="x", out=name) for name in half])
+        force_checkpoint(store, session)
+    with store.serve("--max-memory", "32M") as server:
+        assert np.array_equal(server.session("s").get(names[-1]), noise(size) + np.uint8(1))
+
+
+def test_a_checkpoint_needs_no_copy_of_small_tensors(store):
+    with store.serve("--max-memory", "32M") as server:
+        session = server.create("s")
+        for batch in range(12):
+            session.put(**{f"t{batch}-{i}": noise(28_000, i) for i in range(50)})
+        for seed in range(30):
+            session.put(x=noise(2 * MIB, seed))
+        wait_until(lambda: store.head("s", "checkpoint") > 0)
+        assert "cannot checkpoint" not in server.log()
+
+
+def test_garbage_made_during_a_checkpoint_is_collected(store):
+    with store.serve() as server:
+        session = server.create("s")
+        session.put(kept=noise(8 * MIB), first=noise(40 * MIB), second=noise(12 * MIB))
+        session.call("add_", input="kept", other=1)
+        session.call("delete", input="first")
+        session.call("delete", input="second")
+        wait_until(lambda: len(store.blobs()) == 1)
+
+
+def test_the_time_to_replay_counts_copies(store):
+    with store.serve() as server:
+        session = server.create("s")
+        session.call("zeros", shape=[8 * MIB], dtype="uint8", out="x")
+        costs = []
+        for op, out in [("index_add_", {}), ("index_add", {"out": "y"})]:
+            before = store.head("s", "replay_ns")
+            session.call(op, input="x", dim=0, index=[0], source=1, **out)
+            costs.append(store.head("s", "replay_ns") - before)
+        assert costs[1] > 20 * costs[0]

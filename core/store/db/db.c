@@ -215,7 +215,9 @@ td_status td_db_run(td_link *link, td_statement *statement)
 
     statement->rows = statement->first = 0;
     pthread_mutex_lock(&connection->in_use);
+    connection->job = link->job;
     td_status status = link->db->driver->run(connection, statement, &link->job->error);
+    connection->job = NULL;
     pthread_mutex_unlock(&connection->in_use);
     if (!link->held)
         give_back(link->db, connection->set, connection);
@@ -226,7 +228,9 @@ static td_status command(td_link *link, const char *sql, bool opens, td_error *e
 {
     td_connection *connection = link->held;
     pthread_mutex_lock(&connection->in_use);
+    connection->job = link->job;
     td_status status = link->db->driver->command(connection, sql, error);
+    connection->job = NULL;
     connection->in_transaction = opens;
     pthread_mutex_unlock(&connection->in_use);
     return status;

@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { TD_MAX_FIELDS = 16, TD_CHUNK_BYTES = 4 << 20 };
+enum { TD_MAX_FIELDS = 17, TD_CHUNK_BYTES = 4 << 20 };
 
 typedef struct td_db td_db;
 typedef struct td_connection td_connection;

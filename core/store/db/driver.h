@@ -13,6 +13,7 @@ struct td_connection {
     pthread_mutex_t in_use; /* recursive; keeps td_db_keep_alive out of a statement */
     struct td_connections *set;
     td_connection *next;
+    const td_job *job; /* whose statement is running, or NULL */
     bool taken;
     bool in_transaction;
     atomic_bool broken; /* a driver sets this, and the connection is closed when it is given back */

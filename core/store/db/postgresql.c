@@ -14,6 +14,9 @@
 
 enum { BYTEA_OID = 17, BIGINT_OID = 20, BINARY = 1, SMALL_READERS = 8 };
 
+/* How long the database may be silent; deleting a large blob is one long statement. */
+enum { PATIENCE_SECONDS = 30, BULK_PATIENCE_SECONDS = 600 };
+
 typedef struct remote_db {
     td_db db;
     char *url;
@@ -73,6 +76,38 @@ static td_status failure(connection *self, const PGresult *result, bool committi
                    "the database failed: %s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
 }
 
+/* False if the database has been silent for too long, or for a second once the job is stopped. */
+static bool await_answer(connection *self, int patience_seconds)
+{
+    for (int silent_seconds = 0; PQisBusy(self->handle);) {
+        struct pollfd socket = {PQsocket(self->handle), POLLIN};
+        int ready = poll(&socket, 1, 1000);
+        silent_seconds = ready > 0 ? 0 : silent_seconds + 1;
+        if (ready > 0 ? !PQconsumeInput(self->handle)
+                      : silent_seconds >= patience_seconds ||
+                            (self->base.job && td_job_should_stop(self->base.job)))
+            return false;
+    }
+    return true;
+}
+
+/* The last result of what was just sent, as PQexec would give, but without hanging. NULL if it is
+ * lost. */
+static PGresult *answer(connection *self, int was_sent, int patience_seconds)
+{
+    PGresult *last = NULL;
+    while (was_sent && await_answer(self, patience_seconds)) {
+        PGresult *next = PQgetResult(self->handle);
+        if (!next)
+            return last;
+        PQclear(last);
+        last = next;
+    }
+    PQclear(last);
+    self->base.broken = true;
+    return NULL;
+}
+
 static td_status check(connection *self, const PGresult *result, bool committing, td_error *error)
 {
     ExecStatusType status = PQresultStatus(result);
@@ -87,12 +122,12 @@ static td_status command(td_connection *base, const char *sql, td_error *error)
     bool committing = strcmp(sql, "COMMIT") == 0;
     if (committing && PQtransactionStatus(self->handle) != PQTRANS_INTRANS)
         return td_fail(error, TD_STORE_UNAVAILABLE, "the database ended the transaction");
-    PGresult *result = PQexec(self->handle, sql);
+    PGresult *result = answer(self, PQsendQuery(self->handle, sql), PATIENCE_SECONDS);
     td_status status = check(self, result, committing, error);
     PQclear(result);
     if (self->was_kept_waiting && strcmp(sql, "ROLLBACK") == 0) {
         self->was_kept_waiting = false;
-        PQclear(PQexec(self->handle, end_stalled_writers));
+        PQclear(answer(self, PQsendQuery(self->handle, end_stalled_writers), PATIENCE_SECONDS));
     }
     return status;
 }
@@ -140,14 +175,17 @@ static td_status execute(connection *self, const td_statement *statement, PGresu
     char name[16];
     (void)snprintf(name, sizeof name, "s%d", (int)statement->sql);
     if (!self->prepared[statement->sql]) {
-        PGresult *prepared =
-            PQprepare(self->handle, name, td_sql_text(statement->sql), count, types);
+        PGresult *prepared = answer(
+            self, PQsendPrepare(self->handle, name, td_sql_text(statement->sql), count, types),
+            PATIENCE_SECONDS);
         td_status status = check(self, prepared, false, error);
         PQclear(prepared);
         TD_TRY(status);
         self->prepared[statement->sql] = true;
     }
-    *result = PQexecPrepared(self->handle, name, count, values, lengths, formats, BINARY);
+    *result = answer(
+        self, PQsendQueryPrepared(self->handle, name, count, values, lengths, formats, BINARY),
+        statement->sql == TD_SQL_DELETE_BLOB ? BULK_PATIENCE_SECONDS : PATIENCE_SECONDS);
     return check(self, *result, false, error);
 }
 

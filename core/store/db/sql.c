@@ -12,7 +12,7 @@ const char td_sql_schema[] =
     "  checkpoint BIGINT NOT NULL DEFAULT 0, checkpoint_writes BIGINT NOT NULL DEFAULT 0,"
     "  tensors BIGINT NOT NULL DEFAULT 0, bytes BIGINT NOT NULL DEFAULT 0,"
     "  digest BIGINT NOT NULL DEFAULT 0, stored_bytes BIGINT NOT NULL DEFAULT 0,"
-    "  replay_ns BIGINT NOT NULL DEFAULT 0);"
+    "  replay_ns BIGINT NOT NULL DEFAULT 0, chain BIGINT NOT NULL DEFAULT 0);"
     "CREATE INDEX tensord_mortal_sessions ON tensord_sessions (id) WHERE ttl > 0 OR owner > 0;"
     "CREATE TABLE tensord_batches ("
     "  session BIGINT NOT NULL REFERENCES tensord_sessions ON DELETE CASCADE,"
@@ -35,7 +35,7 @@ const char td_sql_schema[] =
 
 /* In the order that head.c reads them. */
 #define HEAD " name, id, durable, device, ttl, expires_at - " NOW ", owner, head, writes," \
-             " checkpoint, checkpoint_writes, tensors, bytes, digest, stored_bytes, replay_ns "
+             " checkpoint, checkpoint_writes, tensors, bytes, digest, stored_bytes, replay_ns, chain "
 
 /* The slack, an eighth but at most a minute, lets most reads leave the row alone. */
 #define EXPIRY(ttl) NOW " + " ttl " + CASE WHEN " ttl " > 480000000 THEN 60000000 ELSE " ttl " / 8 END"
@@ -67,7 +67,7 @@ static const char *const texts[TD_SQL_COUNT] = {
 
     [TD_SQL_ADVANCE_HEAD] =
         "UPDATE tensord_sessions SET head = head + 1, writes = $3, tensors = $4, bytes = $5,"
-        " digest = $6, stored_bytes = stored_bytes + $7, replay_ns = replay_ns + $8,"
+        " digest = $6, stored_bytes = stored_bytes + $7, replay_ns = replay_ns + $8, chain = $9,"
         " expires_at = " EXPIRY("ttl") " WHERE id = $1 AND head = $2 RETURNING" HEAD,
     [TD_SQL_ADD_BATCH] = "INSERT INTO tensord_batches VALUES ($1, $2, $3)",
     [TD_SQL_READ_BATCHES] = "SELECT number, body FROM tensord_batches"
@@ -76,7 +76,8 @@ static const char *const texts[TD_SQL_COUNT] = {
         "UPDATE tensord_sessions SET checkpoint = $3, checkpoint_writes = $4,"
         " stored_bytes = stored_bytes - $5, replay_ns = replay_ns - $6"
         " WHERE id = $1 AND checkpoint = $2 RETURNING id",
-    [TD_SQL_ADD_TENSOR] = "INSERT INTO tensord_tensors VALUES ($1, $2, $3, $4)",
+    [TD_SQL_ADD_TENSOR] = "INSERT INTO tensord_tensors VALUES ($1, $2, $3, $4)"
+        " ON CONFLICT (session, number) DO UPDATE SET blob = excluded.blob, body = excluded.body",
     [TD_SQL_READ_TENSORS] = "SELECT number, body FROM tensord_tensors"
         " WHERE session = $1 AND number > $2 ORDER BY number LIMIT 256",
     [TD_SQL_LIST_VERSIONS] = "SELECT number FROM tensord_tensors WHERE session = $1",

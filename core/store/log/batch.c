@@ -140,6 +140,7 @@ static td_status append(batch *group, td_head *head)
     const td_session *session = group->session;
     const td_contents *contents = &session->contents;
     TD_TRY(close_body(group));
+    td_seal(group->body.data, group->size, contents->id, session->head.batches + 1);
     if (!group->link.held)
         TD_TRY(td_db_begin(&group->link, TD_CHANGE));
     td_statement advance = {TD_SQL_ADVANCE_HEAD,
@@ -150,12 +151,12 @@ static td_status append(batch *group, td_head *head)
                              {contents->bytes},
                              {contents->digest},
                              {(int64_t)group->size + group->blob_bytes},
-                             {group->replay_ns}}};
+                             {group->replay_ns},
+                             {td_extend_chain(session->head.chain, group->body.data)}}};
     TD_TRY(td_fetch_head(&group->link, advance, head));
     if (head->id == 0)
         return td_no_such_session(session->key, &group->job.error);
 
-    td_seal(group->body.data, group->size, contents->id, head->batches);
     TD_TRY(td_db_run(
         &group->link,
         &(td_statement){
@@ -195,7 +196,7 @@ static void commit(batch *group)
     status = td_db_end(&group->link, status);
     td_blobs_settle(group->link.db, group->job.budget, group->body_blob, status == TD_OK);
     if (status == TD_OK) {
-        session->head = head;
+        td_session_set_head(session, &head);
         td_session_publish(session);
         td_consider_checkpoint(group->store, session);
         return;

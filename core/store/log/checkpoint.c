@@ -29,17 +29,23 @@ static bool is_due(const td_head *head, int lateness)
                 (2 + lateness) * (live_bytes(head) + SPARE_BYTES * (1 + 8 * lateness)));
 }
 
+void td_queue_checkpoint(td_store *store, td_session *session)
+{
+    if (session->awaits_checkpoint || td_now_ns() < session->retry_checkpoint_ns)
+        return;
+    session->awaits_checkpoint = true;
+    session->retry_checkpoint_ns = 0;
+    td_session_retain(session);
+    STAILQ_INSERT_TAIL(&store->checkpoints, session, checkpoint_link);
+    pthread_cond_signal(&store->work_arrived);
+}
+
 void td_consider_checkpoint(td_store *store, td_session *session)
 {
     if (!is_due(&session->head, 0))
         return;
     pthread_mutex_lock(&store->lock);
-    if (!session->awaits_checkpoint && td_now_ns() >= session->next_checkpoint_ns) {
-        session->awaits_checkpoint = true;
-        td_session_retain(session);
-        STAILQ_INSERT_TAIL(&store->checkpoints, session, checkpoint_link);
-        pthread_cond_signal(&store->work_arrived);
-    }
+    td_queue_checkpoint(store, session);
     session->far_behind = session->awaits_checkpoint && is_due(&session->head, 2);
     pthread_mutex_unlock(&store->lock);
 }
@@ -55,26 +61,26 @@ void td_pace_writer(td_store *store, td_session *session, const td_job *job)
     pthread_mutex_unlock(&store->lock);
 }
 
-bool td_await_checkpoint(td_store *store, td_job *job)
+bool td_await_checkpoint(td_store *store, td_job *job, int64_t ended)
 {
     pthread_mutex_lock(&store->lock);
-    int64_t ended = store->checkpoints_ended;
-    bool waits = !STAILQ_EMPTY(&store->checkpoints);
-    while (waits && store->checkpoints_ended == ended && !td_job_should_stop(job))
+    while (!STAILQ_EMPTY(&store->checkpoints) && store->checkpoints_ended == ended &&
+           !td_job_should_stop(job))
         td_wait_at_most(&store->checkpoint_ended, &store->lock, PACE_SLICE_NS);
     pthread_mutex_unlock(&store->lock);
-    return waits;
+    return store->checkpoints_ended != ended;
 }
 
 /* What. */
 
-typedef struct changed_tensor {
+/* A tensor that has changed, or that may share its buffer with one that has. */
+typedef struct noted_tensor {
     const char *name;
-    td_tensor tensor; /* holds a reference until it is saved */
+    td_tensor tensor; /* holds a reference until its elements are saved */
     int64_t number;
     td_blob blob;
-    td_field row;
-} changed_tensor;
+    bool needs_row;
+} noted_tensor;
 
 typedef struct checkpoint {
     td_store *store;
@@ -83,8 +89,9 @@ typedef struct checkpoint {
     td_head head;     /* that it is of */
     int64_t *numbers; /* of every tensor, sorted */
     size_t count;
-    changed_tensor *changed;
-    size_t changed_count;
+    noted_tensor *noted;
+    size_t noted_count;
+    int64_t changed_bytes;
     td_pending_blob *blobs;
     td_status status;
 } checkpoint;
@@ -92,32 +99,44 @@ typedef struct checkpoint {
 static void note_tensor(void *entry, void *context)
 {
     const td_stored *stored = entry;
+    const td_tensor *tensor = &stored->entry.tensor;
     checkpoint *work = context;
     work->numbers[work->count++] = stored->number;
-    if (stored->number <= work->head.checkpoint_writes || work->status != TD_OK)
+    bool changed = stored->number > work->head.checkpoint_writes;
+    if ((!changed && td_buffer_references(tensor->buffer) == 1) || work->status != TD_OK)
         return;
     const char *name = td_job_copy_text(work->job, stored->name, strlen(stored->name));
     work->status = name ? TD_OK : TD_OUT_OF_MEMORY;
-    work->changed[work->changed_count++] =
-        (changed_tensor){name, stored->entry.tensor, stored->number, stored->blob};
-    td_buffer_retain(stored->entry.tensor.buffer);
+    work->noted[work->noted_count++] =
+        (noted_tensor){name, *tensor, stored->number, stored->blob, changed};
+    work->changed_bytes += changed && !stored->blob.id ? td_tensor_bytes(tensor) : 0;
+    td_buffer_retain(tensor->buffer);
 }
 
-/* With the session locked for writing. Notes nothing if another replica has done the work. */
+/* With the session locked. Notes nothing if another replica has done the work. */
 static td_status take_snapshot(checkpoint *work, bool forced)
 {
     td_session *session = work->session;
-    TD_TRY(td_catch_up(session, work->store->db, work->job));
-    if (!is_due(&session->head, 0) && !(forced && session->head.batches > session->head.checkpoint))
+    bool wanted =
+        forced ? session->head.batches > session->head.checkpoint : is_due(&session->head, 0);
+    if (!session->loaded || !wanted)
         return TD_OK;
     size_t count = session->contents.tensors.count;
     work->numbers = td_job_alloc(work->job, count, sizeof *work->numbers);
-    work->changed = td_job_alloc(work->job, count, sizeof *work->changed);
-    if (!work->numbers || !work->changed)
+    work->noted = td_job_alloc(work->job, count, sizeof *work->noted);
+    if (!work->numbers || !work->noted)
         return TD_OUT_OF_MEMORY;
     work->head = session->head;
     td_table_visit(&session->contents.tensors, note_tensor, work);
     return work->status;
+}
+
+/* Whether writers could copy all that is being saved, and still leave as much again for others. */
+static bool has_room_for_copies(const checkpoint *work)
+{
+    td_heap_usage usage = td_heap_measure(work->store->options.heap);
+    return !work->session->contents.device->space &&
+           (size_t)work->changed_bytes <= (usage.limit - usage.live) / 3;
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -130,57 +149,56 @@ static int compare_numbers(const void *a, const void *b)
 /* Those that share a buffer come together, led by any that has a blob already. */
 static int compare_buffers(const void *a, const void *b)
 {
-    const changed_tensor *first = a;
-    const changed_tensor *second = b;
+    const noted_tensor *first = a;
+    const noted_tensor *second = b;
     int64_t addresses[] = {(intptr_t)first->tensor.buffer, (intptr_t)second->tensor.buffer};
     int order = compare_numbers(&addresses[0], &addresses[1]);
     return order ? order : compare_numbers(&second->blob.id, &first->blob.id);
 }
 
-static td_status put_row(checkpoint *work, const changed_tensor *changed, td_encoder *out)
+static void release_elements(noted_tensor *noted)
 {
-    td_put_name(out, changed->name);
-    td_put_dtype(out, changed->tensor.dtype);
-    td_put_shape(out, &changed->tensor.shape);
-    return td_put_payload(out, work->job, changed->tensor.buffer, td_tensor_bytes(&changed->tensor),
-                          changed->blob);
+    td_buffer_release(noted->tensor.buffer);
+    noted->tensor.buffer = NULL;
 }
 
-static td_status save_tensor(checkpoint *work, changed_tensor *changed)
+/*
+ * Tensors that share a buffer must name one blob, or the session would need more memory to load
+ * than it had. So if one of them has changed, all their rows are written.
+ */
+static td_status save_sharers(checkpoint *work, noted_tensor *sharers, size_t count)
 {
-    int64_t bytes = td_tensor_bytes(&changed->tensor);
-    if (!changed->blob.id && bytes >= TD_SMALLEST_BLOB) {
+    bool changed = false;
+    for (size_t i = 0; i < count; i++)
+        changed |= sharers[i].needs_row;
+    int64_t bytes = td_tensor_bytes(&sharers->tensor);
+    td_blob blob = sharers->blob;
+    if (changed && !blob.id && bytes * (int64_t)count >= TD_SMALLEST_BLOB) {
         TD_TRY(td_blob_save(&(td_link){work->store->db, work->job}, work->store->replica,
-                            changed->tensor.buffer, bytes, &work->blobs));
+                            sharers->tensor.buffer, bytes, &work->blobs));
         work->blobs->used = true;
-        changed->blob = work->blobs->blob;
+        blob = work->blobs->blob;
     }
-    td_encoder out = {NULL, TD_SEAL_BYTES};
-    TD_TRY(put_row(work, changed, &out));
-    out = (td_encoder){td_job_alloc(work->job, out.size, 1), TD_SEAL_BYTES};
-    if (!out.data)
-        return TD_OUT_OF_MEMORY;
-    TD_TRY(put_row(work, changed, &out));
-    td_seal(out.data, out.size, work->head.id, changed->number);
-    changed->row = td_bytes_field(out.data, out.size);
+    for (size_t i = 0; i < count; i++) {
+        sharers[i].needs_row = changed;
+        sharers[i].blob = blob;
+        if (blob.id || !changed)
+            release_elements(&sharers[i]);
+    }
     return TD_OK;
 }
 
-/* Releases every reference, whatever `status` is or becomes. */
-static td_status save_tensors(checkpoint *work, td_status status)
+static td_status save_blobs(checkpoint *work)
 {
-    if (work->changed_count > 0)
-        qsort(work->changed, work->changed_count, sizeof *work->changed, compare_buffers);
-    for (size_t i = 0; i < work->changed_count; i++) {
-        changed_tensor *changed = &work->changed[i];
-        if (status == TD_OK)
-            status = save_tensor(work, changed);
-        if (i + 1 < work->changed_count && changed[1].tensor.buffer == changed->tensor.buffer &&
-            td_tensor_bytes(&changed[1].tensor) == td_tensor_bytes(&changed->tensor))
-            changed[1].blob = changed->blob;
-        td_buffer_release(changed->tensor.buffer);
+    if (work->noted_count > 0)
+        qsort(work->noted, work->noted_count, sizeof *work->noted, compare_buffers);
+    for (size_t first = 0, end = 0; first < work->noted_count; first = end) {
+        while (end < work->noted_count &&
+               work->noted[end].tensor.buffer == work->noted[first].tensor.buffer)
+            end++;
+        TD_TRY(save_sharers(work, &work->noted[first], end - first));
     }
-    return status;
+    return TD_OK;
 }
 
 /* Committing. */
@@ -216,6 +234,28 @@ static td_status delete_stale_rows(checkpoint *work, td_link *link)
     return status;
 }
 
+static td_status write_row(checkpoint *work, td_link *link, const noted_tensor *noted)
+{
+    uint8_t row[TD_SMALLEST_BLOB + 2 * TD_KEY_SIZE];
+    td_encoder out = {row, TD_SEAL_BYTES};
+    td_put_name(&out, noted->name);
+    td_put_dtype(&out, noted->tensor.dtype);
+    td_put_shape(&out, &noted->tensor.shape);
+    TD_TRY(td_put_payload(&out, work->job, noted->tensor.buffer, td_tensor_bytes(&noted->tensor),
+                          noted->blob));
+    td_seal(row, out.size, work->head.id, noted->number);
+
+    TD_TRY(td_db_run(
+        link,
+        &(td_statement){
+            TD_SQL_ADD_TENSOR,
+            {{work->head.id}, {noted->number}, {noted->blob.id}, td_bytes_field(row, out.size)}}));
+    if (!noted->blob.id)
+        return TD_OK;
+    return td_blob_claim(link, work->store->replica, noted->blob.id, work->head.id,
+                         work->head.batches);
+}
+
 static td_status replace_rows(td_link *link, void *context)
 {
     checkpoint *work = context;
@@ -233,15 +273,9 @@ static td_status replace_rows(td_link *link, void *context)
                        "it was deleted, or another replica came first");
 
     TD_TRY(delete_stale_rows(work, link));
-    for (const changed_tensor *changed = work->changed;
-         changed < work->changed + work->changed_count; changed++) {
-        TD_TRY(td_db_run(
-            link,
-            &(td_statement){TD_SQL_ADD_TENSOR,
-                            {{head->id}, {changed->number}, {changed->blob.id}, changed->row}}));
-        if (changed->blob.id)
-            TD_TRY(td_blob_claim(link, work->store->replica, changed->blob.id, head->id,
-                                 head->batches));
+    for (size_t i = 0; i < work->noted_count; i++) {
+        if (work->noted[i].needs_row)
+            TD_TRY(write_row(work, link, &work->noted[i]));
     }
     TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_BATCHES, {{head->id}, {head->batches}}}));
     return td_db_run(link, &(td_statement){TD_SQL_RELEASE_BLOBS, {{head->id}, {head->batches}}});
@@ -271,18 +305,38 @@ static void forget_blobs(td_session *session)
     pthread_rwlock_unlock(&session->lock);
 }
 
-td_status td_make_checkpoint(td_store *store, td_session *session, td_job *job, bool forced)
+static td_status save(checkpoint *work, bool forced)
+{
+    td_session *session = work->session;
+    TD_TRY(td_lock(&session->lock, true, work->job));
+    td_status status = td_catch_up(session, work->store->db, work->job);
+    pthread_rwlock_unlock(&session->lock);
+    TD_TRY(status);
+
+    TD_TRY(td_lock(&session->lock, false, work->job));
+    status = take_snapshot(work, forced);
+    bool keeps_writers_out = !has_room_for_copies(work);
+    if (!keeps_writers_out)
+        pthread_rwlock_unlock(&session->lock);
+    if (status == TD_OK)
+        status = save_blobs(work);
+    if (keeps_writers_out)
+        pthread_rwlock_unlock(&session->lock);
+    return status;
+}
+
+td_status td_make_checkpoint(td_store *store, td_session *session, td_job *job, bool forced,
+                             bool *made)
 {
     checkpoint work = {store, session, job};
-    TD_TRY(td_lock(&session->lock, true, job));
-    td_status status = take_snapshot(&work, forced);
-    pthread_rwlock_unlock(&session->lock);
-
-    status = save_tensors(&work, status);
+    td_status status = save(&work, forced);
     if (status == TD_OK && work.head.id)
         status = commit(&work);
+    for (size_t i = 0; i < work.noted_count; i++)
+        release_elements(&work.noted[i]);
     td_blobs_settle(store->db, job->budget, work.blobs, status == TD_OK);
     if (status == TD_STORE_UNAVAILABLE && td_db_is_shared(store->db))
         forget_blobs(session);
+    *made = status == TD_OK && work.head.id;
     return status;
 }

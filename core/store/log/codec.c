@@ -91,7 +91,7 @@ void td_put_blob(td_encoder *out, td_blob blob)
 td_status td_put_payload(td_encoder *out, td_job *job, const td_buffer *buffer, int64_t size,
                          td_blob blob)
 {
-    if (size >= TD_SMALLEST_BLOB) {
+    if (blob.id || size >= TD_SMALLEST_BLOB) {
         td_put_blob(out, blob);
         return TD_OK;
     }
@@ -237,4 +237,9 @@ td_status td_unseal(const td_field *body, int64_t session, int64_t number, td_de
         return td_fail(error, TD_SESSION_DAMAGED, "record %" PRId64 " fails its checksum", number);
     *in = (td_decoder){bytes + TD_SEAL_BYTES, bytes + body->size};
     return TD_OK;
+}
+
+int64_t td_extend_chain(int64_t chain, const void *body)
+{
+    return (int64_t)XXH3_64bits_withSeed(body, TD_SEAL_BYTES, (uint64_t)chain);
 }

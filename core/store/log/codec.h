@@ -19,7 +19,8 @@ void td_put_dtype(td_encoder *out, td_dtype dtype);
 void td_put_shape(td_encoder *out, const td_shape *shape);
 void td_put_layout(td_encoder *out, const td_layout *layout);
 
-/* A buffer's first `size` bytes, or if that is TD_SMALLEST_BLOB or more, the blob that has them. */
+/* A buffer's first `size` bytes, or the blob that has them: from TD_SMALLEST_BLOB up, always that.
+ */
 TD_MUST_CHECK td_status td_put_payload(td_encoder *out, td_job *job, const td_buffer *buffer,
                                        int64_t size, td_blob blob);
 void td_put_blob(td_encoder *out, td_blob blob);
@@ -55,6 +56,9 @@ enum { TD_SEAL_BYTES = 8 };
 void td_seal(uint8_t *body, size_t size, int64_t session, int64_t number);
 TD_MUST_CHECK td_status td_unseal(const td_field *body, int64_t session, int64_t number,
                                   td_decoder *in, td_error *error);
+
+/* The chain of batches, with one more sealed body. */
+int64_t td_extend_chain(int64_t chain, const void *body);
 
 TD_MUST_CHECK td_status td_check_decoded(const td_decoder *in, td_error *error);
 

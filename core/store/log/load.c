@@ -9,7 +9,8 @@ typedef struct loader {
     td_session *session;
     td_link *link;
     int64_t last_number; /* of the rows read so far */
-    td_table shared;     /* of shared_blob */
+    int64_t chain;
+    td_table shared; /* of shared_blob */
 } loader;
 
 /* Tensors that shared a buffer when they were saved share one again. */
@@ -79,6 +80,7 @@ static td_status replay_batch(void *context, const td_field *row)
                        work->last_number);
     td_decoder in;
     TD_TRY(td_unseal(&row[1], work->session->contents.id, work->last_number, &in, error));
+    work->chain = td_extend_chain(work->chain, row[1].data);
     td_blob blob = td_get_payload_blob(&in);
     if (!blob.id)
         return replay_all(work, &in);
@@ -103,23 +105,32 @@ static td_status read_rows(loader *work, td_sql sql, int64_t after, int64_t last
     return TD_OK;
 }
 
-static td_status load(loader *work, const td_head *head)
+static td_status replay_log(loader *work, const td_head *head, int64_t after)
 {
-    td_session *session = work->session;
-    td_contents *contents = &session->contents;
-    int64_t batches = session->head.batches;
-    if (!session->loaded || batches < head->checkpoint) {
-        td_contents_clear(contents);
-        TD_TRY(read_rows(work, TD_SQL_READ_TENSORS, 0, head->checkpoint_writes, load_tensor));
-        contents->writes = head->checkpoint_writes;
-        batches = head->checkpoint;
-    }
-    TD_TRY(read_rows(work, TD_SQL_READ_BATCHES, batches, head->batches, replay_batch));
-    TD_TRY(contents->device->finish(contents->device, work->link->job));
+    const td_contents *contents = &work->session->contents;
+    TD_TRY(read_rows(work, TD_SQL_READ_BATCHES, after, head->batches, replay_batch));
     if (work->last_number == head->batches && contents->writes == head->writes &&
         contents->digest == head->digest)
         return TD_OK;
     return td_fail(&work->link->job->error, TD_SESSION_DAMAGED, "some of its records are missing");
+}
+
+/* What is in memory may be of a history that a restored or failed-over database no longer has. */
+static td_status load(loader *work, const td_head *head)
+{
+    td_session *session = work->session;
+    int64_t batches = session->head.batches;
+    if (session->loaded && head->checkpoint <= batches && batches < head->batches) {
+        work->chain = session->head.chain;
+        td_status status = replay_log(work, head, batches);
+        if (status == TD_OK ? work->chain == head->chain : status != TD_SESSION_DAMAGED)
+            return status;
+    }
+    td_contents_clear(&session->contents);
+    TD_TRY(read_rows(work, TD_SQL_READ_TENSORS, 0, head->checkpoint_writes, load_tensor));
+    session->contents.writes = head->checkpoint_writes;
+    TD_TRY(session->contents.device->finish(session->contents.device, work->link->job));
+    return replay_log(work, head, head->checkpoint);
 }
 
 td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head)
@@ -127,8 +138,9 @@ td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head
     td_job *job = link->job;
     if (head->id == 0)
         return td_no_such_session(session->key, &job->error);
-    if (session->loaded && session->head.batches == head->batches) {
-        session->head = *head;
+    if (session->loaded && session->head.batches == head->batches &&
+        session->head.chain == head->chain) {
+        td_session_set_head(session, head);
         return TD_OK;
     }
 
@@ -139,8 +151,7 @@ td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head
     td_status status = load(&work, head);
     td_table_clear(&work.shared, NULL);
     if (status == TD_OK) {
-        session->head = *head;
-        session->loaded = true;
+        td_session_set_head(session, head);
     } else {
         (void)!session->contents.device->finish(session->contents.device, job);
         td_session_unload(session);

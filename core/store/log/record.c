@@ -54,13 +54,23 @@ static void choose(const td_node *node, choice *choices, bool has_run)
         (choice){td_min(as_recipe, as_value), .by_value = as_value <= as_recipe};
 }
 
+/* Whether an update is likely to copy its base, because something else still needs it as it was. */
+static bool copies_base(const td_node *update)
+{
+    const td_node *base = update->inputs[0]->node;
+    bool is_kept = base->entry &&
+                   (!base->surrendered || (base->buffer && td_buffer_references(base->buffer) > 2));
+    return is_kept || base->uses > 1;
+}
+
 static int64_t replay_ns_of(const td_node *node, bool by_value)
 {
     if (by_value)
         return NODE_NS; /* loading it would take as long from a checkpoint */
     if (node->kind == TD_NODE_SCATTER || node->kind == TD_NODE_ASSIGN) {
         int64_t slabs = node->kind == TD_NODE_SCATTER ? td_count(node->inputs[2]) : 0;
-        return NODE_NS + slabs * SCATTERED_NS + td_count(node->inputs[1]);
+        int64_t copied = copies_base(node) ? bytes_of(node) : 0;
+        return NODE_NS + slabs * SCATTERED_NS + td_count(node->inputs[1]) + copied / BYTES_IN_A_NS;
     }
     bool computes = node->kind == TD_NODE_MAP || node->kind == TD_NODE_GATHER;
     return NODE_NS + (computes ? bytes_of(node) / BYTES_IN_A_NS : 0);

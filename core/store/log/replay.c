@@ -183,6 +183,8 @@ td_status td_record_replay(td_decoder *in, td_link *link, td_contents *contents)
     td_status status = build(&work);
     if (status == TD_OK)
         status = run(&work);
+    td_status finished = contents->device->finish(contents->device, &job);
+    status = status == TD_OK ? finished : status;
     if (status != TD_OK)
         link->job->error = job.error;
     td_evaluator_finish(&work.evaluator, false);

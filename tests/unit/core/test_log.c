@@ -50,7 +50,7 @@ static td_status checkpoint(fixture *f)
     td_status status =
         td_find_session(f->store, &job, td_join_key("tenant", "s").text, &session, &head);
     if (status == TD_OK)
-        status = td_make_checkpoint(f->store, session, &job, true);
+        status = td_make_checkpoint(f->store, session, &job, true, &(bool){false});
     td_session_release(session);
     td_job_finish(&job);
     return status;
