@@ -157,10 +157,17 @@ def test_deleting_makes_room_on_a_disk_that_the_store_filled(small_disk, size):
     def upload(session, name):
         return server.request("PUT", session.tensor_path(name), npy(noise(size)))
 
+    def fill(prefix):
+        reply = next(r for n in range(1000) if (r := upload(hog, f"{prefix}{n}")).status != 201)
+        problem(reply, 507, "disk_full")
+
     with Store(small_disk / "store").serve() as server:
         hog, modest = server.create("hog"), server.create("modest")
-        reply = next(r for n in range(1000) if (r := upload(hog, f"t{n}")).status != 201)
-        problem(reply, 507, "disk_full")
+        fill("first")
+    # Stopping empties SQLite's log, so there is now more to free than room to do it in.
+    with Store(small_disk / "store").serve() as server:
+        hog, modest = server.session("hog"), server.session("modest")
+        fill("second")
         for _ in range(200):  # these take whatever room is left
             server.request("PUT", hog.tensor_path("crumb"), [1])
         hog.delete()

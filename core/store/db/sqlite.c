@@ -166,13 +166,32 @@ static td_status run(td_connection *base, td_statement *statement, td_error *err
     return status;
 }
 
-/* Freed pages leave the file only at a checkpoint. Emptying the log too may wait for readers. */
+static int take_number(void *number, int count, char **texts, char **names)
+{
+    (void)count, (void)names;
+    *(long *)number = strtol(texts[0], NULL, 10);
+    return 0;
+}
+
+/*
+ * Freed pages leave the file only through the log, and then a checkpoint. They go a few at a time,
+ * so that the spare is room enough on a full disk. Emptying the log may wait for readers.
+ */
 static td_status shrink(td_connection *base, td_error *error)
 {
-    (void)!command(base, "PRAGMA incremental_vacuum(8192)", error);
-    bool is_full = lacks_spare(((connection *)base)->folder);
-    return command(base, is_full ? "PRAGMA wal_checkpoint(TRUNCATE)" : "PRAGMA wal_checkpoint",
-                   error);
+    enum { MOST_ROUNDS = 32, FREE_PAGES_KEPT = 256 };
+    const connection *self = (connection *)base;
+    bool is_full = lacks_spare(self->folder);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        long free_pages = 0;
+        TD_TRY(command(base, is_full ? "PRAGMA wal_checkpoint(TRUNCATE)" : "PRAGMA wal_checkpoint",
+                       error));
+        sqlite3_exec(self->handle, "PRAGMA freelist_count", take_number, &free_pages, NULL);
+        if (free_pages <= (is_full ? 0 : FREE_PAGES_KEPT))
+            break;
+        TD_TRY(command(base, "PRAGMA incremental_vacuum(256)", error));
+    }
+    return TD_OK;
 }
 
 /* Connections. */
