@@ -8,6 +8,7 @@ import numpy as np
 
 from tests.support.client import Session
 from tests.support.server import Server
+from tests.support.settings import DEVICE
 
 
 class Process(Server):
@@ -26,7 +27,7 @@ class Process(Server):
 
     def create(self, name, **settings):
         session = self.session(name)
-        self.request("PUT", session.path, settings).ok()
+        self.request("PUT", session.path, {"device": DEVICE} | settings).ok()
         return session
 
     def kill(self):
