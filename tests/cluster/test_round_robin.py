@@ -136,7 +136,7 @@ def test_a_checkpoint_does_without_a_blob_that_another_replica_released(tapped, 
     second.run([rename("x", "y")])  # having loaded that checkpoint, only it knows x's blob
 
     first.put(large=np.zeros(1 << 20))
-    tap.trap("hold halfway", "UPDATE tensord_sessions SET checkpoint")
+    tap.trap("hold", "UPDATE tensord_sessions SET checkpoint", "COMMIT")
     first.run([step("delete", input="large")])
     tap.await_trap()
     second.get("y")  # level with the new checkpoint, so it will not reload
