@@ -68,11 +68,21 @@ static void hand_back(void *context)
     MHD_resume_connection(call->connection);
 }
 
+static td_run *next_follower(td_run *leader)
+{
+    exchange *call = (exchange *)((char *)leader - offsetof(exchange, request.run));
+    td_work *next = td_workers_take_follower(call->request.service->workers, &call->work);
+    return next ? td_request_follow(&((exchange *)next->context)->request) : NULL;
+}
+
 static enum MHD_Result hand_over(const td_http *http, exchange *call)
 {
     td_job *job = &call->request.job;
+    bool is_small_write = call->request.may_follow && call->received <= TD_SMALL_BODY_BYTES;
+    call->request.run.next_follower = is_small_write ? next_follower : NULL;
     call->work = (td_work){.job = job,
-                           .lane = call->request.session,
+                           .session = call->request.session,
+                           .is_small_write = is_small_write,
                            .context = call,
                            .perform = resume_on_worker,
                            .release = hand_back};

@@ -10,8 +10,6 @@
 
 #include <string.h>
 
-enum { SMALL_BODY_BYTES = 64 << 10 };
-
 static const td_answer unanswered = {.http_status = 200};
 
 void td_request_init(td_request *request, td_service *service)
@@ -119,7 +117,7 @@ static void start_clock(td_request *request)
 /* Spares a large body the trip into memory if its session is not there. */
 static td_status check_destination(td_request *request)
 {
-    bool small = request->body_length >= 0 && request->body_length <= SMALL_BODY_BYTES;
+    bool small = request->body_length >= 0 && request->body_length <= TD_SMALL_BODY_BYTES;
     if (small || !request->session || request->route->role == TD_BODY_SETTINGS)
         return TD_OK;
     start_clock(request);
@@ -186,17 +184,36 @@ static td_status prepare_once(td_request *request)
                    cause.detail);
 }
 
+/* Nothing may now stop the reply, or deny it memory. A repeat has changed nothing itself. */
+static void note_commit(td_request *request)
+{
+    request->committed = !request->once.earlier_reply;
+    request->job.hurried = false;
+    request->job.budget = request->service->reserve;
+    td_job_make_irrevocable(&request->job);
+}
+
 td_status td_request_write(td_request *request, td_status (*write)(td_request *, td_once *))
 {
     if (request->fingerprint)
         TD_TRY(prepare_once(request));
     TD_TRY(write(request, request->fingerprint ? &request->once : NULL));
+    note_commit(request);
+    return TD_OK;
+}
 
-    /* Nothing may now stop the reply, or deny it memory. A repeat has changed nothing itself. */
-    request->committed = !request->once.earlier_reply;
+td_run *td_request_follow(td_request *request)
+{
+    request->follows = true;
     request->job.hurried = false;
-    request->job.budget = request->service->reserve;
-    td_job_make_irrevocable(&request->job);
+    return &request->run;
+}
+
+static td_status stop_following(td_request *request)
+{
+    request->follows = request->may_follow = false;
+    TD_TRY(request->run.status);
+    note_commit(request);
     return TD_OK;
 }
 
@@ -210,6 +227,10 @@ static td_status recall(td_request *request, td_once *once)
 static td_status act(td_request *request)
 {
     const td_route *route = request->route;
+    if (request->follows)
+        return stop_following(request);
+    if (!request->job.hurried)
+        TD_TRY(td_job_check(&request->job));
     if (request->has_no_session)
         return td_request_write(request, recall);
     if (route->decode && !request->decoded)
@@ -222,8 +243,6 @@ td_status td_request_serve(td_request *request)
 {
     const td_once *once = &request->once;
     start_clock(request);
-    if (!request->job.hurried)
-        TD_TRY(td_job_check(&request->job));
     TD_TRY(act(request));
     if (!once->earlier_reply)
         return request->route->answer(request);
@@ -233,8 +252,10 @@ td_status td_request_serve(td_request *request)
 
 static td_status run_on_session(td_request *request, td_once *once)
 {
-    return td_store_run(request->service->store, &request->job, request->session, &request->program,
-                        once, &request->outcome);
+    td_run *run = &request->run;
+    *run = (td_run){&request->job, &request->program, once, &request->outcome, run->next_follower};
+    request->may_follow = request->job.hurried && td_program_writes(&request->program);
+    return td_store_run(request->service->store, request->session, run);
 }
 
 td_status td_request_run(td_request *request)

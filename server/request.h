@@ -26,6 +26,8 @@ typedef enum td_method {
     TD_OTHER_METHOD
 } td_method;
 
+enum { TD_SMALL_BODY_BYTES = 64 << 10 };
+
 typedef struct XXH3_state_s td_fingerprint;
 
 typedef struct td_request {
@@ -56,9 +58,12 @@ typedef struct td_request {
     bool in_flight;
     bool has_no_session; /* so its body is read only to know whether it is a repeat */
     bool decoded;
+    bool may_follow; /* it is a write to a session, with nothing left to do first */
+    bool follows;
     bool committed; /* so no error may be sent, which would say that nothing changed */
 
     /* What the route's `act` comes to. */
+    td_run run; /* the HTTP layer may set its `next_follower` */
     td_once once;
     td_outcome outcome;
     td_session_info session_info;
@@ -84,6 +89,9 @@ TD_MUST_CHECK td_status td_request_feed(td_request *request, const void *bytes, 
 
 /* Fills `answer`. The clock starts here, so that a slow link does not use up the time. */
 TD_MUST_CHECK td_status td_request_serve(td_request *request);
+
+/* Lends a request that `may_follow` to a leader. Once that is done, call td_request_serve again. */
+td_run *td_request_follow(td_request *request);
 
 /* For routes: calls `write` with the request's Idempotency-Key, or with NULL if it has none. */
 TD_MUST_CHECK td_status td_request_write(td_request *request,

@@ -6,17 +6,18 @@
 #include "server/workers.h"
 
 #include "core/base/checked.h"
+#include "core/base/name.h"
 #include "core/base/table.h"
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_WORKERS = 256,
-    SESSION_SLOTS = 64, /* so that a commit has that many writes to group */
-    SESSIONLESS_SLOTS = 32,
+    LANE_SLOTS = 32,
     LANES_TO_FILL_QUEUE = 4,
 };
 
@@ -70,7 +71,9 @@ void td_workers_free(td_workers *workers)
 
 static td_lane *open_lane(td_workers *workers, const td_work *work)
 {
-    const char *name = work->lane ? work->lane : ""; /* no session has that name */
+    char name[2 * TD_MAX_NAME_BYTES + 4]; /* no name is empty, or holds a line break */
+    snprintf(name, sizeof name, "%s\n%s%s", work->job->tenant, work->session ? work->session : "",
+             work->is_small_write ? "\n" : "");
     td_lane *lane = td_table_find(&workers->lanes, name);
     if (lane)
         return lane;
@@ -80,7 +83,7 @@ static td_lane *open_lane(td_workers *workers, const td_work *work)
     if (!lane)
         return NULL;
     lane->name = memcpy(lane->text, name, size);
-    lane->slots = work->lane ? SESSION_SLOTS : SESSIONLESS_SLOTS;
+    lane->slots = work->is_small_write ? 1 : LANE_SLOTS;
     TAILQ_INIT(&lane->backlog);
     if (td_table_add(&workers->lanes, lane, &work->job->error) == TD_OK)
         return lane;
@@ -112,6 +115,22 @@ static void leave_slot(td_workers *workers, td_lane *lane)
 
 /* Workers. */
 
+static void start_running(td_workers *workers, td_work *work, work_list *from)
+{
+    TAILQ_REMOVE(from, work, link);
+    TAILQ_INSERT_TAIL(&workers->running, work, link);
+    workers->workload.waiting--;
+    workers->workload.running++;
+    if (workers->stopping)
+        td_job_cancel(work->job);
+}
+
+static void stop_running(td_workers *workers, td_work *work)
+{
+    TAILQ_REMOVE(&workers->running, work, link);
+    workers->workload.running--;
+}
+
 /* NULL once there will be no more. */
 static td_work *await_work(td_workers *workers)
 {
@@ -119,32 +138,52 @@ static td_work *await_work(td_workers *workers)
     while (TAILQ_EMPTY(&workers->ready) && !workers->stopping)
         pthread_cond_wait(&workers->has_ready, &workers->lock);
     td_work *work = TAILQ_FIRST(&workers->ready);
-    if (work) {
-        TAILQ_REMOVE(&workers->ready, work, link);
-        TAILQ_INSERT_TAIL(&workers->running, work, link);
-        workers->workload.waiting--;
-        workers->workload.running++;
-        if (workers->stopping)
-            td_job_cancel(work->job);
-    }
+    if (work)
+        start_running(workers, work, &workers->ready);
     pthread_mutex_unlock(&workers->lock);
     return work;
+}
+
+td_work *td_workers_take_follower(td_workers *workers, td_work *leader)
+{
+    pthread_mutex_lock(&workers->lock);
+    td_work *follower = TAILQ_FIRST(&leader->place->backlog);
+    if (follower) {
+        start_running(workers, follower, &leader->place->backlog);
+        leader->place->load--;
+        STAILQ_INSERT_TAIL(&leader->followers, follower, follower_link);
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return follower;
+}
+
+static void see_through(td_workers *workers, td_work *work)
+{
+    td_work *follower = NULL;
+    work->perform(work->context);
+    STAILQ_FOREACH(follower, &work->followers, follower_link)
+        follower->perform(follower->context);
+
+    pthread_mutex_lock(&workers->lock);
+    STAILQ_FOREACH(follower, &work->followers, follower_link)
+        stop_running(workers, follower);
+    stop_running(workers, work);
+    leave_slot(workers, work->place);
+    pthread_mutex_unlock(&workers->lock);
+
+    td_work *next = STAILQ_FIRST(&work->followers);
+    work->release(work->context);
+    while ((follower = next)) {
+        next = STAILQ_NEXT(follower, follower_link);
+        follower->release(follower->context);
+    }
 }
 
 static void *run_worker(void *context)
 {
     td_workers *workers = context;
-    for (td_work *work = await_work(workers); work; work = await_work(workers)) {
-        work->perform(work->context);
-
-        pthread_mutex_lock(&workers->lock);
-        TAILQ_REMOVE(&workers->running, work, link);
-        workers->workload.running--;
-        leave_slot(workers, work->place);
-        pthread_mutex_unlock(&workers->lock);
-
-        work->release(work->context);
-    }
+    for (td_work *work = await_work(workers); work; work = await_work(workers))
+        see_through(workers, work);
     return NULL;
 }
 
@@ -175,9 +214,10 @@ static td_status enqueue(td_workers *workers, td_work *work)
     if (lane->load >= lane->slots + share)
         return td_fail(error, TD_OVERLOADED,
                        "%" PRId64 " requests %s are waiting, which is their share of --max-queue",
-                       share, work->lane ? "on this session" : "with no session");
+                       share, work->session ? "on this session" : "with no session");
 
     work->place = lane;
+    STAILQ_INIT(&work->followers);
     workers->workload.waiting++;
     if (lane->load++ < lane->slots)
         take_slot(workers, work);
@@ -189,9 +229,12 @@ static td_status enqueue(td_workers *workers, td_work *work)
 td_status td_workers_submit(td_workers *workers, td_work *work)
 {
     pthread_mutex_lock(&workers->lock);
+    int slots_before = workers->slots_taken;
     td_status status = enqueue(workers, work);
+    bool is_ready = workers->slots_taken > slots_before;
     pthread_mutex_unlock(&workers->lock);
-    pthread_cond_signal(&workers->has_ready);
+    if (is_ready)
+        pthread_cond_signal(&workers->has_ready);
     return status;
 }
 
@@ -217,16 +260,14 @@ static void withdraw_stopped(td_workers *workers, work_list *stopped)
 {
     td_work *work = NULL;
     td_table_visit(&workers->lanes, move_stopped_backlog, stopped);
-    TAILQ_FOREACH(work, stopped, link)
-    {
+    TAILQ_FOREACH(work, stopped, link) {
         workers->workload.waiting--;
         work->place->load--; /* never to 0, since a lane with a backlog has full slots */
     }
 
     work_list slotted = TAILQ_HEAD_INITIALIZER(slotted);
     move_stopped(&workers->ready, &slotted);
-    TAILQ_FOREACH(work, &slotted, link)
-    {
+    TAILQ_FOREACH(work, &slotted, link) {
         workers->workload.waiting--;
         leave_slot(workers, work->place);
     }
@@ -254,7 +295,7 @@ void td_workers_stop(td_workers *workers)
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
     TAILQ_FOREACH(work, &workers->running, link)
-    td_job_cancel(work->job);
+        td_job_cancel(work->job);
     pthread_mutex_unlock(&workers->lock);
 
     pthread_cond_broadcast(&workers->has_ready);

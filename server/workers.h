@@ -4,6 +4,9 @@
  *
  * Work arrives in lanes, one for each session. A lane may occupy only a few workers and a part of
  * the queue, and lanes take turns, so a crowd at one session's lock delays no other session.
+ *
+ * A session's small writes have a lane of their own, with one worker. That takes those behind it as
+ * followers, to share its commit; a thread for each would cost more than the writes do.
  */
 #pragma once
 
@@ -16,7 +19,8 @@ typedef struct td_workers td_workers;
 /* Its owner fills the first part, and leaves it alone from submission until `release` is called. */
 typedef struct td_work {
     td_job *job;
-    const char *lane; /* NULL for work on no session */
+    const char *session; /* or NULL */
+    bool is_small_write;
     void *context;
 
     /* Must return at once if the job is stopped, since it is then called on any thread. */
@@ -26,6 +30,8 @@ typedef struct td_work {
     /* Private. */
     struct td_lane *place;
     TAILQ_ENTRY(td_work) link;
+    STAILQ_HEAD(, td_work) followers;
+    STAILQ_ENTRY(td_work) follower_link;
 } td_work;
 
 /* NULL if memory runs out. */
@@ -39,6 +45,12 @@ void td_workers_free(td_workers *workers);
 
 /* On failure, such as TD_OVERLOADED, the work is neither performed nor released. */
 TD_MUST_CHECK td_status td_workers_submit(td_workers *workers, td_work *work);
+
+/*
+ * For a small write that is being performed: the next in its lane, or NULL. That counts as running
+ * from now on, and is performed and released after the leader, on the same thread.
+ */
+td_work *td_workers_take_follower(td_workers *workers, td_work *leader);
 
 /* Finishes the waiting work whose job is late or cancelled, ahead of its turn. */
 void td_workers_flush_stopped(td_workers *workers);

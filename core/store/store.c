@@ -146,38 +146,42 @@ td_status td_store_list_tensors(td_store *store, td_job *job, const char *sessio
 
 /* Writing to a session that is not logged. With its lock held, a key and its write are one step. */
 
-static td_status run_once(td_store *store, td_session *session, td_job *job,
-                          const td_program *program, td_once *once, td_outcome *outcome)
+static td_status run_once(td_store *store, td_session *session, const td_run *run)
 {
-    td_link link = {store->scratch_db, job};
-    TD_TRY(td_once_recall(&link, once));
-    if (td_is_repeat(once))
+    td_link link = {store->scratch_db, run->job};
+    TD_TRY(td_once_recall(&link, run->once));
+    if (td_is_repeat(run->once))
         return TD_OK;
-    TD_TRY(td_once_remember(&link, job->tenant, once, td_text_field("")));
+    TD_TRY(td_once_remember(&link, run->job->tenant, run->once, td_text_field("")));
 
-    td_status status = td_contents_run(&session->contents, job, program, outcome, NULL);
-    td_field reply = status == TD_OK ? td_once_render(once) : (td_field){0};
-    td_once_settle(&link, once, status == TD_OK ? &reply : NULL);
+    td_status status =
+        td_contents_run(&session->contents, run->job, run->program, run->outcome, NULL);
+    td_field reply = status == TD_OK ? td_once_render(run->once) : (td_field){0};
+    td_once_settle(&link, run->once, status == TD_OK ? &reply : NULL);
     td_session_publish(session);
     return status;
 }
 
-static td_status run_on(td_store *store, td_session *session, sighting *seen, td_job *job,
-                        const td_program *program, td_once *once, td_outcome *outcome)
+static td_status write_unlogged(td_store *store, td_session *session, const td_run *run)
 {
-    bool writes = td_program_writes(program);
-    if (writes &&
-        store->scratch_db != store->db) /* the key may have served the other kind of session */
-        TD_TRY(td_once_recall(
-            &(td_link){td_is_logged(session) ? store->scratch_db : store->db, job}, once));
-    if (td_is_repeat(once))
+    if (store->scratch_db != store->db) /* the key may have served a durable session */
+        TD_TRY(td_once_recall(&(td_link){store->db, run->job}, run->once));
+    if (td_is_repeat(run->once))
         return TD_OK;
-    if (writes && td_is_logged(session))
-        return td_write_logged(store, session, job, program, once, outcome);
+    TD_TRY(td_lock(&session->lock, true, run->job));
+    td_status status = run_once(store, session, run);
+    pthread_rwlock_unlock(&session->lock);
+    return status;
+}
 
-    TD_TRY(writes ? td_lock(&session->lock, true, job) : lock_to_read(store, session, job, seen));
-    td_status status = writes ? run_once(store, session, job, program, once, outcome)
-                              : td_contents_run(&session->contents, job, program, outcome, NULL);
+static td_status run_on(td_store *store, td_session *session, sighting *seen, td_run *run)
+{
+    if (td_program_writes(run->program))
+        return td_is_logged(session) ? td_write_logged(store, session, run)
+                                     : write_unlogged(store, session, run);
+    TD_TRY(lock_to_read(store, session, run->job, seen));
+    td_status status =
+        td_contents_run(&session->contents, run->job, run->program, run->outcome, NULL);
     pthread_rwlock_unlock(&session->lock);
     return status;
 }
@@ -209,20 +213,21 @@ td_status td_store_recall(td_store *store, td_job *job, const char *session, td_
     return td_is_repeat(once) ? TD_OK : td_no_such_session(session, &job->error);
 }
 
-td_status td_store_run(td_store *store, td_job *job, const char *session, const td_program *program,
-                       td_once *once, td_outcome *outcome)
+td_status td_store_run(td_store *store, const char *session, td_run *run)
 {
     sighting seen;
     td_session *found = NULL;
-    td_status status = find(store, job, session, &found, &seen);
+    td_status status = find(store, run->job, session, &found, &seen);
     for (shortage short_of = {store->checkpoints_ended}; status == TD_OK;) {
-        status = run_on(store, found, &seen, job, program, once, outcome);
+        status = run_on(store, found, &seen, run);
         if (status != TD_OUT_OF_MEMORY)
             break;
-        status = make_room(store, found->contents.device, job, &short_of);
+        status = make_room(store, found->contents.device, run->job, &short_of);
     }
     td_session_release(found);
-    return status == TD_SESSION_NOT_FOUND ? td_store_recall(store, job, session, once) : status;
+    if (status == TD_SESSION_NOT_FOUND)
+        return td_store_recall(store, run->job, session, run->once);
+    return status;
 }
 
 static td_status run_alone(td_device *device, td_job *job, const td_program *program,

@@ -97,9 +97,24 @@ TD_MUST_CHECK td_status td_store_list_sessions(td_store *store, td_job *job, td_
 TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, const char *session,
                                               td_page *page, td_descriptor **tensors);
 
-/* Runs a program on a session, atomically and in isolation. */
-TD_MUST_CHECK td_status td_store_run(td_store *store, td_job *job, const char *session,
-                                     const td_program *program, td_once *once, td_outcome *outcome);
+/* A program on its way to a session. */
+typedef struct td_run {
+    td_job *job;
+    const td_program *program;
+    td_once *once;
+    td_outcome *outcome;
+
+    /*
+     * May be NULL. Gives a follower, or NULL: another request's write to the same session, which is
+     * then run on this thread, and shares this one's commit. Its `status` is set before this one's
+     * call returns. TD_NEEDS_WORKER there means that it changed nothing, and must run by itself.
+     */
+    struct td_run *(*next_follower)(struct td_run *leader);
+    td_status status;
+} td_run;
+
+/* Atomically, and in isolation. */
+TD_MUST_CHECK td_status td_store_run(td_store *store, const char *session, td_run *run);
 
 /*
  * For a write to a session that is not there: its repeat is still owed the earlier reply. Anything

@@ -51,7 +51,7 @@ def test_a_failing_write_spoils_no_other_in_its_batch(store):
                 stack.enter_context(Wire(server)).request("POST", f"{session.path}/run", body)
                 for body in [good, bad] * 15
             ]
-            await_requests(server, running=31)
+            await_requests(server, in_flight=32)
         assert [wire.reply().status for wire in crowd] == [200, 422] * 15
         saved = state(session)
     with store.serve() as server:

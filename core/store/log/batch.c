@@ -16,10 +16,9 @@ typedef struct batch batch;
 
 typedef struct td_write {
     td_witness witness; /* first, so that its calls can find the rest */
-    td_job *job;
-    const td_program *program;
+    td_run *run;
+    td_job *job; /* these two are the run's */
     td_once *once;
-    td_outcome *outcome;
     td_pending_blob *blobs[2]; /* saved before it queued, and in its batch */
 
     /* The leader's, once it is taken. */
@@ -28,6 +27,7 @@ typedef struct td_write {
     td_record record;
     td_field reply;
     td_status status;
+    struct td_write *earlier_follower;
 
     /* Guarded by the queue's lock. */
     TAILQ_ENTRY(td_write) place; /* in the queue, and then in its batch */
@@ -42,6 +42,7 @@ struct batch {
     td_job job; /* with no deadline, since it acts for all */
     td_link link;
     TAILQ_HEAD(, td_write) members;
+    td_write *last_follower;
     td_block body;
     size_t size;
     td_pending_blob *body_blob;
@@ -52,9 +53,23 @@ struct batch {
 
 /* One write. */
 
+static td_write write_of(td_run *run)
+{
+    return (td_write){
+        .run = run, .job = run->job, .once = run->once, .changed = PTHREAD_COND_INITIALIZER};
+}
+
 static bool was_applied(const td_write *member)
 {
     return member->status == TD_OK && !td_is_repeat(member->once);
+}
+
+static td_status finish_write(td_store *store, td_write *self)
+{
+    td_blobs_settle(store->db, self->job->budget, self->blobs[0], was_applied(self));
+    td_blobs_settle(store->db, self->job->budget, self->blobs[1], was_applied(self));
+    pthread_cond_destroy(&self->changed);
+    return self->status;
 }
 
 static td_status plan_record(td_witness *witness, td_execution *execution,
@@ -97,11 +112,15 @@ static td_status run_write(batch *group, td_write *self)
     self->batch = group;
     self->link = (td_link){group->link.db, self->job, group->link.held};
     self->witness = (td_witness){plan_record, write_record};
-    TD_TRY(td_once_recall(&self->link, self->once));
+
+    /* The key may have served a scratch session. */
+    TD_TRY(td_once_recall(&(td_link){group->store->scratch_db, self->job}, self->once));
+    if (!td_is_repeat(self->once))
+        TD_TRY(td_once_recall(&self->link, self->once));
     if (td_is_repeat(self->once))
         return TD_OK;
-    return td_contents_run(&group->session->contents, self->job, self->program, self->outcome,
-                           &self->witness);
+    return td_contents_run(&group->session->contents, self->job, self->run->program,
+                           self->run->outcome, &self->witness);
 }
 
 /* Committing. */
@@ -218,22 +237,22 @@ static void commit(batch *group)
 
 /* Leading. */
 
-static bool repeats_a_member(const batch *group, const td_write *candidate)
+static bool repeats_a_member(const batch *group, const td_once *once)
 {
-    for (const td_write *member = TAILQ_FIRST(&group->members); candidate->once && member;
+    for (const td_write *member = TAILQ_FIRST(&group->members); once && member;
          member = TAILQ_NEXT(member, place)) {
-        if (member->once && strcmp(member->once->key, candidate->once->key) == 0)
+        if (member->once && strcmp(member->once->key, once->key) == 0)
             return true;
     }
     return false;
 }
 
-static td_write *take_next(batch *group)
+static td_write *take_queued(batch *group)
 {
     td_session *session = group->session;
     pthread_mutex_lock(&session->queue_lock);
     td_write *next = TAILQ_FIRST(&session->queue);
-    if (next && repeats_a_member(group, next))
+    if (next && repeats_a_member(group, next->once))
         next = NULL;
     if (next) {
         TAILQ_REMOVE(&session->queue, next, place);
@@ -241,6 +260,36 @@ static td_write *take_next(batch *group)
     }
     pthread_mutex_unlock(&session->queue_lock);
     return next;
+}
+
+static td_write *take_follower(batch *group, td_run *leader)
+{
+    td_run *run = leader->next_follower ? leader->next_follower(leader) : NULL;
+    if (!run)
+        return NULL;
+    run->status = TD_NEEDS_WORKER;
+    td_write *follower =
+        repeats_a_member(group, run->once) ? NULL : td_job_alloc(run->job, 1, sizeof *follower);
+    if (follower) {
+        *follower = write_of(run);
+        follower->earlier_follower = group->last_follower;
+        group->last_follower = follower;
+    }
+    return follower;
+}
+
+/*
+ * A follower never looked its session up, and the leader's may have been deleted before it came. A
+ * commit shows that it was not. So a follower with no record in one is sent to find out for itself.
+ */
+static void report_to_followers(const batch *group)
+{
+    for (td_write *self = group->last_follower; self; self = self->earlier_follower) {
+        td_status status = finish_write(group->store, self);
+        bool is_final = (status == TD_OK && (self->record.size > 0 || td_is_repeat(self->once))) ||
+                        status == TD_OUTCOME_UNKNOWN;
+        self->run->status = is_final ? status : TD_NEEDS_WORKER;
+    }
 }
 
 static td_status lock_row(td_session *session, td_link *link)
@@ -287,7 +336,9 @@ static void run_batch(batch *group, td_write *leader)
         next->status = run_write(group, next);
         bool has_room = group->spoiled == TD_OK && group->size < LARGEST_INLINE_BATCH / 2 &&
                         td_now_ns() < closes_ns;
-        next = has_room ? take_next(group) : NULL;
+        next = has_room ? take_queued(group) : NULL;
+        if (has_room && !next)
+            next = take_follower(group, leader->run);
     }
     commit(group);
 }
@@ -315,6 +366,7 @@ static void lead(td_store *store, td_session *session, td_write *leader)
         pthread_cond_signal(&member->changed);
     }
     pthread_mutex_unlock(&session->queue_lock);
+    report_to_followers(&group);
 }
 
 /* Waits until a leader has dealt with the write, or until it can lead; says which. */
@@ -342,8 +394,9 @@ static bool await_turn(td_session *session, td_write *self)
 static td_status stage_uploads(td_store *store, td_write *self)
 {
     td_link link = {store->db, self->job};
-    for (size_t i = self->program->step_count; i-- > 0;) {
-        const td_step *step = &self->program->steps[i];
+    const td_program *program = self->run->program;
+    for (size_t i = program->step_count; i-- > 0;) {
+        const td_step *step = &program->steps[i];
         if (step->out.count == 0 || strcmp(step->op->name, "clone") != 0 || !step->args[0] ||
             step->args[0]->kind != TD_ARG_LITERAL)
             continue;
@@ -355,24 +408,16 @@ static td_status stage_uploads(td_store *store, td_write *self)
     return TD_OK;
 }
 
-td_status td_write_logged(td_store *store, td_session *session, td_job *job,
-                          const td_program *program, td_once *once, td_outcome *outcome)
+td_status td_write_logged(td_store *store, td_session *session, td_run *run)
 {
-    if (job->hurried)
-        return td_fail(&job->error, TD_NEEDS_WORKER, "a commit needs a worker");
-    td_write self = {.job = job,
-                     .program = program,
-                     .once = once,
-                     .outcome = outcome,
-                     .changed = PTHREAD_COND_INITIALIZER};
+    if (run->job->hurried)
+        return td_fail(&run->job->error, TD_NEEDS_WORKER, "a commit needs a worker");
+    td_write self = write_of(run);
     self.status = stage_uploads(store, &self);
     if (self.status == TD_OK) {
-        td_pace_writer(store, session, job);
+        td_pace_writer(store, session, run->job);
         if (await_turn(session, &self))
             lead(store, session, &self);
     }
-    td_blobs_settle(store->db, job->budget, self.blobs[0], was_applied(&self));
-    td_blobs_settle(store->db, job->budget, self.blobs[1], was_applied(&self));
-    pthread_cond_destroy(&self.changed);
-    return self.status;
+    return finish_write(store, &self);
 }

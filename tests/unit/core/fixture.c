@@ -68,7 +68,7 @@ void prepare(fixture *f, const char *json)
 
 td_status run_prepared(fixture *f)
 {
-    return td_store_run(f->store, &f->job, "s", &f->program, NULL, &f->outcome);
+    return td_store_run(f->store, "s", &(td_run){&f->job, &f->program, NULL, &f->outcome});
 }
 
 void run(fixture *f, const char *json)
@@ -96,7 +96,8 @@ uint64_t session_digest(fixture *f)
     td_outcome outcome;
     td_page page = {.limit = SIZE_MAX};
     td_descriptor *listed = NULL;
-    assert_int_equal(td_store_run(f->store, &job, "s", &everything, NULL, &outcome), TD_OK);
+    assert_int_equal(td_store_run(f->store, "s", &(td_run){&job, &everything, NULL, &outcome}),
+                     TD_OK);
     assert_int_equal(td_store_list_tensors(f->store, &job, "s", &page, &listed), TD_OK);
     assert_int_equal(page.count, outcome.result_count);
 
@@ -119,7 +120,7 @@ const void *address_of(fixture *f, const char *name)
     td_job_init(&job, "tenant", f->budget);
     td_program read = {.returns = &name, .return_count = 1};
     td_outcome outcome;
-    assert_int_equal(td_store_run(f->store, &job, "s", &read, NULL, &outcome), TD_OK);
+    assert_int_equal(td_store_run(f->store, "s", &(td_run){&job, &read, NULL, &outcome}), TD_OK);
     const void *address = td_tensor_data(&outcome.results[0].tensor);
     td_job_finish(&job);
     return address;
