@@ -1,7 +1,7 @@
 """One computation, written three ways; how it is checked and timed."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.operands import RECIPES, operand
+from bench.operands import RECIPES
 from bench.service import Array, Json, Service
-from bench.timing import Action, medians
+from bench.timing import Action, Timer, medians
 
 # Takes the operands as attributes, and returns a result or a tuple of them.
 Peer = Callable[[Any], Any]
@@ -24,11 +24,13 @@ class Case:
     name: str
     request: Json  # a step, or a program; it stores its results
     numpy: Peer
-    torch: Peer
+    torch: Peer | None = None  # if it is not written as NumPy's is
     # The peers accumulate in float32, so long sums need more room.
     tolerance: float = 1e-5
     # The part of the results that must agree, where the sides may rightly differ.
     comparable: Callable[[list[Array]], list[Array]] = list
+    # For an op that streams: its mix of reads and writes, and the MiB that it must move.
+    traffic: tuple[str, float] | None = None
 
     @property
     def steps(self) -> list[Json]:
@@ -58,34 +60,34 @@ def values_only(results: list[Array]) -> list[Array]:
     return results[:1]
 
 
-def measure(case: Case, service: Service, repeats: int) -> dict[str, float]:
-    """Median milliseconds by side. The run that checks the results is also the warm-up."""
-    with service.session():
-        for name in case.operand_names():
-            service.put(name, operand(name))
-        call = _client_call(case, service)
-        peers = {
-            "NumPy": _peer_call(case, case.numpy, np.asarray),
-            "PyTorch": _peer_call(case, case.torch, torch.from_numpy),
-        }
-        call()
-        results = [service.get(name) for name in case.result_names()]
-        for peer, action in peers.items():
-            _check(case, results, action(), peer)
-        return medians({"tensord": call, **peers}, repeats)
+def measure(
+    case: Case, service: Service, arrays: Mapping[str, Array], repeats: int, timer: Timer = medians
+) -> dict[str, float]:
+    """Milliseconds by side, on a session that holds `arrays`. The check is also the warm-up."""
+    call = client_call(case, service)
+    peers = {
+        "NumPy": _peer_call(case, case.numpy, arrays, np.asarray),
+        "PyTorch": _peer_call(case, case.torch or case.numpy, arrays, torch.from_numpy),
+    }
+    call()
+    results = [service.get(name) for name in case.result_names()]
+    for peer, action in peers.items():
+        _check(case, results, action(), peer)
+    return timer({"tensord": call, **peers}, repeats)
 
 
-def _client_call(case: Case, service: Service) -> Action:
+def client_call(case: Case, service: Service) -> Action:
     body = dict(case.request)
     route = f"ops/{body.pop('op')}" if "op" in body else "run"
     return lambda: json.loads(service.post(route, body))
 
 
-def _peer_call(case: Case, peer: Peer, wrap: Callable[[Array], object]) -> Action:
-    arrays = {name: operand(name) for name in case.operand_names()}
-    if case.in_place:
-        arrays |= {name: arrays[name].copy() for name in case.result_names()}
-    operands = SimpleNamespace(**{name: wrap(array) for name, array in arrays.items()})
+def _peer_call(
+    case: Case, peer: Peer, arrays: Mapping[str, Array], wrap: Callable[[Array], object]
+) -> Action:
+    changed = case.result_names() if case.in_place else []
+    own = {name: array.copy() if name in changed else array for name, array in arrays.items()}
+    operands = SimpleNamespace(**{name: wrap(array) for name, array in own.items()})
     return lambda: peer(operands)
 
 

@@ -11,20 +11,24 @@ from collections import defaultdict
 from pathlib import Path
 
 from bench.durability_parts import PARTS, RECOVERY_ALLOWANCE_SECONDS, Rows, Run
-from bench.durability_servers import Syncs, on_postgresql, on_sqlite, output_of, redis_version
+from bench.durability_servers import Syncs, on_postgresql, on_sqlite, redis_version
+from bench.native import output_of
+from bench.report import Report, machine
 
 STORES = {"SQLite": on_sqlite, "PostgreSQL": on_postgresql}
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench durability", description=__doc__, allow_abbrev=False
+    )
     add = parser.add_argument
-    add("--suite", choices=["durability"])
     add("--only", default="", metavar="PATTERN", help=f"a regex of STORE/PART: {', '.join(PARTS)}")
     add("--scale", type=float, default=1, help="multiplies every size and count, for a trial")
     add("--repeats", type=int, default=5, help="timed uploads on each side")
     add("--folder", type=Path, default=Path("/var/tmp"), help="on the disk to measure")
     add("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")
+    add("--write", action="store_true", help="put the results in docs/performance.md")
     options = parser.parse_args()
     options.file_system = output_of("findmnt", "-no", "FSTYPE", "-T", options.folder).split()[-1]
     if options.file_system in ("tmpfs", "ramfs"):
@@ -67,16 +71,17 @@ def main() -> None:
             results[name, target][store] = result
 
     release = output_of(options.binary.resolve(), "--version").strip()
-    print(
-        f"{release} and Redis {redis_version()} on "
-        f"{len(os.sched_getaffinity(0))} CPUs and {options.file_system}. A recovery is allowed "
-        f"twice a plain read of the table's bytes, plus {RECOVERY_ALLOWANCE_SECONDS} s.\n"
+    report = Report("durability")
+    report.text(
+        f"{release} and Redis {redis_version()} on {machine()} and {options.file_system}. A "
+        f"recovery is allowed twice a plain read of the table's bytes, plus "
+        f"{RECOVERY_ALLOWANCE_SECONDS} s."
     )
-    print(f"| measurement | target for SQLite | {' | '.join(options.plan)} |")
-    print(f"| --- | --- |{' --- |' * len(options.plan)}")
+    report.table("measurement", "target for SQLite", *options.plan, align="---")
     for heading, by_store in results.items():
-        cells = [*heading, *(by_store.get(store, "") for store in options.plan)]
-        print(f"| {' | '.join(cells)} |")
+        report.row(*heading, *(by_store.get(store, "") for store in options.plan))
+    if options.write:
+        report.publish()
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
+from bench.native import output_of
 from bench.service import Service, await_address
 
 # Imported by name, which keeps mypy out of the tests' untyped code.
@@ -34,10 +35,6 @@ function done(run)
     print("totals", run.requests, run.duration, e.connect + e.read + e.write + e.status + e.timeout)
 end
 """
-
-
-def output_of(*command: object) -> str:
-    return subprocess.check_output(list(map(str, command)), text=True)
 
 
 class Syncs:

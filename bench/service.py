@@ -7,8 +7,8 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +36,19 @@ class Service:
             raise RuntimeError(f"{method} {path}: {reply.decode()}")
         return reply
 
+    def read_into(self, path: str, buffer: memoryview) -> None:
+        """Spares the client a large allocation, which would cost more than the transfer."""
+        self._connection.request("GET", path)
+        response = self._connection.getresponse()
+        response.readinto(buffer.cast("B"))
+        if response.status != 200 or response.read():
+            raise RuntimeError(f"GET {path} gave {response.status}, or more than was expected")
+
     @contextmanager
-    def session(self) -> Iterator[None]:
+    def session(self, arrays: Mapping[str, Array] | None = None) -> Iterator[None]:
         self.request("PUT", SESSION, b'{"durable": false}')
+        for name, array in (arrays or {}).items():
+            self.put(name, array)
         yield
         self.request("DELETE", SESSION)
 
@@ -62,24 +72,41 @@ class Service:
         status = (self._process / "status").read_text()
         return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024
 
+    def cpu_seconds(self) -> float:
+        threads = self._process.glob("task/*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self._connection.host, self._connection.port
+
 
 @contextmanager
-def running(binary: Path) -> Iterator[Service]:
-    # A file, since a pipe that nobody drains would stall a server that logs.
-    with tempfile.NamedTemporaryFile() as log:
-        command = [str(binary), "--port", "0", "--store", "memory"]
-        with subprocess.Popen(command, stdout=log, stderr=log) as process:
-            try:
-                host, port = await_address(process, Path(log.name))
-                with closing(http.client.HTTPConnection(host, port)) as connection:
-                    yield Service(process.pid, connection)
-            finally:
-                process.terminate()
+def serving(*command: object) -> Iterator[Service]:
+    """Starts a server in a folder of its own; it must log the URL that it listens on."""
+    with tempfile.TemporaryDirectory() as folder:
+        # A file, since a pipe that nobody drains would stall a server that logs.
+        log = Path(folder) / "log"
+        with log.open("wb") as file:
+            process = subprocess.Popen(
+                list(map(str, command)), stdout=file, stderr=file, cwd=folder
+            )
+        try:
+            with closing(http.client.HTTPConnection(*await_address(process, log))) as connection:
+                yield Service(process.pid, connection)
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def running(binary: Path) -> AbstractContextManager[Service]:
+    """tensord, with its default settings."""
+    return serving(binary, "--port", 0)
 
 
 def await_address(process: subprocess.Popen[bytes], log: Path) -> tuple[str, int]:
     while process.poll() is None:
-        if found := re.search(r"listening on http://(\S+):(\d+)\D", log.read_text()):
+        if found := re.search(r" on http://(\S+):(\d+)\D", log.read_text()):
             return found[1], int(found[2])
-        time.sleep(0.01)
-    raise RuntimeError(f"tensord did not start:\n{log.read_text()}")
+        time.sleep(0.001)
+    raise RuntimeError(f"the server did not start:\n{log.read_text()}")

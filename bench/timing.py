@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable, Mapping
 
 Action = Callable[[], object]
+Timer = Callable[[Mapping[str, Action], int], dict[str, float]]
 
 IDLE_WINDOW = 0.01
+BURST_MS = 10
 
 
 def await_idle() -> None:
@@ -19,13 +21,25 @@ def await_idle() -> None:
     raise RuntimeError("this process's threads never go idle; is OMP_WAIT_POLICY set?")
 
 
-def medians(sides: Mapping[str, Action], repeats: int) -> dict[str, float]:
-    """Each side's median time, in milliseconds."""
+def milliseconds_of(action: Action) -> float:
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
+
+
+def medians(sides: Mapping[str, Action], repeats: int, burst_ms: float = 0) -> dict[str, float]:
+    """Each side's median time, in milliseconds. A turn is one call, or all that fit `burst_ms`."""
     samples: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(repeats):
         for name, action in sides.items():
             await_idle()
-            start = time.perf_counter()
-            action()
-            samples[name].append((time.perf_counter() - start) * 1000)
+            until = time.perf_counter() + burst_ms / 1000
+            samples[name].append(milliseconds_of(action))
+            while time.perf_counter() < until:
+                samples[name].append(milliseconds_of(action))
     return {name: statistics.median(times) for name, times in samples.items()}
+
+
+def bursts(sides: Mapping[str, Action], repeats: int) -> dict[str, float]:
+    """For calls so short that waking up would be most of their time."""
+    return medians(sides, repeats, BURST_MS)

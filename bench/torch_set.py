@@ -54,7 +54,6 @@ INDEXING = [
         "take",
         op("take", input="x", index="places"),
         lambda d: d.x.take(d.places),
-        lambda d: d.x.take(d.places),
     ),
     Case(
         "put",
@@ -65,7 +64,6 @@ INDEXING = [
     Case(
         "index, two axes",
         op("index", input="x", indices=["i", "j"]),
-        lambda d: d.x[d.i, d.j],
         lambda d: d.x[d.i, d.j],
     ),
     Case(
@@ -129,8 +127,8 @@ REDUCTION = [
         lambda d: d.x.median(1),
         comparable=values_only,
     ),
-    Case("minall", op("minall", input="x"), lambda d: d.x.min(), lambda d: d.x.min()),
-    Case("maxall", op("maxall", input="x"), lambda d: d.x.max(), lambda d: d.x.max()),
+    Case("minall", op("minall", input="x"), lambda d: d.x.min()),
+    Case("maxall", op("maxall", input="x"), lambda d: d.x.max()),
     Case(
         "medianall",
         op("medianall", input="x"),
@@ -193,16 +191,13 @@ REDUCTION = [
         "trace",
         op("trace", input="x"),
         lambda d: d.x.trace(),
-        lambda d: d.x.trace(),
         tolerance=1e-4,
     ),
     Case("numel", op("numel", input="x"), lambda d: d.x.size, lambda d: d.x.numel()),
 ]
 
 PAIRWISE = [
-    Case(
-        "add, a scalar", op("add", input="x", other=1.5), lambda d: d.x + 1.5, lambda d: d.x + 1.5
-    ),
+    Case("add, a scalar", op("add", input="x", other=1.5), lambda d: d.x + 1.5),
     Case(
         "add_, a scalar",
         op("add_", input="x", other=1.5),
@@ -213,7 +208,6 @@ PAIRWISE = [
         "sub, a row",
         op("sub", input="x", other="vector"),
         lambda d: d.x - d.vector,
-        lambda d: d.x - d.vector,
     ),
     Case(
         "sub, scaled",
@@ -221,7 +215,7 @@ PAIRWISE = [
         lambda d: d.y * -0.5 + d.x,
         lambda d: d.x.sub(d.y, alpha=0.5),
     ),
-    Case("mul", op("mul", input="x", other="y"), lambda d: d.x * d.y, lambda d: d.x * d.y),
+    Case("mul", op("mul", input="x", other="y"), lambda d: d.x * d.y),
     Case(
         "mul_",
         op("mul_", input="x", other="near_one"),
@@ -231,7 +225,6 @@ PAIRWISE = [
     Case(
         "div",
         op("div", input="x", other="near_one"),
-        lambda d: d.x / d.near_one,
         lambda d: d.x / d.near_one,
     ),
     Case(
@@ -244,42 +237,35 @@ PAIRWISE = [
         "remainder, int32 by a scalar",
         op("remainder", input="ints", other=7),
         lambda d: d.ints % 7,
-        lambda d: d.ints % 7,
     ),
     Case(
         "remainder, int32",
         op("remainder", input="ints", other="more_ints"),
-        lambda d: d.ints % d.more_ints,
         lambda d: d.ints % d.more_ints,
     ),
     Case(
         "bitwise_and",
         op("bitwise_and", input="ints", other="more_ints"),
         lambda d: d.ints & d.more_ints,
-        lambda d: d.ints & d.more_ints,
     ),
     Case(
         "bitwise_or, a scalar",
         op("bitwise_or", input="ints", other=255),
-        lambda d: d.ints | 255,
         lambda d: d.ints | 255,
     ),
     Case(
         "bitwise_xor",
         op("bitwise_xor", input="ints", other="more_ints"),
         lambda d: d.ints ^ d.more_ints,
-        lambda d: d.ints ^ d.more_ints,
     ),
     Case(
         "bitwise_left_shift, a scalar",
         op("bitwise_left_shift", input="ints", other=3),
         lambda d: d.ints << 3,
-        lambda d: d.ints << 3,
     ),
     Case(
         "bitwise_right_shift, a scalar",
         op("bitwise_right_shift", input="ints", other=3),
-        lambda d: d.ints >> 3,
         lambda d: d.ints >> 3,
     ),
     Case(
@@ -362,7 +348,6 @@ CONSTRUCTION = [
     Case(
         "reshape",
         op("reshape", input="x", shape=[-1, 128]),
-        lambda d: d.x.reshape(-1, 128),
         lambda d: d.x.reshape(-1, 128),
     ),
     Case(

@@ -1,8 +1,11 @@
-"""Cases beyond the Torch set's. Each: tensord, NumPy, PyTorch."""
+"""The headline cases: some from the Torch set, and some beyond it."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from bench import numpy_forms as forms
+from bench import torch_set
 from bench.case import PAIR, Case, op, values_only
 
 SEARCH = {
@@ -20,13 +23,31 @@ HALF_SQUARED_ERROR = {
     ]
 }
 
+# With the traffic of those that stream.
+FROM_TORCH_SET = {
+    "add, a scalar": ("copy", 128),
+    "mul": ("combine", 192),
+    "add_, a scalar": ("update", 128),
+    "remainder, int32 by a scalar": None,
+    "fmod, a scalar": None,
+    "sum": ("read", 64),
+    "sum, dim 0": ("read", 64),
+    "max, dim 1": ("read", 64),
+    "max, dim 0": ("read", 64),
+    "var": ("read", 64),
+    "medianall": None,
+    "median, dim 1": None,
+    "take": None,
+    "index, two axes": None,
+    "cat, dim 0": ("copy", 256),
+    "tril": ("copy", 96),
+    "nonzero, a tenth": None,
+    "arange, int64": ("write", 64),
+}
+BY_NAME = {case.name: case for case in torch_set.CASES}
+
 CASES = [
-    Case(
-        "fmod, int32 by a scalar",
-        op("fmod", input="ints", other=7),
-        lambda d: np.fmod(d.ints, 7),
-        lambda d: d.ints.fmod(7),
-    ),
+    *(replace(BY_NAME[name], traffic=traffic) for name, traffic in FROM_TORCH_SET.items()),
     Case(
         "index_select, 100,000 of 200,000 rows",
         op("index_select", input="tall", dim=0, index="tall_rows"),
@@ -43,19 +64,20 @@ CASES = [
         "matmul, 2048 x 2048",
         op("matmul", input="a", other="b"),
         lambda d: d.a @ d.b,
-        lambda d: d.a @ d.b,
     ),
     Case(
         "matmul, then topk",
         SEARCH,
         lambda d: forms.top(d.tall @ d.query, 10),
         lambda d: (d.tall @ d.query).topk(10),
+        traffic=("read", 97.7),
     ),
     Case(
         "sum((x - y)^2 * 0.5)",
         HALF_SQUARED_ERROR,
         lambda d: ((d.x - d.y) ** 2 * 0.5).sum(),
         lambda d: (d.x - d.y).square_().mul_(0.5).sum(),
+        traffic=("read", 128),
     ),
     Case(
         "softmax, dim 1",
@@ -80,6 +102,6 @@ CASES = [
         "mul, float16 by a scalar",
         op("mul", input="halves", other=1.5),
         lambda d: d.halves * 1.5,
-        lambda d: d.halves * 1.5,
+        traffic=("copy", 128),
     ),
 ]

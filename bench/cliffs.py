@@ -1,0 +1,187 @@
+"""Looks for sizes, shapes and dtypes at which an op falls behind its peers."""
+
+import re
+import statistics
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench import numpy_forms as forms
+from bench.case import PAIR, Case, client_call, measure, op, values_only
+from bench.comparison import sides
+from bench.report import Report
+from bench.service import Array, Json, Service
+from bench.timing import bursts
+
+# The difference of two round trips is not known more finely than this.
+RESOLUTION_MS = 0.001
+
+
+@dataclass(frozen=True)
+class Setting:
+    shape: tuple[int, int]
+    dtype: str = "float32"
+
+    def arrays(self) -> dict[str, Array]:
+        rows, columns = self.shape
+        random = np.random.default_rng(0)
+
+        def values(*shape: int) -> Array:
+            return (1 + 99 * random.random(shape, np.float32)).astype(self.dtype, copy=False)
+
+        return {
+            "x": values(rows, columns),
+            "y": values(rows, columns),
+            "row": values(columns),
+            "column": values(rows, 1),
+            "rows": random.integers(0, rows, max(rows // 2, 1)),
+        }
+
+
+def on_transposed(name: str, **params: object) -> Json:
+    turn = {"op": "transpose", "input": "x", "dim0": 0, "dim1": 1, "as": "turned"}
+    return {"steps": [turn, op(name, input="turned", **params)]}
+
+
+def loose(case: Case) -> Case:
+    """The peers add and multiply in the operands' own precision, and often in order."""
+    return replace(case, tolerance=2e-2)
+
+
+def total(array: Any, library: ModuleType) -> object:
+    """A float16 sum would overflow."""
+    return array.sum(dtype=library.float32 if array.dtype == library.float16 else None)
+
+
+COMMON = [
+    Case("add a scalar", op("add", input="x", other=3), lambda d: d.x + 3),
+    Case("mul", op("mul", input="x", other="y"), lambda d: d.x * d.y),
+    Case("lt", op("lt", input="x", other="y"), lambda d: d.x < d.y),
+    Case("sumall", op("sumall", input="x"), lambda d: total(d.x, np), lambda d: total(d.x, torch)),
+    Case("amax", op("amax", input="x"), lambda d: d.x.max(), lambda d: d.x.amax()),
+    Case(
+        "max, dim 1",
+        op("max", input="x", dim=1, out=PAIR),
+        lambda d: forms.with_indices(np.argmax, d.x, 1),
+        lambda d: d.x.max(1),
+    ),
+    Case(
+        "index_select",
+        op("index_select", input="x", dim=0, index="rows"),
+        lambda d: d.x.take(d.rows, axis=0),
+        lambda d: d.x.index_select(0, d.rows),
+    ),
+]
+
+ALONG_DIMS = [
+    Case("sub a row", op("sub", input="x", other="row"), lambda d: d.x - d.row),
+    Case("sub a column", op("sub", input="x", other="column"), lambda d: d.x - d.column),
+    Case("column times row", op("mul", input="column", other="row"), lambda d: d.column * d.row),
+    Case("sum, dim 0", op("sum", input="x", dim=0), lambda d: d.x.sum(0)),
+    Case("sum, dim 1", op("sum", input="x", dim=1), lambda d: d.x.sum(1)),
+    Case("amax, dim 0", op("amax", input="x", dim=0), lambda d: d.x.max(0), lambda d: d.x.amax(0)),
+    Case(
+        "var, dim 1",
+        op("var", input="x", dim=1),
+        lambda d: d.x.var(1, ddof=1),
+        lambda d: d.x.var(1),
+    ),
+    Case("cumsum, dim 1", op("cumsum", input="x", dim=1), lambda d: d.x.cumsum(1)),
+    Case(
+        "softmax, dim 1",
+        op("softmax", input="x", dim=1),
+        lambda d: forms.softmax_of_rows(d.x),
+        lambda d: d.x.softmax(1),
+    ),
+    Case(
+        "median, dim 1",
+        op("median", input="x", dim=1, out=PAIR),
+        lambda d: forms.kth_of_rows(d.x, (d.x.shape[1] + 1) // 2),
+        lambda d: d.x.median(1),
+        comparable=values_only,
+    ),
+    Case("matmul by a row", op("matmul", input="x", other="row"), lambda d: d.x @ d.row),
+    Case("transposed, add a scalar", on_transposed("add", other=3), lambda d: d.x.T + 3),
+    Case("transposed, sum, dim 1", on_transposed("sum", dim=1), lambda d: d.x.T.sum(1)),
+    Case("transposed, amax", on_transposed("amax"), lambda d: d.x.T.max(), lambda d: d.x.T.amax()),
+]
+
+SIZES = {
+    "4 KiB": Setting((31, 33)),
+    "64 KiB": Setting((127, 129)),
+    "1 MiB": Setting((511, 513)),
+    "8 MiB": Setting((1447, 1449)),
+    "100 MiB": Setting((5119, 5121)),
+    "1 GiB": Setting((16383, 16385)),
+}
+SHAPES = {
+    f"{rows:,} by {columns:,}": Setting((rows, columns))
+    for rows, columns in [
+        (2_796_203, 3),
+        (226_719, 37),
+        (2897, 2895),
+        (37, 226_719),
+        (3, 2_796_203),
+    ]
+}
+DTYPES = {
+    dtype: Setting((2897, 2895), dtype)
+    for dtype in ["uint8", "int16", "int32", "int64", "float16", "float64"]
+}
+
+# By case and then setting: the milliseconds of tensord and of the faster peer.
+Findings = dict[str, dict[str, tuple[float, float]]]
+
+
+def round_trips(service: Service, cases: list[Case], dtype: str, repeats: int) -> dict[str, float]:
+    """The same requests, on next to no elements."""
+    with service.session(Setting((2, 2), dtype).arrays()):
+        return bursts({case.name: client_call(case, service) for case in cases}, repeats)
+
+
+def survey(
+    service: Service, cases: list[Case], settings: Mapping[str, Setting], repeats: int
+) -> Findings:
+    findings: Findings = {case.name: {} for case in cases}
+    for label, setting in settings.items():
+        trips = round_trips(service, cases, setting.dtype, repeats)
+        arrays = setting.arrays()
+        with service.session(arrays):
+            for case in cases:
+                times = measure(loose(case), service, arrays, repeats, bursts)
+                ours = max(times.pop("tensord") - trips[case.name], RESOLUTION_MS)
+                findings[case.name][label] = ours, min(times.values())
+    return findings
+
+
+def growth(row: Mapping[str, tuple[float, float]]) -> str:
+    """Scaled to exactly ten times the data."""
+    smaller, larger = (np.prod(SIZES[label].shape) for label in ("100 MiB", "1 GiB"))
+    return f"{10 * row['1 GiB'][0] / row['100 MiB'][0] * smaller / larger:.1f}"
+
+
+def run(report: Report, service: Service, only: str, repeats: int) -> None:
+    report.text(f"{sides(service)}; medians of {repeats} bursts.")
+    ratios = []
+    for title, cases, settings in [
+        ("size", COMMON, SIZES),
+        ("shape", COMMON + ALONG_DIMS, SHAPES),
+        ("dtype", COMMON, DTYPES),
+    ]:
+        chosen = [case for case in cases if re.search(only, f"{title}/{case.name}")]
+        if not chosen:
+            continue
+        report.table(title, *settings, *["time for 10 times the data"] * (settings is SIZES))
+        for name, row in survey(service, chosen, settings, repeats).items():
+            found = [peer / ours for ours, peer in row.values()]
+            cells = [f"{ratio:.2f}" if ratio >= 0.5 else f"**{ratio:.2f}**" for ratio in found]
+            report.row(name, *cells, *([growth(row)] if settings is SIZES else []))
+            ratios += found
+    report.text(
+        f"Of {len(ratios)} cases, {sum(ratio < 0.5 for ratio in ratios)} are under 0.5; "
+        f"the geometric mean is {statistics.geometric_mean(ratios):.2f}."
+    )

@@ -1,0 +1,62 @@
+"""A set of cases against the faster of NumPy and PyTorch, and against the memory's bandwidth."""
+
+import json
+import statistics
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+
+from bench.case import Case, measure
+from bench.native import compiled, output_of
+from bench.operands import operand
+from bench.report import Report, machine
+from bench.service import Service
+
+# Below this, a case shows the cost of a round trip, or of a view or lazily zeroed pages.
+SHORTEST_COUNTED_MS = 1.0
+
+
+def sides(service: Service) -> str:
+    info = json.loads(service.request("GET", "/v1/info"))
+    return (
+        f"tensord {info['version']} ({info['cpu_level']}), NumPy {np.__version__} and PyTorch "
+        f"{torch.__version__} on {machine()}"
+    )
+
+
+def measure_bandwidth() -> dict[str, float]:
+    """Bytes a millisecond, for each mix of reads and writes."""
+    with compiled("bandwidth.c", "-fopenmp") as program:
+        lines = output_of(program).splitlines()
+    return {mix: float(rate) for mix, rate in map(str.split, lines)}
+
+
+def compare(
+    report: Report, service: Service, cases: Iterable[Case], repeats: int
+) -> dict[str, float]:
+    """Gives the ratio of each case that counts."""
+    bandwidth = measure_bandwidth()
+    rates = ", ".join(f"{mix} {rate / 1e6:.0f}" for mix, rate in bandwidth.items())
+    report.text(f"{sides(service)}; medians of {repeats}, in ms. Bandwidth, in GB/s: {rates}.")
+    report.table("case", "tensord", "NumPy", "PyTorch", "times faster", "of bandwidth")
+    ratios = {}
+    for case in cases:
+        arrays = {name: operand(name) for name in case.operand_names()}
+        with service.session(arrays):
+            times = measure(case, service, arrays, repeats)
+        peer = min(times["NumPy"], times["PyTorch"])
+        ratio, share = peer / times["tensord"], ""
+        if peer >= SHORTEST_COUNTED_MS:
+            ratios[case.name] = ratio
+        if case.traffic:
+            mix, mib = case.traffic
+            share = f"{mib * 2**20 / times['tensord'] / bandwidth[mix]:.0%}"
+        shown = f"{ratio:.2f}" if case.name in ratios else f"({ratio:.2f})"
+        report.row(case.name, *(f"{ms:.2f}" for ms in times.values()), shown, share)
+    if ratios:
+        report.text(
+            f"Geometric mean: **{statistics.geometric_mean(ratios.values()):.2f}** over "
+            f"{len(ratios)} cases; the lowest is {min(ratios.values()):.2f}."
+        )
+    return ratios
