@@ -73,6 +73,7 @@ def measure(
     results = [service.get(name) for name in case.result_names()]
     for peer, action in peers.items():
         _check(case, results, action(), peer)
+    call()  # its first result was still stored, so only from here on is a buffer reused
     return timer({"tensord": call, **peers}, repeats)
 
 

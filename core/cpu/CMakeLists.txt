@@ -3,6 +3,7 @@ pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 
 file(GLOB drivers CONFIGURE_DEPENDS *.c)
 add_library(td_cpu STATIC ${drivers})
+target_compile_options(td_cpu PRIVATE $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 target_link_libraries(td_cpu PUBLIC td_ops PRIVATE PkgConfig::SLEEF ${CMAKE_DL_LIBS})
 
 # OpenBLAS is loaded at run time (see blas.c), from the folder of the build that was found here.
@@ -16,7 +17,7 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.c)
 function(tensord_cpu_level level)
     add_library(td_kernels_${level} OBJECT ${kernels})
     target_compile_definitions(td_kernels_${level} PRIVATE TD_LEVEL=${level})
-    target_compile_options(td_kernels_${level} PRIVATE -fopenmp-simd ${ARGN})
+    target_compile_options(td_kernels_${level} PRIVATE -fopenmp-simd -fno-plt ${ARGN})
     if(NOT TENSORD_SANITIZE)
         # Vectorising each loop's tail as well would add half to the build, for the last few elements.
         target_compile_options(td_kernels_${level} PRIVATE

@@ -1,68 +1,128 @@
 #include "core/cpu/reader.h"
 
+#include <string.h>
+
 /* A larger result will not be in the cache when it is next read, so it may as well bypass it. */
 enum { SMALLEST_STREAMED = 12 << 20 };
+
+enum { TILE_ROWS = 64, TILE_ROW_BYTES = 4096 };
 
 typedef struct map_work {
     const td_kernels *kernels;
     const td_expression *input;
     const td_view *out;
     bool streams;
+    int64_t
+        lead; /* strips are counted from this far before the first element, where a line begins */
+
+    /* For a transposed source: which it is, its last two dims, a tile, and how many tiles. */
+    int transposed;
+    td_extent whole, tile, tiles;
 } map_work;
+
+static void write_run(const map_work *work, td_reader *reader, int64_t at, int64_t count)
+{
+    const td_view *out = work->out;
+    void *place = td_element_at(out->data, out->dtype, td_layout_locate(&out->layout, at));
+    size_t bytes = (size_t)(count * td_dtype_size(out->dtype));
+    const void *elements = td_reader_read(reader, at, count, work->streams ? NULL : place);
+    if (elements != place && work->streams)
+        work->kernels->stream(place, elements, (int64_t)bytes);
+    else if (elements != place)
+        memcpy(place, elements, bytes);
+}
+
+static void write_strip(const map_work *work, td_reader *reader, int64_t at, int64_t end)
+{
+    const td_layout *layout = &work->out->layout;
+    int last = layout->shape.rank - 1;
+    int64_t run = layout->strides[last] == 1 ? layout->shape.dims[last] : 1;
+    if (last == 0 && run > 1) {
+        write_run(work, reader, at, end - at);
+    } else if (run < reader->block / 4) {
+        td_write_elements(work->kernels, work->out, at, end - at,
+                          td_reader_read(reader, at, end - at, NULL));
+    } else {
+        for (int64_t count = 0; at < end; at += count) {
+            count = td_min(end - at, run - at % run);
+            write_run(work, reader, at, count);
+        }
+    }
+}
 
 static void map_task(void *context, int64_t number, int seat)
 {
     (void)seat;
     const map_work *work = context;
-    const td_view *out = work->out;
-    int last = out->layout.shape.rank - 1;
-    int64_t run = out->layout.strides[last] == 1 ? out->layout.shape.dims[last] : 1;
-
     td_reader reader;
     td_reader_init(&reader, work->kernels, work->input);
-    int64_t end = td_min((number + 1) * TD_TASK_ELEMENTS, work->input->count);
-    for (int64_t at = number * TD_TASK_ELEMENTS, count = 0; at < end; at += count) {
-        count = td_min(reader.block, end - at);
-        if (last > 0 && run >= reader.block / 4)
-            count = td_min(count, run - at % run);
-        else if (last > 0 || run == 1) {
-            td_write_elements(work->kernels, out, at, count,
-                              td_reader_read(&reader, at, count, NULL));
-            continue;
-        }
-        void *place = td_element_at(out->data, out->dtype, td_layout_locate(&out->layout, at));
-        const void *elements = td_reader_read(&reader, at, count, work->streams ? NULL : place);
-        if (elements != place && work->streams)
-            work->kernels->stream(place, elements, count * td_dtype_size(out->dtype));
-        else if (elements != place)
-            td_write_elements(work->kernels, out, at, count, elements);
+    int64_t first = number * TD_TASK_ELEMENTS - work->lead;
+    int64_t end = td_min(first + TD_TASK_ELEMENTS, work->input->count);
+    int64_t strips = td_ceil_div(end - first, reader.strip);
+    for (int64_t turn = 0; turn < strips; turn++) {
+        int64_t at = first + td_interleaved(turn, strips, reader.strand_bits) * reader.strip;
+        write_strip(work, &reader, td_max(at, 0), td_min(at + reader.strip, end));
     }
     if (work->streams)
         work->kernels->fence();
 }
 
-/* A transposing copy needs many rows at once, to use up each cache line that it reads. */
-static int64_t transposed_band(const td_expression *input, const td_view *out)
+/* A transposed source is read in tiles of many rows, to use up each cache line that is fetched. */
+
+static const td_layout *find_transposed(const td_expression *input, const td_view *out, int *source)
 {
-    enum { ROWS = 64 };
-    const td_layout *layout = &input->sources[0].view.layout;
-    bool copies = input->instruction_count == 1 && input->source_count == 1 &&
-                  !input->sources[0].shifts.data && td_layout_is_row_major(&out->layout);
-    if (!copies || !td_layout_is_transposed(layout))
-        return 0;
-    int64_t band = ROWS * layout->shape.dims[layout->shape.rank - 1];
-    return band * td_ceil_div(TD_TASK_ELEMENTS, band);
+    for (; out->layout.shape.rank == 1 && *source < input->source_count; ++*source) {
+        const td_source *candidate = &input->sources[*source];
+        if (!candidate->shifts.data && td_layout_is_transposed(&candidate->view.layout))
+            return &candidate->view.layout;
+    }
+    return NULL;
 }
 
-static void transpose_task(void *context, int64_t number, int seat)
+static int64_t choose_tiles(map_work *work, const td_layout *layout)
+{
+    int last = layout->shape.rank - 1;
+    int64_t size = td_dtype_size(work->input->sources[work->transposed].view.dtype);
+    td_extent whole = {layout->shape.dims[last - 1], layout->shape.dims[last]};
+    int64_t rows = td_min(whole.rows, TILE_ROWS);
+    work->whole = whole;
+    work->tile = (td_extent){rows, td_min(whole.columns, TILE_ROWS / rows * TILE_ROW_BYTES / size)};
+    work->tiles =
+        (td_extent){td_ceil_div(whole.rows, rows), td_ceil_div(whole.columns, work->tile.columns)};
+    return td_shape_span(&layout->shape, 0, last - 1) * work->tiles.rows * work->tiles.columns;
+}
+
+static void tile_task(void *context, int64_t number, int seat)
 {
     (void)seat;
     const map_work *work = context;
-    int64_t band = transposed_band(work->input, work->out);
-    int64_t first = number * band;
-    td_read_source(
-        work->kernels, &work->input->sources[0], first, td_min(band, work->input->count - first),
-        td_element_at(work->out->data, work->out->dtype, work->out->layout.offset + first));
+    const td_view *view = &work->input->sources[work->transposed].view;
+    int64_t band = number / work->tiles.columns;
+    int64_t row = band % work->tiles.rows * work->tile.rows;
+    int64_t column = number % work->tiles.columns * work->tile.columns;
+    int64_t first =
+        (band / work->tiles.rows * work->whole.rows + row) * work->whole.columns + column;
+    td_extent extent = {td_min(work->tile.rows, work->whole.rows - row),
+                        td_min(work->tile.columns, work->whole.columns - column)};
+
+    /* A spare line in each row keeps a column from falling on a few cache sets. */
+    alignas(TD_ALIGNMENT) char tile[TILE_ROWS * (TILE_ROW_BYTES + TD_ALIGNMENT)];
+    int64_t pitch = extent.columns + TD_ALIGNMENT / td_dtype_size(view->dtype);
+    work->kernels->move[view->dtype].copy(
+        tile, (td_steps){pitch, 1},
+        td_element_at(view->data, view->dtype, td_layout_locate(&view->layout, first)),
+        (td_steps){1, view->layout.strides[view->layout.shape.rank - 1]}, extent);
+
+    td_reader reader;
+    td_reader_init(&reader, work->kernels, work->input);
+    for (int64_t i = 0; i < extent.rows; i++, first += work->whole.columns) {
+        td_reader_substitute(&reader, work->transposed, td_element_at(tile, view->dtype, i * pitch),
+                             first);
+        for (int64_t at = first, end = first + extent.columns; at < end; at += reader.block)
+            write_strip(work, &reader, at, td_min(at + reader.block, end));
+    }
+    if (work->streams)
+        work->kernels->fence();
 }
 
 td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input, const td_view *out)
@@ -71,13 +131,15 @@ td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input,
     map_work work = {&cpu->kernels, input, out,
                      .streams = input->count * td_dtype_size(out->dtype) >= SMALLEST_STREAMED};
 
-    int64_t band = transposed_band(input, out);
-    if (band > 0)
-        return td_pool_run(cpu->pool, job, td_ceil_div(input->count, band), transpose_task, &work);
-
     /* What has just been read in is cheaper to write where it is. */
     for (int s = 0; s < input->source_count; s++)
         work.streams &= input->sources[s].view.data != out->data;
-    return td_pool_run(cpu->pool, job, td_ceil_div(input->count, TD_TASK_ELEMENTS), map_task,
-                       &work);
+
+    const td_layout *transposed = find_transposed(input, out, &work.transposed);
+    if (transposed)
+        return td_pool_run(cpu->pool, job, choose_tiles(&work, transposed), tile_task, &work);
+    if (work.streams)
+        work.lead = out->layout.offset % (TD_ALIGNMENT / td_dtype_size(out->dtype));
+    int64_t tasks = td_ceil_div(work.lead + input->count, TD_TASK_ELEMENTS);
+    return td_pool_run(cpu->pool, job, tasks, map_task, &work);
 }

@@ -61,7 +61,7 @@ static void write_task(void *context, int64_t number, int seat)
     row current = {0};
     for (int64_t at = number * TD_TASK_ELEMENTS, end = end_of_task(work, number); at < end;
          at += BLOCK) {
-        int32_t offsets[BLOCK + 1];
+        int32_t offsets[BLOCK + 8];
         int64_t found =
             work->kernels->find_trues(offsets, work->mask + at, td_min(BLOCK, end - at));
         for (int64_t i = 0; i < found; i++) {

@@ -176,9 +176,10 @@ static void compute_tile(const pairing_work *work, int64_t batch, int64_t row, i
         td_element_at(pairing->out, pairing->dtype, (batch * work->m + row) * work->n + column);
     size_t row_bytes =
         (size_t)(td_min(work->tile_n, work->n - column) * td_dtype_size(pairing->dtype));
-    for (int64_t i = 0;
-         (work->distance || !uses_gemm(work)) && i < td_min(work->tile_m, work->m - row); i++)
-        memset(out_row(work, out, i), 0, row_bytes);
+    int64_t rows = work->distance || !uses_gemm(work) ? td_min(work->tile_m, work->m - row) : 0;
+    int64_t at_once = work->tile_n == work->n ? rows : 1;
+    for (int64_t i = 0; i < rows; i += at_once)
+        memset(out_row(work, out, i), 0, row_bytes * (size_t)at_once);
 
     for (int64_t depth = 0; depth < work->k; depth += work->tile_k) {
         if (depth > 0 && td_job_should_stop(work->job))
@@ -213,10 +214,10 @@ static void pairing_task(void *context, int64_t number, int seat)
                      number % work->tiles_across * work->tile_n, &room);
 }
 
-/* The size that cuts `size` into equal pieces of at most `most`, rounded up to whole vectors. */
-static int64_t even_piece(int64_t size, int64_t most)
+/* The size that cuts `size` into equal pieces of at most `most`, rounded up to whole grains. */
+static int64_t even_piece(int64_t size, int64_t most, int64_t grain)
 {
-    return td_min(size, td_ceil_div(td_ceil_div(size, td_ceil_div(size, most)), 16) * 16);
+    return td_min(size, td_ceil_div(td_ceil_div(size, td_ceil_div(size, most)), grain) * grain);
 }
 
 static void choose_tiles(pairing_work *work)
@@ -225,8 +226,13 @@ static void choose_tiles(pairing_work *work)
     int64_t widest = uses_gemm(work)
                          ? WIDEST_TILE
                          : td_max(128, td_min(VECTOR_TILE / work->tile_k, DEEPEST_TILE));
-    work->tile_m = even_piece(work->m, widest);
-    work->tile_n = even_piece(work->n, widest);
+
+    /* Only dot products of whole rows lose nothing in narrow tiles. */
+    const td_layout *matrix =
+        work->n == 1 ? &work->pairing->left.layout : &work->pairing->right.layout;
+    int64_t grain = !uses_gemm(work) && matrix->strides[matrix->shape.rank - 1] == 1 ? 1 : 16;
+    work->tile_m = even_piece(work->m, widest, grain);
+    work->tile_n = even_piece(work->n, widest, grain);
     for (;;) {
         work->tiles_down = td_ceil_div(work->m, work->tile_m);
         work->tiles_across = td_ceil_div(work->n, work->tile_n);
@@ -234,9 +240,9 @@ static void choose_tiles(pairing_work *work)
         bool too_few = work->batches * work->tiles_down * work->tiles_across < FEWEST_TILES &&
                        work->k >= 2 * LEAST_TILE_WORK / area;
         int64_t *longer = work->tile_m > work->tile_n ? &work->tile_m : &work->tile_n;
-        if (*longer < 64 || (!too_few && area * work->tile_k <= MOST_TILE_WORK))
+        if (*longer < 4 * grain || (!too_few && area * work->tile_k <= MOST_TILE_WORK))
             break;
-        *longer = even_piece(*longer, *longer / 2 + 1);
+        *longer = even_piece(*longer, *longer / 2 + 1, grain);
     }
     work->batches_in_task = td_max(TD_TASK_ELEMENTS / (work->tile_m * work->tile_n) / work->k, 1);
 }

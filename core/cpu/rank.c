@@ -37,8 +37,10 @@ static char *item_at(const ranker *work, char *items, int64_t number)
 static void sift_keys(const ranker *work, td_reader *reader, int64_t row, int64_t first,
                       int64_t end, td_bracket bracket, td_tally *tally, char *items)
 {
-    for (int64_t at = first; at < end; at += reader->block) {
-        int64_t count = td_min(reader->block, end - at);
+    int strand_bits = items ? 0 : reader->strand_bits; /* items must stay in order */
+    for (int64_t turn = 0, turns = td_ceil_div(end - first, reader->strip); turn < turns; turn++) {
+        int64_t at = first + td_interleaved(turn, turns, strand_bits) * reader->strip;
+        int64_t count = td_min(reader->strip, end - at);
         const void *keys = td_reader_read(reader, row * work->ranking.length + at, count, NULL);
         if (tally)
             work->sorter->sift(tally, keys, count, bracket);
@@ -52,6 +54,25 @@ static void sift_keys(const ranker *work, td_reader *reader, int64_t row, int64_
 static int64_t rows_in_task(const ranker *work)
 {
     return td_max(TD_TASK_ELEMENTS / 4 / work->ranking.length, 1);
+}
+
+static void tiny_rows_task(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const ranker *work = context;
+    td_ranking ranking = work->ranking;
+    td_reader reader;
+    td_reader_init(&reader, &work->cpu->kernels, work->keys);
+
+    int64_t end = td_min((number + 1) * rows_in_task(work), ranking.rows);
+    for (int64_t row = number * rows_in_task(work), rows = 0; row < end; row += rows) {
+        rows = td_min(reader.block / ranking.length, end - row);
+        const void *keys =
+            td_reader_read(&reader, row * ranking.length, rows * ranking.length, NULL);
+        work->sorter->rank_by_counting(work->out + row * ranking.count, keys,
+                                       (td_extent){rows, ranking.length}, ranking.first,
+                                       ranking.count);
+    }
 }
 
 static void short_rows_task(void *context, int64_t number, int seat)
@@ -74,6 +95,8 @@ static void short_rows_task(void *context, int64_t number, int seat)
 static td_status rank_short_rows(ranker *work)
 {
     int64_t tasks = td_ceil_div(work->ranking.rows, rows_in_task(work));
+    if (work->ranking.length <= TD_LONGEST_COUNTED_ROW)
+        return td_pool_run(work->cpu->pool, work->job, tasks, tiny_rows_task, work);
     int64_t items = 2 * work->ranking.length * td_pool_seats(work->cpu->pool, tasks);
     td_block scratch;
     TD_TRY(td_block_new(work->job->budget, (size_t)(items * work->sorter->item_size), &scratch,

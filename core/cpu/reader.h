@@ -10,11 +10,26 @@
 
 enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8 };
 
+/* An instruction, decoded. */
+typedef struct td_stage {
+    td_map_kernel *kernel; /* or NULL, if it has no operands */
+    const char *elements;  /* or NULL; a source's, from `first` on, and `step` bytes apart */
+    int64_t first;
+    int64_t step;
+    const td_instruction *instruction;
+} td_stage;
+
 typedef struct td_reader {
     const td_kernels *kernels;
     const td_expression *expression;
     int64_t block; /* the most elements of one read; a multiple of TD_SMALLEST_BLOCK */
-    int first_computed;
+
+    /* The quickest way through the elements, given their size: see td_interleaved. */
+    int64_t strip; /* divides a block */
+    int strand_bits;
+
+    int stage_count;
+    td_stage stages[TD_MAX_INSTRUCTIONS];
     const void *registers[TD_MAX_REGISTERS];
 
     /* A spare line each keeps the registers from falling on the same cache sets. */
@@ -29,10 +44,11 @@ void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expre
  */
 const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested);
 
-/* Any number of a source's elements: where they lie if they are contiguous, or else in `storage`.
- */
-const void *td_read_source(const td_kernels *kernels, const td_source *source, int64_t first,
-                           int64_t count, void *storage);
+/* Where all the elements lie, if the expression is only a contiguous source; or NULL. */
+const void *td_reader_elements(const td_reader *reader);
+
+/* From now on, a source's elements from `first` on are read from `elements`. */
+void td_reader_substitute(td_reader *reader, int source, const void *elements, int64_t first);
 
 /* Writes row-major elements to [first, first + count) of a view with merged dims. */
 void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,

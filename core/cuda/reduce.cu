@@ -166,6 +166,7 @@ td_fold fold_for(td_reducer reducer, td_dtype dtype)
     switch (reducer) {
     case TD_REDUCE_SUM: return real ? TD_FOLD_REAL_SUM : TD_FOLD_WHOLE_SUM;
     case TD_REDUCE_MEAN: return dtype == TD_FLOAT64 ? TD_FOLD_WIDE_MEAN : TD_FOLD_REAL_SUM;
+    case TD_REDUCE_SPREAD: return TD_FOLD_SPREAD;
     case TD_REDUCE_PROD: return real ? TD_FOLD_REAL_PRODUCT : TD_FOLD_WHOLE_PRODUCT;
     case TD_REDUCE_MAX: return TD_FOLD_MAX;
     default: return TD_FOLD_ARGMAX;

@@ -2,8 +2,35 @@
 
 #include "core/ops/graph/views.h"
 
-/* Roughly, in passes over an element. */
-enum { RANKING_COST = 16 };
+#include <stdlib.h>
+
+/* Roughly, in additions of cached elements. */
+enum { RANKING_COST = 128, RESULT_COST = 16 };
+
+static int64_t cost_of_load(const td_source *source)
+{
+    const td_layout *layout = &source->view.layout;
+    int last = layout->shape.rank - 1;
+    bool runs = (last == 0 || layout->shape.dims[last] >= 32) && llabs(layout->strides[last]) <= 1;
+    bool picks = source->shifts.data && source->shifts.layout.strides[last] != 0;
+    return runs && !picks ? 2 : 64;
+}
+
+static int64_t cost_of(const td_expression *expression, const td_instruction *instruction)
+{
+    switch (instruction->fn) {
+    case TD_FN_CONSTANT: return 0;
+    case TD_FN_LOAD: return cost_of_load(&expression->sources[instruction->operands[0]]);
+    case TD_FN_DIV: return td_dtype_is_float(instruction->dtype) ? 4 : 32;
+    case TD_FN_FLOOR_DIV:
+    case TD_FN_FMOD:
+    case TD_FN_REMAINDER:
+    case TD_FN_POW:
+    case TD_FN_SHIFT_LEFT:
+    case TD_FN_SHIFT_RIGHT: return td_dtype_is_float(instruction->dtype) ? 256 : 32;
+    default: return instruction->fn >= TD_FN_EXP ? 32 : 1;
+    }
+}
 
 td_status td_read_element(td_evaluator *evaluator, td_ref value, int64_t position,
                           td_number *number)
@@ -39,14 +66,17 @@ static td_status run_check(td_evaluator *evaluator, const td_node *node)
 td_status td_prepare(td_evaluator *evaluator, td_fused *fused)
 {
     const td_expression *expression = &fused->expression;
-    TD_TRY(td_spend(evaluator, expression->count, expression->instruction_count));
     for (int s = 0; s < expression->source_count; s++) {
         TD_TRY(td_place(evaluator, fused->loads[s].value->node));
         if (fused->loads[s].shifts)
             TD_TRY(td_place(evaluator, fused->loads[s].shifts->node));
     }
     td_fused_bind(fused);
-    return TD_OK;
+
+    int64_t cost = 1;
+    for (int i = 0; i < expression->instruction_count; i++)
+        cost += cost_of(expression, &expression->instructions[i]);
+    return td_spend(evaluator, expression->count, cost);
 }
 
 /* An input whose elements each make way, just as they are read, for the result's. */
@@ -90,16 +120,17 @@ static td_status run_on_expression(td_evaluator *evaluator, td_node *node)
     td_job *job = evaluator->graph.job;
     td_fused fused;
     td_compile_input(node->inputs[0], &fused);
+    const td_expression *input = &fused.expression;
     TD_TRY(td_prepare(evaluator, &fused));
+    TD_TRY(node->kind == TD_NODE_RANK ? td_spend(evaluator, input->count, RANKING_COST)
+                                      : td_spend(evaluator, node->count, RESULT_COST));
     TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
 
-    const td_expression *input = &fused.expression;
     td_view out = td_flat_view(node->buffer, node->dtype, node->count);
     if (node->kind == TD_NODE_REDUCE)
         return device->reduce(device, job, input, node->reducer, node->axis, &out);
     if (node->kind == TD_NODE_SCAN)
         return device->scan(device, job, input, node->axis, &out);
-    TD_TRY(td_spend(evaluator, input->count, RANKING_COST));
     return device->rank(device, job, input, node->ranking, out.data);
 }
 
@@ -108,13 +139,14 @@ static td_status run_on_memory(td_evaluator *evaluator, td_node *node)
     td_device *device = evaluator->device;
     td_job *job = evaluator->graph.job;
     for (int i = 0; i < node->input_count; i++) {
-        TD_TRY(td_spend(evaluator, td_count(node->inputs[i]), 1));
+        TD_TRY(td_spend(evaluator, td_count(node->inputs[i]), 2));
         TD_TRY(td_place(evaluator, node->inputs[i]->node));
     }
     td_view first = td_view_of(node->inputs[0]);
     const td_shape *shape = &first.layout.shape;
     bool is_nonzero = node->kind == TD_NODE_NONZERO;
-    TD_TRY(td_spend(evaluator, node->count, is_nonzero ? 1 : shape->dims[shape->rank - 1]));
+    TD_TRY(td_spend(evaluator, node->count,
+                    RESULT_COST + (is_nonzero ? 0 : shape->dims[shape->rank - 1])));
     TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
 
     void *out = node->buffer->block.data;

@@ -5,8 +5,8 @@
 #include "core/exec/fuse.h"
 #include "core/exec/update.h"
 
-/* In passes over an element: some tens of microseconds. */
-enum { MOST_HURRIED_WORK = 1 << 16 };
+/* In additions of cached elements: a few times what handing over to a worker costs. */
+enum { MOST_HURRIED_WORK = 1 << 21 };
 
 /* Lifetimes. */
 

@@ -2,8 +2,8 @@
 
 #include "core/exec/engines.h"
 
-/* Roughly, in passes over an element. */
-enum { SCATTER_COST = 8 };
+/* For each slab, as a number of elements. */
+enum { SCATTER_COST = 32 };
 
 /* What an update overwrote in a stored tensor. */
 typedef struct td_undo {
@@ -119,7 +119,7 @@ static int64_t with_room_to_grow(int64_t count)
 
 static td_status copy_base(td_evaluator *evaluator, td_node *update, const td_node *base)
 {
-    TD_TRY(td_spend(evaluator, base->count, 1));
+    TD_TRY(td_spend(evaluator, base->count, 4));
     bool grows = update->count > base->count;
     if (!grows || td_allocate(evaluator, update->dtype, with_room_to_grow(update->count),
                               &update->buffer) != TD_OK)
@@ -181,7 +181,7 @@ static td_status run_scatter(td_evaluator *evaluator, td_node *update)
 {
     td_ref values = update->inputs[1];
     td_node *shifts = update->inputs[2]->node;
-    TD_TRY(td_spend(evaluator, td_count(values) + SCATTER_COST * shifts->count, 2));
+    TD_TRY(td_spend(evaluator, td_count(values) + SCATTER_COST * shifts->count, 16));
     TD_TRY(td_place(evaluator, values->node));
     TD_TRY(td_place(evaluator, shifts));
     TD_TRY(take_base(evaluator, update));

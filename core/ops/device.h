@@ -69,6 +69,7 @@ typedef struct td_axis {
 typedef enum td_reducer {
     TD_REDUCE_SUM,    /* of bool, int32, int64, float32 or float64 */
     TD_REDUCE_MEAN,   /* of float32 or float64; finite wherever the elements are */
+    TD_REDUCE_SPREAD, /* of float64 centred near 0: the sum of squared distances from the mean */
     TD_REDUCE_PROD,   /* of int64 or float64 */
     TD_REDUCE_MAX,    /* of int32 or int64 */
     TD_REDUCE_ARGMAX, /* of int32 or int64: the first position of the largest */

@@ -28,10 +28,9 @@ bool td_layout_is_row_major(const td_layout *layout)
 
 bool td_layout_is_transposed(const td_layout *layout)
 {
-    enum { FEWEST = 16 };
     int last = layout->shape.rank - 1;
-    return last > 0 && layout->strides[last - 1] == 1 && layout->strides[last] >= FEWEST &&
-           layout->shape.dims[last - 1] >= FEWEST && layout->shape.dims[last] >= FEWEST;
+    return last > 0 && layout->strides[last - 1] == 1 && layout->strides[last] > 1 &&
+           layout->shape.dims[last - 1] > 1 && layout->shape.dims[last] >= 16;
 }
 
 td_layout td_layout_broadcast(const td_layout *layout, const td_shape *shape)

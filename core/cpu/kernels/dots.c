@@ -11,7 +11,8 @@ enum { LANES = 32, COLUMNS_AT_ONCE = 128 };
 /* |a|² + |b|² − 2ab is trusted while it cancels to no less than this share of the norms. */
 #define LEAST_SHARE_KEPT 0.125F
 
-#define INLINE static inline __attribute__((always_inline))
+/* For elements and vectors alike. */
+#define TERM(distance, a, b) ((distance) ? ((a) - (b)) * ((a) - (b)) : (a) * (b))
 
 #define TD_TEMPLATE "core/cpu/kernels/dots_template.h"
 #include "core/ops/scalar/each_dtype.h"

@@ -1,10 +1,9 @@
 /* One dtype. Integers are multiplied as unsigned ones, which wrap. */
 #if IS_FLOAT || (IS_UNSIGNED && BITS == 64)
 
-INLINE T KERNEL(term)(bool distance, T a, T b)
-{
-    return distance ? (a - b) * (a - b) : a * b;
-}
+/* Given an array of lanes, the compiler keeps them in memory. */
+typedef T KERNEL(vector) __attribute__((vector_size(TD_VECTOR_BYTES)));
+enum { KERNEL(WIDTH) = TD_VECTOR_BYTES / sizeof(T), KERNEL(PARTS) = LANES / KERNEL(WIDTH) };
 
 /* Terms past the last whole round of lanes are added in order, after the fold. */
 INLINE T KERNEL(sum_of_terms)(bool distance, const T *a, const T *b, int64_t count)
@@ -12,29 +11,53 @@ INLINE T KERNEL(sum_of_terms)(bool distance, const T *a, const T *b, int64_t cou
     T sum = 0;
     int64_t at = 0;
     if (count >= LANES) {
-        T lanes[LANES] = {0};
+        KERNEL(vector) parts[KERNEL(PARTS)];
+        TD_UNROLLED
+        for (int part = 0; part < KERNEL(PARTS); part++)
+            parts[part] = (KERNEL(vector)){0};
         for (; at + LANES <= count; at += LANES) {
-            TD_VECTOR_LOOP
-            for (int lane = 0; lane < LANES; lane++)
-                lanes[lane] += KERNEL(term)(distance, a[at + lane], b[at + lane]);
+            TD_UNROLLED
+            for (int part = 0; part < KERNEL(PARTS); part++) {
+                KERNEL(vector) x, y;
+                memcpy(&x, a + at + part * KERNEL(WIDTH), sizeof x);
+                memcpy(&y, b + at + part * KERNEL(WIDTH), sizeof y);
+                parts[part] += TERM(distance, x, y);
+            }
         }
-        for (int half = LANES / 2; half > 0; half /= 2) {
+        TD_UNROLLED
+        for (int half = KERNEL(PARTS) / 2; half > 0; half /= 2) {
+            TD_UNROLLED
+            for (int part = 0; part < half; part++)
+                parts[part] += parts[part + half];
+        }
+        T lanes[KERNEL(WIDTH)];
+        memcpy(lanes, parts, sizeof lanes);
+        TD_UNROLLED
+        for (int half = KERNEL(WIDTH) / 2; half > 0; half /= 2) {
+            TD_UNROLLED
             for (int lane = 0; lane < half; lane++)
                 lanes[lane] += lanes[lane + half];
         }
         sum = lanes[0];
     }
     for (; at < count; at++)
-        sum += KERNEL(term)(distance, a[at], b[at]);
+        sum += TERM(distance, a[at], b[at]);
     return sum;
+}
+
+INLINE void KERNEL(sums_of_rows)(bool distance, T *out, const T *matrix, int64_t row_step,
+                                 td_extent extent, const T *vector)
+{
+    for (int64_t turn = 0; turn < extent.rows; turn++) {
+        int64_t row = td_interleaved(turn, extent.rows, TD_STRAND_BITS);
+        out[row] += KERNEL(sum_of_terms)(distance, matrix + row * row_step, vector, extent.columns);
+    }
 }
 
 static void KERNEL(rows)(void *out, const void *matrix, int64_t row_step, td_extent extent,
                          const void *vector)
 {
-    for (int64_t row = 0; row < extent.rows; row++)
-        ((T *)out)[row] +=
-            KERNEL(sum_of_terms)(false, (const T *)matrix + row * row_step, vector, extent.columns);
+    KERNEL(sums_of_rows)(false, out, matrix, row_step, extent, vector);
 }
 
 INLINE void KERNEL(add_scaled)(T *restrict sums, const T *restrict run, T factor, int64_t count)
@@ -71,9 +94,7 @@ static void KERNEL(columns)(void *out, const void *matrix, int64_t row_step, td_
 static void KERNEL(distances)(void *out, const void *matrix, int64_t row_step, td_extent extent,
                               const void *vector)
 {
-    for (int64_t row = 0; row < extent.rows; row++)
-        ((T *)out)[row] +=
-            KERNEL(sum_of_terms)(true, (const T *)matrix + row * row_step, vector, extent.columns);
+    KERNEL(sums_of_rows)(true, out, matrix, row_step, extent, vector);
 }
 
 /* The test is also false after an overflow, or with a NaN. */

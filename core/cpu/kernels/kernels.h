@@ -20,6 +20,18 @@ typedef struct td_extent {
     int64_t columns;
 } td_extent;
 
+/*
+ * Which of `count` pieces to read in this turn, so as to advance along 2^bits strands of them at
+ * once. A processor prefetches each strand separately, and one alone leaves the memory half idle.
+ */
+static inline int64_t td_interleaved(int64_t turn, int64_t count, int bits)
+{
+    int64_t each = count >> bits;
+    return turn >> bits < each ? (turn & ((1 << bits) - 1)) * each + (turn >> bits) : turn;
+}
+
+enum { TD_STRAND_BITS = 2, TD_STRANDS = 1 << TD_STRAND_BITS };
+
 /* Moving elements, which needs only their width. */
 typedef struct td_move_kernels {
     void (*copy)(void *out, td_steps out_steps, const void *in, td_steps in_steps,
@@ -33,9 +45,10 @@ typedef struct td_move_kernels {
 
 /*
  * A run of at most TD_RUN floats is totalled in TD_LANES interleaved float64 lanes, which are
- * folded in halves; what is left after the last whole round of lanes then follows in order.
+ * folded in halves; what is left after the last whole round of lanes then follows in order. A run
+ * shorter than TD_FEWEST_IN_LANES is all in order.
  */
-enum { TD_RUN = 512, TD_LANES = 16 };
+enum { TD_RUN = 256, TD_LANES = 16, TD_FEWEST_IN_LANES = 48 };
 
 /* Reductions in progress: each has a value and, for some reducers, an extra. */
 typedef union td_slot {
@@ -58,7 +71,8 @@ typedef struct td_reduce_kernels {
     void (*rows)(td_partials out, const void *in, td_extent extent, int64_t position);
 
     /* Accumulates each column into its partial. */
-    void (*columns)(td_partials into, const void *in, td_extent extent, int64_t position);
+    void (*columns)(td_partials into, const void *in, int64_t row_step, td_extent extent,
+                    int64_t position);
 
     /* `later` covers the elements that follow those of `into`. */
     void (*merge)(td_partials into, td_partials later, int64_t count);
@@ -128,7 +142,7 @@ typedef struct td_digit {
     int shift;
 } td_digit;
 
-enum { TD_DIGIT_BITS = 11, TD_BUCKETS = 1 << TD_DIGIT_BITS };
+enum { TD_DIGIT_BITS = 11, TD_BUCKETS = 1 << TD_DIGIT_BITS, TD_LONGEST_COUNTED_ROW = 32 };
 
 typedef struct td_sort_kernels {
     int64_t item_size;
@@ -152,6 +166,10 @@ typedef struct td_sort_kernels {
      * arrays. */
     void (*rank)(int64_t *out, void *items, void *spare, int64_t count, int64_t first,
                  int64_t wanted);
+
+    /* The same for each row of keys, which has at most TD_LONGEST_COUNTED_ROW. */
+    void (*rank_by_counting)(int64_t *out, const void *keys, td_extent extent, int64_t first,
+                             int64_t wanted);
 } td_sort_kernels;
 
 typedef struct td_kernels {
@@ -160,6 +178,10 @@ typedef struct td_kernels {
     void (*iota)(int64_t *out, int64_t first, int64_t count);
     td_move_kernels move[TD_DTYPE_COUNT];
     td_reduce_kernels reduce[TD_REDUCER_COUNT][TD_DTYPE_COUNT];
+
+    /* The element with the largest key: of signed and narrow integers, and of float32. */
+    void (*largest[TD_DTYPE_COUNT])(void *out, const void *in, int64_t count);
+
     td_scatter_kernel *scatter[TD_SCATTER_RESTORE][TD_DTYPE_COUNT];
     td_dot_kernels dot[TD_DTYPE_COUNT];
     td_sort_kernels narrow_sort;
@@ -168,7 +190,7 @@ typedef struct td_kernels {
     /* Running sums down each column, carried in `totals`; of int64 or float64. */
     void (*scan[TD_DTYPE_COUNT])(void *out, void *totals, const void *in, td_extent extent);
 
-    /* The offsets of a mask's trues, and how many; one more offset may be written. */
+    /* The offsets of a mask's trues, and how many; eight more offsets may be written. */
     int64_t (*find_trues)(int32_t *offsets, const uint8_t *mask, int64_t count);
 
     /* A copy that bypasses the cache. Call `fence` before another thread reads it. */

@@ -17,6 +17,18 @@
 /* Promises that no iteration depends on another. */
 #define TD_VECTOR_LOOP _Pragma("omp simd")
 
+#define TD_UNROLLED _Pragma("GCC unroll 32")
+
+#define INLINE static inline __attribute__((always_inline))
+
+#if defined(__AVX512F__)
+#define TD_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define TD_VECTOR_BYTES 32
+#else
+#define TD_VECTOR_BYTES 16
+#endif
+
 enum { TD_CACHE_LINE = 64 };
 
 /* In this order: the later ones replace some of the plain maps. */
@@ -33,8 +45,19 @@ void TD_AT_LEVEL(td_load_sorts)(td_kernels *kernels);
 /* Calls a template's `load` for every dtype. */
 #define TD_LOAD_DTYPE(enumerator, suffix, type, name, kind) load_##suffix(kernels);
 
-static inline void td_prefetch_bytes(const void *start, int64_t bytes)
+/* Eight bytes of 0 or 1, as bits. The multiplier gathers the low bit of each into the top byte. */
+static inline unsigned td_eight_flags(const uint8_t *flags)
 {
-    for (int64_t at = 0; at < bytes; at += TD_CACHE_LINE)
+    uint64_t word = 0;
+    memcpy(&word, flags, sizeof word);
+    return (unsigned)(word * UINT64_C(0x0102040810204080) >> 56);
+}
+
+/* GCC deletes a loop that does nothing but prefetch, unless it holds a volatile statement. */
+INLINE void td_prefetch_bytes(const void *start, int64_t bytes)
+{
+    for (int64_t at = 0; at < bytes; at += TD_CACHE_LINE) {
         __builtin_prefetch((const char *)start + at);
+        __asm__ volatile("");
+    }
 }

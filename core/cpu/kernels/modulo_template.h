@@ -8,8 +8,7 @@ static inline T KERNEL(from_rest)(td_fn fn, T a, T b, T rest)
                                    : TD_NAMED(floor_div_after)(a, b, rest);
 }
 
-static inline __attribute__((always_inline)) void KERNEL(divide)(td_fn fn, T *out, const T *a,
-                                                                 const T *b, int64_t count)
+INLINE void KERNEL(divide)(td_fn fn, T *out, const T *a, const T *b, int64_t count)
 {
     TD_PASTE(TD_PASTE(int, BITS), _t) hard = 0;
     for (int64_t i = 0; i < count; i++)

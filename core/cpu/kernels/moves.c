@@ -50,21 +50,29 @@ static void stream(void *out, const void *in, int64_t bytes)
         memcpy(to + at, from + at, (size_t)(bytes - at));
 }
 
-/* Writes every offset and keeps the trues, since a branch on each would be mispredicted. */
+/* For each byte, the places of its set bits, from the lowest. */
+static uint8_t places_of_bits[256][8];
+
+static void list_places_of_bits(void)
+{
+    for (int bits = 0; bits < 256; bits++) {
+        for (int rest = bits, found = 0; rest; rest &= rest - 1)
+            places_of_bits[bits][found++] = (uint8_t)__builtin_ctz((unsigned)rest);
+    }
+}
+
+/* Writes eight offsets for eight flags and keeps the trues, since a branch would be mispredicted.
+ */
 static int64_t find_trues(int32_t *offsets, const uint8_t *mask, int64_t count)
 {
-    enum { GROUP = 32 };
     int64_t found = 0;
     int32_t at = 0;
-    for (; at + GROUP <= count; at += GROUP) {
-        uint64_t words[GROUP / 8];
-        memcpy(words, mask + at, sizeof words);
-        if (!(words[0] | words[1] | words[2] | words[3]))
-            continue;
-        for (int32_t i = at; i < at + GROUP; i++) {
-            offsets[found] = i;
-            found += mask[i];
-        }
+    for (; at + 8 <= count; at += 8) {
+        unsigned bits = td_eight_flags(mask + at);
+        TD_VECTOR_LOOP
+        for (int i = 0; i < 8; i++)
+            offsets[found + i] = at + places_of_bits[bits][i];
+        found += __builtin_popcount(bits);
     }
     for (; at < count; at++) {
         offsets[found] = at;
@@ -81,6 +89,7 @@ void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels)
                                        [8] = {copy_u64, gather_u64}};
     for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++)
         kernels->move[dtype] = by_size[td_dtype_size(dtype)];
+    list_places_of_bits();
     kernels->find_trues = find_trues;
     kernels->stream = stream;
     kernels->fence = fence;

@@ -18,44 +18,54 @@ static inline void KERNEL(copy_run)(T *restrict out, int64_t out_step, const T *
     }
 }
 
-/* In squares of whole cache lines, so that each line is used up while it is at hand. */
+typedef T KERNEL(quad) __attribute__((vector_size(4 * sizeof(T)), aligned(sizeof(T))));
+
+INLINE void KERNEL(transpose_square)(T *out, int64_t out_step, const T *in, int64_t in_step)
+{
+    typedef KERNEL(quad) quad;
+    quad a = *(const quad *)in;
+    quad b = *(const quad *)(in + in_step);
+    quad c = *(const quad *)(in + 2 * in_step);
+    quad d = *(const quad *)(in + 3 * in_step);
+    quad low[] = {{a[0], b[0], a[1], b[1]}, {c[0], d[0], c[1], d[1]}};
+    quad high[] = {{a[2], b[2], a[3], b[3]}, {c[2], d[2], c[3], d[3]}};
+    *(quad *)out = (quad){low[0][0], low[0][1], low[1][0], low[1][1]};
+    *(quad *)(out + out_step) = (quad){low[0][2], low[0][3], low[1][2], low[1][3]};
+    *(quad *)(out + 2 * out_step) = (quad){high[0][0], high[0][1], high[1][0], high[1][1]};
+    *(quad *)(out + 3 * out_step) = (quad){high[0][2], high[0][3], high[1][2], high[1][3]};
+}
+
+/* Four columns at a time, each of which is a run of `in`. */
 static void KERNEL(transpose)(T *restrict out, int64_t out_step, const T *restrict in,
                               int64_t in_step, td_extent extent)
 {
-    enum { SIDE = TD_CACHE_LINE / sizeof(T) };
-    for (int64_t column = 0; column < extent.columns; column += SIDE) {
-        int64_t columns = td_min(SIDE, extent.columns - column);
-        for (int64_t row = 0; row < extent.rows; row += SIDE) {
-            int64_t rows = td_min(SIDE, extent.rows - row);
-            T square[SIDE][SIDE];
-            for (int64_t c = 0; c < columns; c++) {
-                const T *line = in + (column + c) * in_step + row;
-                __builtin_prefetch(line + SIDE * in_step);
-                if (rows == SIDE)
-                    memcpy(square[c], line, sizeof square[c]);
-                else
-                    memcpy(square[c], line, (size_t)rows * sizeof(T));
-            }
-            for (int64_t r = 0; r < rows; r++) {
-                for (int64_t c = 0; c < columns; c++)
-                    out[(row + r) * out_step + column + c] = square[c][r];
-            }
-        }
+    enum { COLUMNS_AHEAD = 12 };
+    td_extent squared = {extent.rows / 4 * 4, extent.columns / 4 * 4};
+    for (int64_t column = 0; column < squared.columns; column += 4) {
+        for (int i = COLUMNS_AHEAD; i < COLUMNS_AHEAD + 4 && in_step > extent.rows; i++)
+            td_prefetch_bytes(in + (column + i) * in_step, (extent.rows + 8) * (int64_t)sizeof(T));
+        for (int64_t row = 0; row < squared.rows; row += 4)
+            KERNEL(transpose_square)
+        (out + row * out_step + column, out_step, in + column * in_step + row, in_step);
+    }
+    for (int64_t row = 0; row < extent.rows; row++) {
+        for (int64_t i = row < squared.rows ? squared.columns : 0; i < extent.columns; i++)
+            out[row * out_step + i] = in[i * in_step + row];
     }
 }
 
 static void KERNEL(copy)(void *out, td_steps out_steps, const void *in, td_steps in_steps,
                          td_extent extent)
 {
-    if (in_steps.row == 1 && in_steps.column > 1 && out_steps.column == 1 && extent.rows >= 4 &&
-        extent.columns >= SHORTEST_CALLED_COPY) {
+    if (in_steps.row == 1 && in_steps.column > 1 && out_steps.column == 1 && extent.rows >= 4) {
         KERNEL(transpose)(out, out_steps.row, in, in_steps.column, extent);
         return;
     }
-    for (int64_t row = 0; row < extent.rows; row++)
-        KERNEL(copy_run)
-    ((T *)out + row * out_steps.row, out_steps.column, (const T *)in + row * in_steps.row,
-     in_steps.column, extent.columns);
+    for (int64_t row = 0; row < extent.rows; row++) {
+        T *to = (T *)out + row * out_steps.row;
+        const T *from = (const T *)in + row * in_steps.row;
+        KERNEL(copy_run)(to, out_steps.column, from, in_steps.column, extent.columns);
+    }
 }
 
 static inline void KERNEL(gather_run)(T *restrict out, const T *in, int64_t in_step,

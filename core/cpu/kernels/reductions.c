@@ -5,18 +5,21 @@
 #define MEAN_SCALE 0x1p-64
 
 /* How floats, and wrapping integers, are totalled. */
-typedef enum total { SUM, SCALED_SUM, PRODUCT } total;
+typedef enum total { SUM, SCALED_SUM, SQUARES, PRODUCT } total;
 
-#define INLINE static inline __attribute__((always_inline))
+/* Given an array of lanes, the compiler keeps some of them in memory. */
+typedef double quad __attribute__((vector_size(4 * sizeof(double))));
+enum { QUADS = 4 };
+_Static_assert(4 * QUADS == TD_LANES, "the quads hold the lanes");
 
-INLINE double combine_real(total kind, double a, double b)
-{
-    return kind == PRODUCT ? a * b : a + b;
-}
+/* For doubles and quads alike. */
+#define COMBINE(kind, a, b) ((kind) == PRODUCT ? (a) * (b) : (a) + (b))
+#define TERM(kind, x) ((kind) == SQUARES ? (x) * (x) : (kind) == SCALED_SUM ? (x)*MEAN_SCALE : (x))
+#define ACCUMULATE(kind, so_far, x) COMBINE(kind, so_far, TERM(kind, x))
 
 INLINE double accumulate_real(total kind, double so_far, double element)
 {
-    return combine_real(kind, so_far, kind == SCALED_SUM ? element * MEAN_SCALE : element);
+    return ACCUMULATE(kind, so_far, element);
 }
 
 INLINE int64_t combine_whole(total kind, int64_t a, int64_t b)
@@ -27,22 +30,46 @@ INLINE int64_t combine_whole(total kind, int64_t a, int64_t b)
 #define TD_TEMPLATE "core/cpu/kernels/reductions_template.h"
 #include "core/ops/scalar/each_dtype.h"
 
+/*
+ * By their bits, which vectorises. As signed integers, positive floats are in order and negative
+ * ones in reverse; as unsigned ones, a negative NaN is above everything else.
+ */
+static void largest_f32(void *out, const void *in, int64_t count)
+{
+    int32_t highest = INT32_MIN;
+    int32_t lowest = INT32_MAX;
+    uint32_t most_negative = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t bits = td_bits_f32(((const float *)in)[i]);
+        highest = td_maximum_i32(highest, (int32_t)bits);
+        lowest = td_minimum_i32(lowest, (int32_t)bits);
+        most_negative = td_maximum_u32(most_negative, bits);
+    }
+    float largest = td_from_bits_f32((uint32_t)(highest >= 0 ? highest : lowest));
+    *(float *)out = isnan(td_from_bits_f32(most_negative)) ? NAN : largest;
+}
+
 /* The first true. */
 
 static void first_rows(td_partials out, const void *in, td_extent extent, int64_t position)
 {
+    const uint8_t *end = (const uint8_t *)in + extent.rows * extent.columns;
+    const uint8_t *found = memchr(in, 1, (size_t)(extent.rows * extent.columns));
     for (int64_t row = 0; row < extent.rows; row++) {
         const uint8_t *run = (const uint8_t *)in + row * extent.columns;
-        const uint8_t *found = memchr(run, 1, (size_t)extent.columns);
-        out.values[row].whole = found ? position + (found - run) : INT64_MAX;
+        if (found && found < run)
+            found = memchr(run, 1, (size_t)(end - run));
+        bool is_here = found && found < run + extent.columns;
+        out.values[row].whole = is_here ? position + (found - run) : INT64_MAX;
     }
 }
 
-static void first_columns(td_partials into, const void *in, td_extent extent, int64_t position)
+static void first_columns(td_partials into, const void *in, int64_t step, td_extent extent,
+                          int64_t position)
 {
     int64_t *restrict firsts = &into.values->whole;
     for (int64_t row = 0; row < extent.rows; row++) {
-        const uint8_t *restrict run = (const uint8_t *)in + row * extent.columns;
+        const uint8_t *restrict run = (const uint8_t *)in + row * step;
         if (!memchr(run, 1, (size_t)extent.columns))
             continue;
         for (int64_t i = 0; i < extent.columns; i++)
@@ -56,6 +83,12 @@ static void merge_firsts(td_partials into, td_partials later, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
         into.values[i].whole = td_min(into.values[i].whole, later.values[i].whole);
+}
+
+static void merge_maxima(td_partials into, td_partials later, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        into.values[i].whole = td_max(into.values[i].whole, later.values[i].whole);
 }
 
 static void merge_argmax(td_partials into, td_partials later, int64_t count)
@@ -72,13 +105,12 @@ static void merge_argmax(td_partials into, td_partials later, int64_t count)
 #define MERGE_AS_ROW(name, columns)                                                                \
     static void name(td_partials into, td_partials later, int64_t count)                           \
     {                                                                                              \
-        columns(into, later.values, (td_extent){1, count}, 0);                                     \
+        columns(into, later.values, count, (td_extent){1, count}, 0);                              \
     }
 MERGE_AS_ROW(merge_real_sums, sum_columns_f64)
 MERGE_AS_ROW(merge_whole_sums, sum_columns_i64)
 MERGE_AS_ROW(merge_real_products, product_columns_f64)
 MERGE_AS_ROW(merge_whole_products, product_columns_i64)
-MERGE_AS_ROW(merge_maxima, max_columns_i64)
 
 /* Means. */
 
@@ -94,13 +126,14 @@ static void wide_mean_rows(td_partials out, const void *in, td_extent extent, in
     total_rows_f64(SCALED_SUM, out.extras, in, extent);
 }
 
-static void wide_mean_columns(td_partials into, const void *in, td_extent extent, int64_t position)
+static void wide_mean_columns(td_partials into, const void *in, int64_t step, td_extent extent,
+                              int64_t position)
 {
-    sum_columns_f64(into, in, extent, position);
-    total_columns_f64(SCALED_SUM, into.extras, in, extent);
+    sum_columns_f64(into, in, step, extent, position);
+    total_columns_f64(SCALED_SUM, into.extras, in, step, extent);
 }
 
-static void merge_wide_means(td_partials into, td_partials later, int64_t count)
+static void merge_two_sums(td_partials into, td_partials later, int64_t count)
 {
     merge_real_sums(into, later, count);
     merge_real_sums((td_partials){into.extras}, (td_partials){later.extras}, count);
@@ -114,6 +147,28 @@ static void finish_wide_mean(td_partials partials, int64_t count, int64_t length
                                       ? sum / (double)length
                                       : partials.extras[i].real / (double)length / MEAN_SCALE;
     }
+}
+
+/* Spreads: the extra is the sum of the squares. */
+
+static void spread_rows(td_partials out, const void *in, td_extent extent, int64_t position)
+{
+    sum_rows_f64(out, in, extent, position);
+    total_rows_f64(SQUARES, out.extras, in, extent);
+}
+
+static void spread_columns(td_partials into, const void *in, int64_t step, td_extent extent,
+                           int64_t position)
+{
+    sum_columns_f64(into, in, step, extent, position);
+    total_columns_f64(SQUARES, into.extras, in, step, extent);
+}
+
+static void finish_spread(td_partials partials, int64_t count, int64_t length)
+{
+    for (int64_t i = 0; i < count; i++)
+        partials.values[i].real =
+            td_spread(partials.values[i].real, partials.extras[i].real, (double)length);
 }
 
 void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
@@ -130,7 +185,8 @@ void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
     ROW(SUM, FLOAT32, zero, zero, TD_FLOAT64, sum_rows_f32, sum_columns_f32, merge_real_sums);
     ROW(SUM, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums);
     ROW(MEAN, FLOAT32, zero, zero, TD_FLOAT64, sum_rows_f32, sum_columns_f32, merge_real_sums, finish_mean);
-    ROW(MEAN, FLOAT64, zero, zero, TD_FLOAT64, wide_mean_rows, wide_mean_columns, merge_wide_means, finish_wide_mean, .has_extras = true);
+    ROW(MEAN, FLOAT64, zero, zero, TD_FLOAT64, wide_mean_rows, wide_mean_columns, merge_two_sums, finish_wide_mean, .has_extras = true);
+    ROW(SPREAD, FLOAT64, zero, zero, TD_FLOAT64, spread_rows, spread_columns, merge_two_sums, finish_spread, .has_extras = true);
     ROW(PROD, INT64, {.whole = 1}, zero, TD_INT64, product_rows_i64, product_columns_i64, merge_whole_products);
     ROW(PROD, FLOAT64, {.real = 1}, zero, TD_FLOAT64, product_rows_f64, product_columns_f64, merge_real_products);
     ROW(MAX, INT32, lowest, zero, TD_INT64, max_rows_i32, max_columns_i32, merge_maxima);
@@ -141,6 +197,13 @@ void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
 #undef ROW
     /* clang-format on */
 
+    kernels->largest[TD_UINT8] = largest_u8;
+    kernels->largest[TD_UINT16] = largest_u16;
+    kernels->largest[TD_INT8] = largest_i8;
+    kernels->largest[TD_INT16] = largest_i16;
+    kernels->largest[TD_INT32] = largest_i32;
+    kernels->largest[TD_INT64] = largest_i64;
+    kernels->largest[TD_FLOAT32] = largest_f32;
     kernels->scan[TD_INT64] = scan_i64;
     kernels->scan[TD_FLOAT64] = scan_f64;
 }

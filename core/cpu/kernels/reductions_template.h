@@ -9,23 +9,25 @@ INLINE double KERNEL(total_of_run)(total kind, const T *run, int64_t count)
 {
     double result = kind == PRODUCT;
     int64_t at = 0;
-    if (count >= TD_LANES) {
-        double lanes[TD_LANES];
-        for (int lane = 0; lane < TD_LANES; lane++)
-            lanes[lane] = result;
+    if (count >= TD_FEWEST_IN_LANES) {
+        quad lanes[QUADS];
+        TD_UNROLLED
+        for (int q = 0; q < QUADS; q++)
+            lanes[q] = (quad){result, result, result, result};
         for (; at + TD_LANES <= count; at += TD_LANES) {
-            TD_VECTOR_LOOP
-            for (int lane = 0; lane < TD_LANES; lane++)
-                lanes[lane] = accumulate_real(kind, lanes[lane], run[at + lane]);
+            TD_UNROLLED
+            for (int q = 0; q < QUADS; q++) {
+                const T *four = run + at + 4 * q;
+                quad elements = {four[0], four[1], four[2], four[3]};
+                lanes[q] = ACCUMULATE(kind, lanes[q], elements);
+            }
         }
-        for (int half = TD_LANES / 2; half > 0; half /= 2) {
-            for (int lane = 0; lane < half; lane++)
-                lanes[lane] = combine_real(kind, lanes[lane], lanes[lane + half]);
-        }
-        result = lanes[0];
+        quad last =
+            COMBINE(kind, COMBINE(kind, lanes[0], lanes[2]), COMBINE(kind, lanes[1], lanes[3]));
+        result = COMBINE(kind, COMBINE(kind, last[0], last[2]), COMBINE(kind, last[1], last[3]));
     }
     for (; at < count; at++)
-        result = accumulate_real(kind, result, run[at]);
+        result = accumulate(kind, result, run[at]);
     return result;
 }
 
@@ -53,10 +55,22 @@ INLINE void KERNEL(total_rows)(total kind, td_slot *out, const T *in, td_extent 
         ((TOTAL *)out)[row] = KERNEL(total_of_run)(kind, in + row * extent.columns, extent.columns);
 }
 
-INLINE void KERNEL(total_columns)(total kind, td_slot *into, const T *in, td_extent extent)
+INLINE void KERNEL(total_columns)(total kind, td_slot *into, const T *in, int64_t step,
+                                  td_extent extent)
 {
     TOTAL *totals = (TOTAL *)into;
-    for (int64_t row = 0; row < extent.rows; row++, in += extent.columns) {
+    int64_t row = 0;
+    for (; row + TD_STRANDS <= extent.rows; row += TD_STRANDS, in += TD_STRANDS * step) {
+        TD_VECTOR_LOOP
+        for (int64_t i = 0; i < extent.columns; i++) {
+            TOTAL so_far = totals[i];
+            TD_UNROLLED
+            for (int strand = 0; strand < TD_STRANDS; strand++)
+                so_far = accumulate(kind, so_far, in[strand * step + i]);
+            totals[i] = so_far;
+        }
+    }
+    for (; row < extent.rows; row++, in += step) {
         TD_VECTOR_LOOP
         for (int64_t i = 0; i < extent.columns; i++)
             totals[i] = accumulate(kind, totals[i], in[i]);
@@ -69,11 +83,11 @@ static void KERNEL(sum_rows)(td_partials out, const void *in, td_extent extent, 
     KERNEL(total_rows)(SUM, out.values, in, extent);
 }
 
-static void KERNEL(sum_columns)(td_partials into, const void *in, td_extent extent,
+static void KERNEL(sum_columns)(td_partials into, const void *in, int64_t step, td_extent extent,
                                 int64_t position)
 {
     (void)position;
-    KERNEL(total_columns)(SUM, into.values, in, extent);
+    KERNEL(total_columns)(SUM, into.values, in, step, extent);
 }
 
 #if BITS == 64
@@ -84,11 +98,11 @@ static void KERNEL(product_rows)(td_partials out, const void *in, td_extent exte
     KERNEL(total_rows)(PRODUCT, out.values, in, extent);
 }
 
-static void KERNEL(product_columns)(td_partials into, const void *in, td_extent extent,
-                                    int64_t position)
+static void KERNEL(product_columns)(td_partials into, const void *in, int64_t step,
+                                    td_extent extent, int64_t position)
 {
     (void)position;
-    KERNEL(total_columns)(PRODUCT, into.values, in, extent);
+    KERNEL(total_columns)(PRODUCT, into.values, in, step, extent);
 }
 
 static void KERNEL(scan)(void *out, void *totals, const void *in, td_extent extent)
@@ -115,7 +129,7 @@ static void KERNEL(scan)(void *out, void *totals, const void *in, td_extent exte
 #undef accumulate
 #endif
 
-#if IS_KEY
+#if IS_SIGNED || (IS_UNSIGNED && BITS < 32)
 INLINE T KERNEL(max_of_run)(const T *run, int64_t count)
 {
     T largest = run[0];
@@ -124,6 +138,13 @@ INLINE T KERNEL(max_of_run)(const T *run, int64_t count)
     return largest;
 }
 
+static void KERNEL(largest)(void *out, const void *in, int64_t count)
+{
+    *(T *)out = KERNEL(max_of_run)(in, count);
+}
+#endif
+
+#if IS_KEY
 static void KERNEL(max_rows)(td_partials out, const void *in, td_extent extent, int64_t position)
 {
     (void)position;
@@ -132,17 +153,37 @@ static void KERNEL(max_rows)(td_partials out, const void *in, td_extent extent, 
             KERNEL(max_of_run)((const T *)in + row * extent.columns, extent.columns);
 }
 
-static void KERNEL(max_columns)(td_partials into, const void *in, td_extent extent,
+/* Whole strands of rows are compared in their own width first. The last row may stand in twice. */
+INLINE void KERNEL(best_of_columns)(bool with_places, td_partials into, const T *in, int64_t step,
+                                    td_extent extent, int64_t position)
+{
+    int64_t *largest = with_places ? &into.extras->whole : &into.values->whole;
+    int64_t *places = &into.values->whole;
+    for (int64_t row = 0; row < extent.rows; row += TD_STRANDS) {
+        const T *runs[TD_STRANDS];
+        for (int strand = 0; strand < TD_STRANDS; strand++)
+            runs[strand] = in + td_min(row + strand, extent.rows - 1) * step;
+        TD_VECTOR_LOOP
+        for (int64_t i = 0; i < extent.columns; i++) {
+            T best = runs[0][i];
+            T which = 0;
+            TD_UNROLLED
+            for (T strand = 1; strand < TD_STRANDS; strand++) {
+                which = TD_NAMED(maximum)(which, strand & -(T)(runs[strand][i] > best));
+                best = TD_NAMED(maximum)(best, runs[strand][i]);
+            }
+            int64_t larger = -(int64_t)(best > largest[i]);
+            if (with_places)
+                places[i] ^= (places[i] ^ (position + row + which)) & larger;
+            largest[i] ^= (largest[i] ^ best) & larger;
+        }
+    }
+}
+
+static void KERNEL(max_columns)(td_partials into, const void *in, int64_t step, td_extent extent,
                                 int64_t position)
 {
-    (void)position;
-    int64_t *largest = &into.values->whole;
-    for (int64_t row = 0; row < extent.rows; row++) {
-        const T *run = (const T *)in + row * extent.columns;
-        TD_VECTOR_LOOP
-        for (int64_t i = 0; i < extent.columns; i++)
-            largest[i] = td_max(largest[i], run[i]);
-    }
+    KERNEL(best_of_columns)(false, into, in, step, extent, position);
 }
 
 /* The value is the position, and the extra is the key there. */
@@ -160,20 +201,10 @@ static void KERNEL(argmax_rows)(td_partials out, const void *in, td_extent exten
     }
 }
 
-static void KERNEL(argmax_columns)(td_partials into, const void *in, td_extent extent,
+static void KERNEL(argmax_columns)(td_partials into, const void *in, int64_t step, td_extent extent,
                                    int64_t position)
 {
-    int64_t *places = &into.values->whole;
-    int64_t *largest = &into.extras->whole;
-    for (int64_t row = 0; row < extent.rows; row++) {
-        const T *run = (const T *)in + row * extent.columns;
-        TD_VECTOR_LOOP
-        for (int64_t i = 0; i < extent.columns; i++) {
-            int64_t larger = -(int64_t)(run[i] > largest[i]);
-            places[i] ^= (places[i] ^ (position + row)) & larger;
-            largest[i] ^= (largest[i] ^ run[i]) & larger;
-        }
-    }
+    KERNEL(best_of_columns)(true, into, in, step, extent, position);
 }
 #endif
 

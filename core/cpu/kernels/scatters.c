@@ -6,8 +6,6 @@ enum {
     SUMS_AT_ONCE = 256,
 };
 
-#define INLINE static inline __attribute__((always_inline))
-
 static inline int64_t slabs_ahead(int64_t run_bytes)
 {
     return run_bytes <= TD_CACHE_LINE ? 24 : 4;

@@ -96,7 +96,9 @@ static void KERNEL(add_duplicates)(const td_runs *runs, const int64_t *slabs, in
             sums[i] = TD_NAMED(to_f64)(target[i]);
         for (int64_t s = 0; s < count; s++) {
             const T *values = KERNEL(value_run)(runs, slabs[s]) + first * step;
-            for (int64_t i = 0; i < width; i++)
+            for (int64_t i = 0; step == 1 && i < width; i++)
+                sums[i] += TD_NAMED(to_f64)(values[i]);
+            for (int64_t i = 0; step != 1 && i < width; i++)
                 sums[i] += TD_NAMED(to_f64)(values[i * step]);
         }
         for (int64_t i = 0; i < width; i++)

@@ -8,15 +8,11 @@ static inline int bits_in(uint64_t number)
     return number ? 64 - __builtin_clzll(number) : 0;
 }
 
-/* The multiplier gathers the low bit of each of eight bytes into the top byte. */
 static inline uint64_t flags_as_bits(const uint8_t *flags)
 {
     uint64_t bits = 0;
-    for (int at = 0; at < SIFT_GROUP; at += 8) {
-        uint64_t word = 0;
-        memcpy(&word, flags + at, sizeof word);
-        bits |= word * UINT64_C(0x0102040810204080) >> 56 << at;
-    }
+    for (int at = 0; at < SIFT_GROUP; at += 8)
+        bits |= (uint64_t)td_eight_flags(flags + at) << at;
     return bits;
 }
 

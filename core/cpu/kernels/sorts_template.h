@@ -129,10 +129,10 @@ static void KERNEL(sort)(void *items, void *spare, int64_t count)
     td_digit digit = {least, (int)td_max(range_bits - passes * bits, 0)};
 
     ITEM *arrays[] = {items, spare};
-    for (int pass = 0; pass < passes; pass++)
-        KERNEL(radix_pass)
-    (arrays[~pass & 1], arrays[pass & 1], count, (td_digit){least, digit.shift + pass * bits},
-     bits);
+    for (int pass = 0; pass < passes; pass++) {
+        td_digit next = {least, digit.shift + pass * bits};
+        KERNEL(radix_pass)(arrays[~pass & 1], arrays[pass & 1], count, next, bits);
+    }
     if (passes & 1)
         memcpy(items, spare, (size_t)count * sizeof(ITEM));
 
@@ -186,6 +186,25 @@ static void KERNEL(rank)(int64_t *out, void *items, void *spare, int64_t count, 
         out[i] = (int64_t)((const ITEM *)items)[first + i].position;
 }
 
+/* A key's rank is how many keys go before it. Counting them takes no branch. */
+static void KERNEL(rank_by_counting)(int64_t *out, const void *keys, td_extent extent,
+                                     int64_t first, int64_t wanted)
+{
+    int length = (int)extent.columns;
+    for (int64_t row = 0; row < extent.rows; row++, out += wanted) {
+        const T *key = (const T *)keys + row * length;
+        int order[TD_LONGEST_COUNTED_ROW];
+        for (int i = 0; i < length; i++) {
+            int rank = 0;
+            for (int j = 0; j < length; j++)
+                rank += (key[j] < key[i]) | ((key[j] == key[i]) & (j < i));
+            order[rank] = i;
+        }
+        for (int64_t i = 0; i < wanted; i++)
+            out[i] = order[first + i];
+    }
+}
+
 static void KERNEL(count_digits)(int64_t *counts, const void *items, int64_t count, td_digit digit)
 {
     KERNEL(count_bits)(counts, items, count, digit, TD_BUCKETS - 1);
@@ -210,7 +229,7 @@ static int64_t KERNEL(key_at)(const void *items, int64_t number)
 
 static const td_sort_kernels KERNEL(table) = {
     sizeof(ITEM),       KERNEL(sift),      KERNEL(collect), KERNEL(sort), KERNEL(count_digits),
-    KERNEL(distribute), KERNEL(top_digit), KERNEL(key_at),  KERNEL(rank)};
+    KERNEL(distribute), KERNEL(top_digit), KERNEL(key_at),  KERNEL(rank), KERNEL(rank_by_counting)};
 
 #undef SIGN_BIT
 #undef U

@@ -4,15 +4,12 @@
 #include <sleef.h>
 
 #if defined(__AVX512F__)
-#define VECTOR_BYTES 64
 #define SLEEF_f32(name) Sleef_##name##f16_u10avx512f
 #define SLEEF_f64(name) Sleef_##name##d8_u10avx512f
 #elif defined(__AVX2__)
-#define VECTOR_BYTES 32
 #define SLEEF_f32(name) Sleef_##name##f8_u10avx2
 #define SLEEF_f64(name) Sleef_##name##d4_u10avx2
 #else
-#define VECTOR_BYTES 16
 #define SLEEF_f32(name) Sleef_##name##f4_u10
 #define SLEEF_f64(name) Sleef_##name##d2_u10
 #endif
@@ -25,8 +22,9 @@
                              int64_t count)                                                        \
     {                                                                                              \
         (void)b, (void)c;                                                                          \
-        KERNEL(apply)                                                                              \
-        (out, a, count, KERNEL(SLEEF)(name), KERNEL(LIBM)(name), (enumerator) == TD_FN_TANH);      \
+        KERNEL(function)                                                                           \
+        function = {KERNEL(SLEEF)(name), KERNEL(LIBM)(name), (enumerator) == TD_FN_TANH};          \
+        KERNEL(apply)(out, a, count, function);                                                    \
     }
 #define LOAD(enumerator, name, form) kernels->map[enumerator][DTYPE] = KERNEL(name);
 

@@ -2,9 +2,11 @@
  */
 #if IS_FLOAT
 
-typedef T KERNEL(vector) __attribute__((vector_size(VECTOR_BYTES)));
-typedef TD_PASTE(TD_PASTE(int, BITS), _t) KERNEL(mask) __attribute__((vector_size(VECTOR_BYTES)));
-enum { KERNEL(LANES) = VECTOR_BYTES / sizeof(T) };
+typedef T KERNEL(vector) __attribute__((vector_size(TD_VECTOR_BYTES)));
+typedef T KERNEL(unaligned) __attribute__((vector_size(TD_VECTOR_BYTES), aligned(sizeof(T))));
+typedef TD_PASTE(TD_PASTE(int, BITS), _t) KERNEL(mask)
+    __attribute__((vector_size(TD_VECTOR_BYTES)));
+enum { KERNEL(LANES) = TD_VECTOR_BYTES / sizeof(T) };
 
 static inline KERNEL(vector) KERNEL(fetch)(const T *in, int64_t at, int64_t count)
 {
@@ -28,12 +30,15 @@ static inline void KERNEL(store)(T *out, int64_t at, int64_t count, KERNEL(vecto
 static inline bool KERNEL(overflowed)(KERNEL(vector) results)
 {
     KERNEL(mask) infinite = (results == (T)INFINITY) | (results == -(T)INFINITY);
-    uint64_t words[VECTOR_BYTES / 8];
+#if TD_VECTOR_BYTES == 64
+    return _mm512_test_epi32_mask((__m512i)infinite, (__m512i)infinite) != 0;
+#elif TD_VECTOR_BYTES == 32
+    return _mm256_movemask_epi8((__m256i)infinite) != 0;
+#else
+    uint64_t words[TD_VECTOR_BYTES / 8];
     memcpy(words, &infinite, sizeof words);
-    uint64_t any = 0;
-    for (int i = 0; i < VECTOR_BYTES / 8; i++)
-        any |= words[i];
-    return any != 0;
+    return (words[0] | words[1]) != 0;
+#endif
 }
 
 /* Near 0, where tanh x rounds to x, SLEEF's can be off by just over a unit. */
@@ -44,17 +49,30 @@ static inline KERNEL(vector) KERNEL(keep_tiny)(KERNEL(vector) x, KERNEL(vector) 
     return (KERNEL(vector))(((KERNEL(mask))x & is_tiny) | ((KERNEL(mask))results & ~is_tiny));
 }
 
-static inline __attribute__((always_inline)) void
-KERNEL(apply)(T *out, const T *in, int64_t count, KERNEL(vector) (*fast)(KERNEL(vector)),
-              T (*careful)(T), bool keeps_tiny)
+typedef struct KERNEL(function) {
+    KERNEL(vector) (*fast)(KERNEL(vector));
+    T (*careful)(T);
+    bool keeps_tiny;
+} KERNEL(function);
+
+INLINE KERNEL(vector) KERNEL(value_at)(KERNEL(function) function, KERNEL(vector) x)
 {
-    for (int64_t i = 0; i < count; i += KERNEL(LANES)) {
-        KERNEL(vector) x = KERNEL(fetch)(in, i, count);
-        KERNEL(vector) results = keeps_tiny ? KERNEL(keep_tiny)(x, fast(x)) : fast(x);
-        for (int lane = 0, some = KERNEL(overflowed)(results); some && lane < KERNEL(LANES); lane++)
-            results[lane] = isinf(results[lane]) ? careful(x[lane]) : results[lane];
-        KERNEL(store)(out, i, count, results);
-    }
+    KERNEL(vector) results = function.fast(x);
+    if (function.keeps_tiny)
+        results = KERNEL(keep_tiny)(x, results);
+    for (int lane = 0, some = KERNEL(overflowed)(results); some && lane < KERNEL(LANES); lane++)
+        results[lane] = isinf(results[lane]) ? function.careful(x[lane]) : results[lane];
+    return results;
+}
+
+INLINE void KERNEL(apply)(T *out, const T *in, int64_t count, KERNEL(function) function)
+{
+    int64_t i = 0;
+    for (; i + KERNEL(LANES) <= count; i += KERNEL(LANES))
+        *(KERNEL(unaligned) *)(out + i) =
+            KERNEL(value_at)(function, *(const KERNEL(unaligned) *)(in + i));
+    if (i < count)
+        KERNEL(store)(out, i, count, KERNEL(value_at)(function, KERNEL(fetch)(in, i, count)));
 }
 
 TD_TRANSCENDENTAL_FUNCTIONS(DEFINE)

@@ -24,15 +24,24 @@ static td_dtype result_dtype(const td_call *call)
 
 /* Variance. */
 
-static td_ref centred(td_ref value, td_ref mean)
+/*
+ * Taken from any of n elements, the squares sum to at most n + 1 times as much as from their mean.
+ * A narrow result can spare those bits, and with them a pass over the input.
+ */
+static td_ref origin_for(td_ref value, td_dims dims, td_dtype dtype)
 {
-    return td_binary(TD_FN_SUB, as_double(value), mean);
+    int64_t length = td_fold_length(value, dims);
+    if (dtype == TD_FLOAT64 || length == 0 || length > 1 << 26)
+        return td_mean(value, dims, TD_FLOAT64);
+    for (int d = 0; d < value->shape.rank; d++)
+        value = dims & td_only(d) ? td_narrow(value, d, 0, 1) : value;
+    return value;
 }
 
-static td_ref variance_about(td_ref value, td_ref mean, td_dims dims, td_number correction)
+static td_ref variance_about(td_ref value, td_ref origin, td_dims dims, td_number correction)
 {
-    td_ref squares = td_sum(square(centred(value, mean)), dims, TD_FLOAT64);
-    return td_with(TD_FN_DIV, squares, fmaxl(td_fold_length(value, dims) - correction, 0));
+    return td_with(TD_FN_DIV, td_spread_about(value, origin, dims),
+                   fmaxl(td_fold_length(value, dims) - correction, 0));
 }
 
 /* `variant` is true for the standard deviation. */
@@ -40,10 +49,10 @@ static td_ref lower_variance(td_call *call)
 {
     td_ref input = td_input_arg(call);
     td_dims dims = td_dims_arg(call, "dim", input->shape.rank);
-    td_ref mean = td_mean(input, dims, TD_FLOAT64);
+    td_ref origin = origin_for(input, dims, result_dtype(call));
     td_number correction =
         td_number_arg(call, td_given(call, "unbiased") ? "unbiased" : "correction");
-    td_ref spread = variance_about(input, mean, dims, correction);
+    td_ref spread = variance_about(input, origin, dims, correction);
     if (call->op->variant)
         spread = td_unary(TD_FN_SQRT, spread);
     return td_finish_fold(call, td_cast(spread, result_dtype(call)), dims);
@@ -67,7 +76,7 @@ static td_ref lower_layer_norm(td_call *call)
         td_with(TD_FN_ADD, variance_about(input, mean, last, 0), td_number_arg(call, "eps"));
     td_ref scale = td_binary(TD_FN_DIV, td_like(variance, 1), td_unary(TD_FN_SQRT, variance));
 
-    td_ref result = td_binary(TD_FN_MUL, centred(input, mean), scale);
+    td_ref result = td_binary(TD_FN_MUL, td_binary(TD_FN_SUB, as_double(input), mean), scale);
     result = apply_feature_wise(call, TD_FN_MUL, result, "weight");
     result = apply_feature_wise(call, TD_FN_ADD, result, "bias");
     return td_cast(result, result_dtype(call));

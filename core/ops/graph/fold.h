@@ -25,6 +25,12 @@ td_ref td_mean(td_ref value, td_dims dims, td_dtype dtype);
 td_ref td_prod(td_ref value, td_dims dims, td_dtype dtype);
 td_ref td_cumsum(td_ref value, int dim, td_dtype dtype);
 
+/*
+ * The float64 sum of squared distances from the mean. Its relative error is about 2^−52, times how
+ * much greater that sum would be if it were taken from `origin`.
+ */
+td_ref td_spread_about(td_ref value, td_ref origin, td_dims dims);
+
 /* The dtype of a sum, unless another is asked for. */
 td_dtype td_sum_dtype(td_dtype dtype);
 

@@ -53,9 +53,10 @@ td_ref td_add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_
     node->kind = kind;
     node->dtype = dtype;
     node->count = td_shape_count(shape);
-    for (; node->input_count < input_count; node->input_count++) {
-        node->inputs[node->input_count] = inputs[node->input_count];
-        inputs[node->input_count]->node->uses++;
+    node->input_count = input_count;
+    for (int i = 0; i < input_count; i++) {
+        node->inputs[i] = inputs[i];
+        inputs[i]->node->uses++;
     }
     node->number = graph->newest ? graph->newest->number + 1 : 0;
     node->step = graph->step;
@@ -162,6 +163,7 @@ bool td_is_constant(td_ref value, td_number *number)
 
 /* Maps. */
 
+/* A map reads one in tiles, far more quickly than an engine that it joined would in order. */
 static bool is_large_transpose(td_ref value)
 {
     int64_t count = td_count(value);
@@ -173,8 +175,6 @@ td_ref td_copy(td_ref value)
 {
     td_ref copy = add_user(TD_NODE_MAP, value->dtype, &value->shape, value, NULL, NULL);
     copy->node->fn = TD_FN_CAST;
-
-    /* A large transpose is far quicker by itself, in tiles, than fused and read in order. */
     copy->node->shared = is_large_transpose(value);
     return copy;
 }
@@ -189,10 +189,15 @@ static td_ref add_map(td_fn fn, td_dtype dtype, td_ref a, td_ref b, td_ref c)
     td_ref operands[] = {a, b, c};
     size_t count = c ? 3 : b ? 2 : 1;
     td_shape shape = td_joint_shape(operands, count);
-    for (size_t i = 0; i < count; i++)
-        operands[i] = td_expand(readable_in_order(operands[i]), &shape);
+    bool in_tiles = false;
+    for (size_t i = 0; i < count; i++) {
+        bool widens = td_dtype_size(dtype) > td_dtype_size(operands[i]->dtype);
+        operands[i] = td_expand(widens ? readable_in_order(operands[i]) : operands[i], &shape);
+        in_tiles |= is_large_transpose(operands[i]);
+    }
     td_ref result = add_user(TD_NODE_MAP, dtype, &shape, operands[0], operands[1], operands[2]);
     result->node->fn = fn;
+    result->node->shared = in_tiles;
     return result;
 }
 

@@ -130,10 +130,12 @@ TD_SCALAR T TD_NAMED(shift_left)(T a, T b)
     return (U)b < BITS ? shifted : 0;
 }
 
+/* Few processors can shift a vector of signed 64-bit integers, so the sign is set aside. */
 TD_SCALAR T TD_NAMED(shift_right)(T a, T b)
 {
-    T shifted = (T)(a >> ((U)b & (BITS - 1)));
-    return (U)b < BITS ? shifted : TD_NAMED(neg)(TD_NAMED(is_negative)(a));
+    U sign = (U)TD_NAMED(neg)(TD_NAMED(is_negative)(a));
+    U shifted = (U)((U)((U)a ^ sign) >> ((U)b & (BITS - 1)));
+    return (T)(((U)b < BITS ? shifted : 0) ^ sign);
 }
 
 #undef WRAPPING

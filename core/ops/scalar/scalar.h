@@ -37,6 +37,13 @@ TD_SCALAR uint64_t td_mul_high_u64(uint64_t a, uint64_t b)
     return (uint64_t)((unsigned __int128)a * b >> 64);
 }
 
+/* The squared distances of `count` numbers from their mean, from their sum and their squares'. */
+TD_SCALAR double td_spread(double sum, double squares, double count)
+{
+    double spread = squares - sum * (sum / count);
+    return squares == INFINITY && sum - sum == 0 ? squares : spread < 0 ? 0 : spread;
+}
+
 /* A bijection in which every output bit depends on every input bit; the constants are SplitMix64's.
  */
 TD_SCALAR uint64_t td_scramble(uint64_t bits)

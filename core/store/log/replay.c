@@ -30,8 +30,10 @@ typedef struct replay {
 
 static void require(replay *work, bool holds)
 {
-    work->in->failed |= !holds;
-    td_insist(&work->evaluator.graph, td_check_decoded(work->in, &work->link->job->error));
+    if (holds && !work->in->failed)
+        return;
+    work->in->failed = true;
+    longjmp(work->evaluator.graph.escape, (int)td_check_decoded(work->in, &work->link->job->error));
 }
 
 static const replayed_node *get_node(replay *work)
