@@ -2,6 +2,7 @@
 
 #include "core/base/checked.h"
 #include "core/base/name.h"
+#include "core/cpu/cpu.h"
 #include "server/access.h"
 #include "server/fingerprint.h"
 #include "server/limits.h"
@@ -18,6 +19,7 @@ void td_request_init(td_request *request, td_service *service)
     request->answer = unanswered;
     td_job_init(&request->job, service->tenant, service->budget);
     request->job.hurried = true;
+    request->job.pool = td_cpu_pool(service->devices.all[0]);
 }
 
 void td_request_finish(td_request *request)

@@ -15,7 +15,7 @@ enum {
     COPY_BUFFER_BYTES = 256 << 10,
 
     /* JSON is made this much at a time, between which the I/O thread serves other connections. */
-    STREAM_BUFFER_BYTES = 32 << 10,
+    STREAM_BUFFER_BYTES = 128 << 10,
 };
 
 _Static_assert(sizeof(td_segment) == sizeof(struct MHD_IoVec) &&

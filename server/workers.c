@@ -11,7 +11,6 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -72,8 +71,9 @@ void td_workers_free(td_workers *workers)
 static td_lane *open_lane(td_workers *workers, const td_work *work)
 {
     char name[2 * TD_MAX_NAME_BYTES + 4]; /* no name is empty, or holds a line break */
-    snprintf(name, sizeof name, "%s\n%s%s", work->job->tenant, work->session ? work->session : "",
-             work->is_small_write ? "\n" : "");
+    char *end =
+        stpcpy(stpcpy(stpcpy(name, work->job->tenant), "\n"), work->session ? work->session : "");
+    stpcpy(end, work->is_small_write ? "\n" : "");
     td_lane *lane = td_table_find(&workers->lanes, name);
     if (lane)
         return lane;

@@ -16,6 +16,9 @@ typedef struct td_job {
     td_budget *lasting_budget; /* for what outlives the job; it stays if `budget` is changed */
     int64_t deadline_ns;       /* on td_now_ns's clock */
 
+    /* For reading and writing long texts; or NULL. Devices have their own. */
+    struct td_pool *pool;
+
     /* Set on a thread that must not block: long work or a held lock gives TD_NEEDS_WORKER. */
     bool hurried;
 

@@ -253,6 +253,26 @@ static void *map_pages(size_t capacity)
     return start + lead;
 }
 
+/* Aligned by hand, since aligned_alloc is several times slower. The byte before says by how much.
+ */
+static void *allocate_small(size_t capacity)
+{
+    uint8_t *start = malloc(capacity + TD_ALIGNMENT);
+    if (!start)
+        return NULL;
+    size_t lead = TD_ALIGNMENT - (uintptr_t)start % TD_ALIGNMENT;
+    start[lead - 1] = (uint8_t)lead;
+    ASAN_POISON_MEMORY_REGION(start, lead);
+    ASAN_POISON_MEMORY_REGION(start + lead + capacity, TD_ALIGNMENT - lead);
+    return start + lead;
+}
+
+static void free_small(uint8_t *data)
+{
+    ASAN_UNPOISON_MEMORY_REGION(data - 1, 1);
+    free(data - data[-1]);
+}
+
 td_status td_block_new(td_budget *budget, size_t size, td_block *block, td_error *error)
 {
     if (td_budget_fault_due(budget))
@@ -271,7 +291,7 @@ td_status td_block_new(td_budget *budget, size_t size, td_block *block, td_error
     }
 
     TD_TRY(charge(budget, capacity, error));
-    void *data = mapped ? map_pages(capacity) : aligned_alloc(TD_ALIGNMENT, capacity);
+    void *data = mapped ? map_pages(capacity) : allocate_small(capacity);
     if (!data) {
         refund(budget, capacity);
         return system_refused(size, error);
@@ -323,7 +343,7 @@ void td_block_free(td_block *block)
         freed.budget->charged -= freed.capacity;
         keep_idle(freed.budget->heap, freed.data, freed.capacity);
     } else if (freed.data) {
-        free(freed.data);
+        free_small(freed.data);
         refund(freed.budget, freed.capacity);
     }
 }

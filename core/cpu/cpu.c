@@ -43,6 +43,11 @@ const char *td_cpu_level(const td_device *device)
     return td_cpu_of(device)->level;
 }
 
+td_pool *td_cpu_pool(const td_device *device)
+{
+    return td_cpu_of(device)->pool;
+}
+
 static td_status finish(td_device *device, td_job *job)
 {
     (void)device, (void)job;

@@ -1,6 +1,7 @@
 /* The CPU back end. */
 #pragma once
 
+#include "core/base/pool.h"
 #include "core/ops/device.h"
 
 /*
@@ -11,6 +12,7 @@ TD_MUST_CHECK td_status td_cpu_open(int threads, const char *level, td_device **
                                     td_error *error);
 
 const char *td_cpu_level(const td_device *device);
+td_pool *td_cpu_pool(const td_device *device);
 
 /* The levels that this machine runs, lowest first; NULL past the last. */
 const char *td_cpu_level_at(int number);

@@ -2,8 +2,6 @@
 
 #include "core/store/store.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -47,10 +45,18 @@ static void account(td_contents *contents, const td_stored *stored, int sign)
         (int64_t)XXH3_64bits_withSeed(stored->name, strlen(stored->name), (uint64_t)stored->number);
 }
 
+/* The id in hex, a dash, and the number. printf would slow every small write. */
 static void spell_version(char *version, const td_contents *contents, int64_t number)
 {
-    (void)snprintf(version, TD_VERSION_SIZE, "%016" PRIx64 "-%" PRId64, (uint64_t)contents->id,
-                   number);
+    for (int shift = 60; shift >= 0; shift -= 4)
+        *version++ = "0123456789abcdef"[contents->id >> shift & 15];
+    *version++ = '-';
+    for (int64_t rest = number / 10; rest > 0; rest /= 10)
+        version++;
+    version[1] = '\0';
+    do
+        *version-- = (char)('0' + number % 10);
+    while ((number /= 10) > 0);
 }
 
 void td_contents_set(td_contents *contents, const char *name, const td_tensor *tensor,

@@ -1,6 +1,7 @@
 #include "proto/json/array.h"
 
 #include "core/base/checked.h"
+#include "core/base/pool.h"
 #include "proto/json/element.h"
 #include "proto/json/token.h"
 
@@ -8,10 +9,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { UNSEEN = -1, QUOTED_BYTES = 48, ITEMS_BETWEEN_CHECKS = 1 << 16 };
+enum { UNSEEN = -1, QUOTED_BYTES = 48, ITEMS_BETWEEN_CHECKS = 1 << 13, PART_BYTES = 128 << 10 };
 
 typedef struct array_reader {
     td_job *job;
+    td_error *error; /* the job's, but for a reader of one part */
     const td_array_options *options;
     td_span span;
     td_element_reader elements;
@@ -43,12 +45,12 @@ static td_short_text place(const array_reader *self, int depth)
 
 static td_status fail_syntax(const array_reader *self, const char *problem)
 {
-    return td_fail_syntax(&self->job->error, self->span.document, self->at, problem);
+    return td_fail_syntax(self->error, self->span.document, self->at, problem);
 }
 
 static td_status fail_ragged(const array_reader *self, int depth, const char *is, const char *are)
 {
-    return td_fail(&self->job->error, TD_INVALID_SHAPE,
+    return td_fail(self->error, TD_INVALID_SHAPE,
                    "the rows are ragged: %s is %s, but those before it are %s",
                    place(self, depth).text, is, are);
 }
@@ -58,7 +60,7 @@ static td_status fail_value(const array_reader *self, const char *reason, const 
 {
     size_t length = *self->at == '"' ? strcspn(self->at + 1, "\"") + 2
                                      : (size_t)(td_skip_token(self->at, self->span.end) - self->at);
-    return td_fail(&self->job->error, TD_INVALID_VALUE, "%s is %.*s%s, which is %s%s%s",
+    return td_fail(self->error, TD_INVALID_VALUE, "%s is %.*s%s, which is %s%s%s",
                    place(self, self->shape.rank).text, (int)td_min((int64_t)length, QUOTED_BYTES),
                    self->at, length > QUOTED_BYTES ? "..." : "", reason, dtype, advice);
 }
@@ -96,10 +98,9 @@ static td_status refuse_element(array_reader *self, td_misfit misfit)
 /* One attempt. */
 
 /* Reads a run of elements, and moves `*index` to the last of them, or to the one at fault. */
-static td_status read_elements(array_reader *self, int64_t *index)
+static td_status read_elements(array_reader *self, int64_t *index, int64_t most)
 {
     int64_t count = 0;
-    int64_t most = self->shape.rank > 0 ? ITEMS_BETWEEN_CHECKS : 1;
     td_misfit misfit = td_read_elements(&self->elements, &self->at, self->next, most, &count);
     self->next += count * self->elements.size;
     self->unchecked += count;
@@ -111,13 +112,30 @@ static td_status close_row(array_reader *self, int depth, int64_t length)
 {
     int64_t *dim = &self->shape.dims[depth];
     if (*dim != UNSEEN && *dim != length)
-        return td_fail(&self->job->error, TD_INVALID_SHAPE,
+        return td_fail(self->error, TD_INVALID_SHAPE,
                        "the rows are ragged: %s has length %" PRId64
                        ", but those before it have length %" PRId64,
                        place(self, depth).text, length, *dim);
     *dim = length;
     self->at++;
     return TD_OK;
+}
+
+static td_status read_row(array_reader *self, int depth);
+static void read_ahead(array_reader *self);
+
+/* Reads an item of a row, or a run of them, and what space follows. */
+static td_status read_items(array_reader *self, int depth, int64_t most)
+{
+    TD_TRY(depth + 1 == self->shape.rank ? read_elements(self, &self->index[depth], most)
+                                         : read_row(self, depth + 1));
+    self->at = td_skip_space(self->at);
+    if (++self->unchecked < ITEMS_BETWEEN_CHECKS)
+        return TD_OK;
+    self->unchecked = 0;
+    if (!td_job_should_stop(self->job))
+        return TD_OK;
+    return self->error == &self->job->error ? td_job_check(self->job) : TD_CANCELLED;
 }
 
 static td_status read_row(array_reader *self, int depth)
@@ -131,16 +149,12 @@ static td_status read_row(array_reader *self, int depth)
     if (*self->at == ']')
         return close_row(self, depth, 0);
 
-    bool innermost = depth + 1 == self->shape.rank;
     int64_t *index = &self->index[depth];
     for (*index = 0;; ++*index) {
-        TD_TRY(innermost ? read_elements(self, index) : read_row(self, depth + 1));
-        if (++self->unchecked >= ITEMS_BETWEEN_CHECKS) {
-            self->unchecked = 0;
-            TD_TRY(td_job_check(self->job));
-        }
-
-        self->at = td_skip_space(self->at);
+        bool is_first = *index == 0;
+        TD_TRY(read_items(self, depth, ITEMS_BETWEEN_CHECKS));
+        if (*self->at == ',' && depth == 0 && is_first)
+            read_ahead(self);
         if (*self->at == ']')
             return close_row(self, depth, *index + 1);
         if (*self->at != ',')
@@ -148,6 +162,117 @@ static td_status read_row(array_reader *self, int depth)
         self->at = td_skip_space(self->at + 1);
     }
 }
+
+/*
+ * Reading ahead. Once the first item has shown how many elements each has, the commas before any
+ * place in the text say which element it is. So the text is cut into parts, and each reads the
+ * items that begin in it. If any goes wrong, the one reader goes over them all, and says why.
+ */
+
+typedef struct part {
+    int64_t commas_before;
+    const char *end; /* the comma after its last item; NULL if it has none */
+    bool failed;
+    bool saw_float;
+} part;
+
+typedef struct parts {
+    const array_reader *reader; /* at the comma after an item */
+    int64_t item_elements;
+    int64_t item_count; /* that a comma surely follows */
+    part *all;
+} parts;
+
+/* The fixed inner length lets this vectorise. */
+static int64_t count_commas(const char *at, const char *end)
+{
+    enum { STRIDE = 128 };
+    int64_t commas = 0;
+    for (; end - at >= STRIDE; at += STRIDE) {
+        uint8_t some = 0;
+        for (int i = 0; i < STRIDE; i++)
+            some += at[i] == ',';
+        commas += some;
+    }
+    for (; at < end; at++)
+        commas += *at == ',';
+    return commas;
+}
+
+static void count_part(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const parts *work = context;
+    const char *start = work->reader->at + number * PART_BYTES;
+    work->all[number + 1].commas_before = count_commas(start, start + PART_BYTES);
+}
+
+static void read_part(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const parts *work = context;
+    part *own = &work->all[number];
+    int64_t first = td_ceil_div(own->commas_before, work->item_elements);
+    int64_t end = td_min(td_ceil_div(own[1].commas_before, work->item_elements), work->item_count);
+    if (first >= end)
+        return;
+
+    td_error ignored;
+    array_reader self = *work->reader;
+    self.error = &ignored;
+    self.next += first * work->item_elements * self.elements.size;
+    self.at = strchr(self.at + number * PART_BYTES, ',');
+    for (int64_t comma = own->commas_before; comma < first * work->item_elements; comma++)
+        self.at = strchr(self.at + 1, ',');
+    for (self.index[0] = first; self.index[0] < end && !own->failed; self.index[0]++) {
+        self.at = td_skip_space(self.at + 1);
+        own->failed = read_items(&self, 0, end - self.index[0]) != TD_OK || *self.at != ',';
+    }
+    own->end = self.at;
+    own->saw_float = self.elements.saw_float;
+}
+
+static bool read_parts(parts *work, int64_t count)
+{
+    const array_reader *reader = work->reader;
+    td_job *job = reader->job;
+    if (td_pool_run(job->pool, job, count, count_part, work) != TD_OK)
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        work->all[i + 1].commas_before += work->all[i].commas_before;
+
+    /* A bad item may run on to the end of the text, so every comma must have its element. */
+    int64_t commas = work->all[count].commas_before;
+    int64_t done = (reader->next - (char *)reader->block.data) / reader->elements.size;
+    if (done + commas + count_commas(reader->at + count * PART_BYTES, reader->span.end) >
+        reader->most_elements)
+        return false;
+    work->item_count = (commas - 1) / work->item_elements;
+    bool succeeded = td_pool_run(job->pool, job, count, read_part, work) == TD_OK;
+    for (int64_t i = 0; i < count; i++)
+        succeeded &= !work->all[i].failed;
+    return succeeded;
+}
+
+/* Moves from the comma after an item to one after a later item, or stays. */
+static void read_ahead(array_reader *self)
+{
+    int64_t count = (self->span.end - self->at) / PART_BYTES;
+    parts work = {self, td_shape_span(&self->shape, 1, self->shape.rank)};
+    if (!self->job->pool || td_pool_seats(self->job->pool, count) < 2 || work.item_elements <= 0)
+        return;
+    work.all = td_job_alloc(self->job, (size_t)count + 1, sizeof *work.all);
+    if (!work.all || !read_parts(&work, count))
+        return;
+    for (int64_t i = 0; i < count; i++) {
+        self->at = work.all[i].end ? work.all[i].end : self->at;
+        self->elements.saw_float |= work.all[i].saw_float;
+    }
+    self->index[0] += work.item_count;
+    self->next += work.item_count * work.item_elements * self->elements.size;
+}
+
+/* The dtype. */
 
 static td_status read_as(array_reader *self, td_dtype dtype)
 {
@@ -162,7 +287,7 @@ static td_status read_as(array_reader *self, td_dtype dtype)
     self->outgrown = false;
     for (int d = 0; d < self->shape.rank; d++)
         self->shape.dims[d] = UNSEEN;
-    return self->shape.rank > 0 ? read_row(self, 0) : read_elements(self, self->index);
+    return self->shape.rank > 0 ? read_row(self, 0) : read_elements(self, self->index, 1);
 }
 
 /* Guesses the dtype from the first element, and starts again in a wider one when that fails. */
@@ -190,21 +315,10 @@ static td_status read_untyped(array_reader *self, td_token first)
 
 /* The whole. */
 
-/* Every element but the first follows a comma. The fixed inner length lets this vectorise. */
+/* Every element but the first follows a comma. */
 static int64_t bound_elements(td_span span)
 {
-    enum { STRIDE = 128 };
-    int64_t commas = 0;
-    const char *at = span.start;
-    for (; span.end - at >= STRIDE; at += STRIDE) {
-        uint8_t some = 0;
-        for (int i = 0; i < STRIDE; i++)
-            some += at[i] == ',';
-        commas += some;
-    }
-    for (; at < span.end; at++)
-        commas += *at == ',';
-    return td_min(commas, (span.end - span.start) / 2) + 1;
+    return td_min(count_commas(span.start, span.end), (span.end - span.start) / 2) + 1;
 }
 
 static td_status find_text(td_job *job, const td_json *value, td_span *span)
@@ -252,7 +366,7 @@ static td_status read_value(array_reader *self, const td_json *value)
 td_status td_read_array(td_job *job, const td_json *value, const td_array_options *options,
                         td_literal *literal)
 {
-    array_reader self = {.job = job, .options = options};
+    array_reader self = {.job = job, .error = &job->error, .options = options};
     td_status status = read_value(&self, value);
     if (status != TD_OK) {
         td_block_free(&self.block);

@@ -16,7 +16,7 @@
 namespace
 {
 
-/* significand × 10^exponent, where the significand does not end with a zero. */
+/* significand × 10^exponent. */
 struct decimal {
     uint64_t significand;
     int exponent;
@@ -26,7 +26,9 @@ struct decimal {
 template <typename Float> decimal shortest_decimal(Float value)
 {
 #ifdef TD_HAS_DRAGONBOX
-    auto found = jkj::dragonbox::to_decimal(value, jkj::dragonbox::policy::sign::ignore);
+    namespace policy = jkj::dragonbox::policy;
+    auto found =
+        jkj::dragonbox::to_decimal(value, policy::sign::ignore, policy::trailing_zero::ignore);
     return {found.significand, found.exponent};
 #else
     char text[TD_NUMBER_ROOM];
@@ -56,6 +58,8 @@ int count_digits(uint64_t value)
     return nearly + (value >= POWERS_OF_TEN[nearly]);
 }
 
+constexpr uint64_t ZEROS = 0x3030303030303030;
+
 /* The characters of a value below 10^8, leftmost in the low byte. All are divided out at once. */
 uint64_t eight_digits(uint64_t value)
 {
@@ -64,7 +68,7 @@ uint64_t eight_digits(uint64_t value)
     uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007F0000007F;
     uint64_t pairs = hundreds | (fours - hundreds * 100) << 16;
     uint64_t tens = (pairs * 103 >> 10) & 0x000F000F000F000F;
-    return tens | (pairs - tens * 10) << 8 | 0x3030303030303030;
+    return tens | (pairs - tens * 10) << 8 | ZEROS;
 }
 
 /*
@@ -74,18 +78,27 @@ uint64_t eight_digits(uint64_t value)
 struct digits {
     char first;
     unsigned __int128 rest;
-    int count; /* before padding */
+    int count; /* up to the last that is not 0 */
+    int point; /* how many come before the decimal point */
 };
 
-template <typename Float> digits digits_of(uint64_t significand)
+/* How many of eight digits reach to the last that is not 0. */
+int significant(uint64_t eight)
+{
+    return (70 - __builtin_clzll((eight ^ ZEROS) << 1 | 1)) / 8;
+}
+
+template <typename Float> digits digits_of(decimal number)
 {
     constexpr int WIDTH = std::numeric_limits<Float>::max_digits10; /* 9 or 17 */
     constexpr uint64_t GROUP = POWERS_OF_TEN[8];
-    int count = count_digits(significand);
-    uint64_t padded = significand * POWERS_OF_TEN[WIDTH - count];
+    int count = count_digits(number.significand);
+    uint64_t padded = number.significand * POWERS_OF_TEN[WIDTH - count];
     uint64_t high = WIDTH > 9 ? padded / GROUP : padded;
-    unsigned __int128 low = eight_digits(WIDTH > 9 ? padded % GROUP : 0);
-    return {char('0' + high / GROUP), eight_digits(high % GROUP) | low << 64, count};
+    uint64_t middle = eight_digits(high % GROUP);
+    uint64_t low = eight_digits(WIDTH > 9 ? padded % GROUP : 0);
+    return {char('0' + high / GROUP), middle | (unsigned __int128)low << 64,
+            low != ZEROS ? 9 + significant(low) : 1 + significant(middle), count + number.exponent};
 }
 
 void store(char *text, char first, unsigned __int128 rest)
@@ -95,9 +108,9 @@ void store(char *text, char first, unsigned __int128 rest)
 }
 
 /* Plain from 1e-4 up to 1e16, as Python writes floats, and with an exponent otherwise. */
-char *lay_out(digits all, int exponent, char *text)
+char *lay_out(digits all, char *text)
 {
-    int point = all.count + exponent;
+    int point = all.point;
     if (point < -3 || point > 16) {
         *text = all.first;
         store(text + 1, '.', all.rest);
@@ -105,14 +118,16 @@ char *lay_out(digits all, int exponent, char *text)
         *text++ = 'e';
         return std::to_chars(text, text + 4, point - 1).ptr;
     }
-    if (point <= 0) {
-        std::memcpy(text, "0.00000", 8);
-        store(text + 2 - point, all.first, all.rest);
-        return text + 2 - point + all.count;
-    }
-    store(text, all.first, all.rest);
-    store(text + point, '.', all.rest >> (point - 1) * 8);
-    return text + std::max(all.count, point + 1) + 1;
+
+    /* Numbers fall on either side of 1 at random, so this does not branch on that. */
+    int zeros = std::max(1 - point, 0);
+    int whole = point + zeros;
+    unsigned __int128 fraction = all.rest >> (whole - 1) * 8;
+    std::memcpy(text, "0.000000", 8);
+    store(text + zeros + (zeros > 0), all.first, all.rest);
+    int unused = TD_NUMBER_ROOM / 2 - 1; /* past the end of any number that needs no second store */
+    store(text + whole + (unused & -int(zeros > 0)), '.', fraction);
+    return text + std::max(all.count + zeros, whole + 1) + 1;
 }
 
 /* Signs are as good as random, so neither of these branches on one. */
@@ -123,8 +138,7 @@ template <typename Float> char *write_float(Float value, char *text)
     text += std::signbit(value);
     if (value == 0)
         return stpcpy(text, "0.0");
-    decimal number = shortest_decimal(std::fabs(value));
-    return lay_out(digits_of<Float>(number.significand), number.exponent, text);
+    return lay_out(digits_of<Float>(shortest_decimal(std::fabs(value))), text);
 }
 
 template <typename Float> const char *read_float(const char *text, const char *end, Float *value)

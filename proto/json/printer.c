@@ -1,5 +1,6 @@
 #include "proto/json/printer.h"
 
+#include "core/base/checked.h"
 #include "core/tensor/half.h"
 #include "proto/limits.h"
 
@@ -22,6 +23,16 @@ td_printer td_printer_of(const td_tensor *tensor, const td_wire *wire)
     }
     printer.count = td_shape_count(nesting);
     return printer;
+}
+
+td_printer td_printer_take(td_printer *printer, int64_t most)
+{
+    td_printer taken = *printer;
+    taken.count = printer->position = td_min(printer->position + most, printer->count);
+    int64_t rest = printer->position;
+    for (int d = printer->nesting.rank - 1; d >= 0; rest /= printer->nesting.dims[d--])
+        printer->index[d] = rest % printer->nesting.dims[d];
+    return taken;
 }
 
 static char *print_non_finite(double value, char *text)
@@ -75,6 +86,22 @@ static char *repeat(char *text, char c, int count)
     return text;
 }
 
+/* The floats of a row but its last, which need no brackets, for as long as they have room. */
+static char *print_inside_row(td_printer *self, char *at, const char *last_start)
+{
+    int last = self->nesting.rank - 1;
+    int64_t first = self->position;
+    int64_t end = td_min(first + self->nesting.dims[last] - 1 - self->index[last], self->count);
+    int64_t i = first;
+    for (; self->dtype == TD_FLOAT32 && i < end && at <= last_start; *at++ = ',')
+        at = print_f32(((const float *)self->data)[i++], at);
+    for (; self->dtype == TD_FLOAT64 && i < end && at <= last_start; *at++ = ',')
+        at = print_f64(((const double *)self->data)[i++], at);
+    self->position = i;
+    self->index[last] += i - first;
+    return at;
+}
+
 size_t td_print(td_printer *self, char *text, size_t capacity)
 {
     int rank = self->nesting.rank;
@@ -92,6 +119,8 @@ size_t td_print(td_printer *self, char *text, size_t capacity)
         if (closed < rank) {
             *at++ = ',';
             at = repeat(at, '[', closed);
+            if (self->data)
+                at = print_inside_row(self, at, text + capacity - TD_LEAF_ROOM);
         }
     }
     return (size_t)(at - text);

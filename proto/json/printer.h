@@ -12,7 +12,7 @@ typedef struct td_printer {
     td_shape nesting;
     int64_t index[TD_MAX_RANK];
     int64_t position;
-    int64_t count; /* of leaves */
+    int64_t count; /* the position to stop at */
 } td_printer;
 
 /* Enough for one leaf, and the brackets and comma around it. */
@@ -20,6 +20,9 @@ enum { TD_LEAF_ROOM = TD_NUMBER_ROOM + 3 * TD_MAX_RANK + 4 };
 
 /* Borrows the tensor's buffer. */
 td_printer td_printer_of(const td_tensor *tensor, const td_wire *wire);
+
+/* A printer of the next leaves, which this one then skips. */
+td_printer td_printer_take(td_printer *printer, int64_t most);
 
 static inline bool td_printer_is_done(const td_printer *printer)
 {

@@ -1,10 +1,21 @@
 #include "proto/json/stream.h"
 
+#include "core/base/pool.h"
+
 #include <string.h>
 
 /* The leaves that one reply prints at once, which bounds the time and memory that making it takes.
  */
 enum { MOST_PRINTED = 4096 };
+
+/* A long gap is printed a round of pieces at a time, by the pool. */
+enum { PIECES = 8, PIECE_BYTES = 96 << 10, LONGEST_NUMBER = 24, FEWEST_IN_PIECES = 1 << 15 };
+
+typedef struct piece {
+    td_printer printer;
+    size_t size;
+    char text[PIECE_BYTES];
+} piece;
 
 typedef struct td_gap {
     size_t offset; /* in the text */
@@ -22,6 +33,10 @@ typedef struct td_stream {
     const char *ready;
     size_t ready_size;
     char spill[TD_LEAF_ROOM];
+
+    td_pool *pool;
+    td_block pieces; /* empty if they would not help, or there was no memory for them */
+    int pieces_left;
 } td_stream;
 
 static void leave_gap(td_draft *draft, const td_printer *printer)
@@ -55,6 +70,25 @@ void td_draft_tensor(td_draft *draft, const td_tensor *tensor)
     td_write_close(writer, '}');
 }
 
+static void free_pieces(void *stream)
+{
+    td_block_free(&((td_stream *)stream)->pieces);
+}
+
+static td_status provide_pieces(td_stream *stream, td_job *job)
+{
+    int64_t leaves = 0;
+    for (const gap *next = stream->gap; next; next = next->next)
+        leaves += next->printer.count;
+    td_error ignored;
+    stream->pool = job->pool;
+    if (leaves < FEWEST_IN_PIECES || !job->pool || td_pool_seats(job->pool, PIECES) < 2)
+        return TD_OK;
+    TD_TRY(td_job_defer(job, free_pieces, stream));
+    (void)!td_block_new(job->budget, PIECES * sizeof(piece), &stream->pieces, &ignored);
+    return TD_OK;
+}
+
 td_status td_draft_finish(td_draft *draft, td_reply *reply)
 {
     if (!draft->first)
@@ -66,7 +100,27 @@ td_status td_draft_finish(td_draft *draft, td_reply *reply)
     *stream = (td_stream){
         .text = draft->writer.text, .length = draft->writer.length, .gap = draft->first};
     *reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON), .stream = stream};
-    return TD_OK;
+    return provide_pieces(stream, draft->writer.job);
+}
+
+static void print_piece(void *pieces, int64_t number, int seat)
+{
+    (void)seat;
+    piece *own = (piece *)pieces + number;
+    own->size = td_print(&own->printer, own->text, sizeof own->text);
+}
+
+static void print_round(td_stream *self, td_printer *printer)
+{
+    piece *pieces = self->pieces.data;
+    int64_t leaves =
+        (PIECE_BYTES - 2 * TD_LEAF_ROOM) / (LONGEST_NUMBER + 2 * printer->nesting.rank);
+    for (int i = 0; i < PIECES; i++)
+        pieces[i].printer = td_printer_take(printer, leaves);
+    td_job unstoppable; /* the request's own time may be up, but its reply has begun */
+    td_job_init(&unstoppable, NULL, NULL);
+    (void)!td_pool_run(self->pool, &unstoppable, PIECES, print_piece, pieces);
+    self->pieces_left = PIECES;
 }
 
 size_t td_stream_read(td_stream *self, char *buffer, size_t capacity)
@@ -81,6 +135,10 @@ size_t td_stream_read(td_stream *self, char *buffer, size_t capacity)
             self->ready += size;
             self->ready_size -= size;
             used += size;
+        } else if (self->pieces_left > 0) {
+            const piece *next = (piece *)self->pieces.data + PIECES - self->pieces_left--;
+            self->ready = next->text;
+            self->ready_size = next->size;
         } else if (self->taken < text_end) {
             self->ready = self->text + self->taken;
             self->ready_size = text_end - self->taken;
@@ -89,6 +147,8 @@ size_t td_stream_read(td_stream *self, char *buffer, size_t capacity)
             break;
         } else if (td_printer_is_done(&self->gap->printer)) {
             self->gap = self->gap->next;
+        } else if (self->pieces.data) {
+            print_round(self, &self->gap->printer);
         } else if (room >= TD_LEAF_ROOM) {
             used += td_print(&self->gap->printer, buffer + used, room);
         } else {

@@ -4,7 +4,6 @@
 #include "core/ops/graph/views.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 /* Below this many elements in a slab, sorting shifts costs more than moving the slabs. */
 enum { SMALL_SLAB = 16 };
@@ -97,11 +96,13 @@ static bool may_be_negative(td_ref index)
     return false;
 }
 
-td_ref td_positions(td_ref index, int64_t size, const char *param, const char *place)
+static td_rule within(int64_t size)
 {
-    index = td_integers(index, param);
-    td_require(index, (td_rule){.lowest = -size, .highest = size - 1}, TD_INDEX_OUT_OF_RANGE, param,
-               "but %s has size %" PRId64, place, size);
+    return (td_rule){.lowest = -size, .highest = size - 1};
+}
+
+static td_ref from_start(td_ref index, int64_t size)
+{
     td_ref wide = td_cast(index, TD_INT64);
     if (!may_be_negative(index))
         return wide;
@@ -109,14 +110,23 @@ td_ref td_positions(td_ref index, int64_t size, const char *param, const char *p
     return td_binary(TD_FN_ADD, wide, td_with(TD_FN_AND, all_ones_if_negative, size));
 }
 
+td_ref td_positions(td_ref index, int64_t size, const char *param, const char *place)
+{
+    index = td_integers(index, param);
+    td_require(index, within(size), TD_INDEX_OUT_OF_RANGE, param, "but %s has size %" PRId64, place,
+               size);
+    return from_start(index, size);
+}
+
 td_ref td_positions_along(td_ref index, td_ref tensor, int dim, const char *param)
 {
-    td_short_text place;
-    if (tensor->name)
-        (void)snprintf(place.text, sizeof place.text, "dim %d of '%s'", dim, tensor->name);
-    else
-        (void)snprintf(place.text, sizeof place.text, "dim %d of the input", dim);
-    return td_positions(index, tensor->shape.dims[dim], param, place.text);
+    int64_t size = tensor->shape.dims[dim];
+    const char *quote = tensor->name ? "'" : "";
+    index = td_integers(index, param);
+    td_require(index, within(size), TD_INDEX_OUT_OF_RANGE, param,
+               "but dim %d of %s%s%s has size %" PRId64, dim, quote,
+               tensor->name ? tensor->name : "the input", quote, size);
+    return from_start(index, size);
 }
 
 td_ref td_true_positions(td_ref mask)
