@@ -1,7 +1,6 @@
 """One computation, written three ways; how it is checked and timed."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -9,9 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench.operands import RECIPES
-from bench.service import Array, Json, Service
-from bench.timing import Action, Timer, medians
+from bench.service import SESSION, Array, Json, Service
+from bench.timing import Action
 
 # Takes the operands as attributes, and returns a result or a tuple of them.
 Peer = Callable[[Any], Any]
@@ -40,10 +38,10 @@ class Case:
     def in_place(self) -> bool:
         return "out" not in self.steps[-1]
 
-    def operand_names(self) -> set[str]:
+    def operand_names(self, known: Container[str]) -> set[str]:
         given = [value for step in self.steps for key, value in step.items() if key != "op"]
         items = [item for value in given for item in (value if type(value) is list else [value])]
-        return {item for item in items if item in RECIPES}
+        return {item for item in items if item in known}
 
     def result_names(self) -> list[str]:
         names = self.steps[-1]["input" if self.in_place else "out"]
@@ -60,10 +58,8 @@ def values_only(results: list[Array]) -> list[Array]:
     return results[:1]
 
 
-def measure(
-    case: Case, service: Service, arrays: Mapping[str, Array], repeats: int, timer: Timer = medians
-) -> dict[str, float]:
-    """Milliseconds by side, on a session that holds `arrays`. The check is also the warm-up."""
+def checked_sides(case: Case, service: Service, arrays: Mapping[str, Array]) -> dict[str, Action]:
+    """Ready to be timed, on a session that holds `arrays`. The check is also the warm-up."""
     call = client_call(case, service)
     peers = {
         "NumPy": _peer_call(case, case.numpy, arrays, np.asarray),
@@ -74,20 +70,20 @@ def measure(
     for peer, action in peers.items():
         _check(case, results, action(), peer)
     call()  # its first result was still stored, so only from here on is a buffer reused
-    return timer({"tensord": call, **peers}, repeats)
+    return {"tensord": call, **peers}
 
 
-def client_call(case: Case, service: Service) -> Action:
+def client_call(case: Case, service: Service, session: str = SESSION) -> Action:
     body = dict(case.request)
     route = f"ops/{body.pop('op')}" if "op" in body else "run"
-    return lambda: json.loads(service.post(route, body))
+    return service.prepare(route, body, session)
 
 
 def _peer_call(
     case: Case, peer: Peer, arrays: Mapping[str, Array], wrap: Callable[[Array], object]
 ) -> Action:
-    changed = case.result_names() if case.in_place else []
-    own = {name: array.copy() if name in changed else array for name, array in arrays.items()}
+    """Each peer has its own copies, so that it finds none left in the cache by another."""
+    own = {name: arrays[name].copy() for name in case.operand_names(arrays)}
     operands = SimpleNamespace(**{name: wrap(array) for name, array in own.items()})
     return lambda: peer(operands)
 

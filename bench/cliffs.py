@@ -11,14 +11,17 @@ import numpy as np
 import torch
 
 from bench import numpy_forms as forms
-from bench.case import PAIR, Case, client_call, measure, op, values_only
+from bench.case import PAIR, Case, checked_sides, client_call, op, values_only
 from bench.comparison import sides
 from bench.report import Report
 from bench.service import Array, Json, Service
-from bench.timing import bursts
+from bench.timing import medians
 
 # The difference of two round trips is not known more finely than this.
 RESOLUTION_MS = 0.001
+# Short calls are timed back to back, or waking up would be most of their time.
+BURST_MS = 10
+TINY = "/v1/sessions/tiny"
 
 
 @dataclass(frozen=True)
@@ -137,23 +140,20 @@ DTYPES = {
 Findings = dict[str, dict[str, tuple[float, float]]]
 
 
-def round_trips(service: Service, cases: list[Case], dtype: str, repeats: int) -> dict[str, float]:
-    """The same requests, on next to no elements."""
-    with service.session(Setting((2, 2), dtype).arrays()):
-        return bursts({case.name: client_call(case, service) for case in cases}, repeats)
-
-
 def survey(
     service: Service, cases: list[Case], settings: Mapping[str, Setting], repeats: int
 ) -> Findings:
+    """A round trip is the same request on next to no elements."""
     findings: Findings = {case.name: {} for case in cases}
     for label, setting in settings.items():
-        trips = round_trips(service, cases, setting.dtype, repeats)
-        arrays = setting.arrays()
-        with service.session(arrays):
+        arrays, few = setting.arrays(), Setting((2, 2), setting.dtype).arrays()
+        with service.session(arrays), service.session(few, TINY):
             for case in cases:
-                times = measure(loose(case), service, arrays, repeats, bursts)
-                ours = max(times.pop("tensord") - trips[case.name], RESOLUTION_MS)
+                calls = checked_sides(loose(case), service, arrays)
+                times = medians(
+                    calls | {"trip": client_call(case, service, TINY)}, repeats, BURST_MS
+                )
+                ours = max(times.pop("tensord") - times.pop("trip"), RESOLUTION_MS)
                 findings[case.name][label] = ours, min(times.values())
     return findings
 

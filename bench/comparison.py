@@ -7,11 +7,12 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from bench.case import Case, measure
+from bench.case import Case, checked_sides
 from bench.native import compiled, output_of
-from bench.operands import operand
+from bench.operands import RECIPES, operand
 from bench.report import Report, machine
 from bench.service import Service
+from bench.timing import medians
 
 # Below this, a case shows the cost of a round trip, or of a view or lazily zeroed pages.
 SHORTEST_COUNTED_MS = 1.0
@@ -42,9 +43,9 @@ def compare(
     report.table("case", "tensord", "NumPy", "PyTorch", "times faster", "of bandwidth")
     ratios = {}
     for case in cases:
-        arrays = {name: operand(name) for name in case.operand_names()}
+        arrays = {name: operand(name) for name in case.operand_names(RECIPES)}
         with service.session(arrays):
-            times = measure(case, service, arrays, repeats)
+            times = medians(checked_sides(case, service, arrays), repeats)
         peer = min(times["NumPy"], times["PyTorch"])
         ratio, share = peer / times["tensord"], ""
         if peer >= SHORTEST_COUNTED_MS:

@@ -7,7 +7,7 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -45,20 +45,41 @@ class Service:
             raise RuntimeError(f"GET {path} gave {response.status}, or more than was expected")
 
     @contextmanager
-    def session(self, arrays: Mapping[str, Array] | None = None) -> Iterator[None]:
-        self.request("PUT", SESSION, b'{"durable": false}')
+    def session(
+        self, arrays: Mapping[str, Array] | None = None, path: str = SESSION
+    ) -> Iterator[None]:
+        self.request("PUT", path, b'{"durable": false}')
         for name, array in (arrays or {}).items():
-            self.put(name, array)
+            self.put(name, array, path)
         yield
-        self.request("DELETE", SESSION)
+        self.request("DELETE", path)
 
     def post(self, route: str, body: Json | bytes) -> bytes:
         encoded = body if isinstance(body, bytes) else json.dumps(body).encode()
         return self.request("POST", f"{SESSION}/{route}", encoded)
 
-    def put(self, name: str, array: Array) -> None:
+    def prepare(self, route: str, body: Json, session: str = SESSION) -> Callable[[], Any]:
+        """A POST to be timed. http.client would spend longer on it than a small op takes."""
+        content = json.dumps(body)
+        head = (
+            f"POST {session}/{route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}"
+        )
+        request = f"{head}\r\n\r\n{content}".encode()
+
+        def call() -> Any:
+            self._connection.sock.sendall(request)
+            reply = b""
+            while not reply.endswith(b"}"):  # it is one short JSON object, sent in one piece
+                reply += self._connection.sock.recv(1 << 16) or b"}"
+            if not reply.startswith(b"HTTP/1.1 200"):
+                raise RuntimeError(f"POST {route}: {reply.decode()}")
+            return json.loads(reply.partition(b"\r\n\r\n")[2])
+
+        return call
+
+    def put(self, name: str, array: Array, session: str = SESSION) -> None:
         query = f"dtype={array.dtype}&shape={','.join(map(str, array.shape))}"
-        self.request("PUT", f"{SESSION}/tensors/{name}?{query}", array.data.cast("B"))
+        self.request("PUT", f"{session}/tensors/{name}?{query}", array.data.cast("B"))
 
     def get(self, name: str) -> Array:
         reply = self.request("GET", f"{SESSION}/tensors/{name}?format=npy")

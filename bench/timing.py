@@ -5,10 +5,8 @@ import time
 from collections.abc import Callable, Mapping
 
 Action = Callable[[], object]
-Timer = Callable[[Mapping[str, Action], int], dict[str, float]]
 
 IDLE_WINDOW = 0.01
-BURST_MS = 10
 
 
 def await_idle() -> None:
@@ -38,8 +36,3 @@ def medians(sides: Mapping[str, Action], repeats: int, burst_ms: float = 0) -> d
             while time.perf_counter() < until:
                 samples[name].append(milliseconds_of(action))
     return {name: statistics.median(times) for name, times in samples.items()}
-
-
-def bursts(sides: Mapping[str, Action], repeats: int) -> dict[str, float]:
-    """For calls so short that waking up would be most of their time."""
-    return medians(sides, repeats, BURST_MS)

@@ -1,17 +1,12 @@
 #include "core/cpu/reader.h"
 
-#include <string.h>
-
-/* A larger result will not be in the cache when it is next read, so it may as well bypass it. */
-enum { SMALLEST_STREAMED = 12 << 20 };
-
 enum { TILE_ROWS = 64, TILE_ROW_BYTES = 4096 };
 
 typedef struct map_work {
     const td_kernels *kernels;
     const td_expression *input;
     const td_view *out;
-    bool streams;
+    bool streams; /* past the cache, where the result will not be when it is next read */
     int64_t
         lead; /* strips are counted from this far before the first element, where a line begins */
 
@@ -24,12 +19,11 @@ static void write_run(const map_work *work, td_reader *reader, int64_t at, int64
 {
     const td_view *out = work->out;
     void *place = td_element_at(out->data, out->dtype, td_layout_locate(&out->layout, at));
-    size_t bytes = (size_t)(count * td_dtype_size(out->dtype));
-    const void *elements = td_reader_read(reader, at, count, work->streams ? NULL : place);
-    if (elements != place && work->streams)
-        work->kernels->stream(place, elements, (int64_t)bytes);
-    else if (elements != place)
-        memcpy(place, elements, bytes);
+    if (work->streams)
+        work->kernels->stream(place, td_reader_read(reader, at, count, NULL),
+                              count * td_dtype_size(out->dtype));
+    else
+        td_reader_read_into(reader, at, count, place);
 }
 
 static void write_strip(const map_work *work, td_reader *reader, int64_t at, int64_t end)
@@ -58,6 +52,8 @@ static void map_task(void *context, int64_t number, int seat)
     td_reader_init(&reader, work->kernels, work->input);
     int64_t first = number * TD_TASK_ELEMENTS - work->lead;
     int64_t end = td_min(first + TD_TASK_ELEMENTS, work->input->count);
+    if (work->streams) /* so that the stores drain while the next strip is computed */
+        reader.strip = td_min(reader.strip, TD_STRIP_BYTES / td_dtype_size(work->out->dtype));
     int64_t strips = td_ceil_div(end - first, reader.strip);
     for (int64_t turn = 0; turn < strips; turn++) {
         int64_t at = first + td_interleaved(turn, strips, reader.strand_bits) * reader.strip;
@@ -129,7 +125,7 @@ td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input,
 {
     const td_cpu *cpu = td_cpu_of(device);
     map_work work = {&cpu->kernels, input, out,
-                     .streams = input->count * td_dtype_size(out->dtype) >= SMALLEST_STREAMED};
+                     .streams = input->count * td_dtype_size(out->dtype) >= TD_SMALLEST_UNCACHED};
 
     /* What has just been read in is cheaper to write where it is. */
     for (int s = 0; s < input->source_count; s++)

@@ -75,6 +75,23 @@ static void tiny_rows_task(void *context, int64_t number, int seat)
     }
 }
 
+/* Makes items of the keys that may have the wanted ranks, and moves `first` to count from those. */
+static int64_t collect_row(const ranker *work, td_reader *reader, int64_t row, char *items,
+                           int64_t *first)
+{
+    td_ranking ranking = work->ranking;
+    td_dtype dtype = td_expression_dtype(work->keys);
+    char *keys = item_at(work, items, ranking.length);
+    for (int64_t at = 0; at < ranking.length; at += reader->block)
+        td_reader_read_into(reader, row * ranking.length + at,
+                            td_min(reader->block, ranking.length - at),
+                            td_element_at(keys, dtype, at));
+    td_bracket bracket = ranking.count > ranking.length / 4
+                             ? work->everything
+                             : work->sorter->bracket(keys, ranking.length, first, ranking.count);
+    return work->sorter->collect(items, keys, ranking.length, bracket, 0);
+}
+
 static void short_rows_task(void *context, int64_t number, int seat)
 {
     const ranker *work = context;
@@ -85,10 +102,10 @@ static void short_rows_task(void *context, int64_t number, int seat)
 
     int64_t first = number * rows_in_task(work);
     for (int64_t row = first; row < td_min(first + rows_in_task(work), ranking.rows); row++) {
-        sift_keys(work, &reader, row, 0, ranking.length, work->everything, NULL, items);
+        int64_t first_rank = ranking.first;
+        int64_t count = collect_row(work, &reader, row, items, &first_rank);
         work->sorter->rank(work->out + row * ranking.count, items,
-                           item_at(work, items, ranking.length), ranking.length, ranking.first,
-                           ranking.count);
+                           item_at(work, items, ranking.length), count, first_rank, ranking.count);
     }
 }
 
@@ -116,10 +133,12 @@ typedef struct long_row {
     td_bracket bracket;
     td_tally total;
     td_tally tallies[MOST_CHUNKS];
+    bool overflowed[MOST_CHUNKS];
     int64_t starts[MOST_CHUNKS]; /* of each chunk's items */
 
     td_digit digit;
     int64_t (*next)[TD_BUCKETS]; /* for each chunk: its counts, then its places, in `dealt` */
+    int64_t room; /* for each chunk to collect into while it tallies; 0 if some had too little */
     char *collected;
     char *dealt;
 } long_row;
@@ -132,42 +151,52 @@ static int64_t chunk_start(const long_row *work, int64_t chunk)
     return td_min(chunk * td_ceil_div(length, work->chunks), length);
 }
 
-static void sift_chunk(const long_row *work, int64_t chunk, td_tally *tally, char *items)
+static char *collected_by(const long_row *work, int64_t chunk)
 {
-    const ranker *owner = work->ranker;
-    td_reader reader;
-    td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
-    sift_keys(owner, &reader, work->row, chunk_start(work, chunk), chunk_start(work, chunk + 1),
-              work->bracket, tally, items);
+    return item_at(work->ranker, work->collected,
+                   work->room > 0 ? chunk * work->room : work->starts[chunk]);
 }
 
 static void tally_task(void *context, int64_t chunk, int seat)
 {
     (void)seat;
     long_row *work = context;
+    const ranker *owner = work->ranker;
+    td_reader reader;
+    td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
     td_tally tally = empty_tally;
-    sift_chunk(work, chunk, &tally, NULL);
+    int64_t at = chunk_start(work, chunk);
+    int64_t end = chunk_start(work, chunk + 1);
+    for (; at < end && tally.inside + reader.block <= work->room; at += reader.block)
+        sift_keys(owner, &reader, work->row, at, td_min(at + reader.block, end), work->bracket,
+                  &tally, item_at(owner, collected_by(work, chunk), tally.inside));
+    if (at < end)
+        sift_keys(owner, &reader, work->row, at, end, work->bracket, &tally, NULL);
     work->tallies[chunk] = tally;
+    work->overflowed[chunk] = at < end;
 }
 
 static void collect_task(void *context, int64_t chunk, int seat)
 {
     (void)seat;
     const long_row *work = context;
-    char *items = item_at(work->ranker, work->collected, work->starts[chunk]);
-    if (work->tallies[chunk].inside > 0)
-        sift_chunk(work, chunk, NULL, items);
+    const ranker *owner = work->ranker;
+    char *items = collected_by(work, chunk);
+    if (work->room == 0 && work->tallies[chunk].inside > 0) {
+        td_reader reader;
+        td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
+        sift_keys(owner, &reader, work->row, chunk_start(work, chunk), chunk_start(work, chunk + 1),
+                  work->bracket, NULL, items);
+    }
     memset(work->next[chunk], 0, sizeof work->next[chunk]);
-    work->ranker->sorter->count_digits(work->next[chunk], items, work->tallies[chunk].inside,
-                                       work->digit);
+    owner->sorter->count_digits(work->next[chunk], items, work->tallies[chunk].inside, work->digit);
 }
 
 static void deal_task(void *context, int64_t chunk, int seat)
 {
     (void)seat;
     const long_row *work = context;
-    work->ranker->sorter->distribute(work->dealt, work->next[chunk],
-                                     item_at(work->ranker, work->collected, work->starts[chunk]),
+    work->ranker->sorter->distribute(work->dealt, work->next[chunk], collected_by(work, chunk),
                                      work->tallies[chunk].inside, work->digit);
 }
 
@@ -202,6 +231,7 @@ static td_status tally_row(long_row *work, td_bracket bracket)
     *total = empty_tally;
     for (int64_t chunk = 0; chunk < work->chunks; chunk++) {
         const td_tally *tally = &work->tallies[chunk];
+        work->room = work->overflowed[chunk] ? 0 : work->room;
         work->starts[chunk] = total->inside;
         total->below += tally->below;
         total->inside += tally->inside;
@@ -300,39 +330,59 @@ static td_status rank_inside(long_row *work)
     size_t count_bytes = (size_t)work->chunks * sizeof *work->next;
     size_t item_bytes = (size_t)(work->total.inside * owner->sorter->item_size);
     td_block scratch;
-    TD_TRY(td_block_new(owner->job->budget, count_bytes + 2 * item_bytes, &scratch,
-                        &owner->job->error));
+    TD_TRY(td_block_new(owner->job->budget, count_bytes + (work->room > 0 ? 1 : 2) * item_bytes,
+                        &scratch, &owner->job->error));
     work->next = scratch.data;
-    work->collected = (char *)scratch.data + count_bytes;
-    work->dealt = work->collected + item_bytes;
+    work->dealt = (char *)scratch.data + count_bytes;
+    if (work->room == 0)
+        work->collected = work->dealt + item_bytes;
     td_status status = sort_inside(work);
     td_block_free(&scratch);
     return status;
 }
 
-static td_status rank_long_row(const ranker *owner, int64_t row)
+static td_status rank_guessed(long_row *work)
 {
+    const ranker *owner = work->ranker;
     td_ranking ranking = owner->ranking;
-    long_row work = {owner, row, td_min(ranking.length / (LONGEST_SHORT_ROW / 2), MOST_CHUNKS)};
-    TD_TRY(tally_row(&work, guess_bracket(owner, row)));
-    int64_t first = ranking.first - work.total.below;
-    if (first < 0 || first + ranking.count > work.total.inside)
-        TD_TRY(tally_row(&work, owner->everything));
+    TD_TRY(tally_row(work, guess_bracket(owner, work->row)));
+    int64_t first = ranking.first - work->total.below;
+    if (first < 0 || first + ranking.count > work->total.inside)
+        TD_TRY(tally_row(work, owner->everything));
 
     /* A bracket holds far more than its share when its ends are common keys, so those go apart. */
-    td_bracket ends = work.total.seen;
-    if (work.total.inside <= 2 * ranking.count + ranking.length / 8 || ends.lowest == ends.highest)
-        return rank_inside(&work);
+    td_bracket ends = work->total.seen;
+    if (work->total.inside <= 2 * ranking.count + ranking.length / 8 || ends.lowest == ends.highest)
+        return rank_inside(work);
     td_bracket parts[] = {{ends.lowest, ends.lowest},
                           {ends.lowest + 1, ends.highest - 1},
                           {ends.highest, ends.highest}};
     for (size_t i = 0; i < TD_COUNT_OF(parts); i++) {
         if (parts[i].lowest > parts[i].highest)
             continue;
-        TD_TRY(tally_row(&work, parts[i]));
-        TD_TRY(rank_inside(&work));
+        TD_TRY(tally_row(work, parts[i]));
+        TD_TRY(rank_inside(work));
     }
     return TD_OK;
+}
+
+/* For a few ranks, each chunk has room for somewhat more than its share of a usual bracket. */
+static td_status rank_long_row(const ranker *owner, int64_t row)
+{
+    td_ranking ranking = owner->ranking;
+    long_row work = {owner, row, td_min(ranking.length / (LONGEST_SHORT_ROW / 2), MOST_CHUNKS)};
+    int64_t room = ranking.length / work.chunks / 12 + TD_BLOCK_BYTES;
+    td_block early = {0};
+    td_error ignored;
+    if (ranking.count <= ranking.length / 64 &&
+        td_block_new(owner->job->budget, (size_t)(work.chunks * room * owner->sorter->item_size),
+                     &early, &ignored) == TD_OK) {
+        work.room = room;
+        work.collected = early.data;
+    }
+    td_status status = rank_guessed(&work);
+    td_block_free(&early);
+    return status;
 }
 
 td_status td_cpu_rank(td_device *device, td_job *job, const td_expression *keys, td_ranking ranking,

@@ -1,6 +1,6 @@
 #include "core/cpu/reader.h"
 
-enum { SMALLEST_UNCACHED = 4 << 20, STRIP_BYTES = 1024 };
+#include <string.h>
 
 /* A rectangle of a layout's last two dims. */
 typedef struct piece {
@@ -39,7 +39,7 @@ static bool has_long_rows(const td_source *source)
     const td_layout *shifts = &source->shifts.layout;
     int last = shifts->shape.rank - 1;
     return shifts->strides[last] == 0 &&
-           shifts->shape.dims[last] * td_dtype_size(source->view.dtype) > 2 * STRIP_BYTES;
+           shifts->shape.dims[last] * td_dtype_size(source->view.dtype) > 2 * TD_STRIP_BYTES;
 }
 
 static const void *read_source(const td_kernels *kernels, const td_source *source, int64_t first,
@@ -98,8 +98,8 @@ static void choose_strips(td_reader *reader)
         int64_t size = td_dtype_size(source->view.dtype);
         bool runs = layout->strides[layout->shape.rank - 1] == 1;
         bool repeats = !source->shifts.data && layout->shape.rank > 1 && layout->strides[0] <= 1;
-        if (runs && !repeats && expression->count * size >= SMALLEST_UNCACHED) {
-            reader->strip = td_min(reader->strip, STRIP_BYTES / size);
+        if (runs && !repeats && expression->count * size >= TD_SMALLEST_UNCACHED) {
+            reader->strip = td_min(reader->strip, TD_STRIP_BYTES / size);
             streams += !source->shifts.data || has_long_rows(source);
         }
     }
@@ -179,6 +179,14 @@ const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void
         registers[result] = value;
     }
     return value;
+}
+
+void td_reader_read_into(td_reader *reader, int64_t first, int64_t count, void *place)
+{
+    const void *elements = td_reader_read(reader, first, count, place);
+    if (elements != place)
+        memcpy(place, elements,
+               (size_t)(count * td_dtype_size(td_expression_dtype(reader->expression))));
 }
 
 void td_reader_substitute(td_reader *reader, int source, const void *elements, int64_t first)

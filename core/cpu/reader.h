@@ -8,7 +8,10 @@
 
 #include <stdalign.h>
 
-enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8 };
+enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8, TD_STRIP_BYTES = 1024 };
+
+/* In bytes: a tensor of this size is taken to be in memory, and in no cache. */
+enum { TD_SMALLEST_UNCACHED = 12 << 20 };
 
 /* An instruction, decoded. */
 typedef struct td_stage {
@@ -43,6 +46,9 @@ void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expre
  * that is not NULL, unless they already lie somewhere.
  */
 const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested);
+
+/* The same, but always into `place`. */
+void td_reader_read_into(td_reader *reader, int64_t first, int64_t count, void *place);
 
 /* Where all the elements lie, if the expression is only a contiguous source; or NULL. */
 const void *td_reader_elements(const td_reader *reader);

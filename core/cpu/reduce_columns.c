@@ -7,13 +7,9 @@ static void accumulate_strands(const td_reduction *work, int64_t start, int64_t 
 {
     td_dtype dtype = td_expression_dtype(work->reader->expression);
     alignas(TD_ALIGNMENT) char strands[TD_STRANDS * TD_BLOCK_BYTES];
-    for (int64_t row = 0; row < piece.rows; row++) {
-        void *place = td_element_at(strands, dtype, row * piece.columns);
-        const void *elements =
-            td_reader_read(work->reader, start + row * step, piece.columns, place);
-        if (elements != place)
-            memcpy(place, elements, (size_t)(piece.columns * td_dtype_size(dtype)));
-    }
+    for (int64_t row = 0; row < piece.rows; row++)
+        td_reader_read_into(work->reader, start + row * step, piece.columns,
+                            td_element_at(strands, dtype, row * piece.columns));
     work->reducer->columns(into, strands, piece.columns, piece, position);
 }
 

@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-enum { TD_TILE = 1024, TD_SHORTEST_SEGMENT = 2 * TD_RUN }; /* a tile counts results */
+enum { TD_TILE = 2048, TD_SHORTEST_SEGMENT = 2 * TD_RUN }; /* a tile counts results */
 _Static_assert((int)TD_RUN <= TD_SMALLEST_BLOCK, "a block holds whole runs");
 
 typedef struct td_reduction {

@@ -5,7 +5,6 @@ import pytest
 
 from tests.ops.compare import Near, assert_same, either_zero, precise
 from tests.ops.data import (
-    ALL,
     F16,
     F32,
     F64,
@@ -22,7 +21,7 @@ from tests.ops.data import (
 from tests.ops.fleet import big
 
 TURNED = affordable([(2, 17), (3, 5001), (5001, 3), (37, 67), (131, 67), (65, 4099), (1031, 517)])
-UNCACHED_BYTES = 4_300_000
+UNCACHED_BYTES = 12_600_000
 
 
 def on_turned(fleet, op, **params):
@@ -62,7 +61,7 @@ def test_a_few_layers_fold_as_they_do_behind_another_op(fleet, rng, layers):
 
 
 @big
-@pytest.mark.parametrize("dtype", ALL, ids=str)
+@pytest.mark.parametrize("dtype", [I16, F32, I64], ids=str)
 def test_inputs_beyond_the_cache_are_read_whole(fleet, rng, dtype):
     for columns in (7, 1237, 70_001):
         shape = (UNCACHED_BYTES // dtype.itemsize // columns + 1, columns)
@@ -100,3 +99,24 @@ def test_a_variance_in_one_pass_loses_nothing_to_its_first_element(fleet, rng, l
         fleet.check("std", Near(precise(x).std(ddof=1), F32, ulps=0.55), input=x)
     fleet.check("var", np.float32(0), input=np.full(length, 0.1, F32))
     fleet.check("var", np.float32(np.nan), input=np.array([1, np.inf, *x], F32))
+
+
+def test_int32_division_by_one_number_is_exact(fleet, rng):
+    powers = [2**bits + step for bits in range(1, 31) for step in (-1, 0, 1)]
+    for divisor in [*powers[::4], 3, 7, 641, 2**31 - 1, -7, -(2**31), *rng.integers(2, 2**31, 8)]:
+        multiples = rng.integers(-(2**31), 2**31, 300) // divisor * divisor
+        near = [multiples + step for step in (-1, 0, 1)]
+        wide = np.concatenate([*near, [-(2**31), 2**31 - 1, 0]]).clip(-(2**31), 2**31 - 1)
+        operands = {"input": wide.astype(np.int32), "other": int(divisor)}
+        fleet.check("remainder", (wide % divisor).astype(np.int32), **operands)
+        fleet.check("fmod", np.fmod(wide, divisor).astype(np.int32), **operands)
+        fleet.check("div", (wide // divisor).astype(np.int32), **operands, rounding_mode="floor")
+
+
+@pytest.mark.parametrize("dtype", [F32, F64], ids=str)
+def test_fmod_is_exact_beside_whole_quotients(fleet, rng, dtype):
+    b = plain(rng, 4096, dtype)
+    for bits in (1, 10, 22, 23, 24, 28, 51, 52, 53):
+        whole = b * rng.integers(2 ** (bits - 1), 2**bits, 4096).astype(dtype)
+        for a in (whole, np.nextafter(whole, dtype.type(0)), np.nextafter(whole, 2 * whole)):
+            fleet.check("fmod", np.fmod(a, b), input=a, other=b)

@@ -15,6 +15,7 @@ static void widen_f16(void *out, const void *a, const void *b, const void *c, in
     const uint16_t *halves = a;
     float *floats = out;
     int64_t i = 0;
+#pragma GCC unroll 4
     for (; i + 8 <= count; i += 8)
         _mm256_storeu_ps(floats + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(halves + i))));
     to_f32_f16(floats + i, halves + i, b, c, count - i);
@@ -25,6 +26,7 @@ static void narrow_to_f16(void *out, const void *a, const void *b, const void *c
     const float *floats = a;
     uint16_t *halves = out;
     int64_t i = 0;
+#pragma GCC unroll 4
     for (; i + 8 <= count; i += 8)
         _mm_storeu_si128((void *)(halves + i),
                          _mm256_cvtps_ph(_mm256_loadu_ps(floats + i), _MM_FROUND_TO_NEAREST_INT));

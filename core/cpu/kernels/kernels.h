@@ -152,6 +152,10 @@ typedef struct td_sort_kernels {
     int64_t (*collect)(void *items, const void *keys, int64_t count, td_bracket bracket,
                        int64_t position);
 
+    /* Keys that hold the ranks [first, first + wanted) and few more; `first` then counts from them.
+     */
+    td_bracket (*bracket)(const void *keys, int64_t count, int64_t *first, int64_t wanted);
+
     /* Stable, with a spare array as long. */
     void (*sort)(void *items, void *spare, int64_t count);
 

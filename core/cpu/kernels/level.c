@@ -4,6 +4,7 @@ void TD_AT_LEVEL(td_load_kernels)(td_kernels *kernels)
 {
     TD_AT_LEVEL(td_load_maps)(kernels);
     TD_AT_LEVEL(td_load_casts)(kernels);
+    TD_AT_LEVEL(td_load_division)(kernels);
     TD_AT_LEVEL(td_load_modulo)(kernels);
     TD_AT_LEVEL(td_load_transcendentals)(kernels);
     TD_AT_LEVEL(td_load_moves)(kernels);

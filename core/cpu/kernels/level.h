@@ -14,6 +14,10 @@
 /* A kernel of the dtype that a template is being included for. */
 #define KERNEL(name) TD_PASTE(name##_, SUFFIX)
 
+/* KERNEL(LIBM)(exp) is the C library's function for that dtype. */
+#define LIBM_f32(name) name##f
+#define LIBM_f64(name) name
+
 /* Promises that no iteration depends on another. */
 #define TD_VECTOR_LOOP _Pragma("omp simd")
 
@@ -34,6 +38,7 @@ enum { TD_CACHE_LINE = 64 };
 /* In this order: the later ones replace some of the plain maps. */
 void TD_AT_LEVEL(td_load_maps)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_casts)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_division)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_modulo)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_transcendentals)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels);

@@ -2,8 +2,8 @@
 #include "core/cpu/kernels/level.h"
 
 enum {
-    ELEMENTS_AHEAD = 48,     /* a gather prefetches this far */
-    BYTES_AHEAD = 4096,      /* or, by rows, about this far */
+    ELEMENTS_AHEAD = 20,     /* a gather prefetches this far */
+    BYTES_AHEAD = 1536,      /* or, by rows, about this far */
     SHORTEST_CALLED_COPY = 8 /* memcpy is not worth calling for fewer elements */
 };
 

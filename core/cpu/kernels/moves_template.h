@@ -94,6 +94,10 @@ static void KERNEL(gather)(void *out, const void *in, td_steps in_steps, const i
             (to, from, in_steps.column, shift, shift_steps.column, extent.columns);
             continue;
         }
+        /* The first line goes sooner: other prefetches are dropped while its page is found. */
+        if (row + 4 * ahead < rows_known)
+            __builtin_prefetch(from + 4 * ahead * in_steps.row +
+                               shift[4 * ahead * shift_steps.row]);
         if (in_steps.column == 1 && row + ahead < rows_known)
             td_prefetch_bytes(from + ahead * in_steps.row + shift[ahead * shift_steps.row],
                               row_bytes);

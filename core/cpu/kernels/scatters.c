@@ -3,13 +3,10 @@
 
 enum {
     MOST_BYTES_PREFETCHED = 512, /* of a run; the processor follows a longer one by itself */
+    SLABS_AHEAD = 20,
+    RUNS_AHEAD = 5,
     SUMS_AT_ONCE = 256,
 };
-
-static inline int64_t slabs_ahead(int64_t run_bytes)
-{
-    return run_bytes <= TD_CACHE_LINE ? 24 : 4;
-}
 
 #define TD_TEMPLATE "core/cpu/kernels/scatters_template.h"
 #include "core/ops/scalar/each_dtype.h"

@@ -10,16 +10,22 @@ INLINE const T *KERNEL(value_run)(const td_runs *runs, int64_t slab)
     return (const T *)runs->values + slab * runs->value_steps.row;
 }
 
+/* A run's first line is fetched sooner, since other prefetches are dropped while its page is found.
+ */
 INLINE void KERNEL(look_ahead)(const td_runs *runs, const int64_t *slabs, int64_t left)
 {
     int64_t bytes = td_min(runs->length * (int64_t)sizeof(T), MOST_BYTES_PREFETCHED);
-    if (slabs_ahead(bytes) >= left)
+    if (2 * SLABS_AHEAD >= left)
         return;
-    if (2 * slabs_ahead(bytes) < left) /* sorted slabs meet their shifts out of order too */
-        __builtin_prefetch(&runs->shifts[slabs[2 * slabs_ahead(bytes)]]);
-    int64_t slab = slabs[slabs_ahead(bytes)];
-    td_prefetch_bytes(KERNEL(target_run)(runs, slab), bytes);
-    td_prefetch_bytes(KERNEL(value_run)(runs, slab), runs->value_steps.column == 1 ? bytes : 1);
+    __builtin_prefetch(
+        &runs->shifts[slabs[2 * SLABS_AHEAD]]); /* sorted slabs meet them out of order */
+    __builtin_prefetch(KERNEL(target_run)(runs, slabs[SLABS_AHEAD]));
+    __builtin_prefetch(KERNEL(value_run)(runs, slabs[SLABS_AHEAD]));
+    if (bytes <= TD_CACHE_LINE)
+        return;
+    td_prefetch_bytes(KERNEL(target_run)(runs, slabs[RUNS_AHEAD]), bytes);
+    if (runs->value_steps.column == 1)
+        td_prefetch_bytes(KERNEL(value_run)(runs, slabs[RUNS_AHEAD]), bytes);
 }
 
 /* Adding two narrow floats in float64 and rounding is adding them in float32 and rounding. */

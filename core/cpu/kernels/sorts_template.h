@@ -16,7 +16,7 @@ static void KERNEL(sift)(td_tally *tally, const void *keys, int64_t count, td_br
     T highest = (T)bracket.highest;
     T least = highest;
     T greatest = lowest;
-    T below = 0; /* a count is at most a block */
+    T below = 0; /* a count is at most a short row */
     T above = 0;
     for (int64_t i = 0; i < count; i++) {
         T key = ((const T *)keys)[i];
@@ -43,16 +43,54 @@ static int64_t KERNEL(collect)(void *items, const void *keys, int64_t count, td_
             next[i] = (ITEM){bits[i] ^ SIGN_BIT, (U)(position + i)};
         return count;
     }
-    for (int64_t at = 0; at < count; at += SIFT_GROUP) {
-        uint8_t flags[SIFT_GROUP] = {0};
-        for (int64_t i = 0, size = td_min(SIFT_GROUP, count - at); i < size; i++)
+    int64_t at = 0;
+    for (; at + SIFT_GROUP <= count; at += SIFT_GROUP) {
+        uint8_t flags[SIFT_GROUP];
+        for (int i = 0; i < SIFT_GROUP; i++)
             flags[i] = (U)(bits[at + i] - lowest) <= span;
         for (uint64_t inside = flags_as_bits(flags); inside; inside &= inside - 1) {
             int64_t i = at + __builtin_ctzll(inside);
             *next++ = (ITEM){bits[i] ^ SIGN_BIT, (U)(position + i)};
         }
     }
+    for (; at < count; at++) {
+        if ((U)(bits[at] - lowest) <= span)
+            *next++ = (ITEM){bits[at] ^ SIGN_BIT, (U)(position + at)};
+    }
     return next - (ITEM *)items;
+}
+
+/* Halves the range of keys, by counting, until the window holds little more than the ranks. */
+static window KERNEL(close_in)(const T *keys, int64_t count, window now, int64_t first,
+                               int64_t last)
+{
+    while (now.through - now.below > last - first + LONGEST_INSERTION_SORT / 2 &&
+           now.keys.lowest < now.keys.highest) {
+        T middle = (T)((U)now.keys.lowest + ((U)now.keys.highest - (U)now.keys.lowest) / 2);
+        T above = 0;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < count; i++)
+            above += keys[i] > middle;
+        window lower = {{now.keys.lowest, middle}, now.below, count - above};
+        window upper = {{middle + 1, now.keys.highest}, count - above, now.through};
+        if (first < lower.through && lower.through <= last) {
+            lower = KERNEL(close_in)(keys, count, lower, first, first);
+            upper = KERNEL(close_in)(keys, count, upper, last, last);
+            return (window){{lower.keys.lowest, upper.keys.highest}, lower.below, upper.through};
+        }
+        now = last < lower.through ? lower : upper;
+    }
+    return now;
+}
+
+static td_bracket KERNEL(bracket)(const void *keys, int64_t count, int64_t *first, int64_t wanted)
+{
+    td_tally all = {.seen = {INT64_MAX, INT64_MIN}};
+    KERNEL(sift)(&all, keys, count, (td_bracket){(T)SIGN_BIT, (T)~SIGN_BIT});
+    window found =
+        KERNEL(close_in)(keys, count, (window){all.seen, 0, count}, *first, *first + wanted - 1);
+    *first -= found.below;
+    return found.keys;
 }
 
 static void KERNEL(insertion_sort)(ITEM *items, int64_t count)
@@ -123,8 +161,9 @@ static void KERNEL(sort)(void *items, void *spare, int64_t count)
     }
     U least = 0;
     int range_bits = KERNEL(range_bits)(sorted, count, &least);
-    int widest = (int)td_min(bits_in((uint64_t)count), TD_DIGIT_BITS);
-    int passes = (int)td_min(td_ceil_div(range_bits, widest), MOST_PASSES);
+    int widest = (int)td_min(bits_in((uint64_t)count) + 1, TD_DIGIT_BITS);
+    int telling_bits = bits_in((uint64_t)count) + SPARE_BITS; /* enough to leave few ties */
+    int passes = (int)td_min(td_ceil_div(td_min(range_bits, telling_bits), widest), MOST_PASSES);
     int bits = passes > 0 ? (int)td_min(widest, td_ceil_div(range_bits, passes)) : 0;
     td_digit digit = {least, (int)td_max(range_bits - passes * bits, 0)};
 
@@ -228,8 +267,18 @@ static int64_t KERNEL(key_at)(const void *items, int64_t number)
 }
 
 static const td_sort_kernels KERNEL(table) = {
-    sizeof(ITEM),       KERNEL(sift),      KERNEL(collect), KERNEL(sort), KERNEL(count_digits),
-    KERNEL(distribute), KERNEL(top_digit), KERNEL(key_at),  KERNEL(rank), KERNEL(rank_by_counting)};
+    .item_size = sizeof(ITEM),
+    .sift = KERNEL(sift),
+    .collect = KERNEL(collect),
+    .bracket = KERNEL(bracket),
+    .sort = KERNEL(sort),
+    .count_digits = KERNEL(count_digits),
+    .distribute = KERNEL(distribute),
+    .top_digit = KERNEL(top_digit),
+    .key_at = KERNEL(key_at),
+    .rank = KERNEL(rank),
+    .rank_by_counting = KERNEL(rank_by_counting),
+};
 
 #undef SIGN_BIT
 #undef U

@@ -14,9 +14,6 @@
 #define SLEEF_f64(name) Sleef_##name##d2_u10
 #endif
 
-#define LIBM_f32(name) name##f
-#define LIBM_f64(name) name
-
 #define DEFINE(enumerator, name, form)                                                             \
     static void KERNEL(name)(void *out, const void *a, const void *b, const void *c,               \
                              int64_t count)                                                        \

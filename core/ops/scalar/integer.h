@@ -78,8 +78,8 @@ TD_SCALAR T TD_NAMED(div)(T a, T b)
 #if BITS <= 16
     return (T)(int32_t)((float)a / (float)b);
 #elif BITS == 32 && IS_SIGNED
-    double quotient = (double)a / (double)b;
-    return (T)(quotient == 0x1p31 ? -0x1p31 : quotient);
+    T overflows = -(T)((a == INT32_MIN) & (b == -1)); /* and wraps to a ÷ 1 */
+    return (T)((double)a / (double)(b - 2 * overflows));
 #elif BITS == 32
     return (T)((double)a / (double)b);
 #elif IS_SIGNED
