@@ -12,10 +12,12 @@ from bench.report import DOCS, Report, machine
 from bench.service import running
 
 
-def run_cases(report: Report, options: Namespace, cases: list[Case]) -> dict[str, float]:
+def run_cases(
+    report: Report, options: Namespace, cases: list[Case], shortest_ms: float = 0
+) -> dict[str, float]:
     chosen = [case for case in cases if re.search(options.only, case.name)]
     with running(options.binary) as service:
-        return compare(report, service, chosen, options.repeats or 11)
+        return compare(report, service, chosen, options.repeats or 11, shortest_ms)
 
 
 def run_headline(report: Report, options: Namespace) -> None:
@@ -25,7 +27,8 @@ def run_headline(report: Report, options: Namespace) -> None:
 
 
 def run_torch_set(report: Report, options: Namespace) -> None:
-    run_cases(report, options, torch_set.CASES)
+    """A shorter case shows the cost of a round trip, against a view or lazily zeroed pages."""
+    run_cases(report, options, torch_set.CASES, shortest_ms=1)
 
 
 def run_cliffs(report: Report, options: Namespace) -> None:

@@ -1,6 +1,7 @@
 /*
  * Prints the memory bandwidth of all the CPUs, in bytes a millisecond, for each mix of reads and
- * writes. Every pass is over arrays of 64 MiB that are in no cache, and the median counts.
+ * writes. Every pass is over arrays of 64 MiB that are in no cache. The median pass counts, in
+ * the best of three orders.
  */
 #define _GNU_SOURCE
 #include <omp.h>
@@ -17,50 +18,53 @@
 #endif
 
 typedef float vector __attribute__((vector_size(32)));
+typedef int bits __attribute__((vector_size(32)));
 
 enum { ARRAY_BYTES = 64 << 20, LENGTH = ARRAY_BYTES / sizeof(vector), ARRAYS = 12, PASSES = 21 };
 
-static volatile float sink;
+enum { RUN = 1024 / sizeof(vector), MOST_STRANDS = 4 };
 
-static void read_one(vector *a)
+static volatile int sink;
+
+/* A thread may keep more of the memory busy by reading at several places at once. */
+#define FOR_EACH(i, strands)                                                                       \
+    _Pragma("omp for") for (long group = 0; group < LENGTH / (strands);                            \
+                            group +=                                                               \
+                            RUN) for (long strand = 0; strand < (strands);                         \
+                                      strand++) for (long i =                                      \
+                                                         strand * (LENGTH / (strands)) + group,    \
+                                                     end = i + RUN;                                \
+                                                     i < end; i++)
+
+static void read_one(vector *a, long strands)
 {
-#pragma omp parallel
-    {
-        vector sums[4] = {0};
-#pragma omp for
-        for (long i = 0; i < LENGTH; i += 4) {
-            for (int lane = 0; lane < 4; lane++)
-                sums[lane] += a[i + lane];
-        }
-        sink = (sums[0] + sums[1] + sums[2] + sums[3])[0];
-    }
+    bits seen = {0};
+    FOR_EACH(i, strands)
+        seen |= (bits)a[i];
+    sink = seen[0];
 }
 
-static void write_one(vector *a)
+static void write_one(vector *a, long strands)
 {
-#pragma omp parallel for
-    for (long i = 0; i < LENGTH; i++)
+    FOR_EACH(i, strands)
         STORE(a + i, (vector){1});
 }
 
-static void update(vector *a)
+static void update(vector *a, long strands)
 {
-#pragma omp parallel for
-    for (long i = 0; i < LENGTH; i++)
+    FOR_EACH(i, strands)
         a[i] += 1;
 }
 
-static void copy(vector *a)
+static void copy(vector *a, long strands)
 {
-#pragma omp parallel for
-    for (long i = 0; i < LENGTH; i++)
+    FOR_EACH(i, strands)
         STORE(a + i, a[LENGTH + i]);
 }
 
-static void combine(vector *a)
+static void combine(vector *a, long strands)
 {
-#pragma omp parallel for
-    for (long i = 0; i < LENGTH; i++)
+    FOR_EACH(i, strands)
         STORE(a + i, a[LENGTH + i] + a[2 * LENGTH + i]);
 }
 
@@ -69,16 +73,29 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static void measure(const char *name, void (*pass)(vector *), int arrays_moved, vector *memory)
+typedef void pass(vector *a, long strands);
+
+static double median_seconds(pass *run, long strands, vector *memory)
 {
     double seconds[PASSES];
     for (int i = 0; i < PASSES; i++) {
         double start = omp_get_wtime();
-        pass(memory + (long)(i * 3 % ARRAYS) * LENGTH);
+#pragma omp parallel
+        run(memory + (long)(i * 3 % ARRAYS) * LENGTH, strands);
         seconds[i] = omp_get_wtime() - start;
     }
     qsort(seconds, PASSES, sizeof *seconds, compare);
-    printf("%s %.0f\n", name, arrays_moved * (double)ARRAY_BYTES / seconds[PASSES / 2] / 1000);
+    return seconds[PASSES / 2];
+}
+
+static void measure(const char *name, pass *run, int arrays_moved, vector *memory)
+{
+    double best = median_seconds(run, 1, memory);
+    for (long strands = 2; strands <= MOST_STRANDS; strands *= 2) {
+        double seconds = median_seconds(run, strands, memory);
+        best = seconds < best ? seconds : best;
+    }
+    printf("%s %.0f\n", name, arrays_moved * (double)ARRAY_BYTES / best / 1000);
 }
 
 int main(void)

@@ -1,7 +1,6 @@
 """Looks for sizes, shapes and dtypes at which an op falls behind its peers."""
 
 import re
-import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -51,8 +50,9 @@ def on_transposed(name: str, **params: object) -> Json:
 
 
 def loose(case: Case) -> Case:
-    """The peers add and multiply in the operands' own precision, and often in order."""
-    return replace(case, tolerance=2e-2)
+    """The peers accumulate in the operands' own precision, and often in order."""
+    accumulates = re.search("sum|var|softmax|matmul", case.name)
+    return replace(case, tolerance=2e-2) if accumulates else case
 
 
 def total(array: Any, library: ModuleType) -> object:
@@ -143,7 +143,7 @@ Findings = dict[str, dict[str, tuple[float, float]]]
 def survey(
     service: Service, cases: list[Case], settings: Mapping[str, Setting], repeats: int
 ) -> Findings:
-    """A round trip is the same request on next to no elements."""
+    """A round trip is the same request on next to no elements, so it includes the planning."""
     findings: Findings = {case.name: {} for case in cases}
     for label, setting in settings.items():
         arrays, few = setting.arrays(), Setting((2, 2), setting.dtype).arrays()
@@ -156,6 +156,12 @@ def survey(
                 ours = max(times.pop("tensord") - times.pop("trip"), RESOLUTION_MS)
                 findings[case.name][label] = ours, min(times.values())
     return findings
+
+
+def cell(ours: float, peer: float) -> str:
+    if ours <= RESOLUTION_MS:
+        return "-"
+    return f"{peer / ours:.2f}" if peer / ours >= 0.5 else f"**{peer / ours:.2f}**"
 
 
 def growth(row: Mapping[str, tuple[float, float]]) -> str:
@@ -177,11 +183,7 @@ def run(report: Report, service: Service, only: str, repeats: int) -> None:
             continue
         report.table(title, *settings, *["time for 10 times the data"] * (settings is SIZES))
         for name, row in survey(service, chosen, settings, repeats).items():
-            found = [peer / ours for ours, peer in row.values()]
-            cells = [f"{ratio:.2f}" if ratio >= 0.5 else f"**{ratio:.2f}**" for ratio in found]
+            cells = [cell(*times) for times in row.values()]
             report.row(name, *cells, *([growth(row)] if settings is SIZES else []))
-            ratios += found
-    report.text(
-        f"Of {len(ratios)} cases, {sum(ratio < 0.5 for ratio in ratios)} are under 0.5; "
-        f"the geometric mean is {statistics.geometric_mean(ratios):.2f}."
-    )
+            ratios += [peer / ours for ours, peer in row.values() if ours > RESOLUTION_MS]
+    report.text(f"Of {len(ratios)} cases, {sum(ratio < 0.5 for ratio in ratios)} are under 0.5.")

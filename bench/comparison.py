@@ -14,9 +14,6 @@ from bench.report import Report, machine
 from bench.service import Service
 from bench.timing import medians
 
-# Below this, a case shows the cost of a round trip, or of a view or lazily zeroed pages.
-SHORTEST_COUNTED_MS = 1.0
-
 
 def sides(service: Service) -> str:
     info = json.loads(service.request("GET", "/v1/info"))
@@ -34,9 +31,9 @@ def measure_bandwidth() -> dict[str, float]:
 
 
 def compare(
-    report: Report, service: Service, cases: Iterable[Case], repeats: int
+    report: Report, service: Service, cases: Iterable[Case], repeats: int, shortest_ms: float
 ) -> dict[str, float]:
-    """Gives the ratio of each case that counts."""
+    """Gives the ratio of each case that counts: those that take a peer `shortest_ms` or more."""
     bandwidth = measure_bandwidth()
     rates = ", ".join(f"{mix} {rate / 1e6:.0f}" for mix, rate in bandwidth.items())
     report.text(f"{sides(service)}; medians of {repeats}, in ms. Bandwidth, in GB/s: {rates}.")
@@ -48,7 +45,7 @@ def compare(
             times = medians(checked_sides(case, service, arrays), repeats)
         peer = min(times["NumPy"], times["PyTorch"])
         ratio, share = peer / times["tensord"], ""
-        if peer >= SHORTEST_COUNTED_MS:
+        if peer >= shortest_ms:
             ratios[case.name] = ratio
         if case.traffic:
             mix, mib = case.traffic

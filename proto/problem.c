@@ -21,6 +21,7 @@ static const td_problem_type types[TD_STATUS_COUNT] = {
     [TD_NOT_ACCEPTABLE] = {406, "not_acceptable", "Not acceptable"},
     [TD_UNSUPPORTED_MEDIA_TYPE] = {415, "unsupported_media_type", "Unsupported media type"},
     [TD_LIMIT_EXCEEDED] = {413, "limit_exceeded", "Limit exceeded"},
+    [TD_TOO_SLOW] = {408, "too_slow", "Request too slow"},
 
     [TD_SESSION_NOT_FOUND] = {404, "session_not_found", "Session not found"},
     [TD_TENSOR_NOT_FOUND] = {404, "tensor_not_found", "Tensor not found"},

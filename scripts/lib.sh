@@ -33,7 +33,7 @@ install_build_packages() {
     grep --quiet '=jammy$' /etc/os-release || set -- libdragonbox-dev "$@"
     install_packages build-essential cmake ninja-build pkg-config libmicrohttpd-dev libcjson-dev \
         libopenblas-pthread-dev libsleef-dev libfast-float-dev libsqlite3-dev libpq-dev \
-        libxxhash-dev "$@"
+        libxxhash-dev libgnutls28-dev "$@"
 }
 
 # install_python_packages VENV REQUIREMENTS: does nothing if that file was installed as it is now.

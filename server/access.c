@@ -4,32 +4,22 @@
 
 #include <string.h>
 
-/* The time taken depends only on the length of `offered`, which its sender knows. */
-static bool equals_secret(const char *offered, const char *secret)
-{
-    size_t offered_length = strlen(offered);
-    size_t secret_length = strlen(secret);
-    volatile unsigned difference = offered_length != secret_length;
-    for (size_t i = 0; i < offered_length; i++)
-        difference |= (unsigned char)(offered[i] ^ secret[i % secret_length]);
-    return difference == 0;
-}
-
 /* What follows `prefix`, in any case, or NULL if `text` does not start with it. */
 static const char *after_prefix(const char *text, const char *prefix)
 {
     return strncasecmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
 }
 
-static td_status check_token(const char *authorization, const char *token, td_error *error)
+static td_status check_token(td_tenants *tenants, const char *authorization, td_caller *caller,
+                             td_error *error)
 {
     const char *offered = authorization ? after_prefix(authorization, "Bearer ") : NULL;
     if (!offered)
         return td_fail(error, TD_UNAUTHORIZED,
                        "this server needs a token: send 'Authorization: Bearer TOKEN'");
-    if (!equals_secret(offered + strspn(offered, " "), token))
-        return td_fail(error, TD_UNAUTHORIZED, "the bearer token is not valid");
-    return TD_OK;
+    *caller = td_tenants_identify(tenants, offered + strspn(offered, " "));
+    return caller->tenant ? TD_OK
+                          : td_fail(error, TD_UNAUTHORIZED, "the bearer token is not valid");
 }
 
 /* Any port will do, since a tunnel or a proxy may have changed it. */
@@ -46,16 +36,29 @@ static bool names_this_machine(const char *authority, const td_settings *setting
            td_is_loopback_address(host);
 }
 
-static bool is_own_origin(const char *origin, const char *host)
+static bool is_own_origin(const td_settings *settings, const char *origin, const char *host)
 {
-    const char *authority = after_prefix(origin, "http://");
+    const char *authority = after_prefix(origin, settings->tls_cert ? "https://" : "http://");
     return authority && host && !strcasecmp(authority, host);
 }
 
-td_status td_access_check(const td_settings *settings, const td_headers *headers, td_error *error)
+bool td_origin_is_listed(const td_settings *settings, const td_headers *headers)
 {
-    if (settings->token)
-        return check_token(headers->values[TD_HEADER_AUTHORIZATION], settings->token, error);
+    const char *origin = headers->values[TD_HEADER_ORIGIN];
+    const char *rest = origin ? settings->allowed_origins : NULL;
+    for (size_t length = 0; td_next_in_list(&rest, &length); rest += length) {
+        if (strncasecmp(rest, origin, length) == 0 && origin[length] == '\0')
+            return true;
+    }
+    return false;
+}
+
+td_status td_access_check(const td_settings *settings, td_tenants *tenants,
+                          const td_headers *headers, td_caller *caller, td_error *error)
+{
+    if (td_uses_tokens(settings))
+        return check_token(tenants, headers->values[TD_HEADER_AUTHORIZATION], caller, error);
+    *caller = (td_caller){td_default_tenant(tenants), .may_write = true};
     if (settings->no_auth)
         return TD_OK;
 
@@ -66,9 +69,10 @@ td_status td_access_check(const td_settings *settings, const td_headers *headers
                        "Host '%.255s' is not this machine; to serve other names, start tensord "
                        "with --token or --no-auth",
                        host);
-    if (origin && !is_own_origin(origin, host))
+    if (origin && !is_own_origin(settings, origin, host) && !td_origin_is_listed(settings, headers))
         return td_fail(error, TD_FORBIDDEN,
-                       "a page from Origin '%.255s' may not use a server that has no token",
+                       "a page from Origin '%.255s' may not use a server that has no token, "
+                       "unless --allow-origin lists it",
                        origin);
     return TD_OK;
 }

@@ -21,6 +21,7 @@ static const struct {
     [TD_HEADER_EXPECT] = {"Expect"},
     [TD_HEADER_ACCEPT] = {"Accept", true},
     [TD_HEADER_IDEMPOTENCY_KEY] = {"Idempotency-Key"},
+    [TD_HEADER_REQUEST_ID] = {"X-Request-Id", true},
     [TD_HEADER_IF_MATCH] = {"If-Match", true},
     [TD_HEADER_IF_NONE_MATCH] = {"If-None-Match", true},
     [TD_HEADER_IF_MODIFIED_SINCE] = {"If-Modified-Since"},

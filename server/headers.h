@@ -16,6 +16,7 @@ typedef enum td_header {
     TD_HEADER_EXPECT,
     TD_HEADER_ACCEPT,
     TD_HEADER_IDEMPOTENCY_KEY,
+    TD_HEADER_REQUEST_ID,
 
     /* The conditional headers come last. */
     TD_HEADER_IF_MATCH,

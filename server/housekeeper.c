@@ -10,7 +10,6 @@
 
 struct td_housekeeper {
     td_service *service;
-    td_peers *peers;
     pthread_t thread;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -22,7 +21,7 @@ struct td_housekeeper {
 
 static bool workers_are_busy(const td_housekeeper *housekeeper)
 {
-    td_workload workload = td_workers_measure(housekeeper->service->workers);
+    td_workload workload = td_workers_measure(housekeeper->service->workers, NULL);
     return workload.running + workload.waiting > 0;
 }
 
@@ -53,9 +52,10 @@ static void *keep_house(void *context)
     td_housekeeper *housekeeper = context;
     int64_t tidy_at_ns = td_now_ns() + TIDY_INTERVAL;
     while (rest(housekeeper, tidy_at_ns)) {
-        td_peers_sweep(housekeeper->peers);
+        td_peers_sweep(housekeeper->service->peers);
         td_workers_flush_stopped(housekeeper->service->workers);
         if (td_now_ns() >= tidy_at_ns) {
+            td_peers_patrol(housekeeper->service->peers);
             td_service_tidy(housekeeper->service);
             tidy_at_ns = td_now_ns() + TIDY_INTERVAL;
         }
@@ -63,12 +63,12 @@ static void *keep_house(void *context)
     return NULL;
 }
 
-td_housekeeper *td_housekeeper_start(td_service *service, td_peers *peers)
+td_housekeeper *td_housekeeper_start(td_service *service)
 {
     td_housekeeper *housekeeper = malloc(sizeof *housekeeper);
     if (!housekeeper)
         return NULL;
-    *housekeeper = (td_housekeeper){.service = service, .peers = peers};
+    *housekeeper = (td_housekeeper){.service = service};
     pthread_mutex_init(&housekeeper->lock, NULL);
 
     pthread_condattr_t monotonic;

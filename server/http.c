@@ -11,6 +11,7 @@
 #include "server/housekeeper.h"
 #include "server/limits.h"
 #include "server/response.h"
+#include "server/tls.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,7 @@ enum {
 
 struct td_http {
     td_service *service;
-    td_peers *peers;
+    td_tls tls;
     td_housekeeper *housekeeper;
     struct MHD_Daemon *daemon;
 };
@@ -46,6 +47,13 @@ typedef struct exchange {
 static int64_t discard_limit(const td_http *http)
 {
     return td_max(http->service->settings->max_request, LEAST_DISCARD_LIMIT);
+}
+
+static enum MHD_Result respond(exchange *call)
+{
+    if (!td_peer_enter(call->peer, TD_PEER_READING))
+        return MHD_NO;
+    return td_respond(call->connection, &call->request, call->status);
 }
 
 /* Workers. */
@@ -107,8 +115,14 @@ static enum MHD_Result take_header(void *context, enum MHD_ValueKind kind, const
 {
     (void)kind;
     exchange *call = context;
-    call->status =
-        td_headers_add(&call->request.headers, &call->request.job, name, value ? value : "");
+    td_job *job = &call->request.job;
+
+    /* Version 0.9 joins a folded line to the header's name, which it moves past the value to do so.
+     */
+    bool is_folded = value && (uintptr_t)name > (uintptr_t)value;
+    call->status = is_folded
+                       ? td_fail(&job->error, TD_BAD_REQUEST, "a header is folded over two lines")
+                       : td_headers_add(&call->request.headers, job, name, value ? value : "");
     return call->status == TD_OK ? MHD_YES : MHD_NO;
 }
 
@@ -150,16 +164,19 @@ static enum MHD_Result await_body(const td_http *http, exchange *call)
     if (call->status != TD_OK &&
         (td_header_is(&request->headers, TD_HEADER_EXPECT, "100-continue") ||
          request->body_length > discard_limit(http)))
-        return td_respond(call->connection, request, call->status);
-    return MHD_YES;
+        return respond(call);
+    return td_peer_enter(call->peer, TD_PEER_SENDING) ? MHD_YES : MHD_NO;
 }
 
 static enum MHD_Result begin(const td_http *http, exchange *call, const char *method,
                              const char *raw_path)
 {
+    if (!td_peer_enter(call->peer, TD_PEER_WAITING))
+        return MHD_NO;
+    call->request.is_surplus = td_peer_is_surplus(call->peer);
     call->status = read_framing(call);
     if (call->status != TD_OK)
-        return td_respond(call->connection, &call->request, call->status);
+        return respond(call);
     call->status = admit(call, method, raw_path);
     return call->status == TD_NEEDS_WORKER ? hand_over(http, call) : await_body(http, call);
 }
@@ -185,13 +202,15 @@ static enum MHD_Result receive(const td_http *http, exchange *call, const char *
 static enum MHD_Result conclude(const td_http *http, exchange *call)
 {
     if (call->status == TD_OK && call->phase == READING_BODY) {
+        if (!td_peer_enter(call->peer, TD_PEER_WAITING))
+            return MHD_NO;
         call->phase = SERVING;
         call->status = td_request_serve(&call->request);
         if (call->status == TD_NEEDS_WORKER)
             return MHD_YES;
     }
     if (call->status != TD_NEEDS_WORKER)
-        return td_respond(call->connection, &call->request, call->status);
+        return respond(call);
     return hand_over(http, call);
 }
 
@@ -236,8 +255,10 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 {
     (void)context, (void)connection, (void)how;
     exchange *call = *state;
-    if (call)
+    if (call) {
+        (void)!td_peer_enter(call->peer, TD_PEER_IDLE);
         td_request_finish(&call->request);
+    }
     free(call);
     *state = NULL;
 }
@@ -248,7 +269,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     const td_http *http = context;
     if (event == MHD_CONNECTION_NOTIFY_STARTED)
         *peer = td_peers_add(
-            http->peers,
+            http->service->peers,
             MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
     else if (*peer)
         td_peer_remove(*peer);
@@ -266,40 +287,48 @@ static size_t leave_escaped(void *context, struct MHD_Connection *connection, ch
 static struct MHD_Daemon *start_daemon(td_http *http, int socket)
 {
     unsigned io_threads = (unsigned)td_min(http->service->settings->threads, MAX_IO_THREADS);
+    bool encrypts = http->tls.key.data != NULL;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, socket},
         {MHD_OPTION_THREAD_POOL_SIZE, io_threads > 1 ? io_threads : 0}, /* 0 means one thread */
-        {MHD_OPTION_CONNECTION_LIMIT, http->service->max_connections},
+        {MHD_OPTION_CONNECTION_LIMIT, http->service->max_connections + TD_SPARE_CONNECTIONS},
         {MHD_OPTION_CONNECTION_TIMEOUT, TD_IDLE_SECONDS},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, TD_MAX_HEADER_BYTES},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, http},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, http},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_escaped},
+        {encrypts ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, http->tls.chain.data},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, http->tls.key.data},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TD_TLS_PRIORITIES},
         {MHD_OPTION_END},
     };
-    return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-                            on_request, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME;
+    return MHD_start_daemon(flags | (encrypts ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, http,
+                            MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+}
+
+static td_status start(td_http *http, int socket, td_error *error)
+{
+    TD_TRY(td_tls_load(http->service->settings, &http->tls, error));
+    http->housekeeper = td_housekeeper_start(http->service);
+    http->daemon = http->housekeeper ? start_daemon(http, socket) : NULL;
+    if (http->daemon)
+        return TD_OK;
+    return td_fail(error, TD_OVERLOADED,
+                   "the system refused the threads or the files to start the HTTP server");
 }
 
 td_status td_http_start(td_service *service, const td_listener *listener, td_http **http,
                         td_error *error)
 {
-    td_http *started = calloc(1, sizeof *started);
-    if (!started)
+    *http = calloc(1, sizeof **http);
+    if (!*http)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start the HTTP server");
-    started->service = service;
-    started->peers = td_peers_new();
-    if (started->peers)
-        started->housekeeper = td_housekeeper_start(service, started->peers);
-    if (started->housekeeper)
-        started->daemon = start_daemon(started, listener->socket);
-    if (!started->daemon) {
-        td_http_stop(started);
-        return td_fail(error, TD_OVERLOADED,
-                       "the system refused the threads or the files to start the HTTP server");
-    }
-    *http = started;
-    return TD_OK;
+    (*http)->service = service;
+    td_status status = start(*http, listener->socket, error);
+    if (status != TD_OK)
+        td_http_stop(*http);
+    return status;
 }
 
 /* The library aborts if it is stopped with a connection suspended, so all who resume them go first.
@@ -313,7 +342,6 @@ void td_http_stop(td_http *http)
         MHD_stop_daemon(http->daemon);
     if (http->housekeeper)
         td_housekeeper_free(http->housekeeper);
-    if (http->peers)
-        td_peers_free(http->peers);
+    td_tls_free(&http->tls);
     free(http);
 }

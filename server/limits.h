@@ -2,8 +2,13 @@
 #pragma once
 
 enum {
-    /* Or fewer, if the process may not open that many files. */
-    TD_MAX_CONNECTIONS = 16384,
+    /* Beyond --max-connections: accepted only to be refused by name, or to answer a probe. */
+    TD_SPARE_CONNECTIONS = 64,
+
+    /* A transfer that stays below this for --stall-timeout is dropped. */
+    TD_LEAST_BYTES_A_SECOND = 1024,
+
+    TD_MAX_REQUEST_ID_BYTES = 128,
 
     /* Longer than cloud load balancers keep theirs, so that they never reuse a closed one. */
     TD_IDLE_SECONDS = 620,

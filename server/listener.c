@@ -62,11 +62,12 @@ static td_status listen_at(const td_settings *settings, const struct addrinfo *a
                            td_listener *listener, td_error *error)
 {
     endpoint wanted = endpoint_of(address->ai_addr, address->ai_addrlen);
-    if (!settings->token && !settings->no_auth && !td_is_loopback_address(wanted.host))
-        return td_fail(error, TD_FORBIDDEN,
-                       "--host %s can be reached from other machines: set TENSORD_TOKEN or --token "
-                       "to require a bearer token, or pass --no-auth to serve anyone",
-                       settings->host);
+    if (!td_uses_tokens(settings) && !settings->no_auth && !td_is_loopback_address(wanted.host))
+        return td_fail(
+            error, TD_FORBIDDEN,
+            "--host %s can be reached from other machines: set TENSORD_TOKEN, --token "
+            "or --tokens-file to require a bearer token, or pass --no-auth to serve anyone",
+            settings->host);
 
     listener->socket = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listener->socket >= 0 && bind_and_listen(address, listener))

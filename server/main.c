@@ -8,72 +8,79 @@
 
 enum { EXIT_USAGE = 2 };
 
-/* Call before any thread starts: each inherits the mask, so only sigwait takes these signals. */
-static sigset_t reserve_stop_signals(void)
+/* Call before any thread starts: each inherits the mask, so only this one takes these signals. */
+static sigset_t reserve_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     return signals;
 }
 
+/* Takes one signal, if it comes within `ns`, and says whether it is an order to stop. */
+static bool is_told_to_stop(td_service *service, const sigset_t *signals, int64_t ns)
+{
+    int received = sigtimedwait(signals, NULL, &(struct timespec){ns / TD_SECOND, ns % TD_SECOND});
+    if (received == SIGHUP)
+        td_service_reload(service);
+    return received == SIGTERM || received == SIGINT;
+}
+
 /* Serves on while balancers notice that /readyz fails, until --drain-delay or a second signal. */
-static void take_leave(td_service *service, const sigset_t *stop_signals)
+static void take_leave(td_service *service, const sigset_t *signals)
 {
     int64_t left_ns = service->settings->drain_delay_ns;
     int64_t until_ns = td_now_ns() + left_ns;
     service->phase = TD_LEAVING;
-    fprintf(stderr, "tensord: shutting down\n");
-
-    for (; left_ns > 0; left_ns = until_ns - td_now_ns()) {
-        const struct timespec pause = {left_ns / TD_SECOND, left_ns % TD_SECOND};
-        if (sigtimedwait(stop_signals, NULL, &pause) > 0)
-            return;
-    }
+    td_log(TD_INFO, "shutting down");
+    while (left_ns > 0 && !is_told_to_stop(service, signals, left_ns))
+        left_ns = until_ns - td_now_ns();
 }
 
 /* Waits for the requests in flight, until --drain-timeout or another signal. */
-static void drain(td_service *service, const sigset_t *stop_signals)
+static void drain(td_service *service, const sigset_t *signals)
 {
-    const struct timespec pause = {.tv_nsec = 5 * TD_MILLISECOND};
     int64_t give_up_ns = td_now_ns() + service->settings->drain_timeout_ns;
     service->phase = TD_DRAINING;
 
     while (service->in_flight > 0) {
-        if (td_now_ns() >= give_up_ns || sigtimedwait(stop_signals, NULL, &pause) > 0) {
-            fprintf(stderr, "tensord: abandoning %d request(s)\n", (int)service->in_flight);
+        if (td_now_ns() >= give_up_ns || is_told_to_stop(service, signals, 5 * TD_MILLISECOND)) {
+            td_log(TD_WARN, "abandoning %d request(s)", (int)service->in_flight);
             return;
         }
     }
 }
 
-static td_status serve(td_service *service, const sigset_t *stop_signals, td_error *error)
+static td_status serve(td_service *service, const sigset_t *signals, td_error *error)
 {
     td_listener listener;
     td_http *http = NULL;
     TD_TRY(td_listener_open(service->settings, &listener, error));
     TD_TRY(td_http_start(service, &listener, &http, error));
-    fprintf(stderr, "tensord %s: listening on http://%s (%s, %" PRId64 " threads)\n", TD_RELEASE,
-            listener.authority, td_cpu_level(service->devices.all[0]), service->settings->threads);
+    td_log(TD_INFO, "tensord %s is listening on %s://%s (%s, %" PRId64 " threads)", TD_RELEASE,
+           service->settings->tls_cert ? "https" : "http", listener.authority,
+           td_cpu_level(service->devices.all[0]), service->settings->threads);
 
-    int received = 0;
-    sigwait(stop_signals, &received);
-    take_leave(service, stop_signals);
-    drain(service, stop_signals);
+    while (!is_told_to_stop(service, signals, INT32_MAX * TD_SECOND)) {
+    }
+    take_leave(service, signals);
+    drain(service, signals);
     td_http_stop(http);
     return TD_OK;
 }
 
 static td_status run(const td_settings *settings, td_error *error)
 {
-    sigset_t stop_signals = reserve_stop_signals();
+    sigset_t signals = reserve_signals();
+    td_log_from(settings->log_level);
     td_service service;
     td_status status = td_service_open(&service, settings, error);
     if (status == TD_OK)
-        status = serve(&service, &stop_signals, error);
+        status = serve(&service, &signals, error);
     td_service_close(&service);
     return status;
 }

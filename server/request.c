@@ -3,10 +3,12 @@
 #include "core/base/checked.h"
 #include "core/base/name.h"
 #include "core/cpu/cpu.h"
+#include "core/ops/scalar/scalar.h"
 #include "server/access.h"
 #include "server/fingerprint.h"
 #include "server/limits.h"
 #include "server/quantity.h"
+#include "server/record.h"
 #include "server/routes/routes.h"
 
 #include <string.h>
@@ -16,17 +18,33 @@ static const td_answer unanswered = {.http_status = 200};
 void td_request_init(td_request *request, td_service *service)
 {
     request->service = service;
+    request->began_ns = td_now_ns();
     request->answer = unanswered;
-    td_job_init(&request->job, service->tenant, service->budget);
+    td_job_init(&request->job, "", service->reserve);
     request->job.hurried = true;
     request->job.pool = td_cpu_pool(service->devices.all[0]);
 }
 
 void td_request_finish(td_request *request)
 {
+    td_record_request(request);
     td_job_finish(&request->job);
     if (request->in_flight)
-        td_service_leave(request->service);
+        td_service_leave(request->service, request->caller.tenant);
+}
+
+const char *td_request_id(td_request *request)
+{
+    const char *given = request->headers.values[TD_HEADER_REQUEST_ID];
+    if (given && *given && strlen(given) <= TD_MAX_REQUEST_ID_BYTES && td_is_visible_ascii(given))
+        return given;
+    if (!*request->made_id) {
+        td_service *service = request->service;
+        uint64_t bits = td_random_u64(service->ids_made++, service->secret);
+        for (size_t i = 0; i < sizeof request->made_id - 1; i++, bits >>= 4)
+            request->made_id[i] = "0123456789abcdef"[bits & 15];
+    }
+    return request->made_id;
 }
 
 static bool has_trait(const td_request *request, td_route_trait trait)
@@ -34,28 +52,60 @@ static bool has_trait(const td_request *request, td_route_trait trait)
     return request->route && request->route->traits & trait;
 }
 
+td_status td_request_check_may_write(td_request *request)
+{
+    if (request->caller.may_write)
+        return TD_OK;
+    return td_fail(&request->job.error, TD_FORBIDDEN,
+                   "this token may read and compute, but not write");
+}
+
+static td_status admit(td_request *request)
+{
+    td_service *service = request->service;
+    td_job *job = &request->job;
+    td_caller caller = {0};
+    if (request->is_surplus)
+        return td_fail(&job->error, TD_OVERLOADED,
+                       "--max-connections, which is %d, are open already",
+                       service->max_connections);
+    TD_TRY(td_access_check(service->settings, service->tenants, &request->headers, &caller,
+                           &job->error));
+    request->caller = caller;
+    TD_TRY(td_service_enter(service, caller.tenant, &job->error));
+    request->in_flight = true;
+    job->tenant = caller.tenant->name;
+    job->gate = caller.tenant->gate;
+    job->lasting_budget = caller.tenant->budget;
+    if (!has_trait(request, TD_ROUTE_ON_RESERVE))
+        job->budget = caller.tenant->budget;
+    if (has_trait(request, TD_ROUTE_WRITES) && !has_trait(request, TD_ROUTE_COMPUTES))
+        return td_request_check_may_write(request);
+    return TD_OK;
+}
+
 /* Access comes before any other error, so that a stranger learns nothing. */
 td_status td_request_route(td_request *request, const char *method, const char *raw_path)
 {
-    td_service *service = request->service;
-    td_error *error = &request->job.error;
-    request->is_head = !strcmp(method, "HEAD");
-    td_status found =
-        td_route_find(method, raw_path, &request->route, &request->allowed_methods, error);
-    if (!has_trait(request, TD_ROUTE_OPEN)) {
-        TD_TRY(td_access_check(service->settings, &request->headers, error));
-        TD_TRY(td_service_enter(service, error));
-        request->in_flight = true;
+    if (td_origin_is_listed(request->service->settings, &request->headers))
+        request->listed_origin = request->headers.values[TD_HEADER_ORIGIN];
+    if (request->listed_origin && !strcmp(method, "OPTIONS")) {
+        request->route = td_preflight_route();
+        return TD_OK;
     }
+    request->is_head = !strcmp(method, "HEAD");
+    td_status found = td_route_find(method, raw_path, &request->route, &request->allowed_methods,
+                                    &request->job.error);
+    if (!has_trait(request, TD_ROUTE_OPEN))
+        TD_TRY(admit(request));
     TD_TRY(found);
-
-    if (has_trait(request, TD_ROUTE_ON_RESERVE))
-        request->job.budget = service->reserve;
     return td_route_read_names(request, raw_path);
 }
 
 td_status td_request_add_query(td_request *request, const char *raw_key, const char *raw_value)
 {
+    if (request->route == td_preflight_route())
+        return TD_OK;
     return td_query_add(&request->query, &request->job, request->route->keys | TD_KEY(TIMEOUT),
                         raw_key, raw_value);
 }
@@ -262,6 +312,7 @@ static td_status run_on_session(td_request *request, td_once *once)
 
 td_status td_request_run(td_request *request)
 {
+    request->program.most_returned_bytes = request->service->settings->max_reply;
     if (!request->session)
         return td_store_run_alone(request->service->store, &request->job,
                                   request->query.values[TD_QUERY_DEVICE], &request->program,

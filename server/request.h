@@ -23,6 +23,7 @@ typedef enum td_method {
     TD_POST,
     TD_PATCH,
     TD_DELETE,
+    TD_OPTIONS,
     TD_OTHER_METHOD
 } td_method;
 
@@ -34,7 +35,11 @@ typedef struct td_request {
     td_service *service;
     td_job job;
 
-    /* What was asked. */
+    /* Who asked, and what. */
+    td_caller caller;          /* with no tenant until it is admitted, and on an open route */
+    const char *listed_origin; /* its Origin, if --allow-origin has that */
+    int64_t began_ns;
+    char made_id[17];
     td_headers headers;
     int64_t body_length; /* or TD_UNKNOWN_LENGTH */
     const struct td_route *route;
@@ -56,6 +61,7 @@ typedef struct td_request {
 
     /* How far it has come. */
     bool in_flight;
+    bool is_surplus;     /* its connection is one too many; the HTTP layer sets this */
     bool has_no_session; /* so its body is read only to know whether it is a repeat */
     bool decoded;
     bool may_follow; /* it is a write to a session, with nothing left to do first */
@@ -70,11 +76,16 @@ typedef struct td_request {
     bool created_session;
 
     td_answer answer;
+    int sent_http_status; /* 0 until a reply is begun */
+    td_status sent_status;
 } td_request;
 
 /* For zeroed memory. */
 void td_request_init(td_request *request, td_service *service);
 void td_request_finish(td_request *request);
+
+/* Its X-Request-Id, if that is usable; or else one made for it. */
+const char *td_request_id(td_request *request);
 
 /* The one point of admission: finds the route, and decides whether this client may use it now. */
 TD_MUST_CHECK td_status td_request_route(td_request *request, const char *method,
@@ -92,6 +103,9 @@ TD_MUST_CHECK td_status td_request_serve(td_request *request);
 
 /* Lends a request that `may_follow` to a leader. Once that is done, call td_request_serve again. */
 td_run *td_request_follow(td_request *request);
+
+/* For routes: TD_FORBIDDEN for a read token. */
+TD_MUST_CHECK td_status td_request_check_may_write(td_request *request);
 
 /* For routes: calls `write` with the request's Idempotency-Key, or with NULL if it has none. */
 TD_MUST_CHECK td_status td_request_write(td_request *request,

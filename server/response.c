@@ -64,7 +64,7 @@ static struct MHD_Response *new_body(td_reply *reply)
     return MHD_create_response_from_callback(length, COPY_BUFFER_BYTES, read_segments, reply, NULL);
 }
 
-/* Headers. None holds a client's text. */
+/* Headers. A client's text gets here only as its id, which is checked, or as a listed origin. */
 
 /* A NULL value adds nothing. The library refuses an empty one, but a space reads the same. */
 static bool add_header(struct MHD_Response *response, const char *name, const char *value)
@@ -121,17 +121,42 @@ static bool add_problem_headers(struct MHD_Response *response, const td_request 
     }
 }
 
+static bool add_cors_headers(struct MHD_Response *response, const td_request *request)
+{
+    if (!add_header(response, "Access-Control-Allow-Origin", request->listed_origin))
+        return false;
+    if (request->route != td_preflight_route())
+        return add_header(response, "Access-Control-Expose-Headers",
+                          "ETag, Location, Retry-After, Tensor-Dtype, Tensor-Shape, X-Request-Id");
+    return add_header(response, "Access-Control-Allow-Methods",
+                      "GET, HEAD, PUT, POST, PATCH, DELETE") &&
+           add_header(response, "Access-Control-Allow-Headers",
+                      "Authorization, Content-Type, Idempotency-Key, If-Match, If-None-Match, "
+                      "X-Request-Id") &&
+           add_header(response, "Access-Control-Max-Age", "600");
+}
+
+static bool add_common_headers(struct MHD_Response *response, td_request *request)
+{
+    bool closes = request->service->phase != TD_SERVING || request->is_surplus;
+    return add_header(response, "X-Request-Id", td_request_id(request)) &&
+           add_header(response, "Connection", closes ? "close" : NULL) &&
+           add_header(response, "Vary",
+                      request->service->settings->allowed_origins ? "Origin" : NULL) &&
+           (!request->listed_origin || add_cors_headers(response, request));
+}
+
 /* Sending. */
 
 /* Takes over `response`, which may be NULL if it is not `complete`. */
-static enum MHD_Result queue(struct MHD_Connection *connection, const td_request *request,
+static enum MHD_Result queue(struct MHD_Connection *connection, td_request *request,
                              int http_status, struct MHD_Response *response, bool complete)
 {
-    if (complete && request->service->phase != TD_SERVING)
-        complete = add_header(response, "Connection", "close");
-    enum MHD_Result result =
-        complete ? MHD_queue_response(connection, (unsigned)http_status, response) : MHD_NO;
+    enum MHD_Result result = complete && add_common_headers(response, request)
+                                 ? MHD_queue_response(connection, (unsigned)http_status, response)
+                                 : MHD_NO;
     MHD_destroy_response(response);
+    request->sent_http_status = result == MHD_YES ? http_status : 0;
     return result;
 }
 
@@ -155,11 +180,12 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection, td_request
                      settle_framing(response, request));
 }
 
-static enum MHD_Result send_problem(struct MHD_Connection *connection, const td_request *request)
+static enum MHD_Result send_problem(struct MHD_Connection *connection, td_request *request)
 {
     char text[TD_PROBLEM_SIZE];
     size_t length = td_problem_write(&request->job.error, text);
     int http_status = td_problem_type_of(request->job.error.code)->http_status;
+    request->sent_status = request->job.error.code;
     struct MHD_Response *response =
         MHD_create_response_from_buffer(length, text, MHD_RESPMEM_MUST_COPY);
     return queue(connection, request, http_status, response,

@@ -6,17 +6,19 @@
 #include "server/limits.h"
 #include "server/quantity.h"
 
+#include <malloc.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 
 /* Long enough that a client's next request of the same size finds warm pages. */
 #define IDLE_BLOCK_AGE (10 * TD_SECOND)
 
 /* Raises the soft limit on open files, which is often 1,024, as far as is useful and allowed. */
-static int claim_connections(void)
+static int claim_connections(int64_t connections)
 {
-    const rlim_t for_other_uses = 128;
-    const rlim_t wanted = TD_MAX_CONNECTIONS + for_other_uses;
+    const rlim_t for_other_uses = 128 + TD_SPARE_CONNECTIONS;
+    const rlim_t wanted = (rlim_t)connections + for_other_uses;
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
 
@@ -24,21 +26,27 @@ static int claim_connections(void)
     if (files.rlim_cur < raised.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
         files = raised;
     if (files.rlim_cur >= wanted)
-        return TD_MAX_CONNECTIONS;
-    return (int)td_max((int64_t)(files.rlim_cur - for_other_uses), (int64_t)files.rlim_cur / 2);
+        return (int)connections;
+    return (int)td_max((int64_t)(files.rlim_cur - for_other_uses),
+                       td_min((int64_t)files.rlim_cur / 4, connections));
 }
 
 static td_status allocate_parts(td_service *service, td_error *error)
 {
-    service->heap = td_heap_new((size_t)service->settings->max_memory);
-    service->budget = td_budget_new(service->heap, SIZE_MAX);
+    const td_settings *settings = service->settings;
+    service->heap = td_heap_new((size_t)settings->max_memory);
     service->reserve_heap = td_heap_new(TD_RESERVE_BYTES);
     service->reserve = td_budget_new(service->reserve_heap, SIZE_MAX);
-    service->workers = td_workers_new(service->settings->max_queue);
-    if (service->heap && service->budget && service->reserve_heap && service->reserve &&
-        service->workers)
-        return TD_OK;
-    return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start with");
+    service->workers = td_workers_new(settings->max_queue, settings->tokens_file != NULL);
+    service->metrics = td_metrics_new();
+    service->peers = td_peers_new((td_peer_rules){
+        service->max_connections, settings->stall_timeout_ns, settings->tls_cert != NULL});
+    if (!service->peers || !service->heap || !service->reserve_heap || !service->reserve ||
+        !service->workers || !service->metrics)
+        return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start with");
+    if (getrandom(&service->secret, sizeof service->secret, 0) != sizeof service->secret)
+        return td_fail(error, TD_OVERLOADED, "the system gave no random bytes");
+    return td_tenants_open(settings, service->heap, &service->tenants, error);
 }
 
 static td_status open_devices(td_service *service, td_error *error)
@@ -56,7 +64,7 @@ static td_status open_devices(td_service *service, td_error *error)
 
 static void report(const char *message)
 {
-    fprintf(stderr, "tensord: %s\n", message);
+    td_log(TD_ERROR, "%s", message);
 }
 
 static td_status open_store(td_service *service, td_error *error)
@@ -68,8 +76,8 @@ static td_status open_store(td_service *service, td_error *error)
 
 td_status td_service_open(td_service *service, const td_settings *settings, td_error *error)
 {
-    *service = (td_service){
-        .settings = settings, .max_connections = claim_connections(), .tenant = "default"};
+    *service = (td_service){.settings = settings,
+                            .max_connections = claim_connections(settings->max_connections)};
     TD_TRY(allocate_parts(service, error));
     TD_TRY(open_devices(service, error));
     return open_store(service, error);
@@ -79,12 +87,15 @@ void td_service_close(td_service *service)
 {
     if (service->workers)
         td_workers_free(service->workers);
+    if (service->peers)
+        td_peers_free(service->peers);
     td_store_close(service->store);
     for (int i = service->devices.count - 1; i >= 0; i--)
         service->devices.all[i]->close(service->devices.all[i]);
     td_budget_free(service->reserve);
     td_heap_free(service->reserve_heap);
-    td_budget_free(service->budget);
+    td_tenants_free(service->tenants);
+    td_metrics_free(service->metrics);
     td_heap_free(service->heap);
 }
 
@@ -97,22 +108,46 @@ td_status td_service_check_phase(const td_service *service, td_service_phase lat
 }
 
 /* Counting comes first, so that a drain which sees no requests has missed none. */
-td_status td_service_enter(td_service *service, td_error *error)
+td_status td_service_enter(td_service *service, td_tenant *tenant, td_error *error)
 {
     service->in_flight++;
+    tenant->in_flight++;
     td_status status = td_service_check_phase(service, TD_LEAVING, error);
     if (status != TD_OK)
-        td_service_leave(service);
+        td_service_leave(service, tenant);
     return status;
 }
 
-void td_service_leave(td_service *service)
+void td_service_leave(td_service *service, td_tenant *tenant)
 {
+    if (!service->has_worked)
+        service->has_worked = true;
+    tenant->in_flight--;
     service->in_flight--;
+}
+
+void td_service_reload(td_service *service)
+{
+    size_t count = 0;
+    td_error error;
+    if (!service->settings->tokens_file) {
+        td_log(TD_INFO, "there is no --tokens-file to reload");
+        return;
+    }
+    bool reloaded = td_tenants_reload(service->tenants, &count, &error) == TD_OK;
+    td_metrics_note_reload(service->metrics, reloaded);
+    if (reloaded)
+        td_log(TD_INFO, "reloaded %zu token(s)", count);
+    else
+        td_log(TD_ERROR, "the old tokens stay in force: %s", error.detail);
 }
 
 void td_service_tidy(td_service *service)
 {
     td_heap_trim(service->heap, IDLE_BLOCK_AGE);
     td_heap_trim(service->reserve_heap, IDLE_BLOCK_AGE);
+    if (td_now_ns() < service->trim_at_ns || !atomic_exchange(&service->has_worked, false))
+        return;
+    malloc_trim(0); /* small blocks, and the libraries' own */
+    service->trim_at_ns = td_now_ns() + IDLE_BLOCK_AGE;
 }

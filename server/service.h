@@ -1,9 +1,10 @@
-/* What every request shares: memory, devices, the store, the workers, and whether to take on more
- * work. */
+/* What every request shares, and whether to take on more work. */
 #pragma once
 
 #include "core/store/store.h"
-#include "server/settings.h"
+#include "server/metrics.h"
+#include "server/peers.h"
+#include "server/tenants.h"
 #include "server/workers.h"
 
 #include <stdatomic.h>
@@ -16,11 +17,9 @@ typedef enum td_service_phase {
 
 typedef struct td_service {
     const td_settings *settings;
-    int max_connections;
-
+    int max_connections; /* --max-connections, or as many as the process may have files for */
     td_heap *heap;
-    const char *tenant; /* the only one */
-    td_budget *budget;  /* and its share, which is everything */
+    td_tenants *tenants;
 
     /* Lets a full server report and free memory, and answer a write that it has committed. */
     td_heap *reserve_heap;
@@ -29,9 +28,17 @@ typedef struct td_service {
     td_devices devices;
     td_store *store;
     td_workers *workers;
+    td_peers *peers;
+    td_metrics *metrics;
+
+    /* For making request ids. */
+    uint64_t secret;
+    _Atomic uint64_t ids_made;
 
     _Atomic td_service_phase phase;
-    atomic_int in_flight; /* requests admitted and not yet answered in full */
+    atomic_int in_flight;   /* requests admitted and not yet answered in full */
+    atomic_bool has_worked; /* since memory was last returned */
+    int64_t trim_at_ns;
 } td_service;
 
 /* Borrows `settings`. Call td_service_close whether or not this fails. */
@@ -44,8 +51,11 @@ TD_MUST_CHECK td_status td_service_check_phase(const td_service *service, td_ser
                                                td_error *error);
 
 /* Counts a request as in flight until td_service_leave, or refuses it. */
-TD_MUST_CHECK td_status td_service_enter(td_service *service, td_error *error);
-void td_service_leave(td_service *service);
+TD_MUST_CHECK td_status td_service_enter(td_service *service, td_tenant *tenant, td_error *error);
+void td_service_leave(td_service *service, td_tenant *tenant);
+
+/* Reads --tokens-file again, if there is one, and logs how that went. */
+void td_service_reload(td_service *service);
 
 /* Returns long-idle memory to the system. */
 void td_service_tidy(td_service *service);

@@ -4,6 +4,7 @@
 #include "core/base/host.h"
 #include "core/base/suggest.h"
 #include "server/quantity.h"
+#include "server/tokens.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -13,7 +14,18 @@
 
 enum { MAX_THREADS = 1024, LONGEST_NAME = 40 };
 
-typedef enum value_kind { TEXT, PLACE, TOKEN, SWITCH, COUNT, SIZE, DURATION, DELAY } value_kind;
+typedef enum value_kind {
+    TEXT,
+    PLACE,
+    TOKEN,
+    ORIGINS,
+    SWITCH,
+    LEVEL,
+    COUNT,
+    SIZE,
+    DURATION,
+    DELAY
+} value_kind;
 
 typedef struct setting {
     const char *flag;
@@ -44,16 +56,29 @@ static const setting all_settings[] = {
      "the same for each GPU (default: 75% of its memory)", 16 << 20, INT64_MAX},
     {"--max-request", "SIZE", SIZE, FIELD(max_request), "16G", "the largest request body", 1,
      INT64_MAX},
+    {"--max-reply", "SIZE", SIZE, FIELD(max_reply), "64G", "the tensors of one reply", 1,
+     INT64_MAX},
+    {"--max-connections", "N", COUNT, FIELD(max_connections), "16384", "open at once", 1, 1 << 24},
     {"--max-queue", "N", COUNT, FIELD(max_queue), "4096", "requests that may wait for a worker", 1,
      INT32_MAX},
     {"--timeout", "SECONDS", DURATION, FIELD(timeout_ns), "60",
      "queueing and compute for one request"},
+    {"--stall-timeout", "SECONDS", DURATION, FIELD(stall_timeout_ns), "60",
+     "how long a transfer may move under 1 KiB a second"},
     {"--drain-delay", "SECONDS", DELAY, FIELD(drain_delay_ns), "0",
      "how long a shutdown serves on while /readyz fails"},
     {"--drain-timeout", "SECONDS", DURATION, FIELD(drain_timeout_ns), "60",
      "how long a shutdown waits for requests in flight"},
     {"--token", "TOKEN", TOKEN, FIELD(token), NULL, "require this bearer token"},
+    {"--tokens-file", "FILE", TEXT, FIELD(tokens_file), NULL,
+     "lines of TOKEN TENANT read|write [QUOTA]; SIGHUP reloads it"},
     {"--no-auth", NULL, SWITCH, FIELD(no_auth), NULL, "serve anyone who can connect"},
+    {"--allow-origin", "LIST", ORIGINS, FIELD(allowed_origins), NULL,
+     "web origins that may call it, such as https://app.example"},
+    {"--tls-cert", "FILE", TEXT, FIELD(tls_cert), NULL, "serve HTTPS with this PEM chain"},
+    {"--tls-key", "FILE", TEXT, FIELD(tls_key), NULL, "and this PEM key"},
+    {"--log-level", "LEVEL", LEVEL, FIELD(log_level), "info",
+     "debug, which logs every request, info, warn or error"},
 };
 
 enum { SETTING_COUNT = TD_COUNT_OF(all_settings) };
@@ -79,11 +104,33 @@ static bool parse_switch(const char *text, bool *on)
     return *on || !strcmp(text, "0") || !strcasecmp(text, "false") || !strcasecmp(text, "no");
 }
 
-static bool fits_a_header(const char *text)
+static bool parse_level(const char *text, td_log_level *level)
 {
-    while (isgraph((unsigned char)*text))
-        text++;
-    return *text == '\0';
+    for (*level = 0; *level < TD_LOG_LEVELS && strcasecmp(text, td_log_level_names[*level]) != 0;)
+        ++*level;
+    return *level < TD_LOG_LEVELS;
+}
+
+bool td_next_in_list(const char **list, size_t *length)
+{
+    if (!*list)
+        return false;
+    *list += strspn(*list, ", ");
+    *length = strcspn(*list, ", ");
+    return *length > 0;
+}
+
+/* A browser sends a scheme and an authority, so nothing else could ever match. */
+static bool are_origins(const char *list)
+{
+    for (size_t length = 0; td_next_in_list(&list, &length); list += length) {
+        size_t scheme = strcspn(list, ":, ");
+        const char *authority = list + scheme + 3;
+        if (scheme == 0 || length <= scheme + 3 || strncmp(list + scheme, "://", 3) != 0 ||
+            authority + strcspn(authority, "/*?#, ") != list + length)
+            return false;
+    }
+    return true;
 }
 
 static bool in_range(const setting *row, const int64_t *value)
@@ -100,8 +147,15 @@ static td_status assign(const setting *row, const char *source, const char *text
     if (*text == '\0')
         return td_fail(error, bad, "%s needs a value", source);
 
-    if (row->kind == TOKEN && !fits_a_header(text))
+    if (row->kind == TOKEN && !td_is_visible_ascii(text))
         return td_fail(error, bad, "%s must be printable ASCII with no spaces", source);
+    if (row->kind == ORIGINS && !are_origins(text))
+        return td_fail(error, bad,
+                       "%s must list origins such as https://app.example, with no path or "
+                       "wildcard, not '%s'",
+                       source, text);
+    if (row->kind == LEVEL && !parse_level(text, field))
+        return td_fail(error, bad, "%s must be debug, info, warn or error, not '%s'", source, text);
     if (row->kind == SWITCH && !parse_switch(text, field))
         return td_fail(error, bad, "%s must be true or false, not '%s'", source, text);
     if (row->kind == COUNT && !(td_parse_count(text, field) && in_range(row, field)))
@@ -118,7 +172,7 @@ static td_status assign(const setting *row, const char *source, const char *text
                        text);
     if (row->kind == DELAY && !td_parse_delay(text, field))
         return td_fail(error, bad, "%s must be 0 or more seconds, not '%s'", source, text);
-    if (row->kind == TEXT || row->kind == PLACE || row->kind == TOKEN)
+    if (row->kind == TEXT || row->kind == PLACE || row->kind == TOKEN || row->kind == ORIGINS)
         *(const char **)field = text;
     return TD_OK;
 }
@@ -197,15 +251,18 @@ td_status td_settings_read(int argc, char *const *argv, td_settings *settings, t
     TD_TRY(read_flags(argc, argv, given, error));
     for (size_t i = 0; i < SETTING_COUNT; i++)
         TD_TRY(resolve(&all_settings[i], given[i], settings, error));
-    if (settings->token && settings->no_auth)
+    if (td_uses_tokens(settings) && settings->no_auth)
         return td_fail(error, TD_INVALID_PARAMETER,
-                       "--token and --no-auth contradict each other; give only one");
+                       "%s and --no-auth contradict each other; give only one",
+                       settings->token ? "--token" : "--tokens-file");
+    if (!settings->tls_cert != !settings->tls_key)
+        return td_fail(error, TD_INVALID_PARAMETER, "HTTPS needs both --tls-cert and --tls-key");
     return TD_OK;
 }
 
 static void print_flag(FILE *out, const setting *row)
 {
-    const int summary_column = 28;
+    const int summary_column = 29;
     int used = fprintf(out, "  %s %s", row->flag, row->placeholder ? row->placeholder : "");
     fprintf(out, "%*s%s", summary_column - used, "", row->summary);
     if (row->fallback)

@@ -1,7 +1,7 @@
 /* The settings: each is a flag, and a TENSORD_* variable that the flag overrides. */
 #pragma once
 
-#include "core/base/error.h"
+#include "server/log.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,12 +17,22 @@ typedef struct td_settings {
     int64_t max_memory;
     int64_t max_device_memory; /* 0 leaves it to each device */
     int64_t max_request;
+    int64_t max_reply;
     int64_t max_queue;
+    int64_t max_connections;
     int64_t timeout_ns;
+    int64_t stall_timeout_ns;
     int64_t drain_delay_ns;
     int64_t drain_timeout_ns;
-    const char *token; /* or NULL */
     bool no_auth;
+    td_log_level log_level;
+
+    /* Each may be NULL. */
+    const char *token;
+    const char *tokens_file;
+    const char *allowed_origins; /* a list */
+    const char *tls_cert;
+    const char *tls_key;
 
     /* If either is set, the rest have not been read. */
     bool help;
@@ -34,3 +44,11 @@ TD_MUST_CHECK td_status td_settings_read(int argc, char *const *argv, td_setting
                                          td_error *error);
 
 void td_settings_print_help(FILE *out);
+
+static inline bool td_uses_tokens(const td_settings *settings)
+{
+    return settings->token || settings->tokens_file;
+}
+
+/* Moves `*list`, which may be NULL, to its next item, and measures that. False if there is none. */
+bool td_next_in_list(const char **list, size_t *length);

@@ -1,160 +1,83 @@
-/*
- * A piece of work is on one list at a time. It waits in its lane's backlog until the lane has a
- * free slot, then in `ready` until a worker is free, and then it is `running`. It holds the slot
- * from the second of these until it is done.
- */
 #include "server/workers.h"
 
-#include "core/base/checked.h"
-#include "core/base/name.h"
-#include "core/base/table.h"
+#include "core/base/wait.h"
+#include "server/quantity.h"
 
-#include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
-enum {
-    MAX_WORKERS = 256,
-    LANE_SLOTS = 32,
-    LANES_TO_FILL_QUEUE = 4,
-};
-
-typedef TAILQ_HEAD(work_list, td_work) work_list;
-
-/* Exists while it has work. */
-typedef struct td_lane {
-    const char *name; /* first, for the table */
-    int slots;
-    int64_t load; /* work in slots and in the backlog */
-    work_list backlog;
-    char text[];
-} td_lane;
+/* A thread that ends gives back its stack. */
+#define LONGEST_IDLE (5 * TD_SECOND)
 
 struct td_workers {
-    int64_t max_queue;
-
     pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t has_ready;
+    pthread_cond_t has_work;
+    pthread_cond_t one_ended;
+    td_lineup *lineup;
     bool stopping;
-    td_table lanes;
-    work_list ready;
-    work_list running;
-    td_workload workload;
-    int slots_taken;
-    int thread_count;
-    pthread_t threads[MAX_WORKERS];
+    int threads;
+    int busy;
+
+    /* Each thread that ends is joined by the next, and the last by td_workers_stop. */
+    bool any_ended;
+    pthread_t last_ended;
 };
 
-td_workers *td_workers_new(int64_t max_queue)
+td_workers *td_workers_new(int64_t max_queue, bool has_several_tenants)
 {
-    td_workers *workers = calloc(1, sizeof *workers);
-    if (!workers)
+    td_workers *workers = malloc(sizeof *workers);
+    td_lineup *lineup = workers ? td_lineup_new(max_queue, has_several_tenants) : NULL;
+    if (!lineup) {
+        free(workers);
         return NULL;
-    workers->max_queue = max_queue;
-    pthread_mutex_init(&workers->lock, NULL);
-    pthread_cond_init(&workers->has_ready, NULL);
-    TAILQ_INIT(&workers->ready);
-    TAILQ_INIT(&workers->running);
+    }
+    *workers = (td_workers){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                            PTHREAD_COND_INITIALIZER, lineup};
     return workers;
 }
 
 void td_workers_free(td_workers *workers)
 {
-    pthread_cond_destroy(&workers->has_ready);
+    td_lineup_free(workers->lineup);
+    pthread_cond_destroy(&workers->one_ended);
+    pthread_cond_destroy(&workers->has_work);
     pthread_mutex_destroy(&workers->lock);
     free(workers);
 }
 
-/* Lanes. The caller holds the lock. */
+static void *run_worker(void *context);
 
-static td_lane *open_lane(td_workers *workers, const td_work *work)
+/* If the system refuses a thread, the others will do. */
+static void hire(td_workers *workers)
 {
-    char name[2 * TD_MAX_NAME_BYTES + 4]; /* no name is empty, or holds a line break */
-    char *end =
-        stpcpy(stpcpy(stpcpy(name, work->job->tenant), "\n"), work->session ? work->session : "");
-    stpcpy(end, work->is_small_write ? "\n" : "");
-    td_lane *lane = td_table_find(&workers->lanes, name);
-    if (lane)
-        return lane;
-
-    size_t size = strlen(name) + 1;
-    lane = calloc(1, sizeof *lane + size);
-    if (!lane)
-        return NULL;
-    lane->name = memcpy(lane->text, name, size);
-    lane->slots = work->is_small_write ? 1 : LANE_SLOTS;
-    TAILQ_INIT(&lane->backlog);
-    if (td_table_add(&workers->lanes, lane, &work->job->error) == TD_OK)
-        return lane;
-    free(lane);
-    return NULL;
+    pthread_t thread;
+    workers->threads += pthread_create(&thread, NULL, run_worker, workers) == 0;
 }
 
-static void take_slot(td_workers *workers, td_work *work)
+/* Lets go of the lock, having seen to it that a thread will take the next work, if there is any. */
+static void unlock_and_rouse(td_workers *workers)
 {
-    TAILQ_INSERT_TAIL(&workers->ready, work, link);
-    workers->slots_taken++;
-}
-
-/* The slot passes to the lane's next, which joins the back of `ready`: that is how lanes take
- * turns. */
-static void leave_slot(td_workers *workers, td_lane *lane)
-{
-    workers->slots_taken--;
-    td_work *next = TAILQ_FIRST(&lane->backlog);
-    if (next) {
-        TAILQ_REMOVE(&lane->backlog, next, link);
-        take_slot(workers, next);
-    }
-    if (--lane->load == 0) {
-        td_table_remove(&workers->lanes, lane);
-        free(lane);
-    }
-}
-
-/* Workers. */
-
-static void start_running(td_workers *workers, td_work *work, work_list *from)
-{
-    TAILQ_REMOVE(from, work, link);
-    TAILQ_INSERT_TAIL(&workers->running, work, link);
-    workers->workload.waiting--;
-    workers->workload.running++;
-    if (workers->stopping)
-        td_job_cancel(work->job);
-}
-
-static void stop_running(td_workers *workers, td_work *work)
-{
-    TAILQ_REMOVE(&workers->running, work, link);
-    workers->workload.running--;
-}
-
-/* NULL once there will be no more. */
-static td_work *await_work(td_workers *workers)
-{
-    pthread_mutex_lock(&workers->lock);
-    while (TAILQ_EMPTY(&workers->ready) && !workers->stopping)
-        pthread_cond_wait(&workers->has_ready, &workers->lock);
-    td_work *work = TAILQ_FIRST(&workers->ready);
-    if (work)
-        start_running(workers, work, &workers->ready);
+    bool has_next = td_lineup_has_next(workers->lineup);
+    if (has_next && workers->busy == workers->threads)
+        hire(workers);
     pthread_mutex_unlock(&workers->lock);
+    if (has_next)
+        pthread_cond_signal(&workers->has_work);
+}
+
+static td_work *cancelled_if_stopping(const td_workers *workers, td_work *work)
+{
+    if (work && workers->stopping)
+        td_job_cancel(work->job);
     return work;
 }
 
-td_work *td_workers_take_follower(td_workers *workers, td_work *leader)
+/* With the lock held. NULL if the thread should end. */
+static td_work *await_work(td_workers *workers)
 {
-    pthread_mutex_lock(&workers->lock);
-    td_work *follower = TAILQ_FIRST(&leader->place->backlog);
-    if (follower) {
-        start_running(workers, follower, &leader->place->backlog);
-        leader->place->load--;
-        STAILQ_INSERT_TAIL(&leader->followers, follower, follower_link);
-    }
-    pthread_mutex_unlock(&workers->lock);
-    return follower;
+    int64_t until_ns = td_now_ns() + LONGEST_IDLE;
+    while (!td_lineup_has_next(workers->lineup) && !workers->stopping && td_now_ns() < until_ns)
+        td_wait_at_most(&workers->has_work, &workers->lock, LONGEST_IDLE);
+    return cancelled_if_stopping(workers, td_lineup_take(workers->lineup));
 }
 
 static void see_through(td_workers *workers, td_work *work)
@@ -165,10 +88,8 @@ static void see_through(td_workers *workers, td_work *work)
         follower->perform(follower->context);
 
     pthread_mutex_lock(&workers->lock);
-    STAILQ_FOREACH(follower, &work->followers, follower_link)
-        stop_running(workers, follower);
-    stop_running(workers, work);
-    leave_slot(workers, work->place);
+    td_lineup_finish(workers->lineup, work);
+    workers->busy--;
     pthread_mutex_unlock(&workers->lock);
 
     td_work *next = STAILQ_FIRST(&work->followers);
@@ -179,107 +100,62 @@ static void see_through(td_workers *workers, td_work *work)
     }
 }
 
+/* Lets go of the lock. */
+static void join_last_ended(td_workers *workers, bool ends_too)
+{
+    bool any_ended = workers->any_ended;
+    pthread_t last = workers->last_ended;
+    workers->any_ended = ends_too;
+    workers->last_ended = pthread_self();
+    pthread_mutex_unlock(&workers->lock);
+    if (any_ended)
+        pthread_join(last, NULL);
+}
+
 static void *run_worker(void *context)
 {
     td_workers *workers = context;
-    for (td_work *work = await_work(workers); work; work = await_work(workers))
+    pthread_mutex_lock(&workers->lock);
+    for (td_work *work = await_work(workers); work; work = await_work(workers)) {
+        workers->busy++;
+        unlock_and_rouse(workers);
         see_through(workers, work);
+        pthread_mutex_lock(&workers->lock);
+    }
+    workers->threads--;
+    pthread_cond_signal(&workers->one_ended);
+    join_last_ended(workers, true);
     return NULL;
-}
-
-/* Provides for one more slot to be taken. If the system refuses a thread, the others will do. */
-static bool hire(td_workers *workers)
-{
-    int count = workers->thread_count;
-    if (workers->slots_taken >= count && count < MAX_WORKERS &&
-        pthread_create(&workers->threads[count], NULL, run_worker, workers) == 0)
-        workers->thread_count++;
-    return workers->thread_count > 0;
-}
-
-static td_status enqueue(td_workers *workers, td_work *work)
-{
-    td_error *error = &work->job->error;
-    if (workers->stopping || !hire(workers))
-        return td_fail(error, TD_OVERLOADED, "the server has no worker for this request");
-    if (workers->workload.waiting >= workers->max_queue)
-        return td_fail(error, TD_OVERLOADED,
-                       "the queue is full: --max-queue is %" PRId64 " requests",
-                       workers->max_queue);
-
-    td_lane *lane = open_lane(workers, work);
-    if (!lane)
-        return td_fail(error, TD_OUT_OF_MEMORY, "the system has no memory to queue this request");
-    int64_t share = td_ceil_div(workers->max_queue, LANES_TO_FILL_QUEUE);
-    if (lane->load >= lane->slots + share)
-        return td_fail(error, TD_OVERLOADED,
-                       "%" PRId64 " requests %s are waiting, which is their share of --max-queue",
-                       share, work->session ? "on this session" : "with no session");
-
-    work->place = lane;
-    STAILQ_INIT(&work->followers);
-    workers->workload.waiting++;
-    if (lane->load++ < lane->slots)
-        take_slot(workers, work);
-    else
-        TAILQ_INSERT_TAIL(&lane->backlog, work, link);
-    return TD_OK;
 }
 
 td_status td_workers_submit(td_workers *workers, td_work *work)
 {
     pthread_mutex_lock(&workers->lock);
-    int slots_before = workers->slots_taken;
-    td_status status = enqueue(workers, work);
-    bool is_ready = workers->slots_taken > slots_before;
-    pthread_mutex_unlock(&workers->lock);
-    if (is_ready)
-        pthread_cond_signal(&workers->has_ready);
+    if (workers->threads == 0 && !workers->stopping)
+        hire(workers);
+    td_status status =
+        workers->stopping || workers->threads == 0
+            ? td_fail(&work->job->error, TD_OVERLOADED, "the server has no worker for this request")
+            : td_lineup_add(workers->lineup, work);
+    unlock_and_rouse(workers);
     return status;
 }
 
-/* Stopping. */
-
-static void move_stopped(work_list *from, work_list *to)
+td_work *td_workers_take_follower(td_workers *workers, td_work *leader)
 {
-    for (td_work *work = TAILQ_FIRST(from), *next = NULL; work; work = next) {
-        next = TAILQ_NEXT(work, link);
-        if (td_job_should_stop(work->job)) {
-            TAILQ_REMOVE(from, work, link);
-            TAILQ_INSERT_TAIL(to, work, link);
-        }
-    }
-}
-
-static void move_stopped_backlog(void *lane, void *to)
-{
-    move_stopped(&((td_lane *)lane)->backlog, to);
-}
-
-static void withdraw_stopped(td_workers *workers, work_list *stopped)
-{
-    td_work *work = NULL;
-    td_table_visit(&workers->lanes, move_stopped_backlog, stopped);
-    TAILQ_FOREACH(work, stopped, link) {
-        workers->workload.waiting--;
-        work->place->load--; /* never to 0, since a lane with a backlog has full slots */
-    }
-
-    work_list slotted = TAILQ_HEAD_INITIALIZER(slotted);
-    move_stopped(&workers->ready, &slotted);
-    TAILQ_FOREACH(work, &slotted, link) {
-        workers->workload.waiting--;
-        leave_slot(workers, work->place);
-    }
-    TAILQ_CONCAT(stopped, &slotted, link);
+    pthread_mutex_lock(&workers->lock);
+    td_work *follower =
+        cancelled_if_stopping(workers, td_lineup_take_follower(workers->lineup, leader));
+    pthread_mutex_unlock(&workers->lock);
+    return follower;
 }
 
 void td_workers_flush_stopped(td_workers *workers)
 {
-    work_list stopped = TAILQ_HEAD_INITIALIZER(stopped);
+    td_work_list stopped = TAILQ_HEAD_INITIALIZER(stopped);
     pthread_mutex_lock(&workers->lock);
-    withdraw_stopped(workers, &stopped);
-    pthread_mutex_unlock(&workers->lock);
+    td_lineup_withdraw_stopped(workers->lineup, &stopped);
+    unlock_and_rouse(workers);
 
     for (td_work *work = TAILQ_FIRST(&stopped), *next = NULL; work; work = next) {
         next = TAILQ_NEXT(work, link);
@@ -291,22 +167,19 @@ void td_workers_flush_stopped(td_workers *workers)
 /* Waiting work is cancelled as each worker reaches it. */
 void td_workers_stop(td_workers *workers)
 {
-    td_work *work = NULL;
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
-    TAILQ_FOREACH(work, &workers->running, link)
-        td_job_cancel(work->job);
-    pthread_mutex_unlock(&workers->lock);
-
-    pthread_cond_broadcast(&workers->has_ready);
-    for (int i = 0; i < workers->thread_count; i++)
-        pthread_join(workers->threads[i], NULL);
+    td_lineup_cancel_running(workers->lineup);
+    pthread_cond_broadcast(&workers->has_work);
+    while (workers->threads > 0)
+        pthread_cond_wait(&workers->one_ended, &workers->lock);
+    join_last_ended(workers, false);
 }
 
-td_workload td_workers_measure(td_workers *workers)
+td_workload td_workers_measure(td_workers *workers, const char *tenant)
 {
     pthread_mutex_lock(&workers->lock);
-    td_workload workload = workers->workload;
+    td_workload workload = td_lineup_measure(workers->lineup, tenant);
     pthread_mutex_unlock(&workers->lock);
     return workload;
 }

@@ -22,6 +22,7 @@ typedef enum td_status {
     TD_NOT_ACCEPTABLE,
     TD_UNSUPPORTED_MEDIA_TYPE,
     TD_LIMIT_EXCEEDED,
+    TD_TOO_SLOW,
 
     /* It names something that is not there, or not as it expects. */
     TD_SESSION_NOT_FOUND,

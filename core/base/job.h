@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/error.h"
+#include "core/base/gate.h"
 #include "core/base/memory.h"
 
 #include <stdbool.h>
@@ -15,6 +16,7 @@ typedef struct td_job {
     td_budget *budget;
     td_budget *lasting_budget; /* for what outlives the job; it stays if `budget` is changed */
     int64_t deadline_ns;       /* on td_now_ns's clock */
+    td_gate *gate;             /* the tenant's, or NULL */
 
     /* For reading and writing long texts; or NULL. Devices have their own. */
     struct td_pool *pool;
@@ -27,6 +29,7 @@ typedef struct td_job {
     /* Private. */
     bool cancelled;
     bool irrevocable;
+    td_turn turn;
     struct td_arena_page *page;
     struct td_cleanup *cleanups;
 } td_job;

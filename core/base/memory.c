@@ -32,7 +32,7 @@ struct td_heap {
     size_t limit;
     atomic_size_t charged; /* live and idle */
     _Atomic int64_t allocations_to_fault;
-    bool (*relieve)(void *context);
+    td_relief *relieve;
     void *relief_context;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -43,7 +43,7 @@ struct td_heap {
 
 struct td_budget {
     td_heap *heap;
-    size_t quota;
+    atomic_size_t quota;
     atomic_size_t charged;
 };
 
@@ -75,7 +75,7 @@ td_heap_usage td_heap_measure(td_heap *heap)
     return usage;
 }
 
-void td_heap_on_pressure(td_heap *heap, bool (*relieve)(void *context), void *context)
+void td_heap_on_pressure(td_heap *heap, td_relief *relieve, void *context)
 {
     heap->relieve = relieve;
     heap->relief_context = context;
@@ -94,6 +94,26 @@ td_budget *td_budget_new(td_heap *heap, size_t quota)
 void td_budget_free(td_budget *budget)
 {
     free(budget);
+}
+
+void td_budget_set_quota(td_budget *budget, size_t quota)
+{
+    budget->quota = quota;
+}
+
+size_t td_budget_heap_limit(const td_budget *budget)
+{
+    return budget->heap->limit;
+}
+
+size_t td_budget_quota(const td_budget *budget)
+{
+    return budget->quota;
+}
+
+size_t td_budget_used(const td_budget *budget)
+{
+    return budget->charged;
 }
 
 void td_heap_fail_after(td_heap *heap, int64_t count)
@@ -180,29 +200,43 @@ static bool add_within(atomic_size_t *total, size_t size, size_t limit)
 {
     size_t before = *total;
     do {
-        if (size > limit - before)
+        if (before > limit || size > limit - before)
             return false;
     } while (!atomic_compare_exchange_weak(total, &before, before + size));
     return true;
 }
 
-static td_status charge_budget(td_budget *budget, size_t size, td_error *error)
+static bool relieve(td_heap *heap, const td_budget *budget)
 {
-    if (add_within(&budget->charged, size, budget->quota))
-        return TD_OK;
-    return td_fail(error, TD_OUT_OF_MEMORY, "%zu more bytes would pass the memory quota of %zu",
-                   size, budget->quota);
+    return heap->relieve && heap->relieve(heap->relief_context, budget);
+}
+
+td_status td_budget_charge(td_budget *budget, size_t size, td_error *error)
+{
+    size_t quota = budget->quota;
+    while (!add_within(&budget->charged, size, quota)) {
+        if (size > quota || !relieve(budget->heap, budget))
+            return td_fail(error, TD_OUT_OF_MEMORY,
+                           "%zu more bytes would pass the tenant's memory quota, which is %zu",
+                           size, quota);
+    }
+    return TD_OK;
+}
+
+void td_budget_refund(td_budget *budget, size_t size)
+{
+    budget->charged -= size;
 }
 
 static bool make_room(td_heap *heap)
 {
-    return evict_oldest(heap, INT64_MAX) || (heap->relieve && heap->relieve(heap->relief_context));
+    return evict_oldest(heap, INT64_MAX) || relieve(heap, NULL);
 }
 
 static td_status charge(td_budget *budget, size_t size, td_error *error)
 {
     td_heap *heap = budget->heap;
-    TD_TRY(charge_budget(budget, size, error));
+    TD_TRY(td_budget_charge(budget, size, error));
     while (!add_within(&heap->charged, size, heap->limit)) {
         if (size > heap->limit || !make_room(heap)) {
             budget->charged -= size;

@@ -40,14 +40,27 @@ td_heap_usage td_heap_measure(td_heap *heap);
 void td_heap_trim(td_heap *heap, int64_t age_ns);
 
 /*
- * `relieve` is called, on the thread that is short of memory, before an allocation fails. It says
- * whether it freed any. Set it, or clear it with NULL, while no other thread uses the heap.
+ * Called on the thread that is short of memory, before an allocation fails, and says whether it
+ * freed any. `budget` is the one whose quota is short, or NULL if it is the heap's limit.
  */
-void td_heap_on_pressure(td_heap *heap, bool (*relieve)(void *context), void *context);
+typedef bool td_relief(void *context, const td_budget *budget);
+
+/* Set it, or clear it with NULL, while no other thread uses the heap. */
+void td_heap_on_pressure(td_heap *heap, td_relief *relieve, void *context);
 
 /* A budget must outlive its blocks. A quota of SIZE_MAX leaves only the heap's limit. */
 td_budget *td_budget_new(td_heap *heap, size_t quota);
 void td_budget_free(td_budget *budget);
+
+/* A quota below what is in use takes nothing away, but refuses any more. */
+void td_budget_set_quota(td_budget *budget, size_t quota);
+size_t td_budget_quota(const td_budget *budget);
+size_t td_budget_used(const td_budget *budget);
+size_t td_budget_heap_limit(const td_budget *budget);
+
+/* For memory that counts against the quota, but is not the heap's: a device's. */
+TD_MUST_CHECK td_status td_budget_charge(td_budget *budget, size_t size, td_error *error);
+void td_budget_refund(td_budget *budget, size_t size);
 
 TD_MUST_CHECK td_status td_block_new(td_budget *budget, size_t size, td_block *block,
                                      td_error *error);

@@ -6,14 +6,15 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
 /* Waking a thread takes about this long, and a program's next loop is usually sooner. */
-enum { SPIN_NS = 50000 };
+enum { SPIN_NS = 50000, LONGEST_NAP_NS = 10000000 };
 
 typedef struct loop {
     td_task *task;
     void *context;
-    const td_job *job;
+    td_job *job; /* helpers only ask whether it has stopped */
     int64_t count;
     _Atomic int64_t next_task;
     atomic_int helpers;
@@ -35,12 +36,29 @@ struct td_pool {
     pthread_t helpers[];
 };
 
+/* False after a nap, if the job's turn has not come yet. */
+static bool has_turn(td_job *job)
+{
+    if (!job->gate || job->hurried)
+        return true;
+    int64_t now_ns = td_now_ns();
+    if (now_ns >= job->turn.ends_ns)
+        job->turn = td_gate_next_turn(job->gate, job->turn, now_ns);
+    if (now_ns >= job->turn.starts_ns)
+        return true;
+    nanosleep(&(struct timespec){.tv_nsec = td_min(job->turn.starts_ns - now_ns, LONGEST_NAP_NS)},
+              NULL);
+    return false;
+}
+
 /* Returns false if it left because the job was stopped. */
 static bool run_tasks(loop *work, int seat)
 {
     while (work->next_task < work->count) {
         if (td_job_should_stop(work->job))
             return false;
+        if (seat == 0 && !has_turn(work->job))
+            continue;
         int64_t number = atomic_fetch_add(&work->next_task, 1);
         if (number < work->count)
             work->task(work->context, number, seat);

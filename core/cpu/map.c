@@ -1,6 +1,6 @@
 #include "core/cpu/reader.h"
 
-enum { TILE_ROWS = 64, TILE_ROW_BYTES = 4096 };
+enum { TILE_ROWS = 64, TILE_ROW_BYTES = 4096, SMALLEST_TILED = 1024 };
 
 typedef struct map_work {
     const td_kernels *kernels;
@@ -69,7 +69,9 @@ static const td_layout *find_transposed(const td_expression *input, const td_vie
 {
     for (; out->layout.shape.rank == 1 && *source < input->source_count; ++*source) {
         const td_source *candidate = &input->sources[*source];
-        if (!candidate->shifts.data && td_layout_is_transposed(&candidate->view.layout))
+        const td_shape *shape = &candidate->view.layout.shape;
+        if (!candidate->shifts.data && td_layout_is_transposed(&candidate->view.layout) &&
+            td_shape_span(shape, shape->rank - 2, shape->rank) >= SMALLEST_TILED)
             return &candidate->view.layout;
     }
     return NULL;

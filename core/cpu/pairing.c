@@ -13,9 +13,10 @@
 enum {
     DEEPEST_TILE = 2048,
     WIDEST_TILE = 1024,
-    FEWEST_TILES = 8,            /* if the work is worth that many */
-    LEAST_TILE_WORK = 1 << 21,   /* in multiplications */
-    MOST_TILE_WORK = 1 << 30,    /* between looks at the deadline */
+    FEWEST_TILES = 8,          /* if the work is worth that many */
+    LEAST_TILE_WORK = 1 << 21, /* in multiplications */
+    MOST_GEMM_WORK = 1 << 30,  /* of float32, between looks at the deadline */
+    MOST_DOT_WORK = 1 << 24,
     VECTOR_TILE = 1 << 16,       /* elements; once converted, they are still in the cache */
     LARGEST_SMALL_GEMM = 1 << 20 /* up to here OpenBLAS may pick its method by the layout */
 };
@@ -233,6 +234,11 @@ static void choose_tiles(pairing_work *work)
     int64_t grain = !uses_gemm(work) && matrix->strides[matrix->shape.rank - 1] == 1 ? 1 : 16;
     work->tile_m = even_piece(work->m, widest, grain);
     work->tile_n = even_piece(work->n, widest, grain);
+    int64_t most_work = MOST_GEMM_WORK / (td_dtype_size(work->pairing->dtype) / 4);
+    if (!uses_gemm(work))
+        most_work = MOST_DOT_WORK;
+    else if (work->distance) /* near rows are done again, one by one */
+        most_work /= 8;
     for (;;) {
         work->tiles_down = td_ceil_div(work->m, work->tile_m);
         work->tiles_across = td_ceil_div(work->n, work->tile_n);
@@ -240,7 +246,7 @@ static void choose_tiles(pairing_work *work)
         bool too_few = work->batches * work->tiles_down * work->tiles_across < FEWEST_TILES &&
                        work->k >= 2 * LEAST_TILE_WORK / area;
         int64_t *longer = work->tile_m > work->tile_n ? &work->tile_m : &work->tile_n;
-        if (*longer < 4 * grain || (!too_few && area * work->tile_k <= MOST_TILE_WORK))
+        if (*longer < 4 * grain || (!too_few && area * work->tile_k <= most_work))
             break;
         *longer = even_piece(*longer, *longer / 2 + 1, grain);
     }

@@ -14,7 +14,8 @@
 enum {
     MOST_SAMPLES = 4096,
     LONGEST_SHORT_ROW = 1 << 16,
-    MOST_CHUNKS = 64,
+    USUAL_CHUNKS = 64,
+    MOST_CHUNKS = 4096,
 };
 
 typedef struct ranker {
@@ -104,7 +105,7 @@ static void short_rows_task(void *context, int64_t number, int seat)
     for (int64_t row = first; row < td_min(first + rows_in_task(work), ranking.rows); row++) {
         int64_t first_rank = ranking.first;
         int64_t count = collect_row(work, &reader, row, items, &first_rank);
-        work->sorter->rank(work->out + row * ranking.count, items,
+        work->sorter->rank(work->job, work->out + row * ranking.count, items,
                            item_at(work, items, ranking.length), count, first_rank, ranking.count);
     }
 }
@@ -213,14 +214,16 @@ static void bucket_task(void *context, int64_t bucket, int seat)
     int64_t end = td_min(ends[bucket], wanted + owner->ranking.count);
     if (first >= end)
         return;
-    owner->sorter->rank(owner->out + work->row * owner->ranking.count + (first - wanted),
+    owner->sorter->rank(owner->job,
+                        owner->out + work->row * owner->ranking.count + (first - wanted),
                         item_at(owner, work->dealt, start), item_at(owner, work->collected, start),
                         ends[bucket] - start, first - start, end - first);
 }
 
 static td_status run(long_row *work, int64_t count, td_task *task)
 {
-    return td_pool_run(work->ranker->cpu->pool, work->ranker->job, count, task, work);
+    TD_TRY(td_pool_run(work->ranker->cpu->pool, work->ranker->job, count, task, work));
+    return td_job_check(work->ranker->job);
 }
 
 static td_status tally_row(long_row *work, td_bracket bracket)
@@ -281,7 +284,7 @@ static td_bracket guess_bracket(const ranker *work, int64_t row)
         sift_keys(work, &reader, row, at, at + 1, work->everything, NULL,
                   item_at(work, samples, i));
     }
-    work->sorter->sort(samples, room[1], count);
+    work->sorter->sort(work->job, samples, room[1], count);
 
     double length = (double)ranking.length;
     int64_t low = place_in_sample((double)ranking.first / length, count, -3.5);
@@ -311,8 +314,8 @@ static void ties_task(void *context, int64_t chunk, int seat)
         int64_t first = td_max(place, 0);
         int64_t wanted = td_min(place + found.inside, end) - first;
         if (wanted > 0)
-            owner->sorter->rank(owner->out + work->row * owner->ranking.count + first, items[0],
-                                items[1], found.inside, first - place, wanted);
+            owner->sorter->rank(owner->job, owner->out + work->row * owner->ranking.count + first,
+                                items[0], items[1], found.inside, first - place, wanted);
         place += found.inside;
     }
 }
@@ -370,7 +373,9 @@ static td_status rank_guessed(long_row *work)
 static td_status rank_long_row(const ranker *owner, int64_t row)
 {
     td_ranking ranking = owner->ranking;
-    long_row work = {owner, row, td_min(ranking.length / (LONGEST_SHORT_ROW / 2), MOST_CHUNKS)};
+    int64_t chunks = td_max(td_min(ranking.length / (LONGEST_SHORT_ROW / 2), USUAL_CHUNKS),
+                            td_min(ranking.length / TD_SORTED_AT_ONCE, MOST_CHUNKS));
+    long_row work = {owner, row, chunks};
     int64_t room = ranking.length / work.chunks / 12 + TD_BLOCK_BYTES;
     td_block early = {0};
     td_error ignored;

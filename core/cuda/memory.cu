@@ -1,9 +1,10 @@
 /*
  * A GPU's memory, and transfers to and from it.
  *
- * Blocks come from a stream-ordered pool, and are charged to --max-device-memory first. A block is
- * freed in the releasing thread's stream, behind any of that thread's work that uses it. No other
- * thread's work can: a job waits for its own before it lets go of its session.
+ * Blocks come from a stream-ordered pool, and are charged to their tenant and to
+ * --max-device-memory first. A block is freed in the releasing thread's stream, behind any of that
+ * thread's work that uses it. No other thread's work can: a job waits for its own before it lets go
+ * of its session.
  */
 #include "core/cuda/gpu.cuh"
 
@@ -66,6 +67,12 @@ bool try_charge(td_device_memory *memory, size_t size)
     return true;
 }
 
+void refund(td_device_memory *memory, const td_block *block)
+{
+    memory->charged -= charge_for(block->capacity);
+    td_budget_refund(block->budget, charge_for(block->capacity));
+}
+
 cudaError_t take_from_pool(cudaMemPool_t pool, size_t size, void **data)
 {
     cudaError_t result = cudaMallocFromPoolAsync(data, size, pool, TD_STREAM);
@@ -88,13 +95,16 @@ td_status allocate(td_space *space, td_job *job, size_t size, td_block *block)
 
     *block = {nullptr, std::max<size_t>(size, 1), job->budget};
     size_t charge = charge_for(block->capacity);
-    if (!try_charge(memory, charge))
+    TD_TRY(td_budget_charge(job->budget, charge, &job->error));
+    if (!try_charge(memory, charge)) {
+        td_budget_refund(job->budget, charge);
         return td_fail(&job->error, TD_OUT_OF_MEMORY,
                        "%zu more bytes on %s would pass --max-device-memory, which is %zu", size,
                        memory->gpu->device.name, memory->limit);
+    }
     cudaError_t result = take_from_pool(memory->pool, block->capacity, &block->data);
     if (result != cudaSuccess)
-        memory->charged -= charge;
+        refund(memory, block);
     return td_cuda_status(queue, result);
 }
 
@@ -102,7 +112,7 @@ void release(td_space *space, td_block *block)
 {
     (void)queue_of(space, nullptr);
     (void)cudaFreeAsync(block->data, TD_STREAM); /* fails only on a lost GPU */
-    memory_of(space)->charged -= charge_for(block->capacity);
+    refund(memory_of(space), block);
     *block = {};
 }
 

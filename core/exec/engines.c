@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Roughly, in additions of cached elements. */
-enum { RANKING_COST = 128, RESULT_COST = 16 };
+enum { RANKING_COST = 128, RESULT_COST = 16, MATRIX_COST = 1024 };
 
 static int64_t cost_of_load(const td_source *source)
 {
@@ -18,16 +18,18 @@ static int64_t cost_of_load(const td_source *source)
 
 static int64_t cost_of(const td_expression *expression, const td_instruction *instruction)
 {
+    bool is_float = td_dtype_is_float(instruction->dtype);
     switch (instruction->fn) {
     case TD_FN_CONSTANT: return 0;
     case TD_FN_LOAD: return cost_of_load(&expression->sources[instruction->operands[0]]);
-    case TD_FN_DIV: return td_dtype_is_float(instruction->dtype) ? 4 : 32;
+    case TD_FN_DIV: return is_float ? 4 : 32;
     case TD_FN_FLOOR_DIV:
     case TD_FN_FMOD:
-    case TD_FN_REMAINDER:
-    case TD_FN_POW:
+    case TD_FN_REMAINDER: /* at worst, the C library takes a step for each power of two */
+        return !is_float ? 32 : instruction->dtype == TD_FLOAT64 ? 16384 : 2048;
+    case TD_FN_POW: return 512;
     case TD_FN_SHIFT_LEFT:
-    case TD_FN_SHIFT_RIGHT: return td_dtype_is_float(instruction->dtype) ? 256 : 32;
+    case TD_FN_SHIFT_RIGHT: return 32;
     default: return instruction->fn >= TD_FN_EXP ? 32 : 1;
     }
 }
@@ -147,6 +149,8 @@ static td_status run_on_memory(td_evaluator *evaluator, td_node *node)
     bool is_nonzero = node->kind == TD_NODE_NONZERO;
     TD_TRY(td_spend(evaluator, node->count,
                     RESULT_COST + (is_nonzero ? 0 : shape->dims[shape->rank - 1])));
+    if (!is_nonzero)
+        TD_TRY(td_spend(evaluator, td_shape_span(shape, 0, shape->rank - 2), MATRIX_COST));
     TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
 
     void *out = node->buffer->block.data;

@@ -6,7 +6,7 @@
 #include "core/exec/update.h"
 
 /* In additions of cached elements: a few times what handing over to a worker costs. */
-enum { MOST_HURRIED_WORK = 1 << 21 };
+enum { MOST_HURRIED_WORK = 1 << 21, NODE_COST = 2048 };
 
 /* Lifetimes. */
 
@@ -67,8 +67,9 @@ void td_inherit_buffer(td_node *heir, td_node *node)
 
 td_status td_allocate(td_evaluator *evaluator, td_dtype dtype, int64_t count, td_buffer **buffer)
 {
-    return td_buffer_new(evaluator->graph.job, evaluator->device->space,
-                         (size_t)(count * td_dtype_size(dtype)), buffer);
+    int64_t size = count * td_dtype_size(dtype);
+    TD_TRY(td_spend(evaluator, size, 1)); /* its pages may be fresh */
+    return td_buffer_new(evaluator->graph.job, evaluator->device->space, (size_t)size, buffer);
 }
 
 td_view td_flat_view(const td_buffer *buffer, td_dtype dtype, int64_t count)
@@ -146,6 +147,7 @@ static td_node *schedule(td_evaluator *evaluator)
 static td_status run_node(td_evaluator *evaluator, td_node *node)
 {
     TD_TRY(td_job_check(evaluator->graph.job));
+    TD_TRY(td_spend(evaluator, 1, NODE_COST));
     bool is_update = node->kind == TD_NODE_ASSIGN || node->kind == TD_NODE_SCATTER;
     TD_TRY(is_update ? td_run_update(evaluator, node) : td_run_engine(evaluator, node));
     drop_inputs(node);

@@ -4,6 +4,7 @@
 #include "core/exec/steps.h"
 #include "core/ops/graph/views.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
@@ -172,6 +173,25 @@ static void list_results(td_execution *execution)
     }
 }
 
+/* A tensor that memory could never hold is left to fail as that, since storing it is no remedy. */
+static td_status check_returned_size(const td_execution *execution)
+{
+    td_job *job = execution->lowering.evaluator.graph.job;
+    const td_outcome *outcome = execution->outcome;
+    int64_t limit = execution->lowering.program->most_returned_bytes;
+    int64_t left = limit;
+    for (size_t i = 0; i < outcome->result_count && left >= 0; i++) {
+        int64_t size = execution->returned[i] ? td_tensor_bytes(&outcome->results[i].tensor) : 0;
+        left -= (size_t)size <= td_budget_heap_limit(job->lasting_budget) ? size : 0;
+    }
+    if (limit == 0 || left >= 0)
+        return TD_OK;
+    return td_fail(&job->error, TD_LIMIT_EXCEEDED,
+                   "the tensors to be returned pass --max-reply, which is %" PRId64
+                   " bytes; store them with \"out\", or read them in slices",
+                   limit);
+}
+
 static td_status list_outcome(td_execution *execution)
 {
     td_graph *graph = execution->lowering.scope.graph;
@@ -179,7 +199,7 @@ static td_status list_outcome(td_execution *execution)
         return graph->job->error.code;
     list_writes(execution);
     list_results(execution);
-    return TD_OK;
+    return check_returned_size(execution);
 }
 
 /* The stages. */

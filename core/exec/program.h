@@ -83,6 +83,7 @@ typedef struct td_program {
     td_reply_kind reply;
     const char *const *returns;
     size_t return_count;
+    int64_t most_returned_bytes; /* 0 for no limit */
 
     /* A stored tensor that must exist, to be described as it was before the steps; or NULL. */
     const char *subject;

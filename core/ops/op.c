@@ -30,15 +30,26 @@ const td_op *td_op_at(size_t number)
     return NULL;
 }
 
+/* Also counts the ops of the families before it. */
+static const td_family *family_of(const td_op *op, size_t *before)
+{
+    const td_family *const *family = families;
+    for (*before = 0; (uintptr_t)op - (uintptr_t)(*family)->ops >= (*family)->count * sizeof *op;)
+        *before += (*family++)->count;
+    return *family;
+}
+
+size_t td_op_number(const td_op *op)
+{
+    size_t before = 0;
+    const td_family *family = family_of(op, &before);
+    return before + (size_t)(op - family->ops);
+}
+
 const char *td_op_family(const td_op *op)
 {
-    for (size_t f = 0; f < TD_COUNT_OF(families); f++) {
-        for (size_t i = 0; i < families[f]->count; i++) {
-            if (&families[f]->ops[i] == op)
-                return families[f]->name;
-        }
-    }
-    return NULL;
+    size_t before = 0;
+    return family_of(op, &before)->name;
 }
 
 /* Every name and alias, sorted; built once, and constant afterwards. */

@@ -60,6 +60,7 @@ typedef struct td_op {
 /* Ops are numbered from 0, family by family. */
 size_t td_op_count(void);
 const td_op *td_op_at(size_t number);
+size_t td_op_number(const td_op *op);
 const char *td_op_family(const td_op *op);
 
 /* Resolves a name or an alias, with or without the underscore that asks for the in-place form. */

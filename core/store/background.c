@@ -114,8 +114,11 @@ static void make_first_checkpoint(td_store *store, td_job *job)
     job->budget = session->budget;
     pthread_mutex_unlock(&store->lock);
     bool made = false;
+    int64_t began_ns = td_now_ns();
     td_status status = td_make_checkpoint(store, session, job, false, &made);
     bool failed = status != TD_OK && status != TD_SESSION_NOT_FOUND && status != TD_CANCELLED;
+    if (made || failed)
+        td_note_chore(&store->activity, TD_CHECKPOINT, began_ns, status);
     if (failed)
         report(store, "cannot checkpoint session ", td_name_in_key(session->key), &job->error);
 

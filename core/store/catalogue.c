@@ -7,6 +7,11 @@
 #include <math.h>
 #include <stdio.h>
 
+static td_key past_every_name(const char *tenant)
+{
+    return td_join_key(tenant, "\xFF"); /* which no UTF-8 has */
+}
+
 /* Describing. */
 
 /* A session that is not logged has its totals in memory, if it has been used at all. */
@@ -75,7 +80,7 @@ td_status td_store_list_sessions(td_store *store, td_job *job, td_page *page,
     if (!*sessions)
         return TD_OUT_OF_MEMORY;
     td_key after = td_join_key(job->tenant, page->after ? page->after : "");
-    td_key end = td_join_key(job->tenant, "\xFF"); /* which no UTF-8 has */
+    td_key end = past_every_name(job->tenant);
     return td_db_run(&(td_link){store->db, job},
                      &(td_statement){TD_SQL_LIST_SESSIONS,
                                      {{store->replica},
@@ -149,11 +154,14 @@ static td_status create(change *self, td_link *link)
 {
     td_store *store = self->store;
     td_field key = td_text_field(self->key.text);
-    td_statement count = {TD_SQL_COUNT_SESSIONS};
+    td_key start = td_join_key(link->job->tenant, "");
+    td_key end = past_every_name(link->job->tenant);
+    td_statement count = {TD_SQL_COUNT_SESSIONS,
+                          {td_text_field(start.text), td_text_field(end.text)}};
     TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{store->replica}, key}}));
     TD_TRY(td_db_run(link, &count));
     if (count.first >= TD_MAX_SESSIONS)
-        return td_fail(&link->job->error, TD_LIMIT_EXCEEDED, "the store holds at most %d sessions",
+        return td_fail(&link->job->error, TD_LIMIT_EXCEEDED, "a tenant has at most %d sessions",
                        TD_MAX_SESSIONS);
 
     int64_t id = 0;

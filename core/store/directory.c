@@ -63,6 +63,7 @@ static td_status add_entry(td_store *store, td_job *job, const td_head *head, td
     td_device *device = NULL;
     TD_TRY(td_devices_find(store->options.devices, head->device, &device, &job->error));
     TD_TRY(td_session_new(job, head, device, session));
+    (*session)->activity = &store->activity;
     td_session_note_expiry(*session, head);
 
     pthread_rwlock_wrlock(&store->directory_lock);
@@ -212,6 +213,7 @@ td_status td_find_session(td_store *store, td_job *job, const char *key, td_sess
 typedef struct sweep {
     const td_store *store;
     const td_space *space;
+    const td_budget *budget;
     int64_t until_ns;
     td_session *picked[MOST_PICKED];
     int count;
@@ -220,7 +222,8 @@ typedef struct sweep {
 static bool can_evict(const sweep *work, const td_session *session)
 {
     return td_is_logged(session) && session->references == 1 &&
-           session->contents.device->space == work->space;
+           (work->budget ? session->budget == work->budget
+                         : session->contents.device->space == work->space);
 }
 
 static void note_oldest(void *entry, void *context)
@@ -241,10 +244,10 @@ static void pick_idle(void *entry, void *context)
 }
 
 /* Takes all that are nearly as old as the oldest, so that many small sessions need few walks. */
-bool td_evict(td_store *store, const td_space *space)
+bool td_evict(td_store *store, const td_space *space, const td_budget *budget)
 {
     int64_t now_ns = td_now_ns();
-    sweep work = {store, space, now_ns};
+    sweep work = {store, space, budget, now_ns};
     pthread_rwlock_wrlock(&store->directory_lock);
     td_table_visit(&store->directory, note_oldest, &work);
     work.until_ns += (now_ns - work.until_ns) / 8;
@@ -255,6 +258,7 @@ bool td_evict(td_store *store, const td_space *space)
 
     for (int i = 0; i < work.count; i++)
         td_session_release(work.picked[i]);
+    store->activity.evictions += work.count;
     return work.count > 0;
 }
 

@@ -34,9 +34,11 @@ void td_note_row(td_store *store, const char *key, const td_head *head);
  */
 TD_MUST_CHECK td_status td_find_row(td_store *store, td_link *link, const char *key, td_head *head);
 
-/* Drops the logged sessions that are longest idle, of those in this memory. False if there are
- * none. */
-bool td_evict(td_store *store, const td_space *space);
+/*
+ * Drops the logged sessions that are longest idle: of those charged to `budget`, or if that is
+ * NULL, of those in this memory. False if there are none.
+ */
+bool td_evict(td_store *store, const td_space *space, const td_budget *budget);
 
 /*
  * Drops the entries whose sessions have ended, keeps alive those that long requests are using, and

@@ -9,6 +9,7 @@ enum { TD_NAME_LOCKS = 64 };
 
 struct td_store {
     td_store_options options;
+    td_activity activity;
     td_db *db;
     td_db *scratch_db; /* in memory, for the idempotency keys of sessions that are not logged */
     td_db *lease_db; /* a shared `db` again, so that the heartbeat never queues for a connection */

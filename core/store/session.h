@@ -16,7 +16,8 @@ typedef struct td_session {
     const char *key;
     int64_t owner; /* see td_head */
     td_budget *budget;
-    td_block memory; /* holds this struct */
+    td_activity *activity; /* the store's */
+    td_block memory;       /* holds this struct */
     atomic_int references;
     _Atomic int64_t last_used_ns;
 

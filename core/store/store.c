@@ -10,9 +10,9 @@
 
 enum { MOST_ATTEMPTS = 4 };
 
-static bool relieve_host(void *store)
+static bool relieve_host(void *store, const td_budget *budget)
 {
-    return td_evict(store, NULL);
+    return td_evict(store, NULL, budget);
 }
 
 static td_status start(td_store *store, td_error *error)
@@ -75,6 +75,11 @@ void td_store_close(td_store *store)
 const char *td_store_kind(const td_store *store)
 {
     return td_db_kind(store->db);
+}
+
+const td_activity *td_store_activity(const td_store *store)
+{
+    return &store->activity;
 }
 
 td_status td_store_check(const td_store *store, td_error *error)
@@ -197,7 +202,7 @@ static td_status make_room(td_store *store, const td_device *device, td_job *job
 {
     if (job->hurried && store->logs)
         return td_fail(&job->error, TD_NEEDS_WORKER, "making room needs a worker");
-    if (device->space && td_evict(store, device->space))
+    if (device->space && td_evict(store, device->space, NULL))
         return TD_OK;
     bool changed = ++short_of->waits < MOST_ATTEMPTS &&
                    td_await_checkpoint(store, job, short_of->checkpoints_ended);

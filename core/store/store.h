@@ -10,9 +10,10 @@
 
 #include "core/exec/devices.h"
 #include "core/exec/program.h"
+#include "core/store/activity.h"
 
 enum {
-    TD_MAX_SESSIONS = 100000,
+    TD_MAX_SESSIONS = 100000, /* for each tenant */
     TD_MAX_SESSION_TENSORS = 100000,
     TD_IDEMPOTENCY_SECONDS = 3600,
     TD_LEASE_SECONDS = 10, /* a replica that is silent this long loses its scratch sessions */
@@ -80,6 +81,8 @@ void td_store_close(td_store *store);
 
 /* "sqlite", "postgresql" or "memory". */
 const char *td_store_kind(const td_store *store);
+
+const td_activity *td_store_activity(const td_store *store);
 
 /* Fails while the database is out of reach. It never waits. */
 TD_MUST_CHECK td_status td_store_check(const td_store *store, td_error *error);

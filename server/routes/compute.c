@@ -13,6 +13,8 @@ td_status td_route_decode_program(td_request *request)
 
 td_status td_route_compute(td_request *request)
 {
+    if (td_program_writes(&request->program))
+        TD_TRY(td_request_check_may_write(request));
     TD_TRY(td_reply_check(&request->job, &request->wire, &request->program));
     return td_request_run(request);
 }

@@ -16,7 +16,7 @@ enum {
     FILE_KEYS = TD_KEY(FORMAT) | TD_KEY(CAST),
     UPLOAD_KEYS = FILE_KEYS | TD_KEY(DTYPE) | TD_KEY(SHAPE) | TD_KEY(NULL),
 
-    CALL = TD_ROUTE_HAS_BODY | TD_ROUTE_NEGOTIATES,
+    CALL = TD_ROUTE_HAS_BODY | TD_ROUTE_NEGOTIATES | TD_ROUTE_COMPUTES,
     UPLOAD = TD_ROUTE_HAS_BODY | TD_ROUTE_WRITES,
     DELETION = TD_ROUTE_ON_RESERVE | TD_ROUTE_WRITES,
     PROBE = TD_ROUTE_ON_RESERVE | TD_ROUTE_OPEN,
@@ -39,7 +39,7 @@ static const td_route routes[] = {
      UPLOAD, TD_BODY_TENSOR},
     {TD_PATCH, TENSOR, td_route_decode_patch, td_route_write_tensor, td_route_answer_write,
      UPLOAD_KEYS | TD_KEY(SLICE), UPLOAD, TD_BODY_TENSOR},
-    {TD_DELETE, TENSOR, td_route_decode_delete, td_route_write_tensor, td_route_answer_deletion, 0,
+    {TD_DELETE, TENSOR, td_route_decode_delete, td_route_write_tensor, td_route_answer_nothing, 0,
      DELETION},
     {TD_GET, SESSION "/tensors", .answer = td_route_list_or_export, FILE_KEYS | PAGE_KEYS,
      TD_ROUTE_NEGOTIATES},
@@ -49,7 +49,7 @@ static const td_route routes[] = {
     {TD_GET, SESSION, .answer = td_route_describe_session},
     {TD_PUT, SESSION, td_route_decode_settings, td_route_put_session, td_route_answer_put_session,
      0, UPLOAD, TD_BODY_SETTINGS},
-    {TD_DELETE, SESSION, NULL, td_route_delete_session, td_route_answer_deletion, 0, DELETION},
+    {TD_DELETE, SESSION, NULL, td_route_delete_session, td_route_answer_nothing, 0, DELETION},
     {TD_GET, "/v1/sessions", .answer = td_route_list_sessions, PAGE_KEYS},
     {TD_POST, "/v1/sessions", td_route_decode_settings, td_route_put_session,
      td_route_answer_put_session, 0, UPLOAD, TD_BODY_SETTINGS},
@@ -57,16 +57,40 @@ static const td_route routes[] = {
     {TD_GET, "/v1/ops", .answer = td_route_list_ops},
     {TD_GET, "/v1/ops/{op}", .answer = td_route_describe_op},
     {TD_GET, "/v1/info", .answer = td_route_info, 0, TD_ROUTE_ON_RESERVE},
+    {TD_GET, "/metrics", .answer = td_route_metrics, 0, TD_ROUTE_ON_RESERVE},
     {TD_GET, "/healthz", .answer = td_route_liveness, 0, PROBE},
     {TD_GET, "/readyz", .answer = td_route_readiness, 0, PROBE},
+
+    /* Last, and found by no path. */
+    {TD_OPTIONS, "preflight", .answer = td_route_answer_nothing, 0, PROBE},
 };
+
+const td_route *td_preflight_route(void)
+{
+    return &routes[TD_COUNT_OF(routes) - 1];
+}
+
+size_t td_route_count(void)
+{
+    return TD_COUNT_OF(routes);
+}
+
+const td_route *td_route_at(size_t number)
+{
+    return number < TD_COUNT_OF(routes) ? &routes[number] : NULL;
+}
 
 /* Methods. */
 
 static const char *const method_names[TD_OTHER_METHOD] = {
     [TD_GET] = "GET",     [TD_PUT] = "PUT",       [TD_POST] = "POST",
-    [TD_PATCH] = "PATCH", [TD_DELETE] = "DELETE",
+    [TD_PATCH] = "PATCH", [TD_DELETE] = "DELETE", [TD_OPTIONS] = "OPTIONS",
 };
+
+const char *td_method_name(td_method method)
+{
+    return method_names[method];
+}
 
 /* The HTTP layer leaves out the body of a reply to HEAD. */
 static td_method parse_method(const char *name)
@@ -122,7 +146,7 @@ td_status td_route_find(const char *method, const char *raw_path, const td_route
                         unsigned *allowed_methods, td_error *error)
 {
     td_method wanted = parse_method(method);
-    for (size_t i = 0; i < TD_COUNT_OF(routes); i++) {
+    for (size_t i = 0; &routes[i] != td_preflight_route(); i++) {
         if (!matches(routes[i].pattern, raw_path))
             continue;
         *allowed_methods |= 1U << routes[i].method;

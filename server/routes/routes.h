@@ -9,6 +9,7 @@ typedef enum td_route_trait {
     TD_ROUTE_NEGOTIATES = 1 << 2, /* its reply follows Accept */
     TD_ROUTE_ON_RESERVE = 1 << 3, /* works when --max-memory is used up */
     TD_ROUTE_WRITES = 1 << 4,     /* or may, and so takes an Idempotency-Key */
+    TD_ROUTE_COMPUTES = 1 << 5,   /* so only its body can tell whether it writes */
 } td_route_trait;
 
 /* A handler may give TD_NEEDS_WORKER; all but a finished `decode` are then called again. */
@@ -25,6 +26,13 @@ typedef struct td_route {
     td_body_role role;
 } td_route;
 
+/* NULL past the last. */
+size_t td_route_count(void);
+const td_route *td_route_at(size_t number);
+
+/* What a browser asks before it lets a page from a listed origin make a request. */
+const td_route *td_preflight_route(void);
+
 /* With TD_METHOD_NOT_ALLOWED, adds those that the path takes to a set of 1 << td_method. */
 TD_MUST_CHECK td_status td_route_find(const char *method, const char *raw_path,
                                       const td_route **route, unsigned *allowed_methods,
@@ -32,6 +40,8 @@ TD_MUST_CHECK td_status td_route_find(const char *method, const char *raw_path,
 
 /* Fills the request's `session`, `tensor` and `op` from the path that found its route. */
 TD_MUST_CHECK td_status td_route_read_names(td_request *request, const char *raw_path);
+
+const char *td_method_name(td_method method);
 
 typedef struct td_method_list {
     char text[48];
@@ -42,7 +52,7 @@ td_method_list td_list_methods(unsigned methods);
 
 /* sessions.c */
 td_handler td_route_decode_settings, td_route_put_session, td_route_answer_put_session,
-    td_route_describe_session, td_route_delete_session, td_route_answer_deletion,
+    td_route_describe_session, td_route_delete_session, td_route_answer_nothing,
     td_route_list_sessions;
 
 /* tensors.c */
@@ -55,4 +65,4 @@ td_handler td_route_decode_op, td_route_decode_program, td_route_compute, td_rou
     td_route_list_ops, td_route_describe_op;
 
 /* status.c */
-td_handler td_route_info, td_route_liveness, td_route_readiness;
+td_handler td_route_info, td_route_metrics, td_route_liveness, td_route_readiness;

@@ -47,7 +47,7 @@ td_status td_route_delete_session(td_request *request)
     return td_request_write(request, delete_session);
 }
 
-td_status td_route_answer_deletion(td_request *request)
+td_status td_route_answer_nothing(td_request *request)
 {
     request->answer.http_status = 204;
     return TD_OK;

@@ -19,12 +19,13 @@ static void write_figures(td_writer *writer, const figure *figures, size_t count
         td_write_int(td_write_key(writer, figures[i].name), figures[i].value);
 }
 
-static void write_limits(td_writer *writer, const td_service *service)
+static void write_limits(td_writer *writer, const td_service *service, const td_tenant *tenant)
 {
     const td_settings *settings = service->settings;
     const figure limits[] = {
         {"max_memory", settings->max_memory},
         {"max_request", settings->max_request},
+        {"max_reply", settings->max_reply},
         {"max_json_bytes", td_min(TD_MAX_JSON_BYTES, settings->max_request)},
         {"max_json_depth", TD_MAX_JSON_DEPTH},
         {"max_json_values", TD_MAX_JSON_VALUES},
@@ -40,6 +41,7 @@ static void write_limits(td_writer *writer, const td_service *service)
         {"max_page", TD_MAX_PAGE},
         {"max_queue", settings->max_queue},
         {"max_connections", service->max_connections},
+        {"min_bytes_per_second", TD_LEAST_BYTES_A_SECOND},
         {"idle_seconds", TD_IDLE_SECONDS},
         {"idempotency_seconds", TD_IDEMPOTENCY_SECONDS},
         {"max_kept_reply_bytes", TD_MAX_KEPT_REPLY_BYTES},
@@ -49,21 +51,29 @@ static void write_limits(td_writer *writer, const td_service *service)
     write_figures(writer, limits, TD_COUNT_OF(limits));
     td_write_number(td_write_key(writer, "timeout_seconds"),
                     (double)settings->timeout_ns / TD_SECOND);
+    td_write_number(td_write_key(writer, "stall_seconds"),
+                    (double)settings->stall_timeout_ns / TD_SECOND);
+    size_t quota = td_budget_quota(tenant->budget);
+    if (quota < SIZE_MAX)
+        td_write_int(td_write_key(writer, "memory_quota"), (int64_t)quota);
+    else
+        td_write_json(td_write_key(writer, "memory_quota"), "null");
     td_write_close(writer, '}');
 }
 
-static void write_load(td_writer *writer, td_service *service)
+/* Nothing here moves with what other tenants do. */
+static void write_load(td_writer *writer, td_service *service, const td_tenant *tenant)
 {
-    td_heap_usage usage = td_heap_measure(service->heap);
-    const figure memory[] = {{"limit", (int64_t)usage.limit},
-                             {"used", (int64_t)usage.live},
-                             {"pooled", (int64_t)usage.idle}};
+    size_t quota = td_budget_quota(tenant->budget);
+    int64_t limit = service->settings->max_memory;
+    const figure memory[] = {{"limit", quota < (size_t)limit ? (int64_t)quota : limit},
+                             {"used", (int64_t)td_budget_used(tenant->budget)}};
     td_write_open(td_write_key(writer, "memory"), '{');
     write_figures(writer, memory, TD_COUNT_OF(memory));
     td_write_close(writer, '}');
 
-    td_workload workload = td_workers_measure(service->workers);
-    const figure requests[] = {{"in_flight", service->in_flight},
+    td_workload workload = td_workers_measure(service->workers, tenant->name);
+    const figure requests[] = {{"in_flight", tenant->in_flight},
                                {"running", workload.running},
                                {"queued", workload.waiting}};
     td_write_open(td_write_key(writer, "requests"), '{');
@@ -100,10 +110,31 @@ td_status td_route_info(td_request *request)
     td_write_string(td_write_key(&writer, "store"), td_store_kind(service->store));
     td_write_int(td_write_key(&writer, "threads"), service->settings->threads);
     write_devices(&writer, &service->devices);
-    write_load(&writer, service);
-    write_limits(td_write_key(&writer, "limits"), service);
+    td_write_string(td_write_key(&writer, "tenant"), request->caller.tenant->name);
+    td_write_string(td_write_key(&writer, "access"), request->caller.may_write ? "write" : "read");
+    write_load(&writer, service, request->caller.tenant);
+    write_limits(td_write_key(&writer, "limits"), service, request->caller.tenant);
     td_write_close(&writer, '}');
     return td_reply_json(&writer, &request->answer.reply);
+}
+
+static ssize_t append_to_writer(void *writer, const char *bytes, size_t size)
+{
+    td_write_bytes(writer, bytes, size);
+    return (ssize_t)size;
+}
+
+td_status td_route_metrics(td_request *request)
+{
+    td_writer writer = {.job = &request->job};
+    FILE *out = fopencookie(&writer, "w", (cookie_io_functions_t){.write = append_to_writer});
+    if (!out)
+        return td_fail(&request->job.error, TD_OUT_OF_MEMORY, "there is no memory for the metrics");
+    td_metrics_print(out, request->service);
+    fclose(out);
+    TD_TRY(td_reply_json(&writer, &request->answer.reply));
+    request->answer.reply.media_type = TD_METRICS_MEDIA_TYPE;
+    return TD_OK;
 }
 
 td_status td_route_liveness(td_request *request)

@@ -82,6 +82,7 @@ static td_status convert_export(td_request *request)
 {
     td_program conversion;
     TD_TRY(td_build_conversion(&request->job, &request->outcome, request->wire.cast, &conversion));
+    conversion.most_returned_bytes = request->program.most_returned_bytes;
     return td_store_run_alone(request->service->store, &request->job, NULL, &conversion,
                               &request->outcome);
 }

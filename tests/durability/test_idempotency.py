@@ -42,8 +42,8 @@ def send_all(server):
     replies = {}
     for key, request in WRITES.items():
         reply = server.request(*request, {"Idempotency-Key": key}).ok()
-        framing = ("Date", "Content-Length", "Transfer-Encoding")
-        headers = {name: value for name, value in reply.headers.items() if name not in framing}
+        own = ("Date", "Content-Length", "Transfer-Encoding", "X-Request-Id")
+        headers = {name: value for name, value in reply.headers.items() if name not in own}
         replies[key] = reply.status, headers, reply.body
     return replies, state(server.session("s")), server.request("GET", "/v1/sessions").json()
 

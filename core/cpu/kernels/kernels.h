@@ -144,6 +144,9 @@ typedef struct td_digit {
 
 enum { TD_DIGIT_BITS = 11, TD_BUCKETS = 1 << TD_DIGIT_BITS, TD_LONGEST_COUNTED_ROW = 32 };
 
+/* Between looks at the deadline. */
+enum { TD_SORTED_AT_ONCE = 1 << 19 };
+
 typedef struct td_sort_kernels {
     int64_t item_size;
 
@@ -156,8 +159,8 @@ typedef struct td_sort_kernels {
      */
     td_bracket (*bracket)(const void *keys, int64_t count, int64_t *first, int64_t wanted);
 
-    /* Stable, with a spare array as long. */
-    void (*sort)(void *items, void *spare, int64_t count);
+    /* Stable, with a spare array as long. If the job is stopped, this and `rank` may leave off. */
+    void (*sort)(const td_job *job, void *items, void *spare, int64_t count);
 
     /* The two halves of one radix pass, for sorting in parallel. */
     void (*count_digits)(int64_t *counts, const void *items, int64_t count, td_digit digit);
@@ -168,8 +171,8 @@ typedef struct td_sort_kernels {
 
     /* The positions of the items that sorting would rank [first, first + wanted). Spoils both
      * arrays. */
-    void (*rank)(int64_t *out, void *items, void *spare, int64_t count, int64_t first,
-                 int64_t wanted);
+    void (*rank)(const td_job *job, int64_t *out, void *items, void *spare, int64_t count,
+                 int64_t first, int64_t wanted);
 
     /* The same for each row of keys, which has at most TD_LONGEST_COUNTED_ROW. */
     void (*rank_by_counting)(int64_t *out, const void *keys, td_extent extent, int64_t first,

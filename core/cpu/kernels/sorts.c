@@ -23,6 +23,12 @@ static inline uint64_t flags_as_bits(const uint8_t *flags)
     return bits;
 }
 
+/* For a loop over `count` items in pieces. One bucket of a sort may hold nearly all of them. */
+static inline bool goes_on(const td_job *job, int64_t at, int64_t count)
+{
+    return at < count && (count <= TD_SORTED_AT_ONCE || !td_job_should_stop(job));
+}
+
 /* Keys of a row that hold the ranks [below, through). */
 typedef struct window {
     td_bracket keys;

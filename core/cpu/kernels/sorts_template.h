@@ -124,19 +124,28 @@ static inline void KERNEL(distribute_bits)(ITEM *restrict out, int64_t *restrict
         out[next[KERNEL(digits_of)(items[i], digit) & mask]++] = items[i];
 }
 
-static void KERNEL(radix_pass)(ITEM *out, const ITEM *items, int64_t count, td_digit digit,
-                               int bits)
+/* False if it left off because the job was stopped. */
+static bool KERNEL(radix_pass)(const td_job *job, ITEM *out, const ITEM *items, int64_t count,
+                               td_digit digit, int bits)
 {
     int64_t next[TD_BUCKETS];
     uint64_t mask = (UINT64_C(1) << bits) - 1;
     memset(next, 0, (mask + 1) * sizeof *next);
-    KERNEL(count_bits)(next, items, count, digit, mask);
+    int64_t at = 0;
+    for (; goes_on(job, at, count); at += TD_SORTED_AT_ONCE)
+        KERNEL(count_bits)(next, items + at, td_min(TD_SORTED_AT_ONCE, count - at), digit, mask);
+    if (at < count)
+        return false;
     for (int64_t bucket = 0, start = 0; bucket <= (int64_t)mask; bucket++) {
         int64_t size = next[bucket];
         next[bucket] = start;
         start += size;
     }
-    KERNEL(distribute_bits)(out, next, items, count, digit, mask);
+    for (at = 0; goes_on(job, at, count); at += TD_SORTED_AT_ONCE) {
+        int64_t some = td_min(TD_SORTED_AT_ONCE, count - at);
+        KERNEL(distribute_bits)(out, next, items + at, some, digit, mask);
+    }
+    return at >= count;
 }
 
 static inline int KERNEL(range_bits)(const ITEM *items, int64_t count, U *base)
@@ -152,7 +161,7 @@ static inline int KERNEL(range_bits)(const ITEM *items, int64_t count, U *base)
 }
 
 /* Sorts on the top few digits of the keys' range, lowest first; then sorts what those left tied. */
-static void KERNEL(sort)(void *items, void *spare, int64_t count)
+static void KERNEL(sort)(const td_job *job, void *items, void *spare, int64_t count)
 {
     ITEM *sorted = items;
     if (count <= LONGEST_INSERTION_SORT) {
@@ -170,7 +179,8 @@ static void KERNEL(sort)(void *items, void *spare, int64_t count)
     ITEM *arrays[] = {items, spare};
     for (int pass = 0; pass < passes; pass++) {
         td_digit next = {least, digit.shift + pass * bits};
-        KERNEL(radix_pass)(arrays[~pass & 1], arrays[pass & 1], count, next, bits);
+        if (!KERNEL(radix_pass)(job, arrays[~pass & 1], arrays[pass & 1], count, next, bits))
+            return;
     }
     if (passes & 1)
         memcpy(items, spare, (size_t)count * sizeof(ITEM));
@@ -180,7 +190,9 @@ static void KERNEL(sort)(void *items, void *spare, int64_t count)
         while (end < count && KERNEL(digits_of)(sorted[end], digit) == tied)
             end++;
         if (end - first > 1)
-            KERNEL(sort)(sorted + first, spare, end - first);
+            KERNEL(sort)(job, sorted + first, spare, end - first);
+        if (first / TD_SORTED_AT_ONCE < end / TD_SORTED_AT_ONCE && td_job_should_stop(job))
+            return;
     }
 }
 
@@ -216,13 +228,15 @@ static int64_t KERNEL(narrow)(void *items, int64_t count, int64_t *first, int64_
     return count;
 }
 
-static void KERNEL(rank)(int64_t *out, void *items, void *spare, int64_t count, int64_t first,
-                         int64_t wanted)
+static void KERNEL(rank)(const td_job *job, int64_t *out, void *items, void *spare, int64_t count,
+                         int64_t first, int64_t wanted)
 {
     count = KERNEL(narrow)(items, count, &first, wanted);
-    KERNEL(sort)(items, spare, count);
-    for (int64_t i = 0; i < wanted; i++)
-        out[i] = (int64_t)((const ITEM *)items)[first + i].position;
+    KERNEL(sort)(job, items, spare, count);
+    for (int64_t at = 0; goes_on(job, at, wanted); at += TD_SORTED_AT_ONCE) {
+        for (int64_t i = at; i < td_min(at + TD_SORTED_AT_ONCE, wanted); i++)
+            out[i] = (int64_t)((const ITEM *)items)[first + i].position;
+    }
 }
 
 /* A key's rank is how many keys go before it. Counting them takes no branch. */

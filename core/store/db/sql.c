@@ -49,7 +49,7 @@ static const char *const texts[TD_SQL_COUNT] = {
     [TD_SQL_FIND_SESSION] = "SELECT" HEAD "FROM tensord_sessions WHERE name = $2 AND " HAS_HOME,
     [TD_SQL_LIST_SESSIONS] = "SELECT" HEAD "FROM tensord_sessions"
         " WHERE name > $2 AND name < $3 AND " ALIVE " ORDER BY name LIMIT $4",
-    [TD_SQL_COUNT_SESSIONS] = "SELECT count(*) FROM tensord_sessions",
+    [TD_SQL_COUNT_SESSIONS] = "SELECT count(*) FROM tensord_sessions WHERE name > $1 AND name < $2",
     [TD_SQL_READ_HEAD] = "SELECT" HEAD "FROM tensord_sessions WHERE id = $1",
     [TD_SQL_LOCK_HEAD] = "SELECT" HEAD "FROM tensord_sessions WHERE id = $1 FOR NO KEY UPDATE",
     [TD_SQL_ADD_SESSION] =

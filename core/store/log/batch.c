@@ -46,6 +46,7 @@ struct batch {
     td_block body;
     size_t size;
     td_pending_blob *body_blob;
+    int64_t record_count;
     int64_t blob_bytes;
     int64_t replay_ns;
     td_status spoiled; /* why the contents no longer match the records; its error is the job's */
@@ -100,6 +101,7 @@ static td_status write_record(td_witness *witness, td_execution *execution,
         group->job.error = self->job->error;
     }
     TD_TRY(status);
+    group->record_count++;
     group->size += self->record.size;
     group->blob_bytes += self->record.blob_bytes;
     group->replay_ns += self->record.replay_ns;
@@ -211,10 +213,13 @@ static void commit(batch *group)
         return;
     }
     td_head head;
+    int64_t began_ns = td_now_ns();
     td_status status = group->spoiled != TD_OK ? group->spoiled : append(group, &head);
     status = td_db_end(&group->link, status);
+    td_note_chore(session->activity, TD_COMMIT, began_ns, status);
     td_blobs_settle(group->link.db, group->job.budget, group->body_blob, status == TD_OK);
     if (status == TD_OK) {
+        session->activity->committed_writes += group->record_count;
         td_session_set_head(session, &head);
         td_session_publish(session);
         td_consider_checkpoint(group->store, session);
@@ -289,6 +294,7 @@ static void report_to_followers(const batch *group)
         bool is_final = (status == TD_OK && (self->record.size > 0 || td_is_repeat(self->once))) ||
                         status == TD_OUTCOME_UNKNOWN;
         self->run->status = is_final ? status : TD_NEEDS_WORKER;
+        self->job->irrevocable &= is_final; /* whatever it did is undone */
     }
 }
 

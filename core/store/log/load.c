@@ -148,7 +148,9 @@ td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head
     td_job own;
     td_job_init(&own, job->tenant, session->budget);
     loader work = {session, &(td_link){link->db, &own, link->held}};
+    int64_t began_ns = td_now_ns();
     td_status status = load(&work, head);
+    td_note_chore(session->activity, TD_LOAD, began_ns, status);
     td_table_clear(&work.shared, NULL);
     if (status == TD_OK) {
         td_session_set_head(session, head);

@@ -36,7 +36,7 @@ static void stop_janitor(fixture *f)
 static void assert_loads_the_same(fixture *f)
 {
     uint64_t in_memory = session_digest(f);
-    while (td_evict(f->store, NULL)) {
+    while (td_evict(f->store, NULL, NULL)) {
     }
     assert_int_equal(session_digest(f), in_memory);
 }
@@ -153,7 +153,7 @@ static void test_each_store_call_of_a_checkpoint_or_a_load_can_fail(void **state
     uint64_t before = session_digest(f);
     int64_t spared = 0;
     for (bool reached = true; reached; spared++) {
-        td_evict(f->store, NULL);
+        td_evict(f->store, NULL, NULL);
         td_db_fail_after(f->store->db, spared);
         td_status status = checkpoint(f);
         reached = td_db_fail_after(f->store->db, -1);

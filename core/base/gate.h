@@ -1,0 +1,22 @@
+/*
+ * Limits how many of one tenant's long jobs compute at once, so that a tenant gets no more of the
+ * processors by sending more requests. Each books a turn at the seat that is free soonest. A turn
+ * simply expires, so a job that goes on to wait for something else holds nobody up.
+ */
+#pragma once
+
+#include <stdint.h>
+
+typedef struct td_gate td_gate;
+
+typedef struct td_turn {
+    int64_t starts_ns;
+    int64_t ends_ns;
+} td_turn;
+
+/* NULL if memory runs out. */
+td_gate *td_gate_new(int seats);
+void td_gate_free(td_gate *gate);
+
+/* Thread-safe. A job's first turn follows no other, and needs no seat: short jobs never wait. */
+td_turn td_gate_next_turn(td_gate *gate, td_turn last, int64_t now_ns);
