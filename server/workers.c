@@ -128,16 +128,24 @@ static void *run_worker(void *context)
     return NULL;
 }
 
+/*
+ * If work was ready before, a thread is on its way, and will rouse the next. Overtaking one that is
+ * still answering its last batch of writes would only make the batches smaller.
+ */
 td_status td_workers_submit(td_workers *workers, td_work *work)
 {
     pthread_mutex_lock(&workers->lock);
+    bool is_attended = td_lineup_has_next(workers->lineup);
     if (workers->threads == 0 && !workers->stopping)
         hire(workers);
     td_status status =
         workers->stopping || workers->threads == 0
             ? td_fail(&work->job->error, TD_OVERLOADED, "the server has no worker for this request")
             : td_lineup_add(workers->lineup, work);
-    unlock_and_rouse(workers);
+    if (is_attended)
+        pthread_mutex_unlock(&workers->lock);
+    else
+        unlock_and_rouse(workers);
     return status;
 }
 

@@ -15,6 +15,13 @@ typedef struct scan_work {
     int64_t strips; /* across the inner dim */
 } scan_work;
 
+static void write_sums(const scan_work *work, int64_t first, const td_slot *sums, int64_t count)
+{
+    const td_view *out = work->out;
+    work->kernels->cast[td_expression_dtype(work->input)][out->dtype](
+        td_element_at(out->data, out->dtype, first), sums, NULL, NULL, count);
+}
+
 /*
  * Rows are counted through all the outers, and those of a full-width strip are contiguous, so a
  * block may hold the ends of several sums.
@@ -51,9 +58,27 @@ static void scan_task(void *context, int64_t number, int seat)
             work->kernels->scan[dtype](sums + done * width, totals, in + done * width,
                                        (td_extent){count, width});
         }
-        work->kernels->cast[dtype][work->out->dtype](
-            td_element_at(work->out->data, work->out->dtype, start), sums, NULL, NULL,
-            rows * width);
+        write_sums(work, start, sums, rows * width);
+    }
+}
+
+/* For rows so short that a block holds several whole. */
+static void short_rows_task(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const scan_work *work = context;
+    td_dtype dtype = td_expression_dtype(work->input);
+    int64_t length = work->axis.length;
+    int64_t end = td_min((number + 1) * work->task_outers, work->axis.outer);
+
+    td_reader reader;
+    td_reader_init(&reader, work->kernels, work->input);
+    td_slot sums[TD_SMALLEST_BLOCK];
+    for (int64_t row = number * work->task_outers, rows = 0; row < end; row += rows) {
+        rows = td_min(TD_SMALLEST_BLOCK / length, end - row);
+        const void *in = td_reader_read(&reader, row * length, rows * length, NULL);
+        work->kernels->scan_rows[dtype](sums, in, (td_extent){rows, length});
+        write_sums(work, row * length, sums, rows * length);
     }
 }
 
@@ -69,6 +94,7 @@ td_status td_cpu_scan(td_device *device, td_job *job, const td_expression *input
                       .task_outers = td_max(TD_TASK_ELEMENTS / (axis.length * axis.inner), 1),
                       .strips = td_ceil_div(axis.inner, WIDEST_STRIP)};
     int64_t tasks = td_ceil_div(axis.outer, work.task_outers) * work.strips;
-    TD_TRY(td_pool_run(cpu->pool, job, tasks, scan_task, &work));
+    bool has_short_rows = axis.inner == 1 && axis.length <= TD_SMALLEST_BLOCK / 4;
+    TD_TRY(td_pool_run(cpu->pool, job, tasks, has_short_rows ? short_rows_task : scan_task, &work));
     return td_job_check(job);
 }

@@ -68,7 +68,7 @@ void td_inherit_buffer(td_node *heir, td_node *node)
 td_status td_allocate(td_evaluator *evaluator, td_dtype dtype, int64_t count, td_buffer **buffer)
 {
     int64_t size = count * td_dtype_size(dtype);
-    TD_TRY(td_spend(evaluator, size, 1)); /* its pages may be fresh */
+    TD_TRY(td_spend(evaluator, size / 4, 1)); /* its pages may be fresh */
     return td_buffer_new(evaluator->graph.job, evaluator->device->space, (size_t)size, buffer);
 }
 

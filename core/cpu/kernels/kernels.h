@@ -197,6 +197,9 @@ typedef struct td_kernels {
     /* Running sums down each column, carried in `totals`; of int64 or float64. */
     void (*scan[TD_DTYPE_COUNT])(void *out, void *totals, const void *in, td_extent extent);
 
+    /* Running sums along each row, from zero. */
+    void (*scan_rows[TD_DTYPE_COUNT])(void *out, const void *in, td_extent extent);
+
     /* The offsets of a mask's trues, and how many; eight more offsets may be written. */
     int64_t (*find_trues)(int32_t *offsets, const uint8_t *mask, int64_t count);
 

@@ -54,6 +54,29 @@ static void KERNEL(transpose)(T *restrict out, int64_t out_step, const T *restri
     }
 }
 
+/* Each row is one element, spread by whole vectors that spill into the rows still to be written. */
+static int64_t KERNEL(spread_column)(T *restrict out, const T *restrict in, int64_t in_step,
+                                     td_extent extent)
+{
+    typedef T vector __attribute__((vector_size(32), aligned(sizeof(T))));
+    const int64_t lanes = sizeof(vector) / sizeof(T);
+    int64_t rows = td_max(extent.rows - td_ceil_div(lanes, extent.columns), 0);
+    for (int64_t row = 0; row < rows; row++) {
+        vector copies = (vector){0} + in[row * in_step];
+        for (int64_t i = 0; i < extent.columns; i += lanes)
+            *(vector *)(out + row * extent.columns + i) = copies;
+    }
+    return rows;
+}
+
+/* Every row is the same, so what has been written is doubled. */
+static void KERNEL(repeat_row)(T *out, const T *in, int64_t in_step, td_extent extent)
+{
+    KERNEL(copy_run)(out, 1, in, in_step, extent.columns);
+    for (int64_t done = extent.columns, all = extent.rows * done; done < all; done *= 2)
+        memcpy(out + done, out, (size_t)td_min(done, all - done) * sizeof(T));
+}
+
 static void KERNEL(copy)(void *out, td_steps out_steps, const void *in, td_steps in_steps,
                          td_extent extent)
 {
@@ -61,7 +84,14 @@ static void KERNEL(copy)(void *out, td_steps out_steps, const void *in, td_steps
         KERNEL(transpose)(out, out_steps.row, in, in_steps.column, extent);
         return;
     }
-    for (int64_t row = 0; row < extent.rows; row++) {
+    bool is_dense = out_steps.column == 1 && out_steps.row == extent.columns && extent.rows > 1;
+    if (is_dense && in_steps.row == 0) {
+        KERNEL(repeat_row)(out, in, in_steps.column, extent);
+        return;
+    }
+    int64_t row =
+        is_dense && in_steps.column == 0 ? KERNEL(spread_column)(out, in, in_steps.row, extent) : 0;
+    for (; row < extent.rows; row++) {
         T *to = (T *)out + row * out_steps.row;
         const T *from = (const T *)in + row * in_steps.row;
         KERNEL(copy_run)(to, out_steps.column, from, in_steps.column, extent.columns);

@@ -206,4 +206,6 @@ void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
     kernels->largest[TD_FLOAT32] = largest_f32;
     kernels->scan[TD_INT64] = scan_i64;
     kernels->scan[TD_FLOAT64] = scan_f64;
+    kernels->scan_rows[TD_INT64] = scan_rows_i64;
+    kernels->scan_rows[TD_FLOAT64] = scan_rows_f64;
 }

@@ -51,7 +51,21 @@ INLINE int64_t KERNEL(total_of_run)(total kind, const T *run, int64_t count)
 #ifdef TOTAL
 INLINE void KERNEL(total_rows)(total kind, td_slot *out, const T *in, td_extent extent)
 {
-    for (int64_t row = 0; row < extent.rows; row++)
+    int64_t row = 0;
+#if IS_FLOAT
+    /* A short row is one chain of additions, so eight run side by side. */
+    for (int64_t n = extent.columns; n < TD_FEWEST_IN_LANES && row + 8 <= extent.rows; row += 8) {
+        double start = kind == PRODUCT;
+        quad low = {start, start, start, start};
+        quad high = low;
+        for (const T *at = in + row * n, *end = at + n; at < end; at++) {
+            low = ACCUMULATE(kind, low, ((quad){at[0], at[n], at[2 * n], at[3 * n]}));
+            high = ACCUMULATE(kind, high, ((quad){at[4 * n], at[5 * n], at[6 * n], at[7 * n]}));
+        }
+        memcpy(out + row, (quad[]){low, high}, 2 * sizeof(quad));
+    }
+#endif
+    for (; row < extent.rows; row++)
         ((TOTAL *)out)[row] = KERNEL(total_of_run)(kind, in + row * extent.columns, extent.columns);
 }
 
@@ -103,6 +117,15 @@ static void KERNEL(product_columns)(td_partials into, const void *in, int64_t st
 {
     (void)position;
     KERNEL(total_columns)(PRODUCT, into.values, in, step, extent);
+}
+
+static void KERNEL(scan_rows)(void *out, const void *in, td_extent extent)
+{
+    for (int64_t at = 0; at < extent.rows * extent.columns;) {
+        T sum = 0;
+        for (int64_t end = at + extent.columns; at < end; at++)
+            ((T *)out)[at] = sum = TD_NAMED(add)(sum, ((const T *)in)[at]);
+    }
 }
 
 static void KERNEL(scan)(void *out, void *totals, const void *in, td_extent extent)
