@@ -5,7 +5,7 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from bench import chart, cliffs, headline_set, programs, serving, torch_set
+from bench import chart, cliffs, headline_set, limits, programs, serving, torch_set
 from bench.case import Case
 from bench.comparison import compare
 from bench.report import DOCS, Report, machine
@@ -40,6 +40,10 @@ def run_serving(report: Report, options: Namespace) -> None:
     serving.run(report, options.binary, options.only, options.repeats or 3)
 
 
+def run_limits(report: Report, options: Namespace) -> None:
+    limits.run(report, options.binary, options.only, options.repeats or 3)
+
+
 def run_programs(report: Report, options: Namespace) -> None:
     report.text(f"On {machine()}.")
     report.table("measurement", "result", align="---")
@@ -55,6 +59,7 @@ SUITES = {
     "cliffs": run_cliffs,
     "serving": run_serving,
     "programs": run_programs,
+    "limits": run_limits,
     "torch": run_torch_set,
 }
 

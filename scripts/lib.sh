@@ -50,7 +50,7 @@ install_python_packages() {
 }
 
 set_up_tests() {
-    install_build_packages libcmocka-dev curl jq postgresql haproxy
+    install_build_packages libcmocka-dev curl jq postgresql haproxy prometheus openssl nodejs golang-go
     install_python_packages "$ROOT/.venv" "$ROOT/requirements/test.txt"
 }
 

@@ -39,8 +39,8 @@ static td_status find_or_add(td_tenants *tenants, const char *name, td_tenant **
         made->name = made->text;
         made->budget = td_budget_new(tenants->heap, SIZE_MAX);
 
-        /* Twice over, so that the processors stay busy through the unused ends of turns. */
-        made->gate = td_gate_new(2 * (int)tenants->settings->threads);
+        /* One to spare, so that the processors stay busy through the unused ends of turns. */
+        made->gate = td_gate_new((int)tenants->settings->threads + 1);
         if (made->budget && made->gate && td_table_add(&tenants->all, made, error) == TD_OK) {
             *found = made;
             return TD_OK;
@@ -105,7 +105,13 @@ td_status td_tenants_open(const td_settings *settings, td_heap *heap, td_tenants
         made->of_flag = (td_grant){td_digest_token(settings->token), .may_write = true,
                                    .tenant = made->fallback};
     size_t count = 0;
-    return settings->tokens_file ? td_tenants_reload(made, &count, error) : TD_OK;
+    if (!settings->tokens_file)
+        return TD_OK;
+    TD_TRY(td_tenants_reload(made, &count, error));
+    if (count == 0 && !settings->token)
+        return td_fail(error, TD_INVALID_PARAMETER, "--tokens-file %s holds no token",
+                       settings->tokens_file);
+    return TD_OK;
 }
 
 void td_tenants_free(td_tenants *tenants)

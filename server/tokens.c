@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACE " \t\r"
+#define SPACE " \t"
 
 enum { TOKEN, TENANT, ACCESS, QUOTA, FIELD_COUNT };
 
@@ -132,8 +132,12 @@ static td_status reconcile(td_grants *grants, td_error *error)
 
 static td_status read_lines(char *text, td_grants *grants, td_error *error)
 {
-    for (int number = 1; text; number++)
-        TD_TRY(read_line(strsep(&text, "\n"), number, grants, error));
+    for (int number = 1; text; number++) {
+        bool ends_in_crlf = strncmp(text + strcspn(text, "\r\n"), "\r\n", 2) == 0;
+        TD_TRY(read_line(strsep(&text, "\r\n"), number, grants, error));
+        if (ends_in_crlf)
+            text++;
+    }
     return reconcile(grants, error);
 }
 

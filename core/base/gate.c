@@ -39,7 +39,7 @@ td_turn td_gate_next_turn(td_gate *gate, td_turn last, int64_t now_ns)
     for (int seat = 1; seat < gate->seats; seat++)
         soonest = gate->free_at_ns[seat] < *soonest ? &gate->free_at_ns[seat] : soonest;
     int64_t starts_ns = td_max(*soonest, now_ns);
-    *soonest = starts_ns + TURN_NS;
+    *soonest = starts_ns + TURN_NS + last.overrun_ns;
     pthread_mutex_unlock(&gate->lock);
     return (td_turn){starts_ns, starts_ns + TURN_NS};
 }

@@ -12,6 +12,7 @@ typedef struct td_gate td_gate;
 typedef struct td_turn {
     int64_t starts_ns;
     int64_t ends_ns;
+    int64_t overrun_ns; /* that its last task took beyond that; the next turn's seat pays for it */
 } td_turn;
 
 /* NULL if memory runs out. */

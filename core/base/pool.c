@@ -14,7 +14,7 @@ enum { SPIN_NS = 50000, LONGEST_NAP_NS = 10000000 };
 typedef struct loop {
     td_task *task;
     void *context;
-    td_job *job; /* helpers only ask whether it has stopped */
+    td_job *job; /* helpers only ask whose it is, and whether it has stopped */
     int64_t count;
     _Atomic int64_t next_task;
     atomic_int helpers;
@@ -39,8 +39,6 @@ struct td_pool {
 /* False after a nap, if the job's turn has not come yet. */
 static bool has_turn(td_job *job)
 {
-    if (!job->gate || job->hurried)
-        return true;
     int64_t now_ns = td_now_ns();
     if (now_ns >= job->turn.ends_ns)
         job->turn = td_gate_next_turn(job->gate, job->turn, now_ns);
@@ -54,14 +52,18 @@ static bool has_turn(td_job *job)
 /* Returns false if it left because the job was stopped. */
 static bool run_tasks(loop *work, int seat)
 {
+    td_job *job = work->job;
+    bool takes_turns = seat == 0 && job->gate && !job->hurried;
     while (work->next_task < work->count) {
-        if (td_job_should_stop(work->job))
+        if (td_job_should_stop(job))
             return false;
-        if (seat == 0 && !has_turn(work->job))
+        if (takes_turns && !has_turn(job))
             continue;
         int64_t number = atomic_fetch_add(&work->next_task, 1);
         if (number < work->count)
             work->task(work->context, number, seat);
+        if (takes_turns)
+            job->turn.overrun_ns = td_max(td_now_ns() - job->turn.ends_ns, 0);
     }
     return true;
 }
@@ -73,12 +75,26 @@ static void spin_while_equal(const atomic_int *word, int value)
         sched_yield();
 }
 
+static int threads_of_tenant(const td_pool *pool, const loop *one)
+{
+    int threads = 0;
+    for (const loop *work = pool->open_loops; work; work = work->next)
+        threads += work->job->gate == one->job->gate ? 1 + work->helpers : 0;
+    return threads;
+}
+
+/* In the oldest loop of the tenant that has the fewest threads. */
 static loop *find_free_seat(td_pool *pool)
 {
-    loop *work = pool->open_loops;
-    while (work && (work->seats_taken == work->seats || work->next_task >= work->count))
-        work = work->next;
-    return work;
+    loop *best = NULL;
+    for (loop *work = pool->open_loops; work; work = work->next) {
+        if (work->seats_taken == work->seats || work->next_task >= work->count)
+            continue;
+        if (!best || (work->job->gate != best->job->gate &&
+                      threads_of_tenant(pool, work) < threads_of_tenant(pool, best)))
+            best = work;
+    }
+    return best;
 }
 
 static void *help(void *argument)

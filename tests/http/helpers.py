@@ -88,10 +88,10 @@ class Wire:
         lines = [f"{method} {path} {version}", "Host: localhost", *headers, "", ""]
         return self.send("\r\n".join(lines).encode("latin-1"))
 
-    def request(self, method, path, body=b""):
+    def request(self, method, path, body=b"", *headers):
         """Sends a whole request, and does not wait for the reply."""
         body = json.dumps(body).encode() if isinstance(body, dict | list) else body
-        return self.head(method, path, f"Content-Length: {len(body)}").send(body)
+        return self.head(method, path, f"Content-Length: {len(body)}", *headers).send(body)
 
     def response(self, method="GET"):
         """The next reply, with its body still unread."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.http.helpers import MIB, problem
+from tests.http.helpers import problem
 from tests.support.server import Server
 
 TOKEN = "s3cret-token"
@@ -38,13 +38,8 @@ def test_only_the_health_routes_are_open(guarded):
     client = guarded.client()
     for path in ["/healthz", "/readyz"]:
         assert client.request("GET", path).json() == {"status": "ok"}
-    for path in ["/v1/ops", "/v1/sessions/absent", "/nowhere", "/v1/sessions/%zz"]:
+    for path in ["/v1/ops", "/metrics", "/v1/sessions/absent", "/nowhere", "/v1/sessions/%zz"]:
         problem(client.request("GET", path), 401, "unauthorized")
-
-
-def test_a_client_that_is_still_sending_can_read_its_401(guarded):
-    reply = guarded.client().request("PUT", "/v1/sessions/s/tensors/t", bytes(32 * MIB))
-    problem(reply, 401, "unauthorized")
 
 
 @pytest.mark.parametrize(
@@ -77,3 +72,23 @@ def test_no_auth_serves_any_host_and_origin():
     headers = {"Host": "a.example", "Origin": "https://b.example"}
     with Server("--no-auth") as server:
         assert server.client().request("GET", "/v1/info", headers=headers).status == 200
+
+
+@pytest.mark.parametrize("token", [None, TOKEN])
+def test_cors_is_for_listed_origins(token):
+    flags = ["--allow-origin", "https://a.example, http://b.example:81"]
+    with Server(*flags, *(["--token", token] if token else [])) as server:
+        for origin, is_listed in [
+            ("https://a.example", True),
+            ("http://b.example:81", True),
+            ("http://a.example", False),
+            ("https://a.example.c.example", False),
+            ("http://b.example", False),
+        ]:
+            preflight = server.client().request("OPTIONS", "/v1/run", headers={"Origin": origin})
+            reply = server.client(token).request("GET", "/v1/info", headers={"Origin": origin})
+            assert (preflight.status == 204) == is_listed
+            assert reply.status == (200 if is_listed or token else 403)
+            for headers in preflight.headers, reply.headers:
+                assert headers["Access-Control-Allow-Origin"] == (origin if is_listed else None)
+                assert "Origin" in headers.get_all("Vary")

@@ -91,6 +91,11 @@ def test_each_cpu_level_can_be_forced(client):
         (["--max-memroy", "1G"], ["--max-memroy", "did you mean --max-memory"]),
         (["--token=a", "--no-auth"], ["--token", "--no-auth"]),
         (["--host", "0.0.0.0"], ["--host 0.0.0.0", "--token", "--no-auth"]),
+        (["--allow-origin", "*"], ["--allow-origin", "wildcard"]),
+        (["--allow-origin", "https://a.example/"], ["--allow-origin", "no path"]),
+        (["--log-level", "loud"], ["--log-level", "loud"]),
+        (["--tls-key", "key.pem"], ["--tls-cert"]),
+        (["--tokens-file", "absent"], ["--tokens-file absent", "No such file"]),
         (["--host", "::"], ["--token", "--no-auth"]),
     ],
 )

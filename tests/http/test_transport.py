@@ -84,6 +84,7 @@ def test_an_error_early_in_a_body_is_readable_and_keeps_the_connection(server, s
         ("HTTP/1.1", ["Transfer-Encoding: chunked", "Transfer-Encoding: chunked"]),
         ("HTTP/1.1", ["Content-Length : 3"]),
         ("HTTP/1.1", ["Host: another"]),
+        ("HTTP/1.1", ["Content-: 3", " Length"]),
         ("HTTP/1.1", ["Note: a\rContent-Length: 3"]),
         ("HTTP/1.0", ["Transfer-Encoding: chunked"]),
     ],

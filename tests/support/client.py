@@ -75,14 +75,15 @@ class Reply:
 class Client:
     """One kept-alive connection."""
 
-    def __init__(self, port):
+    def __init__(self, port, token=None):
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=300)
 
     def request(self, method, path, body=None, headers=None):
         """A dict or a list is sent as JSON."""
         if isinstance(body, dict | list):
             body = json.dumps(body).encode()
-        self.connection.request(method, path, body, headers or {})
+        self.connection.request(method, path, body, self.headers | (headers or {}))
         response = self.connection.getresponse()
         return Reply(response.status, response.headers, response.read())
 

@@ -44,8 +44,8 @@ class Server:
     def log(self):
         return self._log.read_text(errors="replace")
 
-    def client(self):
-        return Client(self.port)
+    def client(self, token=None):
+        return Client(self.port, token)
 
     def memory(self, field):
         """A figure of /proc/PID/status, such as VmHWM or VmRSS, in bytes."""

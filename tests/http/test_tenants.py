@@ -1,0 +1,200 @@
+"""The tokens file, and what tenants can and cannot do to each other."""
+
+import select
+import signal
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from tests.http.helpers import (
+    ENDLESS,
+    MIB,
+    PATIENCE,
+    Wire,
+    await_requests,
+    info,
+    npy,
+    problem,
+    wait_until,
+)
+from tests.http.test_limits import zeros
+from tests.http.test_settings import run
+from tests.support.client import Session
+from tests.support.server import Server
+
+ANT, ANT_READS, BEE = "ant-writes-0123456789", "ant-reads-0123456789", "bee-writes-0123456789"
+LINES = f"{ANT} ant write 16M\n{ANT_READS} ant read\n{BEE} bee write\n"
+S = "/v1/sessions/s"
+
+
+@pytest.fixture
+def tokens(tmp_path):
+    path = tmp_path / "tokens"
+    path.write_text(LINES)
+    return path
+
+
+@pytest.fixture
+def server(tokens, store):
+    with Server("--tokens-file", tokens, "--max-queue", "64", store=store) as running:
+        yield running
+        assert "0123456789" not in running.log()
+
+
+def session_of(server, token, name="s"):
+    session = Session(server.client(token), name)
+    session.client.request("PUT", session.path).ok()
+    return session
+
+
+def reload(server, tokens, text):
+    lines = server.log().count("\n")
+    tokens.write_text(text)
+    server.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: server.log().count("\n") > lines)
+
+
+def test_names_and_keys_are_a_tenants_own(server):
+    ant, bee = session_of(server, ANT), session_of(server, BEE)
+    for session, value in [(ant, 1), (bee, 2)]:
+        session.client.request("PUT", f"{S}/tensors/x", [value], {"Idempotency-Key": "k"}).ok()
+    assert (ant.get("x").tolist(), bee.get("x").tolist()) == ([1], [2])
+    bee.delete()
+    assert ant.get("x").tolist() == [1]
+
+
+def test_a_tenant_sees_no_trace_of_another(server):
+    bee = server.client(BEE)
+
+    def view():
+        paths = ["/v1/sessions", "/v1/sessions/secret", "/v1/sessions/secret/tensors/x", "/v1/info"]
+        return [bee.request("GET", path).body for path in paths]
+
+    before = view()
+    session_of(server, ANT, "secret").put(x=np.ones(MIB, np.uint8))
+    assert view() == before
+    assert b"secret" not in bee.request("GET", "/metrics").ok().body
+
+
+def test_a_read_token_computes(server):
+    session_of(server, ANT).put(x=np.arange(3))
+    reader = Session(server.client(ANT_READS), "s")
+    assert reader.call("sum", input="x")["data"] == 3
+    steps = [{"op": "mul", "input": "x", "other": 2, "as": "y"}]
+    assert reader.run(steps, ["y"])["y"].tolist() == [0, 2, 4]
+    assert (info(reader.client)["tenant"], info(reader.client)["access"]) == ("ant", "read")
+
+
+def test_a_read_token_changes_nothing(server):
+    session = session_of(server, ANT)
+    session.put(x=np.arange(3))
+    reader = server.client(ANT_READS)
+    for request in [
+        ("PUT", "/v1/sessions/new"),
+        ("POST", "/v1/sessions"),
+        ("PUT", S, {"ttl_seconds": 1}),
+        ("DELETE", S),
+        ("PUT", f"{S}/tensors/x", [9]),
+        ("PATCH", f"{S}/tensors/x?slice=0", b"9"),
+        ("DELETE", f"{S}/tensors/x"),
+        ("POST", f"{S}/tensors", b""),
+        ("POST", f"{S}/ops/add_", {"input": "x", "other": 1}),
+        ("POST", f"{S}/ops/add", {"input": "x", "other": 1, "out": "y"}),
+        ("POST", f"{S}/ops/delete", {"input": "x"}),
+        ("POST", f"{S}/run", {"steps": [{"op": "rename", "input": "x", "out": "y"}]}),
+    ]:
+        problem(reader.request(*request), 403, "forbidden", "not write")
+    assert {name: array.tolist() for name, array in session.snapshot().items()} == {"x": [0, 1, 2]}
+
+
+def test_a_quota_binds_one_tenant_until_it_is_raised(server, tokens):
+    ant, bee = session_of(server, ANT), session_of(server, BEE)
+    zeros(ant, "a", 12 * MIB).ok()
+    problem(zeros(ant, "b", 8 * MIB), 507, "out_of_memory", "quota")
+    upload = ant.client.request("PUT", ant.tensor_path("b"), npy(np.ones(20 * MIB, np.uint8)))
+    problem(upload, 507, "out_of_memory", "quota")
+    zeros(bee, "b", 64 * MIB).ok()
+    assert info(ant.client)["limits"]["memory_quota"] == 16 * MIB
+
+    reload(server, tokens, LINES.replace("16M", "32M"))
+    zeros(ant, "b", 8 * MIB).ok()
+
+
+def test_a_tenant_may_store_more_than_its_quota_holds(tokens):
+    with Server("--tokens-file", tokens, store="./folder") as server:
+        sessions = [session_of(server, ANT, f"s{i}") for i in range(6)]
+        for value, session in enumerate(sessions):
+            session.put(x=np.full(6 * MIB, value, np.uint8))
+        assert [session.call("amax", input="x")["data"] for session in sessions] == [*range(6)]
+        assert info(sessions[0].client)["memory"]["used"] <= 16 * MIB
+
+
+def test_a_reload_revokes_and_grants(server, tokens):
+    ant = session_of(server, ANT)
+    ant.put(x=np.arange(3))
+    reload(server, tokens, "another-0123456789 ant write\n")
+    problem(ant.client.request("GET", S), 401, "unauthorized")
+    assert Session(server.client("another-0123456789"), "s").get("x").tolist() == [0, 1, 2]
+
+
+def test_a_faulty_reload_changes_nothing(server, tokens):
+    reload(server, tokens, f"{BEE} bee write\n{ANT} ant wirte\n")
+    assert "line 2" in server.log()
+    assert info(server.client(ANT))["tenant"] == "ant"
+
+
+def test_a_flood_from_one_tenant_leaves_room_for_another(server):
+    authorization = f"Authorization: Bearer {BEE}"
+    long_work = {"steps": ENDLESS["steps"][:300] + ENDLESS["steps"][-1:]}
+    with ExitStack() as stack:
+        sessions = [session_of(server, BEE, f"s{i}") for i in range(4)]
+        flood = [
+            stack.enter_context(Wire(server)).request(
+                "POST", f"{sessions[i % 4].path}/run", long_work, authorization
+            )
+            for i in range(220)
+        ]
+        refused, _, _ = select.select([wire.socket for wire in flood], [], [], PATIENCE)
+        refusal = next(wire for wire in flood if wire.socket in refused).reply()
+        problem(refusal, 503, "overloaded", "--max-queue")
+        assert refusal.headers["Retry-After"] == "1"
+
+        assert zeros(session_of(server, ANT), "x", 12 * MIB).status == 200
+        assert server.client().request("GET", "/healthz").status == 200
+    await_requests(sessions[0].client, running=0, queued=0)
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_file_as_people_type_and_save_it(tokens, newline):
+    text = f"# TOKEN TENANT\n\n  {ANT}\tant\tWrite\t2g  # ours\n{BEE} bee read"
+    tokens.write_text(text, encoding="utf-8-sig", newline=newline)
+    with Server("--tokens-file", tokens, "--token", "flag") as server:
+        seen = [info(server.client(token)) for token in (ANT, BEE, "flag")]
+    assert [(i["tenant"], i["access"], i["limits"]["memory_quota"]) for i in seen] == [
+        ("ant", "write", 2 << 30),
+        ("bee", "read", None),
+        ("default", "write", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "mention"),
+    [
+        (f"{ANT} ant".encode(), "line 1: expected"),
+        (b"# none yet", "holds no token"),
+        (f"\r\nant {ANT} write".encode(), "line 2: the token"),
+        (f"{ANT} a/b write".encode(), "the tenant"),
+        (f"{ANT} ant write 4 G".encode(), "expected"),
+        (f"{ANT} ant write lots".encode(), "the quota"),
+        (f"{ANT} ant write\n{ANT} bee read".encode(), "lines 1 and 2 have the same token"),
+        (f"{ANT} ant write 1G\n{BEE} ant read 2G".encode(), "different quotas"),
+        (LINES.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_faulty_file_names_its_line_and_no_token(tokens, content, mention):
+    tokens.write_bytes(content)
+    result = run("--store", "memory", "--tokens-file", str(tokens))
+    assert result.returncode == 1
+    assert mention in result.stderr
+    assert "0123456789" not in result.stderr
