@@ -41,25 +41,44 @@ static bool is_token(const char *text)
     return end > text && *end == '\0';
 }
 
-static td_status set_header(td_headers *headers, td_job *job, td_header header, const char *value)
+/* A value that was the last to be joined grows where it is. */
+static const char *join(td_headers *headers, const char *earlier, const char *value)
+{
+    size_t length = strlen(earlier);
+    bool is_last = earlier + length + 1 == headers->joined + headers->joined_size;
+    size_t start = headers->joined_size - (is_last ? length + 1 : 0);
+    size_t end = start + length + strlen(", ") + strlen(value) + 1;
+    if (end > sizeof headers->joined)
+        return NULL;
+    char *text = memmove(headers->joined + start, earlier, length);
+    stpcpy(stpcpy(text + length, ", "), value);
+    headers->joined_size = end;
+    return text;
+}
+
+static td_status set_header(td_headers *headers, td_header header, const char *value,
+                            td_error *error)
 {
     const char *earlier = headers->values[header];
     if (earlier && !known[header].is_list)
-        return td_fail(&job->error, TD_BAD_REQUEST, "the %s header is repeated",
-                       known[header].name);
-    headers->values[header] = earlier ? td_job_format(job, "%s, %s", earlier, value) : value;
-    return headers->values[header] ? TD_OK : TD_OUT_OF_MEMORY;
+        return td_fail(error, TD_BAD_REQUEST, "the %s header is repeated", known[header].name);
+    headers->values[header] = earlier ? join(headers, earlier, value) : value;
+    if (headers->values[header])
+        return TD_OK;
+    return td_fail(error, TD_LIMIT_EXCEEDED,
+                   "repeated headers may hold %zu bytes in all; send %s on one line",
+                   sizeof headers->joined, known[header].name);
 }
 
-td_status td_headers_add(td_headers *headers, td_job *job, const char *name, const char *value)
+td_status td_headers_add(td_headers *headers, const char *name, const char *value, td_error *error)
 {
     if (!is_token(name))
-        return td_fail(&job->error, TD_BAD_REQUEST, "'%s' is not a valid header name", name);
+        return td_fail(error, TD_BAD_REQUEST, "'%s' is not a valid header name", name);
     if (strchr(value, '\r'))
-        return td_fail(&job->error, TD_BAD_REQUEST, "the %s header holds a carriage return", name);
+        return td_fail(error, TD_BAD_REQUEST, "the %s header holds a carriage return", name);
     for (td_header header = 0; header < TD_HEADER_COUNT; header++) {
         if (!strcasecmp(name, known[header].name))
-            return set_header(headers, job, header, value);
+            return set_header(headers, header, value, error);
     }
     return TD_OK;
 }

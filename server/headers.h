@@ -26,16 +26,18 @@ typedef enum td_header {
     TD_HEADER_COUNT
 } td_header;
 
-/* Zeroed, it has none. Values are borrowed, or owned by the job; NULL where absent. */
+/* Zeroed, it has none. They are read before any token is, so they draw on no budget. */
 typedef struct td_headers {
-    const char *values[TD_HEADER_COUNT];
+    const char *values[TD_HEADER_COUNT]; /* borrowed, or in `joined`; NULL where absent */
+    size_t joined_size;
+    char joined[1024];
 } td_headers;
 
 const char *td_header_name(td_header header);
 
 /* Takes one header line. Lines of a list are joined, and any other repeat is refused. */
-TD_MUST_CHECK td_status td_headers_add(td_headers *headers, td_job *job, const char *name,
-                                       const char *value);
+TD_MUST_CHECK td_status td_headers_add(td_headers *headers, const char *name, const char *value,
+                                       td_error *error);
 
 /*
  * The body's length, which is TD_UNKNOWN_LENGTH if it is chunked. Fails if a proxy could read these

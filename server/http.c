@@ -120,9 +120,9 @@ static enum MHD_Result take_header(void *context, enum MHD_ValueKind kind, const
     /* Version 0.9 joins a folded line to the header's name, which it moves past the value to do so.
      */
     bool is_folded = value && (uintptr_t)name > (uintptr_t)value;
-    call->status = is_folded
-                       ? td_fail(&job->error, TD_BAD_REQUEST, "a header is folded over two lines")
-                       : td_headers_add(&call->request.headers, job, name, value ? value : "");
+    call->status =
+        is_folded ? td_fail(&job->error, TD_BAD_REQUEST, "a header is folded over two lines")
+                  : td_headers_add(&call->request.headers, name, value ? value : "", &job->error);
     return call->status == TD_OK ? MHD_YES : MHD_NO;
 }
 
@@ -165,7 +165,9 @@ static enum MHD_Result await_body(const td_http *http, exchange *call)
         (td_header_is(&request->headers, TD_HEADER_EXPECT, "100-continue") ||
          request->body_length > discard_limit(http)))
         return respond(call);
-    return td_peer_enter(call->peer, TD_PEER_SENDING) ? MHD_YES : MHD_NO;
+    bool is_welcome = call->status == TD_OK && request->in_flight;
+    return td_peer_enter(call->peer, is_welcome ? TD_PEER_SENDING : TD_PEER_UNWELCOME) ? MHD_YES
+                                                                                       : MHD_NO;
 }
 
 static enum MHD_Result begin(const td_http *http, exchange *call, const char *method,

@@ -21,4 +21,10 @@ enum {
 
     /* Beyond --max-memory, for the small requests that must work when it is used up. */
     TD_RESERVE_BYTES = 64 << 20,
+
+    /* Idempotency keys may take this much of a database in memory; the rest is for sessions. */
+    TD_KEY_ROOM_BYTES = 192 << 20,
+
+    /* Where there may be several tenants, each has this fraction of those two. */
+    TD_TENANTS_TO_FILL = 4,
 };

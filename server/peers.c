@@ -221,7 +221,7 @@ static bool is_too_slow(td_peer *peer, uint64_t bytes, int64_t elapsed_ns)
     return bytes > 0 && (double)(bytes - peer->seen_bytes) < least;
 }
 
-/* Says whether it is idle, as it was at the last patrol. */
+/* Says whether it is idle or unwelcome, as it was at the last patrol. */
 static bool inspect(td_peer *peer, int64_t now_ns)
 {
     uint64_t state = peer->state;
@@ -237,7 +237,7 @@ static bool inspect(td_peer *peer, int64_t now_ns)
         peer->seen_bytes = bytes;
         peer->seen_at_ns = now_ns;
     }
-    return unchanged && phase == TD_PEER_IDLE;
+    return unchanged && (phase == TD_PEER_IDLE || phase == TD_PEER_UNWELCOME);
 }
 
 void td_peers_patrol(td_peers *peers)

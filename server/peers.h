@@ -29,7 +29,8 @@ typedef struct td_peer_rules {
 typedef enum td_peer_phase {
     TD_PEER_IDLE, /* the head of a request */
     TD_PEER_SENDING,
-    TD_PEER_WAITING, /* for us */
+    TD_PEER_UNWELCOME, /* the end of a body that nobody wants */
+    TD_PEER_WAITING,   /* for us */
     TD_PEER_READING,
     TD_PEER_DROPPED,
 } td_peer_phase;
@@ -58,7 +59,7 @@ void td_peer_detach(td_peer *peer);
 /* Acts on the hang-ups so far, without waiting. */
 void td_peers_sweep(td_peers *peers);
 
-/* Drops the slow; and when there is no room for more, the idle too. */
+/* Drops the slow; and when there is no room for more, the idle and the unwelcome too. */
 void td_peers_patrol(td_peers *peers);
 
 typedef struct td_peer_counts {

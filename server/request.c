@@ -77,8 +77,9 @@ static td_status admit(td_request *request)
     job->tenant = caller.tenant->name;
     job->gate = caller.tenant->gate;
     job->lasting_budget = caller.tenant->budget;
-    if (!has_trait(request, TD_ROUTE_ON_RESERVE))
-        job->budget = caller.tenant->budget;
+    job->key_room = caller.tenant->key_room;
+    job->budget =
+        has_trait(request, TD_ROUTE_ON_RESERVE) ? caller.tenant->reserve : caller.tenant->budget;
     if (has_trait(request, TD_ROUTE_WRITES) && !has_trait(request, TD_ROUTE_COMPUTES))
         return td_request_check_may_write(request);
     return TD_OK;
@@ -104,7 +105,7 @@ td_status td_request_route(td_request *request, const char *method, const char *
 
 td_status td_request_add_query(td_request *request, const char *raw_key, const char *raw_value)
 {
-    if (request->route == td_preflight_route())
+    if (has_trait(request, TD_ROUTE_OPEN)) /* a stranger is lent no memory */
         return TD_OK;
     return td_query_add(&request->query, &request->job, request->route->keys | TD_KEY(TIMEOUT),
                         raw_key, raw_value);
@@ -208,17 +209,16 @@ td_status td_request_feed(td_request *request, const void *bytes, size_t size)
 
 /* Writing. */
 
-/* Keeps the reply that the write is about to get; like that one, it draws on the reserve. */
+/* Keeps the reply that the write is about to get; like that one, it may use the reserve. */
 static void render(void *context, const void **reply, size_t *size)
 {
     td_request *request = context;
     td_job *job = &request->job;
-    td_budget *budget = job->budget;
-    job->budget = request->service->reserve;
+    job->spare_budget = request->caller.tenant->reserve;
     td_segment packed = request->route->answer(request) == TD_OK
                             ? td_answer_pack(job, &request->answer)
                             : (td_segment){0};
-    job->budget = budget;
+    job->spare_budget = NULL;
     request->answer = unanswered;
     *reply = packed.data;
     *size = packed.size;
@@ -241,7 +241,7 @@ static void note_commit(td_request *request)
 {
     request->committed = !request->once.earlier_reply;
     request->job.hurried = false;
-    request->job.budget = request->service->reserve;
+    request->job.spare_budget = request->caller.tenant->reserve;
     td_job_make_irrevocable(&request->job);
 }
 
@@ -312,7 +312,8 @@ static td_status run_on_session(td_request *request, td_once *once)
 
 td_status td_request_run(td_request *request)
 {
-    request->program.most_returned_bytes = request->service->settings->max_reply;
+    if (!request->tensor && !request->is_head) /* a read of one tensor may turn out a 304 */
+        request->program.most_returned_bytes = request->service->settings->max_reply;
     if (!request->session)
         return td_store_run_alone(request->service->store, &request->job,
                                   request->query.values[TD_QUERY_DEVICE], &request->program,

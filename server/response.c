@@ -12,7 +12,7 @@ enum {
      * cannot take all of it. A reply with more segments is copied through a buffer instead.
      */
     MAX_VECTOR = 256,
-    COPY_BUFFER_BYTES = 256 << 10,
+    COPY_BUFFER_BYTES = 64 << 10,
 
     /* JSON is made this much at a time, between which the I/O thread serves other connections. */
     STREAM_BUFFER_BYTES = 128 << 10,

@@ -46,7 +46,8 @@ static td_status allocate_parts(td_service *service, td_error *error)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start with");
     if (getrandom(&service->secret, sizeof service->secret, 0) != sizeof service->secret)
         return td_fail(error, TD_OVERLOADED, "the system gave no random bytes");
-    return td_tenants_open(settings, service->heap, &service->tenants, error);
+    return td_tenants_open(settings, service->heap, service->reserve_heap, &service->tenants,
+                           error);
 }
 
 static td_status open_devices(td_service *service, td_error *error)
@@ -137,7 +138,7 @@ void td_service_reload(td_service *service)
     bool reloaded = td_tenants_reload(service->tenants, &count, &error) == TD_OK;
     td_metrics_note_reload(service->metrics, reloaded);
     if (reloaded)
-        td_log(TD_INFO, "reloaded %zu token(s)", count);
+        td_log(count > 0 ? TD_INFO : TD_WARN, "reloaded %zu token(s)", count);
     else
         td_log(TD_ERROR, "the old tokens stay in force: %s", error.detail);
 }

@@ -1,6 +1,9 @@
 #include "server/tenants.h"
 
 #include "core/base/table.h"
+#include "core/store/store.h"
+#include "server/limits.h"
+#include "server/quantity.h"
 
 #include <errno.h>
 #include <gnutls/gnutls.h>
@@ -11,6 +14,7 @@
 struct td_tenants {
     const td_settings *settings;
     td_heap *heap;
+    td_heap *reserve_heap;
     td_tenant *fallback;
     td_grant of_flag;
 
@@ -23,8 +27,23 @@ static void free_tenant(void *object)
 {
     td_tenant *tenant = object;
     td_budget_free(tenant->budget);
+    td_budget_free(tenant->reserve);
+    td_allowance_free(tenant->key_room);
     td_gate_free(tenant->gate);
     free(tenant);
+}
+
+static bool equip(const td_tenants *tenants, td_tenant *tenant)
+{
+    int shares = tenants->settings->tokens_file ? TD_TENANTS_TO_FILL : 1;
+    tenant->budget = td_budget_new(tenants->heap, SIZE_MAX);
+    tenant->reserve = td_budget_new(tenants->reserve_heap, TD_RESERVE_BYTES / shares);
+    tenant->key_room =
+        td_allowance_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND);
+
+    /* One to spare, so that the processors stay busy through the unused ends of turns. */
+    tenant->gate = td_gate_new((int)tenants->settings->threads + 1);
+    return tenant->budget && tenant->reserve && tenant->key_room && tenant->gate;
 }
 
 static td_status find_or_add(td_tenants *tenants, const char *name, td_tenant **found,
@@ -37,11 +56,7 @@ static td_status find_or_add(td_tenants *tenants, const char *name, td_tenant **
     if (made) {
         snprintf(made->text, sizeof made->text, "%s", name);
         made->name = made->text;
-        made->budget = td_budget_new(tenants->heap, SIZE_MAX);
-
-        /* One to spare, so that the processors stay busy through the unused ends of turns. */
-        made->gate = td_gate_new((int)tenants->settings->threads + 1);
-        if (made->budget && made->gate && td_table_add(&tenants->all, made, error) == TD_OK) {
+        if (equip(tenants, made) && td_table_add(&tenants->all, made, error) == TD_OK) {
             *found = made;
             return TD_OK;
         }
@@ -93,13 +108,14 @@ td_status td_tenants_reload(td_tenants *tenants, size_t *count, td_error *error)
     return status;
 }
 
-td_status td_tenants_open(const td_settings *settings, td_heap *heap, td_tenants **tenants,
-                          td_error *error)
+td_status td_tenants_open(const td_settings *settings, td_heap *heap, td_heap *reserve_heap,
+                          td_tenants **tenants, td_error *error)
 {
     td_tenants *made = *tenants = malloc(sizeof *made);
     if (!made)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the tenants");
-    *made = (td_tenants){settings, heap, .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    *made = (td_tenants){settings, heap, reserve_heap,
+                         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     TD_TRY(find_or_add(made, "default", &made->fallback, error));
     if (settings->token)
         made->of_flag = (td_grant){td_digest_token(settings->token), .may_write = true,

@@ -11,6 +11,8 @@
 typedef struct td_tenant {
     const char *name; /* first, for the table */
     td_budget *budget;
+    td_budget *reserve;
+    td_allowance *key_room;
     td_gate *gate;
     atomic_int in_flight;
     char text[TD_MAX_TENANT_BYTES + 1];
@@ -23,10 +25,10 @@ typedef struct td_caller {
 
 typedef struct td_tenants td_tenants;
 
-/* Borrows `settings` and `heap`. Call td_tenants_free, which takes NULL, whether or not this fails.
- */
+/* Borrows the first three. Call td_tenants_free, which takes NULL, whether or not this fails. */
 TD_MUST_CHECK td_status td_tenants_open(const td_settings *settings, td_heap *heap,
-                                        td_tenants **tenants, td_error *error);
+                                        td_heap *reserve_heap, td_tenants **tenants,
+                                        td_error *error);
 void td_tenants_free(td_tenants *tenants);
 
 /* Reads --tokens-file again, and says how many tokens it has. Failure leaves the old ones in force.

@@ -82,9 +82,10 @@ void td_job_make_irrevocable(td_job *job)
 static arena_page *add_page(td_job *job, size_t bytes)
 {
     bool own_page = bytes > PAGE_BYTES / 2;
+    size_t size = own_page ? sizeof(arena_page) + bytes : PAGE_BYTES;
     td_block block;
-    if (td_block_new(job->budget, own_page ? sizeof(arena_page) + bytes : PAGE_BYTES, &block,
-                     &job->error) != TD_OK)
+    if (td_block_new(job->budget, size, &block, &job->error) != TD_OK &&
+        (!job->spare_budget || td_block_new(job->spare_budget, size, &block, &job->error) != TD_OK))
         return NULL;
 
     arena_page **link = own_page && job->page ? &job->page->older : &job->page;

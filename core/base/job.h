@@ -1,6 +1,7 @@
 /* A job is one request's passage through the core: who asks, what it may spend, what went wrong. */
 #pragma once
 
+#include "core/base/allowance.h"
 #include "core/base/error.h"
 #include "core/base/gate.h"
 #include "core/base/memory.h"
@@ -15,8 +16,11 @@ typedef struct td_job {
     const char *tenant;
     td_budget *budget;
     td_budget *lasting_budget; /* for what outlives the job; it stays if `budget` is changed */
+    td_budget *spare_budget;   /* or NULL; for the arena, when `budget` is short */
     int64_t deadline_ns;       /* on td_now_ns's clock */
     td_gate *gate;             /* the tenant's, or NULL */
+    td_allowance
+        *key_room; /* or NULL; the tenant's, for idempotency keys that are kept in memory */
 
     /* For reading and writing long texts; or NULL. Devices have their own. */
     struct td_pool *pool;

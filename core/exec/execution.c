@@ -1,5 +1,6 @@
 #include "core/exec/execution.h"
 
+#include "core/base/checked.h"
 #include "core/base/name.h"
 #include "core/exec/steps.h"
 #include "core/ops/graph/views.h"
@@ -173,6 +174,19 @@ static void list_results(td_execution *execution)
     }
 }
 
+/* An empty tensor has no bytes, but as text it may have rows. */
+static int64_t returned_size(const td_tensor *tensor)
+{
+    enum { MOST_ROWS_COUNTED = 1 << 16 };
+    int64_t rows = 1;
+    for (int d = 0; d < tensor->shape.rank; d++) {
+        if (tensor->shape.dims[d] == 0)
+            return rows;
+        rows = td_min(rows * td_min(tensor->shape.dims[d], MOST_ROWS_COUNTED), MOST_ROWS_COUNTED);
+    }
+    return td_tensor_bytes(tensor);
+}
+
 /* A tensor that memory could never hold is left to fail as that, since storing it is no remedy. */
 static td_status check_returned_size(const td_execution *execution)
 {
@@ -181,7 +195,7 @@ static td_status check_returned_size(const td_execution *execution)
     int64_t limit = execution->lowering.program->most_returned_bytes;
     int64_t left = limit;
     for (size_t i = 0; i < outcome->result_count && left >= 0; i++) {
-        int64_t size = execution->returned[i] ? td_tensor_bytes(&outcome->results[i].tensor) : 0;
+        int64_t size = execution->returned[i] ? returned_size(&outcome->results[i].tensor) : 0;
         left -= (size_t)size <= td_budget_heap_limit(job->lasting_budget) ? size : 0;
     }
     if (limit == 0 || left >= 0)

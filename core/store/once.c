@@ -2,6 +2,10 @@
 
 #include "core/store/directory.h"
 
+#include <inttypes.h>
+
+enum { ROW_BYTES = 128 }; /* with its indexes, apart from the key and the reply */
+
 typedef struct recollection {
     td_job *job;
     td_once *once;
@@ -46,11 +50,24 @@ td_field td_once_render(const td_once *once)
     return td_bytes_field(reply, size);
 }
 
+/* Charges the tenant, if the database is in memory. */
+static bool has_room(const td_link *link, size_t size)
+{
+    td_allowance *room = link->job->key_room;
+    return !room || strcmp(td_db_kind(link->db), "memory") != 0 ||
+           td_allowance_spend(room, (int64_t)size, td_now_ns());
+}
+
 td_status td_once_remember(td_link *link, const char *tenant, const td_once *once, td_field reply)
 {
     if (!once)
         return TD_OK;
     td_key name = td_join_key(tenant, once->key);
+    if (!has_room(link, ROW_BYTES + 2 * strlen(name.text) + reply.size))
+        return td_fail(&link->job->error, TD_LIMIT_EXCEEDED,
+                       "the idempotency keys of scratch sessions, with their replies, have filled "
+                       "max_scratch_key_bytes, which is %" PRId64 " an hour",
+                       td_allowance_limit(link->job->key_room));
     td_statement add = {TD_SQL_ADD_REPLY,
                         {td_text_field(name.text),
                          td_bytes_field(once->fingerprint, sizeof once->fingerprint),
@@ -65,7 +82,7 @@ td_status td_once_remember(td_link *link, const char *tenant, const td_once *onc
 
 void td_once_settle(td_link *link, const td_once *once, const td_field *reply)
 {
-    if (!once)
+    if (!once || (reply && !has_room(link, reply->size)))
         return;
     td_job own; /* the caller's job may be stopped, and holds the error that matters */
     td_job_init(&own, link->job->tenant, link->job->budget);

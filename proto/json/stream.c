@@ -85,7 +85,7 @@ static td_status provide_pieces(td_stream *stream, td_job *job)
     if (leaves < FEWEST_IN_PIECES || !job->pool || td_pool_seats(job->pool, PIECES) < 2)
         return TD_OK;
     TD_TRY(td_job_defer(job, free_pieces, stream));
-    (void)!td_block_new(job->lasting_budget, PIECES * sizeof(piece), &stream->pieces, &ignored);
+    (void)!td_block_new(job->budget, PIECES * sizeof(piece), &stream->pieces, &ignored);
     return TD_OK;
 }
 

@@ -19,7 +19,6 @@ enum {
     CALL = TD_ROUTE_HAS_BODY | TD_ROUTE_NEGOTIATES | TD_ROUTE_COMPUTES,
     UPLOAD = TD_ROUTE_HAS_BODY | TD_ROUTE_WRITES,
     DELETION = TD_ROUTE_ON_RESERVE | TD_ROUTE_WRITES,
-    PROBE = TD_ROUTE_ON_RESERVE | TD_ROUTE_OPEN,
 };
 
 /* The busiest come first. */
@@ -58,11 +57,11 @@ static const td_route routes[] = {
     {TD_GET, "/v1/ops/{op}", .answer = td_route_describe_op},
     {TD_GET, "/v1/info", .answer = td_route_info, 0, TD_ROUTE_ON_RESERVE},
     {TD_GET, "/metrics", .answer = td_route_metrics, 0, TD_ROUTE_ON_RESERVE},
-    {TD_GET, "/healthz", .answer = td_route_liveness, 0, PROBE},
-    {TD_GET, "/readyz", .answer = td_route_readiness, 0, PROBE},
+    {TD_GET, "/healthz", .answer = td_route_liveness, 0, TD_ROUTE_OPEN},
+    {TD_GET, "/readyz", .answer = td_route_readiness, 0, TD_ROUTE_OPEN},
 
     /* Last, and found by no path. */
-    {TD_OPTIONS, "preflight", .answer = td_route_answer_nothing, 0, PROBE},
+    {TD_OPTIONS, "preflight", .answer = td_route_answer_nothing, 0, TD_ROUTE_OPEN},
 };
 
 const td_route *td_preflight_route(void)

@@ -45,6 +45,7 @@ static void write_limits(td_writer *writer, const td_service *service, const td_
         {"idle_seconds", TD_IDLE_SECONDS},
         {"idempotency_seconds", TD_IDEMPOTENCY_SECONDS},
         {"max_kept_reply_bytes", TD_MAX_KEPT_REPLY_BYTES},
+        {"max_scratch_key_bytes", td_allowance_limit(tenant->key_room)},
         {"lease_seconds", TD_LEASE_SECONDS},
     };
     td_write_open(writer, '{');
@@ -137,11 +138,16 @@ td_status td_route_metrics(td_request *request)
     return TD_OK;
 }
 
+/* It takes no memory, so that it cannot fail. */
 td_status td_route_liveness(td_request *request)
 {
-    td_writer writer = {.job = &request->job};
-    td_write_json(&writer, "{\"status\":\"ok\"}");
-    return td_reply_json(&writer, &request->answer.reply);
+    static const char text[] = "{\"status\":\"ok\"}";
+    static const td_segment whole = {text, sizeof text - 1};
+    request->answer.reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON),
+                                       .segments = &whole,
+                                       .segment_count = 1,
+                                       .length = sizeof text - 1};
+    return TD_OK;
 }
 
 td_status td_route_readiness(td_request *request)

@@ -69,10 +69,16 @@ def test_max_reply():
             ("GET", session.tensor_path("x")),
             ("GET", f"{session.path}/tensors?format=safetensors"),
             ("POST", f"{session.path}/run", add_and_return),
+            ("POST", "/v1/ops/zeros", {"shape": [60_000, 0]}),
         ]:
             problem(session.client.request(*request), 413, "limit_exceeded", "--max-reply")
         part = session.client.request("GET", f"{session.tensor_path('x')}?slice=:3")
         assert part.json()["data"] == [0, 1, 2]
+        assert session.client.request("HEAD", session.tensor_path("x")).status == 200
+        cached = session.client.request(
+            "GET", session.tensor_path("x"), None, {"If-None-Match": "*"}
+        )
+        assert cached.status == 304
 
 
 def variations(example):

@@ -114,6 +114,24 @@ def test_one_connection_too_many_is_told_so_and_idle_ones_make_way():
         wait_until(lambda: ask("/v1/info").status == 200)
 
 
+def test_strangers_hold_neither_memory_nor_the_last_connections():
+    head = ["Content-Length: 10", "Accept: " + "a" * 500, *["Accept: b"] * 150]
+    with Server("--token", "right", "--max-connections", "20") as server, ExitStack() as stack:
+        for method, path in [("POST", "/v1/run"), ("GET", "/healthz")] * 45:
+            stack.enter_context(Wire(server)).head(method, path, *head)
+        wait_until(lambda: server.client("right").request("GET", "/v1/info").status == 200)
+
+
+def test_repeated_headers_are_joined_up_to_a_limit(server, session):
+    session.put(x=np.arange(3))
+    version = session.client.request("HEAD", session.tensor_path("x")).headers["ETag"]
+    for count, status in [(50, 304), (200, 413)]:
+        tags = [*['If-None-Match: "other"'] * count, "Accept: a/b", "Accept: */*"]
+        with Wire(server) as wire:
+            wire.head("GET", session.tensor_path("x"), *tags, f"If-None-Match: {version}")
+            assert wire.reply().status == status
+
+
 @pytest.mark.parametrize(
     "command",
     [

@@ -2,6 +2,7 @@
 
 import select
 import signal
+import socket
 from contextlib import ExitStack
 
 import numpy as np
@@ -198,3 +199,32 @@ def test_a_faulty_file_names_its_line_and_no_token(tokens, content, mention):
     assert result.returncode == 1
     assert mention in result.stderr
     assert "0123456789" not in result.stderr
+
+
+def test_unread_replies_cost_another_tenant_nothing(tokens):
+    tokens.write_text(f"{ANT} ant write\n{BEE} bee write")
+    program = {"steps": [{"op": "zeros", "size": [1], "out": f"{i:0250}"} for i in range(15_000)]}
+    with Server("--tokens-file", tokens) as server, ExitStack() as stack:
+        session_of(server, ANT)
+        for _ in range(4):
+            wire = stack.enter_context(Wire(server))
+            wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            wire.request("POST", f"{S}/run", program, f"Authorization: Bearer {ANT}")
+            assert wire.response().status == 200
+        assert session_of(server, BEE).client.request("POST", f"{S}/run", program).status == 200
+
+
+def test_scratch_keys_fill_only_their_tenants_share(tokens):
+    program = {"steps": [{"op": "ones", "size": [30_000], "dtype": "int8", "out": "x"}]}
+
+    def write(session, key):
+        headers = {"Idempotency-Key": str(key)}
+        return session.client.request("POST", f"{S}/run", program | {"return": ["x"]}, headers)
+
+    with Server("--tokens-file", tokens) as server:
+        ant, bee = session_of(server, ANT), session_of(server, BEE)
+        replies = (write(ant, key) for key in range(2000))
+        refusal = next(reply for reply in replies if reply.status != 200)
+        problem(refusal, 413, "limit_exceeded", "max_scratch_key_bytes")
+        assert write(ant, 0).status == 200
+        assert write(bee, 0).body == write(bee, 0).ok().body

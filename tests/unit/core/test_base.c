@@ -174,6 +174,20 @@ static void test_names_are_utf8_without_controls(void **state)
         assert_int_equal(td_check_name("tensor", bad[i], strlen(bad[i]), &error), TD_INVALID_NAME);
 }
 
+static void test_an_allowance_comes_back_after_its_span(void **state)
+{
+    (void)state;
+    td_allowance *allowance = td_allowance_new(10, 1200);
+    assert_true(td_allowance_spend(allowance, 6, 5099));
+    assert_false(td_allowance_spend(allowance, 5, 5500));
+    assert_true(td_allowance_spend(allowance, 4, 5500));
+    assert_false(td_allowance_spend(allowance, 1, 5099 + 1200));
+    assert_true(td_allowance_spend(allowance, 6, 5099 + 1300));
+    assert_false(td_allowance_spend(allowance, 1, 5099 + 1300));
+    assert_true(td_allowance_spend(allowance, 10, INT64_MAX));
+    td_allowance_free(allowance);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +195,7 @@ int main(void)
         FIXTURE_TEST(test_a_quota_binds_and_resizing_keeps_bytes),
         FIXTURE_TEST(test_concurrent_loops_run_each_task_once),
         cmocka_unit_test(test_cgroup_limits_are_the_tightest_of_any_ancestor),
+        cmocka_unit_test(test_an_allowance_comes_back_after_its_span),
         cmocka_unit_test(test_names_are_utf8_without_controls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
