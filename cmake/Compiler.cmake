@@ -24,5 +24,10 @@ if(TENSORD_SANITIZE)
         -fsanitize=${TENSORD_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${TENSORD_SANITIZE})
 endif()
+if(TENSORD_FUZZ)
+    # core/base/memory.c poisons its own blocks under gcc's name for ASan, which clang 14 lacks.
+    # Warnings are left to the gcc build; clang has hundreds, of loops that sanitizers keep scalar.
+    list(APPEND host_flags -fsanitize=fuzzer-no-link -D__SANITIZE_ADDRESS__ -w)
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>"
     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
