@@ -123,7 +123,7 @@ char *lay_out(digits all, char *text)
     int zeros = std::max(1 - point, 0);
     int whole = point + zeros;
     unsigned __int128 fraction = all.rest >> (whole - 1) * 8;
-    std::memcpy(text, "0.000000", 8);
+    std::copy_n("0.000000", 8, text);
     store(text + zeros + (zeros > 0), all.first, all.rest);
     int unused = TD_NUMBER_ROOM / 2 - 1; /* past the end of any number that needs no second store */
     store(text + whole + (unused & -int(zeros > 0)), '.', fraction);
