@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from bench import headline_set
 from bench import numpy_forms as forms
 from bench.case import PAIR, Case, checked_sides, client_call, op, values_only
 from bench.comparison import sides
@@ -60,18 +61,15 @@ def total(array: Any, library: ModuleType) -> object:
     return array.sum(dtype=library.float32 if array.dtype == library.float16 else None)
 
 
+HEADLINE = {case.name: case for case in headline_set.CASES}
+
 COMMON = [
     Case("add a scalar", op("add", input="x", other=3), lambda d: d.x + 3),
     Case("mul", op("mul", input="x", other="y"), lambda d: d.x * d.y),
     Case("lt", op("lt", input="x", other="y"), lambda d: d.x < d.y),
     Case("sumall", op("sumall", input="x"), lambda d: total(d.x, np), lambda d: total(d.x, torch)),
     Case("amax", op("amax", input="x"), lambda d: d.x.max(), lambda d: d.x.amax()),
-    Case(
-        "max, dim 1",
-        op("max", input="x", dim=1, out=PAIR),
-        lambda d: forms.with_indices(np.argmax, d.x, 1),
-        lambda d: d.x.max(1),
-    ),
+    HEADLINE["max, dim 1"],
     Case(
         "index_select",
         op("index_select", input="x", dim=0, index="rows"),
@@ -94,12 +92,7 @@ ALONG_DIMS = [
         lambda d: d.x.var(1),
     ),
     Case("cumsum, dim 1", op("cumsum", input="x", dim=1), lambda d: d.x.cumsum(1)),
-    Case(
-        "softmax, dim 1",
-        op("softmax", input="x", dim=1),
-        lambda d: forms.softmax_of_rows(d.x),
-        lambda d: d.x.softmax(1),
-    ),
+    HEADLINE["softmax, dim 1"],
     Case(
         "median, dim 1",
         op("median", input="x", dim=1, out=PAIR),

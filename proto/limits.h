@@ -16,7 +16,4 @@ enum {
 
     /* Storing a file takes one step for each of its tensors. */
     TD_MAX_FILE_TENSORS = TD_MAX_STEPS,
-
-    /* An empty tensor whose nested form has more rows than this is written as "data": []. */
-    TD_MAX_EMPTY_ROWS = 1 << 16,
 };

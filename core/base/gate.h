@@ -1,6 +1,6 @@
 /*
- * Limits how many of one tenant's long jobs compute at once, so that a tenant gets no more of the
- * processors by sending more requests. Each books a turn at the seat that is free soonest. A turn
+ * Limits how many of one tenant's long jobs compute at once, so that sending more of them wins no
+ * more of the processors. Each books a turn at the seat that is free soonest. A turn
  * simply expires, so a job that goes on to wait for something else holds nobody up.
  */
 #pragma once

@@ -239,7 +239,7 @@ static td_status charge(td_budget *budget, size_t size, td_error *error)
     TD_TRY(td_budget_charge(budget, size, error));
     while (!add_within(&heap->charged, size, heap->limit)) {
         if (size > heap->limit || !make_room(heap)) {
-            budget->charged -= size;
+            td_budget_refund(budget, size);
             return td_fail(error, TD_OUT_OF_MEMORY,
                            "%zu more bytes would pass --max-memory, which is %zu", size,
                            heap->limit);
@@ -250,7 +250,7 @@ static td_status charge(td_budget *budget, size_t size, td_error *error)
 
 static void refund(td_budget *budget, size_t size)
 {
-    budget->charged -= size;
+    td_budget_refund(budget, size);
     budget->heap->charged -= size;
 }
 
@@ -374,7 +374,7 @@ void td_block_free(td_block *block)
     td_block freed = *block; /* the block may describe itself from inside */
     *block = (td_block){0};
     if (freed.capacity >= SMALLEST_MAPPED) {
-        freed.budget->charged -= freed.capacity;
+        td_budget_refund(freed.budget, freed.capacity);
         keep_idle(freed.budget->heap, freed.data, freed.capacity);
     } else if (freed.data) {
         free_small(freed.data);

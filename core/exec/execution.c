@@ -177,12 +177,11 @@ static void list_results(td_execution *execution)
 /* An empty tensor has no bytes, but as text it may have rows. */
 static int64_t returned_size(const td_tensor *tensor)
 {
-    enum { MOST_ROWS_COUNTED = 1 << 16 };
     int64_t rows = 1;
     for (int d = 0; d < tensor->shape.rank; d++) {
         if (tensor->shape.dims[d] == 0)
             return rows;
-        rows = td_min(rows * td_min(tensor->shape.dims[d], MOST_ROWS_COUNTED), MOST_ROWS_COUNTED);
+        rows = td_min(rows * td_min(tensor->shape.dims[d], TD_MAX_EMPTY_ROWS), TD_MAX_EMPTY_ROWS);
     }
     return td_tensor_bytes(tensor);
 }

@@ -8,6 +8,9 @@
 
 enum { TD_MAX_RANK = 16 };
 
+/* An empty tensor whose nested form has more rows than this is written as "data": []. */
+enum { TD_MAX_EMPTY_ROWS = 1 << 16 };
+
 /* The bound on the product of a shape's non-zero dims. Below it no stride or byte count overflows.
  */
 #define TD_MAX_ELEMENTS (INT64_C(1) << 59)

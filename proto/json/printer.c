@@ -2,7 +2,6 @@
 
 #include "core/base/checked.h"
 #include "core/tensor/half.h"
-#include "proto/limits.h"
 
 td_printer td_printer_of(const td_tensor *tensor, const td_wire *wire)
 {
