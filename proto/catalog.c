@@ -1,26 +1,17 @@
 /* The op table, as JSON. */
 #include "proto/reply.h"
 
-/* Up to `most` names, or to the first NULL. */
-static void write_names(td_writer *writer, const char *const *names, size_t most)
-{
-    td_write_open(writer, '[');
-    for (size_t i = 0; i < most && names[i]; i++)
-        td_write_string(writer, names[i]);
-    td_write_close(writer, ']');
-}
-
 static void write_param(td_writer *writer, const td_param *param)
 {
     td_write_open(writer, '{');
     td_write_string(td_write_key(writer, "name"), param->name);
-    write_names(td_write_key(writer, "aliases"), &param->alias, 1);
+    td_write_strings(td_write_key(writer, "aliases"), &param->alias, 1);
     td_write_string(td_write_key(writer, "type"), td_param_type_name(param->type));
     td_write_bool(td_write_key(writer, "required"), !param->fallback);
     if (param->fallback)
         td_write_json(td_write_key(writer, "default"), param->fallback);
     if (param->choices)
-        write_names(td_write_key(writer, "choices"), param->choices, SIZE_MAX);
+        td_write_strings(td_write_key(writer, "choices"), param->choices, SIZE_MAX);
     td_write_close(writer, '}');
 }
 
@@ -28,7 +19,7 @@ static void write_op(td_writer *writer, const td_op *op)
 {
     td_write_open(writer, '{');
     td_write_string(td_write_key(writer, "name"), op->name);
-    write_names(td_write_key(writer, "aliases"), &op->alias, 1);
+    td_write_strings(td_write_key(writer, "aliases"), &op->alias, 1);
     td_write_string(td_write_key(writer, "family"), td_op_family(op));
     td_write_string(td_write_key(writer, "summary"), op->summary);
 
@@ -44,8 +35,10 @@ static void write_op(td_writer *writer, const td_op *op)
     }
     td_write_close(writer, ']');
 
-    write_names(td_write_key(writer, "results"), op->results, TD_MAX_RESULTS);
+    td_write_strings(td_write_key(writer, "results"), op->results, TD_MAX_RESULTS);
+    td_write_bool(td_write_key(writer, "results_need_dim"), op->traits & TD_SEVERAL_WITH_DIM);
     td_write_bool(td_write_key(writer, "in_place"), op->traits & (TD_IN_PLACE | TD_ONLY_IN_PLACE));
+    td_write_bool(td_write_key(writer, "needs_session"), td_op_needs_session(op));
     td_write_json(td_write_key(writer, "example"), op->example ? op->example : "null");
     td_write_close(writer, '}');
 }

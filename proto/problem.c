@@ -52,10 +52,14 @@ static const td_problem_type types[TD_STATUS_COUNT] = {
     [TD_CANCELLED] = {503, "cancelled", "Cancelled"},
 };
 
+bool td_has_problem_type(td_status status)
+{
+    return types[status].code;
+}
+
 const td_problem_type *td_problem_type_of(td_status status)
 {
-    /* The statuses with no row never reach a client. If one did, trying again would be right. */
-    return &types[types[status].code ? status : TD_OVERLOADED];
+    return &types[td_has_problem_type(status) ? status : TD_OVERLOADED];
 }
 
 size_t td_problem_write(const td_error *error, char text[static TD_PROBLEM_SIZE])

@@ -3,6 +3,7 @@
 
 #include "core/base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define TD_PROBLEM_MEDIA_TYPE "application/problem+json"
@@ -16,6 +17,8 @@ typedef struct td_problem_type {
     const char *title;
 } td_problem_type;
 
+/* False for the statuses that never reach a client. If one did, it would read as `overloaded`. */
+bool td_has_problem_type(td_status status);
 const td_problem_type *td_problem_type_of(td_status status);
 
 /* Writes valid UTF-8 JSON, whatever bytes the error quotes, and returns its length. Adds no NUL. */

@@ -43,6 +43,14 @@ static void add_elements(td_reply *reply, td_segment *segments, const td_tensor 
     add_segment(reply, segments, td_tensor_data(tensor), (size_t)td_tensor_bytes(tensor));
 }
 
+td_reply td_reply_lasting(const char *media_type, const td_segment *whole)
+{
+    return (td_reply){.media_type = media_type,
+                      .segments = whole,
+                      .segment_count = 1,
+                      .length = (int64_t)whole->size};
+}
+
 td_status td_reply_json(td_writer *writer, td_reply *reply)
 {
     td_segment *segments;

@@ -73,5 +73,8 @@ TD_MUST_CHECK td_status td_reply_sessions(td_job *job, const td_session_info *se
 TD_MUST_CHECK td_status td_reply_ops(td_job *job, td_reply *reply);
 TD_MUST_CHECK td_status td_reply_op(td_job *job, const char *name, td_reply *reply);
 
+/* Bytes that outlive the request. It takes no memory, so it cannot fail. */
+td_reply td_reply_lasting(const char *media_type, const td_segment *whole);
+
 /* Whatever `writer` holds, or its failure. */
 TD_MUST_CHECK td_status td_reply_json(td_writer *writer, td_reply *reply);

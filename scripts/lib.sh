@@ -54,6 +54,15 @@ set_up_tests() {
     install_python_packages "$ROOT/.venv" "$ROOT/requirements/test.txt"
 }
 
+set_up_acceptance() {
+    set_up_tests
+    install_packages chromium fonts-dejavu-core default-jdk-headless php-cli \
+        node-typescript dpkg-dev file mandoc git
+    # Node from its own makers comes with npm, and conflicts with Debian's.
+    command -v npm >/dev/null || install_packages npm
+    install_python_packages "$ROOT/.venv" "$ROOT/requirements/acceptance.txt"
+}
+
 # configure FOLDER [CMAKE_OPTION...]: a folder made earlier keeps its generator, as -G would not.
 # nvcc takes minutes, so the CUDA back end is left out where there is no GPU, unless an option asks.
 configure() {

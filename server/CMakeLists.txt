@@ -2,7 +2,9 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75 gnut
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-add_library(td_server STATIC ${sources})
+include(${PROJECT_SOURCE_DIR}/cmake/Console.cmake)
+write_console_source(console_files.c)
+add_library(td_server STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/console_files.c)
 target_link_libraries(td_server PUBLIC td_proto td_cpu PkgConfig::MICROHTTPD)
 target_compile_definitions(td_server PUBLIC TD_RELEASE="${PROJECT_VERSION}")
 

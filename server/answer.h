@@ -12,6 +12,7 @@ typedef struct td_answer {
     const char *version;     /* for ETag */
     const td_tensor *tensor; /* of a read, for Tensor-Dtype and Tensor-Shape */
     const char *location;
+    bool is_page; /* or part of one, so a browser must be told what it may do */
 } td_answer;
 
 /*

@@ -48,6 +48,7 @@ typedef struct td_request {
     const char *session;      /* these three are from the path, or NULL */
     const char *tensor;
     const char *op;
+    const struct td_console_file *file; /* the one at its path, on the console's routes */
     td_query query;
     td_wire wire;
     td_conditions conditions;

@@ -96,11 +96,22 @@ static bool describe_tensor(struct MHD_Response *response, const td_tensor *tens
            add_header(response, "Vary", "Accept");
 }
 
+/* Names are users' text, so even a slip in the console must not let one run or load anything. */
+static bool confine_page(struct MHD_Response *response)
+{
+    return add_header(response, "Content-Security-Policy",
+                      "default-src 'self'; base-uri 'none'; form-action 'none'; "
+                      "frame-ancestors 'none'; require-trusted-types-for 'script'") &&
+           add_header(response, "X-Content-Type-Options", "nosniff") &&
+           add_header(response, "Cache-Control", "no-cache");
+}
+
 static bool add_answer_headers(struct MHD_Response *response, const td_answer *answer)
 {
     const td_reply *reply = &answer->reply;
     return add_header(response, "Content-Type", reply->media_type) &&
            add_header(response, "Location", answer->location) &&
+           (!answer->is_page || confine_page(response)) &&
            (!answer->version || add_etag(response, answer->version)) &&
            (answer->tensor
                 ? describe_tensor(response, answer->tensor)

@@ -126,6 +126,11 @@ int td_op_find_param(const td_op *op, const char *name)
     return -1;
 }
 
+bool td_op_needs_session(const td_op *op)
+{
+    return op->traits & (TD_ONLY_IN_PLACE | TD_REMOVES_INPUT);
+}
+
 bool td_op_takes_dtype(const td_op *op, td_dtype dtype)
 {
     static const unsigned refusal[] = {[TD_KIND_BOOL] = TD_NO_BOOL,

@@ -1,4 +1,4 @@
-/* The op table. One row declares an op; parsing, checking, dispatch and the reference follow it. */
+/* The op table. One row declares an op; parsing, checking, dispatch and the clients follow it. */
 #pragma once
 
 #include "core/base/error.h"
@@ -8,6 +8,9 @@
 #include <stddef.h>
 
 enum { TD_MAX_PARAMS = 6, TD_MAX_RESULTS = 3 };
+
+/* JSON as a string literal, with no escaping of its quotes. */
+#define TD_JSON(...) #__VA_ARGS__
 
 typedef enum td_param_type {
     TD_PARAM_TENSOR,  /* a name, or a literal of any rank */
@@ -38,6 +41,7 @@ typedef enum td_trait {
     TD_NO_BOOL = 1 << 4,        /* these three say which dtypes the op refuses to compute in */
     TD_NO_INTEGER = 1 << 5,
     TD_NO_FLOAT = 1 << 6,
+    TD_SEVERAL_WITH_DIM = 1 << 7, /* gives its `results` along a `dim`, and otherwise just one */
 } td_trait;
 
 struct td_call;
@@ -71,6 +75,9 @@ int td_op_param_count(const td_op *op);
 
 /* The position of the parameter with this name or alias, or -1. */
 int td_op_find_param(const td_op *op, const char *name);
+
+/* Whether it works only on a stored tensor. */
+bool td_op_needs_session(const td_op *op);
 
 bool td_op_takes_dtype(const td_op *op, td_dtype dtype);
 const char *td_param_type_name(td_param_type type);

@@ -64,10 +64,11 @@ td_status td_once_remember(td_link *link, const char *tenant, const td_once *onc
         return TD_OK;
     td_key name = td_join_key(tenant, once->key);
     if (!has_room(link, ROW_BYTES + 2 * strlen(name.text) + reply.size))
-        return td_fail(&link->job->error, TD_LIMIT_EXCEEDED,
-                       "the idempotency keys of scratch sessions, with their replies, have filled "
-                       "max_scratch_key_bytes, which is %" PRId64 " an hour",
-                       td_allowance_limit(link->job->key_room));
+        return td_fail_param(
+            &link->job->error, TD_LIMIT_EXCEEDED, "Idempotency-Key",
+            "the idempotency keys of scratch sessions, with their replies, have filled "
+            "max_scratch_key_bytes, which is %" PRId64 " an hour",
+            td_allowance_limit(link->job->key_room));
     td_statement add = {TD_SQL_ADD_REPLY,
                         {td_text_field(name.text),
                          td_bytes_field(once->fingerprint, sizeof once->fingerprint),

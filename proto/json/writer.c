@@ -108,6 +108,14 @@ td_writer *td_write_key(td_writer *writer, const char *key)
     return writer;
 }
 
+void td_write_strings(td_writer *writer, const char *const *texts, size_t most)
+{
+    td_write_open(writer, '[');
+    for (size_t i = 0; i < most && texts[i]; i++)
+        td_write_string(writer, texts[i]);
+    td_write_close(writer, ']');
+}
+
 void td_write_int(td_writer *writer, int64_t value)
 {
     char text[TD_NUMBER_ROOM];

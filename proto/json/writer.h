@@ -27,6 +27,9 @@ td_writer *td_write_key(td_writer *writer, const char *key);
 void td_write_string(td_writer *writer, const char *text);
 void td_write_text(td_writer *writer, const char *text, size_t length);
 
+/* An array of up to `most` strings, or of those before the first NULL. */
+void td_write_strings(td_writer *writer, const char *const *texts, size_t most);
+
 void td_write_int(td_writer *writer, int64_t value);
 void td_write_ints(td_writer *writer, const int64_t *values, int count);
 void td_write_bool(td_writer *writer, bool value);

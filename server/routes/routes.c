@@ -1,6 +1,7 @@
 #include "server/routes/routes.h"
 
 #include "core/base/name.h"
+#include "server/console.h"
 
 #include <string.h>
 
@@ -22,47 +23,76 @@ enum {
 };
 
 /* The busiest come first. */
+/* clang-format off */
 static const td_route routes[] = {
-    {TD_POST, SESSION "/ops/{op}", td_route_decode_op, td_route_compute, td_route_answer_outcome,
+    {TD_POST, SESSION "/ops/{op}", {"session_op", NULL, NULL, {200}},
+     td_route_decode_op, td_route_compute, td_route_answer_outcome,
      CALL_KEYS, CALL | TD_ROUTE_WRITES, TD_BODY_CALL},
-    {TD_POST, SESSION "/run", td_route_decode_program, td_route_compute, td_route_answer_outcome,
+    {TD_POST, SESSION "/run", {"session_run", "Run a program, as one atomic change", "Outcome", {200}},
+     td_route_decode_program, td_route_compute, td_route_answer_outcome,
      CALL_KEYS, CALL | TD_ROUTE_WRITES, TD_BODY_CALL},
-    {TD_POST, "/v1/ops/{op}", td_route_decode_op, td_route_compute, td_route_answer_outcome,
+    {TD_POST, "/v1/ops/{op}", {"op", NULL, NULL, {200}},
+     td_route_decode_op, td_route_compute, td_route_answer_outcome,
      CALL_KEYS | TD_KEY(DEVICE), CALL, TD_BODY_CALL},
-    {TD_POST, "/v1/run", td_route_decode_program, td_route_compute, td_route_answer_outcome,
+    {TD_POST, "/v1/run", {"run", "Run a program with no session", "Outcome", {200}},
+     td_route_decode_program, td_route_compute, td_route_answer_outcome,
      CALL_KEYS | TD_KEY(DEVICE), CALL, TD_BODY_CALL},
 
-    {TD_GET, TENSOR, .answer = td_route_read_tensor, REPLY_KEYS | TD_KEY(SLICE) | TD_KEY(CAST),
-     TD_ROUTE_NEGOTIATES},
-    {TD_PUT, TENSOR, td_route_decode_put, td_route_write_tensor, td_route_answer_write, UPLOAD_KEYS,
-     UPLOAD, TD_BODY_TENSOR},
-    {TD_PATCH, TENSOR, td_route_decode_patch, td_route_write_tensor, td_route_answer_write,
+    {TD_GET, TENSOR, {"get_tensor", "Read a tensor, or a slice of it", "Tensor", {200}},
+     .answer = td_route_read_tensor,
+     REPLY_KEYS | TD_KEY(SLICE) | TD_KEY(CAST), TD_ROUTE_NEGOTIATES},
+    {TD_PUT, TENSOR, {"put_tensor", "Replace a tensor, or create it", "Descriptor", {200, 201}},
+     td_route_decode_put, td_route_write_tensor, td_route_answer_write,
+     UPLOAD_KEYS, UPLOAD, TD_BODY_TENSOR},
+    {TD_PATCH, TENSOR, {"patch_tensor", "Write into a slice of a tensor", "Descriptor", {200}},
+     td_route_decode_patch, td_route_write_tensor, td_route_answer_write,
      UPLOAD_KEYS | TD_KEY(SLICE), UPLOAD, TD_BODY_TENSOR},
-    {TD_DELETE, TENSOR, td_route_decode_delete, td_route_write_tensor, td_route_answer_nothing, 0,
-     DELETION},
-    {TD_GET, SESSION "/tensors", .answer = td_route_list_or_export, FILE_KEYS | PAGE_KEYS,
-     TD_ROUTE_NEGOTIATES},
-    {TD_POST, SESSION "/tensors", td_route_decode_import, td_request_run, td_route_answer_import,
+    {TD_DELETE, TENSOR, {"delete_tensor", "Delete a tensor", "Deleted", {204}},
+     td_route_decode_delete, td_route_write_tensor, td_route_answer_nothing, 0, DELETION},
+    {TD_GET, SESSION "/tensors",
+     {"list_tensors", "List a session's tensors, or export them as safetensors", "Contents", {200}},
+     .answer = td_route_list_or_export, FILE_KEYS | PAGE_KEYS, TD_ROUTE_NEGOTIATES},
+    {TD_POST, SESSION "/tensors",
+     {"import_tensors", "Store every tensor of a safetensors file", "Descriptors", {200}},
+     td_route_decode_import, td_request_run, td_route_answer_import,
      FILE_KEYS, UPLOAD, TD_BODY_FILE},
 
-    {TD_GET, SESSION, .answer = td_route_describe_session},
-    {TD_PUT, SESSION, td_route_decode_settings, td_route_put_session, td_route_answer_put_session,
+    {TD_GET, SESSION, {"get_session", "Describe a session", "Session", {200}},
+     .answer = td_route_describe_session},
+    {TD_PUT, SESSION, {"put_session", "Find a session, or create it", "Session", {200, 201}},
+     td_route_decode_settings, td_route_put_session, td_route_answer_put_session,
      0, UPLOAD, TD_BODY_SETTINGS},
-    {TD_DELETE, SESSION, NULL, td_route_delete_session, td_route_answer_nothing, 0, DELETION},
-    {TD_GET, "/v1/sessions", .answer = td_route_list_sessions, PAGE_KEYS},
-    {TD_POST, "/v1/sessions", td_route_decode_settings, td_route_put_session,
-     td_route_answer_put_session, 0, UPLOAD, TD_BODY_SETTINGS},
+    {TD_DELETE, SESSION, {"delete_session", "Delete a session and its tensors", "Deleted", {204}},
+     NULL, td_route_delete_session, td_route_answer_nothing, 0, DELETION},
+    {TD_GET, "/v1/sessions", {"list_sessions", "List the sessions", "Sessions", {200}},
+     .answer = td_route_list_sessions, PAGE_KEYS},
+    {TD_POST, "/v1/sessions",
+     {"create_session", "Create a session under a random name", "Session", {201}},
+     td_route_decode_settings, td_route_put_session, td_route_answer_put_session,
+     0, UPLOAD, TD_BODY_SETTINGS},
 
-    {TD_GET, "/v1/ops", .answer = td_route_list_ops},
-    {TD_GET, "/v1/ops/{op}", .answer = td_route_describe_op},
-    {TD_GET, "/v1/info", .answer = td_route_info, 0, TD_ROUTE_ON_RESERVE},
-    {TD_GET, "/metrics", .answer = td_route_metrics, 0, TD_ROUTE_ON_RESERVE},
-    {TD_GET, "/healthz", .answer = td_route_liveness, 0, TD_ROUTE_OPEN},
-    {TD_GET, "/readyz", .answer = td_route_readiness, 0, TD_ROUTE_OPEN},
+    {TD_GET, "/v1/ops", {"list_ops", "Describe every op", "Ops", {200}},
+     .answer = td_route_list_ops},
+    {TD_GET, "/v1/ops/{op}", {"get_op", "Describe an op", "Op", {200}},
+     .answer = td_route_describe_op},
+    {TD_GET, "/v1/info", {"get_info", "Describe the server and its limits", "Info", {200}},
+     .answer = td_route_info, 0, TD_ROUTE_ON_RESERVE},
+    {TD_GET, "/metrics", {"get_metrics", "Read the metrics", "Metrics", {200}},
+     .answer = td_route_metrics, 0, TD_ROUTE_ON_RESERVE},
+    {TD_GET, "/healthz", {"get_health", "Ask whether the process answers", "Health", {200}},
+     .answer = td_route_liveness, 0, TD_ROUTE_OPEN},
+    {TD_GET, "/readyz", {"get_readiness", "Ask whether it should be sent work", "Health", {200}},
+     .answer = td_route_readiness, 0, TD_ROUTE_OPEN},
+
+    {TD_GET, "/openapi.json", .answer = td_route_openapi, 0, TD_ROUTE_OPEN},
+    {TD_GET, "/", .answer = td_route_console, 0, TD_ROUTE_OPEN},
+    {TD_GET, "/console/{file}", .answer = td_route_console, 0, TD_ROUTE_OPEN},
+    {TD_GET, "/console/lib/{file}", .answer = td_route_console, 0, TD_ROUTE_OPEN},
 
     /* Last, and found by no path. */
     {TD_OPTIONS, "preflight", .answer = td_route_answer_nothing, 0, TD_ROUTE_OPEN},
 };
+/* clang-format on */
 
 const td_route *td_preflight_route(void)
 {
@@ -175,8 +205,20 @@ static td_status read_name(td_request *request, const char *placeholder, const c
     }
 }
 
+/* No file's name needs escaping, so a stranger's path is neither decoded nor copied. */
+static td_status find_file(td_request *request, const char *raw_path)
+{
+    for (request->file = td_console_files; request->file->path; request->file++) {
+        if (strcmp(request->file->path, raw_path) == 0)
+            return TD_OK;
+    }
+    return refuse_path(raw_path, &request->job.error);
+}
+
 td_status td_route_read_names(td_request *request, const char *raw_path)
 {
+    if (request->route->answer == td_route_console)
+        return find_file(request, raw_path);
     for (const char *pattern = request->route->pattern; *pattern;) {
         if (pattern[1] == '{')
             TD_TRY(read_name(request, pattern + 1, raw_path + 1));

@@ -4,7 +4,7 @@
 #include "server/request.h"
 
 typedef enum td_route_trait {
-    TD_ROUTE_OPEN = 1 << 0,       /* to anyone, and during a shutdown */
+    TD_ROUTE_OPEN = 1 << 0,       /* to anyone, and during a shutdown; it takes no memory */
     TD_ROUTE_HAS_BODY = 1 << 1,   /* of its `role`; any other route ignores one */
     TD_ROUTE_NEGOTIATES = 1 << 2, /* its reply follows Accept */
     TD_ROUTE_ON_RESERVE = 1 << 3, /* works when --max-memory is used up */
@@ -15,13 +15,22 @@ typedef enum td_route_trait {
 /* A handler may give TD_NEEDS_WORKER; all but a finished `decode` are then called again. */
 typedef td_status td_handler(td_request *request);
 
+/* What /openapi.json says of a route, beyond what the rest of its row shows. */
+typedef struct td_route_manual {
+    const char *id; /* NULL leaves the route out; an op's name is added to it */
+    const char *summary;
+    const char *reply; /* a response of server/openapi/components.c; NULL where an op decides */
+    int statuses[2];   /* of that reply */
+} td_route_manual;
+
 typedef struct td_route {
     td_method method;
-    const char *pattern; /* {session}, {tensor} and {op} each match one segment */
-    td_handler *decode;  /* what must not be repeated if the others are; or NULL */
-    td_handler *act;     /* what may write; or NULL */
-    td_handler *answer;  /* with an Idempotency-Key, also called just before the write commits */
-    unsigned keys;       /* of the query, beside `timeout` */
+    const char *pattern; /* {session}, {tensor}, {op} and {file} each match one segment */
+    td_route_manual manual;
+    td_handler *decode; /* what must not be repeated if the others are; or NULL */
+    td_handler *act;    /* what may write; or NULL */
+    td_handler *answer; /* with an Idempotency-Key, also called just before the write commits */
+    unsigned keys;      /* of the query, beside `timeout` */
     unsigned traits;
     td_body_role role;
 } td_route;
@@ -38,7 +47,7 @@ TD_MUST_CHECK td_status td_route_find(const char *method, const char *raw_path,
                                       const td_route **route, unsigned *allowed_methods,
                                       td_error *error);
 
-/* Fills the request's `session`, `tensor` and `op` from the path that found its route. */
+/* Fills the request's `session`, `tensor`, `op` or `file` from the path that found its route. */
 TD_MUST_CHECK td_status td_route_read_names(td_request *request, const char *raw_path);
 
 const char *td_method_name(td_method method);
@@ -63,6 +72,9 @@ td_handler td_route_decode_put, td_route_decode_patch, td_route_decode_delete,
 /* compute.c */
 td_handler td_route_decode_op, td_route_decode_program, td_route_compute, td_route_answer_outcome,
     td_route_list_ops, td_route_describe_op;
+
+/* documents.c */
+td_handler td_route_console, td_route_openapi;
 
 /* status.c */
 td_handler td_route_info, td_route_metrics, td_route_liveness, td_route_readiness;

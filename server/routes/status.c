@@ -138,15 +138,11 @@ td_status td_route_metrics(td_request *request)
     return TD_OK;
 }
 
-/* It takes no memory, so that it cannot fail. */
 td_status td_route_liveness(td_request *request)
 {
     static const char text[] = "{\"status\":\"ok\"}";
     static const td_segment whole = {text, sizeof text - 1};
-    request->answer.reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON),
-                                       .segments = &whole,
-                                       .segment_count = 1,
-                                       .length = sizeof text - 1};
+    request->answer.reply = td_reply_lasting(td_format_media_type(TD_FORMAT_JSON), &whole);
     return TD_OK;
 }
 

@@ -30,6 +30,7 @@ class Server:
                 stderr=log,
             )
         self.port = self._await_port()
+        self.url = f"http://127.0.0.1:{self.port}"
 
     def _await_port(self):
         deadline = time.monotonic() + 60

@@ -37,7 +37,6 @@ typedef struct td_family {
 TD_FAMILIES(TD_DECLARE_FAMILY)
 #undef TD_DECLARE_FAMILY
 
-#define TD_JSON(...) #__VA_ARGS__
 #define TD_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Parameters that many rows share. */

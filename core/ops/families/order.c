@@ -255,7 +255,7 @@ static td_ref lower_isin(td_call *call)
 static const td_op ops[] = {
     {"median", .summary = "The lower middle element; along a dim, with its index.",
      .params = {TD_INPUT, TD_DIM("null"), TD_KEEPDIM}, .results = {"values", "indices"},
-     .example = VECTOR, .lower = lower_median},
+     .traits = TD_SEVERAL_WITH_DIM, .example = VECTOR, .lower = lower_median},
     {"medianall", .summary = "The lower middle of all elements.",
      .params = {TD_INPUT}, .example = VECTOR, .lower = lower_median},
     {"kthvalue", .summary = "The k-th smallest element along a dim, from 1, with its index.",

@@ -1,0 +1,349 @@
+/** A server, a session on it, and a program in that. */
+
+import { compile } from "./compile.js";
+import { TensordError } from "./errors.js";
+import { isExpression, Scope, Step } from "./expression.js";
+import { MEDIA_TYPE, unpack } from "./safetensors.js";
+import { Stored } from "./stored.js";
+import { DTYPES } from "./tensor.js";
+import { parseJson, segment, Transport } from "./transport.js";
+
+/** @typedef {import("./expression.js").Expression} Expression */
+/** @typedef {import("./expression.js").Operand} Operand */
+/** @typedef {import("./tensor.js").Dtype} Dtype */
+/** @typedef {import("./transport.js").CallOptions} CallOptions */
+/** @typedef {Expression | readonly Expression[] | [] | Record<string, Expression>} Wanted */
+
+/**
+ * @typedef {object} Descriptor
+ * @property {string} name
+ * @property {Dtype} dtype
+ * @property {number[]} shape
+ * @property {number} bytes
+ * @property {string} version
+ */
+
+/**
+ * @typedef {object} SessionInfo
+ * @property {string} name
+ * @property {boolean} durable
+ * @property {number | null} ttl_seconds
+ * @property {string} device
+ * @property {number} tensors
+ * @property {number} bytes
+ */
+
+/** @typedef {Partial<Pick<SessionInfo, "durable" | "ttl_seconds" | "device">>} Settings */
+
+/**
+ * Runs one request, and gives its results in the form in which they were asked for.
+ * @param {Scope & { _transport: Transport, _runPath: string }} scope
+ * @param {{ wanted?: Wanted, writes?: Step[], conditions?: Map<string, string | null> }} work
+ * @param {CallOptions} [options]
+ * @returns {Promise<{ results: any, stored: Record<string, Descriptor> }>}
+ */
+async function execute(scope, { wanted = [], writes = [], conditions = new Map() }, options) {
+  const expressions = isExpression(wanted) ? [wanted] : Object.values(wanted);
+  for (const expression of [...expressions, ...writes.flatMap((step) => step.operands())])
+    scope._check(expression);
+  const { body, steps, returned } = compile(expressions, writes, conditions);
+  const headers = { "Content-Type": MEDIA_TYPE, Accept: MEDIA_TYPE };
+  const contents = { ...options, body, headers, writes: writes.length > 0 };
+  const reply = await scope._transport.request("POST", scope._runPath, contents).catch((error) => {
+    if (error instanceof TensordError && error.step !== undefined) {
+      error.op = steps[error.step].op;
+      error.message = `${error.op}: ${error.message}`;
+    }
+    throw error;
+  });
+
+  const { tensors, metadata } = unpack(reply.body);
+  const values = returned.map((name) => tensors.get(name));
+  const stored = JSON.parse(metadata.stored);
+  if (isExpression(wanted)) return { results: values[0], stored };
+  if (Array.isArray(wanted)) return { results: values, stored };
+  const entries = Object.keys(wanted).map((key, i) => [key, values[i]]);
+  return { results: Object.fromEntries(entries), stored };
+}
+
+/** @type {(scope: Scope, name: string, value: Operand, dtype?: Dtype) => Step} */
+function storing(scope, name, value, dtype) {
+  if (typeof name !== "string") throw new TypeError(`a name is a string, but got ${name}`);
+  const input = isExpression(value) ? value : scope.literal(value);
+  return new Step("clone", { input: dtype ? input.cast(dtype, true) : input, out: name }, 0);
+}
+
+/** @type {(transport: Transport, path: string, key: string) => Promise<any[]>} */
+async function listAll(transport, path, key) {
+  const entries = [];
+  for (let after; after !== null; ) {
+    /** @type {any} */
+    const page = parseJson(await transport.request("GET", path, { query: { after } }));
+    entries.push(...page[key]);
+    after = page.next;
+  }
+  return entries;
+}
+
+/** @type {(file: Blob | ArrayBufferView) => Blob} */
+const blobOf = (file) => new Blob([file]); // with no media type, so its first bytes decide
+
+/** What a client and a session share: their expressions run at once. */
+class Runner extends Scope {
+  /**
+   * @param {unknown[]} place
+   * @param {Transport} transport
+   * @param {string} runPath
+   */
+  constructor(place, transport, runPath) {
+    super(place);
+    this._transport = transport;
+    this._runPath = runPath;
+  }
+
+  /**
+   * Computes an expression, or an array or an object of them, in one request.
+   * @template {Wanted} T
+   * @param {T} wanted
+   * @param {CallOptions} [options]
+   * @returns {Promise<import("./expression.js").Values<T>>}
+   */
+  run(wanted, options) {
+    return this._evaluate(wanted, options);
+  }
+
+  /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
+  async _evaluate(wanted, options) {
+    return (await execute(this, { wanted }, options)).results;
+  }
+}
+
+export class Client extends Runner {
+  /**
+   * @param {string | URL} [url]
+   * @param {import("./transport.js").ClientOptions & { device?: string }} [options]
+   *   `device` is for expressions that use no session.
+   */
+  constructor(url = "http://127.0.0.1:8080", options = {}) {
+    const transport = new Transport(url, options);
+    const query = options.device ? `?device=${encodeURIComponent(options.device)}` : "";
+    super([transport], transport, `/v1/run${query}`);
+  }
+
+  /**
+   * Finds a session or creates it, under a random name if none is given.
+   * @param {string | null} [name]
+   * @param {Settings} [settings]
+   */
+  async session(name, settings = {}) {
+    const path = name == null ? "/v1/sessions" : `/v1/sessions/${segment(name)}`;
+    const body = new Blob([JSON.stringify(settings)]);
+    const reply = await this.request(name == null ? "POST" : "PUT", path, { body });
+    return this.existingSession(parseJson(reply).name);
+  }
+
+  /**
+   * Sends nothing, so a token that may only read can use it.
+   * @param {string} name
+   */
+  existingSession(name) {
+    return new Session(this._transport, name);
+  }
+
+  /** @param {string} name */
+  async deleteSession(name) {
+    await this.request("DELETE", `/v1/sessions/${segment(name)}`);
+  }
+
+  /** @returns {Promise<SessionInfo[]>} */
+  sessions() {
+    return listAll(this._transport, "/v1/sessions", "sessions");
+  }
+
+  /** @returns {Promise<Record<string, any>>} */
+  async info() {
+    return parseJson(await this.request("GET", "/v1/info"));
+  }
+
+  /**
+   * Any route of the HTTP API, with this client's token, retries and errors.
+   * @param {string} method
+   * @param {string} path
+   * @param {import("./transport.js").Contents & CallOptions} [options]
+   */
+  request(method, path, options) {
+    return this._transport.request(method, path, options);
+  }
+}
+
+export class Session extends Runner {
+  #path;
+
+  /**
+   * @param {Transport} transport
+   * @param {string} name
+   */
+  constructor(transport, name) {
+    const path = `/v1/sessions/${segment(name)}`;
+    super([transport, name], transport, `${path}/run`);
+    this.#path = path;
+    this.name = name;
+  }
+
+  /**
+   * @param {string} name
+   * @returns {Stored<Promise<Descriptor>, Promise<unknown>>}
+   */
+  tensor(name) {
+    return new Stored(this, name);
+  }
+
+  /**
+   * Stores data, or the result of an expression, converted to `dtype` if that is given.
+   * @param {string} name
+   * @param {Operand} value
+   * @param {CallOptions & { dtype?: Dtype }} [options]
+   */
+  async put(name, value, options) {
+    const writes = [storing(this, name, value, options?.dtype)];
+    return (await execute(this, { writes }, options)).stored[name];
+  }
+
+  /**
+   * Stores the tensor in an npy, JSON or safetensors file.
+   * @param {string} name
+   * @param {Blob | ArrayBufferView} file
+   * @param {CallOptions} [options]
+   * @returns {Promise<Descriptor>}
+   */
+  async putFile(name, file, options) {
+    const contents = { ...options, body: blobOf(file) };
+    return parseJson(await this._transport.request("PUT", this.#pathOf(name), contents));
+  }
+
+  /**
+   * Stores every tensor of a safetensors file, or none.
+   * @param {Blob | ArrayBufferView} file
+   * @param {CallOptions} [options]
+   * @returns {Promise<Descriptor[]>}
+   */
+  async importFile(file, options) {
+    const contents = { ...options, body: blobOf(file) };
+    const reply = await this._transport.request("POST", `${this.#path}/tensors`, contents);
+    return parseJson(reply).tensors;
+  }
+
+  /**
+   * Every tensor, as of one moment.
+   * @param {CallOptions} [options]
+   */
+  async export(options) {
+    const contents = { ...options, query: { format: "safetensors" } };
+    const reply = await this._transport.request("GET", `${this.#path}/tensors`, contents);
+    return unpack(reply.body).tensors;
+  }
+
+  /**
+   * @param {string} name
+   * @returns {Promise<Descriptor>}
+   */
+  async describe(name) {
+    const asked = this._transport.request("HEAD", this.#pathOf(name), { query: { format: "raw" } });
+    const { headers } = await asked.catch((error) => {
+      if (error.status === 404) error.message = `session '${this.name}' has no tensor '${name}'`;
+      throw error;
+    });
+    const dtype = /** @type {Dtype} */ (headers.get("Tensor-Dtype"));
+    const shape = headers.get("Tensor-Shape")?.match(/\d+/g)?.map(Number) ?? [];
+    const bytes = shape.reduce((a, b) => a * b, DTYPES[dtype].array.BYTES_PER_ELEMENT);
+    return { name, dtype, shape, bytes, version: String(headers.get("ETag")).split('"')[1] };
+  }
+
+  /** @returns {Promise<Descriptor[]>} */
+  tensors() {
+    return listAll(this._transport, `${this.#path}/tensors`, "tensors");
+  }
+
+  /** @returns {Promise<SessionInfo>} */
+  async info() {
+    return parseJson(await this._transport.request("GET", this.#path));
+  }
+
+  /** Gathers writes and reads that are to happen together or not at all. */
+  program() {
+    return new Program(this);
+  }
+
+  /** @param {Step} step */
+  async _write(step) {
+    return Object.values((await execute(this, { writes: [step] })).stored)[0];
+  }
+
+  /** @param {string} name */
+  #pathOf(name) {
+    return `${this.#path}/tensors/${segment(name)}`;
+  }
+}
+
+/** Nothing is sent until `run`. Each step sees the writes that were made before it. */
+export class Program extends Scope {
+  /** @type {Step[]} */
+  #writes = [];
+  /** @type {Map<string, string | null>} */
+  #conditions = new Map();
+
+  /** @param {Session} session */
+  constructor(session) {
+    super([...session._place, Symbol()]);
+    this._transport = session._transport;
+    this._runPath = session._runPath;
+    /** @type {Record<string, Descriptor>} What the last run wrote. */
+    this.stored = {};
+  }
+
+  /**
+   * @param {string} name
+   * @returns {Stored<void, void>}
+   */
+  tensor(name) {
+    return new Stored(this, name);
+  }
+
+  /**
+   * @param {string} name
+   * @param {Operand} value
+   * @param {{ dtype?: Dtype }} [options]
+   */
+  put(name, value, options) {
+    this._write(storing(this, name, value, options?.dtype));
+  }
+
+  /**
+   * Makes the run fail unless a tensor has this version, or with null, is absent.
+   * @param {string} name
+   * @param {string | null} version
+   */
+  require(name, version) {
+    if (version === undefined) throw new TypeError("require() takes a version, or null");
+    this.#conditions.set(name, version);
+  }
+
+  /**
+   * Applies the writes, and computes an expression, or an array or an object of them.
+   * @template {Wanted} [T=[]]
+   * @param {T} [wanted]
+   * @param {CallOptions} [options]
+   * @returns {Promise<import("./expression.js").Values<T>>}
+   */
+  async run(wanted, options) {
+    const work = { wanted, writes: this.#writes, conditions: this.#conditions };
+    const { results, stored } = await execute(this, work, options);
+    this.stored = stored;
+    return results;
+  }
+
+  /** @param {Step} step */
+  _write(step) {
+    this.#writes.push(step);
+  }
+}

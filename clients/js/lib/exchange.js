@@ -1,0 +1,94 @@
+/** One request and its reply, with progress in both directions. */
+
+/** @typedef {(done: number, total: number) => void} Progress in bytes */
+
+/**
+ * @typedef {object} Outgoing
+ * @property {string} method
+ * @property {Headers} headers
+ * @property {Blob} [body]
+ * @property {AbortSignal} [signal]
+ * @property {Progress} [onUpload]
+ * @property {Progress} [onDownload]
+ */
+
+/** @typedef {{ status: number, headers: Headers, body: ArrayBuffer }} Reply */
+
+const PIECE_BYTES = 1 << 20;
+
+/** @type {(body: Blob, onUpload: Progress) => ReadableStream} */
+function countedStream(body, onUpload) {
+  let sent = 0;
+  return new ReadableStream({
+    async pull(controller) {
+      onUpload(sent, body.size);
+      if (sent === body.size) return controller.close();
+      const piece = await body.slice(sent, sent + PIECE_BYTES).arrayBuffer();
+      sent += piece.byteLength;
+      controller.enqueue(new Uint8Array(piece));
+    },
+  });
+}
+
+/** @type {(response: Response, onDownload: Progress) => Response} */
+function countedResponse(response, onDownload) {
+  const total = Number(response.headers.get("Content-Length"));
+  let received = 0;
+  const counter = new TransformStream({
+    transform(piece, controller) {
+      received += piece.byteLength;
+      onDownload(received, Math.max(received, total));
+      controller.enqueue(piece);
+    },
+  });
+  return new Response(response.body?.pipeThrough(counter));
+}
+
+/** @type {(url: URL, outgoing: Outgoing) => Promise<Reply>} */
+async function withFetch(url, { method, headers, body, signal, onUpload, onDownload }) {
+  // Following redirects would make Node keep a second copy of the body.
+  /** @type {RequestInit} */
+  const init = { method, headers, body, signal, redirect: "error", cache: "no-store" };
+  if (body && onUpload) {
+    headers.set("Content-Length", String(body.size));
+    Object.assign(init, { body: countedStream(body, onUpload), duplex: "half" });
+  }
+  const response = await fetch(url, init);
+  const source = onDownload && response.ok ? countedResponse(response, onDownload) : response;
+  return { status: response.status, headers: response.headers, body: await source.arrayBuffer() };
+}
+
+/** @type {(url: URL, outgoing: Outgoing) => Promise<Reply>} */
+async function withXhr(url, { method, headers, body, signal, onUpload, onDownload }) {
+  const xhr = new XMLHttpRequest();
+  xhr.open(method, url);
+  xhr.responseType = "arraybuffer";
+  for (const [name, value] of headers) xhr.setRequestHeader(name, value);
+  xhr.upload.onprogress = ({ loaded, total }) => onUpload?.(loaded, total);
+  xhr.onprogress = ({ loaded, total }) => onDownload?.(loaded, Math.max(loaded, total));
+
+  const abort = () => xhr.abort();
+  signal?.addEventListener("abort", abort);
+  await new Promise((resolve) => {
+    xhr.onloadend = resolve;
+    xhr.send(body);
+  });
+  signal?.removeEventListener("abort", abort);
+  if (xhr.status === 0) throw new TypeError("the connection failed");
+
+  const received = new Headers();
+  for (const [, name, value] of xhr.getAllResponseHeaders().matchAll(/^(.+?): (.*)$/gm))
+    received.append(name, value);
+  return { status: xhr.status, headers: received, body: xhr.response };
+}
+
+/**
+ * Rejects if no whole reply comes.
+ * @param {URL} url
+ * @param {Outgoing} outgoing
+ */
+export function exchange(url, outgoing) {
+  // A browser's fetch cannot stream a request over HTTP/1.1, so it could not count one.
+  const needsXhr = outgoing.onUpload && typeof XMLHttpRequest === "function";
+  return (needsXhr ? withXhr : withFetch)(url, outgoing);
+}

@@ -1,0 +1,200 @@
+/** Formulas over tensors. Building one sends nothing. */
+
+import { Makers, Methods } from "./ops.js";
+import { isList, isTypedArray, Tensor } from "./tensor.js";
+
+/** @typedef {Expression | Tensor | import("./tensor.js").Elements} Operand */
+/** @typedef {import("./transport.js").CallOptions} CallOptions */
+
+/**
+ * An op's row, as the generated methods give it.
+ * @typedef {object} Signature
+ * @property {string} op
+ * @property {Record<string, string>} params The type of each, in order.
+ * @property {string[]} [results] Their labels, if there are several.
+ * @property {boolean} [resultsNeedDim]
+ * @property {number} [leading] So many parameters come first, of which only the first is optional.
+ */
+
+/**
+ * What `run` gives for an expression, or for an array or an object of them.
+ * @template T
+ * @typedef {T extends Expression ? Tensor
+ *   : { [K in keyof T]: T[K] extends Expression ? Tensor : T[K] }} Values
+ */
+
+let stepsMade = 0;
+
+/** One call of an op. Steps run in the order in which they were made. */
+export class Step {
+  /**
+   * @param {string} op
+   * @param {Record<string, unknown>} params
+   * @param {number} resultCount 0 for a write
+   */
+  constructor(op, params, resultCount) {
+    this.op = op;
+    this.params = params;
+    this.resultCount = resultCount;
+    this.serial = stepsMade++;
+  }
+
+  /** @returns {Expression[]} */
+  operands() {
+    return Object.values(this.params).flatMap((value) => {
+      return (value instanceof Operands ? value.items : [value]).filter(isExpression);
+    });
+  }
+}
+
+/** A list of tensors, as against a literal that is a list of numbers. */
+export class Operands {
+  /** @param {unknown[]} items */
+  constructor(items) {
+    this.items = items;
+  }
+}
+
+/** @type {(value: unknown) => value is Expression} */
+export const isExpression = (value) => value instanceof Expression;
+
+/** A tensor that is yet to be computed. Each run reads its operands afresh. */
+export class Expression extends Methods {
+  /**
+   * @param {Scope} scope
+   * @param {string | Tensor | Step} source A stored tensor's name, a literal, or what computes it.
+   * @param {number} [resultNumber]
+   */
+  constructor(scope, source, resultNumber = 0) {
+    super();
+    this._scope = scope;
+    this._source = source;
+    this._resultNumber = resultNumber;
+  }
+
+  /**
+   * Computes it, in one request.
+   * @param {CallOptions} [options]
+   * @returns {Promise<Tensor>}
+   */
+  get(options) {
+    return this._scope._evaluate(/** @type {Expression} */ (this), options);
+  }
+
+  /** Computes it, and gives its only element. */
+  async item() {
+    return (await this.get()).item();
+  }
+
+  /** @type {(signature: Signature, args: unknown[]) => unknown} */
+  _call(signature, args) {
+    return this._scope._call(signature, args, { input: this });
+  }
+
+  [Symbol.toPrimitive]() {
+    throw new TypeError("an expression has no value yet; use its methods, and await its get()");
+  }
+}
+
+/** @type {(value: unknown) => value is Record<string, unknown>} */
+const isOptions = (value) =>
+  typeof value === "object" &&
+  value !== null &&
+  !(isList(value) || isExpression(value) || value instanceof Tensor);
+
+/** Arguments are given in order, and then by name in an object. */
+function nameArguments(/** @type {Signature} */ signature, /** @type {unknown[]} */ args) {
+  const names = Object.keys(signature.params);
+  const last = args[args.length - 1];
+  const options = isOptions(last) ? last : {};
+  const values = args.slice(0, options === last ? -1 : args.length);
+  const usage = `${signature.op}(${names.join(", ")})`;
+  if (values.length > names.length) throw new TypeError(`${usage} got ${values.length} arguments`);
+
+  // As with Python's range, too few arguments leave out the first.
+  const unnamed = names.slice(0, signature.leading ?? 0).filter((name) => !(name in options));
+  if (unnamed[0] === names[0] && values.length > 0 && values.length < unnamed.length)
+    values.unshift(undefined);
+
+  for (const [name, value] of Object.entries(options)) {
+    const position = names.indexOf(name);
+    if (position < 0) throw new TypeError(`${usage} has no parameter "${name}"`);
+    if (values[position] !== undefined) throw new TypeError(`${usage} got "${name}" twice`);
+    values[position] = value;
+  }
+  return names.map((name, i) => /** @type {const} */ ([name, values[i]]));
+}
+
+/** Where expressions are made and run: a client, one of its sessions, or a program in that. */
+export class Scope extends Makers {
+  /** @param {unknown[]} place Its parent's, and one thing more. */
+  constructor(place) {
+    super();
+    this._place = place;
+  }
+
+  /**
+   * Data in this process, to call ops on.
+   * @param {Tensor | import("./tensor.js").Elements} elements
+   */
+  literal(elements) {
+    return new Expression(this, Tensor.from(elements));
+  }
+
+  /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
+  async _evaluate(_wanted, _options) {
+    throw new TypeError("this expression belongs to a program; pass it to the program's run()");
+  }
+
+  /** The narrower of two scopes, which may use the other's expressions. */
+  _join(/** @type {Scope} */ other) {
+    const [wide, narrow] = this._place.length < other._place.length ? [this, other] : [other, this];
+    if (wide._place.every((part, i) => part === narrow._place[i])) return narrow;
+    throw new TypeError("these expressions belong to different clients, sessions or programs");
+  }
+
+  /** Throws unless `expression` can be computed here. */
+  _check(/** @type {unknown} */ expression) {
+    if (!isExpression(expression))
+      throw new TypeError(`run() takes expressions, but got a ${typeof expression}`);
+    if (this._join(expression._scope) !== this)
+      throw new TypeError("this expression belongs to a session or a program; run it there");
+  }
+
+  /** Plain numbers and arrays stay JSON, so that they adapt to the dtype beside them. */
+  #operand(/** @type {unknown} */ value) {
+    if (typeof value === "string")
+      throw new TypeError(`"${value}" is no tensor; a stored one is session.tensor("${value}")`);
+    const isBinary = value instanceof Tensor || isTypedArray(value);
+    const hasTypedRows = Array.isArray(value) && isTypedArray(value[0]);
+    return isBinary || hasTypedRows ? this.literal(value) : value;
+  }
+
+  /** @type {(signature: Signature, args: unknown[]) => Record<string, unknown>} */
+  _bind(signature, args) {
+    const given = nameArguments(signature, args).filter(([, value]) => value != null);
+    const bound = given.map(([name, value]) => {
+      const type = signature.params[name];
+      if (type === "tensor") return [name, this.#operand(value)];
+      if (type !== "tensors" && type !== "indices") return [name, value];
+      if (!Array.isArray(value)) throw new TypeError(`${signature.op} takes an array as ${name}`);
+      return [name, new Operands(value.map((item) => this.#operand(item)))];
+    });
+    return Object.fromEntries(bound);
+  }
+
+  /** @type {(signature: Signature, args: unknown[], subject?: { input: Expression }) => unknown} */
+  _call(signature, args, subject) {
+    const params = { ...subject, ...this._bind(signature, args) };
+    const labels = signature.resultsNeedDim && !("dim" in params) ? undefined : signature.results;
+    const step = new Step(signature.op, params, labels?.length ?? 1);
+    /** @type {Scope} */
+    let scope = this;
+    for (const operand of step.operands()) scope = scope._join(operand._scope);
+    if (!labels) return new Expression(scope, step);
+
+    const results = Object.fromEntries(labels.map((l, i) => [l, new Expression(scope, step, i)]));
+    const get = (/** @type {CallOptions} */ options) => scope._evaluate(results, options);
+    return Object.defineProperty(results, "get", { value: get });
+  }
+}

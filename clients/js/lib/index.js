@@ -1,0 +1,23 @@
+export { Client, Program, Session } from "./client.js";
+export {
+  AccessDeniedError,
+  AlreadyAppliedError,
+  ConflictError,
+  DeadlineExceededError,
+  InvalidRequestError,
+  LimitExceededError,
+  NotFoundError,
+  OutcomeUnknownError,
+  PreconditionFailedError,
+  TensordError,
+  UnavailableError,
+} from "./errors.js";
+export { Expression } from "./expression.js";
+export { Stored } from "./stored.js";
+export { Tensor } from "./tensor.js";
+
+/** @typedef {import("./client.js").Descriptor} Descriptor */
+/** @typedef {import("./client.js").SessionInfo} SessionInfo */
+/** @typedef {import("./expression.js").Operand} Operand */
+/** @typedef {import("./tensor.js").Dtype} Dtype */
+/** @typedef {import("./transport.js").CallOptions} CallOptions */

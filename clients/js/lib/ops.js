@@ -1,0 +1,161 @@
+// Written by scripts/generate, from the rows under core/ops. Change those, not this.
+/* eslint-disable max-len */
+
+export class Methods {
+  index_select(...args) { return this._call({ op: "index_select", params: { dim: "int", index: "tensor" } }, args); }
+  index_copy(...args) { return this._call({ op: "index_copy", params: { dim: "int", index: "tensor", source: "tensor" } }, args); }
+  index_add(...args) { return this._call({ op: "index_add", params: { dim: "int", index: "tensor", source: "tensor", alpha: "number" } }, args); }
+  index_fill(...args) { return this._call({ op: "index_fill", params: { dim: "int", index: "tensor", value: "tensor" } }, args); }
+  take(...args) { return this._call({ op: "take", params: { index: "tensor" } }, args); }
+  put(...args) { return this._call({ op: "put", params: { index: "tensor", source: "tensor", accumulate: "bool" } }, args); }
+  index(...args) { return this._call({ op: "index", params: { indices: "indices" } }, args); }
+  index_put(...args) { return this._call({ op: "index_put", params: { indices: "indices", values: "tensor", accumulate: "bool" } }, args); }
+  gather(...args) { return this._call({ op: "gather", params: { dim: "int", index: "tensor" } }, args); }
+  scatter(...args) { return this._call({ op: "scatter", params: { dim: "int", index: "tensor", source: "tensor" } }, args); }
+  scatter_add(...args) { return this._call({ op: "scatter_add", params: { dim: "int", index: "tensor", source: "tensor" } }, args); }
+  masked_select(...args) { return this._call({ op: "masked_select", params: { mask: "tensor" } }, args); }
+  sum(...args) { return this._call({ op: "sum", params: { dim: "ints", keepdim: "bool", dtype: "dtype" } }, args); }
+  prod(...args) { return this._call({ op: "prod", params: { dim: "ints", keepdim: "bool", dtype: "dtype" } }, args); }
+  sumall(...args) { return this._call({ op: "sumall", params: {} }, args); }
+  prodall(...args) { return this._call({ op: "prodall", params: {} }, args); }
+  cumsum(...args) { return this._call({ op: "cumsum", params: { dim: "int", dtype: "dtype" } }, args); }
+  mean(...args) { return this._call({ op: "mean", params: { dim: "ints", keepdim: "bool", dtype: "dtype" } }, args); }
+  trace(...args) { return this._call({ op: "trace", params: {} }, args); }
+  numel(...args) { return this._call({ op: "numel", params: {} }, args); }
+  min(...args) { return this._call({ op: "min", params: { dim: "int", keepdim: "bool" }, results: ["values", "indices"], resultsNeedDim: true }, args); }
+  max(...args) { return this._call({ op: "max", params: { dim: "int", keepdim: "bool" }, results: ["values", "indices"], resultsNeedDim: true }, args); }
+  minall(...args) { return this._call({ op: "minall", params: {} }, args); }
+  maxall(...args) { return this._call({ op: "maxall", params: {} }, args); }
+  amin(...args) { return this._call({ op: "amin", params: { dim: "ints", keepdim: "bool" } }, args); }
+  amax(...args) { return this._call({ op: "amax", params: { dim: "ints", keepdim: "bool" } }, args); }
+  argmin(...args) { return this._call({ op: "argmin", params: { dim: "int", keepdim: "bool" } }, args); }
+  argmax(...args) { return this._call({ op: "argmax", params: { dim: "int", keepdim: "bool" } }, args); }
+  any(...args) { return this._call({ op: "any", params: { dim: "ints", keepdim: "bool" } }, args); }
+  all(...args) { return this._call({ op: "all", params: { dim: "ints", keepdim: "bool" } }, args); }
+  count_nonzero(...args) { return this._call({ op: "count_nonzero", params: { dim: "ints" } }, args); }
+  var(...args) { return this._call({ op: "var", params: { dim: "ints", correction: "number", keepdim: "bool", unbiased: "bool" } }, args); }
+  std(...args) { return this._call({ op: "std", params: { dim: "ints", correction: "number", keepdim: "bool", unbiased: "bool" } }, args); }
+  norm(...args) { return this._call({ op: "norm", params: { p: "number", dim: "ints", keepdim: "bool" } }, args); }
+  dist(...args) { return this._call({ op: "dist", params: { other: "tensor", p: "number" } }, args); }
+  renorm(...args) { return this._call({ op: "renorm", params: { p: "number", dim: "int", maxnorm: "number" } }, args); }
+  normalize(...args) { return this._call({ op: "normalize", params: { p: "number", dim: "ints", eps: "number" } }, args); }
+  layer_norm(...args) { return this._call({ op: "layer_norm", params: { weight: "tensor", bias: "tensor", eps: "number" } }, args); }
+  logsumexp(...args) { return this._call({ op: "logsumexp", params: { dim: "ints", keepdim: "bool" } }, args); }
+  softmax(...args) { return this._call({ op: "softmax", params: { dim: "int", dtype: "dtype" } }, args); }
+  log_softmax(...args) { return this._call({ op: "log_softmax", params: { dim: "int", dtype: "dtype" } }, args); }
+  median(...args) { return this._call({ op: "median", params: { dim: "int", keepdim: "bool" }, results: ["values", "indices"], resultsNeedDim: true }, args); }
+  medianall(...args) { return this._call({ op: "medianall", params: {} }, args); }
+  kthvalue(...args) { return this._call({ op: "kthvalue", params: { k: "int", dim: "int", keepdim: "bool" }, results: ["values", "indices"] }, args); }
+  sort(...args) { return this._call({ op: "sort", params: { dim: "int", descending: "bool", stable: "bool" }, results: ["values", "indices"] }, args); }
+  argsort(...args) { return this._call({ op: "argsort", params: { dim: "int", descending: "bool", stable: "bool" } }, args); }
+  topk(...args) { return this._call({ op: "topk", params: { k: "int", dim: "int", largest: "bool", mask: "tensor", sorted: "bool" }, results: ["values", "indices"] }, args); }
+  quantile(...args) { return this._call({ op: "quantile", params: { q: "tensor", dim: "int", keepdim: "bool", interpolation: "choice" } }, args); }
+  unique(...args) { return this._call({ op: "unique", params: {}, results: ["values", "inverse", "counts"] }, args); }
+  isin(...args) { return this._call({ op: "isin", params: { other: "tensor", invert: "bool" } }, args); }
+  bincount(...args) { return this._call({ op: "bincount", params: { weights: "tensor", minlength: "int" } }, args); }
+  embedding_bag(...args) { return this._call({ op: "embedding_bag", params: { index: "tensor", offsets: "tensor", mode: "choice" } }, args); }
+  group_reduce(...args) { return this._call({ op: "group_reduce", params: { index: "tensor", size: "int", reduce: "choice", q: "number" } }, args); }
+  add(...args) { return this._call({ op: "add", params: { other: "tensor", alpha: "number" } }, args); }
+  sub(...args) { return this._call({ op: "sub", params: { other: "tensor", alpha: "number" } }, args); }
+  mul(...args) { return this._call({ op: "mul", params: { other: "tensor" } }, args); }
+  div(...args) { return this._call({ op: "div", params: { other: "tensor", rounding_mode: "choice" } }, args); }
+  fmod(...args) { return this._call({ op: "fmod", params: { other: "tensor" } }, args); }
+  remainder(...args) { return this._call({ op: "remainder", params: { other: "tensor" } }, args); }
+  pow(...args) { return this._call({ op: "pow", params: { other: "tensor" } }, args); }
+  minimum(...args) { return this._call({ op: "minimum", params: { other: "tensor" } }, args); }
+  maximum(...args) { return this._call({ op: "maximum", params: { other: "tensor" } }, args); }
+  bitwise_and(...args) { return this._call({ op: "bitwise_and", params: { other: "tensor" } }, args); }
+  bitwise_or(...args) { return this._call({ op: "bitwise_or", params: { other: "tensor" } }, args); }
+  bitwise_xor(...args) { return this._call({ op: "bitwise_xor", params: { other: "tensor" } }, args); }
+  bitwise_left_shift(...args) { return this._call({ op: "bitwise_left_shift", params: { other: "tensor" } }, args); }
+  bitwise_right_shift(...args) { return this._call({ op: "bitwise_right_shift", params: { other: "tensor" } }, args); }
+  eq(...args) { return this._call({ op: "eq", params: { other: "tensor" } }, args); }
+  ne(...args) { return this._call({ op: "ne", params: { other: "tensor" } }, args); }
+  lt(...args) { return this._call({ op: "lt", params: { other: "tensor" } }, args); }
+  le(...args) { return this._call({ op: "le", params: { other: "tensor" } }, args); }
+  gt(...args) { return this._call({ op: "gt", params: { other: "tensor" } }, args); }
+  ge(...args) { return this._call({ op: "ge", params: { other: "tensor" } }, args); }
+  logical_and(...args) { return this._call({ op: "logical_and", params: { other: "tensor" } }, args); }
+  logical_or(...args) { return this._call({ op: "logical_or", params: { other: "tensor" } }, args); }
+  logical_xor(...args) { return this._call({ op: "logical_xor", params: { other: "tensor" } }, args); }
+  equal(...args) { return this._call({ op: "equal", params: { other: "tensor" } }, args); }
+  masked_fill(...args) { return this._call({ op: "masked_fill", params: { mask: "tensor", value: "tensor" } }, args); }
+  clamp(...args) { return this._call({ op: "clamp", params: { min: "tensor", max: "tensor" } }, args); }
+  nan_to_num(...args) { return this._call({ op: "nan_to_num", params: { nan: "number", posinf: "number", neginf: "number" } }, args); }
+  abs(...args) { return this._call({ op: "abs", params: {} }, args); }
+  neg(...args) { return this._call({ op: "neg", params: {} }, args); }
+  sign(...args) { return this._call({ op: "sign", params: {} }, args); }
+  sqrt(...args) { return this._call({ op: "sqrt", params: {} }, args); }
+  rsqrt(...args) { return this._call({ op: "rsqrt", params: {} }, args); }
+  reciprocal(...args) { return this._call({ op: "reciprocal", params: {} }, args); }
+  square(...args) { return this._call({ op: "square", params: {} }, args); }
+  exp(...args) { return this._call({ op: "exp", params: {} }, args); }
+  expm1(...args) { return this._call({ op: "expm1", params: {} }, args); }
+  log(...args) { return this._call({ op: "log", params: {} }, args); }
+  log1p(...args) { return this._call({ op: "log1p", params: {} }, args); }
+  log2(...args) { return this._call({ op: "log2", params: {} }, args); }
+  log10(...args) { return this._call({ op: "log10", params: {} }, args); }
+  sin(...args) { return this._call({ op: "sin", params: {} }, args); }
+  cos(...args) { return this._call({ op: "cos", params: {} }, args); }
+  tanh(...args) { return this._call({ op: "tanh", params: {} }, args); }
+  erf(...args) { return this._call({ op: "erf", params: {} }, args); }
+  sigmoid(...args) { return this._call({ op: "sigmoid", params: {} }, args); }
+  relu(...args) { return this._call({ op: "relu", params: {} }, args); }
+  gelu(...args) { return this._call({ op: "gelu", params: { approximate: "choice" } }, args); }
+  floor(...args) { return this._call({ op: "floor", params: {} }, args); }
+  ceil(...args) { return this._call({ op: "ceil", params: {} }, args); }
+  trunc(...args) { return this._call({ op: "trunc", params: {} }, args); }
+  round(...args) { return this._call({ op: "round", params: { decimals: "int" } }, args); }
+  isnan(...args) { return this._call({ op: "isnan", params: {} }, args); }
+  isinf(...args) { return this._call({ op: "isinf", params: {} }, args); }
+  isfinite(...args) { return this._call({ op: "isfinite", params: {} }, args); }
+  logical_not(...args) { return this._call({ op: "logical_not", params: {} }, args); }
+  bitwise_not(...args) { return this._call({ op: "bitwise_not", params: {} }, args); }
+  zeros_like(...args) { return this._call({ op: "zeros_like", params: { dtype: "dtype" } }, args); }
+  ones_like(...args) { return this._call({ op: "ones_like", params: { dtype: "dtype" } }, args); }
+  full_like(...args) { return this._call({ op: "full_like", params: { value: "tensor", dtype: "dtype" } }, args); }
+  fill(...args) { return this._call({ op: "fill", params: { value: "tensor" } }, args); }
+  zero(...args) { return this._call({ op: "zero", params: {} }, args); }
+  tril(...args) { return this._call({ op: "tril", params: { diagonal: "int" } }, args); }
+  triu(...args) { return this._call({ op: "triu", params: { diagonal: "int" } }, args); }
+  diag(...args) { return this._call({ op: "diag", params: { diagonal: "int" } }, args); }
+  diag1d(...args) { return this._call({ op: "diag1d", params: {} }, args); }
+  nonzero(...args) { return this._call({ op: "nonzero", params: {} }, args); }
+  reshape(...args) { return this._call({ op: "reshape", params: { shape: "ints" } }, args); }
+  cast(...args) { return this._call({ op: "cast", params: { dtype: "dtype", exact: "bool" } }, args); }
+  clone(...args) { return this._call({ op: "clone", params: {} }, args); }
+  slice(...args) { return this._call({ op: "slice", params: { slice: "text" } }, args); }
+  slice_put(...args) { return this._call({ op: "slice_put", params: { slice: "text", values: "tensor" } }, args); }
+  transpose(...args) { return this._call({ op: "transpose", params: { dim0: "int", dim1: "int" } }, args); }
+  permute(...args) { return this._call({ op: "permute", params: { dims: "ints" } }, args); }
+  flip(...args) { return this._call({ op: "flip", params: { dims: "ints" } }, args); }
+  squeeze(...args) { return this._call({ op: "squeeze", params: { dim: "ints" } }, args); }
+  unsqueeze(...args) { return this._call({ op: "unsqueeze", params: { dim: "int" } }, args); }
+  flatten(...args) { return this._call({ op: "flatten", params: { start_dim: "int", end_dim: "int" } }, args); }
+  expand(...args) { return this._call({ op: "expand", params: { shape: "ints" } }, args); }
+  matmul(...args) { return this._call({ op: "matmul", params: { other: "tensor" } }, args); }
+  dot(...args) { return this._call({ op: "dot", params: { other: "tensor" } }, args); }
+  outer(...args) { return this._call({ op: "outer", params: { other: "tensor" } }, args); }
+  addmm(...args) { return this._call({ op: "addmm", params: { mat1: "tensor", mat2: "tensor", beta: "number", alpha: "number" } }, args); }
+  linear(...args) { return this._call({ op: "linear", params: { weight: "tensor", bias: "tensor" } }, args); }
+  match(...args) { return this._call({ op: "match", params: { other: "tensor", gain: "number" } }, args); }
+  cdist(...args) { return this._call({ op: "cdist", params: { other: "tensor", p: "number" } }, args); }
+}
+
+export class Makers {
+  searchsorted(...args) { return this._call({ op: "searchsorted", params: { sorted_sequence: "tensor", input: "tensor", right: "bool", side: "choice" } }, args); }
+  where(...args) { return this._call({ op: "where", params: { condition: "tensor", input: "tensor", other: "tensor" } }, args); }
+  zeros(...args) { return this._call({ op: "zeros", params: { shape: "ints", dtype: "dtype" } }, args); }
+  ones(...args) { return this._call({ op: "ones", params: { shape: "ints", dtype: "dtype" } }, args); }
+  full(...args) { return this._call({ op: "full", params: { shape: "ints", value: "tensor", dtype: "dtype" } }, args); }
+  eye(...args) { return this._call({ op: "eye", params: { n: "int", m: "int", dtype: "dtype" } }, args); }
+  arange(...args) { return this._call({ op: "arange", params: { start: "number", end: "number", step: "number", dtype: "dtype" }, leading: 2 }, args); }
+  range(...args) { return this._call({ op: "range", params: { start: "number", end: "number", step: "number", dtype: "dtype" }, leading: 2 }, args); }
+  linspace(...args) { return this._call({ op: "linspace", params: { start: "number", end: "number", steps: "int", dtype: "dtype" } }, args); }
+  rand(...args) { return this._call({ op: "rand", params: { shape: "ints", seed: "number", dtype: "dtype" } }, args); }
+  randn(...args) { return this._call({ op: "randn", params: { shape: "ints", seed: "number", dtype: "dtype" } }, args); }
+  randint(...args) { return this._call({ op: "randint", params: { low: "number", high: "number", shape: "ints", seed: "number", dtype: "dtype" }, leading: 3 }, args); }
+  randperm(...args) { return this._call({ op: "randperm", params: { n: "int", seed: "number", dtype: "dtype" } }, args); }
+  cat(...args) { return this._call({ op: "cat", params: { tensors: "tensors", dim: "int" } }, args); }
+  stack(...args) { return this._call({ op: "stack", params: { tensors: "tensors", dim: "int" } }, args); }
+}

@@ -1,0 +1,77 @@
+"""The op table, and how a client divides it."""
+
+import json
+import urllib.request
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+NOTICE = "Written by scripts/generate, from the rows under core/ops. Change those, not this."
+
+
+@dataclass
+class Param:
+    name: str
+    aliases: list[str]
+    type: str
+    required: bool
+    default: Any = None
+    choices: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Op:
+    name: str
+    aliases: list[str]
+    family: str
+    summary: str
+    params: list[Param]
+    dtypes: list[str]
+    results: list[str]
+    results_need_dim: bool
+    in_place: bool
+    needs_session: bool
+    example: dict[str, Any]
+
+    @property
+    def in_place_name(self) -> str:
+        return self.name.removesuffix("_") + "_"
+
+    @property
+    def leading(self) -> int:
+        """Where an optional parameter comes before required ones, how many they are together."""
+        required = sum(param.required for param in self.params)
+        return 1 + required if required and not self.params[0].required else 0
+
+
+def fetch_ops(url: str) -> list[Op]:
+    with urllib.request.urlopen(f"{url}/v1/ops") as reply:
+        rows = json.load(reply)["ops"]
+    return [Op(**row | {"params": [Param(**param) for param in row["params"]]}) for row in rows]
+
+
+def methods(ops: list[Op]) -> list[Op]:
+    """Those called on an expression, which is their `input` and is left out of `params`."""
+    chosen = [op for op in ops if op.params[0].name == "input" and not op.needs_session]
+    return [replace(op, params=op.params[1:]) for op in chosen]
+
+
+def changes(ops: list[Op]) -> list[Op]:
+    """Those that change a stored tensor, likewise. Only one that removes it is not `in_place`."""
+    return [
+        replace(op, name=op.in_place_name if op.in_place else op.name, params=op.params[1:])
+        for op in ops
+        if op.in_place or op.needs_session
+    ]
+
+
+def makers(ops: list[Op]) -> list[Op]:
+    """The rest, which are called on a client, a session or a program."""
+    return [op for op in ops if op.params[0].name != "input"]
+
+
+def result_labels(ops: list[Op]) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(tuple(op.results) for op in ops if op.results))
+
+
+def type_name(labels: list[str] | tuple[str, ...]) -> str:
+    return "".join(label.capitalize() for label in labels)

@@ -1,0 +1,3 @@
+import { Client } from "./lib/index.js";
+
+export const client = new Client(new URL(".", location.href));
