@@ -1,0 +1,3 @@
+module tensord/examples
+
+go 1.19

@@ -1,0 +1,298 @@
+"""The examples in Go, Java and PHP, run against the real server."""
+
+import http.client
+import itertools
+import json
+import os
+import socket
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+
+from tests.support.client import Session
+from tests.support.server import ROOT, Server
+
+TOKEN = "the-right-token"
+PATIENCE = 120
+TABLE = (np.arange(4000) ** 2 % 10007 / 10007).astype(np.float32).reshape(1000, 4)
+VIEWS = np.bincount(np.arange(10_000) % (1 + np.arange(10_000) % 997), minlength=1000)
+CREATED = "created the table"
+
+
+class Proxy(ThreadingHTTPServer):
+    """Relays HTTP to a port. `fault(path)` says what goes wrong with each request, if anything:
+
+    "lose" its reply, "cut" that short, or answer "unknown" in its place, all after the server has
+    served it; or answer "busy" or "gateway" without asking the server.
+    """
+
+    request_queue_size = 64
+
+    def __init__(self, upstream, fault=lambda path: None):
+        super().__init__(("127.0.0.1", 0), Relay)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.upstream = upstream
+        self.fault = fault
+        self.requests = []
+        self.peers = set()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+
+class Relay(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def relay(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.command, self.path, body))
+        self.server.peers.add(self.client_address)
+        fault = self.server.fault(self.path)
+        if fault == "busy":
+            return self.refuse("overloaded")
+        if fault == "gateway":
+            return self.answer(502, {}, b"<h1>Bad Gateway</h1>")
+        try:
+            with closing(http.client.HTTPConnection("127.0.0.1", self.server.upstream)) as server:
+                server.request(self.command, self.path, body, self.headers)
+                reply = server.getresponse()
+                content = reply.read()
+        except (OSError, http.client.HTTPException):
+            fault = "lose"
+        self.close_connection |= fault in ("lose", "cut")
+        if fault == "unknown":
+            self.refuse("outcome_unknown")
+        elif fault != "lose":
+            headers = {k: v for k, v in reply.getheaders() if k in ("Content-Type", "Location")}
+            self.answer(reply.status, headers, content, len(content) // 2 if fault else None)
+
+    do_DELETE = do_POST = do_PUT = relay
+
+    def refuse(self, code):
+        problem = json.dumps({"status": 503, "code": code, "detail": "try again"}).encode()
+        self.answer(503, {"Content-Type": "application/problem+json", "Retry-After": "0"}, problem)
+
+    def answer(self, status, headers, body, sent=None):
+        self.send_response_only(status)
+        if status != 204:
+            self.send_header("Content-Length", str(len(body)))
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body[:sent])
+
+
+def run(command, url, token=None):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENSORD_")}
+    env = inherited | {"TENSORD_URL": url} | ({"TENSORD_TOKEN": token} if token else {})
+    return subprocess.run(
+        command, env=env, cwd=ROOT, capture_output=True, text=True, timeout=PATIENCE, check=False
+    )
+
+
+def errors(done):
+    return [line for line in done.stderr.splitlines() if not line.startswith("retrying after: ")]
+
+
+def output(done):
+    assert (done.returncode, errors(done)) == (0, [])
+    return done.stdout.splitlines()
+
+
+def complaint(done):
+    """The one line, and so no stack trace, with which an example gave up."""
+    assert (done.returncode, done.stdout) == (1, ""), done.stderr
+    (line,) = errors(done)
+    return line
+
+
+def sessions(server, token=None):
+    with closing(server.client(token)) as client:
+        return client.request("GET", "/v1/sessions").ok().json()["sessions"]
+
+
+def stored_views(server):
+    with closing(server.client()) as client:
+        return Session(client, "page-views").get("views")
+
+
+def search_lines():
+    scores = TABLE.astype(np.float64) @ [0.5, -1, 0.25, 2]
+    best = [f"row {row} scores {scores[row]:.4f}" for row in np.argsort(-scores)[:3]]
+    return [*best, "a query of the wrong length is refused: invalid_shape"]
+
+
+def counter_lines(views):
+    best = np.argsort(-views, kind="stable")[:3]
+    return [*(f"page {p} has {views[p]} views" for p in best), f"{views.sum()} views in all"]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """The folder of the Go examples' binaries, since `go run` would link them for every test."""
+    folder = tmp_path_factory.mktemp("go")
+    command = ["go", "build", "-buildvcs=false", "-o", folder, "./..."]
+    subprocess.run(command, cwd=ROOT / "examples/go", check=True)
+    return folder
+
+
+@pytest.fixture(params=["go", "java", "php"])
+def search(request):
+    if request.param == "go":
+        return [request.getfixturevalue("built") / "search"]
+    return {
+        # German has a decimal comma, which must reach neither the JSON nor the output.
+        "java": ["java", "-Duser.language=de", "examples/java/Search.java"],
+        # With no php.ini, no extension is loaded.
+        "php": ["php", "-n", "examples/php/search.php"],
+    }[request.param]
+
+
+@pytest.fixture
+def counters(built):
+    return [built / "counters"]
+
+
+@pytest.fixture
+def fresh():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def guarded():
+    with Server("--token", TOKEN) as server:
+        yield server
+
+
+@pytest.fixture
+def nowhere():
+    """A URL that refuses connections. Its port is held, so that no other test can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def test_search_agrees_with_numpy_and_leaves_nothing(search, fresh):
+    assert output(run(search, fresh.url)) == search_lines()
+    assert sessions(fresh) == []
+
+
+def test_search_sends_its_token_and_raw_bytes_on_one_connection(search, guarded):
+    with Proxy(guarded.port) as proxy:
+        assert output(run(search, f"{proxy.url}/", TOKEN)) == search_lines()
+    ((path, body),) = [(path, body) for method, path, body in proxy.requests if method == "PUT"]
+    assert path.endswith("/tensors/items%2Fspring%20sale?dtype=float32&shape=1000,4")
+    assert body == TABLE.astype("<f4").tobytes()
+    # PHP's streams cannot keep a connection.
+    assert len(proxy.peers) == (len(proxy.requests) if search[0] == "php" else 1)
+
+
+def test_search_says_that_its_token_is_wrong(search, guarded):
+    assert "unauthorized" in complaint(run(search, guarded.url, "wrong"))
+
+
+def test_search_says_that_the_server_is_away(search, nowhere):
+    assert complaint(run(search, nowhere)).startswith(f"no reply from {nowhere}: ")
+
+
+def test_search_reports_an_error_that_is_not_json(search, fresh):
+    with Proxy(fresh.port, lambda path: "gateway") as proxy:
+        assert complaint(run(search, proxy.url)) == "HTTP 502: <h1>Bad Gateway</h1>"
+
+
+def test_search_handles_only_the_code_that_it_expects_and_still_cleans_up(search, fresh):
+    faults = iter([None, "busy"])
+    with Proxy(fresh.port, lambda path: next(faults) if "/run" in path else None) as proxy:
+        done = run(search, proxy.url)
+    assert (done.returncode, done.stdout.splitlines()) == (1, search_lines()[:-1])
+    assert "overloaded" in done.stderr
+    assert sessions(fresh) == []
+
+
+def test_the_go_examples_run_from_the_root(guarded):
+    def go_run(name):
+        return output(run(["go", "run", f"examples/go/{name}/main.go"], guarded.url, TOKEN))
+
+    assert go_run("search") == search_lines()
+    assert go_run("counters") == [CREATED, *counter_lines(VIEWS)]
+
+
+def test_counters_add_to_a_table_that_exists_and_are_exact_beyond_float64(counters, fresh):
+    before = np.zeros_like(VIEWS)
+    before[:3] = 2**60 + 1
+    with closing(fresh.client()) as client:
+        client.request("PUT", "/v1/sessions/page-views").ok()
+        Session(client, "page-views").put(views=before)
+    assert output(run(counters, fresh.url)) == counter_lines(before + VIEWS)
+
+
+def test_counters_that_start_together_create_one_table(counters, fresh):
+    copies = 3
+    together = threading.Barrier(copies, timeout=PATIENCE)
+    programs = itertools.count()
+
+    def hold_each_first_program(path):
+        if path.endswith("/run") and next(programs) < copies:
+            together.wait()
+
+    with Proxy(fresh.port, hold_each_first_program) as proxy, ThreadPoolExecutor(copies) as pool:
+        outputs = list(pool.map(lambda _: output(run(counters, proxy.url)), range(copies)))
+    assert sum(CREATED in lines for lines in outputs) == 1
+    np.testing.assert_array_equal(stored_views(fresh), copies * VIEWS)
+
+
+@pytest.mark.parametrize("fault", ["lose", "cut", "unknown", "busy", "gateway"])
+def test_counters_are_exact_when_half_of_the_requests_go_wrong(counters, fresh, fault):
+    # Two in a row, since Go itself repeats a keyed request once if a kept connection breaks.
+    faults = itertools.cycle([fault, fault, None, None])
+    with Proxy(fresh.port, lambda path: next(faults)) as proxy:
+        done = run(counters, proxy.url)
+    assert output(done) == [CREATED, *counter_lines(VIEWS)]
+    assert "retrying after: " in done.stderr
+    np.testing.assert_array_equal(stored_views(fresh), VIEWS)
+
+
+def test_counters_are_exact_across_a_restart(counters, tmp_path):
+    """The old server commits writes whose replies are lost, so the new one must know their keys."""
+    requests = itertools.count()
+    repeated, restarted = threading.Event(), threading.Event()
+
+    def lose_all_from_halfway(path):
+        number = next(requests)
+        if number == 30:
+            repeated.set()
+        return "lose" if number >= 20 and not restarted.is_set() else None
+
+    with Proxy(None, lose_all_from_halfway) as proxy, ThreadPoolExecutor(1) as pool:
+        with Server(store=tmp_path / "store") as old:
+            proxy.upstream = old.port
+            running = pool.submit(run, counters, proxy.url)
+            assert repeated.wait(PATIENCE)
+            assert 0 < stored_views(old).sum() < VIEWS.sum()
+            proxy.upstream = 0  # since another test may take the old port
+        with Server(store=tmp_path / "store") as new:
+            proxy.upstream = new.port
+            restarted.set()
+            assert output(running.result()) == [CREATED, *counter_lines(VIEWS)]
+            np.testing.assert_array_equal(stored_views(new), VIEWS)
+
+
+def test_counters_do_not_retry_a_wrong_token(counters, guarded):
+    with Proxy(guarded.port) as proxy:
+        assert complaint(run(counters, proxy.url, "wrong")).startswith("unauthorized: ")
+    assert len(proxy.requests) == 1
+
+
+def test_counters_give_up_on_a_server_that_stays_away(counters, nowhere):
+    line = complaint(run([*counters, "-patience", "200ms"], nowhere))
+    assert line.startswith("gave up after 200ms")
+    assert f"no reply from {nowhere}: " in line
