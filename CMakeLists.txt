@@ -16,6 +16,8 @@ add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(server)
 include(cmake/Cuda.cmake)
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(TENSORD_TESTS)
     enable_testing()

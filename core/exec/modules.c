@@ -10,18 +10,22 @@
 #include <unistd.h>
 
 #define MODULE "tensord-cuda.so"
+#define INSTALLED_MODULE TD_MODULE_FOLDER "/" MODULE /* relative to the executable */
 
 /* The module is never unloaded: the CUDA runtime leaves threads and exit handlers in it. */
 static td_status load(td_module_opener **opener, td_error *error)
 {
-    char path[PATH_MAX + sizeof MODULE] = "";
+    char path[PATH_MAX + sizeof INSTALLED_MODULE] = "";
     char *slash = readlink("/proc/self/exe", path, PATH_MAX - 1) > 0 ? strrchr(path, '/') : NULL;
     if (!slash)
         return td_fail(error, TD_DEVICE_NOT_FOUND, "without /proc, " MODULE " cannot be found");
-    memcpy(slash + 1, MODULE, sizeof MODULE);
+    memcpy(slash + 1, MODULE, sizeof MODULE); /* where a build leaves it */
+    if (access(path, F_OK) != 0)
+        memcpy(slash + 1, INSTALLED_MODULE, sizeof INSTALLED_MODULE);
     if (access(path, F_OK) != 0)
         return td_fail(error, TD_DEVICE_NOT_FOUND,
-                       "this build has no CUDA back end: " MODULE " is not beside the executable");
+                       "this build has no CUDA back end: " MODULE
+                       " is neither beside the executable nor in " TD_MODULE_FOLDER);
 
     void *module = dlopen(path, RTLD_NOW);
     *opener = module ? (td_module_opener *)dlsym(module, "td_module_open") : NULL;
