@@ -1,6 +1,6 @@
 """Exact top-10 cosine search with a filter, in one request, on a float32 and a float16 table.
 
-With tensord running (the full size needs about 3 GiB there, and as much here):
+With tensord running and its client installed (each side needs about 3 GiB at full size):
     python -m examples.filtered_search [--url URL] [--rows N]
 """
 
@@ -8,31 +8,22 @@ import argparse
 import statistics
 import timeit
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from examples.client import DEFAULT_URL, Array, Json, Session, scratch_session
+import tensord
+
+Array = NDArray[Any]
 
 WIDTH, K, MAX_PRICE = 384, 10, 30
 
-# Run once for a table.
-PREPARE: list[Json] = [
-    {"op": "cast", "input": "table", "dtype": "float32", "as": "wide"},
-    {"op": "norm", "input": "wide", "dim": 1, "out": "lengths"},
-]
 
-# The query is float32, so a float16 table is scored in float32 too.
-SEARCH: list[Json] = [
-    {"op": "normalize", "input": "query", "as": "direction"},
-    {"op": "matmul", "input": "table", "other": "direction", "as": "dots"},
-    {"op": "div", "input": "dots", "other": "lengths", "as": "cosines"},
-    {"op": "lt", "input": "prices", "other": MAX_PRICE, "as": "cheap"},
-    {"op": "topk", "input": "cosines", "k": K, "mask": "cheap", "as": ["best", "ids"]},
-]
-
-
-def search(session: Session, query: Array) -> Array:
-    return session.run(SEARCH, ["best", "ids"], query=query)["ids"]
+def search(session: tensord.Session, query: Array) -> Array:
+    """The query is float32, so a float16 table is scored in float32 too."""
+    cosines = session["table"] @ session.literal(query).normalize() / session["lengths"]
+    return cosines.topk(K, mask=session["prices"] < MAX_PRICE).indices.numpy()
 
 
 def search_with_numpy(table: Array, prices: Array, query: Array) -> Array:
@@ -44,7 +35,7 @@ def search_with_numpy(table: Array, prices: Array, query: Array) -> Array:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--url", default=DEFAULT_URL)
+    parser.add_argument("--url", default="http://127.0.0.1:8080")
     parser.add_argument("--rows", type=int, default=1_000_000)
     options = parser.parse_args()
 
@@ -53,14 +44,17 @@ def main() -> None:
     prices = random.uniform(0, 100, options.rows)
     query = random.standard_normal(WIDTH, dtype=np.float32)
 
+    client = tensord.Client(options.url)
     for dtype in ("float32", "float16"):
         table = table.astype(dtype, copy=False)
-        with scratch_session(options.url) as session:
-            session.put("table", table)
-            session.put("prices", prices)
-            session.run(PREPARE, [])
-            ids = search(session, query)
-            times = timeit.repeat(partial(search, session, query), number=1, repeat=9)
+        session = client.session(durable=False, ttl_seconds=600)
+        session["table"] = table
+        session["prices"] = prices
+        session["lengths"] = session["table"].cast("float32").norm(dim=1)
+        ids = search(session, query)
+        times = timeit.repeat(partial(search, session, query), number=1, repeat=9)
+        client.delete_session(session.name)
+
         print(f"{dtype}, {options.rows:,} x {WIDTH}: {statistics.median(times) * 1000:.1f} ms")
         expected = search_with_numpy(table, prices, query)
         print(f"  tensord: {ids.tolist()}\n  NumPy:   {expected.tolist()}")

@@ -1,6 +1,6 @@
 """Embeds sentences in one request, and compares the result and the time with transformers'.
 
-With tensord running, and torch and transformers installed:
+With tensord running, and its client, torch and transformers installed:
     python -m examples.sentence_embeddings [--url URL] [SENTENCE...]
 """
 
@@ -10,13 +10,17 @@ import subprocess
 import timeit
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import AutoModel, AutoTokenizer
 
-from examples.client import DEFAULT_URL, Array, scratch_session
-from examples.minilm import forward_steps
+import tensord
+from examples.minilm import MiniLM
+
+Array = NDArray[Any]
 
 SENTENCES = [
     "A man is playing a guitar on the stage.",
@@ -32,7 +36,7 @@ def milliseconds(action: Callable[[], Array]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--url", default=DEFAULT_URL)
+    parser.add_argument("--url", default="http://127.0.0.1:8080")
     parser.add_argument("sentences", nargs="*", default=SENTENCES)
     options = parser.parse_args()
 
@@ -41,15 +45,13 @@ def main() -> None:
         options.sentences, padding=True, truncation=True, max_length=256, return_tensors="pt"
     )
     ids, mask = batch["input_ids"].numpy(), batch["attention_mask"].bool().numpy()
-    steps = forward_steps(*ids.shape)
 
-    with scratch_session(options.url) as session:
-        session.put_file(Path(folder) / "model.safetensors")
-
-        def embed() -> Array:
-            return session.run(steps, ["embeddings"], ids=ids, mask=mask)["embeddings"]
-
-        embeddings, our_time = embed(), milliseconds(embed)
+    client = tensord.Client(options.url)
+    session = client.session(durable=False, ttl_seconds=600)
+    session.import_file(Path(folder) / "model.safetensors")
+    forward = MiniLM(session, ids, mask).embeddings()
+    embeddings, our_time = forward.numpy(), milliseconds(forward.numpy)
+    client.delete_session(session.name)
 
     model = AutoModel.from_pretrained(folder)
 
@@ -62,7 +64,7 @@ def main() -> None:
     for cosine, sentence in zip(embeddings @ embeddings[0], options.sentences, strict=True):
         print(f"{cosine:6.3f}  {sentence}")
     difference = np.abs(embeddings - reference()).max()
-    print(f"\n{len(steps)} steps on {ids.shape[0]} sentences of {ids.shape[1]} tokens")
+    print(f"\n{ids.shape[0]} sentences of {ids.shape[1]} tokens")
     print(f"tensord, over HTTP: {our_time:.1f} ms; PyTorch: {milliseconds(reference):.1f} ms")
     print(f"largest difference from transformers: {difference:.1e}")
     if not difference <= TOLERANCE:

@@ -21,8 +21,6 @@ CONVERTERS = {"tensor": "operand", "tensors": "operands", "indices": "operands",
 
 HEAD = f"""\
 # {NOTICE}
-# ruff: noqa: E501, F401, I001, RUF002
-# fmt: off
 from __future__ import annotations
 
 from collections.abc import Sequence

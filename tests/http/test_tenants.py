@@ -225,6 +225,6 @@ def test_scratch_keys_fill_only_their_tenants_share(tokens):
         ant, bee = session_of(server, ANT), session_of(server, BEE)
         replies = (write(ant, key) for key in range(2000))
         refusal = next(reply for reply in replies if reply.status != 200)
-        problem(refusal, 413, "limit_exceeded", "max_scratch_key_bytes")
+        problem(refusal, 413, "limit_exceeded", "max_scratch_key_bytes", param="Idempotency-Key")
         assert write(ant, 0).status == 200
         assert write(bee, 0).body == write(bee, 0).ok().body

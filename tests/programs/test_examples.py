@@ -1,6 +1,7 @@
 """The examples, on the real model's weights, against NumPy."""
 
 import math
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,8 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from examples.client import Session
-from examples.minilm import forward_steps
+import tensord
+from examples.minilm import MiniLM
 from tests.programs.support import not_small
 from tests.support.server import ROOT
 
@@ -29,7 +30,7 @@ def model():
 
 @pytest.fixture
 def url(server):
-    return f"http://127.0.0.1:{server.port}"
+    return server.url
 
 
 def test_nearest_words(model, url):
@@ -76,18 +77,19 @@ def embed_with_numpy(weights, ids):
 
 def test_the_forward_pass(model, url, session):
     ids = np.array([[101, 1996, 2332, 2003, 2182, 1012, 102], [101, 7592, 2088, 102, 0, 0, 0]])
-    remote = Session(url + session.path)
-    remote.put_file(model / "model.safetensors")
-    results = remote.run(forward_steps(*ids.shape), ["embeddings"], ids=ids, mask=ids != 0)
+    remote = tensord.Client(url).existing_session(session.name)
+    remote.import_file(model / "model.safetensors")
+    embeddings = MiniLM(remote, ids, ids != 0).embeddings().numpy()
 
     weights = safetensors.numpy.load_file(model / "model.safetensors")
     expected = [embed_with_numpy(weights, sentence[sentence != 0]) for sentence in ids]
-    np.testing.assert_allclose(results["embeddings"], expected, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(embeddings, expected, rtol=0, atol=1e-5)
 
 
 def test_filtered_search(url):
     command = [sys.executable, "-m", "examples.filtered_search", "--url", url, "--rows", "5000"]
-    lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    installed = os.environ | {"PYTHONPATH": str(Path(tensord.__file__).parents[1])}
+    lines = subprocess.check_output(command, cwd=ROOT, env=installed, text=True).splitlines()
     for dtype, (title, ours, numpys) in {"float32": lines[:3], "float16": lines[3:]}.items():
         assert title.startswith(dtype)
         assert len(ours.split()) == 11

@@ -103,6 +103,8 @@ export class Tensor {
     /** @type {(part: any, dim: number) => void} */
     const fill = (part, dim) => {
       if (dim === shape.length && DTYPE_OF_ELEMENT[typeof part] === dtype) {
+        if (typeof part === "bigint" && BigInt.asIntN(64, part) !== part)
+          throw new RangeError(`element ${filled} is ${part}, which is beyond int64`);
         data[filled++] = part;
       } else if (dim === shape.length) {
         throw new TypeError(`element ${filled} is ${part} (${typeof part}), in a ${dtype} tensor`);

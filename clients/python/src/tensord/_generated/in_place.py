@@ -1,6 +1,4 @@
 # Written by scripts/generate, from the rows under core/ops. Change those, not this.
-# ruff: noqa: E501, F401, I001, RUF002
-# fmt: off
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -1,0 +1,40 @@
+"""A client for tensord, with NumPy in and out."""
+
+from tensord._client import Client, Descriptor, Program, Session, SessionInfo
+from tensord._errors import (
+    AccessDeniedError,
+    AlreadyAppliedError,
+    ConflictError,
+    DeadlineExceededError,
+    InvalidRequestError,
+    LimitExceededError,
+    NotFoundError,
+    OutcomeUnknownError,
+    PreconditionFailedError,
+    TensordError,
+    UnavailableError,
+)
+from tensord._expression import Expression, Operand
+from tensord._stored import Stored
+
+__all__ = [
+    "AccessDeniedError",
+    "AlreadyAppliedError",
+    "Client",
+    "ConflictError",
+    "DeadlineExceededError",
+    "Descriptor",
+    "Expression",
+    "InvalidRequestError",
+    "LimitExceededError",
+    "NotFoundError",
+    "Operand",
+    "OutcomeUnknownError",
+    "PreconditionFailedError",
+    "Program",
+    "Session",
+    "SessionInfo",
+    "Stored",
+    "TensordError",
+    "UnavailableError",
+]

@@ -1,0 +1,66 @@
+"""Turns what callers pass into what steps hold."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tensord._graph import Operands, Value
+from tensord._safetensors import Array
+
+
+def array(data: Any) -> Array:
+    if np.ma.is_masked(data):
+        raise TypeError("a masked array would lose its mask; send its filled() instead")
+    return np.asarray(data)
+
+
+def operand(value: object) -> object:
+    """Python's numbers and lists stay JSON, so that they adapt to the dtype beside them."""
+    if isinstance(value, str):
+        raise TypeError(f"{value!r} is no tensor; a stored one is session[{value!r}]")
+    if isinstance(value, Value | np.generic):
+        return value
+    has_array_rows = isinstance(value, list | tuple) and value and isinstance(value[0], np.ndarray)
+    return Value(array(value)) if has_array_rows or hasattr(value, "__array__") else value
+
+
+def operands(values: Iterable[object]) -> Operands:
+    return Operands(list(map(operand, values)))
+
+
+def dtype(value: DTypeLike | None) -> str | None:
+    return value if value is None or isinstance(value, str) else np.dtype(value).name
+
+
+def skip_first(*values: Any) -> tuple[Any, ...]:
+    """As with `range`, too few arguments leave out the first."""
+    missing = next((i for i, value in enumerate(values) if value is None), 0)
+    return (None, *values[:missing], *values[missing + 1 :]) if missing else values
+
+
+def _is_integer(item: object) -> bool:
+    return isinstance(item, int | np.integer) and not isinstance(item, bool)
+
+
+def _slice_item(item: object) -> str | None:
+    if isinstance(item, slice):
+        bounds = (item.start, item.stop, item.step)
+        return ":".join("" if bound is None else str(operator.index(bound)) for bound in bounds)
+    if item is ... or item is None or _is_integer(item):
+        return "..." if item is ... else str(item)
+    return None
+
+
+def subscript(key: object) -> tuple[str, dict[str, object]]:
+    """The op that reads `tensor[key]`, and its parameter."""
+    items = key if isinstance(key, tuple) else (key,)
+    texts = list(map(_slice_item, items))
+    if None not in texts:
+        return "slice", {"slice": ",".join(filter(None, texts)) or "..."}
+    pairs = list(zip(items, texts, strict=True))
+    if all(text in (None, "::") or _is_integer(item) for item, text in pairs):
+        return "index", {"indices": operands(None if t == "::" else item for item, t in pairs)}
+    raise IndexError("index tensors mix only with integers and ':'; slice in a step of its own")

@@ -1,0 +1,293 @@
+"""A server, a session on it, and a program in that."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import ssl
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from types import EllipsisType
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tensord._connections import Connections, Progress, Request
+from tensord._errors import NotFoundError, TensordError
+from tensord._expression import Expression, Operand, Scope
+from tensord._graph import Step, compile_program
+from tensord._safetensors import MEDIA_TYPE, Array, unpack
+from tensord._stored import Holder
+from tensord._transport import Transport, parse_json, segment
+
+# How much longer than `timeout` to wait, so that the server can be the one to say that it passed.
+_GRACE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    bytes: int
+    version: str
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    name: str
+    durable: bool
+    ttl_seconds: float | None
+    device: str
+    tensors: int
+    bytes: int
+
+
+def _known_members(record: type, reply: Mapping[str, Any]) -> dict[str, Any]:
+    """A later server may send more."""
+    return {field.name: reply[field.name] for field in fields(record)}
+
+
+def _descriptor(reply: Mapping[str, Any]) -> Descriptor:
+    return Descriptor(**_known_members(Descriptor, {**reply, "shape": tuple(reply["shape"])}))
+
+
+def _session_info(reply: Mapping[str, Any]) -> SessionInfo:
+    return SessionInfo(**_known_members(SessionInfo, reply))
+
+
+def _list_all(transport: Transport, path: str, key: str) -> Iterator[dict[str, Any]]:
+    query: str | None = ""
+    while query is not None:
+        page = parse_json(transport.read(Request("GET", path + query)))
+        yield from page[key]
+        query = page["next"] and f"?after={quote(page['next'], safe='')}"
+
+
+class _Remote(Scope):
+    """A scope that can send a program."""
+
+    def __init__(self, transport: Transport, run_path: str, *place: object) -> None:
+        super().__init__(transport, *place)
+        self._transport = transport
+        self._run_path = run_path
+
+    def _execute(
+        self,
+        wanted: Sequence[Expression] = (),
+        writes: Sequence[Step] = (),
+        conditions: Mapping[str, str | None] | None = None,
+        *,
+        on_upload: Progress | None = None,
+        on_download: Progress | None = None,
+        idempotency_key: str | None = None,
+    ) -> tuple[tuple[Array, ...], dict[str, Descriptor]]:
+        """The values of `wanted`, and what was stored."""
+        for value in (*wanted, *(operand for step in writes for operand in step.operands())):
+            self._check(value)
+        program = compile_program(wanted, writes, conditions or {})
+        headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE}
+        request = Request("POST", self._run_path, headers, program.body, on_upload, on_download)
+        transport = self._transport
+        try:
+            reply = transport.write(request, idempotency_key) if writes else transport.read(request)
+        except TensordError as error:
+            if error.step is not None:
+                error.op = program.steps[error.step].op
+            raise
+        arrays, metadata = unpack(reply.body)
+        stored = {name: _descriptor(each) for name, each in json.loads(metadata["stored"]).items()}
+        return tuple(arrays[name] for name in program.returned), stored
+
+
+class _Runner(_Remote):
+    """What a client and a session share: their expressions run at once."""
+
+    def run(
+        self,
+        *wanted: Expression,
+        on_upload: Progress | None = None,
+        on_download: Progress | None = None,
+    ) -> tuple[Array, ...]:
+        """Computes several expressions in one request, and so as of one moment."""
+        return self._execute(wanted, on_upload=on_upload, on_download=on_download)[0]
+
+    def _evaluate(
+        self, wanted: Sequence[Expression], on_download: Progress | None = None
+    ) -> tuple[Array, ...]:
+        return self.run(*wanted, on_download=on_download)
+
+
+class Client(_Runner):
+    """A tensord server. Threads may share one, and so may forked processes.
+
+    `retries` is how often to try again while the server is unavailable. `timeout` is the seconds
+    that it may take, if fewer than its own limit. `device` is for expressions that use no session.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8080",
+        *,
+        token: str | None = None,
+        retries: int = 4,
+        timeout: float = 300,
+        device: str | None = None,
+        ssl_context: ssl.SSLContext | None = None,
+    ) -> None:
+        connections = Connections(url, timeout + _GRACE_SECONDS, ssl_context)
+        run_path = f"/v1/run?device={quote(device, safe='')}" if device else "/v1/run"
+        super().__init__(Transport(connections, token, retries, timeout), run_path)
+
+    def session(
+        self,
+        name: str | None = None,
+        *,
+        durable: bool | None = None,
+        ttl_seconds: float | EllipsisType | None = ...,
+        device: str | None = None,
+    ) -> Session:
+        """Finds a session or creates it, under a random name if none is given."""
+        settings: dict[str, object] = {"durable": durable, "device": device}
+        if ttl_seconds is not ...:
+            settings["ttl_seconds"] = ttl_seconds
+        method, path = ("POST", "") if name is None else ("PUT", f"/{segment(name)}")
+        body = [memoryview(json.dumps(settings).encode())]
+        reply = self._transport.write(Request(method, f"/v1/sessions{path}", body=body))
+        return self.existing_session(parse_json(reply)["name"])
+
+    def existing_session(self, name: str) -> Session:
+        """Sends nothing, so a token that may only read can use it."""
+        return Session(self._transport, name)
+
+    def delete_session(self, name: str) -> None:
+        self._transport.write(Request("DELETE", f"/v1/sessions/{segment(name)}"))
+
+    def sessions(self) -> list[SessionInfo]:
+        return list(map(_session_info, _list_all(self._transport, "/v1/sessions", "sessions")))
+
+    def info(self) -> dict[str, Any]:
+        return dict(parse_json(self._transport.read(Request("GET", "/v1/info"))))
+
+    def close(self) -> None:
+        """Closes the idle connections."""
+        self._transport.connections.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Session(_Runner, Holder):
+    """`session[name]` is a stored tensor. Assigning stores an array or an expression's result."""
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        self.name = name
+        self._path = f"/v1/sessions/{segment(name)}"
+        super().__init__(transport, f"{self._path}/run", name)
+
+    def put(
+        self,
+        name: str,
+        value: Operand,
+        *,
+        dtype: DTypeLike | None = None,
+        on_upload: Progress | None = None,
+        idempotency_key: str | None = None,
+    ) -> Descriptor:
+        """Does as assigning does, converting to `dtype` if that is given."""
+        writes = [self._storing(name, value, dtype)]
+        _, stored = self._execute((), writes, on_upload=on_upload, idempotency_key=idempotency_key)
+        return stored[name]
+
+    def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        on_upload: Progress | None = None,
+        idempotency_key: str | None = None,
+    ) -> list[Descriptor]:
+        """Stores every tensor of a safetensors file, or none."""
+        body = [np.memmap(path, np.uint8, "r").data]
+        request = Request("POST", f"{self._path}/tensors", body=body, on_upload=on_upload)
+        reply = self._transport.write(request, idempotency_key)
+        return list(map(_descriptor, parse_json(reply)["tensors"]))
+
+    def export(self, *, on_download: Progress | None = None) -> dict[str, Array]:
+        """Every tensor, as of one moment."""
+        path = f"{self._path}/tensors?format=safetensors"
+        return unpack(self._transport.read(Request("GET", path, on_download=on_download)).body)[0]
+
+    def describe(self, name: str) -> Descriptor:
+        request = Request("HEAD", f"{self._path}/tensors/{segment(name)}?format=raw")
+        try:
+            headers = self._transport.read(request).headers
+        except NotFoundError as error:
+            error.detail = f"session {self.name!r} has no tensor {name!r}"
+            raise
+        dtype = headers["Tensor-Dtype"]
+        shape = tuple(map(int, headers["Tensor-Shape"].replace(",", " ").split()))
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        return Descriptor(name, dtype, shape, size, headers["ETag"].split('"')[1])
+
+    def tensors(self) -> list[Descriptor]:
+        listed = _list_all(self._transport, f"{self._path}/tensors", "tensors")
+        return list(map(_descriptor, listed))
+
+    def info(self) -> SessionInfo:
+        return _session_info(parse_json(self._transport.read(Request("GET", self._path))))
+
+    def program(self) -> Program:
+        """Gathers writes and reads that are to happen together or not at all."""
+        return Program(self)
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            self.describe(name)
+        except NotFoundError:
+            return False
+        return True
+
+    def _write(self, step: Step) -> None:
+        self._execute(writes=[step])
+
+
+class Program(_Remote, Holder):
+    """Nothing is sent until `run`. Each step sees the writes that were made before it."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session._transport, session._run_path, session.name, object())
+        self.stored: dict[str, Descriptor] = {}
+        """What the last run wrote."""
+        self._writes: list[Step] = []
+        self._conditions: dict[str, str | None] = {}
+
+    def require(self, name: str, version: str | None) -> None:
+        """Makes the run fail unless a tensor has this version, or with None, is absent."""
+        self._conditions[name] = version
+
+    def run(
+        self,
+        *wanted: Expression,
+        on_upload: Progress | None = None,
+        on_download: Progress | None = None,
+        idempotency_key: str | None = None,
+    ) -> tuple[Array, ...]:
+        """Applies the writes, and computes the expressions."""
+        values, self.stored = self._execute(
+            wanted,
+            self._writes,
+            self._conditions,
+            on_upload=on_upload,
+            on_download=on_download,
+            idempotency_key=idempotency_key,
+        )
+        return values
+
+    def _write(self, step: Step) -> None:
+        self._writes.append(step)

@@ -1,0 +1,91 @@
+"""One class for each way in which a caller would react."""
+
+from typing import Any
+
+
+class TensordError(Exception):
+    """A request that failed. Nothing changed, unless it is an OutcomeUnknown or AlreadyApplied one.
+
+    `status` is the HTTP status, if there was a reply, and `code` is set if that was tensord's own.
+    `op` and `param` say where the fault is, if it is in one step.
+    """
+
+    def __init__(self, detail: str, status: int | None = None, code: str | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.status = status
+        self.code = code
+        self.step: int | None = None
+        self.op: str | None = None
+        self.param: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.op}: {self.detail}" if self.op else self.detail
+
+
+class InvalidRequestError(TensordError):
+    """A wrong name, parameter, shape, dtype, index or value."""
+
+
+class AccessDeniedError(TensordError):
+    """The token is missing or wrong, or may only read."""
+
+
+class NotFoundError(TensordError):
+    """There is no such session or tensor."""
+
+
+class ConflictError(TensordError):
+    """The session exists, with other settings."""
+
+
+class PreconditionFailedError(TensordError):
+    """A tensor is not as the program required."""
+
+
+class LimitExceededError(TensordError):
+    """A stated limit, or memory, a quota or the disk."""
+
+
+class DeadlineExceededError(TensordError):
+    """The work took too long, and was stopped."""
+
+
+class UnavailableError(TensordError):
+    """The server could not be reached, or could not serve, in any of the attempts."""
+
+
+class AlreadyAppliedError(TensordError):
+    """The write happened, but its reply was lost and was too large for the server to keep."""
+
+
+class OutcomeUnknownError(TensordError):
+    """The write happened wholly or not at all. Send it with `idempotency_key` to make sure."""
+
+    idempotency_key: str | None = None
+
+
+_BY_CODE_OR_STATUS: dict[str | int | None, type[TensordError]] = {
+    "already_applied": AlreadyAppliedError,
+    "deadline_exceeded": DeadlineExceededError,
+    "outcome_unknown": OutcomeUnknownError,
+    401: AccessDeniedError,
+    403: AccessDeniedError,
+    404: NotFoundError,
+    408: UnavailableError,
+    409: ConflictError,
+    412: PreconditionFailedError,
+    413: LimitExceededError,
+    421: UnavailableError,
+    429: UnavailableError,
+    507: LimitExceededError,
+}
+
+
+def error_for(status: int, problem: dict[str, Any]) -> TensordError:
+    code = problem.get("code")
+    otherwise = UnavailableError if status >= 500 else InvalidRequestError
+    kind = _BY_CODE_OR_STATUS.get(code) or _BY_CODE_OR_STATUS.get(status, otherwise)
+    error = kind(problem.get("detail", f"the reply was HTTP {status}"), status, code)
+    error.step, error.param = problem.get("step"), problem.get("param")
+    return error

@@ -1,0 +1,138 @@
+import assert from "node:assert/strict";
+import test from "node:test";
+
+import * as tensord from "../../../clients/js/lib/index.js";
+
+const { SERVER_URL, PROXY_URL } = process.env;
+const client = new tensord.Client(SERVER_URL);
+const numbers = async (expression) => (await expression.get()).toNumbers();
+
+test("a formula is one request", async () => {
+  const session = await client.session();
+  await session.put("x", [1, 2, 3]);
+  await session.put("y", Float64Array.of(3, 2, 0));
+  const watched = new tensord.Client(`${PROXY_URL}/pass`).existingSession(session.name);
+  const [x, y] = [watched.tensor("x"), watched.tensor("y")];
+  assert.equal(await x.sub(y).square().sum().item(), 13);
+  assert.equal((await (await fetch(`${PROXY_URL}/pass/seen`)).json()).length, 1);
+});
+
+test("every op gives what its example does over HTTP", async () => {
+  const post = async (op, body) => {
+    const init = { method: "POST", body: JSON.stringify(body) };
+    return (await fetch(`${SERVER_URL}/v1/ops/${op}`, init)).json();
+  };
+  const { ops } = await (await fetch(`${SERVER_URL}/v1/ops`)).json();
+  assert.ok(ops.length > 100);
+  for (const { name, params, example } of ops.filter((op) => !op.needs_session)) {
+    const { input, ...rest } = example;
+    let result;
+    if (params[0].name === "input") {
+      const { dtype } = await post("clone", { input });
+      const elements = JSON.parse(JSON.stringify(input), (_, v) => (v.trim ? Number(v) : v));
+      result = client.literal(elements).cast(dtype)[name](rest);
+    } else {
+      result = client[name](example);
+    }
+    assert.deepEqual(JSON.parse(JSON.stringify(await result.get())), await post(name, example));
+  }
+});
+
+test("arguments go in order, or by name", async () => {
+  const x = client.literal([[1, 2], [3, 4]]);
+  assert.deepEqual(await numbers(x.sum(0, { keepdim: true })), [[4, 6]]);
+  assert.deepEqual(await numbers(x.max()), 4);
+  assert.deepEqual(await numbers(x.max(1).indices), [1, 1]);
+  assert.deepEqual(await numbers(client.arange(3)), [0, 1, 2]);
+  assert.deepEqual(await numbers(client.arange(1, { end: 3 })), [1, 2]);
+  assert.deepEqual(await numbers(client.arange(5, { step: 2 })), [0, 2, 4]);
+  const expected = await numbers(client.randint(0, 10, [9], 1));
+  assert.deepEqual(await numbers(client.randint(10, [9], { seed: 1 })), expected);
+  assert.deepEqual(await numbers(client.randint(10, { shape: [9], seed: 1 })), expected);
+  assert.throws(() => x.sum({ axis: 0 }), /sum\(dim, keepdim, dtype\) has no parameter "axis"/);
+  assert.throws(() => x.sum(0, { dim: 1 }), /twice/);
+  assert.throws(() => x.abs(1), /1 arguments/);
+});
+
+test("operands of every kind", async () => {
+  const x = client.literal(Float32Array.of(1, 2));
+  assert.deepEqual((await x.mul([0.5, Infinity]).get()).data, Float32Array.of(0.5, Infinity));
+  const rows = [Float32Array.of(1, 0), Float32Array.of(1, 1)];
+  assert.deepEqual(await numbers(x.matmul(rows)), [3, 2]);
+  assert.deepEqual(await numbers(client.cat([x, [3], Int8Array.of(4)])), [1, 2, 3, 4]);
+  assert.deepEqual(await numbers(client.literal(rows).index([null, [1]])), [[0], [1]]);
+  assert.equal(await client.literal(5n).add(-0).item(), 5n);
+});
+
+test("run mirrors what it is given", async () => {
+  const x = client.literal([2, 1]);
+  const { values, indices } = await client.run(x.sort());
+  assert.deepEqual([values.toArray(), indices.toArray()], [[1, 2], [1n, 0n]]);
+  const [sum, same] = await client.run([x.sum(), x]);
+  assert.deepEqual([sum.item(), same.toArray()], [3, [2, 1]]);
+  await assert.rejects(client.run({ wrong: 1 }), /takes expressions/);
+});
+
+test("a session's writes happen at once", async () => {
+  const session = await client.session();
+  await session.put("a", client.zeros([0, 2], "float32"));
+  assert.deepEqual((await session.tensor("a").append_([[1, 2]])).shape, [1, 2]);
+  await session.tensor("a").rename("__proto__");
+  assert.deepEqual((await session.export()).get("__proto__").toArray(), [[1, 2]]);
+  assert.deepEqual(await numbers(session.tensor("__proto__")), [[1, 2]]);
+  await session.tensor("__proto__").delete();
+  assert.deepEqual(await session.tensors(), []);
+});
+
+test("a temporary never hides a stored tensor", async () => {
+  const session = await client.session();
+  const names = ["add#1", "add#2", "add#3"];
+  for (const name of names) await session.put(name, 2);
+  assert.equal(await names.map((n) => session.tensor(n)).reduce((a, b) => a.add(b)).item(), 6);
+});
+
+test("a long chain with shared parts", async () => {
+  let x = client.literal(1);
+  for (let i = 0; i < 5000; i++) x = x.add(x).div(2);
+  assert.equal(await x.item(), 1);
+});
+
+test("a program keeps its order, and is atomic", async () => {
+  const session = await client.session();
+  const { version } = await session.put("hits", [0n, 0n]);
+  const program = session.program();
+  const hits = program.tensor("hits");
+  const before = hits.clone();
+  hits.add_(1);
+  program.put("copy", hits.mul(10));
+  program.require("hits", version);
+  const results = await program.run([before, program.tensor("copy")]);
+  assert.deepEqual(results.map((tensor) => tensor.toNumbers()), [[0, 0], [10, 10]]);
+  assert.deepEqual(program.stored.hits, await session.describe("hits"));
+  await assert.rejects(program.run(), tensord.PreconditionFailedError);
+
+  const failing = session.program();
+  failing.tensor("hits").add_(1);
+  failing.tensor("hits").index_fill_(0, [2], 5);
+  const expected = { name: "InvalidRequestError", code: "index_out_of_range", op: "index_fill_" };
+  await assert.rejects(failing.run(), expected);
+  assert.deepEqual(await numbers(session.tensor("hits")), [1, 1]);
+});
+
+test("expressions stay where they belong", async () => {
+  const [session, other] = [await client.session(), await client.session()];
+  await session.put("x", 1);
+  const [x, program] = [session.tensor("x"), session.program()];
+  assert.equal(await client.literal(2).add(x).item(), 3);
+  const misuses = [
+    () => x.add(other.tensor("x")),
+    () => other.run(x),
+    () => client.run(x),
+    () => program.tensor("x").get(),
+    () => x.add_(program.tensor("x")),
+    () => x.add("x"),
+    () => x.add([x]).get(),
+    () => x + 1,
+  ];
+  for (const misuse of misuses) await assert.rejects(async () => misuse(), TypeError);
+});

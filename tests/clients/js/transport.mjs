@@ -1,0 +1,140 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import test from "node:test";
+
+import * as tensord from "../../../clients/js/lib/index.js";
+import { pack } from "../../../clients/js/lib/safetensors.js";
+
+const { SERVER_URL, PROXY_URL } = process.env;
+const client = new tensord.Client(SERVER_URL);
+
+let plansMade = 0;
+
+/** A counter, directly and through faults; the last word of the plan only makes it unique. */
+async function counterThrough(faults, options) {
+  const session = await client.session();
+  await session.put("count", 0);
+  const url = `${PROXY_URL}/${faults},plan${plansMade++}`;
+  return {
+    session,
+    faulty: new tensord.Client(url, options).existingSession(session.name).tensor("count"),
+    count: () => session.tensor("count").item(),
+    seen: async () => (await fetch(`${url}/seen`)).json(),
+  };
+}
+
+test("sessions", async () => {
+  const name = "a/b?c#d é";
+  const session = await client.session(name, { ttl_seconds: 500 });
+  assert.equal((await session.info()).ttl_seconds, 500);
+  assert.ok((await client.sessions()).some((each) => each.name === name));
+  const durable = !(await session.info()).durable;
+  await assert.rejects(client.session(name, { durable }), tensord.ConflictError);
+  await assert.rejects(session.describe("absent"), tensord.NotFoundError);
+  await assert.rejects(session.putFile("..", new Uint8Array(1)), /not a name/);
+  await client.deleteSession(name);
+  await assert.rejects(session.info(), { code: "session_not_found" });
+});
+
+test("files and long lists", async () => {
+  const session = await client.session();
+  const names = Array.from({ length: 1100 }, (_, i) => `t+${i} &`);
+  const file = pack(new Map(names.map((name) => [name, tensord.Tensor.from(1)])), {});
+  assert.equal((await session.importFile(file)).length, 1100);
+  assert.deepEqual((await session.tensors()).map((each) => each.name), names.sort());
+  assert.deepEqual((await session.putFile("json", Buffer.from("[[1, 2]]"))).shape, [1, 2]);
+});
+
+test("put converts, or refuses", async () => {
+  const session = await client.session();
+  assert.equal((await session.put("x", [1, 2], { dtype: "float16" })).dtype, "float16");
+  await assert.rejects(session.put("x", [300], { dtype: "uint8" }), /300/);
+});
+
+test("progress", async () => {
+  const session = await client.session();
+  const data = Float64Array.from({ length: 1e6 }, (_, i) => i);
+  const [up, down] = [[], []];
+  await session.put("x", data, { onUpload: (...counts) => up.push(counts) });
+  const back = await session.tensor("x").get({ onDownload: (...counts) => down.push(counts) });
+  assert.deepEqual(back.data, data);
+  for (const reports of [up, down]) {
+    assert.ok(reports.length > 3);
+    assert.ok(reports.every(([done], i) => i === 0 || done > reports[i - 1][0]));
+    const [done, total] = reports.at(-1);
+    assert.ok(done === total && total >= data.byteLength);
+  }
+});
+
+test("connections are kept alive", async () => {
+  const { faulty, seen } = await counterThrough("pass");
+  for (let i = 0; i < 20; i++) await faulty.add_(1);
+  assert.ok(new Set((await seen()).map((request) => request.port)).size <= 2);
+});
+
+test("a retried write is applied once", async () => {
+  const plans = ["lose", "cut", "gateway", "unknown", "busy", "lose,busy"];
+  const check = async (plan) => {
+    const { faulty, count, seen } = await counterThrough(plan);
+    const amount = Float64Array.of(1);
+    const written = faulty.add_(new tensord.Tensor(amount, []));
+    amount[0] = 100;
+    await written;
+    assert.equal(await count(), 1);
+    const keys = (await seen()).map((request) => request.key);
+    assert.deepEqual(keys, Array(plan.split(",").length + 1).fill(keys[0]));
+  };
+  await Promise.all(plans.map(check));
+});
+
+test("an error never denies a write that happened", async () => {
+  const cases = [
+    ["busy,busy", tensord.UnavailableError, 0],
+    ["denied", tensord.AccessDeniedError, 0],
+    ["lose,lose", tensord.OutcomeUnknownError, 1],
+    ["lose,busy", tensord.OutcomeUnknownError, 1],
+    ["gateway,denied", tensord.OutcomeUnknownError, 1],
+    ["keyless,lose", tensord.OutcomeUnknownError, 1],
+  ];
+  const check = async ([plan, type, expected]) => {
+    const { faulty, count } = await counterThrough(plan, { retries: 1 });
+    await assert.rejects(faulty.add_(1), type);
+    assert.equal(await count(), expected);
+  };
+  await Promise.all(cases.map(check));
+});
+
+test("an unknown outcome is settled by its key", async () => {
+  const { session, faulty, count } = await counterThrough("lose", { retries: 0 });
+  const { idempotencyKey } = await faulty.add_(1).catch((error) => error);
+  const again = session.program();
+  again.tensor("count").add_(1);
+  await again.run([], { idempotencyKey });
+  assert.equal(await count(), 1);
+});
+
+test("a write goes on when there is no room for its key", async () => {
+  const { faulty, count, seen } = await counterThrough("keyless");
+  await faulty.add_(1);
+  assert.equal(await count(), 1);
+  assert.deepEqual((await seen()).map((request) => request.key !== null), [true, false]);
+});
+
+test("a deadline, and an abort", async () => {
+  const slow = (on) => on.rand([20_000_000]).sort().values.sum();
+  const hurried = new tensord.Client(SERVER_URL, { timeout: 0.001 });
+  await assert.rejects(slow(hurried).get(), tensord.DeadlineExceededError);
+  const signal = AbortSignal.timeout(10);
+  await assert.rejects(slow(client).get({ signal }), { name: "TimeoutError" });
+});
+
+test("a server that is away", async () => {
+  const unused = createServer().listen(0, "127.0.0.1");
+  await once(unused, "listening");
+  const url = `http://127.0.0.1:${unused.address().port}`;
+  await once(unused.close(), "close");
+  const expected = { name: "UnavailableError", message: /ECONNREFUSED/ };
+  await assert.rejects(new tensord.Client(url, { retries: 1 }).session("x"), expected);
+  assert.throws(() => new tensord.Client("localhost:8080"), /http:/);
+});

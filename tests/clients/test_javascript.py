@@ -1,0 +1,17 @@
+"""Runs the JavaScript client's tests under Node, against the real server."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("name", ["tensor", "expressions", "transport"])
+def test_under_node(server, proxy, name):
+    urls = {"SERVER_URL": server.url, "PROXY_URL": proxy.url}
+    command = ["node", Path(__file__).with_name("js") / f"{name}.mjs"]
+    ran = subprocess.run(
+        command, env=os.environ | urls, capture_output=True, text=True, check=False
+    )
+    assert ran.returncode == 0, ran.stdout + ran.stderr

@@ -1,0 +1,199 @@
+"""The Python client's formulas and programs, against NumPy and the plain HTTP API."""
+
+import operator
+
+import numpy as np
+import pytest
+
+import tensord
+from scripts.generators import table
+from tests.support.client import DTYPES
+
+
+def assert_same(actual, expected):
+    np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def test_a_formula_is_one_request(proxy, shop, rng):
+    shop["x"], shop["y"] = x, y = rng.random((2, 50))
+    watched = tensord.Client(f"{proxy.url}/pass").existing_session(shop.name)
+    formula = (watched["x"] - watched["y"]).square().sum()
+    assert proxy.seen["pass"] == []
+    assert formula.item() == pytest.approx(((x - y) ** 2).sum())
+    assert len(proxy.seen["pass"]) == 1
+
+
+def test_every_op_gives_what_its_example_does_over_http(server, remote, session):
+    ops = table.fetch_ops(server.url)
+    pure = [op for op in ops if not op.needs_session]
+    assert len(pure) == len(table.methods(ops)) + len(table.makers(ops))
+    for op in pure:
+        params = dict(op.example)
+        subject = remote
+        if op.params[0].name == "input":
+            subject = remote.literal(session.compute("clone", input=params.pop("input")))
+        actual = getattr(subject, op.name)(**params).numpy()
+        expected = session.compute(op.name, **op.example)
+        if isinstance(expected, dict):
+            for label, array in zip(op.results, actual, strict=True):
+                assert_same(array, expected[label])
+        else:
+            assert_same(actual, expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES.values(), ids=str)
+@pytest.mark.parametrize("shape", [(), (0, 3), (3, 5)], ids=str)
+def test_arrays_come_back_as_they_went(shop, rng, dtype, shape):
+    array = np.asarray(rng.integers(0, 100, shape)).astype(dtype)
+    descriptor = shop.put("a/b 50%", array)
+    assert descriptor == shop.describe("a/b 50%")
+    assert (descriptor.dtype, descriptor.shape, descriptor.bytes) == (dtype, shape, array.nbytes)
+    back = shop["a/b 50%"].numpy()
+    assert_same(back, array)
+    assert back.flags.writeable
+    assert back.flags.aligned
+
+
+def test_any_layout_and_byte_order(remote):
+    base = np.arange(24, dtype=np.int32).reshape(4, 6)
+    for array in (base.T, base[::-1, ::2], base.astype(">i4"), np.broadcast_to(base[0], (2, 6))):
+        assert_same(remote.literal(array).numpy(), array.astype(np.int32))
+
+
+@pytest.mark.parametrize(
+    "array", [np.array([1j]), np.array(["a"]), np.array([None]), np.ma.array([1, 2], mask=[0, 1])]
+)
+def test_what_has_no_dtype_is_refused(shop, array):
+    with pytest.raises(TypeError):
+        shop["x"] = array
+    assert "x" not in shop
+
+
+BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne matmul"
+
+
+@pytest.mark.parametrize("name", BINARY.split())
+def test_operators(remote, name):
+    apply, a, b = getattr(operator, name), np.array([7, 2, 12]), np.array([2, 2, 5])
+    for left, right in [(remote.literal(a), b), (a, remote.literal(b))]:
+        assert_same(apply(left, right).numpy(), apply(a, b))
+
+
+AUGMENTED = "add sub mul floordiv mod pow and or xor lshift rshift"
+
+
+@pytest.mark.parametrize("name", AUGMENTED.split())
+def test_augmented_assignment_changes_the_stored_tensor(shop, name):
+    apply, expected = getattr(operator, f"i{name}"), np.array([7, -2, 12])
+    shop["x"] = expected
+    apply(shop["x"], 3)
+    assert_same(shop["x"].numpy(), apply(expected, 3))
+
+
+def test_plain_numbers_adapt_and_stay_exact(remote):
+    narrow = remote.literal(np.float32([1, 2]))
+    assert_same((narrow * [0.5, np.float64(2)]).numpy(), np.float32([0.5, 4]))
+    assert (remote.literal(np.int64(1)) + (2**62 + 1)).item() == 2**62 + 2
+    assert_same((-narrow + float("inf")).numpy(), np.float32([np.inf, np.inf]))
+
+
+MASK = np.array([True, False, True])
+KEYS = [
+    1,
+    -1,
+    np.int8(2),
+    (),
+    ...,
+    None,
+    slice(None, None, -2),
+    (0, ..., slice(1, 3)),
+    [2, 0],
+    MASK,
+]
+KEYS += [(slice(None), [1, 3]), (1, slice(None), np.array([0, 4])), ([0, 1], [2, 3])]
+
+
+@pytest.mark.parametrize("key", KEYS, ids=str)
+def test_subscripts(shop, key):
+    shop["x"] = expected = np.arange(60).reshape(3, 4, 5)
+    assert_same(shop["x"][key].numpy(), expected[key])
+    shop["x"][key] = expected[key] = -1
+    assert_same(shop["x"].numpy(), expected)
+
+
+def test_leading_arguments_may_be_left_out(remote):
+    assert remote.arange(3).tolist() == remote.arange(end=3).tolist() == [0, 1, 2]
+    assert remote.arange(2, 4).tolist() == [2, 3]
+    assert remote.arange(5, step=2, dtype=np.int8).tolist() == [0, 2, 4]
+    expected = remote.randint(0, 10, [9], seed=1).tolist()
+    assert remote.randint(10, [9], seed=1).tolist() == expected
+    assert remote.randint(10, shape=[9], seed=1).tolist() == expected
+
+
+def test_a_temporary_never_hides_a_stored_tensor(shop):
+    for number in range(1, 4):
+        shop[f"add#{number}"] = number
+    assert (shop["add#1"] + shop["add#2"] + shop["add#3"]).item() == 6
+
+
+def test_a_long_chain_with_shared_parts(remote):
+    x = remote.literal(1.0)
+    for _ in range(5000):
+        x = (x + x) / 2
+    assert x.item() == 1
+
+
+def test_a_program_keeps_its_order_and_is_atomic(shop):
+    shop["hits"] = [0, 0]
+    program = shop.program()
+    before = program["hits"].clone()
+    program["hits"] += 1
+    program["copy"] = program["hits"] * 10
+    assert shop["hits"].tolist() == [0, 0]
+    assert [a.tolist() for a in program.run(before, program["copy"])] == [[0, 0], [10, 10]]
+    assert program.stored["hits"] == shop.describe("hits")
+
+    program["hits"].index_fill_(0, [2], 5)
+    with pytest.raises(tensord.InvalidRequestError, match=r"^index_fill_: index\[0\] is 2") as seen:
+        program.run()
+    assert (seen.value.code, seen.value.param) == ("index_out_of_range", "index")
+    assert shop["hits"].tolist() == [1, 1]
+
+
+def test_conditions(shop):
+    version = shop.put("x", 1).version
+    program = shop.program()
+    program.require("x", version)
+    program.require("lock", None)
+    program["x"] = 2
+    program.run()
+    with pytest.raises(tensord.PreconditionFailedError):
+        program.run()
+
+
+def test_rename_append_and_delete(shop):
+    shop["a"] = np.zeros((0, 2), np.float32)
+    shop["a"].append_([[1, 2]]).rename("b")
+    assert {name: a.tolist() for name, a in shop.export().items()} == {"b": [[1, 2]]}
+    del shop["b"]
+    assert shop.tensors() == []
+
+
+def test_expressions_stay_where_they_belong(remote, shop):
+    shop["x"] = 1
+    other, program = remote.existing_session("other"), shop.program()
+    assert (remote.literal(2) + shop["x"]).item() == 3
+    assert (remote.existing_session(shop.name)["x"] + shop["x"]).item() == 2
+    for misuse in (
+        lambda: shop["x"] + other["x"],
+        lambda: other.run(shop["x"]),
+        lambda: remote.run(shop["x"]),
+        program["x"].numpy,
+        lambda: shop["x"].add_(program["x"]),
+        lambda: shop["x"] + "x",
+        lambda: shop["x"].add([shop["x"]]).numpy(),
+        lambda: bool(shop["x"] == 1),
+        lambda: list(shop["x"]),
+    ):
+        with pytest.raises(TypeError):
+            misuse()
