@@ -137,20 +137,20 @@ def counter_lines(views):
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """The folder of the Go examples' binaries, since `go run` would link them for every test."""
-    folder = tmp_path_factory.mktemp("go")
-    command = ["go", "build", "-buildvcs=false", "-o", folder, "./..."]
-    subprocess.run(command, cwd=ROOT / "examples/go", check=True)
+    """A folder of the examples compiled once, since `go run` and `java FILE` do so every time."""
+    folder = tmp_path_factory.mktemp("examples")
+    go_build = ["go", "build", "-buildvcs=false", "-o", folder, "./..."]
+    subprocess.run(go_build, cwd=ROOT / "examples/go", check=True)
+    subprocess.run(["javac", "-d", folder, ROOT / "examples/java/Search.java"], check=True)
     return folder
 
 
 @pytest.fixture(params=["go", "java", "php"])
-def search(request):
-    if request.param == "go":
-        return [request.getfixturevalue("built") / "search"]
+def search(request, built):
     return {
+        "go": [built / "search"],
         # German has a decimal comma, which must reach neither the JSON nor the output.
-        "java": ["java", "-Duser.language=de", "examples/java/Search.java"],
+        "java": ["java", "-Duser.language=de", "-cp", built, "Search"],
         # With no php.ini, no extension is loaded.
         "php": ["php", "-n", "examples/php/search.php"],
     }[request.param]
@@ -218,12 +218,17 @@ def test_search_handles_only_the_code_that_it_expects_and_still_cleans_up(search
     assert sessions(fresh) == []
 
 
-def test_the_go_examples_run_from_the_root(guarded):
-    def go_run(name):
-        return output(run(["go", "run", f"examples/go/{name}/main.go"], guarded.url, TOKEN))
-
-    assert go_run("search") == search_lines()
-    assert go_run("counters") == [CREATED, *counter_lines(VIEWS)]
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [
+        ("go run examples/go/search/main.go", search_lines()),
+        ("java examples/java/Search.java", search_lines()),
+        ("go run examples/go/counters/main.go", [CREATED, *counter_lines(VIEWS)]),
+    ],
+    ids=["go", "java", "counters"],
+)
+def test_an_example_runs_from_its_source(guarded, command, lines):
+    assert output(run(command.split(), guarded.url, TOKEN)) == lines
 
 
 def test_counters_add_to_a_table_that_exists_and_are_exact_beyond_float64(counters, fresh):
