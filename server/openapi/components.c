@@ -24,6 +24,8 @@ static const component schemas[] = {
     {"Boolean", TD_JSON({"type": "boolean"})},
     {"Integer", TD_JSON({"type": "integer", "format": "int64"})},
     {"Text", TD_JSON({"type": "string"})},
+    {"Int64Style", TD_JSON({"type": "string", "enum": ["number", "string"]})},
+    {"NullPolicy", TD_JSON({"type": "string", "enum": ["error", "nan"]})},
     {"Name", TD_JSON({"type": "string", "minLength": 1, "maxLength": 255,
         "description": "Up to 255 bytes of UTF-8, with no control characters."})},
     {"Number", TD_JSON({"type": ["number", "string"],
@@ -229,13 +231,13 @@ static const struct parameter {
     {"format", "query", TD_JSON({"$ref": "#/components/schemas/Format"}),
      "The format of the tensors in the reply, in place of Accept."},
     {"flat", "query", TD_JSON({"type": "boolean"}), "Writes `data` as one row-major list."},
-    {"int64", "query", TD_JSON({"type": "string", "enum": ["number", "string"]}),
+    {"int64", "query", TD_JSON({"$ref": "#/components/schemas/Int64Style"}),
      "How to write 64-bit integers, which some readers round."},
     {"dtype", "query", TD_JSON({"$ref": "#/components/schemas/Dtype"}),
      "The dtype of a raw or bare JSON body."},
     {"shape", "query", TD_JSON({"type": "string", "pattern": "^([0-9]+(,[0-9]+)*)?$"}),
      "The shape of a raw body, such as 2,3."},
-    {"null", "query", TD_JSON({"type": "string", "enum": ["error", "nan"]}), "What to make of a null among elements."},
+    {"null", "query", TD_JSON({"$ref": "#/components/schemas/NullPolicy"}), "What to make of a null among elements."},
     {"cast", "query", TD_JSON({"$ref": "#/components/schemas/Dtype"}),
      "Converts the upload or the download."},
 };
@@ -259,7 +261,8 @@ void td_write_parameters(td_writer *writer)
 
 enum {
     FILES = 1U << TD_FORMAT_SAFETENSORS,
-    BINARY = FILES | 1U << TD_FORMAT_NPY | 1U << TD_FORMAT_RAW,
+    BYTES = 1U << TD_FORMAT_RAW, /* the one binary type that every generator knows */
+    BINARY = FILES | BYTES | 1U << TD_FORMAT_NPY,
 };
 
 typedef struct body {
@@ -302,7 +305,7 @@ void td_write_binary_content(td_writer *writer, unsigned formats)
 static const body requests[] = {
     {"Tensor", "A tensor. Raw bytes need `dtype` and `shape` in the query.", "Operand", BINARY,
      TD_JSON({"dtype": "float32", "data": [[1, 2], [3, 4]]}), {"required", "true"}},
-    {"File", "A safetensors file.", NULL, FILES, NULL, {"required", "true"}},
+    {"File", "A safetensors file.", NULL, FILES | BYTES, NULL, {"required", "true"}},
     {"Program", "A program. A safetensors file holds its inputs, with the JSON in `__metadata__.request`.",
      "Program", FILES,
      TD_JSON({"inputs": {"x": [3, 1, 2]},
