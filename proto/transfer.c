@@ -104,6 +104,18 @@ static td_status add_store(builder *self, const td_wire *wire, const td_literal 
 
 /* Uploads. */
 
+/* Raw bytes with no ?shape= are taken for JSON, unless the first few give them away. */
+static td_status parse_upload(td_job *job, const td_contents *contents, const td_wire *wire,
+                              td_json *root)
+{
+    td_status status = td_json_parse(job, contents->json, contents->json_length, root);
+    if (status != TD_INVALID_JSON || !wire->states_dtype || wire->states_shape)
+        return status;
+    td_error cause = job->error;
+    return td_fail(&job->error, status, "%s; if the body is raw bytes, it needs ?shape= too",
+                   cause.detail);
+}
+
 static td_status read_upload(td_body *body, bool is_operand, td_literal *literal)
 {
     td_job *job = td_body_job(body);
@@ -117,8 +129,8 @@ static td_status read_upload(td_body *body, bool is_operand, td_literal *literal
         return td_fail(&job->error, TD_BAD_REQUEST, "the body is empty, but must hold a tensor");
 
     td_json root;
-    TD_TRY(td_json_parse(job, contents.json, contents.json_length, &root));
     td_wire wire = *td_body_wire(body);
+    TD_TRY(parse_upload(job, &contents, &wire, &root));
     wire.holds_operands = is_operand;
     TD_TRY(td_read_literal(job, &root, "data", &wire, literal));
     td_body_drop_text(body);

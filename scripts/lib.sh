@@ -56,7 +56,7 @@ set_up_tests() {
 
 set_up_acceptance() {
     set_up_tests
-    install_packages chromium fonts-dejavu-core default-jdk-headless php-cli \
+    install_packages chromium fonts-dejavu-core openjdk-17-jdk-headless php-cli \
         node-typescript dpkg-dev file mandoc git
     # Node from its own makers comes with npm, and conflicts with Debian's.
     command -v npm >/dev/null || install_packages npm

@@ -192,12 +192,13 @@ static void bind_given(td_scope *scope, const td_param *param, const td_arg *arg
     }
 }
 
-static void bind_fallback(const td_call *call, const td_param *param, td_argument *bound)
+static void bind_fallback(const td_call *call, const td_param *param, bool sent_null,
+                          td_argument *bound)
 {
     const char *json = param->fallback;
     if (!json)
-        td_refuse(call->graph, TD_INVALID_PARAMETER, param->name, "%s needs the parameter '%s'",
-                  call->op->name, param->name);
+        td_refuse(call->graph, TD_INVALID_PARAMETER, param->name, "%s needs the parameter '%s'%s",
+                  call->op->name, param->name, sent_null ? ", which cannot be null" : "");
     if (strcmp(json, "null") == 0) {
         bound->is_null = true;
     } else if (param->type == TD_PARAM_BOOL) {
@@ -222,7 +223,7 @@ void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call)
         if (arg && arg->kind != TD_ARG_NULL)
             bind_given(scope, &step->op->params[i], arg, &call->arguments[i]);
         else
-            bind_fallback(call, &step->op->params[i], &call->arguments[i]);
+            bind_fallback(call, &step->op->params[i], arg != NULL, &call->arguments[i]);
     }
 }
 

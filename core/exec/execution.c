@@ -47,9 +47,12 @@ static td_status check_condition(const td_table *session, const td_condition *co
     if (!entry)
         return td_fail(error, TD_PRECONDITION_FAILED, "'%s' was required to exist, but does not",
                        condition->name);
-    return td_fail(error, TD_PRECONDITION_FAILED, "'%s' has version %s, which was %s",
+    if (condition->version_count == 0)
+        return td_fail(error, TD_PRECONDITION_FAILED, "'%s' was required to be absent, but exists",
+                       condition->name);
+    return td_fail(error, TD_PRECONDITION_FAILED, "'%s' has version %s, which is %s",
                    condition->name, entry->version,
-                   condition->negated ? "required not to be there" : "not the one required");
+                   condition->negated ? "one that was ruled out" : "not the one required");
 }
 
 static td_status admit(td_job *job, const td_device *device, const td_table *session,

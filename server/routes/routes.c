@@ -166,9 +166,11 @@ static bool matches(const char *pattern, const char *path)
 static td_status refuse_path(const char *path, td_error *error)
 {
     size_t length = strlen(path);
-    bool trailing_slash = length > 1 && path[length - 1] == '/';
-    return td_fail(error, TD_ROUTE_NOT_FOUND, "there is no route '%.600s'%s", path,
-                   trailing_slash ? "; none ends with a slash" : "");
+    const char *hint = length > 1 && path[length - 1] == '/' ? "; none ends with a slash"
+                       : strstr(path, "//")                  ? "; none has two slashes in a row"
+                       : strstr(path, "/tensors/")           ? "; a slash in a name is written %2F"
+                                                             : "";
+    return td_fail(error, TD_ROUTE_NOT_FOUND, "there is no route '%.600s'%s", path, hint);
 }
 
 td_status td_route_find(const char *method, const char *raw_path, const td_route **route,

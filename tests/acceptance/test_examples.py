@@ -1,20 +1,18 @@
 """The examples in Go, Java and PHP, run against the real server."""
 
-import http.client
 import itertools
-import json
 import os
 import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 
 from tests.support.client import Session
+from tests.support.faults import Proxy
 from tests.support.server import ROOT, Server
 
 TOKEN = "the-right-token"
@@ -22,72 +20,6 @@ PATIENCE = 120
 TABLE = (np.arange(4000) ** 2 % 10007 / 10007).astype(np.float32).reshape(1000, 4)
 VIEWS = np.bincount(np.arange(10_000) % (1 + np.arange(10_000) % 997), minlength=1000)
 CREATED = "created the table"
-
-
-class Proxy(ThreadingHTTPServer):
-    """Relays HTTP to a port. `fault(path)` says what goes wrong with each request, if anything:
-
-    "lose" its reply, "cut" that short, or answer "unknown" in its place, all after the server has
-    served it; or answer "busy" or "gateway" without asking the server.
-    """
-
-    request_queue_size = 64
-
-    def __init__(self, upstream, fault=lambda path: None):
-        super().__init__(("127.0.0.1", 0), Relay)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.upstream = upstream
-        self.fault = fault
-        self.requests = []
-        self.peers = set()
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
-
-
-class Relay(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def relay(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.append((self.command, self.path, body))
-        self.server.peers.add(self.client_address)
-        fault = self.server.fault(self.path)
-        if fault == "busy":
-            return self.refuse("overloaded")
-        if fault == "gateway":
-            return self.answer(502, {}, b"<h1>Bad Gateway</h1>")
-        try:
-            with closing(http.client.HTTPConnection("127.0.0.1", self.server.upstream)) as server:
-                server.request(self.command, self.path, body, self.headers)
-                reply = server.getresponse()
-                content = reply.read()
-        except (OSError, http.client.HTTPException):
-            fault = "lose"
-        self.close_connection |= fault in ("lose", "cut")
-        if fault == "unknown":
-            self.refuse("outcome_unknown")
-        elif fault != "lose":
-            headers = {k: v for k, v in reply.getheaders() if k in ("Content-Type", "Location")}
-            self.answer(reply.status, headers, content, len(content) // 2 if fault else None)
-
-    do_DELETE = do_POST = do_PUT = relay
-
-    def refuse(self, code):
-        problem = json.dumps({"status": 503, "code": code, "detail": "try again"}).encode()
-        self.answer(503, {"Content-Type": "application/problem+json", "Retry-After": "0"}, problem)
-
-    def answer(self, status, headers, body, sent=None):
-        self.send_response_only(status)
-        if status != 204:
-            self.send_header("Content-Length", str(len(body)))
-        for header in headers.items():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(body[:sent])
 
 
 def run(command, url, token=None):

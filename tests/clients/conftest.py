@@ -1,7 +1,7 @@
 import pytest
 
 import tensord
-from tests.support.faults import FaultyProxy
+from tests.support.faults import PlannedProxy
 
 
 @pytest.fixture
@@ -19,5 +19,5 @@ def shop(remote):
 
 @pytest.fixture
 def proxy(server):
-    with FaultyProxy(server.port) as running:
+    with PlannedProxy(server.port) as running:
         yield running

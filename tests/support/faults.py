@@ -1,17 +1,18 @@
-"""A proxy that fails as networks and load balancers do.
+"""Proxies that fail as networks and load balancers do.
 
-The first segment of a path is a plan, such as `/lose,busy/v1/info`: a fault for each request that
-comes with that plan, after which they pass. `GET /PLAN/seen` lists those requests.
+After the server has served a request, a fault may "lose" the reply, "cut" it short, "hang-up" after
+it, or put "unknown" or a "gateway" page in its place. Those in REFUSALS never reach the server.
 """
 
+import http.client
 import json
 import threading
 from collections import defaultdict
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.client import Client
 
-# Answered here, so the server never sees the request.
 REFUSALS = {
     "busy": {"status": 503, "code": "overloaded"},
     "denied": {"status": 401, "code": "unauthorized"},
@@ -24,28 +25,26 @@ class Relay(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def relay(self):
-        _, plan, path = self.path.split("/", 2)
-        seen = self.server.seen[plan]
-        if path == "seen":
-            return self.reply(200, {}, json.dumps(seen).encode())
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = [*plan.split(",")[len(seen) :], "pass"][0]
-        seen.append({"key": self.headers["Idempotency-Key"], "port": self.client_address[1]})
+        self.server.serve(self, body)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+    def forward(self, path, body, fault):
         if problem := REFUSALS.get(fault):
             return self.refuse(problem)
-
-        upstream = Client(self.server.upstream_port)
-        reply = upstream.request(self.command, f"/{path}", body, dict(self.headers))
-        upstream.close()
-        self.close_connection = fault in ("lose", "cut", "hang-up")
+        try:
+            with closing(Client(self.server.upstream)) as upstream:
+                reply = upstream.request(self.command, path, body, dict(self.headers))
+        except (OSError, http.client.HTTPException):
+            fault = "lose"
+        self.close_connection |= fault in ("lose", "cut", "hang-up")
         if fault == "gateway":
-            self.reply(502, {"Content-Type": "text/html"}, b"<h1>Bad gateway</h1>")
+            self.reply(502, {"Content-Type": "text/html"}, b"<h1>Bad Gateway</h1>")
         elif fault == "unknown":
             self.refuse({"status": 503, "code": "outcome_unknown"})
         elif fault != "lose":
-            self.reply(reply.status, reply.headers, reply.body, -1 if fault == "cut" else None)
-
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+            self.reply(reply.status, reply.headers, reply.body, -2 if fault == "cut" else None)
 
     def refuse(self, problem):
         body = json.dumps(problem | {"detail": "refused by the proxy"}).encode()
@@ -56,19 +55,52 @@ class Relay(BaseHTTPRequestHandler):
         for name, value in headers.items():
             if name not in ("Content-Length", "Transfer-Encoding"):
                 self.send_header(name, value)
-        self.send_header("Content-Length", str(len(body)))
+        if status != 204:
+            self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[:end])
 
 
-class FaultyProxy(ThreadingHTTPServer):
-    def __init__(self, upstream_port):
+class Proxy(ThreadingHTTPServer):
+    """Relays to a port. `fault(path)` says what goes wrong with each request, if anything."""
+
+    request_queue_size = 64
+
+    def __init__(self, upstream, fault=lambda path: None):
         super().__init__(("127.0.0.1", 0), Relay)
-        self.upstream_port = upstream_port
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.seen = defaultdict(list)
+        self.upstream = upstream
+        self.fault = fault
+        self.requests = []
+        self.peers = set()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def serve(self, relay, body):
+        self.requests.append((relay.command, relay.path, body))
+        self.peers.add(relay.client_address)
+        relay.forward(relay.path, body, self.fault(relay.path))
 
     def __exit__(self, *exception):
         self.shutdown()
         self.server_close()
+
+
+class PlannedProxy(Proxy):
+    """For a client that chooses its own faults, by the URL that it is given.
+
+    The first segment of a path is a plan, as in `/lose,busy/v1/info`: a fault for each request that
+    comes with that plan, after which they pass. `GET /PLAN/seen` lists those requests.
+    """
+
+    def __init__(self, upstream):
+        self.seen = defaultdict(list)
+        super().__init__(upstream)
+
+    def serve(self, relay, body):
+        _, plan, path = relay.path.split("/", 2)
+        seen = self.seen[plan]
+        if path == "seen":
+            return relay.reply(200, {}, json.dumps(seen).encode())
+        fault = [*plan.split(",")[len(seen) :], None][0]
+        seen.append({"key": relay.headers["Idempotency-Key"], "port": relay.client_address[1]})
+        relay.forward(f"/{path}", body, fault)

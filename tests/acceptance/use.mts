@@ -1,0 +1,33 @@
+// Compiled, and never run, against the installed package. Each expected error must occur.
+import { Client, Descriptor, NotFoundError, Tensor } from "tensord";
+
+const session = await new Client("http://127.0.0.1:8080", { token: "secret" }).session("demo");
+const x = session.tensor("x");
+
+const total: Tensor = await x.sub(Float32Array.of(1)).square().sum(0, { keepdim: true }).get();
+const { values, indices } = await x.topk(3, { largest: false }).get();
+const [largest, where] = await session.run([x.max(), x.max(1).indices]);
+const { range } = await session.run({ range: session.arange(5) });
+const changed: Descriptor = await x.index_add_(0, [1n], 1);
+const shapes: number[][] = [total, values, indices, largest, where, range, changed].map(
+  (each) => each.shape,
+);
+
+const program = session.program();
+program.tensor("x").add_(program.randint(10, [3]));
+await program.run().catch((error) => error instanceof NotFoundError && error.code?.length);
+
+// @ts-expect-error: there is no such op
+x.summ();
+// @ts-expect-error: or parameter
+x.sum({ axis: 0 });
+// @ts-expect-error: or dtype
+x.cast("float8");
+// @ts-expect-error: k is required
+x.topk();
+// @ts-expect-error: with no dim there is one result
+x.max().indices;
+// @ts-expect-error: only a stored tensor changes in place
+x.abs().add_(1);
+// @ts-expect-error: a result has only the keys that were asked for
+(await session.run({ x })).y;
