@@ -1,0 +1,47 @@
+/** Modal questions. The browser's dialog holds the focus, and gives it back. */
+
+import { button, fill, form, h } from "./dom.js";
+import { problem } from "./loading.js";
+
+/**
+ * @typedef {object} Question
+ * @property {string} title
+ * @property {import("./dom.js").Child[]} body
+ * @property {string} verb What the button that agrees says.
+ * @property {boolean} [destroys] Then Cancel has the focus, and a stray Enter does no harm.
+ * @property {() => unknown} [act] If it throws, the dialog shows why, and stays open.
+ */
+
+/**
+ * @param {Question} question
+ * @returns {Promise<boolean>} whether it was agreed to, and done
+ */
+export function ask({ title, body, verb, destroys = false, act }) {
+  const failure = h("div");
+  const cancel = button("Cancel", () => dialog.close(), { autofocus: destroys });
+  const agree = h("button", { class: destroys ? "danger" : "primary" }, verb);
+  const buttons = h("div", { class: "buttons" }, cancel, agree);
+  const contents = form(submit, "stack", h("h2", {}, title), ...body, failure, buttons);
+  const dialog = h("dialog", { "aria-label": title }, contents);
+
+  async function submit() {
+    if (agree.hasAttribute("aria-disabled")) return;
+    agree.setAttribute("aria-disabled", "true");
+    try {
+      await act?.();
+      dialog.close("done");
+    } catch (error) {
+      fill(failure, problem(error));
+      agree.removeAttribute("aria-disabled");
+    }
+  }
+
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "done");
+    });
+  });
+}

@@ -1,0 +1,113 @@
+/** Stores files as tensors. The browser streams each from disk; only a header is read here. */
+
+import { announceWrite, exists, listTensors, server, tensorPath } from "./connection.js";
+import { ask } from "./dialog.js";
+import { h, nameOf } from "./dom.js";
+import { counted, formatBytes, formatCount } from "./format.js";
+import { links } from "./routes.js";
+import { transfer } from "./transfers.js";
+
+/** @typedef {import("./transfers.js").Transfer} Transfer */
+/** @typedef {import("./dom.js").Child} Child */
+
+const MOST_HEADER_BYTES = 100_000_000;
+const MOST_NAMES_SHOWN = 5;
+const KEPT = "Not uploaded; nothing was replaced";
+
+/** One at a time, so that each file's question sees what the one before it stored. */
+let queue = Promise.resolve();
+
+/** The tensors of a safetensors file. Any other file has none, and is the server's to judge. */
+async function namesIn(/** @type {File} */ file) {
+  const start = await file.slice(0, 8).arrayBuffer();
+  if (start.byteLength < 8) return [];
+  const length = Number(new DataView(start).getBigUint64(0, true));
+  if (length > Math.min(file.size, MOST_HEADER_BYTES)) return [];
+  try {
+    const header = JSON.parse(await file.slice(8, 8 + length).text());
+    return Object.keys(header).filter((key) => key !== "__metadata__");
+  } catch {
+    return [];
+  }
+}
+
+/** @type {(file: File, names: string[]) => Promise<boolean>} */
+function mayReplace(file, names) {
+  const items = names.slice(0, MOST_NAMES_SHOWN).map((name) => h("li", {}, nameOf(name)));
+  const others = names.length - items.length;
+  const more = others > 0 && h("li", {}, `and ${formatCount(others)} more`);
+  return ask({
+    title: `Replace ${counted(names.length, "tensor")}?`,
+    body: [h("p", {}, nameOf(file.name), " would overwrite:"), h("ul", {}, ...items, more)],
+    verb: "Replace",
+    destroys: true,
+  });
+}
+
+/** @param {Transfer} transfer */
+function sending({ signal, progress, say }) {
+  /** @type {Transfer["progress"]} */
+  const onUpload = (done, total) => {
+    progress(done, total);
+    if (done === total) say("Storing…");
+  };
+  return { signal, onUpload };
+}
+
+/** @type {(session: string, file: File, transfer: Transfer) => Promise<Child[]>} */
+async function storeOne(session, file, transfer) {
+  const name = file.name.replace(/(.)\.(npy|json|safetensors)$/i, "$1");
+  // Not a HEAD, which has no body to say what is wrong with a name.
+  const numel = server.client.existingSession(session).tensor(name).numel();
+  const replaces = await exists(numel.get({ signal: transfer.signal }));
+  if (replaces && !(await mayReplace(file, [name]))) return [KEPT];
+
+  // Someone else may take the name while the file is on its way.
+  const headers = replaces ? undefined : { "If-None-Match": "*" };
+  const contents = { ...sending(transfer), headers, body: new Blob([file]) };
+  await server.client.request("PUT", tensorPath(session, name), contents);
+  return ["Stored as ", h("a", { href: links.tensor(session, name) }, nameOf(name))];
+}
+
+/** @type {(session: string, file: File, transfer: Transfer, of: string[]) => Promise<Child[]>} */
+async function storeAll(session, file, transfer, names) {
+  const present = new Set((await listTensors(session, transfer.signal)).map(({ name }) => name));
+  const replaced = names.filter((name) => present.has(name));
+  if (replaced.length > 0 && !(await mayReplace(file, replaced))) return [KEPT];
+
+  const stored = await server.client.existingSession(session).importFile(file, sending(transfer));
+  const link = h("a", { href: links.session(session) }, nameOf(session));
+  return [`Stored ${counted(stored.length, "tensor")} in `, link];
+}
+
+/** @type {(session: string, file: File, transfer: Transfer) => Promise<Child[]>} */
+async function store(session, file, transfer) {
+  const limit = server.info.limits.max_request;
+  if (file.size > limit) throw new Error(`This server takes up to ${formatBytes(limit)} at once.`);
+  const names = await namesIn(file).catch(() => {
+    throw new Error("It cannot be read. If it is a folder, drop the files that are in it.");
+  });
+  try {
+    return await (names.length > 1
+      ? storeAll(session, file, transfer, names)
+      : storeOne(session, file, transfer));
+  } finally {
+    announceWrite(); // even a cancelled upload may have been committed
+  }
+}
+
+/** @type {(session: string, files: File[]) => void} */
+export function upload(session, files) {
+  for (const file of files) {
+    const earlier = queue;
+    const done = transfer(file.name, async (transfer) => {
+      await new Promise((resolve) => {
+        earlier.then(resolve);
+        transfer.signal.addEventListener("abort", resolve);
+      });
+      transfer.signal.throwIfAborted();
+      return store(session, file, transfer);
+    });
+    queue = earlier.then(() => done);
+  }
+}
