@@ -1,14 +1,15 @@
 """`cmake --install` and the Debian package, each tried in a folder outside the checkout."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from tests.acceptance.test_manual import BLOCK, Newcomer
 from tests.support.server import BINARY, ROOT, Server
 
 pytestmark = pytest.mark.xdist_group("packages")
@@ -29,6 +30,11 @@ def run(*command, env=None, **options):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def get(server, path):
+    with closing(server.client()) as client:
+        return client.request("GET", path).json()
 
 
 def program_of(unit):
@@ -66,24 +72,17 @@ def prefix(request, monkeypatch):
     return folder
 
 
-def shell(server, script):
-    script = script.replace("localhost:8080", f"localhost:{server.port}")
-    curl = 'curl() { command curl --silent --fail-with-body --noproxy "*" "$@"; }'
-    return run("bash", "-ec", f"{curl}\n{script}", cwd="/")
-
-
 def test_it_runs_the_readme_and_keeps_a_tensor_over_a_restart(prefix, tmp_path):
-    readme = (ROOT / "README.md").read_text()
-    call, reply = re.search(r"^\$ (curl .*)\n(.*)", readme, re.MULTILINE).groups()
-    session = re.search(r"```sh\n(curl -X PUT .*?)```", readme, re.DOTALL)[1]
-    url, data = re.search(r"curl -X PUT (\S+/tensors/\S+) -d '(.*)'", session).groups()
-
-    with Server(store=tmp_path) as server:
+    reader = Newcomer(tmp_path, stack=None)
+    with Server(store=tmp_path / "store") as server:
         assert Path(f"/proc/{server.process.pid}/exe").resolve() == prefix / "bin/tensord"
-        assert shell(server, call).strip() == reply
-        shell(server, session)
-    with Server(store=tmp_path) as server:
-        assert json.loads(shell(server, f"curl {url}"))["data"] == json.loads(data)
+        reader.authority = f"127.0.0.1:{server.port}"
+        for language, text in BLOCK.findall((ROOT / "README.md").read_text()):
+            if text.startswith("$ curl"):
+                reader.follow(language, text)
+    with Server(store=tmp_path / "store") as server:
+        table = get(server, "/v1/sessions/shop/tensors/table")
+    assert table["data"] == [[1.0, 0.0], [0.6, 0.8], [0.0, 1.0]]
 
 
 def test_the_cuda_module_is_looked_for_under_the_prefix(installed, tmp_path, monkeypatch):
@@ -97,7 +96,7 @@ def test_the_cuda_module_is_looked_for_under_the_prefix(installed, tmp_path, mon
 
     monkeypatch.setattr("tests.support.server.BINARY", moved / "bin/tensord")
     with Server() as server:
-        why_not = json.loads(shell(server, "curl localhost:8080/v1/info"))["why_no_gpu"]
+        why_not = get(server, "/v1/info")["why_no_gpu"]
     assert why_not.endswith("tensord-cuda.so: file too short")
 
 
