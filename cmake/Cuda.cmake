@@ -1,4 +1,4 @@
-# The CUDA back end: a module beside the executable, built wherever nvcc is found.
+# The CUDA back end: a module that the executable loads, built wherever nvcc is found.
 
 option(TENSORD_CUDA "Build the CUDA back end, if nvcc is found" ON)
 

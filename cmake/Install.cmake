@@ -14,7 +14,7 @@ set_property(SOURCE core/exec/modules.c TARGET_DIRECTORY td_exec
     PROPERTY COMPILE_DEFINITIONS TD_MODULE_FOLDER="${module_folder}")
 
 # Laid out as in the source, so that the pages' links to one another hold.
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES deploy/alerts.yaml deploy/tensord.env DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 
