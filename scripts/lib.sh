@@ -54,12 +54,17 @@ set_up_tests() {
     install_python_packages "$ROOT/.venv" "$ROOT/requirements/test.txt"
 }
 
+install_javascript_tools() {
+    install_packages node-typescript
+    # Node from its own makers comes with npm, and conflicts with Debian's.
+    command -v npm >/dev/null || install_packages npm
+}
+
 set_up_acceptance() {
     set_up_tests
     install_packages chromium fonts-dejavu-core openjdk-17-jdk-headless php-cli \
-        node-typescript dpkg-dev file mandoc git
-    # Node from its own makers comes with npm, and conflicts with Debian's.
-    command -v npm >/dev/null || install_packages npm
+        dpkg-dev file mandoc git qemu-user
+    install_javascript_tools
     install_python_packages "$ROOT/.venv" "$ROOT/requirements/acceptance.txt"
 }
 

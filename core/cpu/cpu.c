@@ -33,6 +33,16 @@ static int levels_supported(void)
 #endif
 }
 
+/* Left to itself, OpenBLAS takes QEMU's default processor for an Opteron, and uses 3DNow! on it. */
+static const char *blas_core_for(const struct level *level)
+{
+#ifdef TD_X86_LEVELS
+    if (!__builtin_cpu_supports("avx"))
+        return "Prescott";
+#endif
+    return level->blas_core;
+}
+
 const char *td_cpu_level_at(int number)
 {
     return number < levels_supported() ? levels[number].name : NULL;
@@ -79,7 +89,7 @@ td_status td_cpu_open(int threads, const char *level, td_device **device, td_err
                        levels->name, best->name);
 
     td_blas blas;
-    TD_TRY(td_blas_load(&blas, chosen->blas_core, error));
+    TD_TRY(td_blas_load(&blas, blas_core_for(chosen), error));
     td_cpu *cpu = calloc(1, sizeof *cpu);
     td_pool *pool = cpu ? td_pool_new(threads) : NULL;
     if (!pool) {

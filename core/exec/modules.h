@@ -1,4 +1,4 @@
-/* Loads the CUDA back end, which lies beside the executable. */
+/* Loads the CUDA back end, which is found by its place relative to the executable. */
 #pragma once
 
 #include "core/exec/devices.h"

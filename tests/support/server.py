@@ -17,13 +17,13 @@ SANITIZED = bool(os.environ.get("TEST_SANITIZED"))
 class Server:
     """A running tensord. Leaving the `with` block fails unless it exits cleanly."""
 
-    def __init__(self, *flags, env=None, store="memory"):
+    def __init__(self, *flags, env=None, store="memory", launcher=()):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("TENSORD_")}
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [BINARY, "--port", "0", "--store", str(store), *map(str, flags)],
+                [*launcher, BINARY, "--port", "0", "--store", str(store), *map(str, flags)],
                 env=inherited | (env or {}),
                 cwd=self._folder.name,
                 stdout=log,

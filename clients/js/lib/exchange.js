@@ -16,12 +16,15 @@
 
 const PIECE_BYTES = 1 << 20;
 
-/** @type {(body: Blob, onUpload: Progress) => ReadableStream} */
-function countedStream(body, onUpload) {
+// Node copies a whole Blob before it sends any, where a browser reads one as it goes.
+const IN_NODE = "process" in globalThis && typeof XMLHttpRequest === "undefined";
+
+/** @type {(body: Blob, onUpload?: Progress) => ReadableStream} */
+function inPieces(body, onUpload) {
   let sent = 0;
   return new ReadableStream({
     async pull(controller) {
-      onUpload(sent, body.size);
+      onUpload?.(sent, body.size);
       if (sent === body.size) return controller.close();
       const piece = await body.slice(sent, sent + PIECE_BYTES).arrayBuffer();
       sent += piece.byteLength;
@@ -30,18 +33,28 @@ function countedStream(body, onUpload) {
   });
 }
 
-/** @type {(response: Response, onDownload: Progress) => Response} */
-function countedResponse(response, onDownload) {
+/**
+ * Response.arrayBuffer would hold several copies of a large reply at once.
+ * @type {(response: Response, onDownload?: Progress) => Promise<ArrayBuffer>}
+ */
+async function receive(response, onDownload) {
+  if (!response.body) return new ArrayBuffer(0);
+  const reader = response.body.getReader();
   const total = Number(response.headers.get("Content-Length"));
+  let bytes = new Uint8Array(total);
   let received = 0;
-  const counter = new TransformStream({
-    transform(piece, controller) {
-      received += piece.byteLength;
-      onDownload(received, Math.max(received, total));
-      controller.enqueue(piece);
-    },
-  });
-  return new Response(response.body?.pipeThrough(counter));
+  for (let piece; (piece = (await reader.read()).value); ) {
+    // A reply in chunks states no length, and a compressed one states another.
+    if (received + piece.length > bytes.length) {
+      const larger = new Uint8Array(2 * (received + piece.length));
+      larger.set(bytes);
+      bytes = larger;
+    }
+    bytes.set(piece, received);
+    received += piece.length;
+    onDownload?.(received, Math.max(received, total));
+  }
+  return received === bytes.length ? bytes.buffer : bytes.buffer.slice(0, received);
 }
 
 /** @type {(url: URL, outgoing: Outgoing) => Promise<Reply>} */
@@ -49,13 +62,13 @@ async function withFetch(url, { method, headers, body, signal, onUpload, onDownl
   // Following redirects would make Node keep a second copy of the body.
   /** @type {RequestInit} */
   const init = { method, headers, body, signal, redirect: "error", cache: "no-store" };
-  if (body && onUpload) {
+  if (body && (onUpload || (IN_NODE && body.size > PIECE_BYTES))) {
     headers.set("Content-Length", String(body.size));
-    Object.assign(init, { body: countedStream(body, onUpload), duplex: "half" });
+    Object.assign(init, { body: inPieces(body, onUpload), duplex: "half" });
   }
   const response = await fetch(url, init);
-  const source = onDownload && response.ok ? countedResponse(response, onDownload) : response;
-  return { status: response.status, headers: response.headers, body: await source.arrayBuffer() };
+  const received = await receive(response, response.ok ? onDownload : undefined);
+  return { status: response.status, headers: response.headers, body: received };
 }
 
 /** @type {(url: URL, outgoing: Outgoing) => Promise<Reply>} */

@@ -67,6 +67,13 @@ test("progress", async () => {
   }
 });
 
+test("a reply in chunks", async () => {
+  const body = new Blob([JSON.stringify({ end: 100_000 })]);
+  const reply = await client.request("POST", "/v1/ops/arange", { body });
+  assert.equal(reply.headers.get("Content-Length"), null);
+  assert.equal(JSON.parse(new TextDecoder().decode(reply.body)).data.at(-1), 99_999);
+});
+
 test("connections are kept alive", async () => {
   const { faulty, seen } = await counterThrough("pass");
   for (let i = 0; i < 20; i++) await faulty.add_(1);
