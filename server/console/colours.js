@@ -5,8 +5,10 @@
 /**
  * @typedef {object} Scale
  * @property {"sequential" | "diverging"} ramp
- * @property {Value} [low] The value at the ramp's start, if any is finite.
- * @property {Value} [high]
+ * @property {Value} min of the finite values
+ * @property {Value} max
+ * @property {Value} low The value at the ramp's start.
+ * @property {Value} high
  * @property {(value: Value) => number} place Where on the ramp a finite value is, from 0 to 1.
  */
 
@@ -22,23 +24,42 @@ function between(value, low, high) {
 }
 
 /**
- * Values of both signs diverge from zero. By rank, each colour is about as common as any other,
- * which brings out what an outlier or a huge range would flatten.
- * @type {(values: Value[], byRank: boolean) => Scale}
+ * A range a little wider than the middle 98% of the values. The bulk then gets most of the ramp,
+ * and only an outlier gets an end of it.
+ * @type {(sorted: Value[]) => Value[]}
  */
-export function scaleFor(values, byRank) {
-  const finite = values.filter((value) => Number.isFinite(Number(value)));
-  const sorted = [...new Set(finite)].sort((a, b) => (a < b ? -1 : 1));
-  let [low, high] = [sorted[0], sorted[sorted.length - 1]];
-  if (byRank) {
-    const ranks = new Map(sorted.map((value, rank) => [value, rank]));
-    const place = (/** @type {Value} */ v) => between(ranks.get(v) ?? 0, 0, sorted.length - 1);
-    return { ramp: "sequential", low, high, place };
+function fitted(sorted) {
+  const [min, max] = [sorted[0], sorted[sorted.length - 1]];
+  const skipped = Math.floor(sorted.length / 100);
+  const [low, high] = [sorted[skipped], sorted[sorted.length - 1 - skipped]];
+  if (low === high || typeof low === "boolean") return [min, max];
+  /** @type {(from: any, to: any) => Value} */
+  const past = (from, to) => to + (typeof to === "bigint" ? (to - from) / 4n : to / 4 - from / 4);
+  const [floor, ceiling] = [past(high, low), past(low, high)];
+  return [floor > min ? floor : min, ceiling < max ? ceiling : max];
+}
+
+/**
+ * Values of both signs diverge from zero. By rank, each colour is about as common as any other,
+ * which brings out what a range of many powers of ten would flatten.
+ * @type {(values: Value[], spread: string) => Scale | undefined}
+ */
+export function scaleFor(values, spread) {
+  const sorted = values.filter((value) => !specialOf(value));
+  if (sorted.length === 0) return undefined;
+  sorted.sort((a, b) => (a < b ? -1 : Number(a > b)));
+  const [min, max] = [sorted[0], sorted[sorted.length - 1]];
+  if (spread === "rank") {
+    const ranks = new Map([...new Set(sorted)].map((value, rank) => [value, rank]));
+    const place = (/** @type {Value} */ value) => between(ranks.get(value) ?? 0, 0, ranks.size - 1);
+    return { ramp: "sequential", min, max, low: min, high: max, place };
   }
+  let [low, high] = spread === "linear" ? [min, max] : fitted(sorted);
   const diverges = low < 0 && high > 0;
   if (diverges) [low, high] = -low > high ? [low, -low] : [-high, high];
-  const ramp = diverges ? "diverging" : "sequential";
-  return { ramp, low, high, place: (value) => between(value, low, high) };
+  const place = (/** @type {Value} */ value) =>
+    value < low ? 0 : value > high ? 1 : between(value, low, high);
+  return { ramp: diverges ? "diverging" : "sequential", min, max, low, high, place };
 }
 
 /** What a value that has no place on a ramp is called, as a class and in theme.css. */
@@ -47,14 +68,14 @@ export function specialOf(/** @type {Value} */ value) {
   return value === Infinity ? "plus-infinity" : value === -Infinity ? "minus-infinity" : undefined;
 }
 
-/** @type {(canvas: HTMLCanvasElement, values: Value[], scale: Scale) => void} */
+/** @type {(canvas: HTMLCanvasElement, values: Value[], scale?: Scale) => void} */
 export function paint(canvas, values, scale) {
   const theme = getComputedStyle(document.documentElement);
   const stopsOf = (/** @type {string} */ name) =>
     [...theme.getPropertyValue(`--${name}`).matchAll(/#(\w\w)(\w\w)(\w\w)/g)].map((match) =>
       match.slice(1).map((hex) => parseInt(hex, 16)),
     );
-  const ramp = stopsOf(scale.ramp);
+  const ramp = stopsOf(scale?.ramp ?? "sequential");
   const names = ["nan", "plus-infinity", "minus-infinity"];
   const specials = Object.fromEntries(names.map((name) => [name, stopsOf(name)[0]]));
 
@@ -62,7 +83,7 @@ export function paint(canvas, values, scale) {
   function colourOf(value) {
     const special = specialOf(value);
     if (special) return specials[special];
-    const along = scale.place(value) * (ramp.length - 1);
+    const along = (scale?.place(value) ?? 0) * (ramp.length - 1);
     const stop = Math.min(Math.floor(along), ramp.length - 2);
     return ramp[stop].map((level, i) => level + (ramp[stop + 1][i] - level) * (along - stop));
   }

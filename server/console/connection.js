@@ -4,6 +4,7 @@ import { Client, TensordError } from "./lib/index.js";
 import { recall, remember } from "./storage.js";
 
 const PAGE_LIMIT = 10_000;
+const PATIENCE_MS = 10_000;
 
 export const baseUrl = new URL(".", location.href);
 
@@ -43,7 +44,9 @@ export async function useToken(/** @type {string} */ token) {
 /** Reading /v1/info touches no session, so it keeps none from expiring. */
 export async function probe() {
   const { client } = server;
-  const outcome = await client.info().catch((/** @type {Error} */ error) => error);
+  // A network that drops packets gives no error of its own for minutes.
+  const silence = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, new Error("silence")));
+  const outcome = await Promise.race([client.info().catch((error) => error), silence]);
   if (client !== server.client) return;
   const wasAway = server.state === "away";
   if (outcome instanceof Error) {

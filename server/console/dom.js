@@ -30,8 +30,11 @@ export const fill = (element, ...children) => element.replaceChildren(...present
 /** @param {string} id of an element in index.html */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** Isolated, so that a right-to-left name cannot reorder the text around it. */
-export const nameOf = (/** @type {string} */ name) => h("bdi", { class: "name" }, name);
+/** Isolated, so that a right-to-left name cannot reorder the text around it. It wraps at dots. */
+export function nameOf(/** @type {string} */ name) {
+  const parts = name.split(/(?=[./])/).flatMap((part, i) => [i > 0 && h("wbr"), part]);
+  return h("bdi", { class: "name" }, ...parts);
+}
 
 /** @type {(text: string, onclick: () => unknown, more?: Attributes) => HTMLElement} */
 export const button = (text, onclick, more) =>

@@ -3,10 +3,11 @@
 import { reduceToBlocks, REDUCTIONS } from "./blocks.js";
 import { paint, scaleFor, specialOf } from "./colours.js";
 import { field, h, select, styled } from "./dom.js";
-import { formatCount, formatValue } from "./format.js";
+import { formatCount, formatRounded, formatValue } from "./format.js";
 import { plot, roundStep } from "./plot.js";
 
 /** @typedef {import("./blocks.js").Blocks} Blocks */
+/** @typedef {import("./colours.js").Scale} Scale */
 /** @typedef {import("./selection.js").Selection} Selection */
 /** @typedef {import("./selection.js").Span} Span */
 /** @typedef {import("./plot.js").Tick} Tick */
@@ -14,6 +15,9 @@ import { plot, roundStep } from "./plot.js";
 const LARGEST_CELL_PX = 48;
 const LONGEST_UNWRAPPED = 64;
 const NARROWEST_ZOOM = 64;
+
+/** @type {[key: string, text: string][]} */
+const SPREADS = [["", "fitted"], ["linear", "whole range"], ["rank", "by rank"]];
 
 /** The rows and columns of the matrix that a cell stands for. */
 function spansOf(
@@ -34,14 +38,22 @@ function widened([first, end], total) {
   return [start, start + size];
 }
 
-/**
- * Marks round places among `total`, of which `drawn` would fill the axis.
- * @type {(total: number, drawn: number, most: number, label: (at: number) => unknown) => Tick[]}
- */
-function ticks(total, drawn, most, label) {
+/** @type {(total: number, most: number) => number[]} */
+function roundPlaces(total, most) {
   const step = Math.max(roundStep(total, most), 1);
-  const places = Array.from({ length: Math.ceil(total / step) }, (_, i) => i * step);
-  return places.map((place) => [(place + 0.5) / drawn, String(label(place))]);
+  return Array.from({ length: Math.ceil(total / step) }, (_, i) => i * step);
+}
+
+/** @type {(place: number, drawn: number, label: string | number) => Tick} */
+const tick = (place, drawn, label) => [(place + 0.5) / drawn, String(label)];
+
+/** Marks the rows at which a round index of the outermost dim begins. */
+function rowTicks(/** @type {Selection} */ selection, /** @type {number} */ drawn) {
+  const outermost = selection.shape.slice(0, -1).find((size) => size > 1) ?? 1;
+  const each = selection.rows / outermost;
+  return roundPlaces(outermost, 8).map((place) =>
+    tick(place * each, drawn, selection.rowIndices(place * each).join(", ")),
+  );
 }
 
 /** A single row of cells is wrapped as text is, and each line is marked with its first index. */
@@ -49,28 +61,34 @@ function layOut(/** @type {Selection} */ selection, /** @type {Blocks} */ blocks
   if (blocks.rows === 1 && blocks.columns > LONGEST_UNWRAPPED) {
     const columns = Math.max(2 ** Math.ceil(Math.log2(blocks.columns) / 2), 32);
     const rows = Math.ceil(blocks.columns / columns);
-    const down = ticks(rows, rows, 8, (row) => selection.columnIndex(row * columns * blocks.width));
+    const down = roundPlaces(rows, 8).map((row) =>
+      tick(row, rows, selection.columnIndex(row * columns * blocks.width)),
+    );
     return { rows, columns, down, across: [] };
   }
   const { rows, columns, height, width } = blocks;
-  const most = Math.min(columns, selection.columns < 1e5 ? 8 : 4);
-  const rowLabel = (/** @type {number} */ row) => selection.rowIndices(row).join(", ");
-  const down = ticks(selection.rows, rows * height, 8, rowLabel);
-  const across = ticks(selection.columns, columns * width, most, (c) => selection.columnIndex(c));
-  return { rows, columns, down, across };
+  const across = roundPlaces(selection.columns, selection.columns < 1e5 ? 8 : 4).map((column) =>
+    tick(column, columns * width, selection.columnIndex(column)),
+  );
+  return { rows, columns, down: rowTicks(selection, rows * height), across };
 }
 
-/** @type {(blocks: Blocks, scale: import("./colours.js").Scale) => HTMLElement} */
-function legend({ values, dtype }, { ramp, low, high }) {
+/** @type {(dtype: Blocks["dtype"], scale: Scale) => HTMLElement} */
+function rampOf(dtype, { ramp, min, max, low, high }) {
+  const [from, to] = [low, high].map((end) => formatRounded(Number(end)));
+  const isCoarse = typeof low === "number" && from !== to;
+  const text = (/** @type {Scale["low"]} */ end) =>
+    isCoarse ? formatRounded(Number(end)) : formatValue(end, dtype);
+  const bar = h("i", { class: `ramp ${ramp}` });
+  return h("span", {}, min < low && "≤ ", text(low), bar, max > high && "≥ ", text(high));
+}
+
+/** @type {(blocks: Blocks, scale?: Scale) => HTMLElement} */
+function legend({ values, dtype }, scale) {
   const specials = [...new Set(values.filter(specialOf))].map((value) =>
     h("span", {}, h("i", { class: `swatch ${specialOf(value)}` }), String(value)),
   );
-  const bar = h("i", { class: `ramp ${ramp}` });
-  const range =
-    low !== undefined &&
-    high !== undefined &&
-    h("span", {}, formatValue(low, dtype), bar, formatValue(high, dtype));
-  return h("div", { class: "legend code" }, ...specials, range);
+  return h("div", { class: "legend code" }, ...specials, scale && rampOf(dtype, scale));
 }
 
 /** The cell most worth a look: the first that is not finite, or else the farthest from zero. */
@@ -89,7 +107,7 @@ export async function heatMapView(subject, { query, change, signal }) {
   const { rows, columns, down, across } = layOut(selection, blocks);
 
   const canvas = h("canvas", { width: columns, height: rows });
-  const scale = scaleFor(blocks.values, query.colours === "rank");
+  const scale = scaleFor(blocks.values, query.colours ?? "");
   const repaint = () => paint(canvas, blocks.values, scale);
   repaint();
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", repaint, { signal });
@@ -133,7 +151,7 @@ export async function heatMapView(subject, { query, change, signal }) {
     select(choices, chosen, { id: key, onchange: ({ target }) => change({ [key]: target.value }) });
   /** @type {[string, string][]} */
   const kinds = Object.entries(REDUCTIONS).map(([key, reduction]) => [key, reduction.title]);
-  const spreads = choice("colours", [["", "linear"], ["rank", "by rank"]], query.colours ?? "");
+  const spreads = choice("colours", SPREADS, query.colours ?? "");
   const tools = h("div", { class: "tools" }, field("Colours", spreads));
   if (isReduced) tools.prepend(field("Blocks", choice("blocks", kinds, kind)));
 

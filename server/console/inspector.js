@@ -43,7 +43,7 @@ const VIEWS = [
  */
 export function inspector(session, name, lifetime) {
   const about = h("p", { class: "muted code" }, "\u00a0");
-  const slice = textInput({ class: "code", placeholder: "0:10, ::2" });
+  const slice = textInput({ class: "code", placeholder: "such as 0:10, ::2" });
   const tabs = VIEWS.map(([, title]) => h("a", {}, title));
   const figures = h("div", { class: "figures" });
   const panel = h("section", { class: "panel fills" });
@@ -52,7 +52,7 @@ export function inspector(session, name, lifetime) {
 
   /** @type {Query} */
   let query = {};
-  /** @type {Subject | undefined} */
+  /** @type {Subject & { slice?: string } | undefined} */
   let shown;
   /** @type {{ key: string, result: Promise<Summary> } | undefined} */
   let summarised;
@@ -110,6 +110,7 @@ export function inspector(session, name, lifetime) {
     fill(about, `${tensor.dtype} ${formatShape(tensor.shape)} · ${formatBytes(tensor.bytes)}`);
     // The server is the judge of a slice, and counting one computes nothing.
     if (text) await session.tensor(name).slice(text).numel().get({ signal });
+    signal.throwIfAborted();
     return { session, tensor, selection: Selection.parse(text, tensor.shape) };
   }
 
@@ -131,7 +132,7 @@ export function inspector(session, name, lifetime) {
         slice.setAttribute("aria-invalid", String(error.param === "slice"));
         throw error;
       });
-      shown = subject;
+      shown = { ...subject, slice: query.slice };
       if (summarised?.key !== keyOf(subject)) {
         forgetFigures();
         showFigures(subject, []);
@@ -149,9 +150,9 @@ export function inspector(session, name, lifetime) {
 
   function download() {
     if (!shown) return;
-    const { tensor, selection } = shown;
+    const { tensor, selection, slice } = shown;
     const bytes = selection.count * DTYPES[tensor.dtype].array.BYTES_PER_ELEMENT;
-    downloadTensor(session.name, { ...tensor, bytes, slice: query.slice });
+    downloadTensor(session.name, { ...tensor, bytes, slice });
   }
 
   async function remove() {

@@ -75,8 +75,10 @@ export class Listing {
 
   /** @param {Entry[]} entries */
   set(entries, first = this.#first) {
+    const scrolled = this.element.firstElementChild?.scrollTop ?? 0;
     this.#entries = entries;
     this.#turn(first);
+    this.element.firstElementChild?.scrollTo(0, scrolled);
   }
 
   /** Turns to the page that has `name`, if the filter lets it through. */

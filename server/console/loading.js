@@ -17,10 +17,10 @@ export function succession(/** @type {AbortSignal} */ lifetime) {
   };
 }
 
-/** An error as a sentence. One that may concern the whole page has the server probed at once. */
+/** An error's text. One that may concern the whole page has the server probed at once. */
 export function explain(/** @type {any} */ error) {
   if (error instanceof TensordError && (error.status === 401 || !error.code)) probe();
-  return String(error.message).replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
+  return String(error.message);
 }
 
 /** @type {(error: any, ...more: Child[]) => HTMLElement} */
@@ -31,11 +31,13 @@ export function problem(error, ...more) {
 
 /** Focus passes to the new control with the old one's id, so the keyboard keeps its place. */
 export function refill(/** @type {HTMLElement} */ element, /** @type {Child[]} */ ...children) {
+  // Putting an element back would lose its scrolling.
+  if (children.length === 1 && children[0] === element.firstChild) return;
   const focused = element.contains(document.activeElement) && document.activeElement;
   fill(element, ...children);
   if (!focused || focused === document.activeElement) return;
   const heir = focused.isConnected ? focused : document.getElementById(focused.id);
-  /** @type {HTMLElement | null} */ (heir ?? element.querySelector("[tabindex], input"))?.focus();
+  /** @type {HTMLElement | null} */ (heir ?? element.querySelector("[tabindex], a"))?.focus();
 }
 
 /**

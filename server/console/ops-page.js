@@ -128,15 +128,16 @@ export function opsPage(lifetime) {
   /** @param {import("./routes.js").Route} route */
   async function show({ name }) {
     const signal = nextSignal();
+    const isFirst = ops.length === 0;
     await load(content, signal, async () => {
-      const isFirst = ops.length === 0;
       if (isFirst) ops = await fetchOps(signal);
       current = name ? ops.find((op) => namesOf(op).includes(name)) : ops[0];
       if (isFirst) showMenu();
       return current ? article(current, signal) : [emptyState("There is no such op")];
     });
     markCurrent(items, links.op(current?.name ?? ""));
-    items.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+    const block = isFirst ? "center" : "nearest";
+    if (name) items.querySelector("[aria-current=true]")?.scrollIntoView({ block });
   }
 
   const list = h("div", { class: "scroll" }, items);

@@ -59,9 +59,9 @@ export function sessionsPage(lifetime) {
   const list = h("div", { class: "fills" });
   const nextSignal = succession(lifetime);
 
-  /** @type {SessionInfo[]} */
-  let sessions = [];
-  const showOverview = () => fill(tiles, overview(sessions));
+  /** @type {SessionInfo[] | undefined} */
+  let sessions;
+  const showOverview = () => fill(tiles, sessions && overview(sessions));
 
   function refresh() {
     const signal = nextSignal();

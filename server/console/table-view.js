@@ -1,7 +1,7 @@
 /** A page of elements. Only that page is fetched. */
 
-import { h } from "./dom.js";
-import { formatValue } from "./format.js";
+import { h, styled } from "./dom.js";
+import { formatValue, isFloat } from "./format.js";
 import { pager } from "./listing.js";
 import { unravel } from "./selection.js";
 import { elementsOf } from "./summary.js";
@@ -70,10 +70,22 @@ function vectorSheet(subject, { query, change }) {
   };
 }
 
-/** @type {(value: import("./format.js").Value, dtype: import("./format.js").Dtype) => Node} */
-function cell(value, dtype) {
-  const kind = !Number.isFinite(Number(value)) ? "special" : !value && "muted";
-  return h("td", { class: kind }, formatValue(value, dtype));
+/** @type {(page: import("./lib/index.js").Tensor, width: number) => HTMLElement[]} */
+function cellsOf(page, width) {
+  /** @type {import("./format.js").Value[]} */
+  const values = page.toArray();
+  const texts = values.map((value) => formatValue(value, page.dtype));
+
+  // Padding after the shorter fractions lines up the points in a column.
+  const tails = texts.map((text) => /\d([.e].*)/.exec(text)?.[1].length ?? 0);
+  const longest = Array(width).fill(0);
+  tails.forEach((tail, i) => (longest[i % width] = Math.max(longest[i % width], tail)));
+  return values.map((value, i) => {
+    const isSpecial = !Number.isFinite(Number(value));
+    const cell = h("td", { class: isSpecial ? "special" : !value && "muted" }, texts[i]);
+    const padding = isSpecial ? 0 : longest[i % width] - tails[i];
+    return padding ? styled(cell, { paddingRight: `${padding + 1}ch` }) : cell;
+  });
 }
 
 /** @type {import("./inspector.js").View} */
@@ -87,16 +99,15 @@ export async function tableView(subject, context) {
 
   const sheet = (rank === 1 ? vectorSheet : matrixSheet)(subject, context);
   const page = await sheet.elements.flatten().get({ signal });
-  /** @type {import("./format.js").Value[]} */
-  const values = page.toArray();
   const width = sheet.columnLabels.length;
-  const rows = sheet.rowLabels.map((label, i) => {
-    const cells = values.slice(i * width, (i + 1) * width).map((value) => cell(value, page.dtype));
-    return h("tr", {}, h("th", { scope: "row" }, label), ...cells);
-  });
+  const cells = cellsOf(page, width);
+  const rows = sheet.rowLabels.map((label, i) =>
+    h("tr", {}, h("th", { scope: "row" }, label), ...cells.slice(i * width, (i + 1) * width)),
+  );
   const labels = sheet.columnLabels.map((label) => h("th", { scope: "col" }, label));
   const head = h("thead", {}, h("tr", {}, h("th", { "aria-label": "Index" }), ...labels));
-  const table = h("table", { class: "elements" }, head, h("tbody", {}, ...rows));
+  const kind = isFloat(page.dtype) ? "elements floats" : "elements";
+  const table = h("table", { class: kind }, head, h("tbody", {}, ...rows));
   const frame = { class: "card scroll", tabindex: 0, role: "group", "aria-label": "Elements" };
   return [h("div", frame, table), h("div", { class: "pagers" }, ...sheet.pagers)];
 }

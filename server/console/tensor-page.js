@@ -33,7 +33,6 @@ export function tensorPage(sessionName, lifetime) {
 
   function revealCurrent(/** @type {ScrollLogicalPosition} */ block) {
     listing.reveal(currentRoute().tensor ?? "");
-    listing.element.querySelectorAll("a").forEach(aim);
     listing.element.querySelector("[aria-current=true]")?.scrollIntoView({ block });
   }
 
@@ -61,12 +60,13 @@ export function tensorPage(sessionName, lifetime) {
     // The list comes last for the keyboard, which would otherwise have to cross it.
     element: h("div", { class: "split" }, content, side),
     show({ tensor = "", query }) {
+      listing.element.querySelectorAll("a").forEach(aim);
       if (tensor !== current?.name) {
         current = inspector(session, tensor, nextLifetime());
         fill(content, current.element);
+        revealCurrent("nearest");
       }
       current.show(query);
-      revealCurrent("nearest");
     },
   };
 }

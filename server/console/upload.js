@@ -14,6 +14,12 @@ const MOST_HEADER_BYTES = 100_000_000;
 const MOST_NAMES_SHOWN = 5;
 const KEPT = "Not uploaded; nothing was replaced";
 
+/**
+ * So that a damaged file is refused as what it claims to be, and not as bad JSON.
+ * @type {Record<string, string | undefined>}
+ */
+const MEDIA_TYPES = { npy: "application/x-npy", safetensors: "application/x-safetensors" };
+
 /** One at a time, so that each file's question sees what the one before it stored. */
 let queue = Promise.resolve();
 
@@ -56,7 +62,8 @@ function sending({ signal, progress, say }) {
 
 /** @type {(session: string, file: File, transfer: Transfer) => Promise<Child[]>} */
 async function storeOne(session, file, transfer) {
-  const name = file.name.replace(/(.)\.(npy|json|safetensors)$/i, "$1");
+  const [, name = file.name, suffix = ""] = /^(.+)\.(npy|json|safetensors)$/i.exec(file.name) ?? [];
+  const type = MEDIA_TYPES[suffix.toLowerCase()];
   // Not a HEAD, which has no body to say what is wrong with a name.
   const numel = server.client.existingSession(session).tensor(name).numel();
   const replaces = await exists(numel.get({ signal: transfer.signal }));
@@ -64,7 +71,7 @@ async function storeOne(session, file, transfer) {
 
   // Someone else may take the name while the file is on its way.
   const headers = replaces ? undefined : { "If-None-Match": "*" };
-  const contents = { ...sending(transfer), headers, body: new Blob([file]) };
+  const contents = { ...sending(transfer), headers, body: new Blob([file], { type }) };
   await server.client.request("PUT", tensorPath(session, name), contents);
   return ["Stored as ", h("a", { href: links.tensor(session, name) }, nameOf(name))];
 }
