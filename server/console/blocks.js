@@ -6,6 +6,7 @@ import { elementsOf } from "./summary.js";
 /** @typedef {import("./lib/index.js").Expression} Expression */
 /** @typedef {import("./format.js").Dtype} Dtype */
 /** @typedef {(x: Expression, dim: number) => Expression} Fold */
+/** @typedef {{ x: Expression, shape: number[] }} Shaped */
 
 const MOST_CELLS = 128 * 192;
 const MOST_ROWS = 256;
@@ -52,9 +53,9 @@ function blockFor(/** @type {number} */ rows, /** @type {number} */ columns) {
 }
 
 /**
- * Folds each run of `run` along a dim of a matrix, and then what is left over.
+ * Folds each run of `run` along a dim, and then what is left over.
  * @param {import("./lib/index.js").Session} session
- * @param {{ x: Expression, shape: number[] }} matrix
+ * @param {Shaped} input
  * @param {number} dim
  * @param {number} run
  * @param {Fold} fold
@@ -64,7 +65,7 @@ function foldRuns(session, { x, shape }, dim, run, fold) {
   const left = shape[dim] % run;
   /** @type {(first: number, runs: number, length: number) => Expression} */
   const part = (first, runs, length) => {
-    const span = x.slice(`${dim === 0 ? "" : ":, "}${first}:${first + runs * length}`);
+    const span = x.slice(`${":, ".repeat(dim)}${first}:${first + runs * length}`);
     const split = shape.flatMap((size, d) => (d === dim ? [runs, length] : [size]));
     return fold(span.reshape(split), dim + 1);
   };
@@ -83,18 +84,27 @@ function foldRuns(session, { x, shape }, dim, run, fold) {
  */
 export async function reduceToBlocks(subject, { fold, prepare = (x) => x }, signal) {
   const { session, tensor, selection } = subject;
-  const shape = [selection.rows, selection.columns];
-  const block = blockFor(selection.rows, selection.columns);
-  let matrix = { x: elementsOf(subject).reshape(shape), shape };
-  if (block[0] * block[1] > 1) {
-    // The longer side first, which leaves the least in memory between the two.
-    const dim = block[0] >= block[1] ? 0 : 1;
-    /** @type {Fold} */
-    const foldElements = (x, along) => fold(prepare(x, tensor.dtype), along);
-    matrix = foldRuns(session, matrix, dim, block[dim], foldElements);
-    matrix = foldRuns(session, matrix, 1 - dim, block[1 - dim], fold);
+  const [height, width] = blockFor(selection.rows, selection.columns);
+  const elements = { x: elementsOf(subject), shape: selection.shape };
+  /** @type {Fold} */
+  const foldElements = (x, dim) => fold(prepare(x, tensor.dtype), dim);
+  /** @type {(part: Shaped) => Shaped} */
+  const flattened = ({ x, shape }) => {
+    const sides = [selection.rows, shape[shape.length - 1] ?? 1];
+    return { x: x.reshape(sides), shape: sides };
+  };
+
+  // Folding the longer side first leaves the least in memory. But flattening rows that are not
+  // evenly spaced copies them, so those are shortened beforehand.
+  let matrix = flattened(elements);
+  if (width > height || (width > 1 && !selection.hasEvenRows(tensor.shape))) {
+    const short = foldRuns(session, elements, selection.shape.length - 1, width, foldElements);
+    matrix = foldRuns(session, flattened(short), 0, height, fold);
+  } else if (height > 1) {
+    const low = foldRuns(session, matrix, 0, height, foldElements);
+    matrix = foldRuns(session, low, 1, width, fold);
   }
   const grid = await matrix.x.flatten().get({ signal });
-  const [[height, width], [rows, columns]] = [block, matrix.shape];
+  const [rows, columns] = matrix.shape;
   return { height, width, rows, columns, dtype: grid.dtype, values: grid.toArray() };
 }

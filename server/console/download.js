@@ -3,7 +3,7 @@
 import { hasToken, server, sessionPath, tensorPath } from "./connection.js";
 import { curlButton, curlCommand, urlOf } from "./curl.js";
 import { ask } from "./dialog.js";
-import { field, h, nameOf, select } from "./dom.js";
+import { field, fill, h, nameOf, select } from "./dom.js";
 import { formatBytes } from "./format.js";
 import { transfer } from "./transfers.js";
 
@@ -46,6 +46,7 @@ function offer(title, { name, bytes, path, slice }, formats) {
     saveAs: `${stem}.${format.value}`,
   });
   const curl = curlButton(() => curlCommand(chosen()));
+  format.addEventListener("change", () => fill(curl.output));
   const what = h("p", {}, nameOf(name), slice && h("code", {}, `[${slice}]`));
   what.append(`, ${formatBytes(bytes)}`);
   const body = [what, field("Format", format), h("div", {}, curl.button), curl.output];

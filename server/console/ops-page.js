@@ -136,6 +136,7 @@ export function opsPage(lifetime) {
       return current ? article(current, signal) : [emptyState("There is no such op")];
     });
     markCurrent(items, links.op(current?.name ?? ""));
+    content.scrollTo(0, 0);
     const block = isFirst ? "center" : "nearest";
     if (name) items.querySelector("[aria-current=true]")?.scrollIntoView({ block });
   }

@@ -95,6 +95,16 @@ export class Selection {
     return this.axes.map((axis) => (axis.isIndex ? axis.start : indices.shift())).join(", ");
   }
 
+  /** Whether one stride leads from each row to the next, in a tensor of this shape. */
+  hasEvenRows(/** @type {number[]} */ shape) {
+    const last = this.kept[this.kept.length - 1];
+    const leading = this.axes.flatMap((axis, dim) => {
+      const stride = axis.step * product(shape.slice(dim + 1));
+      return axis.size > 1 && axis !== last ? [{ stride, extent: stride * axis.size }] : [];
+    });
+    return leading.every(({ extent }, i) => i === 0 || extent === leading[i - 1].stride);
+  }
+
   /** @param {(Span | undefined)[]} spans One for each dim of the shape; the default is all. */
   within(spans) {
     const axes = this.axes.map((axis) => {

@@ -110,7 +110,10 @@ export function workbench({ label, text, run, curl }, lifetime) {
     }
   }
 
-  input.addEventListener("input", () => fill(copy.output));
+  // A command that is left showing would no longer be this request.
+  const hideCommand = () => fill(copy.output);
+  input.addEventListener("input", hideCommand);
+  addEventListener("hashchange", hideCommand, { signal: lifetime });
   const tools = h("div", { class: "tools" }, runner, stopper, copy.button, status);
   return { input, outcome, controls: [source.element, tools, copy.output] };
 }

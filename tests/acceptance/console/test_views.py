@@ -252,6 +252,13 @@ def test_blocks_that_do_not_divide_the_shape(console, session, rng):
         assert assert_heat_map(console, arrays[name], reduction=reduction) < arrays[name].size
 
 
+def test_blocks_of_rows_that_are_not_evenly_spaced(console, session, rng):
+    array = rng.integers(-128, 128, (2, 4, 800), np.int8)
+    session.put(x=array)
+    console.open_tensor(session, "x", view="map", slice=":, 1:")
+    assert assert_heat_map(console, array, np.s_[:, 1:]) < array[:, 1:].size
+
+
 def test_one_outlier_is_seen_and_followed_to_its_element(console, session, rng):
     array = rng.random((1500, 1500), np.float32)
     array[1234, 567] = -40
@@ -296,6 +303,9 @@ def test_views_need_little_memory_and_send_little_back(console_at):
         assert sum(int(count.replace(",", "")) for count in counts) == 4096**2 - 1
         console.open_tensor(session, "x", view="map")
         expect(console.readout).to_have_text("[0, 0] to [31, 21]: NaN")
+        session.store("reshape", input="x", shape=[16, 256, 4096], out="x")
+        console.open_tensor(session, "x", view="map", slice=":, 1:")
+        expect(console.readout).to_have_text("[0, 1, 0] to [0, 32, 21]: NaN")
         runs = [request for request in console.requests if request.url.endswith("/run")]
         assert max(request.sizes()["responseBodySize"] for request in runs) < 100_000
 
