@@ -310,9 +310,9 @@ def test_views_need_little_memory_and_send_little_back(console_at):
         assert max(request.sizes()["responseBodySize"] for request in runs) < 100_000
 
 
-@pytest.mark.parametrize("held_path", ["tensors/slow?*", "run"])
+@pytest.mark.parametrize("held_path", ["tensors/x?*", "run"])
 def test_a_late_reply_does_not_replace_a_newer_view(console, session, held_path):
-    session.put(slow=np.array([111]), quick=np.array([222]))
+    session.put(x=np.array([111, 222]))
     console.open("sessions", session.name)
     held = []
 
@@ -321,12 +321,12 @@ def test_a_late_reply_does_not_replace_a_newer_view(console, session, held_path)
 
     console.page.route(f"**/{held_path}", hold, times=1)
     with console.page.expect_request(f"**/{held_path}"):
-        console.open_tensor(session, "slow", wait=False)
-    console.page.get_by_title("quick").click()
-    expect(console.page.locator("td")).to_have_text("222")
+        console.open_tensor(session, "x", wait=False)
+    console.open_tensor(session, "x", slice="1:")
+    assert console.table()[2] == [["222"]]
 
     held[0].continue_()
-    console.page.evaluate("fetch('v1/info').then((reply) => reply.text())")
-    console.settle()
+    for _ in range(5):  # more round trips than the old view would need
+        console.page.evaluate("fetch('v1/info').then((reply) => reply.text())")
     assert console.table()[2] == [["222"]]
-    assert console.figures()["Max"] == "222"
+    assert console.figures()["Min"] == "222"
