@@ -58,4 +58,4 @@ class MiniLM:
 
     def norm(self, x: Expression, name: str) -> Expression:
         weight, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return x.layer_norm(weight, bias, EPSILON)
+        return x.layer_norm(weight=weight, bias=bias, eps=EPSILON)

@@ -10,6 +10,8 @@ static void write_param(td_writer *writer, const td_param *param)
     td_write_bool(td_write_key(writer, "required"), !param->fallback);
     if (param->fallback)
         td_write_json(td_write_key(writer, "default"), param->fallback);
+    if (param->by_name)
+        td_write_bool(td_write_key(writer, "by_name"), true);
     if (param->choices)
         td_write_strings(td_write_key(writer, "choices"), param->choices, SIZE_MAX);
     td_write_close(writer, '}');

@@ -31,6 +31,7 @@ typedef struct td_param {
     const char *fallback;       /* the default, as JSON; NULL if the parameter is required */
     const char *const *choices; /* for TD_PARAM_CHOICE; ends with NULL */
     const char *alias;          /* another name that is accepted, or NULL */
+    bool by_name; /* from here on in a client, since PyTorch means something else in this place */
 } td_param;
 
 typedef enum td_trait {

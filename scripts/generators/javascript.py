@@ -27,7 +27,13 @@ import {{ Dtype%s }} from "./tensor.js";
 
 def code(op: Op, call: str) -> str:
     params = ", ".join(f'{param.name}: "{param.type}"' for param in op.params)
-    extras = {"results": op.results, "resultsNeedDim": op.results_need_dim, "leading": op.leading}
+    extras = {
+        "results": op.results,
+        "resultsNeedDim": op.results_need_dim,
+        "leading": op.leading,
+        "variadic": op.variadic,
+        "byName": len(op.params) - op.positional,
+    }
     members = [f'op: "{op.name}"', f"params: {{{params and f' {params} '}}}"]
     members += [f"{key}: {json.dumps(value)}" for key, value in extras.items() if value]
     return f"  {op.name}(...args) {{ return this.{call}({{ {', '.join(members)} }}, args); }}\n"
@@ -48,6 +54,8 @@ def overloads(params: list[Param], returns: str) -> list[str]:
             mark = "" if any(param.required for param in rest) else "?"
             listed.append(f"options{mark}: {{ {'; '.join(named)} }}")
         forms.append(f"({', '.join(listed)}): {returns}")
+        if rest and rest[0].by_name:
+            break
     return forms
 
 
@@ -59,6 +67,10 @@ def declaration(op: Op, returns: str) -> str:
         forms = [*overloads(along, returns), "(options?: { keepdim?: boolean }): Expression"]
     else:
         forms = overloads(op.params, returns)
+    if op.variadic:
+        options = "; ".join(f"{param.name}?: {type_of(param)}" for param in op.params[1:])
+        forms.append(f"(...sizes: number[]): {returns}")
+        forms += [f"(...args: [...number[], {{ {options} }}]): {returns}"] * bool(options)
     if op.leading:
         forms += overloads(op.params[1:], returns)[1:]
     return f"  /** {op.summary} */\n  {op.name}: {{ {'; '.join(forms)} }};\n"

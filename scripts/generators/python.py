@@ -67,6 +67,10 @@ def call(op: Op, method: str, *leading: str) -> str:
 
 def pure(op: Op) -> list[str]:
     params = [declare(param, i < op.leading) for i, param in enumerate(op.params)]
+    if op.variadic:
+        params.insert(1, "*more: int")
+    elif op.positional < len(params):
+        params.insert(op.positional, "*")
     one, returns = call(op, "_call"), type_name(op.results) or "Expression"
     several = f"{returns}(*{call(op, '_call_several', str(len(op.results)))})"
     before, body = [], [f"return {several if op.results else one}"]
@@ -75,6 +79,8 @@ def pure(op: Op) -> list[str]:
             before += ["    @overload", f"{head(op, [dim, *params[1:]], result)} ..."]
         returns = f"Expression | {returns}"
         body = ["if dim is None:", f"    return {one}", *body]
+    if op.variadic:
+        body = [f"{op.params[0].name} = to.gathered({op.params[0].name}, more)", *body]
     if op.leading:
         names = ", ".join(param.name for param in op.params[: op.leading])
         params[1 : op.leading] = [f"{p.name}: Any = None" for p in op.params[1 : op.leading]]

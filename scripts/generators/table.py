@@ -15,6 +15,7 @@ class Param:
     type: str
     required: bool
     default: Any = None
+    by_name: bool = False
     choices: list[str] = field(default_factory=list)
 
 
@@ -35,6 +36,16 @@ class Op:
     @property
     def in_place_name(self) -> str:
         return self.name.removesuffix("_") + "_"
+
+    @property
+    def positional(self) -> int:
+        """How many parameters may be given by position."""
+        return next((i for i, param in enumerate(self.params) if param.by_name), len(self.params))
+
+    @property
+    def variadic(self) -> bool:
+        """Whether all that it needs is a list of integers, which may then be spread out."""
+        return [param.type for param in self.params if param.required] == ["ints"]
 
     @property
     def leading(self) -> int:

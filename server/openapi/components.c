@@ -17,27 +17,29 @@ static void write_components(td_writer *writer, const component *components, siz
         td_write_json(td_write_key(writer, components[i].name), components[i].json);
 }
 
-/* Schemas. */
+/*
+ * Schemas. A union of an array with anything else is left untyped, and described in words: the Go,
+ * Java and TypeScript that generators write for such a union does not compile.
+ */
 
 /* clang-format off */
 static const component schemas[] = {
     {"Boolean", TD_JSON({"type": "boolean"})},
     {"Integer", TD_JSON({"type": "integer", "format": "int64"})},
+    {"Number", TD_JSON({"type": "number", "format": "double"})},
     {"Text", TD_JSON({"type": "string"})},
     {"Int64Style", TD_JSON({"type": "string", "enum": ["number", "string"]})},
     {"NullPolicy", TD_JSON({"type": "string", "enum": ["error", "nan"]})},
     {"Name", TD_JSON({"type": "string", "minLength": 1, "maxLength": 255,
         "description": "Up to 255 bytes of UTF-8, with no control characters."})},
-    {"Number", TD_JSON({"type": ["number", "string"],
-        "description": "A string is one of NaN, Infinity and -Infinity."})},
     {"Shape", TD_JSON({"type": "array", "maxItems": 16,
         "items": {"type": "integer", "format": "int64", "minimum": 0}})},
-    {"Integers", TD_JSON({"anyOf": [
-        {"$ref": "#/components/schemas/Integer"},
-        {"type": "array", "maxItems": 16, "items": {"$ref": "#/components/schemas/Integer"}}]})},
+    {"Integers", TD_JSON({"type": "array", "maxItems": 16,
+        "items": {"$ref": "#/components/schemas/Integer"}})},
+    {"Dims", TD_JSON({"description": "An integer, or an array of them."})},
 
-    {"Elements", TD_JSON({"type": ["array", "number", "boolean", "string"], "items": {},
-        "description": "One element, or nested arrays of them. A string holds an integer, NaN, Infinity or -Infinity."})},
+    {"Elements", TD_JSON({"description":
+        "A number or a boolean, or nested arrays of them. A string holds an integer, NaN, Infinity or -Infinity."})},
     {"Tensor", TD_JSON({"type": "object", "required": ["dtype", "shape", "data"],
         "additionalProperties": false,
         "properties": {"dtype": {"$ref": "#/components/schemas/Dtype"},
@@ -49,15 +51,10 @@ static const component schemas[] = {
                        "shape": {"$ref": "#/components/schemas/Shape"},
                        "data": {"$ref": "#/components/schemas/Elements"},
                        "base64": {"type": "string", "contentEncoding": "base64"}}})},
-    {"Operand", TD_JSON({
-        "description": "A tensor. In an op or a program, a string is the name of one.",
-        "anyOf": [{"$ref": "#/components/schemas/TensorLiteral"},
-                  {"type": "array", "items": {"$ref": "#/components/schemas/Elements"}},
-                  {"type": "number"}, {"type": "boolean"}, {"type": "string"}]})},
+    {"Operand", TD_JSON({"description": "A stored tensor's name, Elements, or a TensorLiteral."})},
     {"Operands", TD_JSON({"type": "array", "items": {"$ref": "#/components/schemas/Operand"}})},
-    {"Indices", TD_JSON({"type": "array",
-        "description": "For each leading axis, indices, a mask, or null for all of it.",
-        "items": {"anyOf": [{"$ref": "#/components/schemas/Operand"}, {"type": "null"}]}})},
+    {"Indices", TD_JSON({"type": "array", "items": {},
+        "description": "For each leading axis, an Operand of indices or a mask, or null for all of it."})},
 
     {"Descriptor", TD_JSON({"type": "object", "additionalProperties": false,
         "required": ["name", "dtype", "shape", "bytes", "version"],
@@ -75,16 +72,15 @@ static const component schemas[] = {
                                          {"$ref": "#/components/schemas/Descriptor"},
                                          {"$ref": "#/components/schemas/NoResult"}]})},
 
-    {"Targets", TD_JSON({"description": "A name for each result, where null drops one.",
-        "anyOf": [{"$ref": "#/components/schemas/Name"},
-                  {"type": "array", "minItems": 1, "items": {"type": ["string", "null"]}}]})},
+    {"Targets", TD_JSON({"type": "array", "minItems": 1, "items": {"type": ["string", "null"]},
+        "description": "A name for each result, where null drops one."})},
     {"Conditions", TD_JSON({"type": "object", "additionalProperties": {"type": ["string", "null"]},
         "description": "The version that each of these tensors must have, or null if it must be absent."})},
     {"Step", TD_JSON({"type": "object", "required": ["op"], "additionalProperties": true,
         "description": "Its other members are the op's parameters.",
-        "properties": {"op": {"$ref": "#/components/schemas/OpName"},
-                       "as": {"$ref": "#/components/schemas/Targets"},
-                       "out": {"$ref": "#/components/schemas/Targets"}}})},
+        "properties": {"op": {"type": "string"},
+                       "as": {"description": "A temporary's name, or an array with one for each result."},
+                       "out": {"description": "A name to store the result under, or such an array."}}})},
     {"Program", TD_JSON({"type": "object", "additionalProperties": false,
         "properties": {
             "inputs": {"type": "object", "additionalProperties": {"$ref": "#/components/schemas/Operand"}},
@@ -100,14 +96,14 @@ static const component schemas[] = {
     {"Settings", TD_JSON({"type": "object", "additionalProperties": false,
         "properties": {
             "durable": {"type": "boolean", "description": "False keeps it in one replica's memory alone."},
-            "ttl_seconds": {"type": ["number", "null"], "exclusiveMinimum": 0,
+            "ttl_seconds": {"type": ["number", "null"], "format": "double", "exclusiveMinimum": 0,
                             "description": "Deletes it after this long unused."},
             "device": {"type": "string", "examples": ["cpu", "cuda"]}}})},
     {"Session", TD_JSON({"type": "object",
         "required": ["name", "durable", "ttl_seconds", "device", "tensors", "bytes"],
         "properties": {"name": {"$ref": "#/components/schemas/Name"},
                        "durable": {"type": "boolean"},
-                       "ttl_seconds": {"type": ["number", "null"]},
+                       "ttl_seconds": {"type": ["number", "null"], "format": "double"},
                        "device": {"type": "string"},
                        "tensors": {"$ref": "#/components/schemas/Integer"},
                        "bytes": {"$ref": "#/components/schemas/Integer"}}})},
@@ -119,6 +115,7 @@ static const component schemas[] = {
     {"Param", TD_JSON({"type": "object", "required": ["name", "aliases", "type", "required"],
         "properties": {"name": {"type": "string"}, "aliases": {"$ref": "#/components/schemas/Texts"},
                        "type": {"type": "string"}, "required": {"type": "boolean"}, "default": {},
+                       "by_name": {"type": "boolean"},
                        "choices": {"$ref": "#/components/schemas/Texts"}}})},
     {"Op", TD_JSON({"type": "object",
         "required": ["name", "aliases", "family", "summary", "params", "dtypes", "results",
@@ -135,7 +132,8 @@ static const component schemas[] = {
 
     {"Device", TD_JSON({"type": "object", "required": ["name", "description"],
         "properties": {"name": {"type": "string"}, "description": {"type": "string"}}})},
-    {"Figures", TD_JSON({"type": "object", "additionalProperties": {"type": ["number", "null"]}})},
+    {"Figures", TD_JSON({"type": "object",
+        "additionalProperties": {"type": ["number", "null"], "format": "double"}})},
     {"Info", TD_JSON({"type": "object",
         "required": ["version", "store", "threads", "cpu_level", "cpu_levels", "devices",
                      "why_no_gpu", "tenant", "access", "memory", "requests", "limits"],
@@ -185,11 +183,6 @@ void td_write_schemas(td_writer *writer)
         td_write_string(writer, td_format_name(format));
     close_enum(writer);
 
-    open_enum(writer, "OpName");
-    for (td_op_form form = {.in_session = true}; td_next_op_form(&form);)
-        td_write_string(writer, form.name);
-    close_enum(writer);
-
     open_enum(writer, "ProblemCode");
     for (td_status status = 0; status < TD_STATUS_COUNT; status++) {
         if (td_has_problem_type(status))
@@ -211,7 +204,7 @@ static const struct parameter {
      "The session's name."},
     {"tensor", "path", TD_JSON({"$ref": "#/components/schemas/Name", "examples": ["table"]}),
      "The tensor's name."},
-    {"op", "path", TD_JSON({"$ref": "#/components/schemas/OpName"}), "The op's name."},
+    {"op", "path", TD_JSON({"type": "string", "examples": ["sum"]}), "The op's name."},
 
     {"Idempotency-Key", "header", TD_JSON({"$ref": "#/components/schemas/Name"}),
      "A write that is sent again with the same key, within an hour, is applied once."},
@@ -303,7 +296,7 @@ void td_write_binary_content(td_writer *writer, unsigned formats)
 
 /* clang-format off */
 static const body requests[] = {
-    {"Tensor", "A tensor. Raw bytes need `dtype` and `shape` in the query.", "Operand", BINARY,
+    {"Tensor", "A tensor. Raw bytes need `dtype` and `shape` in the query.", "TensorLiteral", BINARY,
      TD_JSON({"dtype": "float32", "data": [[1, 2], [3, 4]]}), {"required", "true"}},
     {"File", "A safetensors file.", NULL, FILES | BYTES, NULL, {"required", "true"}},
     {"Program", "A program. A safetensors file holds its inputs, with the JSON in `__metadata__.request`.",

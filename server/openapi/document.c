@@ -28,12 +28,17 @@ void td_close_members(td_writer *writer, int count)
         td_write_close(writer, '}');
 }
 
+void td_write_target(td_writer *writer, const char *section, const char *name)
+{
+    char target[128];
+    snprintf(target, sizeof target, "#/components/%s/%s", section, name);
+    td_write_string(td_write_key(writer, "$ref"), target);
+}
+
 void td_write_reference(td_writer *writer, const char *section, const char *name)
 {
-    char target[96];
-    snprintf(target, sizeof target, "#/components/%s/%s", section, name);
     td_write_open(writer, '{');
-    td_write_string(td_write_key(writer, "$ref"), target);
+    td_write_target(writer, section, name);
     td_write_close(writer, '}');
 }
 

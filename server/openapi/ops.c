@@ -49,7 +49,7 @@ static component_name name_of(const td_op_form *form, const char *kind)
 
 /* Requests. */
 
-static void write_param(td_writer *writer, const td_param *param, bool must_be_stored)
+static const char *schema_of(const td_param *param)
 {
     static const char *const schemas[] = {
         [TD_PARAM_TENSOR] = "Operand",  [TD_PARAM_TENSORS] = "Operands",
@@ -58,18 +58,32 @@ static void write_param(td_writer *writer, const td_param *param, bool must_be_s
         [TD_PARAM_BOOL] = "Boolean",    [TD_PARAM_DTYPE] = "Dtype",
         [TD_PARAM_TEXT] = "Text",
     };
+    return param->type == TD_PARAM_INTS && param->fallback ? "Dims" : schemas[param->type];
+}
+
+/* A generated client sends every `default`, and would turn an alpha of 1 into a float. */
+static void write_default(td_writer *writer, const td_param *param)
+{
+    if (!param->fallback || strcmp(param->fallback, "null") == 0)
+        return;
+    char sentence[64];
+    snprintf(sentence, sizeof sentence, "By default, %s.", param->fallback);
+    if (param->type == TD_PARAM_NUMBER || param->type == TD_PARAM_INTS)
+        td_write_string(td_write_key(writer, "description"), sentence);
+    else
+        td_write_json(td_write_key(writer, "default"), param->fallback);
+}
+
+static void write_param(td_writer *writer, const td_param *param, bool must_be_stored)
+{
     td_open_members(writer, param->name, NULL);
     if (param->type == TD_PARAM_CHOICE) {
         td_write_string(td_write_key(writer, "type"), "string");
         td_write_strings(td_write_key(writer, "enum"), param->choices, SIZE_MAX);
     } else {
-        char target[48];
-        snprintf(target, sizeof target, "#/components/schemas/%s",
-                 must_be_stored ? "Name" : schemas[param->type]);
-        td_write_string(td_write_key(writer, "$ref"), target);
+        td_write_target(writer, "schemas", must_be_stored ? "Name" : schema_of(param));
     }
-    if (param->fallback && strcmp(param->fallback, "null") != 0)
-        td_write_json(td_write_key(writer, "default"), param->fallback);
+    write_default(writer, param);
     td_close_members(writer, 1);
 }
 

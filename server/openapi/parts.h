@@ -18,7 +18,8 @@ typedef struct td_op_form {
 __attribute__((sentinel)) void td_open_members(td_writer *writer, ...);
 void td_close_members(td_writer *writer, int count);
 
-/* A value that refers to a component, such as the "Tensor" of the "schemas". */
+/* Refer to a component, such as the "Tensor" of the "schemas": as a member, or as a whole value. */
+void td_write_target(td_writer *writer, const char *section, const char *name);
 void td_write_reference(td_writer *writer, const char *section, const char *name);
 
 /* components.c: all that does not depend on the ops. */

@@ -1,8 +1,8 @@
 // Compiled, and never run, against the installed package. Each expected error must occur.
-import { Client, Descriptor, NotFoundError, Tensor } from "tensord";
+import { Client, Descriptor, NotFoundError, Stored, Tensor } from "tensord";
 
 const session = await new Client("http://127.0.0.1:8080", { token: "secret" }).session("demo");
-const x = session.tensor("x");
+const x: Stored = session.tensor("x");
 
 const total: Tensor = await x.sub(Float32Array.of(1)).square().sum(0, { keepdim: true }).get();
 const { values, indices } = await x.topk(3, { largest: false }).get();
@@ -12,6 +12,9 @@ const changed: Descriptor = await x.index_add_(0, [1n], 1);
 const shapes: number[][] = [total, values, indices, largest, where, range, changed].map(
   (each) => each.shape,
 );
+
+const first: number = new Tensor(Float32Array.of(1)).data[0];
+const best: Tensor = (await session.run(session.randn(3, 4, { seed: first }).topk(1))).indices;
 
 const program = session.program();
 program.tensor("x").add_(program.randint(10, [3]));
@@ -23,6 +26,8 @@ x.summ();
 x.sum({ axis: 0 });
 // @ts-expect-error: or dtype
 x.cast("float8");
+// @ts-expect-error: PyTorch has a shape in this place
+x.layer_norm([3]);
 // @ts-expect-error: k is required
 x.topk();
 // @ts-expect-error: with no dim there is one result

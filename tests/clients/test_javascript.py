@@ -8,8 +8,11 @@ import pytest
 
 
 @pytest.mark.parametrize("name", ["tensor", "expressions", "transport"])
-def test_under_node(server, proxy, name):
-    urls = {"SERVER_URL": server.url, "PROXY_URL": proxy.url}
+def test_under_node(server, proxy, secure, name):
+    url, certificate, token = secure
+    urls = {"SERVER_URL": server.url, "PROXY_URL": proxy.url, "SECURE_URL": url, "TOKEN": token}
+    if name == "tensor":  # the others find it untrusted
+        urls["NODE_EXTRA_CA_CERTS"] = str(certificate)
     command = ["node", Path(__file__).with_name("js") / f"{name}.mjs"]
     ran = subprocess.run(
         command, env=os.environ | urls, capture_output=True, text=True, check=False

@@ -153,6 +153,8 @@ def test_a_program_keeps_its_order_and_is_atomic(shop):
     assert [a.tolist() for a in program.run(before, program["copy"])] == [[0, 0], [10, 10]]
     assert program.stored["hits"] == shop.describe("hits")
 
+    program = shop.program()
+    program["hits"] += 1
     program["hits"].index_fill_(0, [2], 5)
     with pytest.raises(tensord.InvalidRequestError, match=r"^index_fill_: index\[0\] is 2") as seen:
         program.run()
@@ -161,14 +163,58 @@ def test_a_program_keeps_its_order_and_is_atomic(shop):
 
 
 def test_conditions(shop):
-    version = shop.put("x", 1).version
-    program = shop.program()
-    program.require("x", version)
-    program.require("lock", None)
-    program["x"] = 2
-    program.run()
-    with pytest.raises(tensord.PreconditionFailedError):
+    def replace(version):
+        program = shop.program()
+        program.require("x", version)
+        program.require("lock", None)
+        program["x"] = 2
         program.run()
+
+    version = shop.put("x", 1).version
+    replace(version)
+    with pytest.raises(tensord.PreconditionFailedError):
+        replace(version)
+
+
+def test_a_program_runs_once(shop):
+    shop["x"] = 0
+    program = shop.program()
+    program["x"] += 1
+    program.run()
+    for again in (program.run, program["x"].neg_):
+        with pytest.raises(TypeError, match="make another"):
+            again()
+    assert shop["x"].item() == 1
+
+
+def test_local_data_is_taken_as_it_is_at_the_call(shop):
+    shop["hits"] = [0, 0, 0]
+    program, buffer, index = shop.program(), np.zeros(2), [0]
+    for number in range(3):
+        buffer[:] = index[0] = number
+        program[f"k{number}"] = buffer
+        program["hits"].index_add_(0, index, buffer[:1].astype(int) + 1)
+    *kept, hits = program.run(*(program[name] for name in ("k0", "k1", "k2", "hits")))
+    assert_same(kept, np.repeat([[0.0], [1], [2]], 2, axis=1))
+    assert hits.tolist() == [1, 2, 3]
+
+
+def test_pytorchs_positional_calls_mean_the_same_or_are_refused(remote):
+    assert remote.randn(3, 4).numpy().shape == (3, 4)
+    x = remote.arange(6.0).reshape(2, 3)
+    assert x.permute(1, 0).numpy().shape == (3, 2)
+    assert x.topk(1, 1, True, False).values.tolist() == [[2], [5]]
+    for call in (lambda: x.layer_norm([3]), lambda: remote.randn([3], 4)):
+        with pytest.raises(TypeError):
+            call()
+
+
+def test_large_integers_in_a_list_stay_exact(shop):
+    shop["x"] = [[2**63 + 1, 5]]
+    assert_same(shop["x"].numpy(), np.array([[2**63 + 1, 5]], np.uint64))
+    assert shop.put("x", [2**63, 0.5]).dtype == "float64"
+    with pytest.raises(ValueError, match="64-bit"):
+        shop["x"] = [2**63 + 1, -5]
 
 
 def test_rename_append_and_delete(shop):
@@ -194,6 +240,9 @@ def test_expressions_stay_where_they_belong(remote, shop):
         lambda: shop["x"].add([shop["x"]]).numpy(),
         lambda: bool(shop["x"] == 1),
         lambda: list(shop["x"]),
+        lambda: np.nonzero(shop["x"]),
+        lambda: shop.put("y", shop["x"].sort()),
+        lambda: shop["NaN"],
     ):
         with pytest.raises(TypeError):
             misuse()

@@ -3,6 +3,7 @@
 import os
 import pickle
 import socket
+import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,17 +26,19 @@ def pauses(monkeypatch):
 def counter_through(proxy, shop, pauses):
     shop["count"] = 0
 
-    def connect(plan, **options):
-        return tensord.Client(f"{proxy.url}/{plan}", **options).existing_session(shop.name)["count"]
+    return lambda plan, **options: through(proxy, plan, shop, **options)["count"]
 
-    return connect
+
+def through(proxy, plan, session, **options):
+    return tensord.Client(f"{proxy.url}/{plan}", **options).existing_session(session.name)
 
 
 def test_sessions(remote):
     name = "a/b?c#d é"
     assert remote.session(name, ttl_seconds=500).info().ttl_seconds == 500
     assert remote.session(name).info().ttl_seconds == 500
-    assert remote.session(name, ttl_seconds=None).info() in remote.sessions()
+    assert remote.session(name, ttl_seconds=None).info().ttl_seconds is None
+    assert remote.session(name).info() in remote.sessions()
     with pytest.raises(tensord.ConflictError):
         remote.session(name, durable=not remote.session(name).info().durable)
     remote.delete_session(name)
@@ -133,6 +136,7 @@ def test_a_retried_write_is_applied_once(proxy, shop, counter_through, pauses, p
         ("lose,lose", tensord.OutcomeUnknownError, 1),
         ("lose,busy", tensord.OutcomeUnknownError, 1),
         ("gateway,denied", tensord.OutcomeUnknownError, 1),
+        ("lose,keyless", tensord.OutcomeUnknownError, 1),
         ("keyless,lose", tensord.OutcomeUnknownError, 1),
     ],
 )
@@ -145,10 +149,66 @@ def test_an_error_never_denies_a_write_that_happened(shop, counter_through, plan
 def test_an_unknown_outcome_is_settled_by_its_key(proxy, shop, counter_through):
     with pytest.raises(tensord.OutcomeUnknownError) as seen:
         counter_through("lose", retries=0).add_(1)
-    again = shop.program()
+    again = shop.program(idempotency_key=seen.value.idempotency_key)
     again["count"].add_(1)
-    again.run(idempotency_key=seen.value.idempotency_key)
+    again.run()
     assert shop["count"].item() == 1
+
+
+@pytest.mark.parametrize(
+    ("plan", "errors"), [("lose", 1), ("lose,busy", 2), ("keyless,lose", 3)], ids=str
+)
+def test_a_program_may_be_run_again_until_it_is_settled(proxy, shop, plan, errors):
+    shop["count"] = 0
+    program = through(proxy, plan, shop, retries=0).program()
+    program["count"] += 1
+    for _ in range(errors):
+        with pytest.raises(tensord.OutcomeUnknownError):
+            program.run()
+    if "keyless" not in plan:
+        program.run()
+    assert shop["count"].item() == 1
+
+
+def test_a_refusal_after_a_lost_one_is_the_answer(counter_through):
+    with pytest.raises(tensord.InvalidRequestError):
+        counter_through("lose").add_(0.5)
+
+
+def test_data_that_changes_between_attempts(proxy, shop, monkeypatch):
+    array = np.zeros(3)
+    monkeypatch.setattr("tensord._transport._pause", lambda *_: array.fill(1) or 0)
+    with pytest.raises(tensord.AlreadyAppliedError):
+        through(proxy, "lose", shop).put("x", array)
+    assert shop["x"].tolist() == [0, 0, 0]
+
+
+def test_an_import_is_a_write_and_waits_as_it_is_told(proxy, shop, pauses, tmp_path):
+    safetensors.numpy.save_file({"x": np.ones(1)}, tmp_path / "file")
+    through(proxy, "wait", shop).import_file(tmp_path / "file")
+    assert pauses == [3]
+    assert all(request["key"] for request in proxy.seen["wait"])
+
+
+def test_a_callbacks_error_is_not_the_networks(shop):
+    def report(done, total):
+        raise BrokenPipeError
+
+    with pytest.raises(RuntimeError, match="callback"):
+        shop.put("x", np.ones(10), on_upload=report)
+
+
+def test_the_device_is_asked_for(server):
+    with pytest.raises(tensord.InvalidRequestError, match="cuda:9"):
+        tensord.Client(server.url, device="cuda:9").eye(1).numpy()
+
+
+def test_https(secure, pauses):
+    url, certificate, token = secure
+    with pytest.raises(tensord.UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
+        tensord.Client(url, token=token).session()
+    trust = ssl.create_default_context(cafile=certificate)
+    assert tensord.Client(url, token=token, ssl_context=trust).session().tensors() == []
 
 
 def test_a_write_goes_on_when_there_is_no_room_for_its_key(proxy, shop, counter_through):
@@ -169,5 +229,6 @@ def test_a_server_that_is_away(pauses):
         with pytest.raises(tensord.UnavailableError, match=f"{url}: .*refused"):
             tensord.Client(url).session("x")
     assert len(pauses) == 4
-    with pytest.raises(ValueError, match="http://"):
-        tensord.Client("localhost:8080")
+    for url, hint in [("localhost:8080", "http://"), ("http://me:secret@localhost", "token")]:
+        with pytest.raises(ValueError, match=hint):
+            tensord.Client(url)

@@ -15,6 +15,7 @@ from tests.support.client import Client
 
 REFUSALS = {
     "busy": {"status": 503, "code": "overloaded"},
+    "wait": {"status": 503, "code": "overloaded", "Retry-After": "3"},
     "denied": {"status": 401, "code": "unauthorized"},
     "keyless": {"status": 413, "code": "limit_exceeded", "param": "Idempotency-Key"},
 }
@@ -48,7 +49,10 @@ class Relay(BaseHTTPRequestHandler):
 
     def refuse(self, problem):
         body = json.dumps(problem | {"detail": "refused by the proxy"}).encode()
-        self.reply(problem["status"], {"Content-Type": "application/problem+json"}, body)
+        headers = {"Content-Type": "application/problem+json"}
+        self.reply(
+            problem["status"], headers | {"Retry-After": problem.get("Retry-After", 0)}, body
+        )
 
     def reply(self, status, headers, body, end=None):
         self.send_response_only(status)

@@ -2,17 +2,24 @@
 
 import { compile } from "./compile.js";
 import { TensordError } from "./errors.js";
-import { isExpression, Scope, Step } from "./expression.js";
+import { Expression, isExpression, Scope, Step } from "./expression.js";
+import { isPlainObject } from "./json.js";
 import { MEDIA_TYPE, unpack } from "./safetensors.js";
-import { Stored } from "./stored.js";
-import { DTYPES } from "./tensor.js";
+import { checkedName, Stored } from "./stored.js";
+import { DTYPES, Tensor } from "./tensor.js";
+import { Ticket } from "./ticket.js";
 import { parseJson, segment, Transport } from "./transport.js";
 
-/** @typedef {import("./expression.js").Expression} Expression */
 /** @typedef {import("./expression.js").Operand} Operand */
 /** @typedef {import("./tensor.js").Dtype} Dtype */
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
-/** @typedef {Expression | readonly Expression[] | [] | Record<string, Expression>} Wanted */
+/** @typedef {import("./transport.js").WriteOptions} WriteOptions */
+/** @typedef {{ dtype?: Dtype, shape?: readonly number[] }} Conversion */
+
+/**
+ * @typedef {Expression | readonly Expression[] | [] | Record<string, Expression>
+ *   | { get(): Promise<object> }} Wanted
+ */
 
 /**
  * @typedef {object} Descriptor
@@ -39,7 +46,7 @@ import { parseJson, segment, Transport } from "./transport.js";
  * Runs one request, and gives its results in the form in which they were asked for.
  * @param {Scope & { _transport: Transport, _runPath: string }} scope
  * @param {{ wanted?: Wanted, writes?: Step[], conditions?: Map<string, string | null> }} work
- * @param {CallOptions} [options]
+ * @param {WriteOptions & { ticket?: Ticket }} [options]
  * @returns {Promise<{ results: any, stored: Record<string, Descriptor> }>}
  */
 async function execute(scope, { wanted = [], writes = [], conditions = new Map() }, options) {
@@ -52,7 +59,8 @@ async function execute(scope, { wanted = [], writes = [], conditions = new Map()
   const reply = await scope._transport.request("POST", scope._runPath, contents).catch((error) => {
     if (error instanceof TensordError && error.step !== undefined) {
       error.op = steps[error.step].op;
-      error.message = `${error.op}: ${error.message}`;
+      if (!error.message.startsWith(`${error.op.replace(/_$/, "")} `))
+        error.message = `${error.op}: ${error.message}`;
     }
     throw error;
   });
@@ -66,11 +74,16 @@ async function execute(scope, { wanted = [], writes = [], conditions = new Map()
   return { results: Object.fromEntries(entries), stored };
 }
 
-/** @type {(scope: Scope, name: string, value: Operand, dtype?: Dtype) => Step} */
-function storing(scope, name, value, dtype) {
-  if (typeof name !== "string") throw new TypeError(`a name is a string, but got ${name}`);
-  const input = isExpression(value) ? value : scope.literal(value);
-  return new Step("clone", { input: dtype ? input.cast(dtype, true) : input, out: name }, 0);
+const PUT_OPTIONS = ["dtype", "shape", "signal", "onUpload", "onDownload", "idempotencyKey"];
+
+/** @type {(name: string, value: Expression, options?: Conversion) => Step} */
+function storing(name, value, options = {}) {
+  if (!isPlainObject(options) || Object.keys(options).some((key) => !PUT_OPTIONS.includes(key)))
+    throw new TypeError(`put() takes an object of options, which are ${PUT_OPTIONS.join(", ")}`);
+  const { dtype, shape } = /** @type {Conversion} */ (options);
+  const shaped = shape ? value.reshape(shape) : value;
+  const input = dtype ? shaped.cast(dtype, true) : shaped;
+  return new Step("clone", { input, out: checkedName(name) }, 0);
 }
 
 /** @type {(transport: Transport, path: string, key: string) => Promise<any[]>} */
@@ -169,7 +182,7 @@ export class Client extends Runner {
    * Any route of the HTTP API, with this client's token, retries and errors.
    * @param {string} method
    * @param {string} path
-   * @param {import("./transport.js").Contents & CallOptions} [options]
+   * @param {import("./transport.js").Contents & WriteOptions} [options]
    */
   request(method, path, options) {
     return this._transport.request(method, path, options);
@@ -192,20 +205,22 @@ export class Session extends Runner {
 
   /**
    * @param {string} name
-   * @returns {Stored<Promise<Descriptor>, Promise<unknown>>}
+   * @returns {Stored}
    */
   tensor(name) {
     return new Stored(this, name);
   }
 
   /**
-   * Stores data, or the result of an expression, converted to `dtype` if that is given.
+   * Stores data, or the result of an expression, in the `dtype` and `shape` if those are given.
    * @param {string} name
    * @param {Operand} value
-   * @param {CallOptions & { dtype?: Dtype }} [options]
+   * @param {WriteOptions & Conversion} [options]
    */
   async put(name, value, options) {
-    const writes = [storing(this, name, value, options?.dtype)];
+    // Unlike a literal it needs no copy, since it is packed at once.
+    const input = isExpression(value) ? value : new Expression(this, Tensor.from(value));
+    const writes = [storing(name, input, options)];
     return (await execute(this, { writes }, options)).stored[name];
   }
 
@@ -213,7 +228,7 @@ export class Session extends Runner {
    * Stores the tensor in an npy, JSON or safetensors file.
    * @param {string} name
    * @param {Blob | ArrayBufferView} file
-   * @param {CallOptions} [options]
+   * @param {WriteOptions} [options]
    * @returns {Promise<Descriptor>}
    */
   async putFile(name, file, options) {
@@ -224,7 +239,7 @@ export class Session extends Runner {
   /**
    * Stores every tensor of a safetensors file, or none.
    * @param {Blob | ArrayBufferView} file
-   * @param {CallOptions} [options]
+   * @param {WriteOptions} [options]
    * @returns {Promise<Descriptor[]>}
    */
   async importFile(file, options) {
@@ -269,9 +284,12 @@ export class Session extends Runner {
     return parseJson(await this._transport.request("GET", this.#path));
   }
 
-  /** Gathers writes and reads that are to happen together or not at all. */
-  program() {
-    return new Program(this);
+  /**
+   * Gathers writes and reads that are to happen together or not at all.
+   * @param {{ idempotencyKey?: string }} [options]
+   */
+  program(options) {
+    return new Program(this, new Ticket(options?.idempotencyKey));
   }
 
   /** @param {Step} step */
@@ -291,13 +309,20 @@ export class Program extends Scope {
   #writes = [];
   /** @type {Map<string, string | null>} */
   #conditions = new Map();
+  #ticket;
+  #wasSent = false;
+  #hasRun = false;
 
-  /** @param {Session} session */
-  constructor(session) {
+  /**
+   * @param {Session} session
+   * @param {Ticket} ticket
+   */
+  constructor(session, ticket) {
     super([...session._place, Symbol()]);
     this._transport = session._transport;
     this._runPath = session._runPath;
-    /** @type {Record<string, Descriptor>} What the last run wrote. */
+    this.#ticket = ticket;
+    /** @type {Record<string, Descriptor>} What it wrote, once it has run. */
     this.stored = {};
   }
 
@@ -312,10 +337,10 @@ export class Program extends Scope {
   /**
    * @param {string} name
    * @param {Operand} value
-   * @param {{ dtype?: Dtype }} [options]
+   * @param {Conversion} [options]
    */
   put(name, value, options) {
-    this._write(storing(this, name, value, options?.dtype));
+    this._write(storing(name, isExpression(value) ? value : this.literal(value), options));
   }
 
   /**
@@ -325,25 +350,38 @@ export class Program extends Scope {
    */
   require(name, version) {
     if (version === undefined) throw new TypeError("require() takes a version, or null");
+    this.#checkUnsent();
     this.#conditions.set(name, version);
   }
 
   /**
-   * Applies the writes, and computes an expression, or an array or an object of them.
+   * Applies the writes, and computes an expression, or an array or an object of them. After an
+   * error, it is safe to repeat.
    * @template {Wanted} [T=[]]
    * @param {T} [wanted]
    * @param {CallOptions} [options]
    * @returns {Promise<import("./expression.js").Values<T>>}
    */
   async run(wanted, options) {
+    if (this.#hasRun) throw new TypeError("this program has run; make another");
+    if (options && "idempotencyKey" in options)
+      throw new TypeError("give the key to session.program(), and not to run()");
+    this.#wasSent = true;
     const work = { wanted, writes: this.#writes, conditions: this.#conditions };
-    const { results, stored } = await execute(this, work, options);
+    const { results, stored } = await execute(this, work, { ...options, ticket: this.#ticket });
+    this.#hasRun = true;
     this.stored = stored;
     return results;
   }
 
   /** @param {Step} step */
   _write(step) {
+    this.#checkUnsent();
     this.#writes.push(step);
+  }
+
+  #checkUnsent() {
+    if (this.#wasSent)
+      throw new TypeError("this program was sent already, so cannot be changed; make another");
   }
 }

@@ -1,26 +1,11 @@
 /** Turns expressions and writes into the body of one request. */
 
 import { isExpression, Operands, Step } from "./expression.js";
+import { toJson } from "./json.js";
 import { pack } from "./safetensors.js";
-import { isList, Tensor } from "./tensor.js";
+import { Tensor } from "./tensor.js";
 
 /** @typedef {import("./expression.js").Expression} Expression */
-
-/**
- * JSON.stringify refuses a BigInt, writes NaN as null, and pads a large float with zeros, which
- * would read as another integer.
- * @type {(value: unknown) => string}
- */
-function toJson(value) {
-  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
-    return value.toExponential();
-  if (typeof value === "number" || typeof value === "bigint") return String(value);
-  if (isList(value)) return `[${Array.from(/** @type {unknown[]} */ (value), toJson)}]`;
-  if (isExpression(value) || value instanceof Tensor)
-    throw new TypeError("a tensor stands where only plain numbers can; stack() joins tensors");
-  if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
-  return `{${Object.entries(value).map(([key, item]) => `${toJson(key)}:${toJson(item)}`)}}`;
-}
 
 /** Every step that is needed, in order, and every expression that is read. */
 function survey(/** @type {Expression[]} */ wanted, /** @type {Step[]} */ writes) {

@@ -39,7 +39,7 @@ export class LimitExceededError extends TensordError {}
 export class DeadlineExceededError extends TensordError {}
 /** The server could not be reached, or could not serve, in any of the attempts. */
 export class UnavailableError extends TensordError {}
-/** The write happened, but its reply was lost and was too large for the server to keep. */
+/** The write happened, but its reply was lost and cannot be had again. */
 export class AlreadyAppliedError extends TensordError {}
 
 /** The write happened wholly or not at all. Send it again with `idempotencyKey` to make sure. */

@@ -14,7 +14,7 @@
 
 /** @typedef {{ status: number, headers: Headers, body: ArrayBuffer }} Reply */
 
-const PIECE_BYTES = 1 << 20;
+export const PIECE_BYTES = 1 << 20;
 
 // Node copies a whole Blob before it sends any, where a browser reads one as it goes.
 const IN_NODE = "process" in globalThis && typeof XMLHttpRequest === "undefined";

@@ -1,7 +1,8 @@
 /** Formulas over tensors. Building one sends nothing. */
 
+import { isPlainObject, Json } from "./json.js";
 import { Makers, Methods } from "./ops.js";
-import { isList, isTypedArray, Tensor } from "./tensor.js";
+import { DTYPES, isTypedArray, Tensor } from "./tensor.js";
 
 /** @typedef {Expression | Tensor | import("./tensor.js").Elements} Operand */
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
@@ -14,13 +15,16 @@ import { isList, isTypedArray, Tensor } from "./tensor.js";
  * @property {string[]} [results] Their labels, if there are several.
  * @property {boolean} [resultsNeedDim]
  * @property {number} [leading] So many parameters come first, of which only the first is optional.
+ * @property {boolean} [variadic] The first is a list of integers, which may be spread out.
+ * @property {number} [byName] So many come last, and cannot be given by position.
  */
 
 /**
  * What `run` gives for an expression, or for an array or an object of them.
  * @template T
  * @typedef {T extends Expression ? Tensor
- *   : { [K in keyof T]: T[K] extends Expression ? Tensor : T[K] }} Values
+ *   : T extends readonly unknown[] ? { [K in keyof T]: Tensor }
+ *   : { [K in keyof T as T[K] extends Expression ? K : never]: Tensor }} Values
  */
 
 let stepsMade = 0;
@@ -58,7 +62,7 @@ export class Operands {
 /** @type {(value: unknown) => value is Expression} */
 export const isExpression = (value) => value instanceof Expression;
 
-/** A tensor that is yet to be computed. Each run reads its operands afresh. */
+/** A tensor that is yet to be computed. Each run reads its stored tensors afresh. */
 export class Expression extends Methods {
   /**
    * @param {Scope} scope
@@ -96,20 +100,18 @@ export class Expression extends Methods {
   }
 }
 
-/** @type {(value: unknown) => value is Record<string, unknown>} */
-const isOptions = (value) =>
-  typeof value === "object" &&
-  value !== null &&
-  !(isList(value) || isExpression(value) || value instanceof Tensor);
-
 /** Arguments are given in order, and then by name in an object. */
 function nameArguments(/** @type {Signature} */ signature, /** @type {unknown[]} */ args) {
   const names = Object.keys(signature.params);
   const last = args[args.length - 1];
-  const options = isOptions(last) ? last : {};
-  const values = args.slice(0, options === last ? -1 : args.length);
+  const options = isPlainObject(last) ? last : {};
+  let values = args.slice(0, options === last ? -1 : args.length);
+  if (signature.variadic && values.length > 1 && values.every(Number.isInteger)) values = [values];
+
   const usage = `${signature.op}(${names.join(", ")})`;
-  if (values.length > names.length) throw new TypeError(`${usage} got ${values.length} arguments`);
+  const most = names.length - (signature.byName ?? 0);
+  if (values.length > most)
+    throw new TypeError(`${usage} takes ${most} in order, but got ${values.length} arguments`);
 
   // As with Python's range, too few arguments leave out the first.
   const unnamed = names.slice(0, signature.leading ?? 0).filter((name) => !(name in options));
@@ -134,11 +136,15 @@ export class Scope extends Makers {
   }
 
   /**
-   * Data in this process, to call ops on.
+   * A copy of data in this process, to call ops on.
    * @param {Tensor | import("./tensor.js").Elements} elements
    */
   literal(elements) {
-    return new Expression(this, Tensor.from(elements));
+    const { data, shape, dtype } = Tensor.from(elements);
+    const isShared = elements instanceof Tensor || isTypedArray(elements);
+    // A Node Buffer's own slice() copies nothing.
+    const copy = isShared ? new DTYPES[dtype].array(/** @type {any} */ (data)) : data;
+    return new Expression(this, new Tensor(copy, shape, dtype));
   }
 
   /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
@@ -167,7 +173,8 @@ export class Scope extends Makers {
       throw new TypeError(`"${value}" is no tensor; a stored one is session.tensor("${value}")`);
     const isBinary = value instanceof Tensor || isTypedArray(value);
     const hasTypedRows = Array.isArray(value) && isTypedArray(value[0]);
-    return isBinary || hasTypedRows ? this.literal(value) : value;
+    if (isBinary || hasTypedRows) return this.literal(value);
+    return isExpression(value) ? value : new Json(value);
   }
 
   /** @type {(signature: Signature, args: unknown[]) => Record<string, unknown>} */
@@ -176,7 +183,8 @@ export class Scope extends Makers {
     const bound = given.map(([name, value]) => {
       const type = signature.params[name];
       if (type === "tensor") return [name, this.#operand(value)];
-      if (type !== "tensors" && type !== "indices") return [name, value];
+      if (type === "text") return [name, value];
+      if (type !== "tensors" && type !== "indices") return [name, new Json(value)];
       if (!Array.isArray(value)) throw new TypeError(`${signature.op} takes an array as ${name}`);
       return [name, new Operands(value.map((item) => this.#operand(item)))];
     });

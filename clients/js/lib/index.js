@@ -21,3 +21,4 @@ export { Tensor } from "./tensor.js";
 /** @typedef {import("./expression.js").Operand} Operand */
 /** @typedef {import("./tensor.js").Dtype} Dtype */
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
+/** @typedef {import("./transport.js").WriteOptions} WriteOptions */

@@ -84,7 +84,7 @@ export class Methods {
   /** Divides by the p-norm along a dim, or by eps if that is larger. */
   normalize: { (options?: { p?: number | bigint; dim?: number | readonly number[]; eps?: number | bigint }): Expression; (p: number | bigint, options?: { dim?: number | readonly number[]; eps?: number | bigint }): Expression; (p: number | bigint, dim: number | readonly number[], options?: { eps?: number | bigint }): Expression; (p: number | bigint, dim: number | readonly number[], eps: number | bigint): Expression };
   /** Standardises over the last dim, then scales and shifts. */
-  layer_norm: { (options?: { weight?: Operand; bias?: Operand; eps?: number | bigint }): Expression; (weight: Operand, options?: { bias?: Operand; eps?: number | bigint }): Expression; (weight: Operand, bias: Operand, options?: { eps?: number | bigint }): Expression; (weight: Operand, bias: Operand, eps: number | bigint): Expression };
+  layer_norm: { (options?: { weight?: Operand; bias?: Operand; eps?: number | bigint }): Expression };
   /** The logarithm of the sum of exponentials, with no overflow. */
   logsumexp: { (options?: { dim?: number | readonly number[]; keepdim?: boolean }): Expression; (dim: number | readonly number[], options?: { keepdim?: boolean }): Expression; (dim: number | readonly number[], keepdim: boolean): Expression };
   /** Exponentials scaled to sum to 1 along a dim. */
@@ -102,7 +102,7 @@ export class Methods {
   /** The indices that sort gives. */
   argsort: { (options?: { dim?: number | bigint; descending?: boolean; stable?: boolean }): Expression; (dim: number | bigint, options?: { descending?: boolean; stable?: boolean }): Expression; (dim: number | bigint, descending: boolean, options?: { stable?: boolean }): Expression; (dim: number | bigint, descending: boolean, stable: boolean): Expression };
   /** The k largest or smallest along a dim, in order; a mask filters a vector. */
-  topk: { (options: { k: number | bigint; dim?: number | bigint; largest?: boolean; mask?: Operand; sorted?: boolean }): ValuesIndices; (k: number | bigint, options?: { dim?: number | bigint; largest?: boolean; mask?: Operand; sorted?: boolean }): ValuesIndices; (k: number | bigint, dim: number | bigint, options?: { largest?: boolean; mask?: Operand; sorted?: boolean }): ValuesIndices; (k: number | bigint, dim: number | bigint, largest: boolean, options?: { mask?: Operand; sorted?: boolean }): ValuesIndices; (k: number | bigint, dim: number | bigint, largest: boolean, mask: Operand, options?: { sorted?: boolean }): ValuesIndices; (k: number | bigint, dim: number | bigint, largest: boolean, mask: Operand, sorted: boolean): ValuesIndices };
+  topk: { (options: { k: number | bigint; dim?: number | bigint; largest?: boolean; sorted?: boolean; mask?: Operand }): ValuesIndices; (k: number | bigint, options?: { dim?: number | bigint; largest?: boolean; sorted?: boolean; mask?: Operand }): ValuesIndices; (k: number | bigint, dim: number | bigint, options?: { largest?: boolean; sorted?: boolean; mask?: Operand }): ValuesIndices; (k: number | bigint, dim: number | bigint, largest: boolean, options?: { sorted?: boolean; mask?: Operand }): ValuesIndices; (k: number | bigint, dim: number | bigint, largest: boolean, sorted: boolean, options?: { mask?: Operand }): ValuesIndices; (k: number | bigint, dim: number | bigint, largest: boolean, sorted: boolean, mask: Operand): ValuesIndices };
   /** Quantiles along a dim; a vector q adds a first dim. */
   quantile: { (options: { q: Operand; dim?: number | bigint; keepdim?: boolean; interpolation?: "linear" | "lower" | "higher" | "midpoint" | "nearest" }): Expression; (q: Operand, options?: { dim?: number | bigint; keepdim?: boolean; interpolation?: "linear" | "lower" | "higher" | "midpoint" | "nearest" }): Expression; (q: Operand, dim: number | bigint, options?: { keepdim?: boolean; interpolation?: "linear" | "lower" | "higher" | "midpoint" | "nearest" }): Expression; (q: Operand, dim: number | bigint, keepdim: boolean, options?: { interpolation?: "linear" | "lower" | "higher" | "midpoint" | "nearest" }): Expression; (q: Operand, dim: number | bigint, keepdim: boolean, interpolation: "linear" | "lower" | "higher" | "midpoint" | "nearest"): Expression };
   /** The distinct elements in order, where each input went, and their counts. */
@@ -248,7 +248,7 @@ export class Methods {
   /** The coordinates of the non-zero elements, one row each. */
   nonzero: { (): Expression };
   /** The same elements in another shape; one dim may be −1. */
-  reshape: { (options: { shape: number | readonly number[] }): Expression; (shape: number | readonly number[]): Expression };
+  reshape: { (options: { shape: number | readonly number[] }): Expression; (shape: number | readonly number[]): Expression; (...sizes: number[]): Expression };
   /** Converts to a dtype; with exact, refuses values that it cannot hold. */
   cast: { (options: { dtype: Dtype; exact?: boolean }): Expression; (dtype: Dtype, options?: { exact?: boolean }): Expression; (dtype: Dtype, exact: boolean): Expression };
   /** The input as it is. Storing it copies nothing until one of them changes. */
@@ -260,9 +260,9 @@ export class Methods {
   /** Swaps two dims. */
   transpose: { (options: { dim0: number | bigint; dim1: number | bigint }): Expression; (dim0: number | bigint, options: { dim1: number | bigint }): Expression; (dim0: number | bigint, dim1: number | bigint): Expression };
   /** Puts the dims in another order. */
-  permute: { (options: { dims: number | readonly number[] }): Expression; (dims: number | readonly number[]): Expression };
+  permute: { (options: { dims: number | readonly number[] }): Expression; (dims: number | readonly number[]): Expression; (...sizes: number[]): Expression };
   /** Reverses along dims. */
-  flip: { (options: { dims: number | readonly number[] }): Expression; (dims: number | readonly number[]): Expression };
+  flip: { (options: { dims: number | readonly number[] }): Expression; (dims: number | readonly number[]): Expression; (...sizes: number[]): Expression };
   /** Removes dims of size 1. */
   squeeze: { (options?: { dim?: number | readonly number[] }): Expression; (dim: number | readonly number[]): Expression };
   /** Inserts a dim of size 1. */
@@ -270,7 +270,7 @@ export class Methods {
   /** Merges a range of dims. */
   flatten: { (options?: { start_dim?: number | bigint; end_dim?: number | bigint }): Expression; (start_dim: number | bigint, options?: { end_dim?: number | bigint }): Expression; (start_dim: number | bigint, end_dim: number | bigint): Expression };
   /** Broadcasts to a shape; −1 keeps a dim. */
-  expand: { (options: { shape: number | readonly number[] }): Expression; (shape: number | readonly number[]): Expression };
+  expand: { (options: { shape: number | readonly number[] }): Expression; (shape: number | readonly number[]): Expression; (...sizes: number[]): Expression };
   /** The matrix product; leading dims are batches, and broadcast. */
   matmul: { (options: { other: Operand }): Expression; (other: Operand): Expression };
   /** The dot product of two vectors. */
@@ -293,9 +293,9 @@ export class Makers {
   /** input where the condition holds, and other elsewhere. */
   where: { (options: { condition: Operand; input: Operand; other: Operand }): Expression; (condition: Operand, options: { input: Operand; other: Operand }): Expression; (condition: Operand, input: Operand, options: { other: Operand }): Expression; (condition: Operand, input: Operand, other: Operand): Expression };
   /** A tensor of zeros. */
-  zeros: { (options: { shape: number | readonly number[]; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { dtype?: Dtype }): Expression; (shape: number | readonly number[], dtype: Dtype): Expression };
+  zeros: { (options: { shape: number | readonly number[]; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { dtype?: Dtype }): Expression; (shape: number | readonly number[], dtype: Dtype): Expression; (...sizes: number[]): Expression; (...args: [...number[], { dtype?: Dtype }]): Expression };
   /** A tensor of ones. */
-  ones: { (options: { shape: number | readonly number[]; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { dtype?: Dtype }): Expression; (shape: number | readonly number[], dtype: Dtype): Expression };
+  ones: { (options: { shape: number | readonly number[]; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { dtype?: Dtype }): Expression; (shape: number | readonly number[], dtype: Dtype): Expression; (...sizes: number[]): Expression; (...args: [...number[], { dtype?: Dtype }]): Expression };
   /** A tensor of one value. */
   full: { (options: { shape: number | readonly number[]; value: Operand; dtype?: Dtype }): Expression; (shape: number | readonly number[], options: { value: Operand; dtype?: Dtype }): Expression; (shape: number | readonly number[], value: Operand, options?: { dtype?: Dtype }): Expression; (shape: number | readonly number[], value: Operand, dtype: Dtype): Expression };
   /** An n × m matrix with ones on its diagonal; m is n by default. */
@@ -307,13 +307,13 @@ export class Makers {
   /** Evenly spaced values from start to end, with both. */
   linspace: { (options: { start: number | bigint; end: number | bigint; steps: number | bigint; dtype?: Dtype }): Expression; (start: number | bigint, options: { end: number | bigint; steps: number | bigint; dtype?: Dtype }): Expression; (start: number | bigint, end: number | bigint, options: { steps: number | bigint; dtype?: Dtype }): Expression; (start: number | bigint, end: number | bigint, steps: number | bigint, options?: { dtype?: Dtype }): Expression; (start: number | bigint, end: number | bigint, steps: number | bigint, dtype: Dtype): Expression };
   /** Uniform floats in [0, 1). */
-  rand: { (options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (shape: number | readonly number[], seed: number | bigint, options?: { dtype?: Dtype }): Expression; (shape: number | readonly number[], seed: number | bigint, dtype: Dtype): Expression };
+  rand: { (options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (...sizes: number[]): Expression; (...args: [...number[], { seed?: number | bigint; dtype?: Dtype }]): Expression };
   /** Standard normal floats. */
-  randn: { (options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (shape: number | readonly number[], seed: number | bigint, options?: { dtype?: Dtype }): Expression; (shape: number | readonly number[], seed: number | bigint, dtype: Dtype): Expression };
+  randn: { (options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (...sizes: number[]): Expression; (...args: [...number[], { seed?: number | bigint; dtype?: Dtype }]): Expression };
   /** Uniform integers in [low, high). */
-  randint: { (options: { low?: number | bigint; high: number | bigint; shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (low: number | bigint, options: { high: number | bigint; shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (low: number | bigint, high: number | bigint, options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (low: number | bigint, high: number | bigint, shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (low: number | bigint, high: number | bigint, shape: number | readonly number[], seed: number | bigint, options?: { dtype?: Dtype }): Expression; (low: number | bigint, high: number | bigint, shape: number | readonly number[], seed: number | bigint, dtype: Dtype): Expression; (high: number | bigint, options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (high: number | bigint, shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (high: number | bigint, shape: number | readonly number[], seed: number | bigint, options?: { dtype?: Dtype }): Expression; (high: number | bigint, shape: number | readonly number[], seed: number | bigint, dtype: Dtype): Expression };
+  randint: { (options: { low?: number | bigint; high: number | bigint; shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (low: number | bigint, options: { high: number | bigint; shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (low: number | bigint, high: number | bigint, options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (low: number | bigint, high: number | bigint, shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (high: number | bigint, options: { shape: number | readonly number[]; seed?: number | bigint; dtype?: Dtype }): Expression; (high: number | bigint, shape: number | readonly number[], options?: { seed?: number | bigint; dtype?: Dtype }): Expression };
   /** The integers below n, in a random order. */
-  randperm: { (options: { n: number | bigint; seed?: number | bigint; dtype?: Dtype }): Expression; (n: number | bigint, options?: { seed?: number | bigint; dtype?: Dtype }): Expression; (n: number | bigint, seed: number | bigint, options?: { dtype?: Dtype }): Expression; (n: number | bigint, seed: number | bigint, dtype: Dtype): Expression };
+  randperm: { (options: { n: number | bigint; seed?: number | bigint; dtype?: Dtype }): Expression; (n: number | bigint, options?: { seed?: number | bigint; dtype?: Dtype }): Expression };
   /** Joins tensors along a dim that they have. */
   cat: { (options: { tensors: readonly Operand[]; dim?: number | bigint }): Expression; (tensors: readonly Operand[], options?: { dim?: number | bigint }): Expression; (tensors: readonly Operand[], dim: number | bigint): Expression };
   /** Joins tensors of one shape along a new dim. */

@@ -39,7 +39,7 @@ export class Methods {
   dist(...args) { return this._call({ op: "dist", params: { other: "tensor", p: "number" } }, args); }
   renorm(...args) { return this._call({ op: "renorm", params: { p: "number", dim: "int", maxnorm: "number" } }, args); }
   normalize(...args) { return this._call({ op: "normalize", params: { p: "number", dim: "ints", eps: "number" } }, args); }
-  layer_norm(...args) { return this._call({ op: "layer_norm", params: { weight: "tensor", bias: "tensor", eps: "number" } }, args); }
+  layer_norm(...args) { return this._call({ op: "layer_norm", params: { weight: "tensor", bias: "tensor", eps: "number" }, byName: 3 }, args); }
   logsumexp(...args) { return this._call({ op: "logsumexp", params: { dim: "ints", keepdim: "bool" } }, args); }
   softmax(...args) { return this._call({ op: "softmax", params: { dim: "int", dtype: "dtype" } }, args); }
   log_softmax(...args) { return this._call({ op: "log_softmax", params: { dim: "int", dtype: "dtype" } }, args); }
@@ -48,7 +48,7 @@ export class Methods {
   kthvalue(...args) { return this._call({ op: "kthvalue", params: { k: "int", dim: "int", keepdim: "bool" }, results: ["values", "indices"] }, args); }
   sort(...args) { return this._call({ op: "sort", params: { dim: "int", descending: "bool", stable: "bool" }, results: ["values", "indices"] }, args); }
   argsort(...args) { return this._call({ op: "argsort", params: { dim: "int", descending: "bool", stable: "bool" } }, args); }
-  topk(...args) { return this._call({ op: "topk", params: { k: "int", dim: "int", largest: "bool", mask: "tensor", sorted: "bool" }, results: ["values", "indices"] }, args); }
+  topk(...args) { return this._call({ op: "topk", params: { k: "int", dim: "int", largest: "bool", sorted: "bool", mask: "tensor" }, results: ["values", "indices"] }, args); }
   quantile(...args) { return this._call({ op: "quantile", params: { q: "tensor", dim: "int", keepdim: "bool", interpolation: "choice" } }, args); }
   unique(...args) { return this._call({ op: "unique", params: {}, results: ["values", "inverse", "counts"] }, args); }
   isin(...args) { return this._call({ op: "isin", params: { other: "tensor", invert: "bool" } }, args); }
@@ -121,18 +121,18 @@ export class Methods {
   diag(...args) { return this._call({ op: "diag", params: { diagonal: "int" } }, args); }
   diag1d(...args) { return this._call({ op: "diag1d", params: {} }, args); }
   nonzero(...args) { return this._call({ op: "nonzero", params: {} }, args); }
-  reshape(...args) { return this._call({ op: "reshape", params: { shape: "ints" } }, args); }
+  reshape(...args) { return this._call({ op: "reshape", params: { shape: "ints" }, variadic: true }, args); }
   cast(...args) { return this._call({ op: "cast", params: { dtype: "dtype", exact: "bool" } }, args); }
   clone(...args) { return this._call({ op: "clone", params: {} }, args); }
   slice(...args) { return this._call({ op: "slice", params: { slice: "text" } }, args); }
   slice_put(...args) { return this._call({ op: "slice_put", params: { slice: "text", values: "tensor" } }, args); }
   transpose(...args) { return this._call({ op: "transpose", params: { dim0: "int", dim1: "int" } }, args); }
-  permute(...args) { return this._call({ op: "permute", params: { dims: "ints" } }, args); }
-  flip(...args) { return this._call({ op: "flip", params: { dims: "ints" } }, args); }
+  permute(...args) { return this._call({ op: "permute", params: { dims: "ints" }, variadic: true }, args); }
+  flip(...args) { return this._call({ op: "flip", params: { dims: "ints" }, variadic: true }, args); }
   squeeze(...args) { return this._call({ op: "squeeze", params: { dim: "ints" } }, args); }
   unsqueeze(...args) { return this._call({ op: "unsqueeze", params: { dim: "int" } }, args); }
   flatten(...args) { return this._call({ op: "flatten", params: { start_dim: "int", end_dim: "int" } }, args); }
-  expand(...args) { return this._call({ op: "expand", params: { shape: "ints" } }, args); }
+  expand(...args) { return this._call({ op: "expand", params: { shape: "ints" }, variadic: true }, args); }
   matmul(...args) { return this._call({ op: "matmul", params: { other: "tensor" } }, args); }
   dot(...args) { return this._call({ op: "dot", params: { other: "tensor" } }, args); }
   outer(...args) { return this._call({ op: "outer", params: { other: "tensor" } }, args); }
@@ -145,17 +145,17 @@ export class Methods {
 export class Makers {
   searchsorted(...args) { return this._call({ op: "searchsorted", params: { sorted_sequence: "tensor", input: "tensor", right: "bool", side: "choice" } }, args); }
   where(...args) { return this._call({ op: "where", params: { condition: "tensor", input: "tensor", other: "tensor" } }, args); }
-  zeros(...args) { return this._call({ op: "zeros", params: { shape: "ints", dtype: "dtype" } }, args); }
-  ones(...args) { return this._call({ op: "ones", params: { shape: "ints", dtype: "dtype" } }, args); }
+  zeros(...args) { return this._call({ op: "zeros", params: { shape: "ints", dtype: "dtype" }, variadic: true }, args); }
+  ones(...args) { return this._call({ op: "ones", params: { shape: "ints", dtype: "dtype" }, variadic: true }, args); }
   full(...args) { return this._call({ op: "full", params: { shape: "ints", value: "tensor", dtype: "dtype" } }, args); }
   eye(...args) { return this._call({ op: "eye", params: { n: "int", m: "int", dtype: "dtype" } }, args); }
   arange(...args) { return this._call({ op: "arange", params: { start: "number", end: "number", step: "number", dtype: "dtype" }, leading: 2 }, args); }
   range(...args) { return this._call({ op: "range", params: { start: "number", end: "number", step: "number", dtype: "dtype" }, leading: 2 }, args); }
   linspace(...args) { return this._call({ op: "linspace", params: { start: "number", end: "number", steps: "int", dtype: "dtype" } }, args); }
-  rand(...args) { return this._call({ op: "rand", params: { shape: "ints", seed: "number", dtype: "dtype" } }, args); }
-  randn(...args) { return this._call({ op: "randn", params: { shape: "ints", seed: "number", dtype: "dtype" } }, args); }
-  randint(...args) { return this._call({ op: "randint", params: { low: "number", high: "number", shape: "ints", seed: "number", dtype: "dtype" }, leading: 3 }, args); }
-  randperm(...args) { return this._call({ op: "randperm", params: { n: "int", seed: "number", dtype: "dtype" } }, args); }
+  rand(...args) { return this._call({ op: "rand", params: { shape: "ints", seed: "number", dtype: "dtype" }, variadic: true, byName: 2 }, args); }
+  randn(...args) { return this._call({ op: "randn", params: { shape: "ints", seed: "number", dtype: "dtype" }, variadic: true, byName: 2 }, args); }
+  randint(...args) { return this._call({ op: "randint", params: { low: "number", high: "number", shape: "ints", seed: "number", dtype: "dtype" }, leading: 3, byName: 2 }, args); }
+  randperm(...args) { return this._call({ op: "randperm", params: { n: "int", seed: "number", dtype: "dtype" }, byName: 2 }, args); }
   cat(...args) { return this._call({ op: "cat", params: { tensors: "tensors", dim: "int" } }, args); }
   stack(...args) { return this._call({ op: "stack", params: { tensors: "tensors", dim: "int" } }, args); }
 }

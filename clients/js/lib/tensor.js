@@ -53,6 +53,10 @@ function widen(bits, fractionBits) {
   return sign * (exponent ? 1 + fraction : fraction) * scale;
 }
 
+/** @type {(part: any) => boolean} */
+const hasBeyondInt64 = (part) =>
+  Array.isArray(part) ? part.some(hasBeyondInt64) : part >= 2 ** 63;
+
 /** @param {Element} element */
 function toNumber(element) {
   if (typeof element === "bigint" && !Number.isSafeInteger(Number(element)))
@@ -60,12 +64,15 @@ function toNumber(element) {
   return Number(element);
 }
 
-/** Elements in this process's memory, in row-major order. */
+/**
+ * Elements in this process's memory, in row-major order.
+ * @template {TypedArray} [Data=TypedArray]
+ */
 export class Tensor {
   /**
    * Shares `data`. A bool is a byte of a Uint8Array, and a 16-bit float is its bits in a
    * Uint16Array, so those dtypes must be stated.
-   * @param {TypedArray} data
+   * @param {Data} data
    * @param {readonly number[]} [shape]
    * @param {Dtype} [dtype]
    */
@@ -82,7 +89,7 @@ export class Tensor {
   }
 
   /**
-   * Numbers become float64, BigInts int64 and booleans bool. Rows may be typed arrays.
+   * Numbers become float64, BigInts int64 or else uint64, and booleans bool. Rows may be typed.
    * @param {Elements | Tensor} elements
    * @returns {Tensor}
    */
@@ -96,16 +103,19 @@ export class Tensor {
     let first = elements;
     for (; Array.isArray(first); first = first.length ? first[0] : 0) shape.push(first.length);
     if (isTypedArray(first)) shape.push(first.length);
-    const dtype = dtypeOfArray(first) ?? DTYPE_OF_ELEMENT[typeof first] ?? "float64";
+    const kind = dtypeOfArray(first) ?? DTYPE_OF_ELEMENT[typeof first] ?? "float64";
+    const isUnsigned = typeof first === "bigint" && hasBeyondInt64(elements);
+    const dtype = isUnsigned ? "uint64" : kind;
     const data = new DTYPES[dtype].array(countOf(shape));
 
     let filled = 0;
     /** @type {(part: any, dim: number) => void} */
     const fill = (part, dim) => {
-      if (dim === shape.length && DTYPE_OF_ELEMENT[typeof part] === dtype) {
-        if (typeof part === "bigint" && BigInt.asIntN(64, part) !== part)
-          throw new RangeError(`element ${filled} is ${part}, which is beyond int64`);
-        data[filled++] = part;
+      if (dim === shape.length && DTYPE_OF_ELEMENT[typeof part] === kind) {
+        data[filled] = part;
+        if (typeof part === "bigint" && data[filled] !== part)
+          throw new RangeError(`element ${filled} is ${part}, which is beyond ${dtype}`);
+        filled++;
       } else if (dim === shape.length) {
         throw new TypeError(`element ${filled} is ${part} (${typeof part}), in a ${dtype} tensor`);
       } else if (!isList(part) || part.length !== shape[dim]) {

@@ -1,7 +1,9 @@
 /** Requests that are retried only where a retry cannot apply a write twice. */
 
 import { errorFor, OutcomeUnknownError, TensordError, UnavailableError } from "./errors.js";
-import { exchange } from "./exchange.js";
+import { exchange, PIECE_BYTES } from "./exchange.js";
+import { KEY_HEADER, Ticket } from "./ticket.js";
+import { Watch } from "./watch.js";
 
 /**
  * @typedef {object} ClientOptions
@@ -15,7 +17,11 @@ import { exchange } from "./exchange.js";
  * @property {AbortSignal} [signal] An aborted write happened wholly or not at all.
  * @property {import("./exchange.js").Progress} [onUpload]
  * @property {import("./exchange.js").Progress} [onDownload]
- * @property {string} [idempotencyKey] Makes a write safe to repeat from another call or process.
+ */
+
+/**
+ * A key of the caller's makes a write safe to repeat from another call or process.
+ * @typedef {CallOptions & { idempotencyKey?: string }} WriteOptions
  */
 
 /**
@@ -24,19 +30,16 @@ import { exchange } from "./exchange.js";
  * @property {Record<string, string>} [headers]
  * @property {Blob} [body]
  * @property {boolean} [writes] By default, whether the method is not GET or HEAD.
+ * @property {Ticket} [ticket] Of a write that may have been sent before.
  */
 
 /** @typedef {import("./exchange.js").Reply} Reply */
 
-const KEY_HEADER = "Idempotency-Key";
 const FIRST_PAUSE_MS = 200;
 const LONGEST_PAUSE_MS = 10_000;
 
-/** The server looks up a key before it gives these, so they show that no attempt was applied. */
-const SETTLING_STATUSES = [404, 409, 412, 422];
-
-/** It need only be unique, and neither Node 18 nor a page on plain HTTP has crypto.randomUUID. */
-const newKey = () => [Date.now(), Math.random(), Math.random()].map((n) => n.toString(36)).join("");
+/** Added to `timeout`, so that the server can be the one to say that it passed. */
+const GRACE_MS = 10_000;
 
 /** @param {Reply} reply */
 export const parseJson = (reply) => JSON.parse(new TextDecoder().decode(reply.body));
@@ -54,23 +57,6 @@ function refusalIn(reply) {
   const problem = isProblem && reply.body.byteLength > 0 ? parseJson(reply) : {};
   const { status } = reply;
   return errorFor({ detail: `the reply was HTTP ${status}`, ...problem, status });
-}
-
-/** Whether the request may have taken effect, for all that this error says. */
-function leavesDoubt(/** @type {TensordError} */ error) {
-  if (error.code) return error instanceof OutcomeUnknownError;
-  if (error.status) return error.status >= 500;
-  const { cause } = /** @type {{ cause?: { code?: string } }} */ (error.cause);
-  return !["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(cause?.code ?? "");
-}
-
-/** @type {(error: TensordError, key: string | null) => OutcomeUnknownError} */
-function outcomeUnknown(error, key) {
-  const detail = `the write may or may not have happened: ${error.message}`;
-  const problem = { detail, status: error.status, code: "outcome_unknown" };
-  const unknown = new OutcomeUnknownError(problem, { cause: error });
-  unknown.idempotencyKey = key ?? undefined;
-  return unknown;
 }
 
 /** @type {(attempt: number, retryAfter: number, signal?: AbortSignal) => Promise<void>} */
@@ -102,6 +88,7 @@ export class Transport {
   constructor(url, { token, retries = 4, timeout }) {
     if (!/^https?:\/\//i.test(String(url)))
       throw new TypeError(`the URL must start with http:// or https://, but is "${url}"`);
+    if (new URL(url).username) throw new TypeError("the URL cannot hold credentials; pass a token");
     this.#base = new URL(url).href.replace(/\/$/, "");
     this.#headers = token ? { Authorization: `Bearer ${token.trim()}` } : {};
     this.#retries = retries;
@@ -111,51 +98,55 @@ export class Transport {
   /**
    * @param {string} method
    * @param {string} path
-   * @param {Contents & CallOptions} [options]
+   * @param {Contents & WriteOptions} [options]
    * @returns {Promise<Reply>}
    */
   async request(method, path, options = {}) {
-    const { writes = !["GET", "HEAD"].includes(method), idempotencyKey, signal } = options;
+    const { writes = !["GET", "HEAD"].includes(method), signal } = options;
+    const ticket = writes ? options.ticket ?? new Ticket(options.idempotencyKey) : undefined;
+    if (ticket && !ticket.maySend)
+      throw ticket.verdict(new UnavailableError({ detail: "it went with no key to repeat it by" }));
     const url = new URL(this.#base + path);
     for (const [key, value] of Object.entries({ timeout: this.#timeout, ...options.query }))
       if (value !== undefined) url.searchParams.set(key, String(value));
-    const headers = new Headers({ ...this.#headers, ...options.headers });
-    if (writes) headers.set(KEY_HEADER, idempotencyKey ?? newKey());
 
-    let inDoubt = false;
     for (let attempt = 0; ; ) {
       signal?.throwIfAborted();
+      const headers = new Headers({ ...this.#headers, ...options.headers });
+      if (ticket?.key) headers.set(KEY_HEADER, ticket.key);
+      ticket?.sending();
       const reply = await this.#attempt(url, { ...options, method, headers });
       if (!(reply instanceof TensordError) && reply.status < 400) return reply;
-      const error = reply instanceof TensordError ? reply : refusalIn(reply);
 
-      // A busy scratch session runs out of room for keys. Without one, doubt ends the retries.
-      if (error.param === KEY_HEADER && headers.has(KEY_HEADER) && !idempotencyKey && !inDoubt) {
-        headers.delete(KEY_HEADER);
-        continue;
-      }
-      inDoubt ||= writes && leavesDoubt(error);
+      const error = reply instanceof TensordError ? reply : refusalIn(reply);
+      if (ticket?.failed(error)) continue;
       const isPassing = error instanceof UnavailableError || error instanceof OutcomeUnknownError;
-      if (!isPassing || attempt >= this.#retries || (inDoubt && !headers.has(KEY_HEADER))) {
-        const isSettled = error.code && SETTLING_STATUSES.includes(error.status ?? 0);
-        throw inDoubt && !isSettled ? outcomeUnknown(error, headers.get(KEY_HEADER)) : error;
-      }
+      if (!isPassing || attempt >= this.#retries || ticket?.maySend === false)
+        throw ticket?.verdict(error) ?? error;
       const retryAfter = reply instanceof TensordError ? 0 : reply.headers.get("Retry-After");
       await pause(attempt++, Number(retryAfter) || 0, signal);
     }
   }
 
   /**
+   * Gives a fault of the network as a value. The caller's abort, or its callback's error, rejects.
    * @param {URL} url
    * @param {import("./exchange.js").Outgoing} outgoing
    */
   async #attempt(url, outgoing) {
+    const watch = new Watch(outgoing.signal, this.#timeout && this.#timeout * 1000 + GRACE_MS);
+    const isLong = this.#timeout && (outgoing.body?.size ?? 0) > PIECE_BYTES;
+    const onUpload = outgoing.onUpload || isLong ? watch.relay(outgoing.onUpload) : undefined;
+    const onDownload = watch.relay(outgoing.onDownload);
     try {
-      return await exchange(url, outgoing);
+      const replied = exchange(url, { ...outgoing, signal: watch.signal, onUpload, onDownload });
+      return await Promise.race([replied, watch.stopped]);
     } catch (/** @type {any} */ cause) {
-      outgoing.signal?.throwIfAborted();
-      const reason = cause.cause?.message || cause.cause?.code || cause.message;
+      if (cause instanceof RangeError) throw cause; // no array can hold the reply
+      const reason = watch.silence ?? (cause.cause?.message || cause.cause?.code || cause.message);
       return new UnavailableError({ detail: `no reply from ${url.origin}: ${reason}` }, { cause });
+    } finally {
+      watch.end();
     }
   }
 }

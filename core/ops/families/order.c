@@ -269,7 +269,7 @@ static const td_op ops[] = {
      .example = VECTOR, .lower = lower_sort, .variant = true},
     {"topk", .summary = "The k largest or smallest along a dim, in order; a mask filters a vector.",
      .params = {TD_INPUT, K, TD_DIM("-1"), {"largest", TD_PARAM_BOOL, "true"},
-                {"mask", TD_PARAM_TENSOR, "null"}, {"sorted", TD_PARAM_BOOL, "true"}},
+                {"sorted", TD_PARAM_BOOL, "true"}, {"mask", TD_PARAM_TENSOR, "null"}},
      .traits = TD_SHAPED_BY_DATA, .results = {"values", "indices"},
      .example = TD_JSON({"input": [3, 1, 4, 1, 5], "k": 2}), .lower = lower_topk},
     {"quantile", .summary = "Quantiles along a dim; a vector q adds a first dim.",

@@ -109,7 +109,7 @@ static td_ref lower_randperm(td_call *call)
 }
 
 /* clang-format off */
-#define SEED {"seed", TD_PARAM_NUMBER, "null"}
+#define SEED {"seed", TD_PARAM_NUMBER, "null", .by_name = true}
 
 static const td_op ops[] = {
     {"rand", .summary = "Uniform floats in [0, 1).", .params = {TD_SHAPE, SEED, TD_DTYPE},

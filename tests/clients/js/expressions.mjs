@@ -46,12 +46,34 @@ test("arguments go in order, or by name", async () => {
   assert.deepEqual(await numbers(client.arange(3)), [0, 1, 2]);
   assert.deepEqual(await numbers(client.arange(1, { end: 3 })), [1, 2]);
   assert.deepEqual(await numbers(client.arange(5, { step: 2 })), [0, 2, 4]);
-  const expected = await numbers(client.randint(0, 10, [9], 1));
+  const expected = await numbers(client.randint(0, 10, [9], { seed: 1 }));
   assert.deepEqual(await numbers(client.randint(10, [9], { seed: 1 })), expected);
   assert.deepEqual(await numbers(client.randint(10, { shape: [9], seed: 1 })), expected);
   assert.throws(() => x.sum({ axis: 0 }), /sum\(dim, keepdim, dtype\) has no parameter "axis"/);
   assert.throws(() => x.sum(0, { dim: 1 }), /twice/);
   assert.throws(() => x.abs(1), /1 arguments/);
+  assert.throws(() => x.clamp(0, x.mean().item()), /await it/);
+});
+
+test("PyTorch's positional calls mean the same, or are refused", async () => {
+  assert.deepEqual((await client.randn(3, 4, { dtype: "float32" }).get()).shape, [3, 4]);
+  const x = client.arange(6).reshape(2, 3);
+  assert.deepEqual(await numbers(x.topk(1, 1, true, false).values), [[2], [5]]);
+  assert.throws(() => x.layer_norm([3]), TypeError);
+  assert.throws(() => client.randn([3], 4), TypeError);
+});
+
+test("local data is taken as it is at the call", async () => {
+  const session = await client.session();
+  await session.put("hits", [0, 0]);
+  const [program, buffer, index] = [session.program(), Buffer.alloc(1), [0]];
+  for (const number of [0, 1]) {
+    buffer[0] = index[0] = number;
+    program.put(`k${number}`, buffer);
+    program.tensor("hits").index_add_(0, index, 1);
+  }
+  const results = await program.run(["k0", "k1", "hits"].map((name) => program.tensor(name)));
+  assert.deepEqual(results.map((tensor) => tensor.toNumbers()), [[0], [1], [1, 1]]);
 });
 
 test("operands of every kind", async () => {
@@ -109,7 +131,12 @@ test("a program keeps its order, and is atomic", async () => {
   const results = await program.run([before, program.tensor("copy")]);
   assert.deepEqual(results.map((tensor) => tensor.toNumbers()), [[0, 0], [10, 10]]);
   assert.deepEqual(program.stored.hits, await session.describe("hits"));
-  await assert.rejects(program.run(), tensord.PreconditionFailedError);
+  await assert.rejects(program.run(), /make another/);
+  assert.throws(() => hits.add_(1), /make another/);
+
+  const late = session.program();
+  late.require("hits", version);
+  await assert.rejects(late.run(), tensord.PreconditionFailedError);
 
   const failing = session.program();
   failing.tensor("hits").add_(1);
@@ -133,6 +160,7 @@ test("expressions stay where they belong", async () => {
     () => x.add("x"),
     () => x.add([x]).get(),
     () => x + 1,
+    () => session.tensor("NaN"),
   ];
   for (const misuse of misuses) await assert.rejects(async () => misuse(), TypeError);
 });

@@ -4,7 +4,7 @@ import test from "node:test";
 import { Client, Tensor } from "../../../clients/js/lib/index.js";
 import { DTYPES } from "../../../clients/js/lib/tensor.js";
 
-const client = new Client(process.env.SERVER_URL);
+const client = new Client(process.env.SECURE_URL, { token: process.env.TOKEN });
 
 test("every dtype comes back as it went", async () => {
   for (const [dtype, { array }] of Object.entries(DTYPES)) {
@@ -32,6 +32,7 @@ test("plain arrays take a dtype from their elements", () => {
   const cases = [
     [[[1, 2], [3, 4]], "float64", [2, 2]],
     [[1n, -2n], "int64", [2]],
+    [[1n, 2n ** 64n - 1n], "uint64", [2]],
     [true, "bool", []],
     [[[], []], "float64", [2, 0]],
   ];
@@ -50,7 +51,8 @@ test("nothing is silently changed on its way into a tensor", () => {
     [1, null],
     [1, "2"],
     [1, 2n],
-    [2n ** 63n],
+    [2n ** 63n, -1n],
+    [2n ** 64n],
     new Array(2),
     [Int8Array.of(1), [300]],
     undefined,

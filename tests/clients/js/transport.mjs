@@ -6,7 +6,7 @@ import test from "node:test";
 import * as tensord from "../../../clients/js/lib/index.js";
 import { pack } from "../../../clients/js/lib/safetensors.js";
 
-const { SERVER_URL, PROXY_URL } = process.env;
+const { SERVER_URL, PROXY_URL, SECURE_URL } = process.env;
 const client = new tensord.Client(SERVER_URL);
 
 let plansMade = 0;
@@ -16,9 +16,11 @@ async function counterThrough(faults, options) {
   const session = await client.session();
   await session.put("count", 0);
   const url = `${PROXY_URL}/${faults},plan${plansMade++}`;
+  const through = new tensord.Client(url, options).existingSession(session.name);
   return {
     session,
-    faulty: new tensord.Client(url, options).existingSession(session.name).tensor("count"),
+    through,
+    faulty: through.tensor("count"),
     count: () => session.tensor("count").item(),
     seen: async () => (await fetch(`${url}/seen`)).json(),
   };
@@ -50,6 +52,9 @@ test("put converts, or refuses", async () => {
   const session = await client.session();
   assert.equal((await session.put("x", [1, 2], { dtype: "float16" })).dtype, "float16");
   await assert.rejects(session.put("x", [300], { dtype: "uint8" }), /300/);
+  assert.deepEqual((await session.put("x", new Int8Array(6), { shape: [2, -1] })).shape, [2, 3]);
+  for (const options of ["float32", { type: "float32" }])
+    await assert.rejects(session.put("x", [1], options), /object of options/);
 });
 
 test("progress", async () => {
@@ -102,6 +107,7 @@ test("an error never denies a write that happened", async () => {
     ["lose,lose", tensord.OutcomeUnknownError, 1],
     ["lose,busy", tensord.OutcomeUnknownError, 1],
     ["gateway,denied", tensord.OutcomeUnknownError, 1],
+    ["lose,keyless", tensord.OutcomeUnknownError, 1],
     ["keyless,lose", tensord.OutcomeUnknownError, 1],
   ];
   const check = async ([plan, type, expected]) => {
@@ -115,10 +121,65 @@ test("an error never denies a write that happened", async () => {
 test("an unknown outcome is settled by its key", async () => {
   const { session, faulty, count } = await counterThrough("lose", { retries: 0 });
   const { idempotencyKey } = await faulty.add_(1).catch((error) => error);
-  const again = session.program();
+  const again = session.program({ idempotencyKey });
   again.tensor("count").add_(1);
-  await again.run([], { idempotencyKey });
+  await again.run();
   assert.equal(await count(), 1);
+});
+
+test("a program may be run again until it is settled", async () => {
+  for (const [plan, errors] of [["lose", 1], ["lose,busy", 2], ["keyless,lose", 3]]) {
+    const { through, count } = await counterThrough(plan, { retries: 0 });
+    const program = through.program();
+    program.tensor("count").add_(1);
+    for (let i = 0; i < errors; i++)
+      await assert.rejects(program.run(), tensord.OutcomeUnknownError);
+    if (!plan.includes("keyless")) await Promise.all([program.run(), program.run()]);
+    assert.equal(await count(), 1);
+  }
+});
+
+test("a refusal after a lost one is the answer", async () => {
+  const { faulty } = await counterThrough("lose");
+  await assert.rejects(faulty.add_([1, 2]), tensord.InvalidRequestError);
+});
+
+test("keys differ even where Math.random is mocked", async () => {
+  const { session, count } = await counterThrough("pass");
+  const { random } = Math;
+  Math.random = () => 0.5;
+  const writes = Array.from({ length: 50 }, () => session.tensor("count").add_(1));
+  Math.random = random;
+  await Promise.all(writes);
+  assert.equal(await count(), 50);
+});
+
+test("a callback's error is not the network's", async () => {
+  const { faulty, seen } = await counterThrough("pass");
+  const onDownload = () => assert.fail("a bug");
+  await assert.rejects(faulty.get({ onDownload }), { name: "AssertionError" });
+  assert.equal((await seen()).length, 1);
+});
+
+test("the device is asked for", async () => {
+  const elsewhere = new tensord.Client(SERVER_URL, { device: "cuda:9" });
+  await assert.rejects(elsewhere.eye(1).get(), { code: "device_not_found" });
+});
+
+test("an untrusted certificate leaves no doubt", async () => {
+  const wary = new tensord.Client(SECURE_URL, { retries: 0 });
+  await assert.rejects(wary.session(), { name: "UnavailableError", message: /certificate/ });
+});
+
+test("silence ends an attempt", async () => {
+  const mute = createServer((socket) => socket.unref()).listen(0, "127.0.0.1");
+  await once(mute.unref(), "listening");
+  const url = `http://127.0.0.1:${mute.address().port}`;
+  const { setTimeout } = globalThis;
+  globalThis.setTimeout = (action, delay) => setTimeout(action, delay / 100);
+  const asked = new tensord.Client(url, { timeout: 1, retries: 0 }).info();
+  globalThis.setTimeout = setTimeout;
+  await assert.rejects(asked, { name: "UnavailableError", message: /silent/ });
 });
 
 test("a write goes on when there is no room for its key", async () => {
@@ -144,4 +205,5 @@ test("a server that is away", async () => {
   const expected = { name: "UnavailableError", message: /ECONNREFUSED/ };
   await assert.rejects(new tensord.Client(url, { retries: 1 }).session("x"), expected);
   assert.throws(() => new tensord.Client("localhost:8080"), /http:/);
+  assert.throws(() => new tensord.Client("http://me:secret@localhost"), /token/);
 });

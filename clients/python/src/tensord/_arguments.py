@@ -11,10 +11,23 @@ from tensord._graph import Operands, Value
 from tensord._safetensors import Array
 
 
-def array(data: Any) -> Array:
+def array(data: Any, copy: bool = True) -> Array:
+    """With `copy`, the caller may go on to change `data` before it is sent."""
     if np.ma.is_masked(data):
         raise TypeError("a masked array would lose its mask; send its filled() instead")
-    return np.asarray(data)
+    made: Array = np.array(data, order="C") if copy else np.asarray(data)
+    if isinstance(data, list | tuple) and made.dtype == np.float64 and (made >= 2**63).any():
+        return _unless_integers(np.array(data, object), made)
+    return made
+
+
+def _unless_integers(elements: Array, floats: Array) -> Array:
+    """NumPy rounds a list to floats if it has integers on both sides of int64's limit."""
+    if not all(map(_is_integer, elements.flat)):
+        return floats
+    if (floats < 0).any():
+        raise ValueError("no 64-bit dtype holds all of these integers")
+    return elements.astype(np.uint64)
 
 
 def operand(value: object) -> object:
@@ -33,6 +46,13 @@ def operands(values: Iterable[object]) -> Operands:
 
 def dtype(value: DTypeLike | None) -> str | None:
     return value if value is None or isinstance(value, str) else np.dtype(value).name
+
+
+def gathered(first: Any, more: tuple[int, ...]) -> Any:
+    """Makes `zeros(2, 3)` mean `zeros([2, 3])`."""
+    if more and not all(map(_is_integer, (first, *more))):
+        raise TypeError("give the sizes as one list or as integers, and the rest by name")
+    return [first, *more] if more else first
 
 
 def skip_first(*values: Any) -> tuple[Any, ...]:

@@ -13,15 +13,16 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
+from tensord import _arguments as to
 from tensord._connections import Connections, Progress, Request
 from tensord._errors import NotFoundError, TensordError
 from tensord._expression import Expression, Operand, Scope
 from tensord._graph import Step, compile_program
 from tensord._safetensors import MEDIA_TYPE, Array, unpack
 from tensord._stored import Holder
-from tensord._transport import Transport, parse_json, segment
+from tensord._transport import Ticket, Transport, parse_json, segment
 
 # How much longer than `timeout` to wait, so that the server can be the one to say that it passed.
 _GRACE_SECONDS = 10
@@ -62,7 +63,7 @@ def _session_info(reply: Mapping[str, Any]) -> SessionInfo:
 def _list_all(transport: Transport, path: str, key: str) -> Iterator[dict[str, Any]]:
     query: str | None = ""
     while query is not None:
-        page = parse_json(transport.read(Request("GET", path + query)))
+        page = parse_json(transport.send(Request("GET", path + query)))
         yield from page[key]
         query = page["next"] and f"?after={quote(page['next'], safe='')}"
 
@@ -83,7 +84,7 @@ class _Remote(Scope):
         *,
         on_upload: Progress | None = None,
         on_download: Progress | None = None,
-        idempotency_key: str | None = None,
+        ticket: Ticket | None = None,
     ) -> tuple[tuple[Array, ...], dict[str, Descriptor]]:
         """The values of `wanted`, and what was stored."""
         for value in (*wanted, *(operand for step in writes for operand in step.operands())):
@@ -91,9 +92,8 @@ class _Remote(Scope):
         program = compile_program(wanted, writes, conditions or {})
         headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE}
         request = Request("POST", self._run_path, headers, program.body, on_upload, on_download)
-        transport = self._transport
         try:
-            reply = transport.write(request, idempotency_key) if writes else transport.read(request)
+            reply = self._transport.send(request, (ticket or Ticket()) if writes else None)
         except TensordError as error:
             if error.step is not None:
                 error.op = program.steps[error.step].op
@@ -156,7 +156,7 @@ class Client(_Runner):
             settings["ttl_seconds"] = ttl_seconds
         method, path = ("POST", "") if name is None else ("PUT", f"/{segment(name)}")
         body = [memoryview(json.dumps(settings).encode())]
-        reply = self._transport.write(Request(method, f"/v1/sessions{path}", body=body))
+        reply = self._transport.send(Request(method, f"/v1/sessions{path}", body=body), Ticket())
         return self.existing_session(parse_json(reply)["name"])
 
     def existing_session(self, name: str) -> Session:
@@ -164,13 +164,13 @@ class Client(_Runner):
         return Session(self._transport, name)
 
     def delete_session(self, name: str) -> None:
-        self._transport.write(Request("DELETE", f"/v1/sessions/{segment(name)}"))
+        self._transport.send(Request("DELETE", f"/v1/sessions/{segment(name)}"), Ticket())
 
     def sessions(self) -> list[SessionInfo]:
         return list(map(_session_info, _list_all(self._transport, "/v1/sessions", "sessions")))
 
     def info(self) -> dict[str, Any]:
-        return dict(parse_json(self._transport.read(Request("GET", "/v1/info"))))
+        return dict(parse_json(self._transport.send(Request("GET", "/v1/info"))))
 
     def close(self) -> None:
         """Closes the idle connections."""
@@ -202,7 +202,7 @@ class Session(_Runner, Holder):
     ) -> Descriptor:
         """Does as assigning does, converting to `dtype` if that is given."""
         writes = [self._storing(name, value, dtype)]
-        _, stored = self._execute((), writes, on_upload=on_upload, idempotency_key=idempotency_key)
+        _, stored = self._execute((), writes, on_upload=on_upload, ticket=Ticket(idempotency_key))
         return stored[name]
 
     def import_file(
@@ -215,18 +215,18 @@ class Session(_Runner, Holder):
         """Stores every tensor of a safetensors file, or none."""
         body = [np.memmap(path, np.uint8, "r").data]
         request = Request("POST", f"{self._path}/tensors", body=body, on_upload=on_upload)
-        reply = self._transport.write(request, idempotency_key)
+        reply = self._transport.send(request, Ticket(idempotency_key))
         return list(map(_descriptor, parse_json(reply)["tensors"]))
 
     def export(self, *, on_download: Progress | None = None) -> dict[str, Array]:
         """Every tensor, as of one moment."""
         path = f"{self._path}/tensors?format=safetensors"
-        return unpack(self._transport.read(Request("GET", path, on_download=on_download)).body)[0]
+        return unpack(self._transport.send(Request("GET", path, on_download=on_download)).body)[0]
 
     def describe(self, name: str) -> Descriptor:
         request = Request("HEAD", f"{self._path}/tensors/{segment(name)}?format=raw")
         try:
-            headers = self._transport.read(request).headers
+            headers = self._transport.send(request).headers
         except NotFoundError as error:
             error.detail = f"session {self.name!r} has no tensor {name!r}"
             raise
@@ -240,11 +240,11 @@ class Session(_Runner, Holder):
         return list(map(_descriptor, listed))
 
     def info(self) -> SessionInfo:
-        return _session_info(parse_json(self._transport.read(Request("GET", self._path))))
+        return _session_info(parse_json(self._transport.send(Request("GET", self._path))))
 
-    def program(self) -> Program:
+    def program(self, *, idempotency_key: str | None = None) -> Program:
         """Gathers writes and reads that are to happen together or not at all."""
-        return Program(self)
+        return Program(self, idempotency_key)
 
     def __contains__(self, name: str) -> bool:
         try:
@@ -253,6 +253,9 @@ class Session(_Runner, Holder):
             return False
         return True
 
+    def _to_store(self, data: ArrayLike) -> Expression:
+        return Expression(self, to.array(data, copy=False))  # since it is sent at once
+
     def _write(self, step: Step) -> None:
         self._execute(writes=[step])
 
@@ -260,15 +263,18 @@ class Session(_Runner, Holder):
 class Program(_Remote, Holder):
     """Nothing is sent until `run`. Each step sees the writes that were made before it."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, idempotency_key: str | None) -> None:
         super().__init__(session._transport, session._run_path, session.name, object())
         self.stored: dict[str, Descriptor] = {}
-        """What the last run wrote."""
+        """What it wrote, once it has run."""
         self._writes: list[Step] = []
         self._conditions: dict[str, str | None] = {}
+        self._ticket = Ticket(idempotency_key)
+        self._was_sent = self._has_run = False
 
     def require(self, name: str, version: str | None) -> None:
         """Makes the run fail unless a tensor has this version, or with None, is absent."""
+        self._check_unsent()
         self._conditions[name] = version
 
     def run(
@@ -276,18 +282,26 @@ class Program(_Remote, Holder):
         *wanted: Expression,
         on_upload: Progress | None = None,
         on_download: Progress | None = None,
-        idempotency_key: str | None = None,
     ) -> tuple[Array, ...]:
-        """Applies the writes, and computes the expressions."""
+        """Applies the writes, and computes the expressions. It is safe to repeat if it fails."""
+        if self._has_run:
+            raise TypeError("this program has run; make another")
+        self._was_sent = True
         values, self.stored = self._execute(
             wanted,
             self._writes,
             self._conditions,
             on_upload=on_upload,
             on_download=on_download,
-            idempotency_key=idempotency_key,
+            ticket=self._ticket,
         )
+        self._has_run = True
         return values
 
+    def _check_unsent(self) -> None:
+        if self._was_sent:
+            raise TypeError("this program was sent already, so cannot be changed; make another")
+
     def _write(self, step: Step) -> None:
+        self._check_unsent()
         self._writes.append(step)

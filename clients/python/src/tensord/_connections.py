@@ -46,6 +46,8 @@ class Connections:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError(f"the URL must start with http:// or https://, but is {url!r}")
+        if parts.username:
+            raise ValueError("the URL cannot hold credentials; pass a token")
         self.origin = f"{parts.scheme}://{parts.netloc}"
         self._authority = parts.netloc
         self._prefix = parts.path.rstrip("/")
@@ -103,6 +105,14 @@ class Connections:
         return connection
 
 
+def _report(progress: Progress | None, done: int, total: int) -> None:
+    try:
+        if progress:
+            progress(done, total)
+    except OSError as error:  # which must not pass for the connection's
+        raise RuntimeError("the progress callback failed") from error
+
+
 def _send(connection: http.client.HTTPConnection, prefix: str, request: Request) -> None:
     total = sum(map(len, request.body))
     connection.putrequest(request.method, prefix + request.path)
@@ -116,8 +126,7 @@ def _send(connection: http.client.HTTPConnection, prefix: str, request: Request)
             piece = part[start : start + _PIECE_BYTES]
             connection.send(piece)
             sent += len(piece)
-            if request.on_upload:
-                request.on_upload(sent, total)
+            _report(request.on_upload, sent, total)
 
 
 def _receive(response: http.client.HTTPResponse, on_download: Progress | None) -> Reply:
@@ -131,6 +140,5 @@ def _receive(response: http.client.HTTPResponse, on_download: Progress | None) -
         if not (count := response.readinto(body[received : received + _PIECE_BYTES])):
             raise ConnectionError("the reply was cut short")
         received += count
-        if on_download and response.status < 300:
-            on_download(received, len(body))
+        _report(on_download if response.status < 300 else None, received, len(body))
     return Reply(response.status, response.headers, body)

@@ -20,7 +20,8 @@ class TensordError(Exception):
         self.param: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.op}: {self.detail}" if self.op else self.detail
+        names_op = not self.op or self.detail.startswith(f"{self.op.removesuffix('_')} ")
+        return self.detail if names_op else f"{self.op}: {self.detail}"
 
 
 class InvalidRequestError(TensordError):
@@ -56,7 +57,7 @@ class UnavailableError(TensordError):
 
 
 class AlreadyAppliedError(TensordError):
-    """The write happened, but its reply was lost and was too large for the server to keep."""
+    """The write happened, but its reply was lost and cannot be had again."""
 
 
 class OutcomeUnknownError(TensordError):

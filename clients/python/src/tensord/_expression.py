@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from tensord import _arguments as to
 from tensord._connections import Progress
@@ -32,7 +31,7 @@ def _both_ways(op: str, **params: object) -> tuple[_Operator, _Operator]:
 
 
 class Expression(Value, Methods):
-    """A tensor that is yet to be computed. Each run reads its operands afresh."""
+    """A tensor that is yet to be computed. Each run reads its stored tensors afresh."""
 
     def __init__(self, scope: Scope, source: str | Array | Step, result_number: int = 0) -> None:
         super().__init__(source, result_number)
@@ -83,14 +82,19 @@ class Expression(Value, Methods):
     __neg__, __abs__, __invert__ = Methods.neg, Methods.abs, Methods.bitwise_not
     __hash__ = Value.__hash__
 
-    # Makes `array @ expression` an expression, where NumPy would download the tensor.
+    # Makes `array @ expression` an expression.
     __array_ufunc__ = None
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        return np.asarray(self.numpy(), dtype)
+    def _refuse_to_convert(self, *args: object, **options: object) -> NoReturn:
+        raise TypeError(
+            "an expression has no value yet: use its own methods, or call its numpy() or item(). "
+            "Of an op's several results, choose one, such as .values"
+        )
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError("an expression has no value yet; call its item() or numpy()")
+    # NumPy would download it unasked, or take a method of the same name for its own. Its stubs
+    # would take this for an array.
+    if not TYPE_CHECKING:
+        __array__ = __array_function__ = __bool__ = __float__ = __index__ = _refuse_to_convert
 
     def __iter__(self) -> NoReturn:
         raise TypeError("an expression has no length yet; call its numpy()")
@@ -107,7 +111,7 @@ class Scope(Makers):
         self._place = place  # its parent's, and one thing more
 
     def literal(self, data: ArrayLike) -> Expression:
-        """An array in this process, to call ops on."""
+        """A copy of an array in this process, to call ops on."""
         return Expression(self, to.array(data))
 
     def _evaluate(

@@ -30,6 +30,25 @@ class Operands:
     items: list[object]
 
 
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, range):
+        return list(value)
+    if isinstance(value, Value):
+        raise TypeError("a tensor stands where only plain numbers can; stack() joins tensors")
+    raise TypeError(f"a {type(value).__name__} cannot be sent to tensord")
+
+
+def _frozen(argument: object) -> object:
+    """A copy that JSON can write, and that later changes to the caller's list do not reach."""
+    if isinstance(argument, Operands):
+        return Operands(list(map(_frozen, argument.items)))
+    if isinstance(argument, Value | str | int | float):
+        return argument
+    return json.loads(json.dumps(argument, default=_plain))
+
+
 @dataclass(eq=False, repr=False)
 class Step:
     """One call of an op. Steps run in the order in which they were made."""
@@ -38,6 +57,9 @@ class Step:
     params: dict[str, object]
     result_count: int = 0  # for a write
     serial: int = field(default_factory=_serials.__next__)
+
+    def __post_init__(self) -> None:
+        self.params = {key: _frozen(arg) for key, arg in self.params.items() if arg is not None}
 
     def operands(self) -> Iterator[Value]:
         for argument in self.params.values():
@@ -61,16 +83,6 @@ def _survey(wanted: Sequence[Value], writes: Sequence[Step]) -> tuple[list[Step]
             steps.add(value._source)
             read += value._source.operands()
     return sorted(steps, key=lambda step: step.serial), read
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, range):
-        return list(value)
-    if isinstance(value, Value):
-        raise TypeError("a tensor stands where only plain numbers can; stack() joins tensors")
-    raise TypeError(f"a {type(value).__name__} cannot be sent to tensord")
 
 
 def compile_program(
@@ -107,9 +119,9 @@ def compile_program(
         return source if isinstance(source, str) else names[id(source)][argument._result_number]
 
     def spell(step: Step) -> dict[str, object]:
-        given = {key: refer(arg) for key, arg in step.params.items() if arg is not None}
+        given = {key: refer(arg) for key, arg in step.params.items()}
         return {"op": step.op, **given, "as": names.get(id(step))}
 
     returned = list(map(refer, wanted))
     request = {"steps": list(map(spell, steps)), "return": returned, "if": conditions}
-    return Compiled(pack(inputs, {"request": json.dumps(request, default=_plain)}), steps, returned)
+    return Compiled(pack(inputs, {"request": json.dumps(request)}), steps, returned)

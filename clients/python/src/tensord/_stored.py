@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
 from tensord._expression import Expression, Operand, Scope
@@ -29,8 +29,8 @@ class Stored(Expression, InPlaceMethods):
     _scope: Holder
 
     def __init__(self, holder: Holder, name: str) -> None:
-        if not isinstance(name, str):
-            raise TypeError(f"a name is a string, but got {name!r}")
+        if not isinstance(name, str) or name in ("NaN", "Infinity", "-Infinity"):
+            raise TypeError(f"{name!r} cannot be a tensor's name")
         super().__init__(holder, name)
         self.name = name
 
@@ -80,10 +80,13 @@ class Holder(Scope):
         self[name].delete()
 
     def _storing(self, name: str, value: Operand, dtype: DTypeLike | None = None) -> Step:
-        source = value if isinstance(value, Expression) else self.literal(value)
+        source = value if isinstance(value, Expression) else self._to_store(value)
         if dtype is not None:
             source = source.cast(dtype, exact=True)
         return Step("clone", {"input": source, "out": self[name].name})
+
+    def _to_store(self, data: ArrayLike) -> Expression:
+        return self.literal(data)
 
     def _write(self, step: Step) -> None:
         raise NotImplementedError

@@ -9,7 +9,13 @@ from typing import Any
 from urllib.parse import quote
 
 from tensord._connections import Connections, NotSentError, Reply, Request
-from tensord._errors import OutcomeUnknownError, TensordError, UnavailableError, error_for
+from tensord._errors import (
+    AlreadyAppliedError,
+    OutcomeUnknownError,
+    TensordError,
+    UnavailableError,
+    error_for,
+)
 
 _KEY_HEADER = "Idempotency-Key"
 _FIRST_PAUSE_SECONDS = 0.2
@@ -33,6 +39,38 @@ def parse_json(reply: Reply) -> Any:
     return json.loads(bytes(reply.body))
 
 
+class Ticket:
+    """What is known of one write, over all the attempts to make it."""
+
+    def __init__(self, key: str | None = None) -> None:
+        self.key: str | None = key or str(uuid.uuid4())
+        self.has_own_key = not key
+        self.in_doubt = False
+
+    def goes_on_without_key(self, error: TensordError) -> bool:
+        """A busy scratch session runs out of room for keys."""
+        if error.param == _KEY_HEADER and self.has_own_key and self.key and not self.in_doubt:
+            self.key = None
+            return True
+        return False
+
+    @property
+    def may_be_sent(self) -> bool:
+        return bool(self.key) or not self.in_doubt
+
+    def verdict(self, error: TensordError) -> TensordError:
+        """What to tell the caller, if `error` is the last word."""
+        if self.in_doubt and self.has_own_key and error.code == "idempotency_key_reused":
+            detail = "the write was applied, but its data changed before it could be repeated"
+            return AlreadyAppliedError(detail, error.status, "already_applied")
+        if not self.in_doubt or (error.code and error.status in _SETTLING_STATUSES):
+            return error
+        detail = f"the write may or may not have happened: {error}"
+        unknown = OutcomeUnknownError(detail, error.status, "outcome_unknown")
+        unknown.idempotency_key, unknown.__cause__ = self.key, error
+        return unknown
+
+
 class Transport:
     def __init__(
         self, connections: Connections, token: str | None, retries: int, timeout: float
@@ -42,39 +80,38 @@ class Transport:
         self._retries = retries
         self._timeout = timeout
 
-    def read(self, request: Request) -> Reply:
-        return self._send(request, writes=False, own_key=False)
-
-    def write(self, request: Request, idempotency_key: str | None = None) -> Reply:
-        request.headers[_KEY_HEADER] = idempotency_key or str(uuid.uuid4())
-        return self._send(request, writes=True, own_key=not idempotency_key)
-
-    def _send(self, request: Request, writes: bool, own_key: bool) -> Reply:
-        request.headers |= self._headers
+    def send(self, request: Request, ticket: Ticket | None = None) -> Reply:
+        """A request that writes must have a ticket."""
+        if ticket and not ticket.may_be_sent:
+            raise ticket.verdict(UnavailableError("it went with no key, so cannot be repeated"))
+        headers = request.headers | self._headers
         request.path += f"{'&' if '?' in request.path else '?'}timeout={self._timeout:f}"
-        attempt, in_doubt = 0, False
+        attempt = 0
         while True:
-            reply, error = self._attempt(request)
+            request.headers = headers | ({_KEY_HEADER: ticket.key} if ticket and ticket.key else {})
+            reply, error = self._attempt(request, ticket)
             if not error:
                 assert reply
                 return reply
-
-            # A busy scratch session runs out of room for keys. Without one, doubt ends the retries.
-            if error.param == _KEY_HEADER and own_key and not in_doubt:
-                del request.headers[_KEY_HEADER]
-                own_key = False
+            if ticket and ticket.goes_on_without_key(error):
                 continue
-            key = request.headers.get(_KEY_HEADER)
-            in_doubt |= writes and _leaves_doubt(error)
             is_passing = isinstance(error, UnavailableError | OutcomeUnknownError)
-            if not is_passing or attempt >= self._retries or (in_doubt and not key):
-                if in_doubt and not (error.code and error.status in _SETTLING_STATUSES):
-                    raise _outcome_unknown(error, key) from error
-                raise error
+            if not is_passing or attempt >= self._retries or (ticket and not ticket.may_be_sent):
+                raise ticket.verdict(error) if ticket else error
             time.sleep(_pause(attempt, reply))
             attempt += 1
 
-    def _attempt(self, request: Request) -> tuple[Reply | None, TensordError | None]:
+    def _attempt(
+        self, request: Request, ticket: Ticket | None
+    ) -> tuple[Reply | None, TensordError | None]:
+        if not ticket:
+            return self._exchange(request)
+        was_in_doubt, ticket.in_doubt = ticket.in_doubt, True  # in case it is interrupted
+        reply, error = self._exchange(request)
+        ticket.in_doubt = was_in_doubt or bool(error and _leaves_doubt(error))
+        return reply, error
+
+    def _exchange(self, request: Request) -> tuple[Reply | None, TensordError | None]:
         try:
             reply = self.connections.exchange(request)
         except (OSError, http.client.HTTPException) as cause:
@@ -92,13 +129,6 @@ def _leaves_doubt(error: TensordError) -> bool:
     if error.code:
         return isinstance(error, OutcomeUnknownError)
     return error.status >= 500 if error.status else not isinstance(error.__cause__, NotSentError)
-
-
-def _outcome_unknown(error: TensordError, key: str | None) -> OutcomeUnknownError:
-    detail = f"the write may or may not have happened: {error}"
-    unknown = OutcomeUnknownError(detail, error.status, "outcome_unknown")
-    unknown.idempotency_key = key
-    return unknown
 
 
 def _pause(attempt: int, reply: Reply | None) -> float:

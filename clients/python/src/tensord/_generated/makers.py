@@ -24,12 +24,14 @@ class Makers:
         """input where the condition holds, and other elsewhere."""
         return self._call("where", condition=to.operand(condition), input=to.operand(input), other=to.operand(other))
 
-    def zeros(self, shape: int | Sequence[int], dtype: DTypeLike | None = None) -> Expression:
+    def zeros(self, shape: int | Sequence[int], *more: int, dtype: DTypeLike | None = None) -> Expression:
         """A tensor of zeros."""
+        shape = to.gathered(shape, more)
         return self._call("zeros", shape=shape, dtype=to.dtype(dtype))
 
-    def ones(self, shape: int | Sequence[int], dtype: DTypeLike | None = None) -> Expression:
+    def ones(self, shape: int | Sequence[int], *more: int, dtype: DTypeLike | None = None) -> Expression:
         """A tensor of ones."""
+        shape = to.gathered(shape, more)
         return self._call("ones", shape=shape, dtype=to.dtype(dtype))
 
     def full(self, shape: int | Sequence[int], value: Operand, dtype: DTypeLike | None = None) -> Expression:
@@ -54,20 +56,22 @@ class Makers:
         """Evenly spaced values from start to end, with both."""
         return self._call("linspace", start=start, end=end, steps=steps, dtype=to.dtype(dtype))
 
-    def rand(self, shape: int | Sequence[int], seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
+    def rand(self, shape: int | Sequence[int], *more: int, seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
         """Uniform floats in [0, 1)."""
+        shape = to.gathered(shape, more)
         return self._call("rand", shape=shape, seed=seed, dtype=to.dtype(dtype))
 
-    def randn(self, shape: int | Sequence[int], seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
+    def randn(self, shape: int | Sequence[int], *more: int, seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
         """Standard normal floats."""
+        shape = to.gathered(shape, more)
         return self._call("randn", shape=shape, seed=seed, dtype=to.dtype(dtype))
 
-    def randint(self, low: float | None = None, high: Any = None, shape: Any = None, seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
+    def randint(self, low: float | None = None, high: Any = None, shape: Any = None, *, seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
         """Uniform integers in [low, high)."""
         low, high, shape = to.skip_first(low, high, shape)
         return self._call("randint", low=low, high=high, shape=shape, seed=seed, dtype=to.dtype(dtype))
 
-    def randperm(self, n: int, seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
+    def randperm(self, n: int, *, seed: float | None = None, dtype: DTypeLike | None = None) -> Expression:
         """The integers below n, in a random order."""
         return self._call("randperm", n=n, seed=seed, dtype=to.dtype(dtype))
 

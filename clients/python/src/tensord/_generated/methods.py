@@ -181,7 +181,7 @@ class Methods:
         """Divides by the p-norm along a dim, or by eps if that is larger."""
         return self._call("normalize", p=p, dim=dim, eps=eps)
 
-    def layer_norm(self, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-05) -> Expression:
+    def layer_norm(self, *, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-05) -> Expression:
         """Standardises over the last dim, then scales and shifts."""
         return self._call("layer_norm", weight=to.operand(weight), bias=to.operand(bias), eps=eps)
 
@@ -223,9 +223,9 @@ class Methods:
         """The indices that sort gives."""
         return self._call("argsort", dim=dim, descending=descending, stable=stable)
 
-    def topk(self, k: int, dim: int = -1, largest: bool = True, mask: Operand | None = None, sorted: bool = True) -> ValuesIndices:
+    def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, mask: Operand | None = None) -> ValuesIndices:
         """The k largest or smallest along a dim, in order; a mask filters a vector."""
-        return ValuesIndices(*self._call_several("topk", 2, k=k, dim=dim, largest=largest, mask=to.operand(mask), sorted=sorted))
+        return ValuesIndices(*self._call_several("topk", 2, k=k, dim=dim, largest=largest, sorted=sorted, mask=to.operand(mask)))
 
     def quantile(self, q: Operand, dim: int | None = None, keepdim: bool = False, interpolation: Literal["linear", "lower", "higher", "midpoint", "nearest"] = 'linear') -> Expression:
         """Quantiles along a dim; a vector q adds a first dim."""
@@ -515,8 +515,9 @@ class Methods:
         """The coordinates of the non-zero elements, one row each."""
         return self._call("nonzero")
 
-    def reshape(self, shape: int | Sequence[int]) -> Expression:
+    def reshape(self, shape: int | Sequence[int], *more: int) -> Expression:
         """The same elements in another shape; one dim may be −1."""
+        shape = to.gathered(shape, more)
         return self._call("reshape", shape=shape)
 
     def cast(self, dtype: DTypeLike, exact: bool = False) -> Expression:
@@ -539,12 +540,14 @@ class Methods:
         """Swaps two dims."""
         return self._call("transpose", dim0=dim0, dim1=dim1)
 
-    def permute(self, dims: int | Sequence[int]) -> Expression:
+    def permute(self, dims: int | Sequence[int], *more: int) -> Expression:
         """Puts the dims in another order."""
+        dims = to.gathered(dims, more)
         return self._call("permute", dims=dims)
 
-    def flip(self, dims: int | Sequence[int]) -> Expression:
+    def flip(self, dims: int | Sequence[int], *more: int) -> Expression:
         """Reverses along dims."""
+        dims = to.gathered(dims, more)
         return self._call("flip", dims=dims)
 
     def squeeze(self, dim: int | Sequence[int] | None = None) -> Expression:
@@ -559,8 +562,9 @@ class Methods:
         """Merges a range of dims."""
         return self._call("flatten", start_dim=start_dim, end_dim=end_dim)
 
-    def expand(self, shape: int | Sequence[int]) -> Expression:
+    def expand(self, shape: int | Sequence[int], *more: int) -> Expression:
         """Broadcasts to a shape; −1 keeps a dim."""
+        shape = to.gathered(shape, more)
         return self._call("expand", shape=shape)
 
     def matmul(self, other: Operand) -> Expression:
