@@ -9,6 +9,7 @@ import { elementsOf } from "./summary.js";
 /** @typedef {import("./lib/index.js").Expression} Expression */
 /** @typedef {import("./format.js").Dtype} Dtype */
 /** @typedef {import("./format.js").Value} Value */
+/** @typedef {import("./selection.js").Selection} Selection */
 
 /**
  * Bin i starts at (first + i) × 2^exponent, and ends before the next.
@@ -79,13 +80,25 @@ function slotsOf(x, bins) {
   if (isFloat(dtype)) {
     const wide = x.cast(dtype === "float64" ? dtype : "float32");
     const bin = (exponent > 0 ? wide.floor() : wide).div(2 ** exponent).floor().sub(Number(first));
-    return bin.clamp(-1, count).nan_to_num(count + 1).cast("int64");
+    return bin.clamp(-1, count).nan_to_num(count + 1);
   }
   // The subtraction may wrap, but only for elements that the comparisons then overrule.
   const shifted = x.cast(dtype === "uint64" ? dtype : "int64").bitwise_right_shift(exponent);
   const bin = shifted.sub(first).cast("int64");
   const last = first + BigInt(count - 1);
   return bin.masked_fill(shifted.lt(first), -1).masked_fill(shifted.gt(last), count);
+}
+
+/** Puts pieces of one shape in twos, as far as they go. */
+function paired(/** @type {Selection[]} */ pieces) {
+  /** @type {Selection[][]} */
+  const pairs = [];
+  for (const piece of pieces) {
+    const lone = pairs.find(([one, other]) => !other && `${one.shape}` === `${piece.shape}`);
+    if (lone) lone.push(piece);
+    else pairs.push([piece]);
+  }
+  return pairs;
 }
 
 /**
@@ -96,13 +109,21 @@ function slotsOf(x, bins) {
  */
 export async function countInto(subject, bins, signal) {
   const { session, selection } = subject;
-  let totals = session.zeros([bins.count + 3], "int64");
-  for (const piece of selection.pieces(Math.max(PIECE_ELEMENTS, selection.count / MOST_PIECES))) {
-    const slots = slotsOf(elementsOf({ ...subject, selection: piece }), bins);
-    totals = totals.put(slots, 1, { accumulate: true });
+  const pieces = selection.pieces(Math.max(PIECE_ELEMENTS, selection.count / MOST_PIECES));
+  /** @type {(piece: Selection) => Expression} */
+  const slots = (piece) => slotsOf(elementsOf({ ...subject, selection: piece }), bins);
+
+  // Adding to a count is the slow part, so each addition counts two elements: one picks the row of
+  // a table, and the other the column. A piece with no partner takes a spare column.
+  const spare = bins.count + 2;
+  const side = spare + 2;
+  let table = session.zeros([side, side], "int64");
+  for (const [one, other] of paired(pieces)) {
+    const cells = slots(one).mul(side).add(other ? slots(other) : spare).add(side + 1);
+    table = table.put(cells.cast("int32"), 1, { accumulate: true });
   }
   /** @type {number[]} */
-  const counts = (await totals.get({ signal })).toNumbers();
-  const [above, nans, below] = counts.splice(bins.count);
+  const [below, ...counts] = (await table.sum(0).add(table.sum(1)).get({ signal })).toNumbers();
+  const [above, nans] = counts.splice(bins.count);
   return { counts, above, nans, below };
 }
