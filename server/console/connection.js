@@ -10,7 +10,7 @@ export const baseUrl = new URL(".", location.href);
 
 /**
  * "status" follows each probe, "recovered" the end of an outage, and "written" any change that
- * this page made to sessions or tensors.
+ * this page made to sessions or tensors, or was asked to look for.
  */
 export const events = new EventTarget();
 
@@ -27,6 +27,7 @@ export const server = {
 
 export const hasToken = () => recall("token") !== "";
 export const mayWrite = () => server.info.access === "write";
+export const hasStore = () => server.info.store !== "memory";
 
 /** For a control that writes, so that a token that cannot is told why. */
 export const ifWritable = () =>

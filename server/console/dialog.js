@@ -18,22 +18,32 @@ import { problem } from "./loading.js";
  */
 export function ask({ title, body, verb, destroys = false, act }) {
   const failure = h("div");
-  const cancel = button("Cancel", () => dialog.close(), { autofocus: destroys });
+  /** @type {Promise<boolean> | undefined} */
+  let acting;
+  const cancel = button("Cancel", () => acting || dialog.close(), { autofocus: destroys });
   const agree = h("button", { class: destroys ? "danger" : "primary" }, verb);
   const buttons = h("div", { class: "buttons" }, cancel, agree);
   const contents = form(submit, "stack", h("h2", {}, title), ...body, failure, buttons);
   const dialog = h("dialog", { "aria-label": title }, contents);
 
-  async function submit() {
-    if (agree.hasAttribute("aria-disabled")) return;
-    agree.setAttribute("aria-disabled", "true");
+  async function attempt() {
     try {
       await act?.();
-      dialog.close("done");
+      return true;
     } catch (error) {
       fill(failure, problem(error));
-      agree.removeAttribute("aria-disabled");
+      return false;
     }
+  }
+
+  /** What has been sent cannot be called back, so Cancel waits too. */
+  async function submit() {
+    if (acting) return;
+    acting = attempt();
+    agree.ariaDisabled = cancel.ariaDisabled = "true";
+    if (await acting) return dialog.close();
+    acting = undefined;
+    agree.ariaDisabled = cancel.ariaDisabled = null;
   }
 
   document.body.append(dialog);
@@ -41,7 +51,7 @@ export function ask({ title, body, verb, destroys = false, act }) {
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => {
       dialog.remove();
-      resolve(dialog.returnValue === "done");
+      resolve(acting ?? false); // Escape hides the dialog, but undoes nothing
     });
   });
 }

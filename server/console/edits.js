@@ -1,8 +1,8 @@
 /** The dialogs that create and delete sessions and tensors. Each says whether it did. */
 
-import { announceWrite, exists, server, tensorPath } from "./connection.js";
+import { announceWrite, exists, hasStore, server, tensorPath } from "./connection.js";
 import { ask } from "./dialog.js";
-import { field, h, nameOf, select, textInput } from "./dom.js";
+import { field, fill, h, nameOf, select, textInput } from "./dom.js";
 import { counted, formatBytes } from "./format.js";
 import { DTYPES } from "./lib/tensor.js";
 import { go, links } from "./routes.js";
@@ -26,7 +26,8 @@ async function change(question) {
 
 export async function createSession() {
   const name = textInput({ required: true });
-  const store = select([["durable", "durable"], ["scratch", "scratch: in memory only"]], "durable");
+  const durable = hasStore() ? "durable" : "durable, but this server has no store";
+  const store = select([["durable", durable], ["scratch", "scratch: in memory only"]], "durable");
   const devices = server.info.devices.map((/** @type {any} */ device) => device.name);
   const device = select(devices, "cpu");
   const ttl = h("input", { type: "number", min: 0, step: "any", placeholder: "never" });
@@ -47,9 +48,15 @@ export async function createSession() {
     go(links.session(name.value));
 }
 
-/** @param {import("./lib/index.js").SessionInfo} session */
-export function deleteSession({ name, tensors, bytes }) {
-  const contents = ` and its ${counted(tensors, "tensor")} (${formatBytes(bytes)})`;
+/** @param {string} name */
+export function deleteSession(name) {
+  // The list's figures may be hours old.
+  const contents = h("span", {}, " and all its tensors");
+  server.client.existingSession(name).info().then(
+    ({ tensors, bytes }) =>
+      fill(contents, ` and its ${counted(tensors, "tensor")} (${formatBytes(bytes)})`),
+    () => {}, // Deleting will say what is wrong.
+  );
   return change({
     title: "Delete this session?",
     body: [h("p", {}, nameOf(name), contents, " will be gone for good.")],
@@ -68,8 +75,9 @@ export async function createTensor(session) {
 
   async function act() {
     const sizes = shape.value.split(/[\s,x×[\]()]+/).filter(Boolean);
-    if (!sizes.every((size) => /^\d+$/.test(size)))
-      throw new Error("A shape is a list of sizes, such as 3, 224, 224.");
+    // Otherwise "1,000" would be the shape [1, 0].
+    if (!sizes.every((size) => /^(0|[1-9]\d*)$/.test(size)))
+      throw new Error("A shape is a list of sizes, such as 3, 224, 1000.");
     const program = server.client.existingSession(session).program();
     const [op] = FILLINGS[filling.selectedIndex];
     const options = { shape: sizes.map(Number), dtype: /** @type {Dtype} */ (dtype.value) };

@@ -66,8 +66,8 @@ export function formatValue(value, dtype) {
   return /[.e]/.test(text) ? text : `${text}.0`;
 }
 
-/** For a statistic or an axis, where more digits would be noise. */
+/** For a statistic or an axis. No zero stands in for a digit that was rounded away. */
 export function formatRounded(/** @type {number} */ value, digits = 4) {
   const rounded = Number(value.toPrecision(digits));
-  return spell(Number.isFinite(rounded) ? rounded : value, 1e7);
+  return spell(Number.isFinite(rounded) ? rounded : value, 10 ** digits);
 }

@@ -1,6 +1,6 @@
 /** A tensor's heading, slice box and figures, over one of its three views. */
 
-import { events, ifWritable } from "./connection.js";
+import { announceWrite, events, ifWritable } from "./connection.js";
 import { button, emptyState, facts, field, fill, form, h, nameOf, textInput } from "./dom.js";
 import { downloadTensor } from "./download.js";
 import { deleteTensor } from "./edits.js";
@@ -36,17 +36,21 @@ const VIEWS = [
   ["histogram", "Histogram", histogramView],
 ];
 
+/** Keeps the height of a line. */
+const BLANK = "\u00a0";
+
 /**
  * @param {import("./lib/index.js").Session} session
  * @param {string} name
  * @param {AbortSignal} lifetime
  */
 export function inspector(session, name, lifetime) {
-  const about = h("p", { class: "muted code" }, "\u00a0");
+  const about = h("p", { class: "muted code" }, BLANK);
   const slice = textInput({ class: "code", placeholder: "such as 0:10, ::2" });
   const tabs = VIEWS.map(([, title]) => h("a", {}, title));
   const figures = h("div", { class: "figures" });
   const panel = h("section", { class: "panel fills" });
+  const downloader = button("Download", download);
   const nextSignal = succession(lifetime);
   const nextSummarySignal = succession(lifetime);
 
@@ -128,11 +132,14 @@ export function inspector(session, name, lifetime) {
       const subject = await find(signal).catch((error) => {
         signal.throwIfAborted();
         shown = undefined;
+        downloader.ariaDisabled = "true";
+        if (error.status === 404) fill(about, BLANK);
         forgetFigures();
         slice.setAttribute("aria-invalid", String(error.param === "slice"));
         throw error;
       });
       shown = { ...subject, slice: query.slice };
+      downloader.ariaDisabled = null;
       if (summarised?.key !== keyOf(subject)) {
         forgetFigures();
         showFigures(subject, []);
@@ -162,8 +169,8 @@ export function inspector(session, name, lifetime) {
   const actions = h(
     "div",
     { class: "tools" },
-    button("Refresh", refresh),
-    button("Download", download),
+    button("Refresh", announceWrite), // which the list beside it hears too
+    downloader,
     button("Delete", remove, ifWritable()),
   );
   const applySlice = () => change({ slice: slice.value.trim().replace(/^\[(.*)\]$/, "$1") });

@@ -10,9 +10,15 @@ export function roundStep(/** @type {number} */ span, /** @type {number} */ most
   return power * ([1, 2, 5].find((factor) => span / (power * factor) <= most) ?? 10);
 }
 
+/** A long label that was centred on an end of the axis would stick out of the page. */
+const alignmentOf = (/** @type {Tick} */ [at, label]) =>
+  label.length > 3 && (at < 0.05 ? "first" : at > 0.95 && "last");
+
 /** @type {(side: "left" | "top", ticks: Tick[]) => HTMLElement} */
 function axis(side, ticks) {
-  const marks = ticks.map(([at, label]) => styled(h("span", {}, label), { [side]: percent(at) }));
+  const marks = ticks.map((tick) =>
+    styled(h("span", { class: alignmentOf(tick) }, tick[1]), { [side]: percent(tick[0]) }),
+  );
   const name = side === "left" ? "across" : "down";
   const element = h("div", { class: `axis ${name}`, "aria-hidden": "true" }, ...marks);
   const longest = Math.max(0, ...ticks.map(([, label]) => label.length));

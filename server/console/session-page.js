@@ -1,6 +1,6 @@
 /** One session, and its tensors. */
 
-import { events, ifWritable, listTensors, mayWrite, server } from "./connection.js";
+import { events, exists, ifWritable, listTensors, mayWrite, server } from "./connection.js";
 import { button, emptyState, facts, fill, h, nameOf } from "./dom.js";
 import { downloadSession, downloadTensor } from "./download.js";
 import { createTensor, deleteTensor } from "./edits.js";
@@ -58,8 +58,11 @@ export function sessionPage(name, lifetime) {
   function refresh() {
     const signal = nextSignal();
     load(list, signal, async () => {
-      const [info, tensors] = await Promise.all([session.info(), listTensors(name, signal)]);
+      const asked = Promise.all([session.info(), listTensors(name, signal)]);
+      const isThere = await exists(asked);
       signal.throwIfAborted();
+      actions.hidden = subheading.hidden = !isThere;
+      const [info, tensors] = await asked;
       bytes = totalBytes(tensors);
       const figures = facts([
         ["Tensors", formatCount(tensors.length)],

@@ -1,6 +1,8 @@
 /** The first page: the server, and its sessions. */
 
-import { events, ifWritable, listSessions, mayWrite, probe, server } from "./connection.js";
+import {
+  events, hasStore, ifWritable, listSessions, mayWrite, probe, server,
+} from "./connection.js";
 import { button, emptyState, facts, fill, h } from "./dom.js";
 import { createSession, deleteSession } from "./edits.js";
 import { entryTable, totalBytes } from "./entry-table.js";
@@ -10,8 +12,9 @@ import { links } from "./routes.js";
 
 /** @typedef {import("./lib/index.js").SessionInfo} SessionInfo */
 
-/** @param {SessionInfo} session */
-export const storageOf = (session) => (session.durable ? "durable" : "scratch");
+/** With no store, even a durable session ends with the server. */
+export const storageOf = (/** @type {SessionInfo} */ { durable }) =>
+  !durable ? "scratch" : hasStore() ? "durable" : "memory only";
 
 /** @param {SessionInfo} session */
 export const expiryOf = ({ ttl_seconds: ttl }) => (ttl ? `${formatDuration(ttl)} idle` : "never");
@@ -48,7 +51,7 @@ export function sessionsPage(lifetime) {
       ["Tensors", "number", (session) => formatCount(session.tensors)],
     ],
     actions: (session) => [
-      button("Delete", () => deleteSession(session), {
+      button("Delete", () => deleteSession(session.name), {
         class: "quiet",
         "aria-label": `Delete ${session.name}`,
         ...ifWritable(),

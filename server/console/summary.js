@@ -19,6 +19,8 @@ import { formatCount, formatRounded, formatValue } from "./format.js";
  * @property {number} [std]
  */
 
+const DIGITS = 6;
+
 /** A view, which costs the server nothing. */
 export const elementsOf = (/** @type {Subject} */ { session, tensor, selection }) =>
   session.tensor(tensor.name).slice(selection.text);
@@ -52,12 +54,15 @@ export function figuresOf({ min, max, nans, infinities, mean, std }, dtype) {
       ["Infinite", formatCount(infinities)],
     ];
   }
+  // Far from zero, as with timestamps, the leading digits are common to all the elements.
+  const common = Math.max(Math.floor(Math.log10(Math.abs(mean) / std)) || 0, 0);
+  const centre = formatRounded(mean, Math.min(DIGITS + common, 15));
   // The server rounds std to the tensor's own dtype.
-  const digits = dtype === "bfloat16" ? 2 : dtype === "float16" ? 3 : 4;
+  const digits = dtype === "bfloat16" ? 2 : dtype === "float16" ? 3 : DIGITS;
   return [
     ["Min", extreme(min)],
     ["Max", extreme(max)],
-    ["Mean", formatRounded(mean)],
+    ["Mean", min === max && dtype !== "bool" ? extreme(min) : centre],
     ["Std", formatRounded(std, digits)],
   ];
 }

@@ -14,7 +14,7 @@ addEventListener("beforeunload", (event) => running > 0 && event.preventDefault(
  * @typedef {object} Transfer
  * @property {AbortSignal} signal
  * @property {(done: number, total: number) => void} progress
- * @property {(text: string) => void} say
+ * @property {() => void} sent An upload has left, so that cancelling may come too late.
  */
 
 /**
@@ -34,19 +34,23 @@ export async function transfer(name, work) {
   const card = h("div", { class: "card" }, nameOf(name), stop, bar, figures, outcome);
   byId("transfers").append(card);
 
-  const say = (/** @type {string} */ text) => fill(figures, text);
+  let ifCancelled = "Cancelled";
+  const sent = () => {
+    fill(figures, "Storing…");
+    ifCancelled = "Cancelled, but it may have been stored already";
+  };
   /** @type {Transfer["progress"]} */
   const progress = (done, total) => {
     Object.assign(bar, { max: total || 1, value: done });
-    say(`${formatBytes(done)} of ${formatBytes(total)}`);
+    fill(figures, `${formatBytes(done)} of ${formatBytes(total)}`);
   };
 
   running++;
   try {
-    fill(outcome, ...(await work({ signal: controller.signal, progress, say })));
+    fill(outcome, ...(await work({ signal: controller.signal, progress, sent })));
   } catch (error) {
     card.classList.toggle("failed", !controller.signal.aborted);
-    fill(outcome, controller.signal.aborted ? "Cancelled" : explain(error));
+    fill(outcome, controller.signal.aborted ? ifCancelled : explain(error));
   }
   running--;
   isOver = true;

@@ -50,12 +50,19 @@ function mayReplace(file, names) {
   });
 }
 
+/** @param {File} file */
+function mayReadNulls(file) {
+  const why = " holds null, which is how pandas and JavaScript write a missing number.";
+  const body = [h("p", {}, nameOf(file.name), why)];
+  return ask({ title: "Read null as NaN?", body, verb: "Read as NaN" });
+}
+
 /** @param {Transfer} transfer */
-function sending({ signal, progress, say }) {
+function sending({ signal, progress, sent }) {
   /** @type {Transfer["progress"]} */
   const onUpload = (done, total) => {
     progress(done, total);
-    if (done === total) say("Storing…");
+    if (done === total) sent();
   };
   return { signal, onUpload };
 }
@@ -72,7 +79,16 @@ async function storeOne(session, file, transfer) {
   // Someone else may take the name while the file is on its way.
   const headers = replaces ? undefined : { "If-None-Match": "*" };
   const contents = { ...sending(transfer), headers, body: new Blob([file], { type }) };
-  await server.client.request("PUT", tensorPath(session, name), contents);
+  const put = (/** @type {Record<string, string>} */ query) =>
+    server.client.request("PUT", tensorPath(session, name), { ...contents, query });
+  await put({}).catch(async (error) => {
+    // The server's advice is about the query, which nobody can add to a dropped file.
+    if (!suffix && [400, 415].includes(error.status))
+      throw new Error("It is not a valid npy, safetensors or JSON file.");
+    if (!error.message.includes("?null=nan")) throw error;
+    if (!(await mayReadNulls(file))) throw new Error("Not uploaded, since it holds null.");
+    await put({ null: "nan" });
+  });
   return ["Stored as ", h("a", { href: links.tensor(session, name) }, nameOf(name))];
 }
 
@@ -105,6 +121,7 @@ async function store(session, file, transfer) {
 
 /** @type {(session: string, files: File[]) => void} */
 export function upload(session, files) {
+  const { client } = server;
   for (const file of files) {
     const earlier = queue;
     const done = transfer(file.name, async (transfer) => {
@@ -113,6 +130,8 @@ export function upload(session, files) {
         transfer.signal.addEventListener("abort", resolve);
       });
       transfer.signal.throwIfAborted();
+      // Another tenant may have a session of this name.
+      if (server.client !== client) throw new Error("Not uploaded, since the token has changed.");
       return store(session, file, transfer);
     });
     queue = earlier.then(() => done);

@@ -98,6 +98,7 @@ export function workbench({ label, text, run, curl }, lifetime) {
       const children = await run(sent, signal);
       if (signal.aborted) return;
       fill(outcome, ...children);
+      outcome.scrollIntoView({ block: "nearest" });
       settle(`Done in ${formatDuration((performance.now() - began) / 1000)}`);
     } catch (error) {
       if (signal.aborted) return;
@@ -105,6 +106,7 @@ export function workbench({ label, text, run, curl }, lifetime) {
       const report = problem(error);
       if (place) report.prepend(h("strong", { class: "code" }, place));
       fill(outcome, report);
+      outcome.scrollIntoView({ block: "nearest" });
       settle("Failed");
       if (span && input.value === sent) source.point(span);
     }

@@ -8,27 +8,24 @@ CHROMIUM = "/usr/bin/chromium"
 
 # Playwright keeps an event loop running, which must end before other tests start their own.
 @pytest.fixture(scope="package")
-def browser():
+def tab():
+    """The tests share it, since opening a window and loading the page cost more than most do."""
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
-        yield launched
-        launched.close()
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+        yield Console(browser.new_page(permissions=["clipboard-read", "clipboard-write"]))
+        browser.close()
 
 
 @pytest.fixture
-def console_at(browser):
-    """Opens a tab for a URL. The test fails if the page does anything that Console notes."""
-    opened = []
-
-    def open_tab(url, **options):
-        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options)
-        opened.append(Console(context.new_page(), url))
-        return opened[-1]
-
-    yield open_tab
-    for console in opened:
-        console.page.context.close()
-    assert [fault for console in opened for fault in console.faults] == []
+def console_at(tab, server, request):
+    """Aims the tab at a URL. The test fails if the page does anything that Console notes."""
+    yield tab.aim_at
+    if tab.url == f"{server.url}/" and not request.session.testsfailed:
+        tab.tidy()
+    else:
+        tab.unload()
+    faults, tab.faults = tab.faults, []
+    assert faults == []
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Works the console in a browser page, and notes whatever a page must never do."""
 
 import subprocess
+from contextlib import contextmanager
 from urllib.parse import quote, urlencode
 
 from playwright.sync_api import expect
@@ -24,8 +25,14 @@ _READ_PLOT = """area => {
     const seen = new Set();
     const sweep = (key) => { do seen.add(readout.value); while (press(key)); };
     press("Home");
-    do { sweep("ArrowRight"); sweep("ArrowLeft"); } while (press("ArrowDown"));
+    let row = 0;
+    do sweep(row++ % 2 ? "ArrowLeft" : "ArrowRight"); while (press("ArrowDown"));
     return [...seen].join("\\n");
+}"""
+
+_TIDY = """() => {
+    document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+    document.getElementById("transfers")?.replaceChildren();
 }"""
 
 _READ_TABLE = "table => [...table.rows].map((row) => [...row.cells].map((c) => c.textContent))"
@@ -40,9 +47,9 @@ def route(*parts, **query):
 
 
 class Console:
-    def __init__(self, page, url):
+    def __init__(self, page):
         self.page = page
-        self.url = f"{url}/"
+        self.url = None
         self.faults = []
         self.requests = []
         self.dialog = page.get_by_role("dialog")
@@ -70,6 +77,25 @@ class Console:
         self.requests.append(request)
         if not request.url.startswith(self.url):
             self.faults.append(f"a request to {request.url}")
+
+    def aim_at(self, url):
+        if self.url != f"{url}/":
+            self.unload()
+        self.url = f"{url}/"
+        self.requests = []
+        return self
+
+    def tidy(self):
+        """Leaves the console loaded, on a page that holds nothing."""
+        self.page.unroute_all()
+        self.page.evaluate(_TIDY)
+        self.open("nowhere", wait=False)
+
+    def unload(self):
+        if self.page.url.startswith("http"):
+            self.page.evaluate("sessionStorage.clear()")
+            self.page.goto("about:blank")
+        self.page.unroute_all()
 
     def open(self, *parts, wait=True, **query):
         if self.page.url.startswith(self.url):
@@ -118,6 +144,23 @@ class Console:
         for kind in ("dragEnter", "dragOver", "drop"):
             event = {"type": kind, "x": 400, "y": 300, "data": data}
             devtools.send("Input.dispatchDragEvent", event)
+        devtools.detach()
+
+    @contextmanager
+    def holding(self, pattern):
+        """The block causes a request, which then waits for `release`."""
+        self._held = None
+        self.page.route(pattern, self._hold, times=1)
+        with self.page.expect_request(pattern):
+            yield
+        while not self._held:
+            self.page.wait_for_timeout(10)
+
+    def _hold(self, route):
+        self._held = route
+
+    def release(self):
+        self._held.continue_()
 
     def copy_curl(self):
         self.button("Copy as curl").click()

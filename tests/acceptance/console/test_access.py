@@ -74,6 +74,27 @@ def test_a_token_that_is_withdrawn_is_asked_for_again(console_at, guarded, share
     expect(console.button("New session")).to_be_enabled()
 
 
+def test_a_waiting_upload_does_not_pass_to_another_token(console_at, guarded, shared, tmp_path):
+    theirs = Session(guarded.client(STRANGER), "shared")
+    theirs.client.request("PUT", theirs.path).ok()
+    files = [tmp_path / "first.json", tmp_path / "second.json"]
+    for file in files:
+        file.write_text("[1]")
+    console = console_at(guarded.url)
+    console.open("sessions", "shared")
+    console.enter_token(WRITER)
+    expect(console.names()).to_have_text(["x"])
+    with console.holding("**/tensors/first"):
+        console.drop(*files)
+    console.button("Forget token").click()
+    console.enter_token(STRANGER)
+    expect(console.page.get_by_text("No tensors yet")).to_be_visible()
+    console.release()
+    expect(console.transfers).to_contain_text("the token has changed")
+    assert theirs.snapshot() == {}
+    theirs.client.close()
+
+
 def test_a_read_only_token_sees_and_computes_but_cannot_write(console_at, guarded, shared):
     console = console_at(guarded.url)
     console.open("sessions", "shared")
@@ -102,8 +123,8 @@ def test_a_read_only_token_sees_and_computes_but_cannot_write(console_at, guarde
 
 def test_curl_is_copied_with_no_clipboard_api_and_no_token(console_at, guarded, tmp_path):
     console = console_at(guarded.url)
-    console.page.add_init_script("delete Navigator.prototype.clipboard")
     console.open("program")
+    console.page.evaluate("delete Navigator.prototype.clipboard")
     console.enter_token(WRITER)
     console.button("Copy as curl").click()
     expect(console.page.get_by_text("Copied.")).to_be_visible()
@@ -123,6 +144,7 @@ def test_the_page_recovers_when_the_server_comes_back(console_at, tmp_path):
         session.client.close()
         console = console_at(first.url)
         console.open("sessions", session.name)
+        expect(console.page.get_by_text("durable", exact=True)).to_be_visible()
     console.link("x").click()
     outage = console.page.get_by_text("The server is not answering")
     expect(outage).to_be_visible()
@@ -205,13 +227,24 @@ def test_the_keyboard_alone_is_enough(console_at, guarded, tmp_path):
     expect(page.get_by_role("region", name="result")).to_be_visible()
 
 
-def test_pages_fit_a_phone_and_name_their_controls(console_at, server, session, rng):
+@pytest.fixture
+def dark_phone(console):
+    size = console.page.viewport_size
+    console.page.set_viewport_size({"width": 360, "height": 740})
+    console.page.emulate_media(color_scheme="dark")
+    yield
+    console.page.set_viewport_size(size)
+    console.page.emulate_media(color_scheme="light")
+
+
+@pytest.mark.usefixtures("dark_phone")
+def test_pages_fit_a_phone_and_name_their_controls(console, session, rng):
     name = "w" * 255
-    session.put(**{name: rng.standard_normal((3, 300, 400))})
-    console = console_at(server.url, viewport={"width": 360, "height": 740}, color_scheme="dark")
+    session.put(**{name: rng.standard_normal((3, 300, 400))}, times=np.arange(500) + 10**12)
     tensor = ("sessions", session.name, "tensors", name)
     places = [(parts, {}) for parts in [tensor[:1], tensor[:2], ("ops", "quantile"), ("program",)]]
     places += [(tensor, {"view": view}) for view in ("table", "map", "histogram")]
+    places += [((*tensor[:3], "times"), {"view": "histogram"})]
     for parts, query in places:
         console.open(*parts, **query)
         spilling = console.page.locator("html, .sheet").evaluate_all(
@@ -222,3 +255,7 @@ def test_pages_fit_a_phone_and_name_their_controls(console_at, server, session, 
         unnamed = r"- (?:button|link|textbox|searchbox|combobox|application)(?! \")"
         assert re.findall(unnamed, tree) == [], (parts, query)
     expect(console.page.locator("body")).to_have_css("background-color", "rgb(17, 21, 25)")
+
+    console.open("ops", "quantile")
+    console.button("Run").click()
+    expect(console.page.get_by_role("region", name="result")).to_be_in_viewport(ratio=0.9)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 
 import numpy as np
 import pytest
@@ -37,6 +38,9 @@ def test_a_session_and_a_tensor_are_created_and_deleted(console, client):
 
     console.button("New tensor").click()
     console.dialog.get_by_label("Name").fill("t")
+    console.dialog.get_by_label("Shape").fill("1,000")
+    console.button("Create").click()
+    expect(console.dialog.get_by_role("alert")).to_contain_text("list of sizes")
     console.dialog.get_by_label("Shape").fill("512, 1024")
     console.dialog.get_by_label("Dtype").select_option("int32")
     console.button("Create").click()
@@ -80,6 +84,42 @@ def test_creating_never_changes_what_exists(console, session):
         console.button("Cancel").click()
         expect(console.dialog).to_have_count(0)
     assert session.get("t").tolist() == [0, 1, 2]
+
+
+def test_a_deletion_states_what_is_there_now_and_is_not_undone_by_escape(console, client):
+    session = client.session()
+    console.open("sessions")
+    row = console.page.get_by_role("row").filter(has_text=session.name)
+    expect(row).to_contain_text("memory only")
+    session.put(x=np.arange(3))
+    console.button(f"Delete {session.name}").click()
+    expect(console.dialog).to_contain_text("its 1 tensor (24 B)")
+    with console.holding(f"**{session.path}"):
+        console.button("Delete").click()
+    expect(console.button("Cancel")).to_be_disabled()
+    console.page.keyboard.press("Escape")
+    expect(console.dialog).to_have_count(0)
+    console.release()
+    expect(row).to_have_count(0)
+
+
+def test_refresh_shows_what_others_have_done(console, client):
+    session = client.session()
+    session.put(old=np.arange(3))
+    console.open_tensor(session, "old")
+    session.put(new=np.arange(3))
+    client.request("DELETE", session.tensor_path("old")).ok()
+    console.button("Refresh").click()
+    expect(console.page.locator(".menu .name")).to_have_text(["new"])
+    expect(console.button("Download")).to_be_disabled()
+    expect(console.page.locator("main header")).not_to_contain_text("int64")
+
+    console.open("sessions", session.name)
+    session.delete()
+    console.button("Refresh").click()
+    expect(console.problem).to_contain_text("no session")
+    expect(console.page.locator("main").get_by_role("button")).to_have_text(["Try again"])
+    expect(console.page.locator("main dl")).to_be_hidden()
 
 
 def test_a_long_list_is_paged_filtered_and_sorted(console, session):
@@ -159,12 +199,15 @@ def test_dropped_files_of_each_format_are_stored(console, session, rng, tmp_path
     (tmp_path / "model.safetensors").write_bytes(pack({k: arrays[k] for k in ("a", "b/c")}))
     (tmp_path / "broken.npy").write_bytes(b"not an array")
     (tmp_path / "folder").mkdir()
+    (tmp_path / "g.csv").write_text("a,b\n1,2\n")
+    np.savez(tmp_path / "h.npz", np.arange(3))
     console.open("sessions", session.name)
     console.drop(*sorted(tmp_path.iterdir()))
 
     expect(console.names()).to_have_text(["a", "b/c", "big", "one", "plain"])
     np.testing.assert_equal(session.snapshot(), arrays | {"big": np.array([2**63 - 1])})
-    expect(console.transfers.locator(".failed p")).to_contain_text(["npy", "folder"])
+    complaints = ["npy", "folder", *["not a valid npy, safetensors or JSON file"] * 2]
+    expect(console.transfers.locator(".failed p")).to_contain_text(complaints)
 
 
 def test_a_drop_outside_any_session_asks_for_one(console, client, tmp_path):
@@ -192,21 +235,51 @@ def test_an_upload_asks_before_it_replaces(console, session, tmp_path, names):
         assert session.get("x").tolist() == [expected]
 
 
-def test_an_upload_shows_progress_and_can_be_cancelled(console, session, tmp_path):
+def test_an_upload_shows_progress_and_can_be_cancelled(console, session, tmp_path, request):
     np.save(tmp_path / "large.npy", np.zeros(32 << 20, np.uint8))
     console.open("sessions", session.name)
     throttle = {"offline": False, "latency": 0, "downloadThroughput": -1, "uploadThroughput": 2**19}
     devtools = console.page.context.new_cdp_session(console.page)
     devtools.send("Network.enable")
     devtools.send("Network.emulateNetworkConditions", throttle)
+    request.addfinalizer(devtools.detach)
     console.drop(tmp_path / "large.npy")
 
     expect(console.transfers).to_contain_text(re.compile(r"[KM]iB of 32\.0 MiB"))
     assert 0 < console.transfers.get_by_role("progressbar").evaluate("bar => bar.position") < 1
     with console.page.expect_event("requestfailed"):
         console.button("Cancel").click()
-    expect(console.transfers).to_contain_text("Cancelled")
+    expect(console.transfers.get_by_role("status")).to_have_text("Cancelled")
     assert session.snapshot() == {}
+
+
+def test_an_upload_that_is_cancelled_late_says_so(console, server, session, tmp_path):
+    (tmp_path / "x.json").write_text("[1]")
+    console.open("sessions", session.name)
+    with console.holding("**/tensors/x"):
+        console.drop(tmp_path / "x.json")
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        console.release()
+        expect(console.transfers).to_contain_text("Storing…")
+        console.button("Cancel").click()
+        expect(console.transfers).to_contain_text("may have been stored")
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def test_null_in_a_file_is_read_as_nan_if_that_is_agreed(console, session, tmp_path):
+    (tmp_path / "gaps.json").write_text("[1.5, null]")
+    console.open("sessions", session.name)
+    for answer, report, expected in [
+        ("Cancel", "Not uploaded", {}),
+        ("Read as NaN", "Stored", {"gaps": np.array([1.5, np.nan])}),
+    ]:
+        console.drop(tmp_path / "gaps.json")
+        expect(console.dialog).to_be_visible()
+        console.button(answer).click()
+        expect(console.transfers).to_contain_text(report)
+        np.testing.assert_equal(session.snapshot(), expected)
 
 
 def test_a_slice_and_a_session_are_downloaded(console, session, rng):

@@ -85,7 +85,8 @@ def assert_heat_map(console, array, index=..., reduction="magnitude"):
 
 def assert_histogram(console, array):
     """Each bin has the count of its stated range. Gives their total."""
-    values = wide(array).ravel().astype(np.float64 if is_float(array) else object)
+    values, repeats = np.unique(wide(array), return_counts=True)
+    values = values.astype(np.float64 if is_float(array) else object)
     number = float if is_float(array) else lambda text: int(exact(text))
     total = 0
     for cell in console.cells():
@@ -97,8 +98,9 @@ def assert_histogram(console, array):
         else:
             inside = (values >= number(low)) & (values < number(high))
         inside &= values != -np.inf
-        assert int(count.replace(",", "")) == inside.sum(), cell
-        total += inside.sum()
+        expected = repeats[inside].sum()
+        assert int(count.replace(",", "")) == expected, cell
+        total += expected
     return total
 
 
@@ -165,6 +167,33 @@ def test_slices_follow_numpy_in_every_view(console, session, rng):
         assert_heat_map(console, array, index)
         console.open_tensor(session, "x", slice=text, view="histogram")
         assert assert_histogram(console, part) == part.size
+
+
+def test_the_mean_has_digits_enough_to_lie_among_the_elements(console, session):
+    cases = [
+        (np.arange(12341, 12344), "12342", "0.816497"),
+        (np.arange(500) * 7 + 1_700_000_000, "1700001746.5", "1010.36"),
+        (np.full(3, 0.1, np.float32), "0.1", "0"),
+        (np.array([-1232, 1232], DTYPES["BF16"]), "0", "1.2e+3"),
+    ]
+    session.put(**{f"x{i}": case[0] for i, case in enumerate(cases)})
+    for i, (_, mean, std) in enumerate(cases):
+        console.open_tensor(session, f"x{i}", view="map")
+        figures = console.figures()
+        assert (figures["Mean"], figures["Std"]) == (mean, std)
+
+
+def test_a_histogram_that_is_counted_in_pieces(console, session, rng):
+    """Each row is two pieces of unlike sizes, and the last row's have no partners."""
+    shape = (3, 2**20 + 5)
+    floats = rng.standard_normal(shape, np.float32).round(2)
+    floats[:, [0, 1, 2, -3, -2, -1]] = [np.nan, np.inf, -np.inf] * 2
+    session.put(floats=floats, ints=rng.integers(-999, 999, shape, np.int16))
+    console.open_tensor(session, "floats", view="histogram")
+    assert assert_histogram(console, floats) == floats.size - 18
+    expect(console.page.get_by_text("Not drawn: 6 below, 6 above, 6 NaN")).to_be_visible()
+    console.open_tensor(session, "ints", view="histogram")
+    assert assert_histogram(console, session.get("ints")) == floats.size
 
 
 def test_a_bad_slice_is_explained_and_can_be_mended(console, session):
@@ -314,18 +343,12 @@ def test_views_need_little_memory_and_send_little_back(console_at):
 def test_a_late_reply_does_not_replace_a_newer_view(console, session, held_path):
     session.put(x=np.array([111, 222]))
     console.open("sessions", session.name)
-    held = []
-
-    def hold(route):
-        held.append(route)
-
-    console.page.route(f"**/{held_path}", hold, times=1)
-    with console.page.expect_request(f"**/{held_path}"):
+    with console.holding(f"**/{held_path}"):
         console.open_tensor(session, "x", wait=False)
     console.open_tensor(session, "x", slice="1:")
     assert console.table()[2] == [["222"]]
 
-    held[0].continue_()
+    console.release()
     for _ in range(5):  # more round trips than the old view would need
         console.page.evaluate("fetch('v1/info').then((reply) => reply.text())")
     assert console.table()[2] == [["222"]]
