@@ -14,8 +14,8 @@ set_property(SOURCE core/exec/modules.c TARGET_DIRECTORY td_exec
     PROPERTY COMPILE_DEFINITIONS TD_MODULE_FOLDER="${module_folder}")
 
 # Laid out as in the source, so that the pages' links to one another hold.
-install(FILES README.md CHANGELOG.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(FILES deploy/alerts.yaml deploy/tensord.env DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 
 install(CODE "

@@ -23,7 +23,7 @@ install_packages() {
         say "Installing ${missing[*]}"
         as_root apt-get update -qq
         as_root env DEBIAN_FRONTEND=noninteractive \
-            apt-get install -qq --no-install-recommends "${missing[@]}"
+            apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
     fi
 }
 

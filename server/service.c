@@ -6,7 +6,9 @@
 #include "server/limits.h"
 #include "server/quantity.h"
 
+#include <limits.h>
 #include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -72,7 +74,14 @@ static td_status open_store(td_service *service, td_error *error)
 {
     td_store_options options = {service->settings->store, &service->devices, service->heap,
                                 service->reserve, report};
-    return td_store_open(&options, &service->store, error);
+    TD_TRY(td_store_open(&options, &service->store, error));
+
+    /* A start from another folder finds another store, which would look like a loss of data. */
+    char folder[PATH_MAX];
+    if (strcmp(td_store_kind(service->store), "sqlite") == 0 &&
+        realpath(service->settings->store, folder))
+        td_log(TD_INFO, "sessions are kept in %s", folder);
+    return TD_OK;
 }
 
 td_status td_service_open(td_service *service, const td_settings *settings, td_error *error)

@@ -104,6 +104,8 @@ td_status td_op_find(const char *name, const td_op **op, bool *in_place, td_erro
     td_suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < spelling_count; i++)
         td_suggestion_offer(&suggestion, spellings[i].name);
+    if (2 * (size_t)suggestion.distance > length)
+        return td_fail(error, TD_OP_NOT_FOUND, "there is no op '%.100s'; /v1/ops lists them", name);
     return td_fail(error, TD_OP_NOT_FOUND, "there is no op '%.100s'; did you mean '%s'?", name,
                    suggestion.nearest);
 }

@@ -163,14 +163,21 @@ static bool matches(const char *pattern, const char *path)
     return *pattern == *path;
 }
 
-static td_status refuse_path(const char *path, td_error *error)
+static const char *hint_for(const char *path)
 {
     size_t length = strlen(path);
-    const char *hint = length > 1 && path[length - 1] == '/' ? "; none ends with a slash"
-                       : strstr(path, "//")                  ? "; none has two slashes in a row"
-                       : strstr(path, "/tensors/")           ? "; a slash in a name is written %2F"
-                                                             : "";
-    return td_fail(error, TD_ROUTE_NOT_FOUND, "there is no route '%.600s'%s", path, hint);
+    if (length > 1 && path[length - 1] == '/')
+        return "; none ends with a slash";
+    if (strstr(path, "//"))
+        return "; none has two slashes in a row";
+    if (strstr(path, "/v1/") != path || strstr(path, "/v1/v1/") == path)
+        return "; the API's paths start with /v1, once";
+    return strstr(path, "/tensors/") ? "; a slash in a name is written %2F" : "";
+}
+
+static td_status refuse_path(const char *path, td_error *error)
+{
+    return td_fail(error, TD_ROUTE_NOT_FOUND, "there is no route '%.600s'%s", path, hint_for(path));
 }
 
 td_status td_route_find(const char *method, const char *raw_path, const td_route **route,

@@ -16,6 +16,10 @@ const shapes: number[][] = [total, values, indices, largest, where, range, chang
 const first: number = new Tensor(Float32Array.of(1)).data[0];
 const best: Tensor = (await session.run(session.randn(3, 4, { seed: first }).topk(1))).indices;
 
+const ranked = await session.run([[1], [2]].map((q) => x.matmul(session.literal(q)).topk(1)));
+const scores: string[] = ranked[0].values.flat().map((score) => score.toFixed(2));
+const count: number = await x.numel().toNumber();
+
 const program = session.program();
 program.tensor("x").add_(program.randint(10, [3]));
 await program.run().catch((error) => error instanceof NotFoundError && error.code?.length);

@@ -2,11 +2,12 @@
 
 import { compile } from "./compile.js";
 import { TensordError } from "./errors.js";
-import { Expression, isExpression, Scope, Step } from "./expression.js";
+import { Expression, isExpression, Scope, Step, tensorToConvert } from "./expression.js";
 import { isPlainObject } from "./json.js";
+import { CALL_OPTIONS, checkOptions, CONVERSION_OPTIONS, WRITE_OPTIONS } from "./options.js";
 import { MEDIA_TYPE, unpack } from "./safetensors.js";
 import { checkedName, Stored } from "./stored.js";
-import { DTYPES, Tensor } from "./tensor.js";
+import { DTYPES } from "./tensor.js";
 import { Ticket } from "./ticket.js";
 import { parseJson, segment, Transport } from "./transport.js";
 
@@ -14,12 +15,9 @@ import { parseJson, segment, Transport } from "./transport.js";
 /** @typedef {import("./tensor.js").Dtype} Dtype */
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
 /** @typedef {import("./transport.js").WriteOptions} WriteOptions */
-/** @typedef {{ dtype?: Dtype, shape?: readonly number[] }} Conversion */
+/** @typedef {import("./expression.js").Conversion} Conversion */
 
-/**
- * @typedef {Expression | readonly Expression[] | [] | Record<string, Expression>
- *   | { get(): Promise<object> }} Wanted
- */
+/** @typedef {Expression | [] | readonly object[] | Record<string, object>} Wanted */
 
 /**
  * @typedef {object} Descriptor
@@ -42,6 +40,14 @@ import { parseJson, segment, Transport } from "./transport.js";
 
 /** @typedef {Partial<Pick<SessionInfo, "durable" | "ttl_seconds" | "device">>} Settings */
 
+/** @type {(nest: any, change: (leaf: any) => unknown) => any} */
+function mapLeaves(nest, change) {
+  if (Array.isArray(nest)) return nest.map((item) => mapLeaves(item, change));
+  if (!isPlainObject(nest)) return change(nest);
+  const entries = Object.entries(nest).map(([key, item]) => [key, mapLeaves(item, change)]);
+  return Object.fromEntries(entries);
+}
+
 /**
  * Runs one request, and gives its results in the form in which they were asked for.
  * @param {Scope & { _transport: Transport, _runPath: string }} scope
@@ -50,7 +56,9 @@ import { parseJson, segment, Transport } from "./transport.js";
  * @returns {Promise<{ results: any, stored: Record<string, Descriptor> }>}
  */
 async function execute(scope, { wanted = [], writes = [], conditions = new Map() }, options) {
-  const expressions = isExpression(wanted) ? [wanted] : Object.values(wanted);
+  /** @type {Expression[]} */
+  const expressions = [];
+  const positions = mapLeaves(wanted, (leaf) => expressions.push(leaf) - 1);
   for (const expression of [...expressions, ...writes.flatMap((step) => step.operands())])
     scope._check(expression);
   const { body, steps, returned } = compile(expressions, writes, conditions);
@@ -66,25 +74,12 @@ async function execute(scope, { wanted = [], writes = [], conditions = new Map()
   });
 
   const { tensors, metadata } = unpack(reply.body);
-  const values = returned.map((name) => tensors.get(name));
-  const stored = JSON.parse(metadata.stored);
-  if (isExpression(wanted)) return { results: values[0], stored };
-  if (Array.isArray(wanted)) return { results: values, stored };
-  const entries = Object.keys(wanted).map((key, i) => [key, values[i]]);
-  return { results: Object.fromEntries(entries), stored };
+  const results = mapLeaves(positions, (position) => tensors.get(returned[position]));
+  return { results, stored: JSON.parse(metadata.stored) };
 }
 
-const PUT_OPTIONS = ["dtype", "shape", "signal", "onUpload", "onDownload", "idempotencyKey"];
-
-/** @type {(name: string, value: Expression, options?: Conversion) => Step} */
-function storing(name, value, options = {}) {
-  if (!isPlainObject(options) || Object.keys(options).some((key) => !PUT_OPTIONS.includes(key)))
-    throw new TypeError(`put() takes an object of options, which are ${PUT_OPTIONS.join(", ")}`);
-  const { dtype, shape } = /** @type {Conversion} */ (options);
-  const shaped = shape ? value.reshape(shape) : value;
-  const input = dtype ? shaped.cast(dtype, true) : shaped;
-  return new Step("clone", { input, out: checkedName(name) }, 0);
-}
+/** @type {(name: string, input: Expression) => Step} */
+const storing = (name, input) => new Step("clone", { input, out: checkedName(name) }, 0);
 
 /** @type {(transport: Transport, path: string, key: string) => Promise<any[]>} */
 async function listAll(transport, path, key) {
@@ -98,8 +93,11 @@ async function listAll(transport, path, key) {
   return entries;
 }
 
-/** @type {(file: Blob | ArrayBufferView) => Blob} */
-const blobOf = (file) => new Blob([file]); // with no media type, so its first bytes decide
+/** @type {(file: Blob | ArrayBufferView, options?: WriteOptions) => object} */
+function uploadOf(file, options) {
+  checkOptions(options, WRITE_OPTIONS);
+  return { ...options, body: new Blob([file]) }; // with no media type, so its first bytes decide
+}
 
 /** What a client and a session share: their expressions run at once. */
 class Runner extends Scope {
@@ -115,7 +113,7 @@ class Runner extends Scope {
   }
 
   /**
-   * Computes an expression, or an array or an object of them, in one request.
+   * Computes an expression, or arrays and objects of them, in one request.
    * @template {Wanted} T
    * @param {T} wanted
    * @param {CallOptions} [options]
@@ -127,6 +125,7 @@ class Runner extends Scope {
 
   /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
   async _evaluate(wanted, options) {
+    checkOptions(options, CALL_OPTIONS);
     return (await execute(this, { wanted }, options)).results;
   }
 }
@@ -138,6 +137,7 @@ export class Client extends Runner {
    *   `device` is for expressions that use no session.
    */
   constructor(url = "http://127.0.0.1:8080", options = {}) {
+    checkOptions(options, ["token", "retries", "timeout", "device"]);
     const transport = new Transport(url, options);
     const query = options.device ? `?device=${encodeURIComponent(options.device)}` : "";
     super([transport], transport, `/v1/run${query}`);
@@ -218,9 +218,11 @@ export class Session extends Runner {
    * @param {WriteOptions & Conversion} [options]
    */
   async put(name, value, options) {
+    checkOptions(options, [...CONVERSION_OPTIONS, ...WRITE_OPTIONS]);
     // Unlike a literal it needs no copy, since it is packed at once.
-    const input = isExpression(value) ? value : new Expression(this, Tensor.from(value));
-    const writes = [storing(name, input, options)];
+    const data =
+      isExpression(value) ? value : new Expression(this, tensorToConvert(value, options));
+    const writes = [storing(name, data._converted(options))];
     return (await execute(this, { writes }, options)).stored[name];
   }
 
@@ -232,7 +234,7 @@ export class Session extends Runner {
    * @returns {Promise<Descriptor>}
    */
   async putFile(name, file, options) {
-    const contents = { ...options, body: blobOf(file) };
+    const contents = uploadOf(file, options);
     return parseJson(await this._transport.request("PUT", this.#pathOf(name), contents));
   }
 
@@ -243,7 +245,7 @@ export class Session extends Runner {
    * @returns {Promise<Descriptor[]>}
    */
   async importFile(file, options) {
-    const contents = { ...options, body: blobOf(file) };
+    const contents = uploadOf(file, options);
     const reply = await this._transport.request("POST", `${this.#path}/tensors`, contents);
     return parseJson(reply).tensors;
   }
@@ -253,6 +255,7 @@ export class Session extends Runner {
    * @param {CallOptions} [options]
    */
   async export(options) {
+    checkOptions(options, CALL_OPTIONS);
     const contents = { ...options, query: { format: "safetensors" } };
     const reply = await this._transport.request("GET", `${this.#path}/tensors`, contents);
     return unpack(reply.body).tensors;
@@ -289,6 +292,7 @@ export class Session extends Runner {
    * @param {{ idempotencyKey?: string }} [options]
    */
   program(options) {
+    checkOptions(options, ["idempotencyKey"]);
     return new Program(this, new Ticket(options?.idempotencyKey));
   }
 
@@ -340,7 +344,9 @@ export class Program extends Scope {
    * @param {Conversion} [options]
    */
   put(name, value, options) {
-    this._write(storing(name, isExpression(value) ? value : this.literal(value), options));
+    checkOptions(options, CONVERSION_OPTIONS);
+    const data = isExpression(value) ? value._converted(options) : this.literal(value, options);
+    this._write(storing(name, data));
   }
 
   /**
@@ -355,7 +361,7 @@ export class Program extends Scope {
   }
 
   /**
-   * Applies the writes, and computes an expression, or an array or an object of them. After an
+   * Applies the writes, and computes an expression, or arrays and objects of them. After an
    * error, it is safe to repeat.
    * @template {Wanted} [T=[]]
    * @param {T} [wanted]
@@ -364,8 +370,7 @@ export class Program extends Scope {
    */
   async run(wanted, options) {
     if (this.#hasRun) throw new TypeError("this program has run; make another");
-    if (options && "idempotencyKey" in options)
-      throw new TypeError("give the key to session.program(), and not to run()");
+    checkOptions(options, CALL_OPTIONS);
     this.#wasSent = true;
     const work = { wanted, writes: this.#writes, conditions: this.#conditions };
     const { results, stored } = await execute(this, work, { ...options, ticket: this.#ticket });

@@ -2,10 +2,12 @@
 
 import { isPlainObject, Json } from "./json.js";
 import { Makers, Methods } from "./ops.js";
+import { checkOptions, CONVERSION_OPTIONS } from "./options.js";
 import { DTYPES, isTypedArray, Tensor } from "./tensor.js";
 
 /** @typedef {Expression | Tensor | import("./tensor.js").Elements} Operand */
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
+/** @typedef {{ dtype?: import("./tensor.js").Dtype, shape?: readonly number[] }} Conversion */
 
 /**
  * An op's row, as the generated methods give it.
@@ -20,11 +22,11 @@ import { DTYPES, isTypedArray, Tensor } from "./tensor.js";
  */
 
 /**
- * What `run` gives for an expression, or for an array or an object of them.
+ * What `run` gives for an expression, or for arrays and objects of them.
  * @template T
  * @typedef {T extends Expression ? Tensor
- *   : T extends readonly unknown[] ? { [K in keyof T]: Tensor }
- *   : { [K in keyof T as T[K] extends Expression ? K : never]: Tensor }} Values
+ *   : T extends readonly unknown[] ? { [K in keyof T]: Values<T[K]> }
+ *   : { [K in keyof T as T[K] extends Function ? never : K]: Values<T[K]> }} Values
  */
 
 let stepsMade = 0;
@@ -90,6 +92,21 @@ export class Expression extends Methods {
     return (await this.get()).item();
   }
 
+  /** Computes it, and gives its only element as a number, whatever the dtype. */
+  async toNumber() {
+    return (await this.get()).toNumber();
+  }
+
+  /**
+   * @param {Conversion} [conversion]
+   * @returns {Expression}
+   */
+  _converted(conversion) {
+    const { dtype, shape } = conversion ?? {};
+    const shaped = shape ? this.reshape(shape) : this;
+    return dtype ? shaped.cast(dtype, true) : shaped;
+  }
+
   /** @type {(signature: Signature, args: unknown[]) => unknown} */
   _call(signature, args) {
     return this._scope._call(signature, args, { input: this });
@@ -98,6 +115,17 @@ export class Expression extends Methods {
   [Symbol.toPrimitive]() {
     throw new TypeError("an expression has no value yet; use its methods, and await its get()");
   }
+
+  toJSON() {
+    this[Symbol.toPrimitive]();
+  }
+}
+
+/** @type {(elements: any, conversion?: Conversion) => Tensor} */
+export function tensorToConvert(elements, conversion) {
+  if (elements?.constructor.name === "Buffer" && (conversion?.dtype ?? "uint8") !== "uint8")
+    throw new TypeError("each byte of a Buffer would become an element; view it as a typed array");
+  return Tensor.from(elements);
 }
 
 /** Arguments are given in order, and then by name in an object. */
@@ -138,13 +166,15 @@ export class Scope extends Makers {
   /**
    * A copy of data in this process, to call ops on.
    * @param {Tensor | import("./tensor.js").Elements} elements
+   * @param {Conversion} [options]
    */
-  literal(elements) {
-    const { data, shape, dtype } = Tensor.from(elements);
+  literal(elements, options) {
+    checkOptions(options, CONVERSION_OPTIONS);
+    const { data, shape, dtype } = tensorToConvert(elements, options);
     const isShared = elements instanceof Tensor || isTypedArray(elements);
     // A Node Buffer's own slice() copies nothing.
     const copy = isShared ? new DTYPES[dtype].array(/** @type {any} */ (data)) : data;
-    return new Expression(this, new Tensor(copy, shape, dtype));
+    return new Expression(this, new Tensor(copy, shape, dtype))._converted(options);
   }
 
   /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
@@ -162,7 +192,7 @@ export class Scope extends Makers {
   /** Throws unless `expression` can be computed here. */
   _check(/** @type {unknown} */ expression) {
     if (!isExpression(expression))
-      throw new TypeError(`run() takes expressions, but got a ${typeof expression}`);
+      throw new TypeError(`run() takes expressions, but got ${expression}`);
     if (this._join(expression._scope) !== this)
       throw new TypeError("this expression belongs to a session or a program; run it there");
   }

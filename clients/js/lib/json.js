@@ -30,6 +30,6 @@ export function toJson(value) {
     return `{${Object.entries(value).map(([key, item]) => `${toJson(key)}:${toJson(item)}`)}}`;
   if (value == null || ["string", "boolean"].includes(typeof value))
     return JSON.stringify(value ?? null);
-  const hint = value.then ? "await it first" : "stack() joins tensors";
+  const hint = value.then ? "await it first" : "use an array, or stack() to join tensors";
   throw new TypeError(`a ${value.constructor?.name} stands where only plain numbers can; ${hint}`);
 }

@@ -259,6 +259,8 @@ export class Methods {
   slice_put: { (options: { slice: string; values: Operand }): Expression; (slice: string, options: { values: Operand }): Expression; (slice: string, values: Operand): Expression };
   /** Swaps two dims. */
   transpose: { (options: { dim0: number | bigint; dim1: number | bigint }): Expression; (dim0: number | bigint, options: { dim1: number | bigint }): Expression; (dim0: number | bigint, dim1: number | bigint): Expression };
+  /** A matrix's transpose; a vector stays as it is. */
+  t: { (): Expression };
   /** Puts the dims in another order. */
   permute: { (options: { dims: number | readonly number[] }): Expression; (dims: number | readonly number[]): Expression; (...sizes: number[]): Expression };
   /** Reverses along dims. */

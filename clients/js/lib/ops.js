@@ -127,6 +127,7 @@ export class Methods {
   slice(...args) { return this._call({ op: "slice", params: { slice: "text" } }, args); }
   slice_put(...args) { return this._call({ op: "slice_put", params: { slice: "text", values: "tensor" } }, args); }
   transpose(...args) { return this._call({ op: "transpose", params: { dim0: "int", dim1: "int" } }, args); }
+  t(...args) { return this._call({ op: "t", params: {} }, args); }
   permute(...args) { return this._call({ op: "permute", params: { dims: "ints" }, variadic: true }, args); }
   flip(...args) { return this._call({ op: "flip", params: { dims: "ints" }, variadic: true }, args); }
   squeeze(...args) { return this._call({ op: "squeeze", params: { dim: "ints" } }, args); }

@@ -95,6 +95,8 @@ export class Tensor {
    */
   static from(elements) {
     if (elements instanceof Tensor) return elements;
+    if (typeof elements === "object" && !isList(elements))
+      throw new TypeError("a tensor is made of numbers and arrays; of its JSON, take the data");
     if (isTypedArray(elements)) return new Tensor(elements);
 
     /** @type {number[]} */
@@ -145,6 +147,19 @@ export class Tensor {
    */
   toNumbers() {
     return this.#nest((index) => toNumber(this.#at(index)), 0, 0);
+  }
+
+  /**
+   * The same, as one row-major list.
+   * @returns {number[]}
+   */
+  flat() {
+    return Array.from({ length: this.data.length }, (_, index) => toNumber(this.#at(index)));
+  }
+
+  /** The only element, as a number. Throws rather than round an integer. */
+  toNumber() {
+    return toNumber(this.item());
   }
 
   /** The only element. */

@@ -119,6 +119,8 @@ export class Transport {
       if (!(reply instanceof TensordError) && reply.status < 400) return reply;
 
       const error = reply instanceof TensordError ? reply : refusalIn(reply);
+      if (error.status === 401 && !headers.has("Authorization"))
+        error.message = "this server needs a token: pass { token } to the client";
       if (ticket?.failed(error)) continue;
       const isPassing = error instanceof UnavailableError || error instanceof OutcomeUnknownError;
       if (!isPassing || attempt >= this.#retries || ticket?.maySend === false)

@@ -64,6 +64,12 @@ static td_ref lower_topk(td_call *call)
     td_ref input = td_at_least_vector(td_input_arg(call));
     int dim = td_dim_arg(call, "dim", input->shape.rank);
     td_end from = td_bool_arg(call, "largest") ? TD_HIGHEST : TD_LOWEST;
+    if (td_given(call, "mask") && input->shape.rank > 1)
+        td_refuse(
+            call->graph, TD_INVALID_SHAPE, "mask",
+            "topk takes a mask only for a vector, but input has shape %s; slice it into rows, "
+            "since each may give another number of results",
+            td_shape_text(&input->shape).text);
     if (td_given(call, "mask"))
         return masked_topk(call, from);
     td_ref indices = td_order(input, dim, from, 0, k_arg(call, 0, input, dim));

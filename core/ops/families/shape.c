@@ -130,6 +130,12 @@ static td_ref lower_transpose(td_call *call)
     return td_permute(input, order);
 }
 
+static td_ref lower_t(td_call *call)
+{
+    td_ref input = td_ranked_arg(call, "input", 0, 2);
+    return input->shape.rank == 2 ? td_permute(input, (int[]){1, 0}) : input;
+}
+
 static td_ref lower_permute(td_call *call)
 {
     td_ref input = td_input_arg(call);
@@ -266,6 +272,8 @@ static const td_op ops[] = {
     {"transpose", .summary = "Swaps two dims.",
      .params = {TD_INPUT, {"dim0", TD_PARAM_INT}, {"dim1", TD_PARAM_INT}},
      .example = TD_JSON({"input": [[1, 2], [3, 4]], "dim0": 0, "dim1": 1}), .lower = lower_transpose},
+    {"t", .summary = "A matrix's transpose; a vector stays as it is.", .params = {TD_INPUT},
+     .example = TD_JSON({"input": [[1, 2], [3, 4]]}), .lower = lower_t},
     {"permute", .summary = "Puts the dims in another order.", .params = {TD_INPUT, DIMS},
      .example = TD_JSON({"input": [[1, 2], [3, 4]], "dims": [1, 0]}), .lower = lower_permute},
     {"flip", .summary = "Reverses along dims.", .params = {TD_INPUT, DIMS},

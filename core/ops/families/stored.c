@@ -5,7 +5,7 @@ static td_ref lower_append(td_call *call)
 {
     td_ref input = td_ranked_arg(call, "input", 1, TD_MAX_RANK);
     td_ref rows = td_tensor_arg(call, "other");
-    if (rows->untyped && rows->shape.rank == 1 && td_count(rows) == 0)
+    if (rows->shape.rank == 1 && td_count(rows) == 0)
         return input; /* `[]` cannot state the size of its rows */
 
     td_shape shape = rows->shape;

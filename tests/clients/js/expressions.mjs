@@ -79,6 +79,7 @@ test("local data is taken as it is at the call", async () => {
 test("operands of every kind", async () => {
   const x = client.literal(Float32Array.of(1, 2));
   assert.deepEqual((await x.mul([0.5, Infinity]).get()).data, Float32Array.of(0.5, Infinity));
+  assert.equal((await client.literal([1], { dtype: "float32" }).get()).dtype, "float32");
   const rows = [Float32Array.of(1, 0), Float32Array.of(1, 1)];
   assert.deepEqual(await numbers(x.matmul(rows)), [3, 2]);
   assert.deepEqual(await numbers(client.cat([x, [3], Int8Array.of(4)])), [1, 2, 3, 4]);
@@ -92,6 +93,8 @@ test("run mirrors what it is given", async () => {
   assert.deepEqual([values.toArray(), indices.toArray()], [[1, 2], [1n, 0n]]);
   const [sum, same] = await client.run([x.sum(), x]);
   assert.deepEqual([sum.item(), same.toArray()], [3, [2, 1]]);
+  const nested = await client.run({ best: [x.topk(1)] });
+  assert.deepEqual([nested.best[0].indices.flat(), await x.argmax().toNumber()], [[0], 0]);
   await assert.rejects(client.run({ wrong: 1 }), /takes expressions/);
 });
 
@@ -99,6 +102,7 @@ test("a session's writes happen at once", async () => {
   const session = await client.session();
   await session.put("a", client.zeros([0, 2], "float32"));
   assert.deepEqual((await session.tensor("a").append_([[1, 2]])).shape, [1, 2]);
+  await session.tensor("a").append_(session.literal([]).normalize());
   await session.tensor("a").rename("__proto__");
   assert.deepEqual((await session.export()).get("__proto__").toArray(), [[1, 2]]);
   assert.deepEqual(await numbers(session.tensor("__proto__")), [[1, 2]]);
@@ -160,6 +164,12 @@ test("expressions stay where they belong", async () => {
     () => x.add("x"),
     () => x.add([x]).get(),
     () => x + 1,
+    () => JSON.stringify(x),
+    () => x.get({ dtype: "float16" }),
+    () => session.literal([1], "float32"),
+    () => session.put("y", Buffer.alloc(4), { dtype: "float32" }),
+    () => program.run([], { idempotencyKey: "k" }),
+    () => new tensord.Client(SERVER_URL, "a token"),
     () => session.tensor("NaN"),
   ];
   for (const misuse of misuses) await assert.rejects(async () => misuse(), TypeError);

@@ -69,4 +69,9 @@ def casts(rng):
         yield case("cast", input=input, dtype="int16")
 
 
-GENERATORS = [movement, casts]
+def matrix_transposes(rng):
+    for shape in [(), (3,), (2, 3), (0, 2), (2, 1, 3)]:
+        yield case("t", input=tame(rng, shape, F32))
+
+
+GENERATORS = [matrix_transposes, movement, casts]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
 from tensord._connections import Progress
@@ -52,7 +52,10 @@ class Expression(Value, Methods):
     @property
     def T(self) -> Expression:
         """A matrix's transpose."""
-        return self.permute([1, 0])
+        return self.t()
+
+    def _converted(self, dtype: DTypeLike | None) -> Expression:
+        return self if dtype is None else self.cast(dtype, exact=True)
 
     def _call(self, op: str, /, **params: object) -> Expression:
         return self._scope._call(op, input=self, **params)
@@ -110,9 +113,9 @@ class Scope(Makers):
     def __init__(self, *place: object) -> None:
         self._place = place  # its parent's, and one thing more
 
-    def literal(self, data: ArrayLike) -> Expression:
+    def literal(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Expression:
         """A copy of an array in this process, to call ops on."""
-        return Expression(self, to.array(data))
+        return Expression(self, to.array(data))._converted(dtype)
 
     def _evaluate(
         self, wanted: Sequence[Expression], on_download: Progress | None = None

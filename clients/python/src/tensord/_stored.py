@@ -81,9 +81,7 @@ class Holder(Scope):
 
     def _storing(self, name: str, value: Operand, dtype: DTypeLike | None = None) -> Step:
         source = value if isinstance(value, Expression) else self._to_store(value)
-        if dtype is not None:
-            source = source.cast(dtype, exact=True)
-        return Step("clone", {"input": source, "out": self[name].name})
+        return Step("clone", {"input": source._converted(dtype), "out": self[name].name})
 
     def _to_store(self, data: ArrayLike) -> Expression:
         return self.literal(data)

@@ -540,6 +540,10 @@ class Methods:
         """Swaps two dims."""
         return self._call("transpose", dim0=dim0, dim1=dim1)
 
+    def t(self) -> Expression:
+        """A matrix's transpose; a vector stays as it is."""
+        return self._call("t")
+
     def permute(self, dims: int | Sequence[int], *more: int) -> Expression:
         """Puts the dims in another order."""
         dims = to.gathered(dims, more)
