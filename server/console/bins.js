@@ -19,7 +19,7 @@ import { elementsOf } from "./summary.js";
 const MOST_BINS = 128;
 const ZOOM_BITS = 6;
 
-/** The server holds an int64 for each element of a piece, and takes 20,000 steps at most. */
+/** The server holds an index for each element of a piece, and takes 20,000 steps at most. */
 const PIECE_ELEMENTS = 1 << 20;
 const MOST_PIECES = 512;
 
