@@ -3,7 +3,6 @@
 import { Client, TensordError } from "./lib/index.js";
 import { recall, remember } from "./storage.js";
 
-const PAGE_LIMIT = 10_000;
 const PATIENCE_MS = 10_000;
 
 export const baseUrl = new URL(".", location.href);
@@ -74,27 +73,12 @@ export const tensorPath = (session, name) =>
 /** @param {{ body: ArrayBuffer }} reply */
 export const textOf = (reply) => new TextDecoder().decode(reply.body);
 
-/**
- * Unlike the client's own lists, it can be abandoned, and takes the largest pages.
- * @type {(path: string, key: string, signal?: AbortSignal) => Promise<any[]>}
- */
-async function list(path, key, signal) {
-  const entries = [];
-  for (let after; after !== null; ) {
-    const query = { after, limit: PAGE_LIMIT };
-    /** @type {any} */
-    const page = JSON.parse(textOf(await server.client.request("GET", path, { query, signal })));
-    entries.push(...page[key]);
-    after = page.next;
-  }
-  return entries;
-}
-
 /** @type {(signal?: AbortSignal) => Promise<import("./lib/index.js").SessionInfo[]>} */
-export const listSessions = (signal) => list("/v1/sessions", "sessions", signal);
+export const listSessions = (signal) => server.client.sessions({ signal });
 
 /** @type {(of: string, signal?: AbortSignal) => Promise<import("./lib/index.js").Descriptor[]>} */
-export const listTensors = (of, signal) => list(`${sessionPath(of)}/tensors`, "tensors", signal);
+export const listTensors = (session, signal) =>
+  server.client.existingSession(session).tensors({ signal });
 
 /** Whether a request for something finds it. */
 export function exists(/** @type {Promise<unknown>} */ asked) {

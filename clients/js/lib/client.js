@@ -16,6 +16,7 @@ import { parseJson, segment, Transport } from "./transport.js";
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
 /** @typedef {import("./transport.js").WriteOptions} WriteOptions */
 /** @typedef {import("./expression.js").Conversion} Conversion */
+/** @typedef {{ signal?: AbortSignal }} Abortable */
 
 /** @typedef {Expression | [] | readonly object[] | Record<string, object>} Wanted */
 
@@ -39,6 +40,8 @@ import { parseJson, segment, Transport } from "./transport.js";
  */
 
 /** @typedef {Partial<Pick<SessionInfo, "durable" | "ttl_seconds" | "device">>} Settings */
+
+const LARGEST_PAGE = 10_000;
 
 /** @type {(nest: any, change: (leaf: any) => unknown) => any} */
 function mapLeaves(nest, change) {
@@ -81,12 +84,14 @@ async function execute(scope, { wanted = [], writes = [], conditions = new Map()
 /** @type {(name: string, input: Expression) => Step} */
 const storing = (name, input) => new Step("clone", { input, out: checkedName(name) }, 0);
 
-/** @type {(transport: Transport, path: string, key: string) => Promise<any[]>} */
-async function listAll(transport, path, key) {
+/** @type {(to: Transport, path: string, key: string, options?: Abortable) => Promise<any[]>} */
+async function listAll(transport, path, key, options) {
+  checkOptions(options, ["signal"]);
   const entries = [];
   for (let after; after !== null; ) {
+    const query = { after, limit: LARGEST_PAGE };
     /** @type {any} */
-    const page = parseJson(await transport.request("GET", path, { query: { after } }));
+    const page = parseJson(await transport.request("GET", path, { ...options, query }));
     entries.push(...page[key]);
     after = page.next;
   }
@@ -168,9 +173,9 @@ export class Client extends Runner {
     await this.request("DELETE", `/v1/sessions/${segment(name)}`);
   }
 
-  /** @returns {Promise<SessionInfo[]>} */
-  sessions() {
-    return listAll(this._transport, "/v1/sessions", "sessions");
+  /** @type {(options?: Abortable) => Promise<SessionInfo[]>} */
+  sessions(options) {
+    return listAll(this._transport, "/v1/sessions", "sessions", options);
   }
 
   /** @returns {Promise<Record<string, any>>} */
@@ -268,7 +273,8 @@ export class Session extends Runner {
   async describe(name) {
     const asked = this._transport.request("HEAD", this.#pathOf(name), { query: { format: "raw" } });
     const { headers } = await asked.catch((error) => {
-      if (error.status === 404) error.message = `session '${this.name}' has no tensor '${name}'`;
+      if (error.status === 404)
+        error.message = `session '${this.name}' has no tensor '${name}', or does not exist`;
       throw error;
     });
     const dtype = /** @type {Dtype} */ (headers.get("Tensor-Dtype"));
@@ -277,9 +283,9 @@ export class Session extends Runner {
     return { name, dtype, shape, bytes, version: String(headers.get("ETag")).split('"')[1] };
   }
 
-  /** @returns {Promise<Descriptor[]>} */
-  tensors() {
-    return listAll(this._transport, `${this.#path}/tensors`, "tensors");
+  /** @type {(options?: Abortable) => Promise<Descriptor[]>} */
+  tensors(options) {
+    return listAll(this._transport, `${this.#path}/tensors`, "tensors", options);
   }
 
   /** @returns {Promise<SessionInfo>} */

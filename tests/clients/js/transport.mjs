@@ -41,9 +41,9 @@ test("sessions", async () => {
 
 test("files and long lists", async () => {
   const session = await client.session();
-  const names = Array.from({ length: 1100 }, (_, i) => `t+${i} &`);
+  const names = Array.from({ length: 10_100 }, (_, i) => `t+${i} &`);
   const file = pack(new Map(names.map((name) => [name, tensord.Tensor.from(1)])), {});
-  assert.equal((await session.importFile(file)).length, 1100);
+  assert.equal((await session.importFile(file)).length, 10_100);
   assert.deepEqual((await session.tensors()).map((each) => each.name), names.sort());
   assert.deepEqual((await session.putFile("json", Buffer.from("[[1, 2]]"))).shape, [1, 2]);
 });

@@ -228,7 +228,7 @@ class Session(_Runner, Holder):
         try:
             headers = self._transport.send(request).headers
         except NotFoundError as error:
-            error.detail = f"session {self.name!r} has no tensor {name!r}"
+            error.detail = f"session {self.name!r} has no tensor {name!r}, or does not exist"
             raise
         dtype = headers["Tensor-Dtype"]
         shape = tuple(map(int, headers["Tensor-Shape"].replace(",", " ").split()))
