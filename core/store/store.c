@@ -10,9 +10,10 @@
 
 enum { MOST_ATTEMPTS = 4 };
 
+/* An upload takes its memory where it cannot wait for checkpoints, so those still queued yield. */
 static bool relieve_host(void *store, const td_budget *budget)
 {
-    return td_evict(store, NULL, budget);
+    return td_evict(store, NULL, budget) || td_put_off_checkpoint(store, budget);
 }
 
 static td_status start(td_store *store, td_error *error)

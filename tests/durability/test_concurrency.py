@@ -99,6 +99,24 @@ def test_sessions_are_evicted_and_loaded_under_their_writers(store):
     assert counted == np.bincount(visits, minlength=12).tolist()
 
 
+def test_sessions_that_only_await_a_checkpoint_make_way_for_an_upload(store, shim):
+    """The third write calls for a checkpoint, and slow syncs keep all but the first queued."""
+    names, page = [f"s{number}" for number in range(8)], npy(noise(2 * MIB))
+
+    def rewrite(name):
+        return lambda own: own.client.request("PUT", f"/v1/sessions/{name}/tensors/x", page).ok()
+
+    with store.serve() as server:
+        for session in map(server.create, names):
+            for _ in range(2):
+                rewrite(session.name)(session)
+        server.create("roomy")
+    with store.serve("--max-memory", "64M", env=shim | {"SHIM_SYNC_US": "100000"}) as server:
+        roomy = server.session("roomy")
+        together(server, roomy, *map(rewrite, names))
+        roomy.client.request("PUT", roomy.tensor_path("x"), npy(np.ones(56 * MIB, np.uint8))).ok()
+
+
 def test_writers_share_syncs(store, shim, tmp_path):
     """Each round's 64 writes are sent together, so the client's own speed plays little part."""
     trace, rounds = tmp_path / "trace", 10

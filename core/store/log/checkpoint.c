@@ -61,6 +61,26 @@ void td_pace_writer(td_store *store, td_session *session, const td_job *job)
     pthread_mutex_unlock(&store->lock);
 }
 
+bool td_put_off_checkpoint(td_store *store, const td_budget *budget)
+{
+    enum { DIRECTORY_AND_QUEUE = 2 };
+    td_session *last = NULL;
+    pthread_mutex_lock(&store->lock);
+    td_session *session = STAILQ_FIRST(&store->checkpoints); /* which may be under way */
+    while (session && (session = STAILQ_NEXT(session, checkpoint_link))) {
+        if (session->references <= DIRECTORY_AND_QUEUE && !session->far_behind &&
+            (budget ? session->budget == budget : !session->contents.device->space))
+            last = session;
+    }
+    if (last) {
+        STAILQ_REMOVE(&store->checkpoints, last, td_session, checkpoint_link);
+        last->awaits_checkpoint = false;
+    }
+    pthread_mutex_unlock(&store->lock);
+    td_session_release(last);
+    return last;
+}
+
 bool td_await_checkpoint(td_store *store, td_job *job, int64_t ended)
 {
     pthread_mutex_lock(&store->lock);

@@ -20,6 +20,12 @@ void td_consider_checkpoint(td_store *store, td_session *session);
 void td_pace_writer(td_store *store, td_session *session, const td_job *job);
 
 /*
+ * Takes off the queue one session that nothing else keeps in memory, and that has this budget, or
+ * with NULL, is on the host. Its next use queues it again. Says whether there was one.
+ */
+bool td_put_off_checkpoint(td_store *store, const td_budget *budget);
+
+/*
  * A checkpoint's references may be what a job is short of. Waits for the one being made, and says
  * whether any has ended since `ended` had.
  */
