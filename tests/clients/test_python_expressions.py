@@ -1,6 +1,7 @@
 """The Python client's formulas and programs, against NumPy and the plain HTTP API."""
 
 import operator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -160,6 +161,86 @@ def test_a_program_keeps_its_order_and_is_atomic(shop):
         program.run()
     assert (seen.value.code, seen.value.param) == ("index_out_of_range", "index")
     assert shop["hits"].tolist() == [1, 1]
+
+
+def swap(s):
+    s["a"], s["b"] = s["b"], s["a"]
+
+
+def rotate(s):
+    s["a"], s["b"] = 0, s["a"]
+
+
+def move(s):
+    old = s["a"]
+    del s["a"]
+    s["b"] = old
+
+
+def fibonacci(s):
+    s["a"], s["b"] = s["b"], s["a"] + s["b"]
+
+
+def read_and_reset(s):
+    a = s["a"]
+    before = a.clone()
+    a.zero_()
+    s["b"] = before
+
+
+def swap_by_renaming(s):
+    before = s["a"].clone()
+    s["b"].rename("a")
+    s["b"] = before
+
+
+@pytest.mark.parametrize("idiom", [swap, rotate, move, fibonacci, read_and_reset, swap_by_renaming])
+def test_no_write_takes_a_value_from_what_has_yet_to_read_it(shop, idiom):
+    shop["a"], shop["b"] = 1, 2
+    with pytest.raises(TypeError, match="has yet to read 'a'"):
+        idiom(shop)
+    assert shop.export() == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize("idiom", [swap, rotate, move])
+def test_nor_does_a_program(shop, idiom):
+    with pytest.raises(TypeError, match="has yet to read 'a'"):
+        idiom(shop.program())
+
+
+@pytest.mark.parametrize(
+    ("idiom", "a", "b"), [(fibonacci, 2, 3), (read_and_reset, 0, 1), (swap_by_renaming, 2, 1)]
+)
+def test_a_program_computes_a_formula_where_it_was_written(shop, idiom, a, b):
+    shop["a"], shop["b"] = 1, 2
+    program = shop.program()
+    idiom(program)
+    program.run()
+    assert shop.export() == {"a": a, "b": b}
+
+
+def test_what_was_used_dropped_or_made_elsewhere_holds_up_no_write(shop):
+    name, prepared = shop["a"], shop["a"] * 10
+    shop.put("a", [1])
+    assert prepared.item() == 10
+    shop["a"] += 1
+    assert name.item() == 2
+    unused, indices = shop["a"].sort()
+    assert indices.item() == 0
+    shop["a"].neg()
+    with ThreadPoolExecutor() as pool:
+        foreign = pool.submit(lambda: shop["a"] + 1).result()
+    shop["a"] = shop["a"] + 1
+    assert [a.item() for a in shop.run(name, prepared, unused, foreign)] == [3, 30, 3, 4]
+
+
+@pytest.mark.parametrize("use", [tensord.Stored.numpy, tensord.Stored.neg_, lambda a: (-a).item()])
+def test_a_failed_use_holds_up_no_write(shop, use):
+    try:
+        use(shop["a"])
+    except tensord.NotFoundError:
+        shop["a"] = 1
+    assert shop["a"].item() == 1
 
 
 def test_conditions(shop):

@@ -16,10 +16,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
+from tensord._claims import check_unclaimed
 from tensord._connections import Connections, Progress, Request
 from tensord._errors import NotFoundError, TensordError
 from tensord._expression import Expression, Operand, Scope
-from tensord._graph import Step, compile_program
+from tensord._graph import Step, compile_program, end_claims
 from tensord._safetensors import MEDIA_TYPE, Array, unpack
 from tensord._stored import Holder
 from tensord._transport import Ticket, Transport, parse_json, segment
@@ -89,6 +90,7 @@ class _Remote(Scope):
         """The values of `wanted`, and what was stored."""
         for value in (*wanted, *(operand for step in writes for operand in step.operands())):
             self._check(value)
+        end_claims(wanted, writes)
         program = compile_program(wanted, writes, conditions or {})
         headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE}
         request = Request("POST", self._run_path, headers, program.body, on_upload, on_download)
@@ -256,7 +258,10 @@ class Session(_Runner, Holder):
     def _to_store(self, data: ArrayLike) -> Expression:
         return Expression(self, to.array(data, copy=False))  # since it is sent at once
 
-    def _write(self, step: Step) -> None:
+    def _write(self, step: Step, *changed: str) -> None:
+        end_claims((), [step])
+        for name in changed:
+            check_unclaimed(self._place, name)
         self._execute(writes=[step])
 
 
@@ -302,6 +307,6 @@ class Program(_Remote, Holder):
         if self._was_sent:
             raise TypeError("this program was sent already, so cannot be changed; make another")
 
-    def _write(self, step: Step) -> None:
-        self._check_unsent()
+    def _write(self, step: Step, *changed: str) -> None:
+        self._check_unsent()  # formulas need no check: each runs where it was written
         self._writes.append(step)
