@@ -50,7 +50,7 @@ def main() -> None:
         session = client.session(durable=False, ttl_seconds=600)
         session["table"] = table
         session["prices"] = prices
-        session["lengths"] = session["table"].cast("float32").norm(dim=1)
+        session.put("lengths", session["table"].cast("float32").norm(dim=1))
         ids = search(session, query)
         times = timeit.repeat(partial(search, session, query), number=1, repeat=9)
         client.delete_session(session.name)

@@ -1,7 +1,6 @@
 """The Python client's formulas and programs, against NumPy and the plain HTTP API."""
 
 import operator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -167,80 +166,63 @@ def swap(s):
     s["a"], s["b"] = s["b"], s["a"]
 
 
-def rotate(s):
-    s["a"], s["b"] = 0, s["a"]
+def swap_clones(s):
+    s["a"], s["b"] = s["b"].clone(), s["a"].clone()
 
 
-def move(s):
-    old = s["a"]
-    del s["a"]
-    s["b"] = old
+def sort_together(s):
+    order = s["a"].argsort()
+    s["a"], s["b"] = s["a"][order], s["b"][order]
 
 
-def fibonacci(s):
-    s["a"], s["b"] = s["b"], s["a"] + s["b"]
+def keep_the_order(s):
+    s["a"], s["b"] = s["a"].sort()
+
+
+def assign_twice(s):
+    s["a"] = s["b"] = s["a"] + 10
 
 
 def read_and_reset(s):
-    a = s["a"]
-    before = a.clone()
-    a.zero_()
-    s["b"] = before
-
-
-def swap_by_renaming(s):
     before = s["a"].clone()
-    s["b"].rename("a")
+    s["a"].zero_()
     s["b"] = before
-
-
-@pytest.mark.parametrize("idiom", [swap, rotate, move, fibonacci, read_and_reset, swap_by_renaming])
-def test_no_write_takes_a_value_from_what_has_yet_to_read_it(shop, idiom):
-    shop["a"], shop["b"] = 1, 2
-    with pytest.raises(TypeError, match="has yet to read 'a'"):
-        idiom(shop)
-    assert shop.export() == {"a": 1, "b": 2}
-
-
-@pytest.mark.parametrize("idiom", [swap, rotate, move])
-def test_nor_does_a_program(shop, idiom):
-    with pytest.raises(TypeError, match="has yet to read 'a'"):
-        idiom(shop.program())
 
 
 @pytest.mark.parametrize(
-    ("idiom", "a", "b"), [(fibonacci, 2, 3), (read_and_reset, 0, 1), (swap_by_renaming, 2, 1)]
+    ("idiom", "a", "b"),
+    [
+        (swap_clones, [3, 4], [2, 1]),
+        (sort_together, [1, 2], [4, 3]),
+        (keep_the_order, [1, 2], [1, 0]),
+        (assign_twice, [12, 11], [12, 11]),
+        (read_and_reset, [0, 0], [2, 1]),
+    ],
 )
-def test_a_program_computes_a_formula_where_it_was_written(shop, idiom, a, b):
-    shop["a"], shop["b"] = 1, 2
+def test_what_needs_an_old_value_is_refused_by_a_session_and_right_in_a_program(shop, idiom, a, b):
+    shop["a"], shop["b"] = [2, 1], [3, 4]
+    with pytest.raises(TypeError, match="a program"):
+        idiom(shop)
     program = shop.program()
     idiom(program)
-    program.run()
-    assert shop.export() == {"a": a, "b": b}
+    assert [array.tolist() for array in program.run(program["a"], program["b"])] == [a, b]
 
 
-def test_what_was_used_dropped_or_made_elsewhere_holds_up_no_write(shop):
-    name, prepared = shop["a"], shop["a"] * 10
-    shop.put("a", [1])
-    assert prepared.item() == 10
-    shop["a"] += 1
-    assert name.item() == 2
-    unused, indices = shop["a"].sort()
-    assert indices.item() == 0
-    shop["a"].neg()
-    with ThreadPoolExecutor() as pool:
-        foreign = pool.submit(lambda: shop["a"] + 1).result()
-    shop["a"] = shop["a"] + 1
-    assert [a.item() for a in shop.run(name, prepared, unused, foreign)] == [3, 30, 3, 4]
+def test_a_swap_of_bare_names_is_refused(shop):
+    shop["a"], shop["b"] = 1, 2
+    for holder, remedy in [(shop, "put"), (shop.program(), "clone")]:
+        with pytest.raises(TypeError, match=remedy):
+            swap(holder)
+    assert shop.export() == {"a": 1, "b": 2}
 
 
-@pytest.mark.parametrize("use", [tensord.Stored.numpy, tensord.Stored.neg_, lambda a: (-a).item()])
-def test_a_failed_use_holds_up_no_write(shop, use):
-    try:
-        use(shop["a"])
-    except tensord.NotFoundError:
-        shop["a"] = 1
-    assert shop["a"].item() == 1
+def test_a_formula_reads_what_is_stored_when_it_is_computed(shop):
+    total = shop["a"].sum()
+    shop["a"] = [[1, 2], [3, 4]]
+    shop["a"] @= [[2, 0], [0, 2]]
+    assert total.item() == 20
+    shop.put("a", shop["a"] + 1)
+    assert total.item() == 24
 
 
 def test_conditions(shop):

@@ -302,6 +302,13 @@ export class Session extends Runner {
     return new Program(this, new Ticket(options?.idempotencyKey));
   }
 
+  /** @type {Scope["_call"]} */
+  _call(signature, args, subject) {
+    if (signature.op !== "clone") return super._call(signature, args, subject);
+    const remedy = "download it with get(), or copy it with put()";
+    throw new TypeError(`outside a program, clone() would not keep the present value; ${remedy}`);
+  }
+
   /** @param {Step} step */
   async _write(step) {
     return Object.values((await execute(this, { writes: [step] })).stored)[0];
@@ -352,6 +359,8 @@ export class Program extends Scope {
   put(name, value, options) {
     checkOptions(options, CONVERSION_OPTIONS);
     const data = isExpression(value) ? value._converted(options) : this.literal(value, options);
+    if (data instanceof Stored)
+      throw new TypeError(`put a clone() of "${data.name}", since it may change meanwhile`);
     this._write(storing(name, data));
   }
 

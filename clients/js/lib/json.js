@@ -24,6 +24,8 @@ export function toJson(value) {
   if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
     return value.toExponential();
   if (typeof value === "number" || typeof value === "bigint") return String(value);
+  if (Array.isArray(value) && value.includes(undefined))
+    throw new TypeError(`element ${value.findIndex((item) => item === undefined)} is undefined`);
   if (isList(value)) return `[${Array.from(/** @type {unknown[]} */ (value), toJson)}]`;
   if (value instanceof Json) return value.text;
   if (isPlainObject(value))

@@ -150,6 +150,25 @@ test("a program keeps its order, and is atomic", async () => {
   assert.deepEqual(await numbers(session.tensor("hits")), [1, 1]);
 });
 
+test("only a clone in a program keeps an old value", async () => {
+  const session = await client.session();
+  await session.put("a", 1);
+  await session.put("b", 2);
+  assert.throws(() => session.tensor("a").clone(), /outside a program/);
+
+  const program = session.program();
+  const [a, b] = [program.tensor("a"), program.tensor("b")];
+  assert.throws(() => program.put("a", b), /clone\(\) of "b"/);
+  const oldA = a.clone();
+  program.put("a", b.clone());
+  program.put("b", oldA);
+  assert.deepEqual((await program.run([a, b])).map((tensor) => tensor.item()), [2, 1]);
+});
+
+test("an index that a lookup missed is named", () => {
+  assert.throws(() => client.literal([1, 2]).take([0, undefined]), /element 1 is undefined/);
+});
+
 test("expressions stay where they belong", async () => {
   const [session, other] = [await client.session(), await client.session()];
   await session.put("x", 1);

@@ -16,13 +16,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
-from tensord._claims import check_unclaimed
 from tensord._connections import Connections, Progress, Request
 from tensord._errors import NotFoundError, TensordError
 from tensord._expression import Expression, Operand, Scope
-from tensord._graph import Step, compile_program, end_claims
+from tensord._graph import Step, compile_program
 from tensord._safetensors import MEDIA_TYPE, Array, unpack
-from tensord._stored import Holder
+from tensord._stored import Holder, Stored
 from tensord._transport import Ticket, Transport, parse_json, segment
 
 # How much longer than `timeout` to wait, so that the server can be the one to say that it passed.
@@ -90,7 +89,6 @@ class _Remote(Scope):
         """The values of `wanted`, and what was stored."""
         for value in (*wanted, *(operand for step in writes for operand in step.operands())):
             self._check(value)
-        end_claims(wanted, writes)
         program = compile_program(wanted, writes, conditions or {})
         headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE}
         request = Request("POST", self._run_path, headers, program.body, on_upload, on_download)
@@ -186,7 +184,7 @@ class Client(_Runner):
 
 
 class Session(_Runner, Holder):
-    """`session[name]` is a stored tensor. Assigning stores an array or an expression's result."""
+    """`session[name]` is a stored tensor. Assigning stores an array."""
 
     def __init__(self, transport: Transport, name: str) -> None:
         self.name = name
@@ -202,7 +200,7 @@ class Session(_Runner, Holder):
         on_upload: Progress | None = None,
         idempotency_key: str | None = None,
     ) -> Descriptor:
-        """Does as assigning does, converting to `dtype` if that is given."""
+        """Stores an array or an expression's result, converting to `dtype` if that is given."""
         writes = [self._storing(name, value, dtype)]
         _, stored = self._execute((), writes, on_upload=on_upload, ticket=Ticket(idempotency_key))
         return stored[name]
@@ -255,13 +253,25 @@ class Session(_Runner, Holder):
             return False
         return True
 
+    def _call(self, op: str, /, **params: object) -> Expression:
+        if op == "clone":
+            raise TypeError(
+                "outside a program, clone() would not keep the present value; "
+                "download it with numpy(), or copy it with put()"
+            )
+        return super()._call(op, **params)
+
+    def _check_assignable(self, value: Operand) -> None:
+        if isinstance(value, Expression):
+            raise TypeError(
+                "store an expression with put(name, expression), "
+                "or several that depend on each other by assigning them in a program"
+            )
+
     def _to_store(self, data: ArrayLike) -> Expression:
         return Expression(self, to.array(data, copy=False))  # since it is sent at once
 
-    def _write(self, step: Step, *changed: str) -> None:
-        end_claims((), [step])
-        for name in changed:
-            check_unclaimed(self._place, name)
+    def _write(self, step: Step) -> None:
         self._execute(writes=[step])
 
 
@@ -303,10 +313,15 @@ class Program(_Remote, Holder):
         self._has_run = True
         return values
 
+    def _check_assignable(self, value: Operand) -> None:
+        if isinstance(value, Stored):
+            name = repr(value.name)
+            raise TypeError(f"assign program[{name}].clone(), since {name} may change meanwhile")
+
     def _check_unsent(self) -> None:
         if self._was_sent:
             raise TypeError("this program was sent already, so cannot be changed; make another")
 
-    def _write(self, step: Step, *changed: str) -> None:
-        self._check_unsent()  # formulas need no check: each runs where it was written
+    def _write(self, step: Step) -> None:
+        self._check_unsent()
         self._writes.append(step)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
-from tensord._claims import claim
 from tensord._connections import Progress
 from tensord._generated.makers import Makers
 from tensord._generated.methods import Methods
@@ -145,5 +144,4 @@ class Scope(Makers):
         for operand in step.operands():
             if isinstance(operand, Expression):
                 scope = scope._join(operand._scope)
-        step.claims = [claim(scope._place, name) for name in step.names_read()]
         return [Expression(scope, step, number) for number in range(count)]

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from tensord._claims import Claim
 from tensord._safetensors import Array, pack
 
 _serials = itertools.count()
@@ -18,8 +17,6 @@ _serials = itertools.count()
 
 class Value:
     """A stored tensor's name, an array to send, or one of a step's results."""
-
-    _claim: Claim | None = None  # a name's, until a step or a request takes it
 
     def __init__(self, source: str | Array | Step, result_number: int = 0) -> None:
         self._source = source
@@ -60,20 +57,14 @@ class Step:
     params: dict[str, object]
     result_count: int = 0  # for a write
     serial: int = field(default_factory=_serials.__next__)
-    claims: list[Claim] = field(default_factory=list)  # on the names that it reads, until sent
 
     def __post_init__(self) -> None:
         self.params = {key: _frozen(arg) for key, arg in self.params.items() if arg is not None}
-        for operand in self.operands():
-            operand._claim = None
 
     def operands(self) -> Iterator[Value]:
         for argument in self.params.values():
             items = argument.items if isinstance(argument, Operands) else [argument]
             yield from (item for item in items if isinstance(item, Value))
-
-    def names_read(self) -> list[str]:
-        return [value._source for value in self.operands() if isinstance(value._source, str)]
 
 
 @dataclass
@@ -92,14 +83,6 @@ def _survey(wanted: Sequence[Value], writes: Sequence[Step]) -> tuple[list[Step]
             steps.add(value._source)
             read += value._source.operands()
     return sorted(steps, key=lambda step: step.serial), read
-
-
-def end_claims(wanted: Sequence[Value], writes: Sequence[Step]) -> None:
-    """For a request that is about to read all that it needs."""
-    for step in _survey(wanted, writes)[0]:
-        step.claims.clear()
-    for value in wanted:
-        value._claim = None
 
 
 def compile_program(

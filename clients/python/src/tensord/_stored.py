@@ -7,16 +7,9 @@ from collections.abc import Callable
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
-from tensord._claims import check_unclaimed, claim
 from tensord._expression import Expression, Operand, Scope
 from tensord._generated.in_place import InPlaceMethods
 from tensord._graph import Step
-
-
-def _checked(name: str) -> str:
-    if not isinstance(name, str) or name in ("NaN", "Infinity", "-Infinity"):
-        raise TypeError(f"{name!r} cannot be a tensor's name")
-    return name
 
 
 def _assignment(op: str, **params: object) -> Callable[[Stored, Operand], Stored]:
@@ -36,13 +29,13 @@ class Stored(Expression, InPlaceMethods):
     _scope: Holder
 
     def __init__(self, holder: Holder, name: str) -> None:
-        super().__init__(holder, _checked(name))
+        if not isinstance(name, str) or name in ("NaN", "Infinity", "-Infinity"):
+            raise TypeError(f"{name!r} cannot be a tensor's name")
+        super().__init__(holder, name)
         self.name = name
-        self._claim = claim(holder._bindings, name)
 
     def _change(self, op: str, /, **params: object) -> None:
-        renamed = [str(params["to"])] if op == "rename" else []
-        self._scope._write(Step(op, {"input": self, **params}), self.name, *renamed)
+        self._scope._write(Step(op, {"input": self, **params}))
 
     def __setitem__(self, key: object, values: Operand) -> None:
         op, params = to.subscript(key)
@@ -63,7 +56,7 @@ class Stored(Expression, InPlaceMethods):
     __irshift__ = _assignment("bitwise_right_shift_")
 
     def __imatmul__(self, other: Operand) -> Stored:
-        self._scope[self.name] = self @ other
+        self._scope._write(self._scope._storing(self.name, self @ other))
         return self
 
     def __repr__(self) -> str:
@@ -75,31 +68,28 @@ class Holder(Scope):
 
     __iter__ = None  # Python would otherwise look up 0, 1, 2…
 
-    @property
-    def _bindings(self) -> object:
-        """Owns the claims of bare names. They outlast a change in place, but not a replacement."""
-        return "bindings", self._place[:2]  # a session's, which its programs share
-
     def __getitem__(self, name: str) -> Stored:
         return Stored(self, name)
 
     def __setitem__(self, name: str, value: Operand) -> None:
         # `holder[name] += 1` ends by assigning the tensor to itself.
         if not (isinstance(value, Stored) and value._scope is self and value.name == name):
-            step = self._storing(name, value)
-            check_unclaimed(self._bindings, name)
-            self._write(step, name)
+            self._check_assignable(value)
+            self._write(self._storing(name, value))
 
     def __delitem__(self, name: str) -> None:
-        check_unclaimed(self._bindings, name)
         self[name].delete()
+
+    def _check_assignable(self, value: Operand) -> None:
+        """Refuses what would be read too late, after `a, b = b, a` has replaced `a`."""
+        raise NotImplementedError
 
     def _storing(self, name: str, value: Operand, dtype: DTypeLike | None = None) -> Step:
         source = value if isinstance(value, Expression) else self._to_store(value)
-        return Step("clone", {"input": source._converted(dtype), "out": _checked(name)})
+        return Step("clone", {"input": source._converted(dtype), "out": self[name].name})
 
     def _to_store(self, data: ArrayLike) -> Expression:
         return self.literal(data)
 
-    def _write(self, step: Step, *changed: str) -> None:
+    def _write(self, step: Step) -> None:
         raise NotImplementedError
