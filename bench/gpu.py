@@ -12,7 +12,9 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -26,6 +28,8 @@ from bench.service import SESSION, Json, Service, serving
 # A program of this many rounds pays for the HTTP round trip only once.
 ROUNDS = 8
 SAMPLES = 4099
+PATIENCE_MS = 500  # after which a slow case gets no more repeats
+TARGET_SHARE = 0.85
 COLUMNS = ["tensord", "PyTorch", "ratio"]
 
 Item = TypeVar("Item")
@@ -62,12 +66,18 @@ class Result:
 
 def median_ms(action: Callable[[], object], repeats: int) -> float:
     action()
-    samples = []
-    for _ in range(repeats):
+    samples: list[float] = []
+    while len(samples) < repeats and sum(samples) < PATIENCE_MS:
         start = time.perf_counter()
         action()
         samples.append((time.perf_counter() - start) * 1000)
     return statistics.median(samples)
+
+
+def warm_up(action: Callable[[], object], seconds: float) -> None:
+    until = time.perf_counter() + seconds
+    while time.perf_counter() < until:
+        action()
 
 
 def time_rounds(run: Callable[[int], object], repeats: int) -> Times:
@@ -83,15 +93,27 @@ def program(case: Case, rounds: int) -> bytes:
     return json.dumps({"steps": [step for end in lasts for step in [*steps, end]]}).encode()
 
 
+def serving_on(device: str, binary: Path, *flags: str) -> AbstractContextManager[Service]:
+    required = [] if device == "cpu" else ["--require-gpu"]
+    return serving(binary, "--port=0", "--store=memory", *required, *flags)
+
+
+def open_session(service: Service, device: str, path: str = SESSION) -> None:
+    service.request("PUT", path, json.dumps({"durable": False, "device": device}).encode())
+
+
 def measure_each(
-    binary: Path, items: Iterable[Item], measure: Callable[[Item, Service], Figures]
+    binary: Path,
+    items: Iterable[Item],
+    measure: Callable[[Item, Service], Figures],
+    device: str = "cuda",
 ) -> Iterator[tuple[Item, Figures | Exception]]:
     """After a failure it starts a new server, since the old one may have lost its GPU."""
     pending = list(items)
     while pending:
         started = False
         try:
-            with serving(binary, "--port=0", "--store=memory", "--require-gpu") as service:
+            with serving_on(device, binary) as service:
                 started = True
                 while pending:
                     yield pending[0], measure(pending[0], service)
@@ -113,13 +135,26 @@ def print_row(*cells: str) -> None:
 
 
 def print_means(results: list[tuple[Case, Result]]) -> None:
-    for kind, fused in (("single ops", False), ("fused chains", True)):
-        ratios = [result.ratios() for case, result in results if (len(case.steps) > 1) == fused]
+    for kind in ("single ops", "fused chains", "searches"):
+        ratios = [result.ratios() for case, result in results if case.kind == kind]
         if ratios:
             in_series, alone = map(statistics.geometric_mean, zip(*ratios, strict=True))
             print(
                 f"\nGeometric mean of {len(ratios)} {kind}: **{in_series:.2f}**; {alone:.2f} alone."
             )
+
+
+def share_of_copy(case: Case, result: Result, copy_ms: float) -> float:
+    return case.gib_moved / 2 * copy_ms / result.ours.in_series  # the copy moves 2 GiB
+
+
+def print_shares(results: list[tuple[Case, Result]], copy_ms: float) -> None:
+    bound = [(case, result) for case, result in results if case.gib_moved]
+    shares = sorted((share_of_copy(case, result, copy_ms), case.name) for case, result in bound)
+    if shares:
+        reached = sum(share >= TARGET_SHARE for share, _ in shares)
+        worst = "; ".join(f"{name} ({share:.0%})" for share, name in shares[:3])
+        print(f"\n{reached} of {len(shares)} reach {TARGET_SHARE:.0%} of a copy. Worst: {worst}.")
 
 
 @dataclass(frozen=True)
@@ -128,6 +163,8 @@ class Benchmark:
     peer: Peer
     side: int = FULL_SIDE
     repeats: int = 5
+    warm_up_seconds: float = 0
+    device: str = "cuda"
 
     def time_peer(self, work: Callable[[], object]) -> Times:
         def run(rounds: int) -> None:
@@ -161,17 +198,18 @@ class Benchmark:
         at = wrong[0]
         return f"{len(wrong)} of {len(places)} differ; {ours[at]} at {places[at]}, not {theirs[at]}"
 
-    def measure(self, case: Case, service: Service) -> Result:
-        service.request("PUT", SESSION, b'{"durable": false, "device": "cuda"}')
+    def measure(self, make: Callable[[str], Any], case: Case, service: Service) -> Result:
+        open_session(service, self.device)
         named = [value for step in case.steps for key, value in step.items() if key != "op"]
         made = SimpleNamespace(torch=self.peer.library)
         for name, operand in operands(self.side).items():
             if name in named:
                 service.post("run", operand.program(name))
-                setattr(made, name, operand.make(name, self.peer.library, self.peer.device))
+                setattr(made, name, make(name))
         self.peer.synchronize()
 
         bodies = {rounds: program(case, rounds) for rounds in (1, ROUNDS)}
+        warm_up(lambda: service.post("run", bodies[1]), self.warm_up_seconds)
         ours = time_rounds(lambda rounds: service.post("run", bodies[rounds]), self.repeats)
         theirs = self.time_peer(lambda: case.torch(made))
         mismatch = self.mismatch(case, service, case.torch(made))
@@ -180,6 +218,11 @@ class Benchmark:
 
     def run(self, cases: list[Case]) -> bool:
         """Prints each row as it comes, and says whether every case was right."""
+
+        @lru_cache(8)  # many cases share operands, but all of them would fill the GPU
+        def make(name: str) -> Any:
+            return operands(self.side)[name].make(name, self.peer.library, self.peer.device)
+
         copy_ms = self.copy_ms()
         print(
             f"{self.peer.description}; a copy moves {8 * self.side**2 / copy_ms / 1e6:.0f} GB/s. "
@@ -189,7 +232,8 @@ class Benchmark:
         print_row("---", *["---:"] * 7, "---")
         right: list[tuple[Case, Result]] = []
         try:
-            for case, result in measure_each(self.binary, cases, self.measure):
+            measure = partial(self.measure, make)
+            for case, result in measure_each(self.binary, cases, measure, self.device):
                 if isinstance(result, Exception):
                     print_row(case.name, *[""] * 7, f"FAILED: {result!r:.400}")
                     continue
@@ -198,17 +242,17 @@ class Benchmark:
                     right.append((case, result))
         finally:
             print_means(right)
+            print_shares(right, copy_ms)
             print(f"\n{len(right)} of {len(cases)} cases ran and were right.", flush=True)
         return len(right) == len(cases)
 
 
 def print_result(case: Case, result: Result, copy_ms: float) -> None:
     ours, theirs, (in_series, alone) = result.ours, result.theirs, result.ratios()
-    share = case.gib_moved / 2 * copy_ms / ours.in_series  # the copy moves 2 GiB
     print_row(
         case.name,
         *(f"{figure:.2f}" for figure in (ours.in_series, theirs.in_series, in_series)),
-        f"{share:.0%}" if case.gib_moved else "",
+        f"{share_of_copy(case, result, copy_ms):.0%}" if case.gib_moved else "",
         *(f"{figure:.2f}" for figure in (ours.alone, theirs.alone, alone)),
         result.mismatch and f"WRONG: {result.mismatch}",
     )
@@ -223,10 +267,19 @@ def pytorch_on(device: str) -> Peer:
     return Peer(description, torch, device, torch.cuda.synchronize)
 
 
+def add_side_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")
+    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="tensord's")
+    parser.add_argument("--torch-device", default="cuda", choices=["cuda", "cpu"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m bench.gpu", description=__doc__)
     parser.add_argument("--only", default="", metavar="PATTERN", help="a regex of case names")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each side")
+    parser.add_argument(
+        "--warm-up", type=float, default=0, metavar="SECONDS", help="for tensord, on each case"
+    )
     parser.add_argument(
         "--side",
         type=int,
@@ -235,12 +288,18 @@ def main() -> None:
         metavar="N",
         help="of the large matrices: a power of two from 64 to 16384",
     )
-    parser.add_argument("--torch-device", default="cuda", choices=["cuda", "cpu"])
-    parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")
+    add_side_options(parser)
     options = parser.parse_args()
     prepare_to_be_cut_short(10)
     peer = pytorch_on(options.torch_device)
-    benchmark = Benchmark(options.binary.resolve(), peer, options.side, options.repeats)
+    benchmark = Benchmark(
+        options.binary.resolve(),
+        peer,
+        options.side,
+        options.repeats,
+        options.warm_up,
+        options.device,
+    )
     cases = [case for case in CASES if re.search(options.only, case.name)]
     sys.exit(0 if benchmark.run(cases) else 1)
 

@@ -1,13 +1,12 @@
 """Times small ops on the GPU and on the CPU, from request to reply, as a Markdown table."""
 
 import argparse
-import json
 import statistics
 import sys
 import time
 from pathlib import Path
 
-from bench.gpu import measure_each, prepare_to_be_cut_short, print_row
+from bench.gpu import measure_each, open_session, prepare_to_be_cut_short, print_row
 from bench.service import SESSION, Json, Service
 
 OPERANDS: list[Json] = [
@@ -36,7 +35,7 @@ def microseconds(
 ) -> list[str]:
     """The median and the 99th percentile of as many calls as fit the time."""
     session = f"{SESSION}-{device}"
-    service.request("PUT", session, json.dumps({"durable": False, "device": device}).encode())
+    open_session(service, device, session)
     service.prepare("run", {"steps": OPERANDS}, session)()
     call = service.prepare(route, body, session)
     call()  # the first launch of a kernel loads it

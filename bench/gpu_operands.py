@@ -101,6 +101,17 @@ def distinct_integers(below: int, count: int) -> Operand:
     return Operand((count,), [("mul", MULTIPLIERS[0], "t"), ("bitwise_and", below - 1, "t")])
 
 
+def half_zeros(below: int, count: int) -> Operand:
+    """Integers below a power of two, of which half are 0."""
+    steps: list[Step] = [
+        ("bitwise_and", 2 * below - 1, "bits"),
+        ("lt", below, "t"),
+        ("cast", "int64", "t"),
+        ("mul", "bits", "t"),
+    ]
+    return Operand((count,), [*HASH, *steps])
+
+
 def one_in_ten(*shape: int) -> Operand:
     """Ones among zeros."""
     return Operand(
@@ -110,6 +121,10 @@ def one_in_ten(*shape: int) -> Operand:
 
 def operands(side: int) -> dict[str, Operand]:
     """`side` is a power of two."""
+    return common_operands(side) | typed_operands(side) | shaped_operands(side)
+
+
+def common_operands(side: int) -> dict[str, Operand]:
     count = side * side
     table_rows, picks = count // WIDTH, count // 16
     return {
@@ -134,4 +149,46 @@ def operands(side: int) -> dict[str, Operand]:
         "centres": reals(64, WIDTH),
         "a": reals(side // 2, side // 2),
         "b": reals(side // 2, side // 2),
+    }
+
+
+def typed_operands(side: int) -> dict[str, Operand]:
+    table_rows = side * side // WIDTH
+    return {
+        "int8s": integers(256, side, side * 4, dtype="int8"),
+        "int16s": integers(2**14, side, side * 2, dtype="int16"),
+        "bfloats": reals(side, side * 2, dtype="bfloat16"),
+        "longs": integers(2**20, side, side // 2),
+        "int8_table": integers(256, table_rows * 4, WIDTH, dtype="int8"),
+        "int8_rows": integers(table_rows * 4, table_rows * 4),
+        "half_rows": integers(table_rows * 2, table_rows * 2),
+        "double_table": reals(table_rows // 2, WIDTH, dtype="float64"),
+        "double_rows": integers(table_rows // 2, table_rows // 2),
+        "half_a": reals(side // 2, side // 2, dtype="float16"),
+        "half_b": reals(side // 2, side // 2, dtype="float16"),
+        "half_queries": reals(WIDTH, 24, dtype="float16"),
+    }
+
+
+def shaped_operands(side: int) -> dict[str, Operand]:
+    count, odd = side * side, side // 4 + 1
+    return {
+        "long_vector": reals(count),
+        "table_384": reals(count // 384, 384),
+        "table_1000": reals(count // 1000, 1000),
+        "table_1024": reals(count // 1024, 1024),
+        "half_table_384": reals(count * 2 // 384, 384, dtype="float16"),
+        "half_table_768": reals(count * 2 // 768, 768, dtype="float16"),
+        "bfloat_table_768": reals(count * 2 // 768, 768, dtype="bfloat16"),
+        "int8_table_384": integers(256, count * 4 // 384, 384, dtype="int8"),
+        "query_384": reals(384),
+        "query_768": reals(768),
+        "query_row": reals(1, WIDTH),
+        "odd_input": reals(side // 2 + 1, odd, dtype="bfloat16"),
+        "odd_weight": reals(side // 4, odd, dtype="bfloat16"),
+        "odd_bias": reals(side // 4, dtype="bfloat16"),
+        "crowded_rows": half_zeros(count // WIDTH, count // WIDTH // 2),
+        "narrow_table": reals(count // 4, 4),
+        "narrow_updates": reals(count // 64, 4),
+        "crowded_narrow_rows": half_zeros(count // 4, count // 64),
     }
