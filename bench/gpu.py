@@ -6,44 +6,37 @@ A case that fails, or whose result is not PyTorch's, is marked in its row, and t
 import argparse
 import json
 import re
-import signal
-import socket
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from bench.gpu_cases import CASES, Case
 from bench.gpu_operands import FULL_SIDE, operands
-from bench.service import SESSION, Json, Service, serving
+from bench.harness import (
+    Peer,
+    add_side_options,
+    measure_each,
+    mismatch,
+    open_session,
+    pick,
+    prepare_to_be_cut_short,
+    print_row,
+    pytorch_on,
+    warm_up,
+)
+from bench.service import SESSION, Service
 
 # A program of this many rounds pays for the HTTP round trip only once.
 ROUNDS = 8
-SAMPLES = 4099
 PATIENCE_MS = 500  # after which a slow case gets no more repeats
 TARGET_SHARE = 0.85
 COLUMNS = ["tensord", "PyTorch", "ratio"]
-
-Item = TypeVar("Item")
-Figures = TypeVar("Figures")
-
-
-@dataclass(frozen=True)
-class Peer:
-    """The other side: PyTorch, on a device."""
-
-    description: str
-    library: Any
-    device: str
-    synchronize: Callable[[], object]
 
 
 @dataclass(frozen=True)
@@ -74,12 +67,6 @@ def median_ms(action: Callable[[], object], repeats: int) -> float:
     return statistics.median(samples)
 
 
-def warm_up(action: Callable[[], object], seconds: float) -> None:
-    until = time.perf_counter() + seconds
-    while time.perf_counter() < until:
-        action()
-
-
 def time_rounds(run: Callable[[int], object], repeats: int) -> Times:
     return Times(
         median_ms(lambda: run(1), repeats), median_ms(lambda: run(ROUNDS), repeats) / ROUNDS
@@ -91,47 +78,6 @@ def program(case: Case, rounds: int) -> bytes:
     *steps, last = case.steps
     lasts = [last | {"out": case.outputs(f"result{n}")} for n in range(rounds)]
     return json.dumps({"steps": [step for end in lasts for step in [*steps, end]]}).encode()
-
-
-def serving_on(device: str, binary: Path, *flags: str) -> AbstractContextManager[Service]:
-    required = [] if device == "cpu" else ["--require-gpu"]
-    return serving(binary, "--port=0", "--store=memory", *required, *flags)
-
-
-def open_session(service: Service, device: str, path: str = SESSION) -> None:
-    service.request("PUT", path, json.dumps({"durable": False, "device": device}).encode())
-
-
-def measure_each(
-    binary: Path,
-    items: Iterable[Item],
-    measure: Callable[[Item, Service], Figures],
-    device: str = "cuda",
-) -> Iterator[tuple[Item, Figures | Exception]]:
-    """After a failure it starts a new server, since the old one may have lost its GPU."""
-    pending = list(items)
-    while pending:
-        started = False
-        try:
-            with serving_on(device, binary) as service:
-                started = True
-                while pending:
-                    yield pending[0], measure(pending[0], service)
-                    pending.pop(0)
-        except Exception as failure:
-            if not started:
-                raise
-            yield pending.pop(0), failure
-
-
-def prepare_to_be_cut_short(seconds_a_request: float) -> None:
-    """A request that hangs fails its case alone, and SIGTERM lets the totals be printed."""
-    socket.setdefaulttimeout(seconds_a_request)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-
-
-def print_row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def print_means(results: list[tuple[Case, Result]]) -> None:
@@ -181,40 +127,21 @@ class Benchmark:
         target = library.empty_like(source)
         return self.time_peer(lambda: target.__setitem__(..., source)).in_series
 
-    def mismatch(self, case: Case, service: Service, expected: Any) -> str:
-        """Compares elements from all over the result, which is too big to fetch."""
-        flat = expected.flatten()
-        places = np.linspace(0, len(flat) - 1, min(SAMPLES, len(flat))).astype(np.int64).tolist()
-        steps: list[Json] = [
-            {"op": "take", "input": "result0", "index": places, "as": "picked"},
-            {"op": "cast", "input": "picked", "dtype": "float64", "out": "sample"},
-        ]
-        service.post("run", {"steps": steps})
-        ours, theirs = service.get("sample"), np.array(flat[places].tolist(), np.float64)
-        floor = case.tolerance * np.abs(theirs).mean()
-        (wrong,) = np.nonzero(~np.isclose(ours, theirs, rtol=case.tolerance, atol=floor))
-        if len(wrong) == 0:
-            return ""
-        at = wrong[0]
-        return f"{len(wrong)} of {len(places)} differ; {ours[at]} at {places[at]}, not {theirs[at]}"
-
     def measure(self, make: Callable[[str], Any], case: Case, service: Service) -> Result:
         open_session(service, self.device)
-        named = [value for step in case.steps for key, value in step.items() if key != "op"]
         made = SimpleNamespace(torch=self.peer.library)
-        for name, operand in operands(self.side).items():
-            if name in named:
-                service.post("run", operand.program(name))
-                setattr(made, name, make(name))
+        for name, operand in case.operands(self.side).items():
+            service.post("run", operand.program(name))
+            setattr(made, name, make(name))
         self.peer.synchronize()
 
         bodies = {rounds: program(case, rounds) for rounds in (1, ROUNDS)}
         warm_up(lambda: service.post("run", bodies[1]), self.warm_up_seconds)
         ours = time_rounds(lambda rounds: service.post("run", bodies[rounds]), self.repeats)
         theirs = self.time_peer(lambda: case.torch(made))
-        mismatch = self.mismatch(case, service, case.torch(made))
+        differences = mismatch(partial(pick, service, "result0"), case.torch(made), case.tolerance)
         service.request("DELETE", SESSION)
-        return Result(ours, theirs, mismatch)
+        return Result(ours, theirs, differences)
 
     def run(self, cases: list[Case]) -> bool:
         """Prints each row as it comes, and says whether every case was right."""
@@ -256,21 +183,6 @@ def print_result(case: Case, result: Result, copy_ms: float) -> None:
         *(f"{figure:.2f}" for figure in (ours.alone, theirs.alone, alone)),
         result.mismatch and f"WRONG: {result.mismatch}",
     )
-
-
-def pytorch_on(device: str) -> Peer:
-    import torch  # late, so that the tests can run the rest against NumPy
-
-    if device == "cpu":
-        return Peer(f"PyTorch {torch.__version__} on the CPU", torch, device, lambda: None)
-    description = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
-    return Peer(description, torch, device, torch.cuda.synchronize)
-
-
-def add_side_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")
-    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="tensord's")
-    parser.add_argument("--torch-device", default="cuda", choices=["cuda", "cpu"])
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
 
+from bench.gpu_operands import Operand, operands
 from bench.service import Json
 
 # For results that PyTorch rounds to 16 bits, and may add up in parts that it rounds too.
@@ -25,6 +26,10 @@ class Case:
         if len(self.steps) == 1:
             return "single ops"
         return "searches" if self.steps[-1]["op"] == "topk" else "fused chains"
+
+    def operands(self, side: int) -> dict[str, Operand]:
+        named = [value for step in self.steps for key, value in step.items() if key != "op"]
+        return {name: operand for name, operand in operands(side).items() if name in named}
 
     def outputs(self, name: str) -> str | list[str]:
         return [name, f"{name}_indices"] if self.with_indices else name

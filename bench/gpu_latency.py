@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from bench.gpu import measure_each, open_session, prepare_to_be_cut_short, print_row
+from bench.harness import BINARY, measure_each, open_session, prepare_to_be_cut_short, print_row
 from bench.service import SESSION, Json, Service
 
 OPERANDS: list[Json] = [
@@ -52,7 +52,7 @@ def microseconds(
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python3 -m bench.gpu_latency", description=__doc__)
     parser.add_argument("--seconds", type=float, default=0.2, help="for each case and device")
-    parser.add_argument("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")
+    parser.add_argument("--binary", type=Path, default=BINARY)
     options = parser.parse_args()
     prepare_to_be_cut_short(5)
 

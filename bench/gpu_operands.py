@@ -1,4 +1,4 @@
-"""The operands of bench.gpu. Each element is a hash of its position, in exact arithmetic.
+"""The operands of bench.gpu and the jobs. Each element is a hash of its position.
 
 So tensord and PyTorch each make the same gibibytes on the GPU, and none is transferred.
 """
@@ -32,6 +32,8 @@ def mix(multiplier: int) -> list[Step]:
 HASH = [step for multiplier in MULTIPLIERS for step in mix(multiplier)]
 
 OPERATORS = {
+    "add": operator.add,
+    "remainder": operator.mod,
     "mul": operator.mul,
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
@@ -66,7 +68,7 @@ class Operand:
 
     def make(self, name: str, library: Any, device: str) -> Any:
         """The same in PyTorch or NumPy; in pieces, since their temporaries are not fused."""
-        positions, piece_size, pieces = self._positions(name), 1 << 26, []
+        positions, piece_size, pieces = self._positions(name), 1 << 24, []
         for start in positions[::piece_size]:
             value = library.arange(start, min(start + piece_size, positions.stop), device=device)
             results: dict[int | float | str, Any] = {}
@@ -92,9 +94,15 @@ def reals(*shape: int, dtype: str = "float32") -> Operand:
     return Operand(shape, [*HASH, ("mul", MULTIPLIERS[0], "t"), *steps])
 
 
+def between(low: float, high: float, *shape: int) -> Operand:
+    steps: list[Step] = [("mul", (high - low) / 4, "t"), ("add", (high + low) / 2, "t")]
+    return Operand(shape, [*reals(*shape).steps, *steps])
+
+
 def integers(below: int, *shape: int, dtype: str = "int64") -> Operand:
-    """`below` is a power of two."""
-    return Operand(shape, [*HASH, ("bitwise_and", below - 1, "t"), ("cast", dtype, "t")])
+    is_power_of_two = below.bit_count() == 1
+    wrap = ("bitwise_and", below - 1, "t") if is_power_of_two else ("remainder", below, "t")
+    return Operand(shape, [*HASH, wrap, ("cast", dtype, "t")])
 
 
 def distinct_integers(below: int, count: int) -> Operand:

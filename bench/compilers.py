@@ -1,0 +1,79 @@
+"""Runs torch.compile on many jobs at once, in processes that then time what they compiled."""
+
+import os
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from bench.harness import median_ms_over, pytorch_on, warm_up
+from bench.job import Function, Job
+from bench.jobs import JOBS
+from bench.workers import Worker
+
+SECONDS_TO_TIME = 30
+
+
+class Sized(NamedTuple):
+    """A job, in a form that can be sent to another process."""
+
+    name: str
+    size: str
+    scale: float
+
+    def job(self) -> Job:
+        return JOBS[self.name].at_scale(self.scale)
+
+
+_compiled: dict[Sized, Function] = {}
+
+
+def time_peer(call: Callable[[], object], seconds: float) -> float:
+    warm_up(call, seconds / 2)
+    return median_ms_over(call, seconds)
+
+
+def time_compiled(sized: Sized, device: str, seconds: float) -> float:
+    """In a worker. The first call for a job compiles it, and later ones reuse that."""
+    # The workers take the cores already, so none should start a pool of its own.
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    peer, job = pytorch_on(device), sized.job()
+    if sized not in _compiled:
+        _compiled[sized] = peer.library.compile(job.torch, dynamic=False, fullgraph=True)
+    try:
+        return time_peer(job.call(peer, job.make_operands(peer), _compiled[sized]), seconds)
+    finally:
+        peer.library.cuda.empty_cache()  # the other processes need the memory
+
+
+class Compilers:
+    """Starts compiling at once. A failure is kept until that job's time is asked for."""
+
+    def __init__(self, pool: list[Worker], jobs: list[Sized], device: str, seconds: float) -> None:
+        self._device, self._deadline = device, time.monotonic() + seconds
+        self._owners: dict[Sized, Worker] = {}
+        self._failures: dict[Sized, Exception] = {}
+        # A compilation takes a while to start, and then grows with the program.
+        costs = {sized: 20 + len(sized.job().program["steps"]) for sized in jobs}
+        loads = dict.fromkeys(pool, 0)
+        for sized in sorted(jobs, key=costs.__getitem__, reverse=True):
+            worker = self._owners[sized] = min(pool, key=loads.__getitem__)
+            loads[worker] += costs[sized]
+            worker.submit(time_compiled, sized, device, 0)
+        self._unfinished = list(self._owners)
+
+    def wait(self) -> None:
+        while self._unfinished:
+            sized = self._unfinished.pop(0)
+            try:
+                self._owners[sized].result(self._deadline - time.monotonic())
+            except Exception as failure:
+                self._failures[sized] = failure
+
+    def milliseconds(self, sized: Sized, seconds: float) -> float | Exception:
+        if sized in self._failures:
+            return self._failures[sized]
+        try:
+            self._owners[sized].submit(time_compiled, sized, self._device, seconds)
+            return float(self._owners[sized].result(SECONDS_TO_TIME))
+        except Exception as failure:
+            return failure

@@ -1,0 +1,127 @@
+"""What the benchmarks share that make their operands in place: the sides, timing and checks."""
+
+import argparse
+import json
+import signal
+import socket
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bench.service import SESSION, Array, Json, Service, serving
+from bench.timing import milliseconds_of
+
+BINARY = Path(__file__).parents[1] / "build/tensord"
+SAMPLES = 4099
+
+Item = TypeVar("Item")
+Figures = TypeVar("Figures")
+
+
+@dataclass(frozen=True)
+class Peer:
+    """The other side: PyTorch, on a device."""
+
+    description: str
+    library: Any
+    device: str
+    synchronize: Callable[[], object]
+
+
+def pytorch_on(device: str) -> Peer:
+    import torch  # late, so that the tests can run the rest against NumPy
+
+    if device == "cpu":
+        return Peer(f"PyTorch {torch.__version__} on the CPU", torch, device, lambda: None)
+    description = f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}"
+    return Peer(description, torch, device, torch.cuda.synchronize)
+
+
+def serving_on(device: str, binary: Path, *flags: str) -> AbstractContextManager[Service]:
+    required = [] if device == "cpu" else ["--require-gpu"]
+    return serving(binary, "--port=0", "--store=memory", *required, *flags)
+
+
+def open_session(service: Service, device: str, path: str = SESSION) -> None:
+    service.request("PUT", path, json.dumps({"durable": False, "device": device}).encode())
+
+
+def measure_each(
+    binary: Path,
+    items: Iterable[Item],
+    measure: Callable[[Item, Service], Figures],
+    device: str = "cuda",
+) -> Iterator[tuple[Item, Figures | Exception]]:
+    """After a failure it starts a new server, since the old one may have lost its GPU."""
+    pending = list(items)
+    while pending:
+        started = False
+        try:
+            with serving_on(device, binary) as service:
+                started = True
+                while pending:
+                    yield pending[0], measure(pending[0], service)
+                    pending.pop(0)
+        except Exception as failure:
+            if not started:
+                raise
+            yield pending.pop(0), failure
+
+
+def prepare_to_be_cut_short(seconds_a_request: float) -> None:
+    """A request that hangs fails its case alone, and SIGTERM lets the totals be printed."""
+    socket.setdefaulttimeout(seconds_a_request)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+
+
+def add_side_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--binary", type=Path, default=BINARY)
+    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"], help="tensord's")
+    parser.add_argument("--torch-device", default="cuda", choices=["cuda", "cpu"])
+
+
+def warm_up(action: Callable[[], object], seconds: float) -> None:
+    until = time.perf_counter() + seconds
+    while time.perf_counter() < until:
+        action()
+
+
+def median_ms_over(action: Callable[[], object], seconds: float) -> float:
+    """Of as many calls as fit the time, and at least one, after one that is not counted."""
+    action()
+    samples = [milliseconds_of(action)]
+    warm_up(lambda: samples.append(milliseconds_of(action)), seconds - samples[0] / 1000)
+    return statistics.median(samples)
+
+
+def pick(service: Service, name: str, places: list[int]) -> Array:
+    steps: list[Json] = [
+        {"op": "take", "input": name, "index": places, "as": "picked"},
+        {"op": "cast", "input": "picked", "dtype": "float64", "out": "sample"},
+    ]
+    service.post("run", {"steps": steps})
+    return service.get("sample")
+
+
+def mismatch(ours_at: Callable[[list[int]], Array], expected: Any, tolerance: float) -> str:
+    """Compares elements from all over a result that is too big to fetch. Empty if they agree."""
+    flat = expected.flatten()
+    places = np.linspace(0, len(flat) - 1, min(SAMPLES, len(flat))).astype(np.int64).tolist()
+    ours, theirs = ours_at(places), np.array(flat[places].tolist(), np.float64)
+    floor = tolerance * np.abs(theirs).mean()
+    (wrong,) = np.nonzero(~np.isclose(ours, theirs, rtol=tolerance, atol=floor))
+    if len(wrong) == 0:
+        return ""
+    at = wrong[0]
+    return f"{len(wrong)} of {len(places)} differ; {ours[at]} at {places[at]}, not {theirs[at]}"
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)

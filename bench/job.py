@@ -1,0 +1,81 @@
+"""A whole job, as one request to tensord and as one function for PyTorch."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench.gpu_operands import Operand
+from bench.harness import Peer, mismatch, pick
+from bench.service import Json, Service
+from tensord import Client, Expression, Session
+from tensord._graph import Plan
+from tensord._safetensors import unpack
+
+RESULT = "result"
+
+Tensors = Mapping[str, Any]
+# Takes `torch` and the operands. Returned results are a sequence, of which the first is compared.
+Function = Callable[[Any, Tensors], Any]
+
+
+def traced(results: Callable[[Session], Sequence[Expression]]) -> Json:
+    """The program that the Python client would send for them. Nothing is sent."""
+    expressions = results(Client().existing_session("bench"))
+    body, _ = Plan([each._read() for each in expressions]).compile({})
+    _, metadata = unpack(memoryview(b"".join(body)))
+    program = json.loads(metadata["request"])
+    return {"steps": program["steps"], "return": program["return"]}
+
+
+def stored(formula: Callable[[Session], Expression]) -> Json:
+    """As `session.put` does it."""
+    program = traced(lambda session: [formula(session)])
+    return {
+        "steps": [*program["steps"], {"op": "clone", "input": program["return"][0], "out": RESULT}]
+    }
+
+
+@dataclass(frozen=True)
+class Job:
+    operands: dict[str, Operand]
+    program: Json  # it returns its results if they are small, and otherwise stores RESULT
+    torch: Function
+    tolerance: float = 1e-4
+
+    def store_operands(self, service: Service) -> None:
+        for name, operand in self.operands.items():
+            service.post("run", operand.program(name))
+
+    def make_operands(self, peer: Peer) -> Tensors:
+        made = self.operands.items()
+        return {name: operand.make(name, peer.library, peer.device) for name, operand in made}
+
+    def request(self, service: Service) -> Callable[[], Any]:
+        return service.prepare("run", self.program)
+
+    def call(
+        self, peer: Peer, tensors: Tensors, compiled: Function | None = None
+    ) -> Callable[[], Any]:
+        """It waits for the device, and copies to the host whatever tensord would send back."""
+        function, downloads = compiled or self.torch, "return" in self.program
+
+        def run() -> Any:
+            result = function(peer.library, tensors)
+            if downloads:
+                result, *_ = (each.cpu() for each in result)
+            else:
+                peer.synchronize()
+            return result
+
+        return run
+
+    def mismatch(self, service: Service, expected: Any) -> str:
+        reply = self.request(service)()
+        if "return" not in self.program:
+            return mismatch(partial(pick, service, RESULT), expected, self.tolerance)
+        ours = np.ravel(reply["results"][self.program["return"][0]]["data"])
+        return mismatch(ours.take, expected, self.tolerance)

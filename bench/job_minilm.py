@@ -1,0 +1,85 @@
+"""MiniLM-L6's forward pass as a job, on made-up weights of the real shapes."""
+
+from typing import Any
+
+from bench.gpu_operands import Operand, between, integers
+from bench.job import Job, Tensors, stored
+from examples.minilm import EPSILON, HEAD_SIZE, HEADS, LAYERS, MiniLM
+from tensord import Session
+
+VOCABULARY, POSITIONS, WIDTH, HIDDEN = 30_522, 512, HEADS * HEAD_SIZE, 1536
+
+# Each layer's, as (outputs, inputs).
+LINEARS = {
+    "attention.self.query": (WIDTH, WIDTH),
+    "attention.self.key": (WIDTH, WIDTH),
+    "attention.self.value": (WIDTH, WIDTH),
+    "attention.output.dense": (WIDTH, WIDTH),
+    "intermediate.dense": (HIDDEN, WIDTH),
+    "output.dense": (WIDTH, HIDDEN),
+}
+
+
+def weights() -> dict[str, Operand]:
+    shapes: dict[str, tuple[int, ...]] = {
+        "embeddings.word_embeddings.weight": (VOCABULARY, WIDTH),
+        "embeddings.token_type_embeddings.weight": (2, WIDTH),
+        "embeddings.position_embeddings.weight": (POSITIONS, WIDTH),
+    }
+    norms = ["embeddings"]
+    for layer in (f"encoder.layer.{number}" for number in range(LAYERS)):
+        norms += [f"{layer}.attention.output", f"{layer}.output"]
+        for name, shape in LINEARS.items():
+            shapes |= {f"{layer}.{name}.weight": shape, f"{layer}.{name}.bias": shape[:1]}
+    shapes |= {f"{name}.LayerNorm.bias": (WIDTH,) for name in norms}
+    gains = {f"{name}.LayerNorm.weight": between(0.8, 1.2, WIDTH) for name in norms}
+    return gains | {name: between(-0.08, 0.08, *shape) for name, shape in shapes.items()}
+
+
+class OnStoredTokens(MiniLM):
+    """The example's model, with its input on the device already, as PyTorch's is."""
+
+    def __init__(self, session: Session, sentences: int, tokens: int) -> None:
+        self.weights, self.sentences, self.tokens = session, sentences, tokens
+        self.ids, self.mask = session["ids"], session["mask"]
+        self.padding = ~self.mask[:, None, None]
+
+
+def in_pytorch(torch: Any, t: Tensors) -> Any:
+    """With PyTorch's fused attention, as a model library would have it."""
+    functional, (sentences, tokens) = torch.nn.functional, t["ids"].shape
+
+    def linear(x: Any, name: str) -> Any:
+        return functional.linear(x, t[f"{name}.weight"], t[f"{name}.bias"])
+
+    def norm(x: Any, name: str) -> Any:
+        weight, bias = t[f"{name}.LayerNorm.weight"], t[f"{name}.LayerNorm.bias"]
+        return functional.layer_norm(x, [WIDTH], weight, bias, EPSILON)
+
+    def attend(x: Any, name: str) -> Any:
+        heads = [
+            linear(x, f"{name}.{part}").view(sentences, tokens, HEADS, HEAD_SIZE).transpose(1, 2)
+            for part in ("query", "key", "value")
+        ]
+        mixed = functional.scaled_dot_product_attention(*heads, t["mask"][:, None, None])
+        return mixed.transpose(1, 2).reshape(sentences, tokens, WIDTH)
+
+    words = functional.embedding(t["ids"], t["embeddings.word_embeddings.weight"])
+    segment = t["embeddings.token_type_embeddings.weight"][0]
+    x = norm(words + segment + t["embeddings.position_embeddings.weight"][:tokens], "embeddings")
+    for number in range(LAYERS):
+        layer = f"encoder.layer.{number}"
+        attended = linear(attend(x, f"{layer}.attention.self"), f"{layer}.attention.output.dense")
+        x = norm(attended + x, f"{layer}.attention.output")
+        hidden = functional.gelu(linear(x, f"{layer}.intermediate.dense"))
+        x = norm(linear(hidden, f"{layer}.output.dense") + x, f"{layer}.output")
+    return functional.normalize((x * t["mask"][..., None]).sum(1))
+
+
+def minilm(sentences: int, tokens: int) -> Job:
+    inputs = {
+        "ids": integers(VOCABULARY, sentences, tokens),
+        "mask": integers(8, sentences, tokens, dtype="bool"),  # one token in eight is padding
+    }
+    program = stored(lambda session: OnStoredTokens(session, sentences, tokens).embeddings())
+    return Job(weights() | inputs, program, in_pytorch, 1e-3)
