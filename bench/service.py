@@ -25,6 +25,7 @@ class Service:
     """One scratch session over one kept-alive connection; http.client sets TCP_NODELAY."""
 
     def __init__(self, pid: int, connection: http.client.HTTPConnection) -> None:
+        self.pid = pid
         self._process = Path(f"/proc/{pid}")
         self._connection = connection
 
