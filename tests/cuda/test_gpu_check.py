@@ -48,6 +48,16 @@ def test_the_first_stages_come_in_order_and_end_within_five_minutes(stand_in, tm
     assert 290 - (time.monotonic() - began) <= last_limit <= 298
 
 
+def test_each_later_benchmark_gets_its_own_options(stand_in, tmp_path, monkeypatch):
+    stand_in("python3", 'echo "$2 ${*:5}"')
+    modules = {"jobs": "gpu_jobs", "search": "gpu_search", "scaling": "scaling"}
+    for stage in modules:
+        monkeypatch.setenv(f"{stage.upper()}_OPTIONS", f"--for {stage}")
+    assert gpu_check(tmp_path, *modules)[1] == [(stage, "passed") for stage in modules]
+    for stage, module in modules.items():
+        assert (tmp_path / f"{stage}.log").read_text() == f"bench.{module} --for {stage}\n"
+
+
 def test_stages_go_on_after_one_that_hangs_and_one_that_fails(stand_in, tmp_path):
     """What hangs ignores SIGTERM, as a server does whose kernel never ends."""
     os.mkfifo(tmp_path / "held")
