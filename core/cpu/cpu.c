@@ -96,6 +96,7 @@ td_status td_cpu_open(int threads, const char *level, td_device **device, td_err
         return td_fail(error, TD_OUT_OF_MEMORY, "cannot start %d compute threads", threads);
     }
     cpu->device = (td_device){.name = "cpu",
+                              .slice_elements = 1 << 20,
                               .map = td_cpu_map,
                               .reduce = td_cpu_reduce,
                               .scan = td_cpu_scan,

@@ -6,20 +6,11 @@
  */
 #pragma once
 
+#include "core/cuda/expression.cuh"
+#include "core/cuda/kernels/functions.cuh"
 #include "core/cuda/lanes.cuh"
 
-#include <cuda_fp16.h>
 #include <type_traits>
-
-template <typename Element, typename Word> TD_DEVICE Element td_from_word(Word word)
-{
-    if constexpr (std::is_same_v<Element, float>)
-        return td_from_bits_f32((uint32_t)word);
-    else if constexpr (std::is_same_v<Element, double>)
-        return td_from_bits_f64(word);
-    else
-        return (Element)word;
-}
 
 template <typename Element> TD_DEVICE auto td_to_word(Element element)
 {
@@ -81,41 +72,6 @@ TD_DEVICE void td_apply(td_lanes<Word> &a, td_lanes<Word> &b)
         for (int i = 0; i < COUNT; i++)
             a.at[i] = td_call_on_words(function, a.at[i], b.at[i]);
     }
-}
-
-/* Whether a function takes more than a few dozen instructions. */
-__host__ __device__ constexpr bool td_is_long(td_fn fn, td_dtype dtype)
-{
-    switch (fn) {
-    case TD_FN_FLOOR_DIV:
-    case TD_FN_FMOD:
-    case TD_FN_REMAINDER:
-    case TD_FN_POW:
-    case TD_FN_ROUND_TO_FRACTION:
-    case TD_FN_ROUND_TO_MULTIPLE:
-    case TD_FN_HALF_POWER:
-    case TD_FN_INVERSE_SQUARE:
-    case TD_FN_SIGMOID_FROM_EXP:
-    case TD_FN_GELU:
-    case TD_FN_SIN:
-    case TD_FN_COS:
-    case TD_FN_RANDOM: return true;
-    case TD_FN_DIV: return dtype != TD_FLOAT32;
-    case TD_FN_SHIFT_LEFT:
-    case TD_FN_SHIFT_RIGHT: return dtype >= TD_FLOAT32;
-    default: return dtype == TD_FLOAT64 && (fn == TD_FN_SQRT || fn >= TD_FN_EXP);
-    }
-}
-
-/* The GPU has instructions for these two, which round as the scalar casts do. */
-TD_DEVICE float td_widen_f16(uint16_t bits)
-{
-    return __half2float(__ushort_as_half(bits));
-}
-
-TD_DEVICE uint16_t td_narrow_to_f16(float value)
-{
-    return __half_as_ushort(__float2half_rn(value));
 }
 
 #define TD_TEMPLATE "core/cuda/arithmetic_template.cuh"

@@ -13,23 +13,9 @@
 #define FUNCTIONS(X) TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_BIT_FUNCTIONS(X)
 #endif
 
-#if IS_FLOAT
-/* In CUDA's maths library, each name is overloaded for float. */
-#define FROM_LIBRARY(enumerator, name, form)                                                       \
-    TD_DEVICE T TD_NAMED(name)(T a)                                                                \
-    {                                                                                              \
-        return name(a);                                                                            \
-    }
-TD_TRANSCENDENTAL_FUNCTIONS(FROM_LIBRARY)
-#undef FROM_LIBRARY
-#endif
-
 /* To another dtype. */
 template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_lanes<Word> &a)
 {
-    if (DTYPE == TD_FLOAT32 && to == TD_FLOAT16)
-        return td_apply<td_narrow_to_f16>(a, a);
-
 #define CASE(enumerator, suffix, type, name, kind)                                                 \
     case enumerator:                                                                               \
         if constexpr (sizeof(type) <= sizeof(Word) && enumerator != DTYPE)                         \

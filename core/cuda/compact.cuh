@@ -8,7 +8,7 @@
 #pragma once
 
 #include "core/cuda/engines.cuh"
-#include "core/cuda/walk.cuh"
+#include "core/cuda/launch.cuh"
 
 constexpr int TD_NOT_PICKED = -1;
 

@@ -1,6 +1,7 @@
 /* Opening a GPU, and keeping track of its work and its health. */
 #include "core/cuda/blas.cuh"
 #include "core/cuda/engines.cuh"
+#include "core/cuda/pass_queue.cuh"
 #include "core/cuda/transfer.cuh"
 
 #include <new>
@@ -98,6 +99,7 @@ void close_gpu(td_device *device)
 {
     td_gpu *gpu = td_queue_on(device, nullptr).gpu;
     (void)cudaDeviceSynchronize();
+    td_pass_queue_close(gpu);
     td_blas_close(gpu->blas);
     td_staging_close(gpu);
     td_memory_close(gpu);
@@ -106,6 +108,7 @@ void close_gpu(td_device *device)
 
 void fill_table(td_device *device)
 {
+    device->slice_elements = 1 << 26;
     device->map = entry<td_cuda_map>;
     device->reduce = entry<td_cuda_reduce>;
     device->scan = entry<td_cuda_scan>;
@@ -128,6 +131,7 @@ td_status start(td_queue queue, size_t memory_limit, td_error *blas_error)
     size_t limit = memory_limit ? memory_limit : properties.totalGlobalMem / 4 * 3;
     TD_TRY(td_memory_open(queue, limit));
     TD_TRY(td_staging_open(queue));
+    TD_TRY(td_pass_queue_open(queue));
     blas_error->code = td_blas_open(properties.major, &gpu->blas, blas_error);
     snprintf(gpu->device.description, sizeof gpu->device.description,
              "%.64s, up to %zu of %zu MiB%s", properties.name, limit >> 20,

@@ -1,7 +1,8 @@
 /* The engines of device.h, as they are called by the function table and by one another. */
 #pragma once
 
-#include "core/cuda/gpu.cuh"
+#include "core/cuda/expression.cuh"
+#include "core/cuda/layouts.cuh"
 
 /* Beyond what device.h asks, this casts the value to the dtype of `out`. */
 TD_MUST_CHECK td_status td_cuda_map(td_queue queue, const td_expression *input, const td_view *out);
@@ -29,6 +30,3 @@ TD_MUST_CHECK td_status td_pack(td_queue queue, const td_view &from, td_dtype dt
 /* Replaces the row-major int64 or float64 `elements` with their running sums. */
 TD_MUST_CHECK td_status td_scan_in_place(td_queue queue, void *elements, td_dtype dtype,
                                          td_axis axis);
-
-/* The expression that reads a view. */
-td_expression td_expression_of(td_view view);

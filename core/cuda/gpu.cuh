@@ -14,6 +14,7 @@ extern "C" {
 struct td_device_memory;
 struct td_staging;
 struct td_blas;
+struct td_pass_queue;
 
 struct td_gpu {
     td_device device; /* first, so that an engine can find the rest */
@@ -21,6 +22,7 @@ struct td_gpu {
     td_device_memory *memory;
     td_staging *staging;
     td_blas *blas; /* null if cuBLAS could not be loaded */
+    td_pass_queue *passes;
     std::atomic<bool> lost;
 };
 
@@ -39,7 +41,9 @@ td_queue td_queue_on(td_device *device, td_job *job);
 /* TD_OUT_OF_MEMORY or TD_DEVICE_FAILED for an error, which may also mark the GPU as lost. */
 TD_MUST_CHECK td_status td_cuda_status(td_queue queue, cudaError_t result);
 
-/* Wait for the whole stream, or for the work before an event that has cudaEventBlockingSync. */
+constexpr unsigned TD_EVENT_FLAGS = cudaEventBlockingSync | cudaEventDisableTiming;
+
+/* Wait for the whole stream, or for the work before an event that was made with those flags. */
 TD_MUST_CHECK td_status td_wait(td_queue queue);
 TD_MUST_CHECK td_status td_wait_for(td_queue queue, cudaEvent_t event);
 

@@ -1,35 +1,28 @@
 /*
- * The elements that one thread works on at a time, and moving them to and from memory.
+ * The values that the interpreter holds, and moving them to and from memory.
  *
- * A thread holds 64 bytes of words in registers: sixteen of 32 bits, or eight of 64. They are quads
- * of four consecutive elements, and neighbouring threads have neighbouring quads, so that a warp
- * reads whole lines with one vector load a quad. Every loop over lanes is unrolled, since an index
- * that is not constant would move them to local memory.
- *
- * An element lies in the low bits of its word. An integer narrower than 32 bits is extended to 32.
+ * A thread holds 64 bytes of words in registers: sixteen of 32 bits, or eight of 64, in quads. An
+ * element lies in the low bits of its word. An integer narrower than 32 bits is extended to 32.
  */
 #pragma once
 
-#include "core/cuda/walk.cuh"
+#include "core/cuda/kernels/span.cuh"
+#include "core/cuda/kernels/walk.cuh"
 
-constexpr int TD_QUAD = 4;
+#include <type_traits>
 
 template <typename Element>
 struct alignas(sizeof(Element) < 4 ? TD_QUAD * sizeof(Element) : 16) td_quad {
     Element at[TD_QUAD];
 };
 
-template <typename Word> struct td_lanes {
-    static constexpr int COUNT = 64 / sizeof(Word);
-    static constexpr int QUADS = COUNT / TD_QUAD;
-    Word at[COUNT];
-};
+template <typename Word> using td_lanes = td_values<Word, TD_QUAD, 64 / TD_QUAD / sizeof(Word)>;
 
 /*
- * Which elements the lanes stand for: quad q starts at row-major position first + q × step. A lane
- * that is not present is given some element that is, so that computing on it is harmless.
+ * A span, with what every load asks of it worked out. A lane that is not present is given some
+ * element that is, so that computing on it is harmless.
  */
-struct td_span {
+struct td_quads {
     int64_t first;
     int64_t step;
     unsigned present; /* a bit for each lane; the first is set, unless none is */
@@ -57,47 +50,23 @@ struct td_span {
     }
 };
 
-/* The quads that start before `end`, cut off there and after `width` elements. */
-template <typename Word>
-TD_DEVICE td_span td_span_at(int64_t first, int64_t step, int64_t end, int width = TD_QUAD)
+template <typename Word> TD_DEVICE td_quads td_quads_of(const td_span &span)
 {
-    constexpr int QUADS = td_lanes<Word>::QUADS;
-    if (width == TD_QUAD && first + (QUADS - 1) * step + TD_QUAD <= end)
-        return {first, step, (1U << td_lanes<Word>::COUNT) - 1,
-                ((first | step) & (TD_QUAD - 1)) == 0};
+    constexpr int QUADS = td_lanes<Word>::DEPTH;
+    if (span.is_full(TD_QUAD, QUADS))
+        return {span.first, span.step, (1U << td_lanes<Word>::COUNT) - 1,
+                ((span.first | span.step) & (TD_QUAD - 1)) == 0};
     unsigned present = 0;
 #pragma unroll
-    for (int q = 0; q < QUADS; q++) {
-        int64_t count = td_lesser<int64_t>(end - first - q * step, width);
-        present |= count > 0 ? ((1U << count) - 1) << q * TD_QUAD : 0;
-    }
-    return {first, step, present, false};
+    for (int q = 0; q < QUADS; q++)
+        present |= ((1U << span.present(q)) - 1) << q * TD_QUAD;
+    return {span.first, span.step, present, false};
 }
-
-/* How a quad that starts at a multiple of four lies in memory. */
-enum td_quad_form : uint8_t {
-    TD_QUAD_SCATTERED,
-    TD_QUAD_CONTIGUOUS,
-    TD_QUAD_REPEATED, /* all four are one element */
-};
-
-/* A source or a destination, made ready for kernels. */
-struct td_access {
-    char *data;
-    const int64_t *shifts; /* null unless it is a gather */
-    uint8_t size;
-    uint8_t sign_shift; /* up and down by this much extends a narrow signed integer; otherwise 0 */
-    td_quad_form form;
-    bool flat; /* an element's offset is its position */
-    td_walk walk;
-};
-
-td_access td_access_to(const td_view &view, const td_view *shifts = nullptr);
 
 /* The offsets of lanes first, first + stride, …. All the shifts are asked for before any is used.
  */
 template <int COUNT>
-TD_DEVICE void td_locate(const td_access &access, const td_span &span, int first, int stride,
+TD_DEVICE void td_locate(const td_access &access, const td_quads &span, int first, int stride,
                          int64_t (&offsets)[COUNT])
 {
 #pragma unroll
@@ -120,15 +89,15 @@ TD_DEVICE void td_locate(const td_access &access, const td_span &span, int first
 
 /* Locates each quad. False if they must be moved one element at a time. */
 template <int QUADS>
-TD_DEVICE bool td_locate_quads(const td_access &access, const td_span &span,
+TD_DEVICE bool td_locate_quads(const td_access &access, const td_quads &span,
                                int64_t (&offsets)[QUADS])
 {
     unsigned misalignment = td_lesser(TD_QUAD * access.size, 16) - 1;
     auto is_aligned = [&](int64_t offset) {
         unsigned address = (unsigned)(uintptr_t)access.data + (unsigned)offset * access.size;
-        return (access.form == TD_QUAD_REPEATED) | ((address & misalignment) == 0);
+        return (access.form == TD_FORM_REPEATED) | ((address & misalignment) == 0);
     };
-    if (access.form == TD_QUAD_SCATTERED)
+    if (access.form == TD_FORM_SCATTERED)
         return false;
 
     /* The usual case: one row holds them all, so the first shows where the others are. */
@@ -136,7 +105,7 @@ TD_DEVICE bool td_locate_quads(const td_access &access, const td_span &span,
         (access.flat || access.walk.stays_in_row(span.first, (QUADS - 1) * span.step + 1))) {
         int64_t start[1];
         td_locate(access, span, 0, 0, start);
-        int64_t step = access.form == TD_QUAD_REPEATED ? 0 : span.step;
+        int64_t step = access.form == TD_FORM_REPEATED ? 0 : span.step;
 #pragma unroll
         for (int q = 0; q < QUADS; q++)
             offsets[q] = start[0] + q * step;
@@ -177,7 +146,7 @@ TD_DEVICE void td_load_quads(const td_access &source, const int64_t (&offsets)[Q
                              td_lanes<Word> &lanes)
 {
     td_with_elements<Word>(source, [&](auto *elements) {
-        if (source.form == TD_QUAD_REPEATED) {
+        if (source.form == TD_FORM_REPEATED) {
 #pragma unroll
             for (int i = 0; i < QUADS * TD_QUAD; i++)
                 lanes.at[i] = elements[offsets[i / TD_QUAD]];
@@ -194,7 +163,7 @@ TD_DEVICE void td_load_quads(const td_access &source, const int64_t (&offsets)[Q
 }
 
 template <typename Word>
-TD_DEVICE void td_load_singly(const td_access &source, const td_span &span, td_lanes<Word> &lanes)
+TD_DEVICE void td_load_singly(const td_access &source, const td_quads &span, td_lanes<Word> &lanes)
 {
 #pragma unroll
     for (int first = 0; first < td_lanes<Word>::COUNT; first += TD_QUAD) {
@@ -215,9 +184,9 @@ TD_DEVICE void td_load_singly(const td_access &source, const td_span &span, td_l
 }
 
 template <typename Word>
-TD_DEVICE void td_load(const td_access &source, const td_span &span, td_lanes<Word> &lanes)
+TD_DEVICE void td_load(const td_access &source, const td_quads &span, td_lanes<Word> &lanes)
 {
-    int64_t offsets[td_lanes<Word>::QUADS];
+    int64_t offsets[td_lanes<Word>::DEPTH];
     if (td_locate_quads(source, span, offsets))
         td_load_quads(source, offsets, lanes);
     else
@@ -231,7 +200,7 @@ TD_DEVICE void td_load(const td_access &source, const td_span &span, td_lanes<Wo
 }
 
 template <typename Word, int QUADS>
-TD_DEVICE void td_store_quads(const td_access &out, const td_span &span,
+TD_DEVICE void td_store_quads(const td_access &out, const td_quads &span,
                               const int64_t (&offsets)[QUADS], const td_lanes<Word> &lanes)
 {
     td_with_elements<Word>(out, [&](auto *elements) {
@@ -248,10 +217,10 @@ TD_DEVICE void td_store_quads(const td_access &out, const td_span &span,
 }
 
 template <typename Word>
-TD_DEVICE void td_store(const td_access &out, const td_span &span, const td_lanes<Word> &lanes)
+TD_DEVICE void td_store(const td_access &out, const td_quads &span, const td_lanes<Word> &lanes)
 {
-    int64_t quad_offsets[td_lanes<Word>::QUADS];
-    if (out.form == TD_QUAD_CONTIGUOUS && td_locate_quads(out, span, quad_offsets)) {
+    int64_t quad_offsets[td_lanes<Word>::DEPTH];
+    if (out.form == TD_FORM_CONTIGUOUS && td_locate_quads(out, span, quad_offsets)) {
         td_store_quads(out, span, quad_offsets, lanes);
         return;
     }

@@ -1,12 +1,8 @@
-/* Launching kernels, and the few things that all of them use. */
+/* Launching kernels. */
 #pragma once
 
 #include "core/cuda/gpu.cuh"
-
-#define TD_DEVICE __device__ __forceinline__
-
-constexpr int TD_WARP = 32;
-constexpr unsigned TD_ALL_LANES = ~0U;
+#include "core/cuda/kernels/thread.cuh"
 
 /* Whole blocks are launched, so a kernel may run on more threads than this asks for. */
 struct td_grid {
@@ -20,29 +16,33 @@ struct td_grid {
  * A long kernel runs as several launches, between which its job may stop. A launch that leaves the
  * GPU partly idle takes as long as one that just fills it, and is counted as such.
  */
-template <typename Work>
-TD_MUST_CHECK td_status td_launch(td_queue queue, void (*kernel)(Work, int64_t first_block),
-                                  td_grid grid, const Work &work)
+template <typename Launch>
+TD_MUST_CHECK td_status td_launch_in_pieces(td_queue queue, td_grid grid, Launch launch)
 {
     const int64_t fewest_to_fill_a_gpu = td_ceil_div(TD_MOST_QUEUED_WORK, 1 << 24);
     int64_t work_in_block = td_min(grid.work_each, TD_MOST_QUEUED_WORK) * grid.block;
     int64_t at_once = td_max(TD_MOST_QUEUED_WORK / work_in_block, fewest_to_fill_a_gpu);
     int64_t blocks = td_ceil_div(grid.threads, grid.block);
     for (int64_t first = 0; first < blocks; first += at_once) {
-        cudaLaunchConfig_t launch = {};
-        launch.gridDim = dim3((unsigned)td_min(at_once, blocks - first));
-        launch.blockDim = dim3((unsigned)grid.block);
-        launch.dynamicSmemBytes = grid.shared_bytes;
-        launch.stream = TD_STREAM;
-        TD_TRY(td_pace(queue, td_max(launch.gridDim.x, fewest_to_fill_a_gpu) * work_in_block));
-        TD_TRY(td_cuda_status(queue, cudaLaunchKernelEx(&launch, kernel, work, first)));
+        cudaLaunchConfig_t piece = {};
+        piece.gridDim = dim3((unsigned)td_min(at_once, blocks - first));
+        piece.blockDim = dim3((unsigned)grid.block);
+        piece.dynamicSmemBytes = grid.shared_bytes;
+        piece.stream = TD_STREAM;
+        TD_TRY(td_pace(queue, td_max(piece.gridDim.x, fewest_to_fill_a_gpu) * work_in_block));
+        TD_TRY(td_cuda_status(queue, launch(&piece, first)));
     }
     return TD_OK;
 }
 
-TD_DEVICE int64_t td_thread_number(int64_t first_block)
+/* The kernel takes the arguments, and then the number of its launch's first block. */
+template <typename Kernel, typename... Arguments>
+TD_MUST_CHECK td_status td_launch(td_queue queue, Kernel *kernel, td_grid grid,
+                                  const Arguments &...arguments)
 {
-    return (first_block + blockIdx.x) * blockDim.x + threadIdx.x;
+    return td_launch_in_pieces(queue, grid, [&](const cudaLaunchConfig_t *piece, int64_t first) {
+        return cudaLaunchKernelEx(piece, kernel, arguments..., first);
+    });
 }
 
 template <typename Body> struct td_loop {
@@ -64,23 +64,6 @@ TD_MUST_CHECK td_status td_for_each(td_queue queue, int64_t count, const Body &b
                                     int64_t work_each = 1)
 {
     return td_launch(queue, td_loop_kernel<Body>, {count, work_each}, td_loop<Body>{count, body});
-}
-
-/* Says that a pointer is to device memory. The compiler relies on that; the emulator checks it. */
-template <typename Element> TD_DEVICE Element *td_global(Element *pointer)
-{
-    __builtin_assume(__isGlobal(pointer));
-    return pointer;
-}
-
-template <typename Number> TD_DEVICE Number td_lesser(Number a, Number b)
-{
-    return a < b ? a : b;
-}
-
-TD_DEVICE int td_lane()
-{
-    return (int)(threadIdx.x % TD_WARP);
 }
 
 /* The sum of `value` over this lane and the lower ones. The whole warp must call it. */

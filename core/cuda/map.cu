@@ -1,46 +1,71 @@
-/* Maps. Each team of threads reads one run of elements, and writes it. */
+/* Maps. */
 #include "core/cuda/engines.cuh"
-#include "core/cuda/reader.cuh"
+#include "core/cuda/evaluation.cuh"
+#include "core/cuda/interpreter.cuh"
+#include "core/cuda/kernels/map.cuh"
+#include "core/cuda/transpose.cuh"
 
 namespace
 {
 
 /* Enough to fill a line with one load each. With so short a run, it seldom leaves a row. */
-constexpr int TEAM = 8;
-
-struct map_work {
-    int64_t count;
-    td_access out;
-    td_routine routine;
-};
+constexpr int TEAM_BITS = 3;
 
 template <typename Word>
 __global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 5)
-    map_kernel(const __grid_constant__ map_work work, int64_t first_block)
+    map_kernel(const __grid_constant__ td_map_work work, const __grid_constant__ td_routine routine,
+               int64_t first_block)
 {
-    int member = (int)(threadIdx.x % TEAM);
-    int64_t run = (td_thread_number(first_block) - member) * td_lanes<Word>::COUNT;
-    td_span span = td_span_at<Word>(run + member * TD_QUAD, TEAM * TD_QUAD, work.count);
-    if (span.present)
-        td_store(work.out, span, td_read<Word>(work.routine, span));
+    td_quads quads = td_quads_of<Word>(work.span_of(td_thread_number(first_block), TD_QUAD));
+    if (quads.present)
+        td_store(work.out, quads, td_read<Word>(routine, quads));
 }
 
-template <typename Word> td_status launch(td_queue queue, const map_work &work)
+td_status map_elements(td_queue queue, const td_expression *input, const td_view *out)
 {
-    constexpr int COUNT = td_lanes<Word>::COUNT;
-    int64_t threads = td_ceil_div(work.count, TEAM * COUNT) * TEAM;
-    return td_launch(queue, map_kernel<Word>, td_grid_for(work.routine, threads, COUNT), work);
+    td_evaluation values;
+    values.interpret(input, out->dtype);
+    int elements_each = values.width * values.depth;
+    td_map_work work = {input->count, elements_each << TEAM_BITS, TEAM_BITS, td_access_to({*out})};
+    return values.launch(queue, {map_kernel<uint32_t>, map_kernel<uint64_t>},
+                         td_ceil_div(work.count, work.run_length) << TEAM_BITS, elements_each,
+                         work);
+}
+
+/* Transposed sources. */
+
+bool is_plain_copy(const td_expression *input, const td_view *out)
+{
+    return input->instruction_count == 1 && input->source_count == 1 &&
+           td_expression_dtype(input) == out->dtype && td_layout_is_row_major(&out->layout);
+}
+
+/* Copying a source first is quicker, unless it is small, or repeats, or there is no memory. */
+td_status map_after_transposing(td_queue queue, const td_expression *input, const td_view *out)
+{
+    const int64_t fewest_uncached = TD_MOST_QUEUED_WORK >> 14;
+    for (int s = 0; s < input->source_count && input->count >= fewest_uncached; s++) {
+        const td_view &view = input->sources[s].view;
+        td_scratch scratch(queue);
+        char *copy = nullptr;
+        if (!td_is_worth_transposing(input->sources[s]) || td_repeats(view.layout) ||
+            scratch.take(input->count * td_dtype_size(view.dtype), &copy) != TD_OK)
+            continue;
+        TD_TRY(td_transpose(queue, view, copy));
+        td_expression rest = *input;
+        rest.sources[s].view = td_run_of(copy, view.dtype, input->count);
+        return map_after_transposing(queue, &rest, out);
+    }
+    return map_elements(queue, input, out);
 }
 
 } // namespace
 
 td_status td_cuda_map(td_queue queue, const td_expression *input, const td_view *out)
 {
-    map_work work;
-    work.count = input->count;
-    work.out = td_access_to(*out);
-    td_translate(input, out->dtype, &work.routine);
-    return work.routine.wide ? launch<uint64_t>(queue, work) : launch<uint32_t>(queue, work);
+    if (is_plain_copy(input, out) && td_is_worth_transposing(input->sources[0]))
+        return td_transpose(queue, input->sources[0].view, td_start_of(*out));
+    return map_after_transposing(queue, input, out);
 }
 
 td_status td_pack(td_queue queue, const td_view &from, td_dtype dtype, void *to)

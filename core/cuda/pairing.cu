@@ -1,13 +1,16 @@
 /*
  * Products and distances.
  *
- * Floats that cuBLAS can take as they lie go straight to it. Otherwise, work that is too thin to
- * fill square tiles is a fused reduction, which reads any dtype; and the rest is cut into tiles,
- * each converted as it is needed. So no operand is ever widened whole.
+ * A few rows against a tall table take passes over the table. Other floats that cuBLAS can take as
+ * they lie go straight to it. Otherwise, work that is too thin to fill square tiles is a fused
+ * reduction, which reads any dtype; and the rest is cut into tiles, each converted as it is needed.
+ * So no operand is ever widened whole.
  */
 #include "core/cuda/engines.cuh"
+#include "core/cuda/kernels/vector.cuh"
+#include "core/cuda/launch.cuh"
+#include "core/cuda/pass_queue.cuh"
 #include "core/cuda/tiles.cuh"
-#include "core/cuda/walk.cuh"
 #include "core/ops/scalar/distance.h"
 
 #include <algorithm>
@@ -33,6 +36,7 @@ struct operand {
 struct pairing_work {
     td_term term;
     bool uses_blas;
+    td_dtype dtype; /* that tiles of the operands are paired in */
     operand left, right;
     td_matrices out;
 
@@ -79,11 +83,16 @@ bool blas_takes(const td_matrices &m)
            td_max(m.row_step, m.column_step) <= INT_MAX;
 }
 
+bool holds_exactly(td_dtype half, td_dtype other)
+{
+    return td_dtype_is_half(half) && (other == half || td_dtype_size(other) == 1);
+}
+
 pairing_work plan(td_queue queue, td_term term, const td_pairing *pairing)
 {
     td_layout left_batches = batches_of(pairing->left), right_batches = batches_of(pairing->right);
     td_layout_merge(&left_batches, &right_batches);
-    pairing_work work = {term, false, operand_of(pairing->left, left_batches),
+    pairing_work work = {term, false, pairing->dtype, operand_of(pairing->left, left_batches),
                          operand_of(pairing->right, right_batches)};
     const td_matrices &left = work.left.matrices, &right = work.right.matrices;
     work.out = {pairing->out, pairing->dtype,         left.count, left.rows,
@@ -91,12 +100,59 @@ pairing_work plan(td_queue queue, td_term term, const td_pairing *pairing)
 
     work.uses_blas = queue.gpu->blas && term == TD_TERM_PRODUCT && pairing->dtype != TD_INT64 &&
                      right.rows <= INT_MAX;
-    bool in_halves = work.uses_blas && left.dtype == right.dtype && td_dtype_is_half(left.dtype) &&
-                     pairing->dtype == TD_FLOAT32 && blas_takes(left) && blas_takes(right);
+
+    /* Tensor cores multiply 16-bit floats exactly, and add the products in float32. */
+    if (work.uses_blas && pairing->dtype == TD_FLOAT32)
+        work.dtype = holds_exactly(left.dtype, right.dtype)   ? left.dtype
+                     : holds_exactly(right.dtype, left.dtype) ? right.dtype
+                                                              : TD_FLOAT32;
     for (operand *side : {&work.left, &work.right})
-        side->converted = !in_halves && (side->matrices.dtype != pairing->dtype ||
-                                         (work.uses_blas && !blas_takes(side->matrices)));
+        side->converted =
+            side->matrices.dtype != work.dtype || (work.uses_blas && !blas_takes(side->matrices));
     return work;
+}
+
+/* In passes over a table. */
+
+/* With more queries than these, cuBLAS or a tiled kernel is quicker. */
+bool takes_passes(const pairing_work &work, const td_matrices &table, const td_matrices &queries)
+{
+    bool is_converted = table.dtype != work.dtype;
+    int most = work.uses_blas && !is_converted ? TD_MOST_QUERIES : 4 * TD_MOST_QUERIES;
+    return work.out.dtype == TD_FLOAT32 && queries.rows <= most && td_suits_pass(table);
+}
+
+td_matrices transposed(td_matrices m)
+{
+    std::swap(m.rows, m.columns);
+    std::swap(m.row_step, m.column_step);
+    return m;
+}
+
+/* `out` has a row for each of the table's. */
+td_status pair_in_passes(td_queue queue, td_term term, const td_matrices &table,
+                         td_matrices queries, const td_matrices &out)
+{
+    td_scratch scratch(queue);
+    uintptr_t addresses = (uintptr_t)queries.data | (uintptr_t)queries.row_step * sizeof(float);
+    if (queries.dtype != TD_FLOAT32 || queries.column_step != 1 || addresses % TD_VECTOR_BYTES) {
+        float *packed = nullptr;
+        TD_TRY(scratch.take(queries.rows * queries.columns, &packed));
+        td_layout layout = {{2, {queries.rows, queries.columns}},
+                            {queries.row_step, queries.column_step}};
+        TD_TRY(td_pack(queue, {queries.data, queries.dtype, layout}, TD_FLOAT32, packed));
+        queries.data = packed;
+        queries.row_step = queries.columns;
+    }
+    for (int64_t next = 0; next < queries.rows;) {
+        td_pass pass = {term, table};
+        for (; next < queries.rows && pass.query_count < TD_MOST_QUERIES; next++)
+            pass.queries[pass.query_count++] = {
+                static_cast<float *>(queries.data) + next * queries.row_step,
+                static_cast<float *>(out.data) + next * out.column_step, out.row_step};
+        TD_TRY(td_share_pass(queue, pass));
+    }
+    return TD_OK;
 }
 
 /* As a reduction. */
@@ -203,9 +259,9 @@ td_status pair_tile(td_queue queue, const pairing_work &work, td_tile tile)
 {
     td_scratch scratch(queue);
     if (work.left.converted)
-        TD_TRY(convert(queue, &tile.left, tile.out.dtype, scratch));
+        TD_TRY(convert(queue, &tile.left, work.dtype, scratch));
     if (work.right.converted)
-        TD_TRY(convert(queue, &tile.right, tile.out.dtype, scratch));
+        TD_TRY(convert(queue, &tile.right, work.dtype, scratch));
     if (!work.uses_blas)
         return td_pair_tile(queue, work.term, tile);
     int64_t multiplications =
@@ -258,6 +314,11 @@ td_status pair(td_queue queue, td_term term, const td_pairing *pairing)
     pairing_work work = plan(queue, term, pairing);
     const td_shape &outer = work.left.outer_batches.shape;
     int64_t outer_count = td_shape_count(&outer);
+    if (outer_count == 1 && takes_passes(work, work.left.matrices, work.right.matrices))
+        return pair_in_passes(queue, term, work.left.matrices, work.right.matrices, work.out);
+    if (outer_count == 1 && takes_passes(work, work.right.matrices, work.left.matrices))
+        return pair_in_passes(queue, term, work.right.matrices, work.left.matrices,
+                              transposed(work.out));
     if (!work.goes_straight() && is_thin(work) && outer.rank + 3 <= TD_MAX_RANK)
         return pair_by_reducing(queue, work);
 

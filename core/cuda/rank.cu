@@ -1,10 +1,12 @@
 /*
- * Ranking. Where few ranks of long rows are wanted, their keys are selected first. What is left is
- * sorted all together, and then once more by row, which keeps the order within each.
+ * Ranking. The first few ranks take one pass. Otherwise, where few ranks of long rows are wanted,
+ * their keys are selected first. What is left is sorted all together, and then once more by row,
+ * which keeps the order within each.
  */
 #include "core/cuda/engines.cuh"
+#include "core/cuda/launch.cuh"
 #include "core/cuda/select.cuh"
-#include "core/cuda/walk.cuh"
+#include "core/cuda/top.cuh"
 
 namespace
 {
@@ -77,6 +79,8 @@ td_status rank(td_queue queue, const td_expression *input, td_ranking ranking, i
 
 td_status td_cuda_rank(td_queue queue, const td_expression *keys, td_ranking ranking, int64_t *out)
 {
+    if (td_wants_only_top(ranking))
+        return td_rank_top(queue, keys, ranking, out);
     bool narrow = td_expression_dtype(keys) == TD_INT32 && keys->count <= INT32_MAX;
     return (narrow ? rank<int32_t> : rank<int64_t>)(queue, keys, ranking, out);
 }

@@ -1,27 +1,12 @@
 #include "core/cuda/routine.cuh"
 
-#include "core/cuda/arithmetic.cuh"
-#include "core/cuda/engines.cuh"
+#include "core/cuda/expression.cuh"
+#include "core/cuda/layouts.cuh"
 
 #include <utility>
 
 namespace
 {
-
-uint8_t sign_shift_of(td_dtype dtype)
-{
-    return dtype == TD_INT8 ? 24 : dtype == TD_INT16 ? 16 : 0;
-}
-
-td_quad_form quad_form_of(const td_layout &layout, const td_view *shifts)
-{
-    int last = layout.shape.rank - 1;
-    bool stays_in_row = last == 0 || layout.shape.dims[last] % TD_QUAD == 0;
-    if (!stays_in_row || (shifts && shifts->layout.strides[last] != 0))
-        return TD_QUAD_SCATTERED;
-    int64_t stride = layout.strides[last];
-    return stride == 1 ? TD_QUAD_CONTIGUOUS : stride == 0 ? TD_QUAD_REPEATED : TD_QUAD_SCATTERED;
-}
 
 bool is_narrow_integer(td_dtype dtype)
 {
@@ -43,18 +28,6 @@ bool may_overflow(td_fn fn)
 bool is_commutative(td_fn fn)
 {
     return fn == TD_FN_ADD || fn == TD_FN_MUL || fn == TD_FN_AND || fn == TD_FN_OR;
-}
-
-/* At worst, in simple moves. A remainder or an integer's power loops as its operands dictate. */
-int cost_of(const td_move &move)
-{
-    td_fn fn = (td_fn)move.fn;
-    td_dtype dtype = (td_dtype)move.dtype;
-    if (move.action != TD_ACTION_APPLY || !td_is_long(fn, dtype))
-        return 1;
-    bool takes_remainder = fn == TD_FN_FMOD || fn == TD_FN_REMAINDER || fn == TD_FN_FLOOR_DIV;
-    bool loops = td_dtype_is_float(dtype) ? takes_remainder : fn == TD_FN_POW;
-    return loops ? 256 : 8;
 }
 
 /* Values are named by the instruction that makes them. */
@@ -178,7 +151,7 @@ class translator
             return {TD_FROM_SOURCE, leaf.operands[0]};
         if (leaf.fn == TD_FN_IOTA)
             return {TD_FROM_POSITION, 0};
-        int shift = sign_shift_of(leaf.dtype);
+        int shift = td_sign_shift_of(leaf.dtype);
         routine->constants[current] =
             shift ? (uint32_t)((int32_t)((uint32_t)leaf.constant << shift) >> shift)
                   : leaf.constant;
@@ -210,56 +183,32 @@ class translator
 
 } // namespace
 
-td_access td_access_to(const td_view &view, const td_view *shifts)
-{
-    const td_layout &layout = view.layout;
-    return {td_start_of(view),
-            shifts ? reinterpret_cast<const int64_t *>(td_start_of(*shifts)) : nullptr,
-            (uint8_t)td_dtype_size(view.dtype),
-            sign_shift_of(view.dtype),
-            quad_form_of(layout, shifts),
-            !shifts && layout.shape.rank == 1 && layout.strides[0] == 1,
-            td_walk(layout, shifts ? shifts->layout : layout)};
-}
-
-bool td_is_wide(const td_expression *expression)
-{
-    bool wide = false;
-    for (int i = 0; i < expression->instruction_count; i++)
-        wide |= td_dtype_size(expression->instructions[i].dtype) == 8;
-    return wide;
-}
-
 void td_translate(const td_expression *expression, td_dtype dtype, td_routine *routine)
 {
     routine->wide = td_is_wide(expression) || td_dtype_size(dtype) == 8;
     routine->slot_count = routine->move_count = 0;
     routine->source_count = expression->source_count;
-    for (int s = 0; s < expression->source_count; s++) {
-        const td_source &source = expression->sources[s];
-        routine->sources[s] =
-            td_access_to(source.view, source.shifts.data ? &source.shifts : nullptr);
-    }
+    for (int s = 0; s < expression->source_count; s++)
+        routine->sources[s] = td_access_to(expression->sources[s]);
     translator(expression, routine).translate(dtype);
-    routine->cost = 0;
-    for (int m = 0; m < routine->move_count; m++)
-        routine->cost += cost_of(routine->moves[m]);
+}
+
+static size_t slot_bytes_of(const td_routine &routine)
+{
+    return (size_t)routine.slot_count * sizeof(td_lanes<uint32_t>);
 }
 
 /* Each slot takes an instruction to fill and half of one to use up, so one warp's always fit. */
-td_grid td_grid_for(const td_routine &routine, int64_t threads, int64_t elements_each)
+int td_block_for(const td_routine &routine)
 {
-    const size_t most_shared_bytes = 48 << 10;
-    size_t bytes_each = (size_t)routine.slot_count * sizeof(td_lanes<uint32_t>);
+    const size_t most_shared_bytes = 44 << 10; /* of 48 KiB, since a kernel has some of its own */
     int block = TD_ROUTINE_BLOCK;
-    while (block * bytes_each > most_shared_bytes)
+    while (block * slot_bytes_of(routine) > most_shared_bytes)
         block /= 2;
-    return {threads, elements_each * td_ceil_div(routine.cost, 2), block, block * bytes_each};
+    return block;
 }
 
-td_expression td_expression_of(td_view view)
+size_t td_shared_bytes_for(const td_routine &routine)
 {
-    td_layout_merge(&view.layout, nullptr);
-    return {td_shape_count(&view.layout.shape),     1,       1, 1,
-            {{TD_FN_LOAD, view.dtype, view.dtype}}, {{view}}};
+    return td_block_for(routine) * slot_bytes_of(routine);
 }

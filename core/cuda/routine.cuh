@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "core/cuda/gpu.cuh"
 #include "core/cuda/lanes.cuh"
 
 enum td_action : uint8_t {
@@ -48,14 +49,10 @@ struct td_routine {
     int slot_count;
     int source_count;
     int move_count;
-    int cost; /* of one element at worst, in simple moves */
     td_move moves[3 * TD_MAX_INSTRUCTIONS + 2];
     uint64_t constants[TD_MAX_INSTRUCTIONS];
     td_access sources[TD_MAX_SOURCES];
 };
-
-/* Whether any of the expression's values has 64 bits. */
-bool td_is_wide(const td_expression *expression);
 
 /* The routine for the expression's value cast to `dtype`. */
 void td_translate(const td_expression *expression, td_dtype dtype, td_routine *routine);
@@ -63,6 +60,6 @@ void td_translate(const td_expression *expression, td_dtype dtype, td_routine *r
 /* Each kernel asks for as many such blocks on a multiprocessor as leave it free of spills. */
 constexpr int TD_ROUTINE_BLOCK = 128;
 
-/* For a kernel whose threads each run the routine on `elements_each`, and meet only within warps.
- */
-td_grid td_grid_for(const td_routine &routine, int64_t threads, int64_t elements_each);
+/* The largest block, up to that, whose slots fit in shared memory; and what they take of it. */
+int td_block_for(const td_routine &routine);
+size_t td_shared_bytes_for(const td_routine &routine);

@@ -3,7 +3,8 @@
  * starting from the sum of those before it. No step depends on which block runs first.
  */
 #include "core/cuda/engines.cuh"
-#include "core/cuda/reader.cuh"
+#include "core/cuda/evaluation.cuh"
+#include "core/cuda/interpreter.cuh"
 #include "core/cuda/sweep.cuh"
 
 namespace
@@ -17,7 +18,6 @@ struct scan_work {
     bool real;
     td_dtype dtype;
     td_access out;
-    td_routine routine;
 };
 
 /* The word 0 is the zero of both dtypes. */
@@ -65,7 +65,8 @@ TD_DEVICE void scan_quad(const scan_work &work, int member, uint64_t *quad,
 }
 
 __global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 3)
-    scan_kernel(const __grid_constant__ scan_work work, int64_t first_block)
+    scan_kernel(const __grid_constant__ scan_work work, const __grid_constant__ td_routine routine,
+                int64_t first_block)
 {
     const td_sweep &sweep = work.sweep;
     td_seat seat = sweep.seat_of(td_thread_number(first_block));
@@ -77,20 +78,18 @@ __global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 3)
     }
 
     /* Threads with nothing left still take every turn, since their warp exchanges sums in each. */
-    for (unsigned quad = 0; quad < sweep.quads_each; quad += lanes::QUADS) {
-        td_span span =
-            td_span_at<uint64_t>(sweep.start_of(seat, quad), sweep.quad_step, seat.end, seat.width);
+    for (unsigned quad = 0; quad < sweep.vectors_each; quad += lanes::DEPTH) {
+        td_quads span = td_quads_of<uint64_t>(sweep.span_of(seat, quad));
         lanes sums = {};
         if (span.present) {
-            td_prefetch<uint64_t>(work.routine, sweep.start_of(seat, quad + lanes::QUADS),
-                                  sweep.quad_step, seat.end);
-            sums = td_read<uint64_t>(work.routine, span);
+            td_interpreter<uint64_t>{routine}.prefetch(sweep.span_of(seat, quad + lanes::DEPTH));
+            sums = td_read<uint64_t>(routine, span);
         }
 #pragma unroll
         for (int i = 0; i < lanes::COUNT; i++)
             sums.at[i] = span.has(i) ? sums.at[i] : 0;
 #pragma unroll
-        for (int q = 0; q < lanes::QUADS; q++)
+        for (int q = 0; q < lanes::DEPTH; q++)
             scan_quad(work, seat.member, &sums.at[q * TD_QUAD], carries);
 
         if (work.real && work.dtype != TD_FLOAT64)
@@ -115,9 +114,11 @@ td_status td_cuda_scan(td_queue queue, const td_expression *input, td_axis axis,
         TD_TRY(td_sum_by_teams(queue, input, sweep, ends));
         TD_TRY(td_scan_in_place(queue, ends, dtype, {1, sweep.teams.size, sweep.results()}));
     }
-    scan_work work = {sweep, ends, dtype == TD_FLOAT64, out->dtype, td_access_to(*out)};
-    td_translate(input, dtype, &work.routine);
-    return td_launch(queue, scan_kernel, sweep.grid_for(work.routine), work);
+    td_evaluation terms;
+    terms.interpret(input, dtype);
+    return terms.launch<scan_work>(
+        queue, {nullptr, scan_kernel}, sweep.threads(), sweep.vectors_each * TD_QUAD,
+        {sweep, ends, dtype == TD_FLOAT64, out->dtype, td_access_to({*out})});
 }
 
 td_status td_scan_in_place(td_queue queue, void *elements, td_dtype dtype, td_axis axis)

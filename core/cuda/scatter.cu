@@ -3,11 +3,13 @@
  * applies a whole group to its few elements, in order; so the bits are the CPU's. Integer sums and
  * maxima do not depend on the order, and use atomics.
  *
- * Nothing can stop a thread, so none adds more than SLABS_IN_ROUND slabs. Longer groups are added
- * in rounds, a launch for each, with their unrounded sums kept in between.
+ * A long group of sums is read by a whole block, and only the additions are left to one thread for
+ * each element. Nothing can stop a block, so none adds more than SLABS_IN_ROUND slabs. Longer
+ * groups are added in rounds, a launch for each, with their unrounded sums kept in between.
  */
-#include "core/cuda/arithmetic.cuh"
 #include "core/cuda/engines.cuh"
+#include "core/cuda/lanes.cuh"
+#include "core/cuda/launch.cuh"
 #include "core/cuda/sort.cuh"
 #include "core/cuda/transfer.cuh"
 
@@ -16,8 +18,8 @@
 namespace
 {
 
-/* Some milliseconds of one thread's dependent loads. */
-constexpr int64_t SLABS_IN_ROUND = std::max<int64_t>(TD_MOST_QUEUED_WORK >> 20, 16);
+constexpr int64_t LONGEST_SHORT_GROUP = 256;
+constexpr int64_t SLABS_IN_ROUND = std::max<int64_t>(TD_MOST_QUEUED_WORK >> 18, 1024);
 
 /* In passes over an element. An atomic is slowest when all go to one address. */
 constexpr int64_t RUN_COST = 8, ATOMIC_COST = 128;
@@ -57,9 +59,14 @@ struct slab_order {
     }
 };
 
-/* The groups of more than SLABS_IN_ROUND slabs, in no order. */
+/* The places [start, end). */
+struct group {
+    int64_t start, end;
+};
+
+/* In no order. */
 struct long_groups {
-    int64_t *starts; /* the place where each begins */
+    group *all;
     int64_t count;
     int64_t longest;
     uint64_t *sums; /* [group][element], between rounds */
@@ -110,23 +117,26 @@ template <typename Element, int RUN> struct run {
     }
 };
 
-/* One thread's part of the work. Threads are dealt to all the places, or to `starts` alone. */
+/* One thread's part of the work: the run that starts at `element` of the slab at `place`. */
 template <typename Element> struct share {
     int64_t place;
     int64_t shift;
     Element *target;
     Element *values; /* in slab 0 */
 
-    TD_DEVICE share(const scatter_work &work, int64_t thread, int run_length,
-                    const int64_t *starts = nullptr)
-        : place(thread)
+    TD_DEVICE share(const scatter_work &work, int64_t its_place, int64_t element) : place(its_place)
     {
-        td_place start = work.walk.locate(work.runs.split(&place) * run_length);
-        if (starts)
-            place = td_global(starts)[place];
+        td_place start = work.walk.locate(element);
         shift = work.order.at(work.order.shifts, place);
         target = reinterpret_cast<Element *>(td_global(work.target)) + start.offset + shift;
         values = reinterpret_cast<Element *>(td_global(work.values)) + start.other;
+    }
+
+    /* Where threads are dealt to every run of every slab. */
+    static TD_DEVICE share of_thread(const scatter_work &work, int64_t thread, int run_length)
+    {
+        int64_t element = work.runs.split(&thread) * run_length;
+        return {work, thread, element};
     }
 
     TD_DEVICE Element *values_at(const scatter_work &work, int64_t at) const
@@ -140,66 +150,111 @@ template <typename Element, int RUN> struct set_last {
 
     TD_DEVICE void operator()(int64_t thread) const
     {
-        share<Element> own(work, thread, RUN);
+        auto own = share<Element>::of_thread(work, thread, RUN);
         if (!work.order.has_shift(own.place + 1, own.shift))
             run<Element, RUN>(own.values_at(work, own.place), work.value_step).store(own.target);
     }
 };
 
-/*
- * Sums in the dtype that `widen` gives, and rounds once. It adds either the short groups whole, or
- * one round of the long ones.
- */
-template <typename Element, int RUN, auto widen, auto narrow> struct add_in_order {
-    using Sum = decltype(widen(0));
-    static_assert(sizeof(Sum) == sizeof *long_groups::sums);
-
+/* Both kinds of group are summed in the dtype that `widen` gives, and rounded once. */
+template <typename Element, int RUN, auto widen, auto narrow> struct add_short_groups {
     scatter_work work;
-    long_groups groups; /* empty, for the short ones */
-    int64_t done;       /* how many slabs of each group earlier rounds have added */
 
     TD_DEVICE void operator()(int64_t thread) const
     {
-        share<Element> own(work, thread, RUN, groups.starts);
+        auto own = share<Element>::of_thread(work, thread, RUN);
         if (work.order.has_shift(own.place - 1, own.shift))
             return;
-        int64_t first = own.place + done;
-        if (done > 0 && !work.order.has_shift(first, own.shift))
-            return;
-        int64_t end = work.order.end_of_group(first, own.shift);
-        bool ends_now = end - first <= SLABS_IN_ROUND;
-        if (!ends_now && !groups.starts)
+        int64_t end = work.order.end_of_group(own.place, own.shift);
+        if (end - own.place > LONGEST_SHORT_GROUP)
             return;
 
         run<Element, RUN> target(own.target, 1);
-        Sum *kept = reinterpret_cast<Sum *>(groups.sums);
-        Sum sums[RUN];
+        decltype(widen(0)) sums[RUN];
 #pragma unroll
         for (int i = 0; i < RUN; i++)
-            sums[i] = done > 0 ? kept[thread * RUN + i] : widen(target.at[i]);
-        add_slabs(own, first, td_lesser(end, first + SLABS_IN_ROUND), sums);
-#pragma unroll
-        for (int i = 0; i < RUN; i++) {
-            target.at[i] = narrow(sums[i]);
-            if (!ends_now)
-                kept[thread * RUN + i] = sums[i];
-        }
-        if (ends_now)
-            target.store(own.target);
-    }
-
-    TD_DEVICE void add_slabs(const share<Element> &own, int64_t first, int64_t end,
-                             Sum (&sums)[RUN]) const
-    {
+            sums[i] = widen(target.at[i]);
 #pragma unroll(RUN == 1 ? 8 : 1)
-        for (int64_t place = first; place < end; place++) {
+        for (int64_t place = own.place; place < end; place++) {
             run<Element, RUN> values(own.values_at(work, place), work.value_step);
 #pragma unroll
             for (int i = 0; i < RUN; i++)
                 sums[i] += widen(values.at[i]);
         }
+#pragma unroll
+        for (int i = 0; i < RUN; i++)
+            target.at[i] = narrow(sums[i]);
+        target.store(own.target);
     }
 };
+
+/* A block takes one round of one strip of neighbouring elements of a long group's slabs. */
+struct round_work {
+    static constexpr int THREADS = 256, LOADS_EACH = 8, MOST_STRIP_BITS = 3;
+
+    scatter_work scatter;
+    long_groups groups;
+    int64_t slab_size;
+    int strip_bits;
+    td_radix strips;
+    int64_t done; /* how many slabs of each group earlier rounds have added */
+};
+
+/* Adds the slabs [first, end) to the `sum` of each of the block's first threads. */
+template <auto widen, typename Element, typename Sum>
+TD_DEVICE void add_tiles(const round_work &work, const share<Element> &own, int64_t first,
+                         int64_t end, Sum *sum)
+{
+    constexpr int THREADS = round_work::THREADS, LOADS_EACH = round_work::LOADS_EACH;
+    __shared__ Sum terms[LOADS_EACH * THREADS];
+    int in_load = THREADS >> work.strip_bits, waiting = 0;
+
+    /* The next tile is on its way while this one is added. */
+    for (int64_t tile = first; tile < end || waiting > 0; tile += LOADS_EACH * in_load) {
+        Element loaded[LOADS_EACH];
+#pragma unroll
+        for (int i = 0; i < LOADS_EACH; i++) {
+            int64_t place = tile + i * in_load + (threadIdx.x >> work.strip_bits);
+            loaded[i] = *own.values_at(work.scatter, td_lesser(place, end - 1));
+        }
+        if (threadIdx.x >> work.strip_bits == 0) {
+#pragma unroll 16
+            for (int slab = 0; slab < waiting; slab++)
+                *sum += terms[(slab << work.strip_bits) + threadIdx.x];
+        }
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < LOADS_EACH; i++)
+            terms[i * THREADS + threadIdx.x] = widen(loaded[i]);
+        waiting = (int)td_lesser<int64_t>(end - tile, LOADS_EACH * in_load);
+        __syncthreads();
+    }
+}
+
+template <typename Element, auto widen, auto narrow>
+__global__ void __launch_bounds__(round_work::THREADS)
+    add_round(const __grid_constant__ round_work work, int64_t first_block)
+{
+    using Sum = decltype(widen(0));
+    static_assert(sizeof(Sum) == sizeof *long_groups::sums);
+    int64_t number = first_block + blockIdx.x;
+    int64_t element =
+        (work.strips.split(&number) << work.strip_bits) + threadIdx.x % (1U << work.strip_bits);
+    group whole = td_global(work.groups.all)[number];
+    int64_t first = whole.start + work.done, end = td_lesser(whole.end, first + SLABS_IN_ROUND);
+    if (first >= end)
+        return;
+
+    share<Element> own(work.scatter, whole.start, td_lesser(element, work.slab_size - 1));
+    bool adds = threadIdx.x >> work.strip_bits == 0 && element < work.slab_size;
+    Sum *kept = reinterpret_cast<Sum *>(work.groups.sums) + number * work.slab_size + element;
+    Sum sum = !adds ? 0 : work.done > 0 ? *kept : widen(*own.target);
+    add_tiles<widen>(work, own, first, end, &sum);
+    if (adds && end == whole.end)
+        *own.target = narrow(sum);
+    else if (adds)
+        *kept = sum;
+}
 
 /* `Element` is spelled as the atomic functions spell it. */
 template <typename Element> struct apply_atomically {
@@ -207,7 +262,7 @@ template <typename Element> struct apply_atomically {
 
     TD_DEVICE void operator()(int64_t thread) const
     {
-        share<Element> own(work, thread, 1);
+        auto own = share<Element>::of_thread(work, thread, 1);
         if constexpr (std::is_signed_v<Element>)
             atomicMax(own.target, *own.values_at(work, own.place));
         else
@@ -231,38 +286,44 @@ struct tally {
 td_status find_long_groups(td_queue queue, slab_order order, td_scratch &scratch,
                            long_groups *found)
 {
-    if (order.count <= SLABS_IN_ROUND)
+    if (order.count <= LONGEST_SHORT_GROUP)
         return TD_OK;
     tally total, *so_far = nullptr;
-    int64_t *starts = nullptr;
+    group *all = nullptr;
     TD_TRY(scratch.take(1, &so_far));
-    TD_TRY(scratch.take(order.count / SLABS_IN_ROUND, &starts));
+    TD_TRY(scratch.take(order.count / LONGEST_SHORT_GROUP, &all));
     TD_TRY(td_cuda_status(queue, cudaMemsetAsync(so_far, 0, sizeof total, TD_STREAM)));
-    TD_TRY(td_for_each(queue, order.count - SLABS_IN_ROUND, [=] __device__(int64_t place) {
+    TD_TRY(td_for_each(queue, order.count - LONGEST_SHORT_GROUP, [=] __device__(int64_t place) {
         int64_t shift = order.at(order.shifts, place);
-        if (order.has_shift(place - 1, shift) || !order.has_shift(place + SLABS_IN_ROUND, shift))
+        if (order.has_shift(place - 1, shift) ||
+            !order.has_shift(place + LONGEST_SHORT_GROUP, shift))
             return;
-        td_global(starts)[atomicAdd(&so_far->count, 1ULL)] = place;
-        atomicMax(&so_far->longest, (unsigned long long)(order.end_of_group(place, shift) - place));
+        int64_t end = order.end_of_group(place, shift);
+        td_global(all)[atomicAdd(&so_far->count, 1ULL)] = {place, end};
+        atomicMax(&so_far->longest, (unsigned long long)(end - place));
     }));
     TD_TRY(td_transfer(queue, &total, so_far, sizeof total, cudaMemcpyDeviceToHost));
-    *found = {starts, (int64_t)total.count, (int64_t)total.longest};
+    *found = {all, (int64_t)total.count, (int64_t)total.longest};
     return TD_OK;
 }
 
-template <typename Kernel>
-td_status add_groups(td_queue queue, const scatter_work &work, int run_length)
+template <typename Element, int RUN, auto widen, auto narrow>
+td_status add_groups(td_queue queue, const scatter_work &work)
 {
+    round_work round = {work, {}, work.runs.size * RUN};
+    round.strip_bits = (int)td_min(td_bits_below(round.slab_size), round_work::MOST_STRIP_BITS);
+    round.strips = td_radix(td_ceil_div(round.slab_size, 1 << round.strip_bits));
+    long_groups &groups = round.groups;
     td_scratch scratch(queue);
-    long_groups groups = {};
     TD_TRY(find_long_groups(queue, work.order, scratch, &groups));
-    int64_t threads = groups.count * work.runs.size;
-    if (threads > 0)
-        TD_TRY(scratch.take(threads * run_length, &groups.sums));
+    if (groups.count > 0)
+        TD_TRY(scratch.take(groups.count * round.slab_size, &groups.sums));
 
-    TD_TRY(launch<Kernel>(queue, work));
-    for (int64_t done = 0; done < groups.longest; done += SLABS_IN_ROUND)
-        TD_TRY(td_for_each(queue, threads, Kernel{work, groups, done}, SLABS_IN_ROUND * RUN_COST));
+    TD_TRY((launch<add_short_groups<Element, RUN, widen, narrow>>(queue, work)));
+    td_grid grid = {groups.count * round.strips.size * round_work::THREADS,
+                    td_ceil_div(td_min(groups.longest, SLABS_IN_ROUND), 16), round_work::THREADS};
+    for (; round.done < groups.longest; round.done += SLABS_IN_ROUND)
+        TD_TRY(td_launch(queue, add_round<Element, widen, narrow>, grid, round));
     return TD_OK;
 }
 
@@ -279,8 +340,7 @@ template <int RUN> td_status set(td_queue queue, const scatter_work &work, td_dt
 template <int RUN> td_status add(td_queue queue, const scatter_work &work, td_dtype dtype)
 {
 #define ADD(type, suffix, wide)                                                                    \
-    add_groups<add_in_order<type, RUN, td_to_##wide##_##suffix, td_to_##suffix##_##wide>>(         \
-        queue, work, RUN)
+    add_groups<type, RUN, td_to_##wide##_##suffix, td_to_##suffix##_##wide>(queue, work)
     switch (dtype) {
     case TD_FLOAT16: return ADD(uint16_t, f16, f64);
     case TD_BFLOAT16: return ADD(uint16_t, bf16, f64);
@@ -328,7 +388,7 @@ td_status apply(td_queue queue, const td_scatter *scatter, slab_order order)
                          values.strides[0],
                          value_slab.strides[last],
                          td_radix(td_shape_count(&target_slab.shape) / (in_quads ? TD_QUAD : 1)),
-                         td_walk(target_slab, value_slab)};
+                         td_walk_of(target_slab, value_slab)};
     if (is_atomic(scatter))
         return combine_atomically(queue, work, scatter);
     if (scatter->mode == TD_SCATTER_ADD)

@@ -5,8 +5,7 @@
 #include "core/cuda/tiles.cuh"
 
 #include "core/cuda/lanes.cuh"
-
-#include <type_traits>
+#include "core/cuda/launch.cuh"
 
 namespace
 {
@@ -42,14 +41,6 @@ TD_DEVICE void load_strip(strip<Number> &to, const td_matrices &from, int64_t ba
         to[deep][down / TD_QUAD].at[down % TD_QUAD] =
             inside ? matrix[row * from.row_step + column * from.column_step] : 0;
     }
-}
-
-template <td_term TERM, typename Number> TD_DEVICE Number add_term(Number sum, Number a, Number b)
-{
-    if constexpr (std::is_integral_v<Number>)
-        return sum + a * b;
-    else
-        return TERM == TD_TERM_PRODUCT ? fma(a, b, sum) : fma(a - b, a - b, sum);
 }
 
 template <typename Number>
@@ -92,7 +83,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
             for (int i = 0; i < TD_QUAD * TD_QUAD; i++) {
                 Number &sum = sums[i / TD_QUAD][i % TD_QUAD];
-                sum = add_term<TERM>(sum, a.at[i / TD_QUAD], b.at[i % TD_QUAD]);
+                sum = td_add_term<TERM>(sum, a.at[i / TD_QUAD], b.at[i % TD_QUAD]);
             }
         }
         __syncthreads();

@@ -135,14 +135,14 @@ td_status td_staging_open(td_queue queue)
     const size_t bytes = 2 * (SMALL_STAGES * SMALL_PIECE + LARGE_STAGES * LARGE_PIECE);
     TD_TRY(td_cuda_status(queue, cudaMallocHost((void **)&staging->pinned, bytes)));
 
-    const unsigned flags = cudaEventBlockingSync | cudaEventDisableTiming;
     char *next = staging->pinned;
     for (int i = 0; i < SMALL_STAGES + LARGE_STAGES; i++) {
         stage &made = staging->stages[i];
         made.piece_bytes = i < SMALL_STAGES ? SMALL_PIECE : LARGE_PIECE;
         for (int piece = 0; piece < 2; piece++, next += made.piece_bytes) {
             made.pieces[piece] = next;
-            TD_TRY(td_cuda_status(queue, cudaEventCreateWithFlags(&made.copied[piece], flags)));
+            TD_TRY(td_cuda_status(queue,
+                                  cudaEventCreateWithFlags(&made.copied[piece], TD_EVENT_FLAGS)));
         }
     }
     return TD_OK;

@@ -206,7 +206,9 @@ static td_status peek(td_graph *graph, td_ref value, const td_node *last_kept, t
 
 void td_evaluator_init(td_evaluator *evaluator, td_job *job, td_device *device)
 {
-    *evaluator = (td_evaluator){.graph = {.job = job, .peek = peek}, .device = device};
+    *evaluator = (td_evaluator){
+        .graph = {.job = job, .slice_elements = device->slice_elements, .peek = peek},
+        .device = device};
 }
 
 void td_evaluator_finish(td_evaluator *evaluator, bool undo)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "core/ops/functions.h"
+#include "core/ops/reducers.h"
 #include "core/tensor/buffer.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
@@ -57,29 +58,6 @@ static inline td_dtype td_expression_dtype(const td_expression *expression)
 {
     return expression->instructions[expression->instruction_count - 1].dtype;
 }
-
-/* Row-major elements seen as three dims, of which the middle one is worked along. */
-typedef struct td_axis {
-    int64_t outer;
-    int64_t length;
-    int64_t inner;
-} td_axis;
-
-/*
- * Floats accumulate in float64, and integers in int64, wrapping. A float sum, mean or product is
- * out of range only if the exact one is.
- */
-typedef enum td_reducer {
-    TD_REDUCE_SUM,    /* of bool, int32, int64, float32 or float64 */
-    TD_REDUCE_MEAN,   /* of float32 or float64 */
-    TD_REDUCE_EXCESS, /* of float32 or float64 from 0 to 1: the sum less 1, with no cancellation */
-    TD_REDUCE_SPREAD, /* of float64 centred near 0: the sum of squared distances from the mean */
-    TD_REDUCE_PROD,   /* of int64 or float64 */
-    TD_REDUCE_MAX,    /* of int32 or int64 */
-    TD_REDUCE_ARGMAX, /* of int32 or int64: the first position of the largest */
-    TD_REDUCE_FIRST,  /* of bool: the first position of a true, or INT64_MAX */
-    TD_REDUCER_COUNT
-} td_reducer;
 
 typedef enum td_scatter_mode {
     TD_SCATTER_SET,     /* the last of duplicates wins */
@@ -136,6 +114,9 @@ struct td_device {
     char name[16];         /* "cpu", "cuda:0" */
     char description[128]; /* for people */
     td_space *space;       /* NULL if it computes in host memory */
+
+    /* How many elements a temporary should have at most, where work can be cut into slices. */
+    int64_t slice_elements;
 
     /* `out` has merged dims, and overlaps a source only if the two are the same row-major run. */
     td_status (*map)(td_device *device, td_job *job, const td_expression *input,

@@ -12,6 +12,7 @@ set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
 
 add_library(emulated_cuda MODULE EXCLUDE_FROM_ALL ${sources} shim/cublas.cpp shim/sort.cpp)
 target_link_libraries(emulated_cuda PRIVATE emulator)
+target_compile_options(emulated_cuda PRIVATE -include cuda_runtime.h) # as nvcc does
 target_compile_definitions(emulated_cuda PRIVATE TD_MOST_QUEUED_WORK=16384)
 set_target_properties(emulated_cuda PROPERTIES
     OUTPUT_NAME tensord-cuda

@@ -2,6 +2,7 @@
 
 from contextlib import closing, contextmanager
 
+import numpy as np
 import pytest
 
 from tests.support.server import BINARY, Server
@@ -20,6 +21,15 @@ emulated = pytest.mark.skipif(not EMULATED, reason="only the emulator can be ste
 def serving(*flags, **env):
     with Server(*flags, env=env) as server, closing(server.client()) as client:
         yield client
+
+
+def whole(rng, shape, dtype=np.float32, bound=9):
+    """Small integers, whose sums are exact in any order."""
+    return rng.integers(-bound, bound, shape).astype(dtype)
+
+
+def count(events, kind):
+    return sum(event[0] == kind for event in events)
 
 
 def info(client):

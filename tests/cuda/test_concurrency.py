@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.cuda.support import EMULATED
+from tests.cuda.support import EMULATED, emulated
 from tests.ops.compare import assert_same
 from tests.programs.support import post, step
 from tests.support.client import Session
@@ -68,6 +68,42 @@ def test_every_worker_sees_the_writes_that_others_have_acknowledged(server, sess
 
     at_once(server, work)
     assert_same(session.get("total"), np.full(size, len(acknowledged), np.int32))
+
+
+def search_alone_and_at_once(server, rng, between=lambda: None):
+    """Two tables and both kinds of term, so that not all who wait together may share."""
+    with closing(server.client()) as client:
+        session = client.session(device=DEVICE)
+        shape = [67 if SMALL else 300_001, 128]
+        for seed in (0, 1):
+            session.store("randn", shape=shape, seed=seed, dtype="float16", out=f"table{seed}")
+        queries = rng.standard_normal((CLIENTS, 1, 128)).astype(np.float32)
+
+        def search(client, number):
+            shared, table = Session(client, session.name), f"table{int(number % 6 == 4)}"
+            if number % 6 == 5:
+                return shared.compute("match", input=table, other=queries[number])
+            return shared.compute("linear", input=queries[number], weight=table)
+
+        alone = [search(client, number) for number in range(CLIENTS)]
+        between()
+        for _ in range(ROUNDS):
+            for result, expected in zip(at_once(server, search), alone, strict=True):
+                assert_same(result, expected)
+
+
+def test_concurrent_searches_have_the_bits_of_lone_ones(server, rng):
+    search_alone_and_at_once(server, rng)
+
+
+@emulated
+def test_concurrent_searches_share_passes(tmp_path, rng):
+    trace = tmp_path / "trace"
+    env = {"EMULATOR_TRACE": str(trace), "EMULATOR_LATENCY_MS": "100"}
+    with Server("--gpu-self-test=none", env=env) as server:
+        search_alone_and_at_once(server, rng, between=lambda: trace.write_text(""))
+    passes = trace.read_text().splitlines().count("launch 2")  # nothing else here has two blocks
+    assert 3 * ROUNDS <= passes < CLIENTS * ROUNDS
 
 
 def cpu_seconds(server):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cuda.support import emulated, traced
+from tests.cuda.support import count, emulated, traced
 from tests.ops.compare import assert_same
 from tests.programs.support import post, step
 from tests.support.settings import SMALL
@@ -12,10 +12,6 @@ from tests.support.settings import SMALL
 def run_with_timeout(session, steps, seconds):
     path = f"{session.path}/run?timeout={seconds}"
     return session.client.request("POST", path, {"steps": steps})
-
-
-def count(events, kind):
-    return sum(event[0] == kind for event in events)
 
 
 def test_a_deadline_stops_a_long_kernel_and_undoes_the_program(session):
@@ -44,8 +40,8 @@ def test_a_deadline_stops_the_sum_of_one_index_repeated(session):
 
 @emulated
 def test_one_index_repeated_is_added_in_rounds_with_a_wait_after_each(tmp_path):
-    """On the emulator, a round is 16 slabs."""
-    index, source = np.zeros(160, np.int64), np.ones(160)
+    """On the emulator, a round is 1,024 slabs."""
+    index, source = np.zeros(10_240, np.int64), np.ones(10_240)
     with traced(tmp_path) as (session, events_of):
         events = events_of(
             lambda: session.compute("index_add", input=[0.0], dim=0, index=index, source=source)

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from tests.cuda.support import whole
 from tests.ops.compare import assert_same
-from tests.ops.data import ALL, BF16, F16, F32, F64, I8, I32, I64
+from tests.ops.data import ALL, BF16, F16, F32, F64, I8, I32, I64, U8
 from tests.programs.support import step
 from tests.support.settings import SMALL
 
@@ -26,11 +27,6 @@ def agree_on_program(sessions):
         assert_same(*(session.run(steps, ["y"], **inputs) for session in sessions))
 
     return check
-
-
-def whole(rng, shape, dtype=F32, bound=9):
-    """Small integers, whose sums are exact in any order."""
-    return rng.integers(-bound, bound, shape).astype(dtype)
 
 
 @pytest.mark.parametrize("dtype", ALL, ids=str)
@@ -70,7 +66,7 @@ def test_reductions_and_scans(agree, rng, shape):
     agree("any", input=x > 7, dim=1)
 
 
-@pytest.mark.parametrize("length", [3, 33, 130, 1025, 4097, 9001])
+@pytest.mark.parametrize("length", [3, 33, 130, 1025, 4097, 9001, 17_001])
 def test_a_total_has_the_same_bits_whatever_lies_beside_it(sessions, rng, length):
     gpu, _ = sessions
     for columns in (2, 9, 40):
@@ -93,11 +89,11 @@ def test_scatters_with_many_duplicates(agree, rng, dtype, width):
 
 
 @pytest.mark.parametrize("dtype", [F16, F32, F64, I8], ids=str)
-@pytest.mark.parametrize("width", [1, 3, 8])
+@pytest.mark.parametrize("width", [1, 3, 12])
 def test_groups_of_duplicates_that_take_several_rounds(agree, rng, dtype, width):
     """Rounding between rounds, or any other order, would show in the last bits."""
-    in_round = 16 if SMALL else 16_384
-    sizes = [1, in_round - 1, in_round, in_round + 1, 2 * in_round, 2, 3 * in_round + 1]
+    in_round = 1024 if SMALL else 65_536
+    sizes = [1, 256, 257, in_round - 1, in_round, in_round + 1, 2 * in_round, 2, 3 * in_round + 1]
     index = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     source = (rng.standard_normal((len(index), width)) * 20).astype(dtype)
     rows = len(index) + 1  # more than the source has, or narrow rows would be widened first
@@ -115,13 +111,49 @@ def test_selection_and_sorting(agree, rng, dtype, bound, shape):
     agree("argsort", input=x)
 
 
+@pytest.mark.parametrize("dtype", [F32, I64], ids=str)
+@pytest.mark.parametrize("shape", [(1, 40_001), (3, 2049), (40, 70), (5, 32)], ids=str)
+def test_the_first_few_ranks(agree, rng, dtype, shape):
+    x = whole(rng, shape, dtype, 300)
+    highest = np.full(shape, np.nan if dtype == F32 else 2**63 - 1, dtype)
+    for keys in (x, np.sort(x), highest):
+        agree("topk", input=keys, k=32)
+        agree("topk", input=keys, k=3, largest=False)
+    agree("kthvalue", input=x, k=7)
+
+
+@pytest.mark.parametrize("dtype", [U8, F16, F32, F64], ids=str)
+@pytest.mark.parametrize("shape", [(2, 144, 80), (3, 67, 131), (17, 2, 16)], ids=str)
+def test_transposes(agree, agree_on_program, rng, dtype, shape):
+    x = whole(rng, shape, dtype, 100)
+    agree("transpose", input=x, dim0=1, dim1=2)
+    agree("transpose", input=x, dim0=0, dim1=2)
+    steps = [
+        step("slice", input="x", slice=":,::-1", to="y"),
+        step("transpose", input="y", dim0=1, dim1=2, to="y"),
+        step("maximum", input="y", other="other", to="y"),
+    ]
+    agree_on_program(steps, x=x, other=x.transpose(0, 2, 1)[::-1].copy())
+
+
+@pytest.mark.parametrize("dtype", [U8, I8, F16, BF16, F32], ids=str)
+@pytest.mark.parametrize("queries", [1, 3, 8, 13])
+def test_passes_over_a_table(agree, rng, dtype, queries):
+    table = whole(rng, (67 if SMALL else 16_387, 144), dtype, 128)
+    vectors = whole(rng, (queries, 144), bound=3)
+    agree("matmul", input=table, other=vectors.T.copy())
+    agree("match", input=vectors, other=table)
+
+
 @pytest.mark.parametrize("share", [0.001, 0.5, 1])
 def test_nonzero(agree, rng, share):
     agree("nonzero", input=rng.random((7, 11, 131)) < share)
 
 
 @pytest.mark.parametrize(
-    "dtypes", [(F32, F32), (F64, F64), (F16, F16), (BF16, F32), (I8, F64), (I32, I32)], ids=str
+    "dtypes",
+    [(F32, F32), (F64, F64), (F16, F16), (I8, F16), (BF16, F32), (I8, F64), (I32, I32)],
+    ids=str,
 )
 @pytest.mark.parametrize("sizes", [(70, 33, 67), (17, 2100, 17), (130, 40, 1)], ids=str)
 def test_pairings(agree, rng, dtypes, sizes):

@@ -6,7 +6,7 @@
  * A scatter's values must be in memory, in the accumulator's dtype. So rows go in slices, and each
  * slice is gathered, converted and added before the next.
  */
-enum { SLICE_ELEMENTS = 1 << 20, MOST_SLICES = 512 };
+enum { MOST_SLICES = 512 };
 
 typedef struct groups {
     td_ref of_row; /* integers below `count` */
@@ -57,9 +57,9 @@ static td_ref combine(const groups *by, share kind, td_dtype dtype)
         td_dense(td_full(by->table->graph, dtype, &shape, is_key ? td_dtype_lowest(dtype) : 0));
 
     int64_t row_count = td_count(by->of_row);
-    int64_t slice =
-        td_max(td_ceil_div(SLICE_ELEMENTS, td_max(td_shape_span(&shape, 1, shape.rank), 1)),
-               td_ceil_div(row_count, MOST_SLICES));
+    int64_t slice = td_max(
+        td_ceil_div(totals->graph->slice_elements, td_max(td_shape_span(&shape, 1, shape.rank), 1)),
+        td_ceil_div(row_count, MOST_SLICES));
     for (int64_t first = 0; first < row_count; first += slice) {
         int64_t count = td_min(slice, row_count - first);
         td_selection slots =

@@ -120,7 +120,8 @@ struct td_graph {
     td_node *newest;
     int step;
     int epoch;
-    const td_node *branch; /* that new nodes belong to, or NULL */
+    const td_node *branch;  /* that new nodes belong to, or NULL */
+    int64_t slice_elements; /* the device's */
 
     /* Computes what is pending, and reads a rank-0 value. */
     td_status (*peek)(td_graph *graph, td_ref value, const td_node *last_kept, td_number *number);

@@ -9,7 +9,7 @@
 #include <sanitizer/asan_interface.h>
 #include <ucontext.h>
 
-constexpr unsigned WARP = 32, MOST_THREADS = 256;
+constexpr unsigned WARP = 32, MOST_THREADS = 512;
 constexpr size_t MOST_SHARED_BYTES = 48 << 10;
 
 dim3 threadIdx, blockIdx, blockDim;

@@ -44,7 +44,7 @@ template <typename Word> TD_DEVICE void td_recall(int slot, td_lanes<Word> &lane
 }
 
 template <typename Word>
-TD_DEVICE void td_fetch(const td_routine &routine, td_operand operand, const td_span &span,
+TD_DEVICE void td_fetch(const td_routine &routine, td_operand operand, const td_quads &span,
                         const td_lanes<Word> &held, td_lanes<Word> &lanes)
 {
     if (operand.origin == TD_FROM_SOURCE) {
@@ -80,14 +80,14 @@ TD_DEVICE void td_compute(td_move move, td_lanes<Word> &held, td_lanes<Word> &op
     case TD_INT64: return td_apply_i64(fn, to, held, operand);
     case TD_UINT32: return td_apply_u32(fn, to, held, operand);
     case TD_UINT64: return td_apply_u64(fn, to, held, operand);
-    case TD_FLOAT16: return td_apply<td_widen_f16>(held, held);
+    case TD_FLOAT16: return td_apply<td_to_f32_f16>(held, held);
     default: return td_apply<td_to_f32_bf16>(held, held);
     }
 }
 
 /* The routine's value at a span that is not empty. */
 template <typename Word>
-TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_span &span)
+TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_quads &span)
 {
     constexpr int COUNT = td_lanes<Word>::COUNT;
     td_lanes<Word> held = {};
@@ -118,22 +118,43 @@ TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_span &span)
     return held;
 }
 
-/* Starts to bring the next pass's contiguous elements into the cache, while this one computes. */
-template <typename Word>
-TD_DEVICE void td_prefetch(const td_routine &routine, int64_t first, int64_t step, int64_t end)
-{
-#ifdef __CUDA_ARCH__
-    if (first + (td_lanes<Word>::QUADS - 1) * step >= end)
-        return;
-#pragma unroll 1
-    for (int s = 0; s < routine.source_count; s++) {
-        const td_access &source = routine.sources[s];
-#pragma unroll
-        for (int q = 0; q < td_lanes<Word>::QUADS && source.flat; q++)
-            asm volatile(
-                "prefetch.global.L2 [%0];" ::"l"(source.data + (first + q * step) * source.size));
+/* The reader of kernels/span.cuh. Its routine gives a value that fills a word. */
+template <typename Word> struct td_interpreter {
+    static constexpr int WIDTH = TD_QUAD, DEPTH = td_lanes<Word>::DEPTH, THREADS = TD_ROUTINE_BLOCK;
+
+    const td_routine &routine;
+
+    TD_DEVICE td_lanes<Word> read(const td_span &span) const
+    {
+        td_quads quads = td_quads_of<Word>(span);
+        return quads.present ? td_read<Word>(routine, quads) : td_lanes<Word>();
     }
-#else
-    (void)routine, (void)first, (void)step, (void)end;
+
+    template <bool REAL> static TD_DEVICE auto as_numbers(const td_lanes<Word> &words)
+    {
+        using Real = td_either<sizeof(Word) == 8, double, float>;
+        using Number = td_either<REAL, Real, std::make_signed_t<Word>>;
+        td_values<Number, WIDTH, DEPTH> numbers;
+#pragma unroll
+        for (int i = 0; i < numbers.COUNT; i++)
+            numbers.at[i] = td_from_word<Number>(words.at[i]);
+        return numbers;
+    }
+
+    /* Starts to bring the next span's contiguous elements into the cache, while one computes. */
+    TD_DEVICE void prefetch([[maybe_unused]] const td_span &span) const
+    {
+#ifdef __CUDA_ARCH__
+        if (span.start(DEPTH - 1) >= span.end)
+            return;
+#pragma unroll 1
+        for (int s = 0; s < routine.source_count; s++) {
+            const td_access &source = routine.sources[s];
+#pragma unroll
+            for (int q = 0; q < DEPTH && source.flat; q++)
+                asm volatile(
+                    "prefetch.global.L2 [%0];" ::"l"(source.data + span.start(q) * source.size));
+        }
 #endif
-}
+    }
+};

@@ -1,0 +1,59 @@
+/* What every kernel uses. The headers in this folder include nothing of the host's. */
+#pragma once
+
+#include <stdint.h>
+
+#define TD_DEVICE __device__ __forceinline__
+
+constexpr int TD_WARP_BITS = 5;
+constexpr int TD_WARP = 1 << TD_WARP_BITS;
+constexpr unsigned TD_ALL_LANES = ~0U;
+
+TD_DEVICE int64_t td_thread_number(int64_t first_block)
+{
+    return (first_block + blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+TD_DEVICE int td_lane()
+{
+    return (int)(threadIdx.x % TD_WARP);
+}
+
+/* Says that a pointer is to device memory. The compiler relies on that; the emulator checks it. */
+template <typename Element> TD_DEVICE Element *td_global(Element *pointer)
+{
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
+}
+
+template <typename Number> __host__ __device__ constexpr Number td_lesser(Number a, Number b)
+{
+    return a < b ? a : b;
+}
+
+template <typename Number> __host__ __device__ constexpr Number td_greater(Number a, Number b)
+{
+    return a < b ? b : a;
+}
+
+/* These stand for std::conditional_t and integral_constant. */
+
+template <bool CONDITION, typename IfTrue, typename IfFalse> struct td_choice {
+    using type = IfTrue;
+};
+
+template <typename IfTrue, typename IfFalse> struct td_choice<false, IfTrue, IfFalse> {
+    using type = IfFalse;
+};
+
+template <bool CONDITION, typename IfTrue, typename IfFalse>
+using td_either = typename td_choice<CONDITION, IfTrue, IfFalse>::type;
+
+template <auto VALUE> struct td_known {
+    static constexpr auto value = VALUE;
+
+    __host__ __device__ constexpr operator decltype(VALUE)() const
+    {
+        return VALUE;
+    }
+};

@@ -1,0 +1,27 @@
+/* The reductions that back ends provide. */
+#pragma once
+
+#include <stdint.h>
+
+/* Row-major elements seen as three dims, of which the middle one is worked along. */
+typedef struct td_axis {
+    int64_t outer;
+    int64_t length;
+    int64_t inner;
+} td_axis;
+
+/*
+ * Floats accumulate in float64, and integers in int64, wrapping. A float sum, mean or product is
+ * out of range only if the exact one is.
+ */
+typedef enum td_reducer {
+    TD_REDUCE_SUM,    /* of bool, int32, int64, float32 or float64 */
+    TD_REDUCE_MEAN,   /* of float32 or float64 */
+    TD_REDUCE_EXCESS, /* of float32 or float64 from 0 to 1: the sum less 1, with no cancellation */
+    TD_REDUCE_SPREAD, /* of float64 centred near 0: the sum of squared distances from the mean */
+    TD_REDUCE_PROD,   /* of int64 or float64 */
+    TD_REDUCE_MAX,    /* of int32 or int64 */
+    TD_REDUCE_ARGMAX, /* of int32 or int64: the first position of the largest */
+    TD_REDUCE_FIRST,  /* of bool: the first position of a true, or INT64_MAX */
+    TD_REDUCER_COUNT
+} td_reducer;
