@@ -34,5 +34,5 @@ function(write_console_source output)
     endforeach()
 
     file(CONFIGURE OUTPUT ${output} @ONLY CONTENT
-        "#include \"server/console.h\"\n\nconst td_console_file td_console_files[] = {\n@rows@{0}};\n")
+        "#include \"server/console/console.h\"\n\nconst td_console_file td_console_files[] = {\n@rows@{0}};\n")
 endfunction()

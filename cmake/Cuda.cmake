@@ -2,7 +2,7 @@
 
 option(TENSORD_CUDA "Build the CUDA back end, if nvcc is found" ON)
 
-file(GLOB TENSORD_CUDA_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/cuda/*.cu)
+file(GLOB TENSORD_CUDA_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/backend/cuda/*.cu)
 
 # The driver does not run under the sanitizers. Those builds have the emulator: see tests/cuda.
 if(NOT TENSORD_CUDA OR TENSORD_SANITIZE)

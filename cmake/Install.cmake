@@ -10,7 +10,7 @@ if(TARGET tensord_cuda)
     install(TARGETS tensord_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensord)
 endif()
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/tensord)
-set_property(SOURCE core/exec/modules.c TARGET_DIRECTORY td_exec
+set_property(SOURCE core/backend/modules.c TARGET_DIRECTORY td_backend
     PROPERTY COMPILE_DEFINITIONS TD_MODULE_FOLDER="${module_folder}")
 
 # Laid out as in the source, so that the pages' links to one another hold.

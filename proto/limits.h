@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "core/exec/program.h"
+#include "core/run/program.h"
 
 enum {
     TD_MAX_JSON_BYTES = 512 << 20,

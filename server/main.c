@@ -1,6 +1,6 @@
-#include "core/cpu/cpu.h"
-#include "server/http.h"
-#include "server/quantity.h"
+#include "core/backend/cpu/cpu.h"
+#include "server/config/quantity.h"
+#include "server/http/http.h"
 
 #include <inttypes.h>
 #include <signal.h>

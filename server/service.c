@@ -1,10 +1,10 @@
 #include "server/service.h"
 
+#include "core/backend/cpu/cpu.h"
 #include "core/base/checked.h"
-#include "core/cpu/cpu.h"
-#include "server/gpus.h"
-#include "server/limits.h"
-#include "server/quantity.h"
+#include "server/config/gpus.h"
+#include "server/config/limits.h"
+#include "server/config/quantity.h"
 
 #include <limits.h>
 #include <malloc.h>

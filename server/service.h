@@ -2,10 +2,10 @@
 #pragma once
 
 #include "core/store/store.h"
-#include "server/metrics.h"
-#include "server/peers.h"
-#include "server/tenants.h"
-#include "server/workers.h"
+#include "server/auth/tenants.h"
+#include "server/http/connections.h"
+#include "server/observability/metrics.h"
+#include "server/scheduling/workers.h"
 
 #include <stdatomic.h>
 

@@ -6,21 +6,25 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-STACK = ["server", "proto", "core/store", "core/exec", "core/ops", "core/tensor", "core/base"]
-BACK_ENDS = ["core/cpu", "core/cuda"]
+STACK = [
+    *("server", "proto", "core/store", "core/run", "core/ops", "core/plan", "core/backend"),
+    *("core/graph", "core/backend/scalar", "core/tensor", "core/base"),
+]
+BACK_ENDS = ["core/backend/cpu", "core/backend/cuda"]
 SUFFIXES = {".c", ".h", ".inc", ".cc", ".cpp", ".cu", ".cuh"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
 def layer_of(path):
-    return next((layer for layer in STACK + BACK_ENDS if path.startswith(f"{layer}/")), None)
+    layers = [layer for layer in STACK + BACK_ENDS if path.startswith(f"{layer}/")]
+    return max(layers, key=len, default=None)
 
 
 def may_include(source, header):
     layer = layer_of(source)
-    if (layer, header) == ("server", "core/cpu/cpu.h"):  # someone has to open the device
+    if (layer, header) == ("server", "core/backend/cpu/cpu.h"):  # someone has to open the device
         return True
-    top = "core/ops" if layer in BACK_ENDS else layer
+    top = "core/backend" if layer in BACK_ENDS else layer
     return layer_of(header) in [layer, *STACK[STACK.index(top) :]]
 
 
@@ -56,11 +60,11 @@ def test_includes_point_down():
     [
         ("core/base/a.c", '"core/tensor/b.h"', "core/tensor/b.h"),
         ("core/store/a.h", "<proto/b.h>", "proto/b.h"),
-        ("core/ops/a.c", '"../exec/b.h"', "core/exec/b.h"),
-        ("core/exec/a.c", '"core/cpu/cpu.h"', "core/cpu/cpu.h"),
-        ("core/cpu/kernels/a.c", '"core/exec/b.h"', "core/exec/b.h"),
-        ("core/cuda/a.cu", '"core/cpu/b.h"', "core/cpu/b.h"),
-        ("server/a.c", '"core/cpu/pool.h"', "core/cpu/pool.h"),
+        ("core/ops/a.c", '"../run/b.h"', "core/run/b.h"),
+        ("core/run/a.c", '"core/backend/cpu/cpu.h"', "core/backend/cpu/cpu.h"),
+        ("core/backend/cpu/kernels/a.c", '"core/run/b.h"', "core/run/b.h"),
+        ("core/backend/cuda/a.cu", '"core/backend/cpu/b.h"', "core/backend/cpu/b.h"),
+        ("server/a.c", '"core/backend/cpu/pool.h"', "core/backend/cpu/pool.h"),
     ],
 )
 def test_a_wrong_include_is_found(tmp_path, source, written, header):

@@ -1,10 +1,10 @@
 /* A job is one request's passage through the core: who asks, what it may spend, what went wrong. */
 #pragma once
 
-#include "core/base/allowance.h"
+#include "core/base/cpu_share.h"
 #include "core/base/error.h"
-#include "core/base/gate.h"
 #include "core/base/memory.h"
+#include "core/base/rate_limit.h"
 
 #include <stdbool.h>
 #include <stddef.h>

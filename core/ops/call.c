@@ -1,6 +1,6 @@
 #include "core/ops/call.h"
 
-#include "core/ops/graph/convert.h"
+#include "core/graph/convert.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* One call of an op, as its lowering sees it: every argument checked, and defaults filled in. */
 #pragma once
 
-#include "core/ops/graph/fold.h"
-#include "core/ops/graph/graph.h"
+#include "core/graph/graph.h"
+#include "core/graph/reductions.h"
 #include "core/ops/op.h"
 
 /* Which members are set follows from the parameter's type. */
@@ -20,7 +20,7 @@ typedef struct td_call {
     td_graph *graph;
     const td_op *op;
     td_argument arguments[TD_MAX_PARAMS];
-    bool inferred; /* no dtype was stated; see core/exec/overflow.h */
+    bool inferred; /* no dtype was stated; see core/ops/overflow.h */
     td_ref results[TD_MAX_RESULTS];
     int result_count;        /* 1, unless the lowering says otherwise */
     const char *destination; /* a lowering may name the stored tensor that its result becomes */

@@ -44,7 +44,7 @@ typedef enum td_trait {
     TD_NO_INTEGER = 1 << 5,
     TD_NO_FLOAT = 1 << 6,
     TD_SEVERAL_WITH_DIM = 1 << 7, /* gives its `results` along a `dim`, and otherwise just one */
-    TD_WRAPS = 1 << 8,            /* an integer result can overflow; see core/exec/overflow.h */
+    TD_WRAPS = 1 << 8,            /* an integer result can overflow; see core/ops/overflow.h */
     TD_SUMS_PRODUCTS = 1 << 9,    /* likewise, and its terms may be far larger than its result */
 } td_trait;
 

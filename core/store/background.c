@@ -4,9 +4,9 @@
  * nothing slow.
  */
 #include "core/base/wait.h"
-#include "core/store/directory.h"
-#include "core/store/lease.h"
 #include "core/store/log/checkpoint.h"
+#include "core/store/session/directory.h"
+#include "core/store/session/lease.h"
 
 enum { SWEPT_AT_ONCE = 128, RETRY_SECONDS = 5 };
 

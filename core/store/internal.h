@@ -1,7 +1,7 @@
 /* The store's state, for its own files. */
 #pragma once
 
-#include "core/store/session.h"
+#include "core/store/session/session.h"
 
 enum { TD_NAME_LOCKS = 64 };
 

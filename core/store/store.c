@@ -1,10 +1,10 @@
 /* Opening the store, and running programs on its sessions. */
 #include "core/base/wait.h"
-#include "core/store/directory.h"
-#include "core/store/log/batch.h"
 #include "core/store/log/checkpoint.h"
 #include "core/store/log/load.h"
-#include "core/store/once.h"
+#include "core/store/session/directory.h"
+#include "core/store/session/idempotency.h"
+#include "core/store/session/write_queue.h"
 
 #include <stdlib.h>
 

@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "core/exec/devices.h"
-#include "core/exec/program.h"
+#include "core/backend/devices.h"
+#include "core/run/program.h"
 #include "core/store/activity.h"
-#include "core/store/reporter.h"
+#include "core/store/logger.h"
 
 #include <sys/queue.h>
 

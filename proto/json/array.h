@@ -1,7 +1,7 @@
 /* Reads a JSON scalar or nested array from its text, straight into a tensor's memory. */
 #pragma once
 
-#include "core/exec/program.h"
+#include "core/run/program.h"
 #include "proto/json/parse.h"
 
 typedef struct td_array_options {

@@ -1,6 +1,6 @@
 #include "proto/json/literal.h"
 
-#include "proto/elements.h"
+#include "proto/formats/elements.h"
 #include "proto/json/base64.h"
 
 #include <inttypes.h>

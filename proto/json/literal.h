@@ -1,8 +1,8 @@
 /* A tensor in JSON: a bare scalar or array, or an object with dtype, shape, and data or base64. */
 #pragma once
 
+#include "proto/formats/wire.h"
 #include "proto/json/array.h"
-#include "proto/wire.h"
 
 /*
  * `wire` says what the query states about this tensor, and its `cast` is the dtype to read it as if

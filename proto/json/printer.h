@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/tensor/tensor.h"
+#include "proto/formats/wire.h"
 #include "proto/json/number_text.h"
-#include "proto/wire.h"
 
 typedef struct td_printer {
     const void *data; /* NULL for an empty tensor, each of whose leaves is "[]" */

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "proto/api/reply.h"
 #include "proto/json/printer.h"
-#include "proto/reply.h"
 
 /* Start as {.writer.job = job, .wire = wire}. */
 typedef struct td_draft {

@@ -1,8 +1,8 @@
 /* The parameters, bodies, responses and schemas that do not depend on the op table. */
 #include "server/openapi/parts.h"
 
-#include "proto/problem.h"
-#include "proto/wire.h"
+#include "proto/api/problem.h"
+#include "proto/formats/wire.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The body and the reply of each op, from its row. */
 #include "server/openapi/parts.h"
 
-#include "proto/wire.h"
+#include "proto/formats/wire.h"
 
 #include <stdio.h>
 #include <string.h>

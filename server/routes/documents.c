@@ -1,7 +1,7 @@
 /* What is the same for everyone, and so open to anyone: the console and the OpenAPI document. */
 #include "server/routes/routes.h"
 
-#include "server/console.h"
+#include "server/console/console.h"
 #include "server/openapi/openapi.h"
 
 td_status td_route_console(td_request *request)

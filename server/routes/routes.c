@@ -1,7 +1,7 @@
 #include "server/routes/routes.h"
 
 #include "core/base/name.h"
-#include "server/console.h"
+#include "server/console/console.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The route table, and the handlers that it names. */
 #pragma once
 
-#include "server/request.h"
+#include "server/http/request.h"
 
 typedef enum td_route_trait {
     TD_ROUTE_OPEN = 1 << 0,       /* to anyone, and during a shutdown; it takes no memory */

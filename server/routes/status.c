@@ -1,12 +1,12 @@
 /* What the server says about itself. */
 #include "server/routes/routes.h"
 
+#include "core/backend/cpu/cpu.h"
 #include "core/base/checked.h"
 #include "core/base/name.h"
-#include "core/cpu/cpu.h"
 #include "proto/limits.h"
-#include "server/limits.h"
-#include "server/quantity.h"
+#include "server/config/limits.h"
+#include "server/config/quantity.h"
 
 typedef struct figure {
     const char *name;

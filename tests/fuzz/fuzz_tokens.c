@@ -1,5 +1,5 @@
 /* A tokens file. */
-#include "server/tokens.h"
+#include "server/auth/tokens.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #include <stdlib.h>

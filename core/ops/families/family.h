@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/base/checked.h"
+#include "core/graph/convert.h"
+#include "core/graph/indexing.h"
+#include "core/graph/reductions.h"
+#include "core/graph/views.h"
 #include "core/ops/call.h"
-#include "core/ops/graph/convert.h"
-#include "core/ops/graph/fold.h"
-#include "core/ops/graph/select.h"
-#include "core/ops/graph/views.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Reductions over groups of rows. */
+#include "core/backend/scalar/scalar.h"
 #include "core/ops/families/family.h"
-#include "core/ops/scalar/scalar.h"
 
 /*
  * A scatter's values must be in memory, in the accumulator's dtype. So rows go in slices, and each

@@ -1,6 +1,6 @@
 /* Random tensors. Element i is a function of the seed and i alone, on any device. */
+#include "core/backend/scalar/scalar.h"
 #include "core/ops/families/family.h"
-#include "core/ops/scalar/scalar.h"
 
 #include <sys/random.h>
 

@@ -1,7 +1,7 @@
 /* The pieces that records and checkpoints are made of. docs/store-format.md specifies them. */
 #pragma once
 
-#include "core/store/log/blob.h"
+#include "core/store/blob/blob.h"
 
 typedef enum td_payload_tag { TD_PAYLOAD_INLINE = 0, TD_PAYLOAD_BLOB = 1 } td_payload_tag;
 

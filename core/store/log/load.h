@@ -1,7 +1,7 @@
 /* Bringing a session in memory up to what the database has. */
 #pragma once
 
-#include "core/store/session.h"
+#include "core/store/session/session.h"
 
 /*
  * With the session locked for writing. The link is in a snapshot, or holds the head's lock, in

@@ -1,7 +1,7 @@
 #include "core/store/log/record.h"
 
 #include "core/base/checked.h"
-#include "core/exec/evaluate.h"
+#include "core/run/frame.h"
 
 /* Estimates: the bytes of a node's description, and the time that replaying takes. */
 enum { NODE_BYTES = 24, RECORD_NS = 5000, NODE_NS = 1000, SCATTERED_NS = 30, BYTES_IN_A_NS = 8 };

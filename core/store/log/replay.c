@@ -1,8 +1,8 @@
 /* Builds a record's graph again, and runs it as its program's was run: fused, and in place. */
 #include "core/store/log/record.h"
 
-#include "core/exec/evaluate.h"
-#include "core/ops/graph/views.h"
+#include "core/graph/views.h"
+#include "core/run/frame.h"
 
 typedef struct replayed_node {
     td_ref value;

@@ -1,5 +1,5 @@
-/* Stands in for core/cuda/sort.cu, and insists on all that CUB would. */
-#include "core/cuda/sort.cuh"
+/* Stands in for core/backend/cuda/sort.cu, and insists on all that CUB would. */
+#include "core/backend/cuda/sort.cuh"
 
 #include <algorithm>
 #include <numeric>

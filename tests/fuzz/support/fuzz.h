@@ -1,7 +1,7 @@
 /* What every target shares: its entry point, its checks, and ways to take its input apart. */
 #pragma once
 
-#include "proto/reply.h"
+#include "proto/api/reply.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

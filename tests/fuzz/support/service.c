@@ -1,7 +1,7 @@
 #include "tests/fuzz/support/service.h"
 
-#include "proto/problem.h"
-#include "server/request.h"
+#include "proto/api/problem.h"
+#include "server/http/request.h"
 
 #include <cJSON.h>
 #include <stdlib.h>
@@ -31,7 +31,7 @@ static const char contents[] = JSON({"steps": [
 
 static td_service service;
 
-/* One request, in the order that server/http.c follows. */
+/* One request, in the order that server/http/http.c follows. */
 
 static td_status read_head(td_request *request, bytes head)
 {

@@ -1,8 +1,8 @@
 #include "tests/fuzz/support/upload.h"
 
-#include "core/ops/scalar/scalar.h"
-#include "proto/request.h"
-#include "server/uri.h"
+#include "core/backend/scalar/scalar.h"
+#include "proto/api/request.h"
+#include "server/http/uri.h"
 
 #include <stdlib.h>
 #include <string.h>

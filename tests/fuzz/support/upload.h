@@ -1,7 +1,7 @@
 /* Uploads, decoded with no server. */
 #pragma once
 
-#include "proto/body.h"
+#include "proto/api/body.h"
 #include "tests/fuzz/support/fuzz.h"
 
 /*

@@ -1,8 +1,8 @@
 #include "tests/unit/core/fixture.h"
 
-#include "core/cpu/cpu.h"
-#include "core/ops/scalar/scalar.h"
-#include "proto/request.h"
+#include "core/backend/cpu/cpu.h"
+#include "core/backend/scalar/scalar.h"
+#include "proto/api/request.h"
 
 #include <ftw.h>
 #include <stdio.h>

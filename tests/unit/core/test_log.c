@@ -1,8 +1,8 @@
 /* What a logged session is in memory, it is again when loaded, whatever failed on the way. */
 #include "tests/unit/core/fixture.h"
 
-#include "core/store/directory.h"
 #include "core/store/log/checkpoint.h"
+#include "core/store/session/directory.h"
 
 #include <stdio.h>
 #include <stdlib.h>

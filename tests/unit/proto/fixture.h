@@ -1,8 +1,8 @@
 /* A job on its own heap, and short ways to send it a body and read its reply. */
 #pragma once
 
-#include "proto/reply.h"
-#include "proto/request.h"
+#include "proto/api/reply.h"
+#include "proto/api/request.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

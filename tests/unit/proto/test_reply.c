@@ -2,7 +2,7 @@
 #include "tests/unit/proto/fixture.h"
 
 #include "core/base/name.h"
-#include "proto/problem.h"
+#include "proto/api/problem.h"
 
 #include <cJSON.h>
 #include <string.h>

@@ -1,0 +1,156 @@
+/*
+ * What a back end provides: eight engines, to which every op is lowered.
+ *
+ * Engines are given checked work. Pointers are in the device's space, indices are in range, and no
+ * extent is zero. An engine takes its scratch memory before it writes anything, so it fails either
+ * untouched, or because the job was stopped or the device lost. It may return before its work is
+ * done; work from one thread runs in order, and `finish` waits for it.
+ */
+#pragma once
+
+#include "core/backend/scalar/functions.h"
+#include "core/graph/primitives.h"
+#include "core/tensor/buffer.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+
+enum { TD_MAX_INSTRUCTIONS = 32, TD_MAX_SOURCES = 12, TD_MAX_REGISTERS = TD_MAX_INSTRUCTIONS };
+
+/* Strided elements. `data` is the start of the buffer; the layout's offset counts from there. */
+typedef struct td_view {
+    void *data;
+    td_dtype dtype;
+    td_layout layout;
+} td_view;
+
+/*
+ * What an expression loads. Element i is the view's i-th in row-major order. In a gather it lies
+ * further on by the i-th of `shifts`, an int64 view of the same shape. Dims are already merged.
+ */
+typedef struct td_source {
+    td_view view;
+    td_view shifts; /* its data is NULL unless this is a gather */
+} td_source;
+
+typedef struct td_instruction {
+    td_fn fn;
+    td_dtype dtype;         /* of the result */
+    td_dtype operand_dtype; /* the T of functions.h; for a cast, the dtype converted from */
+    uint8_t operands[3];    /* registers; for a load, the first is the number of a source */
+    uint8_t result;         /* a register, never one of the operands */
+    uint64_t constant;      /* the element's bits, in the low bytes */
+} td_instruction;
+
+/*
+ * A fused chain of elementwise functions over `count` elements, whose value is the result of its
+ * last instruction. Constants come first, and keep their registers throughout.
+ */
+typedef struct td_expression {
+    int64_t count;
+    int instruction_count;
+    int source_count;
+    int register_count;
+    td_instruction instructions[TD_MAX_INSTRUCTIONS];
+    td_source sources[TD_MAX_SOURCES];
+} td_expression;
+
+/* These read a view; as a gather, if `shifts` is not NULL. */
+void td_set_source(td_source *source, const td_view *view, const td_view *shifts);
+void td_expression_of_view(const td_view *view, const td_view *shifts, td_expression *expression);
+
+static inline td_dtype td_expression_dtype(const td_expression *expression)
+{
+    return expression->instructions[expression->instruction_count - 1].dtype;
+}
+
+typedef enum td_scatter_mode {
+    TD_SCATTER_SET,     /* the last of duplicates wins */
+    TD_SCATTER_ADD,     /* in order; floats in float64, rounded once; bools are or-ed */
+    TD_SCATTER_MAX,     /* of int32 or int64 */
+    TD_SCATTER_RESTORE, /* a SET whose duplicates carry equal values; it takes no memory */
+} td_scatter_mode;
+
+/*
+ * Writes `count` slabs. Slab i of `values`, whose first dim counts them, goes to `target` moved on
+ * by shifts[i] elements. Slabs with different shifts do not overlap, and 0 <= shifts[i] < extent.
+ */
+typedef struct td_scatter {
+    td_scatter_mode mode;
+    td_view target;
+    td_view values;
+    const int64_t *shifts;
+    int64_t count;
+    int64_t extent;
+} td_scatter;
+
+/*
+ * Of each row of int32 or int64 keys, the positions that a stable sort ranks [first, first +
+ * count). Rows of 2^32 or more have int64 keys.
+ */
+typedef struct td_ranking {
+    int64_t rows;
+    int64_t length;
+    int64_t first;
+    int64_t count;
+} td_ranking;
+
+/* What is given for each pair of rows: their Euclidean distance, or `gain` times its square. */
+typedef struct td_distance_form {
+    bool is_root;
+    double gain;
+} td_distance_form;
+
+/*
+ * Pairs every row of `left` [batch…, m, k] with every row of `right` [batch…, n, k], giving
+ * row-major [batch…, m, n] of `dtype`: float32, float64 or, for products, int64. The operands have
+ * any dtype, and are converted piece by piece.
+ */
+typedef struct td_pairing {
+    td_view left;
+    td_view right;
+    td_dtype dtype;
+    void *out;
+    td_distance_form form; /* for distances */
+} td_pairing;
+
+typedef struct td_device td_device;
+struct td_device {
+    char name[16];         /* "cpu", "cuda:0" */
+    char description[128]; /* for people */
+    td_space *space;       /* NULL if it computes in host memory */
+
+    /* How many elements a temporary should have at most, where work can be cut into slices. */
+    int64_t slice_elements;
+
+    /* `out` has merged dims, and overlaps a source only if the two are the same row-major run. */
+    td_status (*map)(td_device *device, td_job *job, const td_expression *input,
+                     const td_view *out);
+
+    /* `out` is row-major [outer, inner]; accumulators are cast to its dtype. */
+    td_status (*reduce)(td_device *device, td_job *job, const td_expression *input,
+                        td_reducer reducer, td_axis axis, const td_view *out);
+
+    /* Running sums of int64 or float64, each cast to the dtype of row-major `out`. */
+    td_status (*scan)(td_device *device, td_job *job, const td_expression *input, td_axis axis,
+                      const td_view *out);
+
+    td_status (*scatter)(td_device *device, td_job *job, const td_scatter *scatter);
+
+    td_status (*rank)(td_device *device, td_job *job, const td_expression *keys, td_ranking ranking,
+                      int64_t *out);
+
+    /* The coordinates of each true in row-major `mask`, as [trues, rank], for a rank of 1 or more.
+     */
+    td_status (*nonzero)(td_device *device, td_job *job, const uint8_t *mask, const td_shape *shape,
+                         int64_t *out);
+
+    /* Dot products, and distances that stay accurate for nearby rows and at any magnitude. */
+    td_status (*product)(td_device *device, td_job *job, const td_pairing *pairing);
+    td_status (*distance)(td_device *device, td_job *job, const td_pairing *pairing);
+
+    td_status (*finish)(td_device *device, td_job *job);
+
+    /* False once the device is lost. May be called from any thread. */
+    bool (*healthy)(const td_device *device);
+    void (*close)(td_device *device);
+};

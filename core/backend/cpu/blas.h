@@ -1,0 +1,27 @@
+/* OpenBLAS, as a single-threaded GEMM that any number of our threads may call at once. */
+#pragma once
+
+#include "core/backend/cpu/kernels/kernels.h"
+
+typedef struct td_matrix {
+    const void *data;
+    td_dtype dtype;
+    td_extent extent;
+    td_steps steps;
+} td_matrix;
+
+/*
+ * Call before other threads start, as it sets environment variables. `threads` is the size of
+ * the compute pool. `core` may be NULL.
+ */
+TD_MUST_CHECK td_status td_blas_load(int threads, const char *core, td_error *error);
+
+/* Whether GEMM can read the matrix where it lies, row by row. */
+bool td_blas_takes_rows(const td_matrix *matrix);
+
+/*
+ * out[i][j] = left row i · right row j, or += with `accumulate`. Both are float32 or both float64,
+ * and GEMM takes the rows of each or of its transpose. `out_step` fits an int.
+ */
+void td_blas_multiply(const td_matrix *left, const td_matrix *right, void *out, int64_t out_step,
+                      bool accumulate);

@@ -1,0 +1,118 @@
+#include "core/backend/cpu/cpu.h"
+
+#include "core/backend/cpu/engines.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct level {
+    const char *name;
+    void (*load_kernels)(td_kernels *kernels);
+    const char *blas_core; /* OpenBLAS's name for it, or NULL to let OpenBLAS choose */
+} levels[] = {
+    {"baseline", td_load_kernels_baseline, NULL},
+#ifdef TD_X86_LEVELS
+    {"avx2", td_load_kernels_avx2, "Haswell"},
+    {"avx512", td_load_kernels_avx512, "SkylakeX"},
+#endif
+};
+
+static int levels_supported(void)
+{
+#ifdef TD_X86_LEVELS
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+        !__builtin_cpu_supports("bmi2"))
+        return 1;
+    bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                  __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+                  __builtin_cpu_supports("avx512vl");
+    return avx512 ? 3 : 2;
+#else
+    return 1;
+#endif
+}
+
+/* Left to itself, OpenBLAS takes QEMU's default processor for an Opteron, and uses 3DNow! on it. */
+static const char *blas_core_for(const struct level *level)
+{
+#ifdef TD_X86_LEVELS
+    if (!__builtin_cpu_supports("avx"))
+        return "Prescott";
+#endif
+    return level->blas_core;
+}
+
+const char *td_cpu_level_at(int number)
+{
+    return number < levels_supported() ? levels[number].name : NULL;
+}
+
+const char *td_cpu_level(const td_device *device)
+{
+    return td_cpu_of(device)->level;
+}
+
+td_pool *td_cpu_pool(const td_device *device)
+{
+    return td_cpu_of(device)->pool;
+}
+
+static td_status finish(td_device *device, td_job *job)
+{
+    (void)device, (void)job;
+    return TD_OK;
+}
+
+static bool healthy(const td_device *device)
+{
+    (void)device;
+    return true;
+}
+
+static void close_cpu(td_device *device)
+{
+    td_cpu *cpu = (td_cpu *)device;
+    td_pool_free(cpu->pool);
+    free(cpu);
+}
+
+td_status td_cpu_open(int threads, const char *level, td_device **device, td_error *error)
+{
+    const struct level *best = &levels[levels_supported() - 1];
+    const struct level *chosen = best;
+    while (level && chosen > levels && strcmp(chosen->name, level) != 0)
+        chosen--;
+    if (level && strcmp(chosen->name, level) != 0)
+        return td_fail(error, TD_INVALID_PARAMETER,
+                       "there is no CPU level '%.32s' here; the levels go from %s to %s", level,
+                       levels->name, best->name);
+
+    TD_TRY(td_blas_load(threads, blas_core_for(chosen), error));
+    td_cpu *cpu = calloc(1, sizeof *cpu);
+    td_pool *pool = cpu ? td_pool_new(threads) : NULL;
+    if (!pool) {
+        free(cpu);
+        return td_fail(error, TD_OUT_OF_MEMORY, "cannot start %d compute threads", threads);
+    }
+    cpu->device = (td_device){.name = "cpu",
+                              .slice_elements = 1 << 20,
+                              .map = td_cpu_map,
+                              .reduce = td_cpu_reduce,
+                              .scan = td_cpu_scan,
+                              .scatter = td_cpu_scatter,
+                              .rank = td_cpu_rank,
+                              .nonzero = td_cpu_nonzero,
+                              .product = td_cpu_product,
+                              .distance = td_cpu_distance,
+                              .finish = finish,
+                              .healthy = healthy,
+                              .close = close_cpu};
+    (void)snprintf(cpu->device.description, sizeof cpu->device.description, "%s, %d thread%s",
+                   chosen->name, threads, threads == 1 ? "" : "s");
+    cpu->level = chosen->name;
+    cpu->pool = pool;
+    chosen->load_kernels(&cpu->kernels);
+    *device = &cpu->device;
+    return TD_OK;
+}

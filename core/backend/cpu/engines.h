@@ -1,0 +1,51 @@
+/* The CPU's engines, which cut work into tasks for the pool and blocks for the kernels. */
+#pragma once
+
+#include "core/backend/cpu/blas.h"
+#include "core/backend/cpu/kernels/kernels.h"
+#include "core/base/checked.h"
+#include "core/base/pool.h"
+
+#include <fenv.h>
+
+typedef struct td_cpu {
+    td_device device; /* first, so that an engine can find the rest */
+    const char *level;
+    td_pool *pool;
+    td_kernels kernels;
+} td_cpu;
+
+/* Enough to dwarf the cost of taking a task, and few enough to share the work evenly. */
+enum { TD_TASK_ELEMENTS = 1 << 16 };
+
+static inline const td_cpu *td_cpu_of(const td_device *device)
+{
+    return (const td_cpu *)device;
+}
+
+static inline void *td_element_at(const void *data, td_dtype dtype, int64_t offset)
+{
+    return (char *)data + offset * td_dtype_size(dtype);
+}
+
+/* Clears this thread's floating-point flags, if need be: testing them is much quicker. */
+static inline void td_clear_exceptions(int exceptions)
+{
+    if (fetestexcept(exceptions))
+        feclearexcept(exceptions);
+}
+
+/* See device.h. */
+td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input,
+                     const td_view *out);
+td_status td_cpu_reduce(td_device *device, td_job *job, const td_expression *input,
+                        td_reducer reducer, td_axis axis, const td_view *out);
+td_status td_cpu_scan(td_device *device, td_job *job, const td_expression *input, td_axis axis,
+                      const td_view *out);
+td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatter);
+td_status td_cpu_rank(td_device *device, td_job *job, const td_expression *keys, td_ranking ranking,
+                      int64_t *out);
+td_status td_cpu_nonzero(td_device *device, td_job *job, const uint8_t *mask, const td_shape *shape,
+                         int64_t *out);
+td_status td_cpu_product(td_device *device, td_job *job, const td_pairing *pairing);
+td_status td_cpu_distance(td_device *device, td_job *job, const td_pairing *pairing);

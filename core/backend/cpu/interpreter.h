@@ -1,0 +1,61 @@
+/*
+ * Evaluates an expression a block at a time, with every intermediate in the first-level cache.
+ * A reader lives on the stack of one task.
+ */
+#pragma once
+
+#include "core/backend/cpu/engines.h"
+
+#include <stdalign.h>
+
+enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8, TD_STRIP_BYTES = 1024 };
+
+/* In bytes: a tensor of this size is taken to be in memory, and in no cache. */
+enum { TD_SMALLEST_UNCACHED = 12 << 20 };
+
+/* An instruction, decoded. */
+typedef struct td_stage {
+    td_map_kernel *kernel; /* or NULL, if it has no operands */
+    const char *elements;  /* or NULL; a source's, from `first` on, and `step` bytes apart */
+    int64_t first;
+    int64_t step;
+    const td_instruction *instruction;
+} td_stage;
+
+typedef struct td_reader {
+    const td_kernels *kernels;
+    const td_expression *expression;
+    int64_t block; /* the most elements of one read; a multiple of TD_SMALLEST_BLOCK */
+
+    /* The quickest way through the elements, given their size: see td_interleaved. */
+    int64_t strip; /* divides a block */
+    int strand_bits;
+
+    int stage_count;
+    td_stage stages[TD_MAX_INSTRUCTIONS];
+    const void *registers[TD_MAX_REGISTERS];
+
+    /* A spare line each keeps the registers from falling on the same cache sets. */
+    alignas(TD_ALIGNMENT) char storage[TD_MAX_REGISTERS][TD_BLOCK_BYTES + TD_ALIGNMENT];
+} td_reader;
+
+void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expression *expression);
+
+/*
+ * Elements [first, first + count), valid until the next read. They are computed into `suggested` if
+ * that is not NULL, unless they already lie somewhere.
+ */
+const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested);
+
+/* The same, but always into `place`. */
+void td_reader_read_into(td_reader *reader, int64_t first, int64_t count, void *place);
+
+/* Where all the elements lie, if the expression is only a contiguous source; or NULL. */
+const void *td_reader_elements(const td_reader *reader);
+
+/* From now on, a source's elements from `first` on are read from `elements`. */
+void td_reader_substitute(td_reader *reader, int source, const void *elements, int64_t first);
+
+/* Writes row-major elements to [first, first + count) of a view with merged dims. */
+void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,
+                       const void *elements);

@@ -1,0 +1,224 @@
+/*
+ * The inner loops. The sources in this folder are compiled once for each CPU level, and each build
+ * fills a table. Every level gives the same bits, but for the transcendentals.
+ */
+#pragma once
+
+#include "core/backend/backend.h"
+
+/* Contiguous. `out` may be one of the operands, but overlaps none otherwise. */
+typedef void td_map_kernel(void *out, const void *a, const void *b, const void *c, int64_t count);
+
+/* Strides, in elements, over a rectangle. */
+typedef struct td_steps {
+    int64_t row;
+    int64_t column;
+} td_steps;
+
+typedef struct td_extent {
+    int64_t rows;
+    int64_t columns;
+} td_extent;
+
+/*
+ * Which of `count` pieces to read in this turn, so as to advance along 2^bits strands of them at
+ * once. A processor prefetches each strand separately, and one alone leaves the memory half idle.
+ */
+static inline int64_t td_interleaved(int64_t turn, int64_t count, int bits)
+{
+    int64_t each = count >> bits;
+    return turn >> bits < each ? (turn & ((1 << bits) - 1)) * each + (turn >> bits) : turn;
+}
+
+enum { TD_STRAND_BITS = 2, TD_STRANDS = 1 << TD_STRAND_BITS };
+
+/* Moving elements, which needs only their width. */
+typedef struct td_move_kernels {
+    void (*copy)(void *out, td_steps out_steps, const void *in, td_steps in_steps,
+                 td_extent extent);
+
+    /* To row-major `out`. `shifts` has `rows_known` rows, which may be read ahead for prefetching.
+     */
+    void (*gather)(void *out, const void *in, td_steps in_steps, const int64_t *shifts,
+                   td_steps shift_steps, td_extent extent, int64_t rows_known);
+} td_move_kernels;
+
+/*
+ * A run of at most TD_RUN floats is totalled in TD_LANES interleaved float64 lanes, which are
+ * folded in halves; what is left after the last whole round of lanes then follows in order. A run
+ * shorter than TD_FEWEST_IN_LANES is all in order.
+ */
+enum { TD_RUN = 256, TD_LANES = 16, TD_FEWEST_IN_LANES = 48 };
+
+/* Reductions in progress: each has a value and, for some reducers, an extra. */
+typedef union td_slot {
+    double real;
+    int64_t whole;
+} td_slot;
+
+typedef struct td_partials {
+    td_slot *values;
+    td_slot *extras;
+} td_partials;
+
+/* `position` is where along the axis the first element, or the first row, lies. */
+typedef struct td_reduce_kernels {
+    td_slot first_value;
+    td_slot first_extra;
+    td_dtype dtype; /* of the finished values */
+
+    /* Sets one partial for each row. */
+    void (*rows)(td_partials out, const void *in, td_extent extent, int64_t position);
+
+    /* Accumulates each column into its partial. */
+    void (*columns)(td_partials into, const void *in, int64_t row_step, td_extent extent,
+                    int64_t position);
+
+    /* `later` covers the elements that follow those of `into`. */
+    void (*merge)(td_partials into, td_partials later, int64_t count);
+
+    /* NULL where the values are already the results. */
+    void (*finish)(td_partials partials, int64_t count, int64_t length);
+
+    bool has_extras;
+
+    /* If the work raises one of these exceptions of fenv.h, it must be done again by `scaled`. */
+    int spoiled_by;
+    const struct td_reduce_kernels *scaled;
+} td_reduce_kernels;
+
+/* One contiguous run of each slab of a scatter. */
+typedef struct td_runs {
+    void *target;
+    const void *values;
+    td_steps value_steps; /* from slab to slab, and along the run */
+    const int64_t *shifts;
+    int64_t length;
+    const td_job *job; /* if it is stopped, a kernel may leave off */
+} td_runs;
+
+/* Applies the runs of these slabs in order. Narrow floats need equal shifts to be adjacent. */
+typedef void td_scatter_kernel(const td_runs *runs, const int64_t *slabs, int64_t count);
+
+/* Sums of products in one fixed order, whichever way the matrix lies. They add to `out`. */
+typedef struct td_dot_kernels {
+    /* Each row of `matrix`, or each column, with `vector`. */
+    void (*rows)(void *out, const void *matrix, int64_t row_step, td_extent extent,
+                 const void *vector);
+    void (*columns)(void *out, const void *matrix, int64_t row_step, td_extent extent,
+                    const void *vector);
+
+    /* Floats only: the squared distances from `vector` to each row. */
+    void (*distances)(void *out, const void *matrix, int64_t row_step, td_extent extent,
+                      const void *vector);
+
+    /* The same from the dot products and each row's squared norm, wherever that is accurate. */
+    void (*distances_from_dots)(void *out, const void *matrix, int64_t row_step, td_extent extent,
+                                const void *vector, const void *dots, const void *norms);
+
+    /*
+     * Puts squared distances in their final form, up to the first that is infinite or below
+     * `least`. Says how many.
+     */
+    int64_t (*finish_distances)(void *squares, int64_t count, double least, td_distance_form form);
+} td_dot_kernels;
+
+/* A key, made unsigned, with where it came from. Rows that fit 32 bits of both use the narrow one.
+ */
+typedef struct td_narrow_item {
+    uint32_t key;
+    uint32_t position;
+} td_narrow_item;
+
+typedef struct td_wide_item {
+    uint64_t key;
+    uint64_t position;
+} td_wide_item;
+
+/* A closed range of signed keys. */
+typedef struct td_bracket {
+    int64_t lowest;
+    int64_t highest;
+} td_bracket;
+
+typedef struct td_tally {
+    int64_t below;
+    int64_t inside;
+    td_bracket seen; /* holds every key that was inside */
+} td_tally;
+
+/* Which bits of a key choose its bucket: (key − base) >> shift. */
+typedef struct td_digit {
+    uint64_t base;
+    int shift;
+} td_digit;
+
+enum { TD_DIGIT_BITS = 11, TD_BUCKETS = 1 << TD_DIGIT_BITS, TD_LONGEST_COUNTED_ROW = 32 };
+
+/* Between looks at the deadline. */
+enum { TD_SORTED_AT_ONCE = 1 << 19 };
+
+typedef struct td_sort_kernels {
+    int64_t item_size;
+
+    /* Counts keys against a bracket; makes items of those inside it, and says how many. */
+    void (*sift)(td_tally *tally, const void *keys, int64_t count, td_bracket bracket);
+    int64_t (*collect)(void *items, const void *keys, int64_t count, td_bracket bracket,
+                       int64_t position);
+
+    /* Keys that hold the ranks [first, first + wanted) and few more; `first` then counts from them.
+     */
+    td_bracket (*bracket)(const void *keys, int64_t count, int64_t *first, int64_t wanted);
+
+    /* Stable, with a spare array as long. If the job is stopped, this and `rank` may leave off. */
+    void (*sort)(const td_job *job, void *items, void *spare, int64_t count);
+
+    /* The two halves of one radix pass, for sorting in parallel. */
+    void (*count_digits)(int64_t *counts, const void *items, int64_t count, td_digit digit);
+    void (*distribute)(void *out, int64_t *next, const void *items, int64_t count, td_digit digit);
+
+    td_digit (*top_digit)(td_bracket keys);
+    int64_t (*key_at)(const void *items, int64_t number);
+
+    /* The positions of the items that sorting would rank [first, first + wanted). Spoils both
+     * arrays. */
+    void (*rank)(const td_job *job, int64_t *out, void *items, void *spare, int64_t count,
+                 int64_t first, int64_t wanted);
+
+    /* The same for each row of keys, which has at most TD_LONGEST_COUNTED_ROW. */
+    void (*rank_by_counting)(int64_t *out, const void *keys, td_extent extent, int64_t first,
+                             int64_t wanted);
+} td_sort_kernels;
+
+typedef struct td_kernels {
+    td_map_kernel *map[TD_FN_COUNT][TD_DTYPE_COUNT];     /* by the operands' dtype */
+    td_map_kernel *cast[TD_DTYPE_COUNT][TD_DTYPE_COUNT]; /* from, to */
+    void (*iota)(int64_t *out, int64_t first, int64_t count);
+    td_move_kernels move[TD_DTYPE_COUNT];
+    td_reduce_kernels reduce[TD_REDUCER_COUNT][TD_DTYPE_COUNT];
+
+    /* The element with the largest key: of signed and narrow integers, and of float32. */
+    void (*largest[TD_DTYPE_COUNT])(void *out, const void *in, int64_t count);
+
+    td_scatter_kernel *scatter[TD_SCATTER_RESTORE][TD_DTYPE_COUNT];
+    td_dot_kernels dot[TD_DTYPE_COUNT];
+    td_sort_kernels narrow_sort;
+    td_sort_kernels wide_sort;
+
+    /* Running sums down each column, carried in `totals`; of int64 or float64. */
+    void (*scan[TD_DTYPE_COUNT])(void *out, void *totals, const void *in, td_extent extent);
+
+    /* Running sums along each row, from zero. */
+    void (*scan_rows[TD_DTYPE_COUNT])(void *out, const void *in, td_extent extent);
+
+    /* The offsets of a mask's trues, and how many; eight more offsets may be written. */
+    int64_t (*find_trues)(int32_t *offsets, const uint8_t *mask, int64_t count);
+
+    /* A copy that bypasses the cache. Call `fence` before another thread reads it. */
+    void (*stream)(void *out, const void *in, int64_t bytes);
+    void (*fence)(void);
+} td_kernels;
+
+void td_load_kernels_baseline(td_kernels *kernels);
+void td_load_kernels_avx2(td_kernels *kernels);
+void td_load_kernels_avx512(td_kernels *kernels);

@@ -1,0 +1,143 @@
+#include "core/backend/cpu/interpreter.h"
+
+enum { TILE_ROWS = 64, TILE_ROW_BYTES = 4096, SMALLEST_TILED = 1024 };
+
+typedef struct map_work {
+    const td_kernels *kernels;
+    const td_expression *input;
+    const td_view *out;
+    bool streams; /* past the cache, where the result will not be when it is next read */
+    int64_t
+        lead; /* strips are counted from this far before the first element, where a line begins */
+
+    /* For a transposed source: which it is, its last two dims, a tile, and how many tiles. */
+    int transposed;
+    td_extent whole, tile, tiles;
+} map_work;
+
+static void write_run(const map_work *work, td_reader *reader, int64_t at, int64_t count)
+{
+    const td_view *out = work->out;
+    void *place = td_element_at(out->data, out->dtype, td_layout_locate(&out->layout, at));
+    if (work->streams)
+        work->kernels->stream(place, td_reader_read(reader, at, count, NULL),
+                              count * td_dtype_size(out->dtype));
+    else
+        td_reader_read_into(reader, at, count, place);
+}
+
+static void write_strip(const map_work *work, td_reader *reader, int64_t at, int64_t end)
+{
+    const td_layout *layout = &work->out->layout;
+    int last = layout->shape.rank - 1;
+    int64_t run = layout->strides[last] == 1 ? layout->shape.dims[last] : 1;
+    if (last == 0 && run > 1) {
+        write_run(work, reader, at, end - at);
+    } else if (run < reader->block / 4) {
+        td_write_elements(work->kernels, work->out, at, end - at,
+                          td_reader_read(reader, at, end - at, NULL));
+    } else {
+        for (int64_t count = 0; at < end; at += count) {
+            count = td_min(end - at, run - at % run);
+            write_run(work, reader, at, count);
+        }
+    }
+}
+
+static void map_task(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const map_work *work = context;
+    td_reader reader;
+    td_reader_init(&reader, work->kernels, work->input);
+    int64_t first = number * TD_TASK_ELEMENTS - work->lead;
+    int64_t end = td_min(first + TD_TASK_ELEMENTS, work->input->count);
+    if (work->streams) /* so that the stores drain while the next strip is computed */
+        reader.strip = td_min(reader.strip, TD_STRIP_BYTES / td_dtype_size(work->out->dtype));
+    int64_t strips = td_ceil_div(end - first, reader.strip);
+    for (int64_t turn = 0; turn < strips; turn++) {
+        int64_t at = first + td_interleaved(turn, strips, reader.strand_bits) * reader.strip;
+        write_strip(work, &reader, td_max(at, 0), td_min(at + reader.strip, end));
+    }
+    if (work->streams)
+        work->kernels->fence();
+}
+
+/* A transposed source is read in tiles of many rows, to use up each cache line that is fetched. */
+
+static const td_layout *find_transposed(const td_expression *input, const td_view *out, int *source)
+{
+    for (; out->layout.shape.rank == 1 && *source < input->source_count; ++*source) {
+        const td_source *candidate = &input->sources[*source];
+        const td_shape *shape = &candidate->view.layout.shape;
+        if (!candidate->shifts.data && td_layout_is_transposed(&candidate->view.layout) &&
+            td_shape_span(shape, shape->rank - 2, shape->rank) >= SMALLEST_TILED)
+            return &candidate->view.layout;
+    }
+    return NULL;
+}
+
+static int64_t choose_tiles(map_work *work, const td_layout *layout)
+{
+    int last = layout->shape.rank - 1;
+    int64_t size = td_dtype_size(work->input->sources[work->transposed].view.dtype);
+    td_extent whole = {layout->shape.dims[last - 1], layout->shape.dims[last]};
+    int64_t rows = td_min(whole.rows, TILE_ROWS);
+    work->whole = whole;
+    work->tile = (td_extent){rows, td_min(whole.columns, TILE_ROWS / rows * TILE_ROW_BYTES / size)};
+    work->tiles =
+        (td_extent){td_ceil_div(whole.rows, rows), td_ceil_div(whole.columns, work->tile.columns)};
+    return td_shape_span(&layout->shape, 0, last - 1) * work->tiles.rows * work->tiles.columns;
+}
+
+static void tile_task(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const map_work *work = context;
+    const td_view *view = &work->input->sources[work->transposed].view;
+    int64_t band = number / work->tiles.columns;
+    int64_t row = band % work->tiles.rows * work->tile.rows;
+    int64_t column = number % work->tiles.columns * work->tile.columns;
+    int64_t first =
+        (band / work->tiles.rows * work->whole.rows + row) * work->whole.columns + column;
+    td_extent extent = {td_min(work->tile.rows, work->whole.rows - row),
+                        td_min(work->tile.columns, work->whole.columns - column)};
+
+    /* A spare line in each row keeps a column from falling on a few cache sets. */
+    alignas(TD_ALIGNMENT) char tile[TILE_ROWS * (TILE_ROW_BYTES + TD_ALIGNMENT)];
+    int64_t pitch = extent.columns + TD_ALIGNMENT / td_dtype_size(view->dtype);
+    work->kernels->move[view->dtype].copy(
+        tile, (td_steps){pitch, 1},
+        td_element_at(view->data, view->dtype, td_layout_locate(&view->layout, first)),
+        (td_steps){1, view->layout.strides[view->layout.shape.rank - 1]}, extent);
+
+    td_reader reader;
+    td_reader_init(&reader, work->kernels, work->input);
+    for (int64_t i = 0; i < extent.rows; i++, first += work->whole.columns) {
+        td_reader_substitute(&reader, work->transposed, td_element_at(tile, view->dtype, i * pitch),
+                             first);
+        for (int64_t at = first, end = first + extent.columns; at < end; at += reader.block)
+            write_strip(work, &reader, at, td_min(at + reader.block, end));
+    }
+    if (work->streams)
+        work->kernels->fence();
+}
+
+td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input, const td_view *out)
+{
+    const td_cpu *cpu = td_cpu_of(device);
+    map_work work = {&cpu->kernels, input, out,
+                     .streams = input->count * td_dtype_size(out->dtype) >= TD_SMALLEST_UNCACHED};
+
+    /* What has just been read in is cheaper to write where it is. */
+    for (int s = 0; s < input->source_count; s++)
+        work.streams &= input->sources[s].view.data != out->data;
+
+    const td_layout *transposed = find_transposed(input, out, &work.transposed);
+    if (transposed)
+        return td_pool_run(cpu->pool, job, choose_tiles(&work, transposed), tile_task, &work);
+    if (work.streams)
+        work.lead = out->layout.offset % (TD_ALIGNMENT / td_dtype_size(out->dtype));
+    int64_t tasks = td_ceil_div(work.lead + input->count, TD_TASK_ELEMENTS);
+    return td_pool_run(cpu->pool, job, tasks, map_task, &work);
+}

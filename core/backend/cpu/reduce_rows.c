@@ -1,0 +1,156 @@
+/* Reductions along a contiguous axis: a partial for each run, and then each row's are merged. */
+#include "core/backend/cpu/reduction.h"
+
+/* Part of a row, and the first of its runs among those of all the rows. */
+typedef struct strip {
+    const void *elements;
+    int64_t count;
+    int64_t position;
+    int64_t run;
+} strip;
+
+typedef struct strip_reader {
+    const td_reduction *work;
+    td_segment_part part;
+    int64_t run_length;
+    int64_t runs_in_strip;
+    int64_t runs_in_row;
+    uint32_t strips_in_row;
+    int64_t turns;
+} strip_reader;
+
+static strip_reader cut_into_strips(const td_reduction *work, td_segment_part part)
+{
+    int64_t length = td_max(work->reader->strip, TD_RUN);
+    int64_t run = td_totals_floats(work->reducer) ? TD_RUN : length; /* only floats care */
+    int64_t strips = td_ceil_div(part.end - part.first, length);
+    return (strip_reader){work,
+                          part,
+                          run,
+                          length / run,
+                          td_ceil_div(part.end - part.first, run),
+                          (uint32_t)strips,
+                          part.count * strips};
+}
+
+static inline strip read_strip(const strip_reader *self, int64_t row, int64_t number)
+{
+    int64_t length = self->run_length * self->runs_in_strip;
+    int64_t at = self->part.first + number * length;
+    int64_t count = td_min(length, self->part.end - at);
+    int64_t first = self->part.start + row * self->work->axis.length + at;
+    return (strip){td_reader_read(self->work->reader, first, count, NULL), count, at,
+                   row * self->runs_in_row + number * self->runs_in_strip};
+}
+
+static inline strip read_in_turn(const strip_reader *self, int64_t turn)
+{
+    uint32_t number = (uint32_t)td_interleaved(turn, self->turns, self->work->reader->strand_bits);
+    return read_strip(self, number / self->strips_in_row, number % self->strips_in_row);
+}
+
+static void reduce_runs(const strip_reader *strips, td_partials runs)
+{
+    const td_reduce_kernels *reducer = strips->work->reducer;
+    td_dtype dtype = td_expression_dtype(strips->work->reader->expression);
+    for (int64_t turn = 0; turn < strips->turns; turn++) {
+        strip next = read_in_turn(strips, turn);
+        for (int64_t done = 0; done < next.count; done += strips->run_length)
+            reducer->rows(td_advanced(runs, next.run++), td_element_at(next.elements, dtype, done),
+                          (td_extent){1, td_min(strips->run_length, next.count - done)},
+                          next.position + done);
+    }
+}
+
+/* Moves the even slots to the front, and the odd ones to `odd`. */
+static void unzip(td_slot *slots, td_slot *odd, int64_t count)
+{
+    for (int64_t i = 0; i < count / 2; i++) {
+        odd[i] = slots[2 * i + 1];
+        slots[i] = slots[2 * i];
+    }
+    if (count % 2)
+        slots[count / 2] = slots[count - 1];
+}
+
+/* Leaves the total in the first. */
+static void merge_runs(const td_reduce_kernels *reducer, td_partials runs, int64_t count)
+{
+    td_partial_row odd;
+    for (; count > 1; count -= count / 2) {
+        unzip(runs.values, odd.values, count);
+        if (reducer->has_extras)
+            unzip(runs.extras, odd.extras, count);
+        reducer->merge(runs, td_partials_in(&odd), count / 2);
+    }
+}
+
+/* Whether the last stage makes a key which never puts two elements out of order. */
+static bool ends_in_key(const td_reader *reader)
+{
+    const td_instruction *last = reader->stages[reader->stage_count - 1].instruction;
+    bool widens =
+        last->fn == TD_FN_CAST && last->dtype == TD_INT32 && td_dtype_size(last->operand_dtype) < 4;
+    return (widens || last->fn == TD_FN_KEY || last->fn == TD_FN_TIE_KEY) &&
+           reader->kernels->largest[last->operand_dtype];
+}
+
+/* The largest key of each run, as an int64. Where it can, it makes keys of those elements alone. */
+static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
+{
+    td_reader *reader = strips->work->reader;
+    const td_stage *to_key = reader->stage_count > 1 && ends_in_key(reader)
+                                 ? &reader->stages[--reader->stage_count]
+                                 : NULL;
+    td_dtype key_dtype = td_expression_dtype(reader->expression);
+    td_dtype dtype = to_key ? to_key->instruction->operand_dtype : key_dtype;
+    td_slot *largest = to_key ? keys->values : keys->extras;
+    for (int64_t turn = 0; turn < strips->turns; turn++) {
+        strip next = read_in_turn(strips, turn);
+        reader->kernels->largest[dtype](td_element_at(largest, dtype, next.run), next.elements,
+                                        next.count);
+    }
+    if (to_key) {
+        to_key->kernel(keys->extras, largest, NULL, NULL, strips->turns);
+        reader->stage_count++;
+    }
+    reader->kernels->cast[key_dtype][TD_INT64](keys->values, keys->extras, NULL, NULL,
+                                               strips->turns);
+}
+
+/* An argmax looks for its position only in the first run that has the largest key. */
+static void choose_best(const strip_reader *strips, int64_t row, const td_slot *keys,
+                        td_partials out)
+{
+    int64_t best = 0;
+    for (int64_t i = 1; i < strips->runs_in_row; i++)
+        best = keys[i].whole > keys[best].whole ? i : best;
+    *out.values = keys[best];
+    if (strips->work->kind == TD_REDUCE_ARGMAX) {
+        strip again = read_strip(strips, row, best);
+        strips->work->reducer->rows(out, again.elements, (td_extent){1, again.count},
+                                    again.position);
+    }
+}
+
+void td_reduce_rows(const td_reduction *work, td_segment_part part, td_partials out)
+{
+    strip_reader strips = cut_into_strips(work, part);
+    td_partial_row runs;
+    bool by_largest =
+        work->kind == TD_REDUCE_MAX || (work->kind == TD_REDUCE_ARGMAX && strips.runs_in_row > 1);
+    if (by_largest)
+        find_largest_keys(&strips, &runs);
+    else
+        reduce_runs(&strips, td_partials_in(&runs));
+
+    for (int64_t row = 0; row < part.count; row++) {
+        td_partials own = td_advanced(td_partials_in(&runs), row * strips.runs_in_row);
+        if (by_largest) {
+            choose_best(&strips, row, own.values, td_advanced(out, row));
+        } else {
+            merge_runs(work->reducer, own, strips.runs_in_row);
+            td_copy_partials(work->reducer, td_advanced(out, row), own, 1);
+        }
+    }
+}

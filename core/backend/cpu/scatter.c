@@ -1,0 +1,169 @@
+/*
+ * Scatters, split by destination so that no two tasks write the same element, and each sees its
+ * slabs in order. A slab is cut into contiguous runs. Tasks divide the runs, and where that gives
+ * too few, the shifts as well.
+ */
+#include "core/backend/cpu/engines.h"
+
+enum {
+    LONGEST_RUN = 1 << 14,
+    BATCH = 1024,          /* slabs handed to a kernel at once */
+    MOST_SHARES = 16,      /* every share reads all the shifts, unless they are sorted */
+    SHARED_REGION_BITS = 6 /* nearby shifts go to one share, so that shares seldom meet in a line */
+};
+
+typedef struct scatter_work {
+    const td_scatter *scatter;
+    const td_job *job;
+    td_scatter_kernel *kernel;
+
+    /* Where each row of a slab starts, in the target and in the values. */
+    td_layout target_rows;
+    td_layout value_rows;
+    int64_t row_length;
+    td_steps value_steps;
+
+    int64_t runs_in_row;
+    int64_t run_count;
+    int64_t runs_in_task;
+    int64_t shares;
+    const int64_t *sorted; /* the slabs in order of shift, or NULL */
+} scatter_work;
+
+static td_runs run_at(const scatter_work *work, int64_t number)
+{
+    const td_scatter *scatter = work->scatter;
+    td_dtype dtype = scatter->target.dtype;
+    int64_t row = number / work->runs_in_row;
+    int64_t column = number % work->runs_in_row * LONGEST_RUN;
+    int64_t value = td_layout_locate(&work->value_rows, row) + column * work->value_steps.column;
+    return (td_runs){td_element_at(scatter->target.data, dtype,
+                                   td_layout_locate(&work->target_rows, row) + column),
+                     td_element_at(scatter->values.data, dtype, value),
+                     work->value_steps,
+                     scatter->shifts,
+                     td_min(LONGEST_RUN, work->row_length - column),
+                     work->job};
+}
+
+/* The first place in the sorted order, from `place` on, where a new shift begins; at most `end`. */
+static int64_t next_boundary(const scatter_work *work, int64_t place, int64_t end)
+{
+    const int64_t *shifts = work->scatter->shifts;
+    while (place > 0 && place < end &&
+           shifts[work->sorted[place]] == shifts[work->sorted[place - 1]])
+        place++;
+    return td_min(place, end);
+}
+
+/* A share takes every group of equal shifts that begins in it. */
+static void apply_sorted_share(const scatter_work *work, const td_runs *runs, int64_t share)
+{
+    int64_t count = work->scatter->count;
+    int64_t size = td_ceil_div(count, work->shares);
+    int64_t end = td_min((share + 1) * size, count);
+    int64_t first = next_boundary(work, share * size, end);
+    if (first < end)
+        work->kernel(runs, work->sorted + first, next_boundary(work, end, count) - first);
+}
+
+static void apply_hashed_share(const scatter_work *work, const td_runs *runs, int64_t share)
+{
+    const td_scatter *scatter = work->scatter;
+    uint64_t shares = (uint64_t)work->shares;
+    int64_t slabs[BATCH];
+    for (int64_t next = 0; next < scatter->count && !td_job_should_stop(work->job);) {
+        int64_t found = 0;
+        for (; found < BATCH && next < scatter->count; next++) {
+            uint32_t hash = (uint32_t)(scatter->shifts[next] >> SHARED_REGION_BITS) * 0x9E3779B1U;
+            slabs[found] = next;
+            found += hash * shares >> 32 == (uint64_t)share;
+        }
+        work->kernel(runs, slabs, found);
+    }
+}
+
+static void scatter_task(void *context, int64_t number, int seat)
+{
+    (void)seat;
+    const scatter_work *work = context;
+    int64_t first = number / work->shares * work->runs_in_task;
+    for (int64_t run = first; run < td_min(first + work->runs_in_task, work->run_count); run++) {
+        td_runs runs = run_at(work, run);
+        (work->sorted ? apply_sorted_share : apply_hashed_share)(work, &runs,
+                                                                 number % work->shares);
+    }
+}
+
+static void cut_into_runs(scatter_work *work)
+{
+    const td_layout *values = &work->scatter->values.layout;
+    work->target_rows = work->scatter->target.layout;
+    work->value_rows = (td_layout){.offset = values->offset};
+    for (int d = 1; d < values->shape.rank; d++)
+        td_layout_append(&work->value_rows, values->shape.dims[d], values->strides[d]);
+    td_layout_merge(&work->target_rows, &work->value_rows);
+
+    /* A strided slab is walked outermost, which keeps to one region of the target at a time. */
+    int last = work->target_rows.shape.rank - 1;
+    work->row_length = 1;
+    work->value_steps = (td_steps){values->strides[0], work->value_rows.strides[last]};
+    if (work->target_rows.strides[last] == 1) {
+        work->row_length = work->target_rows.shape.dims[last];
+        work->target_rows.shape.dims[last] = work->value_rows.shape.dims[last] = 1;
+    }
+    work->runs_in_row = td_ceil_div(work->row_length, LONGEST_RUN);
+    work->run_count = td_shape_count(&work->target_rows.shape) * work->runs_in_row;
+}
+
+static td_status run_tasks(const td_cpu *cpu, td_job *job, scatter_work *work)
+{
+    cut_into_runs(work);
+    int64_t elements_in_run = work->scatter->count * td_min(work->row_length, LONGEST_RUN);
+    work->runs_in_task = td_max(TD_TASK_ELEMENTS / elements_in_run, 1);
+    work->shares = td_ceil_div(elements_in_run, TD_TASK_ELEMENTS);
+    if (!work->sorted) {
+        int64_t seats = td_pool_seats(cpu->pool, MOST_SHARES);
+        work->shares = work->run_count >= 4 * seats ? 1 : td_min(work->shares, seats);
+    }
+    int64_t tasks = td_ceil_div(work->run_count, work->runs_in_task) * work->shares;
+    TD_TRY(td_pool_run(cpu->pool, job, tasks, scatter_task, work));
+    return td_job_check(job);
+}
+
+static td_status sort_slabs(td_device *device, td_job *job, const td_scatter *scatter,
+                            int64_t *sorted)
+{
+    bool narrow = scatter->extent <= INT32_MAX && scatter->count <= UINT32_MAX;
+    td_expression shifts = {
+        .count = scatter->count,
+        .instruction_count = narrow ? 2 : 1,
+        .source_count = 1,
+        .register_count = 2,
+        .instructions = {{TD_FN_LOAD, TD_INT64, TD_INT64},
+                         {TD_FN_CAST, TD_INT32, TD_INT64, .result = 1}},
+        .sources = {{{(void *)scatter->shifts, TD_INT64, {{1, {scatter->count}}, {1}}}}}};
+    return td_cpu_rank(device, job, &shifts, (td_ranking){1, scatter->count, 0, scatter->count},
+                       sorted);
+}
+
+td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatter)
+{
+    const td_cpu *cpu = td_cpu_of(device);
+    td_dtype dtype = scatter->target.dtype;
+    td_scatter_mode mode = scatter->mode == TD_SCATTER_RESTORE ? TD_SCATTER_SET : scatter->mode;
+    scatter_work work = {scatter, job, cpu->kernels.scatter[mode][dtype]};
+    if (mode != TD_SCATTER_ADD || td_dtype_compute(dtype) != TD_FLOAT32)
+        return run_tasks(cpu, job, &work);
+
+    /* A sum that is wider than its target must be finished before it is written. */
+    td_block sorted;
+    TD_TRY(
+        td_block_new(job->budget, (size_t)scatter->count * sizeof(int64_t), &sorted, &job->error));
+    work.sorted = sorted.data;
+    td_status status = sort_slabs(device, job, scatter, sorted.data);
+    if (status == TD_OK)
+        status = run_tasks(cpu, job, &work);
+    td_block_free(&sorted);
+    return status;
+}

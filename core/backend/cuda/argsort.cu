@@ -1,0 +1,86 @@
+/*
+ * Ranking. The first few ranks take one pass. Otherwise, where few ranks of long rows are wanted,
+ * their keys are selected first. What is left is sorted all together, and then once more by row,
+ * which keeps the order within each.
+ */
+#include "core/backend/cuda/engines.cuh"
+#include "core/backend/cuda/launch.cuh"
+#include "core/backend/cuda/select.cuh"
+#include "core/backend/cuda/top.cuh"
+
+namespace
+{
+
+/* A shorter row is smaller than the state of its search. */
+constexpr int64_t SHORTEST_SELECTED = 1024;
+
+template <typename Key> td_status write_keys(td_queue queue, const td_expression *input, Key *keys)
+{
+    td_view out = td_run_of(keys, TD_DTYPE_OF<Key>, input->count);
+    return td_cuda_map(queue, input, &out);
+}
+
+template <typename Key>
+td_status select_pairs(td_queue queue, const td_expression *input, td_ranking ranking,
+                       const td_pairs<Key> &pairs)
+{
+    td_scratch scratch(queue);
+    Key *keys = nullptr;
+    TD_TRY(scratch.take(input->count, &keys));
+    TD_TRY(write_keys(queue, input, keys));
+    return td_select(queue, keys, ranking, pairs);
+}
+
+template <typename Key>
+td_status list_pairs(td_queue queue, const td_expression *input, const td_pairs<Key> &pairs)
+{
+    td_expression positions = {input->count, 1, 0, 1, {{TD_FN_IOTA, TD_INT64, TD_INT64}}};
+    TD_TRY(write_keys(queue, &positions, pairs.positions));
+    return write_keys(queue, input, pairs.keys);
+}
+
+template <typename Key>
+td_status sort_rows(td_queue queue, td_ranking ranking, td_pairs<Key> *pairs)
+{
+    if (pairs->count == ranking.rows)
+        return TD_OK;
+    TD_TRY(td_sort_pairs(queue, pairs, 8 * sizeof(Key)));
+    if (ranking.rows == 1)
+        return TD_OK;
+    td_pairs<Key> sorted = *pairs;
+    td_divisor length(ranking.length);
+    TD_TRY(td_for_each(queue, sorted.count, [=] __device__(int64_t i) {
+        sorted.keys[i] = (Key)length.into(sorted.positions[i]);
+    }));
+    return td_sort_pairs(queue, pairs, td_bits_below(ranking.rows));
+}
+
+template <typename Key>
+td_status rank(td_queue queue, const td_expression *input, td_ranking ranking, int64_t *out)
+{
+    bool selects = ranking.length >= SHORTEST_SELECTED && ranking.count <= ranking.length / 4;
+    int64_t sorted_in_row = selects ? ranking.count : ranking.length;
+    td_scratch scratch(queue);
+    td_pairs<Key> pairs;
+    TD_TRY(pairs.take(scratch, ranking.rows * sorted_in_row));
+    TD_TRY(selects ? select_pairs(queue, input, ranking, pairs) : list_pairs(queue, input, pairs));
+    TD_TRY(sort_rows(queue, ranking, &pairs));
+
+    const Key *wanted = pairs.positions + (selects ? 0 : ranking.first);
+    td_radix columns(ranking.count);
+    return td_for_each(queue, ranking.rows * ranking.count, [=] __device__(int64_t i) {
+        int64_t row = i;
+        int64_t column = columns.split(&row);
+        td_global(out)[i] = wanted[row * sorted_in_row + column] - row * ranking.length;
+    });
+}
+
+} // namespace
+
+td_status td_cuda_rank(td_queue queue, const td_expression *keys, td_ranking ranking, int64_t *out)
+{
+    if (td_wants_only_top(ranking))
+        return td_rank_top(queue, keys, ranking, out);
+    bool narrow = td_expression_dtype(keys) == TD_INT32 && keys->count <= INT32_MAX;
+    return (narrow ? rank<int32_t> : rank<int64_t>)(queue, keys, ranking, out);
+}

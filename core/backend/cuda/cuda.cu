@@ -1,0 +1,174 @@
+/* Opening a GPU, and keeping track of its work and its health. */
+#include "core/backend/cuda/blas.cuh"
+#include "core/backend/cuda/engines.cuh"
+#include "core/backend/cuda/pass_queue.cuh"
+#include "core/backend/cuda/transfer.cuh"
+
+#include <new>
+#include <stdio.h>
+
+/* Since this thread last waited. */
+static thread_local int64_t queued_work;
+
+td_queue td_queue_on(td_device *device, td_job *job)
+{
+    auto *gpu = reinterpret_cast<td_gpu *>(device);
+    (void)cudaSetDevice(gpu->number); /* if this fails, so does the next call */
+    return {gpu, job};
+}
+
+td_status td_cuda_status(td_queue queue, cudaError_t result)
+{
+    if (result == cudaSuccess)
+        return TD_OK;
+    (void)cudaGetLastError(); /* or CUB would report it again */
+
+    /* An error that has ruined the context is repeated by every later call. */
+    if (cudaStreamSynchronize(TD_STREAM) != cudaSuccess)
+        queue.gpu->lost = true;
+    const char *name = queue.gpu->device.name;
+    if (result == cudaErrorMemoryAllocation && !queue.gpu->lost)
+        return td_fail(&queue.job->error, TD_OUT_OF_MEMORY, "%s has run out of memory", name);
+    return td_fail(&queue.job->error, TD_DEVICE_FAILED, "%s has failed: %s", name,
+                   cudaGetErrorString(result));
+}
+
+bool td_is_pending(cudaError_t answer)
+{
+    if (answer == cudaErrorNotReady)
+        (void)cudaGetLastError(); /* or CUB would take it for a failure */
+    return answer == cudaErrorNotReady;
+}
+
+/*
+ * A wait sleeps, since more workers may wait than there are processors. But a small op ends sooner
+ * than a thread wakes, so it polls for a moment first.
+ */
+template <typename Query, typename Sleep>
+static td_status poll_then_sleep(td_queue queue, Query query, Sleep sleep)
+{
+    const int64_t polling_ns = 50000;
+    for (int64_t until_ns = td_now_ns() + polling_ns; td_now_ns() < until_ns;) {
+        cudaError_t answer = query();
+        if (!td_is_pending(answer))
+            return td_cuda_status(queue, answer);
+    }
+    return td_cuda_status(queue, sleep());
+}
+
+td_status td_wait(td_queue queue)
+{
+    queued_work = 0;
+    return poll_then_sleep(
+        queue, [] { return cudaStreamQuery(TD_STREAM); },
+        [] { return cudaStreamSynchronize(TD_STREAM); });
+}
+
+td_status td_wait_for(td_queue queue, cudaEvent_t event)
+{
+    return poll_then_sleep(
+        queue, [=] { return cudaEventQuery(event); }, [=] { return cudaEventSynchronize(event); });
+}
+
+td_status td_pace(td_queue queue, int64_t work)
+{
+    if (queued_work >= TD_MOST_QUEUED_WORK) {
+        TD_TRY(td_wait(queue));
+        TD_TRY(td_job_check(queue.job));
+    }
+    queued_work += work;
+    return TD_OK;
+}
+
+namespace
+{
+
+/* An engine, in the form that the function table takes. */
+template <auto engine, typename... Arguments>
+td_status entry(td_device *device, td_job *job, Arguments... arguments)
+{
+    return engine(td_queue_on(device, job), arguments...);
+}
+
+bool healthy(const td_device *device)
+{
+    return !reinterpret_cast<const td_gpu *>(device)->lost;
+}
+
+void close_gpu(td_device *device)
+{
+    td_gpu *gpu = td_queue_on(device, nullptr).gpu;
+    (void)cudaDeviceSynchronize();
+    td_pass_queue_close(gpu);
+    td_blas_close(gpu->blas);
+    td_staging_close(gpu);
+    td_memory_close(gpu);
+    delete gpu;
+}
+
+void fill_table(td_device *device)
+{
+    device->slice_elements = 1 << 26;
+    device->map = entry<td_cuda_map>;
+    device->reduce = entry<td_cuda_reduce>;
+    device->scan = entry<td_cuda_scan>;
+    device->scatter = entry<td_cuda_scatter>;
+    device->rank = entry<td_cuda_rank>;
+    device->nonzero = entry<td_cuda_nonzero>;
+    device->product = entry<td_cuda_product>;
+    device->distance = entry<td_cuda_distance>;
+    device->finish = entry<td_wait>;
+    device->healthy = healthy;
+    device->close = close_gpu;
+}
+
+td_status start(td_queue queue, size_t memory_limit, td_error *blas_error)
+{
+    td_gpu *gpu = queue.gpu;
+    cudaDeviceProp properties;
+    TD_TRY(td_cuda_status(queue, cudaGetDeviceProperties(&properties, gpu->number)));
+    TD_TRY(td_cuda_status(queue, cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)));
+    size_t limit = memory_limit ? memory_limit : properties.totalGlobalMem / 4 * 3;
+    TD_TRY(td_memory_open(queue, limit));
+    TD_TRY(td_staging_open(queue));
+    TD_TRY(td_pass_queue_open(queue));
+    blas_error->code = td_blas_open(properties.major, &gpu->blas, blas_error);
+    snprintf(gpu->device.description, sizeof gpu->device.description,
+             "%.64s, up to %zu of %zu MiB%s", properties.name, limit >> 20,
+             properties.totalGlobalMem >> 20, gpu->blas ? "" : ", no cuBLAS");
+    return TD_OK;
+}
+
+} // namespace
+
+__attribute__((visibility("default"))) td_status td_module_open(int number, size_t memory_limit,
+                                                                td_device **device,
+                                                                td_error *blas_error,
+                                                                td_error *error)
+{
+    int count = 0;
+    cudaError_t counted = cudaGetDeviceCount(&count);
+    if (counted == cudaErrorInsufficientDriver)
+        return td_fail(error, TD_DEVICE_NOT_FOUND, "there is no NVIDIA driver for CUDA %d or later",
+                       CUDART_VERSION / 1000);
+    if (counted != cudaSuccess || number >= count)
+        return td_fail(error, TD_DEVICE_NOT_FOUND, "%s",
+                       cudaGetErrorString(counted == cudaSuccess ? cudaErrorNoDevice : counted));
+
+    auto *gpu = new (std::nothrow) td_gpu{};
+    if (!gpu)
+        return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to open a GPU with");
+    gpu->number = number;
+    snprintf(gpu->device.name, sizeof gpu->device.name, "cuda:%u", (uint8_t)number);
+    fill_table(&gpu->device);
+
+    td_job job;
+    td_job_init(&job, nullptr, nullptr);
+    td_status status = start(td_queue_on(&gpu->device, &job), memory_limit, blas_error);
+    *error = job.error;
+    if (status == TD_OK)
+        *device = &gpu->device;
+    else
+        close_gpu(&gpu->device);
+    return status;
+}

@@ -1,0 +1,32 @@
+/* The engines of device.h, as they are called by the function table and by one another. */
+#pragma once
+
+#include "core/backend/cuda/expression.cuh"
+#include "core/backend/cuda/layouts.cuh"
+
+/* Beyond what device.h asks, this casts the value to the dtype of `out`. */
+TD_MUST_CHECK td_status td_cuda_map(td_queue queue, const td_expression *input, const td_view *out);
+
+TD_MUST_CHECK td_status td_cuda_reduce(td_queue queue, const td_expression *input,
+                                       td_reducer reducer, td_axis axis, const td_view *out);
+TD_MUST_CHECK td_status td_cuda_scan(td_queue queue, const td_expression *input, td_axis axis,
+                                     const td_view *out);
+TD_MUST_CHECK td_status td_cuda_scatter(td_queue queue, const td_scatter *scatter);
+TD_MUST_CHECK td_status td_cuda_rank(td_queue queue, const td_expression *keys, td_ranking ranking,
+                                     int64_t *out);
+TD_MUST_CHECK td_status td_cuda_nonzero(td_queue queue, const uint8_t *mask, const td_shape *shape,
+                                        int64_t *out);
+TD_MUST_CHECK td_status td_cuda_product(td_queue queue, const td_pairing *pairing);
+TD_MUST_CHECK td_status td_cuda_distance(td_queue queue, const td_pairing *pairing);
+
+inline td_view td_run_of(void *data, td_dtype dtype, int64_t count)
+{
+    return {data, dtype, {{1, {count}}, {1}, 0}};
+}
+
+/* Writes the elements of `from`, cast to `dtype`, in row-major order. */
+TD_MUST_CHECK td_status td_pack(td_queue queue, const td_view &from, td_dtype dtype, void *to);
+
+/* Replaces the row-major int64 or float64 `elements` with their running sums. */
+TD_MUST_CHECK td_status td_scan_in_place(td_queue queue, void *elements, td_dtype dtype,
+                                         td_axis axis);

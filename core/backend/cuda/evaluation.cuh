@@ -1,0 +1,51 @@
+/* An expression, ready for an engine's kernel. */
+#pragma once
+
+#include "core/backend/cuda/expression.cuh"
+#include "core/backend/cuda/gpu_program.cuh"
+#include "core/backend/cuda/launch.cuh"
+
+/* One engine's kernel over the interpreter, for words of 32 and of 64 bits. */
+template <typename Work> struct td_interpreters {
+    void (*narrow)(Work, td_routine, int64_t);
+    void (*wide)(Work, td_routine, int64_t);
+};
+
+class td_evaluation
+{
+  public:
+    /* Of its reader; see kernels/span.cuh. */
+    int width, depth, block;
+
+    /* Has the interpreter give the value as `dtype`. */
+    void interpret(const td_expression *input, td_dtype dtype)
+    {
+        td_translate(input, dtype, &routine);
+        width = TD_QUAD;
+        depth = routine.wide ? td_lanes<uint64_t>::DEPTH : td_lanes<uint32_t>::DEPTH;
+        block = td_block_for(routine);
+        cost = td_cost_of(input);
+    }
+
+    /* The value then fills the interpreter's words. */
+    void interpret(const td_expression *input)
+    {
+        td_dtype dtype = td_expression_dtype(input);
+        td_dtype wide = td_dtype_is_float(dtype) ? TD_FLOAT64 : TD_INT64;
+        interpret(input, td_is_wide(input) ? wide : dtype);
+    }
+
+    template <typename Work>
+    TD_MUST_CHECK td_status launch(td_queue queue, td_interpreters<Work> interpreters,
+                                   int64_t threads, int64_t elements_each, const Work &work) const
+    {
+        td_grid grid = {threads, elements_each * td_ceil_div(cost, 2), block,
+                        td_shared_bytes_for(routine)};
+        return td_launch(queue, routine.wide ? interpreters.wide : interpreters.narrow, grid, work,
+                         routine);
+    }
+
+  private:
+    int cost;
+    td_routine routine;
+};

@@ -1,0 +1,99 @@
+/* One GPU, and what its engines share: a stream for each thread, errors, and scratch memory. */
+#pragma once
+
+#include "core/backend/scalar/scalar.h"
+
+extern "C" {
+#include "core/backend/module.h"
+#include "core/base/checked.h"
+}
+
+#include <atomic>
+#include <cuda_runtime.h>
+
+struct td_device_memory;
+struct td_staging;
+struct td_blas;
+struct td_pass_queue;
+
+struct td_gpu {
+    td_device device; /* first, so that an engine can find the rest */
+    int number;
+    td_device_memory *memory;
+    td_staging *staging;
+    td_blas *blas; /* null if cuBLAS could not be loaded */
+    td_pass_queue *passes;
+    std::atomic<bool> lost;
+};
+
+/* The calling thread's stream on one GPU, at work for one job. */
+struct td_queue {
+    td_gpu *gpu;
+    td_job *job;
+};
+
+/* The runtime makes each thread's stream when it is first used, and ends it with the thread. */
+#define TD_STREAM cudaStreamPerThread
+
+/* Makes the GPU the thread's current one. Every call from the core starts here. */
+td_queue td_queue_on(td_device *device, td_job *job);
+
+/* TD_OUT_OF_MEMORY or TD_DEVICE_FAILED for an error, which may also mark the GPU as lost. */
+TD_MUST_CHECK td_status td_cuda_status(td_queue queue, cudaError_t result);
+
+constexpr unsigned TD_EVENT_FLAGS = cudaEventBlockingSync | cudaEventDisableTiming;
+
+/* Wait for the whole stream, or for the work before an event that was made with those flags. */
+TD_MUST_CHECK td_status td_wait(td_queue queue);
+TD_MUST_CHECK td_status td_wait_for(td_queue queue, cudaEvent_t event);
+
+/* Whether a query of a stream or an event found work still to do. */
+bool td_is_pending(cudaError_t answer);
+
+/* In passes over an element: some tens of milliseconds. The emulator is slower, and sets its own.
+ */
+#ifndef TD_MOST_QUEUED_WORK
+#define TD_MOST_QUEUED_WORK (INT64_C(1) << 34)
+#endif
+
+/*
+ * Call before queueing `work`. What is queued cannot be recalled, so once there is much of it this
+ * waits, and looks at the job's deadline.
+ */
+TD_MUST_CHECK td_status td_pace(td_queue queue, int64_t work);
+
+/* Gives the GPU its `space`. Close it whether or not this fails. */
+TD_MUST_CHECK td_status td_memory_open(td_queue queue, size_t limit);
+void td_memory_close(td_gpu *gpu);
+
+/* Memory that no budget is charged for. Give it back with cudaFreeAsync. */
+cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data);
+
+/* Device memory that lasts for the work that is queued during this object's life. */
+class td_scratch
+{
+  public:
+    explicit td_scratch(td_queue owner) : space(owner.gpu->device.space), job(owner.job)
+    {
+    }
+    td_scratch(const td_scratch &) = delete;
+
+    ~td_scratch()
+    {
+        while (taken > 0)
+            space->release(space, &blocks[--taken]);
+    }
+
+    template <typename Element> TD_MUST_CHECK td_status take(int64_t count, Element **elements)
+    {
+        TD_TRY(space->allocate(space, job, (size_t)count * sizeof(Element), &blocks[taken]));
+        *elements = static_cast<Element *>(blocks[taken++].data);
+        return TD_OK;
+    }
+
+  private:
+    td_space *space;
+    td_job *job;
+    td_block blocks[4]; /* as many as any one caller takes */
+    int taken = 0;
+};

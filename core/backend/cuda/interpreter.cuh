@@ -1,0 +1,160 @@
+/*
+ * Runs a routine on one thread's lanes. Every thread takes the same branches, and each move is
+ * decoded once for all the lanes, so interpreting costs little beside waiting for memory.
+ */
+#pragma once
+
+#include "core/backend/cuda/arithmetic.cuh"
+#include "core/backend/cuda/gpu_program.cuh"
+
+/* [slot][part][thread], so that a warp meets no bank twice. A thread touches only its own. */
+extern __shared__ uint4 td_slot_parts[];
+
+constexpr int TD_SLOT_PARTS = sizeof(td_lanes<uint32_t>) / sizeof(uint4);
+
+TD_DEVICE uint4 &td_slot_part(int slot, int part)
+{
+    return td_slot_parts[(slot * TD_SLOT_PARTS + part) * blockDim.x + threadIdx.x];
+}
+
+template <typename Word> TD_DEVICE void td_keep(int slot, const td_lanes<Word> &lanes)
+{
+#pragma unroll
+    for (int part = 0; part < TD_SLOT_PARTS; part++) {
+        const Word *w = &lanes.at[part * td_lanes<Word>::COUNT / TD_SLOT_PARTS];
+        if constexpr (sizeof(Word) == 4)
+            td_slot_part(slot, part) = {w[0], w[1], w[2], w[3]};
+        else
+            td_slot_part(slot, part) = {(uint32_t)w[0], (uint32_t)(w[0] >> 32), (uint32_t)w[1],
+                                        (uint32_t)(w[1] >> 32)};
+    }
+}
+
+template <typename Word> TD_DEVICE void td_recall(int slot, td_lanes<Word> &lanes)
+{
+#pragma unroll
+    for (int part = 0; part < TD_SLOT_PARTS; part++) {
+        Word *w = &lanes.at[part * td_lanes<Word>::COUNT / TD_SLOT_PARTS];
+        uint4 kept = td_slot_part(slot, part);
+        if constexpr (sizeof(Word) == 4)
+            w[0] = kept.x, w[1] = kept.y, w[2] = kept.z, w[3] = kept.w;
+        else
+            w[0] = (Word)kept.y << 32 | kept.x, w[1] = (Word)kept.w << 32 | kept.z;
+    }
+}
+
+template <typename Word>
+TD_DEVICE void td_fetch(const td_routine &routine, td_operand operand, const td_quads &span,
+                        const td_lanes<Word> &held, td_lanes<Word> &lanes)
+{
+    if (operand.origin == TD_FROM_SOURCE) {
+        td_load(routine.sources[operand.number], span, lanes);
+    } else if (operand.origin == TD_FROM_CONSTANT) {
+#pragma unroll
+        for (Word &word : lanes.at)
+            word = (Word)routine.constants[operand.number];
+    } else if (operand.origin == TD_FROM_SLOT) {
+        td_recall(operand.number, lanes);
+    } else if (sizeof(Word) == 8 && operand.origin == TD_FROM_POSITION) {
+#pragma unroll
+        for (int i = 0; i < td_lanes<Word>::COUNT; i++)
+            lanes.at[i] = (Word)span.safe_position(i);
+    } else if (operand.origin == TD_FROM_HELD) {
+        td_keep_branch();
+        lanes = held;
+    } else {
+        td_keep_branch();
+        lanes = {};
+    }
+}
+
+template <typename Word>
+TD_DEVICE void td_compute(td_move move, td_lanes<Word> &held, td_lanes<Word> &operand)
+{
+    td_fn fn = (td_fn)move.fn;
+    td_dtype to = (td_dtype)move.result_dtype;
+    switch (move.dtype) {
+    case TD_FLOAT32: return td_apply_f32(fn, to, held, operand);
+    case TD_FLOAT64: return td_apply_f64(fn, to, held, operand);
+    case TD_INT32: return td_apply_i32(fn, to, held, operand);
+    case TD_INT64: return td_apply_i64(fn, to, held, operand);
+    case TD_UINT32: return td_apply_u32(fn, to, held, operand);
+    case TD_UINT64: return td_apply_u64(fn, to, held, operand);
+    case TD_FLOAT16: return td_apply<td_to_f32_f16>(held, held);
+    default: return td_apply<td_to_f32_bf16>(held, held);
+    }
+}
+
+/* The routine's value at a span that is not empty. */
+template <typename Word>
+TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_quads &span)
+{
+    constexpr int COUNT = td_lanes<Word>::COUNT;
+    td_lanes<Word> held = {};
+    unsigned condition = 0;
+#pragma unroll 1
+    for (int number = 0; number < routine.move_count; number++) {
+        td_move move = routine.moves[number];
+        td_lanes<Word> operand;
+        td_fetch(routine, move.operand, span, held, operand);
+        if (move.action == TD_ACTION_APPLY) {
+            td_compute(move, held, operand);
+        } else if (move.action == TD_ACTION_TAKE) {
+            td_keep_branch();
+            held = operand;
+        } else if (move.action == TD_ACTION_TEST) {
+            condition = 0;
+#pragma unroll
+            for (int i = 0; i < COUNT; i++)
+                condition |= (unsigned)operand.at[i] << i;
+        } else {
+#pragma unroll
+            for (int i = 0; i < COUNT; i++)
+                held.at[i] = condition >> i & 1 ? held.at[i] : operand.at[i];
+        }
+        if (move.slot != TD_NO_SLOT)
+            td_keep(move.slot, held);
+    }
+    return held;
+}
+
+/* The reader of kernels/span.cuh. Its routine gives a value that fills a word. */
+template <typename Word> struct td_interpreter {
+    static constexpr int WIDTH = TD_QUAD, DEPTH = td_lanes<Word>::DEPTH, THREADS = TD_ROUTINE_BLOCK;
+
+    const td_routine &routine;
+
+    TD_DEVICE td_lanes<Word> read(const td_span &span) const
+    {
+        td_quads quads = td_quads_of<Word>(span);
+        return quads.present ? td_read<Word>(routine, quads) : td_lanes<Word>();
+    }
+
+    template <bool REAL> static TD_DEVICE auto as_numbers(const td_lanes<Word> &words)
+    {
+        using Real = td_either<sizeof(Word) == 8, double, float>;
+        using Number = td_either<REAL, Real, std::make_signed_t<Word>>;
+        td_values<Number, WIDTH, DEPTH> numbers;
+#pragma unroll
+        for (int i = 0; i < numbers.COUNT; i++)
+            numbers.at[i] = td_from_word<Number>(words.at[i]);
+        return numbers;
+    }
+
+    /* Starts to bring the next span's contiguous elements into the cache, while one computes. */
+    TD_DEVICE void prefetch([[maybe_unused]] const td_span &span) const
+    {
+#ifdef __CUDA_ARCH__
+        if (span.start(DEPTH - 1) >= span.end)
+            return;
+#pragma unroll 1
+        for (int s = 0; s < routine.source_count; s++) {
+            const td_access &source = routine.sources[s];
+#pragma unroll
+            for (int q = 0; q < DEPTH && source.flat; q++)
+                asm volatile(
+                    "prefetch.global.L2 [%0];" ::"l"(source.data + span.start(q) * source.size));
+        }
+#endif
+    }
+};

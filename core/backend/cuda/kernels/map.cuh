@@ -1,0 +1,20 @@
+/* The kernel of a map. Each team of threads reads one run of elements, and writes it. */
+#pragma once
+
+#include "core/backend/cuda/kernels/span.cuh"
+#include "core/backend/cuda/kernels/walk.cuh"
+
+struct td_map_work {
+    int64_t count;
+    int64_t run_length; /* which a team's spans cover */
+    int team_bits;
+    td_access out;
+
+    TD_DEVICE td_span span_of(int64_t thread, int width) const
+    {
+        int64_t start = (thread >> team_bits) * run_length;
+        int member = (int)thread & ((1 << team_bits) - 1);
+        return {start + member * width, width << team_bits, td_lesser(start + run_length, count),
+                width};
+    }
+};

@@ -1,0 +1,92 @@
+/* The kernel that reads a reduction's input, and leaves a partial result for each team of chains.
+ */
+#pragma once
+
+#include "core/backend/cuda/kernels/partial.cuh"
+#include "core/backend/cuda/kernels/sweep.cuh"
+
+/* [team][result]. */
+struct td_partials {
+    uint64_t *values;
+    uint64_t *extras; /* null if the fold has none */
+};
+
+/* Where a kernel's results go: to the next kernel, or finished to the output. */
+struct td_destination {
+    td_axis axis;
+    td_partials kept;
+    void *out; /* null unless this is the last kernel */
+};
+
+/* What is computed. */
+struct td_reduction {
+    static constexpr int MOST_COLUMNS = TD_QUAD;
+
+    td_reducer reducer;
+    td_fold fold;
+    td_dtype dtype; /* of the output */
+    bool in_rows;
+};
+
+struct td_reduce_work {
+    td_reduction reduction;
+    td_destination to;
+    td_sweep sweep;
+};
+
+template <typename Reduction>
+TD_DEVICE void td_deliver(const Reduction &reduction, const td_destination &to, int64_t index,
+                          td_partial partial)
+{
+    if (to.out) {
+        uint64_t result = td_finish(reduction.reducer, reduction.fold, partial, to.axis);
+        td_write_result(reduction.fold, result, reduction.dtype, td_global(to.out), index);
+        return;
+    }
+    td_global(to.kept.values)[index] = partial.value;
+    if (td_has_extra(reduction.fold))
+        td_global(to.kept.extras)[index] = partial.extra;
+}
+
+template <typename Reduction, typename Reader>
+TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_work &work,
+                                  const Reader &reader, int64_t first_block)
+{
+    constexpr int COLUMNS = Reduction::MOST_COLUMNS;
+    const td_sweep &sweep = work.sweep;
+    td_partial totals[COLUMNS];
+#pragma unroll
+    for (td_partial &total : totals)
+        total = td_partial_of_nothing(reduction.fold);
+
+    td_seat seat = sweep.seat_of(td_thread_number(first_block));
+#pragma unroll 1
+    for (unsigned vector = 0; seat.width > 0; vector += Reader::DEPTH) {
+        td_span span = sweep.span_of(seat, vector);
+        if (span.first >= span.end)
+            break;
+        reader.prefetch(sweep.span_of(seat, vector + Reader::DEPTH));
+        auto values = reader.read(span);
+        td_with_constant(reduction.fold, [&](auto fold) {
+            auto numbers = Reader::template as_numbers<td_is_real(fold.value)>(values);
+            if (reduction.in_rows)
+                td_accumulate<fold.value, 1>(span, numbers, totals);
+            else
+                td_accumulate<fold.value, COLUMNS>(span, numbers, totals);
+        });
+    }
+
+    /* Found again, so that its other fields take no registers during the loop. */
+    seat = sweep.seat_of(td_thread_number(first_block));
+#pragma unroll 1
+    for (int column = 0; column < (reduction.in_rows ? 1 : COLUMNS); column++) {
+        td_partial total = td_merge_team<Reader::THREADS>(reduction.fold, totals[0],
+                                                          sweep.across_bits, sweep.team_bits);
+        if (seat.member == 0 && column < seat.width)
+            td_deliver(reduction, work.to, seat.team * sweep.results() + seat.result + column,
+                       total);
+#pragma unroll
+        for (int i = 1; i < COLUMNS; i++)
+            totals[i - 1] = totals[i];
+    }
+}

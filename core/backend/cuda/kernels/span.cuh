@@ -1,0 +1,67 @@
+/*
+ * The elements that one thread works on at a time: DEPTH vectors, each of WIDTH consecutive
+ * elements. Neighbouring threads have neighbouring vectors, so that a warp reads whole lines.
+ *
+ * A kernel gets their values from a reader, such as the interpreter. It
+ * has WIDTH, DEPTH, THREADS (the most in a block), and `read(span)`.
+ */
+#pragma once
+
+#include "core/backend/cuda/kernels/thread.cuh"
+
+/* The width of the interpreter's vectors, and of all those whose floats are summed. */
+constexpr int TD_QUAD = 4;
+
+/* Counted in row-major positions. Elements from `end` on, or past `width` in a vector, are absent.
+ */
+struct td_span {
+    int64_t first;
+    int64_t step;
+    int64_t end;
+    int width;
+
+    TD_DEVICE int64_t start(int vector) const
+    {
+        return first + vector * step;
+    }
+
+    /* How many of a vector's elements are present. */
+    TD_DEVICE int present(int vector) const
+    {
+        return (int)td_greater<int64_t>(td_lesser<int64_t>(end - start(vector), width), 0);
+    }
+
+    TD_DEVICE bool is_full(int whole_width, int depth) const
+    {
+        return width == whole_width && start(depth - 1) + whole_width <= end;
+    }
+};
+
+/*
+ * A span's values, in registers. Every loop over them is unrolled, since an index that is not
+ * constant would move them to local memory. A width or a depth of 1 stands for any.
+ */
+template <typename Element, int ITS_WIDTH, int ITS_DEPTH> struct td_values {
+    using type = Element;
+    static constexpr int WIDTH = ITS_WIDTH, DEPTH = ITS_DEPTH, COUNT = WIDTH * DEPTH;
+
+    Element at[COUNT];
+
+    TD_DEVICE Element get(int vector, int place) const
+    {
+        return at[vector % DEPTH * WIDTH + place % WIDTH];
+    }
+
+    /* It has no branch, before which all the values would have to be ready at once. */
+    TD_DEVICE void fill_absent(const td_span &span, Element filler)
+    {
+#pragma unroll
+        for (int i = 0; i < COUNT; i++)
+            at[i] = i % WIDTH < span.present(i / WIDTH) ? at[i] : filler;
+    }
+};
+
+template <typename Integer> __host__ __device__ constexpr Integer td_lowest()
+{
+    return (Integer)-1 < 1 ? (Integer)(~0ULL << (8 * sizeof(Integer) - 1)) : 0;
+}

@@ -1,0 +1,80 @@
+/*
+ * How the threads of a reduction or a scan share an axis.
+ *
+ * The axis is cut into segments, and a segment is dealt out in turns to chains, each of which one
+ * thread takes in order. If the inner dim is 1, a thread's vectors are consecutive elements of the
+ * axis; otherwise they are four columns of one row. A team is the chains that merge their totals
+ * within a block.
+ */
+#pragma once
+
+#include "core/backend/cuda/kernels/span.cuh"
+#include "core/backend/cuda/kernels/walk.cuh"
+#include "core/graph/primitives.h"
+
+/* One thread's share: the vectors from `first` on that start before `end`. */
+struct td_seat {
+    int64_t first;
+    int64_t end;
+    int width;      /* of its vectors; 0 for a thread with no work */
+    int member;     /* its number in its team */
+    int64_t team;   /* counted along the axis */
+    int64_t result; /* that its vectors' first element goes to, in row-major [outer, inner] */
+};
+
+/* Steps count elements of the input. */
+struct td_sweep {
+    static constexpr int ROUND = TD_QUAD;
+
+    td_axis axis;
+    int width; /* of a vector */
+    int64_t vectors_each;
+    int64_t vector_step; /* between a thread's vectors, within a round of them */
+    int64_t round_step;  /* between its rounds */
+    int64_t chain_step;  /* between neighbouring chains' first vectors */
+    int64_t segment_step;
+    int chain_bits;  /* a segment has 2^this chains */
+    int team_bits;   /* and a team, 2^this of them */
+    int across_bits; /* 2^this neighbouring lanes take neighbouring columns */
+    td_radix strips; /* of that many vectors */
+    td_radix teams;
+
+    __host__ __device__ int64_t results() const
+    {
+        return axis.outer * axis.inner;
+    }
+
+    int64_t threads() const
+    {
+        return axis.outer * teams.size * strips.size << (across_bits + team_bits);
+    }
+
+    TD_DEVICE td_seat seat_of(int64_t thread) const
+    {
+        td_seat seat;
+        seat.member = (int)(thread >> across_bits) & ((1 << team_bits) - 1);
+        int64_t outer = thread >> (across_bits + team_bits);
+        int64_t strip = strips.split(&outer);
+        seat.team = teams.split(&outer);
+        int64_t column = ((strip << across_bits) + (thread & ((1 << across_bits) - 1))) * TD_QUAD;
+        seat.result = outer * axis.inner + column;
+
+        int64_t slab = axis.length * axis.inner;
+        int64_t chain = (seat.team << team_bits) + seat.member;
+        int64_t start = (chain >> chain_bits) * segment_step;
+        seat.first = outer * slab + start + (chain & ((1 << chain_bits) - 1)) * chain_step + column;
+        seat.end = outer * slab + td_lesser(start + segment_step, slab);
+        seat.width =
+            axis.inner == 1 ? width : (int)td_lesser<int64_t>(axis.inner - column, TD_QUAD);
+        if (outer >= axis.outer || column >= axis.inner)
+            seat.width = 0;
+        return seat;
+    }
+
+    /* A thread's vectors from that number on. Down columns, they must end with a round. */
+    TD_DEVICE td_span span_of(const td_seat &seat, unsigned vector) const
+    {
+        return {seat.first + vector / ROUND * round_step + vector % ROUND * vector_step,
+                vector_step, seat.end, seat.width};
+    }
+};

@@ -1,0 +1,83 @@
+/* Launching kernels. */
+#pragma once
+
+#include "core/backend/cuda/gpu.cuh"
+#include "core/backend/cuda/kernels/thread.cuh"
+
+/* Whole blocks are launched, so a kernel may run on more threads than this asks for. */
+struct td_grid {
+    int64_t threads;
+    int64_t work_each = 1; /* in passes over an element */
+    int block = 256;
+    size_t shared_bytes = 0;
+};
+
+/*
+ * A long kernel runs as several launches, between which its job may stop. A launch that leaves the
+ * GPU partly idle takes as long as one that just fills it, and is counted as such.
+ */
+template <typename Launch>
+TD_MUST_CHECK td_status td_launch_in_pieces(td_queue queue, td_grid grid, Launch launch)
+{
+    const int64_t fewest_to_fill_a_gpu = td_ceil_div(TD_MOST_QUEUED_WORK, 1 << 24);
+    int64_t work_in_block = td_min(grid.work_each, TD_MOST_QUEUED_WORK) * grid.block;
+    int64_t at_once = td_max(TD_MOST_QUEUED_WORK / work_in_block, fewest_to_fill_a_gpu);
+    int64_t blocks = td_ceil_div(grid.threads, grid.block);
+    for (int64_t first = 0; first < blocks; first += at_once) {
+        cudaLaunchConfig_t piece = {};
+        piece.gridDim = dim3((unsigned)td_min(at_once, blocks - first));
+        piece.blockDim = dim3((unsigned)grid.block);
+        piece.dynamicSmemBytes = grid.shared_bytes;
+        piece.stream = TD_STREAM;
+        TD_TRY(td_pace(queue, td_max(piece.gridDim.x, fewest_to_fill_a_gpu) * work_in_block));
+        TD_TRY(td_cuda_status(queue, launch(&piece, first)));
+    }
+    return TD_OK;
+}
+
+/* The kernel takes the arguments, and then the number of its launch's first block. */
+template <typename Kernel, typename... Arguments>
+TD_MUST_CHECK td_status td_launch(td_queue queue, Kernel *kernel, td_grid grid,
+                                  const Arguments &...arguments)
+{
+    return td_launch_in_pieces(queue, grid, [&](const cudaLaunchConfig_t *piece, int64_t first) {
+        return cudaLaunchKernelEx(piece, kernel, arguments..., first);
+    });
+}
+
+template <typename Body> struct td_loop {
+    int64_t count;
+    Body body;
+};
+
+template <typename Body>
+__global__ void td_loop_kernel(const __grid_constant__ td_loop<Body> loop, int64_t first_block)
+{
+    int64_t number = td_thread_number(first_block);
+    if (number < loop.count)
+        loop.body(number);
+}
+
+/* Calls `body(i)` on a thread of its own for each i below `count`. */
+template <typename Body>
+TD_MUST_CHECK td_status td_for_each(td_queue queue, int64_t count, const Body &body,
+                                    int64_t work_each = 1)
+{
+    return td_launch(queue, td_loop_kernel<Body>, {count, work_each}, td_loop<Body>{count, body});
+}
+
+/* The sum of `value` over this lane and the lower ones. The whole warp must call it. */
+TD_DEVICE int64_t td_sum_of_lanes_so_far(int64_t value)
+{
+    for (int distance = 1; distance < TD_WARP; distance *= 2) {
+        int64_t lower = __shfl_up_sync(TD_ALL_LANES, value, distance);
+        value += td_lane() >= distance ? lower : 0;
+    }
+    return value;
+}
+
+/* How many bits the numbers below `count` need. */
+inline int td_bits_below(int64_t count)
+{
+    return count <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)count - 1);
+}

@@ -1,0 +1,76 @@
+/* Maps. */
+#include "core/backend/cuda/engines.cuh"
+#include "core/backend/cuda/evaluation.cuh"
+#include "core/backend/cuda/interpreter.cuh"
+#include "core/backend/cuda/kernels/map.cuh"
+#include "core/backend/cuda/transpose.cuh"
+
+namespace
+{
+
+/* Enough to fill a line with one load each. With so short a run, it seldom leaves a row. */
+constexpr int TEAM_BITS = 3;
+
+template <typename Word>
+__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 5)
+    map_kernel(const __grid_constant__ td_map_work work, const __grid_constant__ td_routine routine,
+               int64_t first_block)
+{
+    td_quads quads = td_quads_of<Word>(work.span_of(td_thread_number(first_block), TD_QUAD));
+    if (quads.present)
+        td_store(work.out, quads, td_read<Word>(routine, quads));
+}
+
+td_status map_elements(td_queue queue, const td_expression *input, const td_view *out)
+{
+    td_evaluation values;
+    values.interpret(input, out->dtype);
+    int elements_each = values.width * values.depth;
+    td_map_work work = {input->count, elements_each << TEAM_BITS, TEAM_BITS, td_access_to({*out})};
+    return values.launch(queue, {map_kernel<uint32_t>, map_kernel<uint64_t>},
+                         td_ceil_div(work.count, work.run_length) << TEAM_BITS, elements_each,
+                         work);
+}
+
+/* Transposed sources. */
+
+bool is_plain_copy(const td_expression *input, const td_view *out)
+{
+    return input->instruction_count == 1 && input->source_count == 1 &&
+           td_expression_dtype(input) == out->dtype && td_layout_is_row_major(&out->layout);
+}
+
+/* Copying a source first is quicker, unless it is small, or repeats, or there is no memory. */
+td_status map_after_transposing(td_queue queue, const td_expression *input, const td_view *out)
+{
+    const int64_t fewest_uncached = TD_MOST_QUEUED_WORK >> 14;
+    for (int s = 0; s < input->source_count && input->count >= fewest_uncached; s++) {
+        const td_view &view = input->sources[s].view;
+        td_scratch scratch(queue);
+        char *copy = nullptr;
+        if (!td_is_worth_transposing(input->sources[s]) || td_repeats(view.layout) ||
+            scratch.take(input->count * td_dtype_size(view.dtype), &copy) != TD_OK)
+            continue;
+        TD_TRY(td_transpose(queue, view, copy));
+        td_expression rest = *input;
+        rest.sources[s].view = td_run_of(copy, view.dtype, input->count);
+        return map_after_transposing(queue, &rest, out);
+    }
+    return map_elements(queue, input, out);
+}
+
+} // namespace
+
+td_status td_cuda_map(td_queue queue, const td_expression *input, const td_view *out)
+{
+    if (is_plain_copy(input, out) && td_is_worth_transposing(input->sources[0]))
+        return td_transpose(queue, input->sources[0].view, td_start_of(*out));
+    return map_after_transposing(queue, input, out);
+}
+
+td_status td_pack(td_queue queue, const td_view &from, td_dtype dtype, void *to)
+{
+    td_expression elements = td_expression_of(from);
+    td_view out = td_run_of(to, dtype, elements.count);
+    return td_cuda_map(queue, &elements, &out);
+}

@@ -1,0 +1,398 @@
+/*
+ * Products and distances.
+ *
+ * A few rows against a tall table take passes over the table. Other floats that cuBLAS can take as
+ * they lie go straight to it. Otherwise, work that is too thin to fill square tiles is a fused
+ * reduction, which reads any dtype; and the rest is cut into tiles, each converted as it is needed.
+ * So no operand is ever widened whole.
+ */
+#include "core/backend/cuda/engines.cuh"
+#include "core/backend/cuda/kernels/vector.cuh"
+#include "core/backend/cuda/launch.cuh"
+#include "core/backend/cuda/pass_queue.cuh"
+#include "core/backend/cuda/tiles.cuh"
+#include "core/backend/distance.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <limits.h>
+
+namespace
+{
+
+constexpr int64_t DEEPEST_TILE = 2048;
+constexpr int64_t DEEPEST_STRAIGHT_TILE = 1 << 22;   /* one block may take all of that depth */
+constexpr int64_t LARGEST_CONVERTED = 1 << 23;       /* elements of one operand */
+constexpr int64_t MOST_TILE_WORK = INT64_C(1) << 40; /* multiplications */
+constexpr int64_t MULTIPLICATIONS_IN_A_PASS = 64;
+
+/* The last batch dim is part of the matrices. Any others are looped over. */
+struct operand {
+    td_matrices matrices;
+    td_layout outer_batches;
+    bool converted;
+};
+
+struct pairing_work {
+    td_term term;
+    bool uses_blas;
+    td_dtype dtype; /* that tiles of the operands are paired in */
+    operand left, right;
+    td_matrices out;
+
+    bool goes_straight() const
+    {
+        return uses_blas && !left.converted && !right.converted;
+    }
+};
+
+td_layout batches_of(const td_view &view)
+{
+    td_layout batches = view.layout;
+    batches.shape.rank -= 2;
+    return batches;
+}
+
+operand operand_of(const td_view &view, td_layout batches)
+{
+    const td_layout &layout = view.layout;
+    int last = layout.shape.rank - 1, last_batch = batches.shape.rank - 1;
+    td_matrices matrices = {view.data,
+                            view.dtype,
+                            batches.shape.dims[last_batch],
+                            layout.shape.dims[last - 1],
+                            layout.shape.dims[last],
+                            batches.strides[last_batch],
+                            layout.strides[last - 1],
+                            layout.strides[last]};
+    batches.shape.dims[last_batch] = 1;
+
+    /* The step of a dim of one means nothing, and BLAS is particular about it. */
+    if (matrices.columns == 1)
+        matrices.column_step = 1;
+    if (matrices.rows == 1)
+        matrices.row_step = matrices.column_step == 1 ? matrices.columns : 1;
+    return {matrices, batches, false};
+}
+
+bool blas_takes(const td_matrices &m)
+{
+    bool by_rows = m.column_step == 1 && m.row_step >= m.columns;
+    bool by_columns = m.row_step == 1 && m.column_step >= m.rows;
+    return (by_rows || by_columns) && m.batch_step >= 0 &&
+           td_max(m.row_step, m.column_step) <= INT_MAX;
+}
+
+bool holds_exactly(td_dtype half, td_dtype other)
+{
+    return td_dtype_is_half(half) && (other == half || td_dtype_size(other) == 1);
+}
+
+pairing_work plan(td_queue queue, td_term term, const td_pairing *pairing)
+{
+    td_layout left_batches = batches_of(pairing->left), right_batches = batches_of(pairing->right);
+    td_layout_merge(&left_batches, &right_batches);
+    pairing_work work = {term, false, pairing->dtype, operand_of(pairing->left, left_batches),
+                         operand_of(pairing->right, right_batches)};
+    const td_matrices &left = work.left.matrices, &right = work.right.matrices;
+    work.out = {pairing->out, pairing->dtype,         left.count, left.rows,
+                right.rows,   left.rows * right.rows, right.rows, 1};
+
+    work.uses_blas = queue.gpu->blas && term == TD_TERM_PRODUCT && pairing->dtype != TD_INT64 &&
+                     right.rows <= INT_MAX;
+
+    /* Tensor cores multiply 16-bit floats exactly, and add the products in float32. */
+    if (work.uses_blas && pairing->dtype == TD_FLOAT32)
+        work.dtype = holds_exactly(left.dtype, right.dtype)   ? left.dtype
+                     : holds_exactly(right.dtype, left.dtype) ? right.dtype
+                                                              : TD_FLOAT32;
+    for (operand *side : {&work.left, &work.right})
+        side->converted =
+            side->matrices.dtype != work.dtype || (work.uses_blas && !blas_takes(side->matrices));
+    return work;
+}
+
+/* In passes over a table. */
+
+/* With more queries than these, cuBLAS or a tiled kernel is quicker. */
+bool takes_passes(const pairing_work &work, const td_matrices &table, const td_matrices &queries)
+{
+    bool is_converted = table.dtype != work.dtype;
+    int most = work.uses_blas && !is_converted ? TD_MOST_QUERIES : 4 * TD_MOST_QUERIES;
+    return work.out.dtype == TD_FLOAT32 && queries.rows <= most && td_suits_pass(table);
+}
+
+td_matrices transposed(td_matrices m)
+{
+    std::swap(m.rows, m.columns);
+    std::swap(m.row_step, m.column_step);
+    return m;
+}
+
+/* `out` has a row for each of the table's. */
+td_status pair_in_passes(td_queue queue, td_term term, const td_matrices &table,
+                         td_matrices queries, const td_matrices &out)
+{
+    td_scratch scratch(queue);
+    uintptr_t addresses = (uintptr_t)queries.data | (uintptr_t)queries.row_step * sizeof(float);
+    if (queries.dtype != TD_FLOAT32 || queries.column_step != 1 || addresses % TD_VECTOR_BYTES) {
+        float *packed = nullptr;
+        TD_TRY(scratch.take(queries.rows * queries.columns, &packed));
+        td_layout layout = {{2, {queries.rows, queries.columns}},
+                            {queries.row_step, queries.column_step}};
+        TD_TRY(td_pack(queue, {queries.data, queries.dtype, layout}, TD_FLOAT32, packed));
+        queries.data = packed;
+        queries.row_step = queries.columns;
+    }
+    for (int64_t next = 0; next < queries.rows;) {
+        td_pass pass = {term, table};
+        for (; next < queries.rows && pass.query_count < TD_MOST_QUERIES; next++)
+            pass.queries[pass.query_count++] = {
+                static_cast<float *>(queries.data) + next * queries.row_step,
+                static_cast<float *>(out.data) + next * out.column_step, out.row_step};
+        TD_TRY(td_share_pass(queue, pass));
+    }
+    return TD_OK;
+}
+
+/* As a reduction. */
+
+bool is_thin(const pairing_work &work)
+{
+    const int64_t fewest_rows = 4, fewest_results = 256;
+    return td_min(work.out.rows, work.out.columns) < fewest_rows ||
+           work.out.rows * work.out.columns < fewest_results;
+}
+
+/* The operand over [batch…, m, n, k], repeated along whichever of m and n is the other's. */
+td_source spread(const operand &side, const td_matrices &out, bool is_left)
+{
+    const td_matrices &matrices = side.matrices;
+    td_layout layout = side.outer_batches;
+    layout.shape.dims[layout.shape.rank - 1] = matrices.count;
+    td_layout_append(&layout, out.rows, is_left ? matrices.row_step : 0);
+    td_layout_append(&layout, out.columns, is_left ? 0 : matrices.row_step);
+    td_layout_append(&layout, matrices.columns, matrices.column_step);
+    td_layout_merge(&layout, nullptr);
+    return {{matrices.data, matrices.dtype, layout}};
+}
+
+td_status pair_by_reducing(td_queue queue, const pairing_work &work)
+{
+    td_dtype dtype = work.out.dtype;
+    td_dtype left = work.left.matrices.dtype, right = work.right.matrices.dtype;
+    bool is_product = work.term == TD_TERM_PRODUCT;
+    td_expression terms = {
+        0,
+        is_product ? 5 : 6,
+        2,
+        6,
+        {{TD_FN_LOAD, left, left, {0}, 0},
+         {TD_FN_LOAD, right, right, {1}, 1},
+         {TD_FN_CAST, dtype, left, {0}, 2},
+         {TD_FN_CAST, dtype, right, {1}, 3},
+         {is_product ? TD_FN_MUL : TD_FN_SUB, dtype, dtype, {2, 3}, 4},
+         {TD_FN_MUL, dtype, dtype, {4, 4}, 5}},
+        {spread(work.left, work.out, true), spread(work.right, work.out, false)}};
+    terms.count = td_shape_count(&terms.sources[0].view.layout.shape);
+    int64_t depth = work.left.matrices.columns;
+    td_view out = td_run_of(work.out.data, dtype, terms.count / depth);
+    return td_cuda_reduce(queue, &terms, TD_REDUCE_SUM, {terms.count / depth, depth, 1}, &out);
+}
+
+/* In tiles. */
+
+struct extent {
+    int64_t count, rows, columns;
+};
+
+td_matrices moved_by(td_matrices matrices, int64_t offset)
+{
+    matrices.data = static_cast<char *>(matrices.data) + offset * td_dtype_size(matrices.dtype);
+    return matrices;
+}
+
+/* At most `most` of the matrices, from `first` on. */
+td_matrices part_of(td_matrices all, extent first, extent most)
+{
+    all = moved_by(all, first.count * all.batch_step + first.rows * all.row_step +
+                            first.columns * all.column_step);
+    all.count = td_min(most.count, all.count - first.count);
+    all.rows = td_min(most.rows, all.rows - first.rows);
+    all.columns = td_min(most.columns, all.columns - first.columns);
+    return all;
+}
+
+/* Keeps the order in which the elements lie, so that the copy reads them in runs. */
+td_status convert(td_queue queue, td_matrices *m, td_dtype dtype, td_scratch &scratch)
+{
+    char *packed = nullptr;
+    int64_t each = m->rows * m->columns;
+    TD_TRY(scratch.take(m->count * each * td_dtype_size(dtype), &packed));
+    bool by_columns = m->row_step == 1 && m->column_step != 1;
+    td_layout layout = {{1, {m->count}}, {m->batch_step}, 0};
+    if (by_columns)
+        td_layout_append(&layout, m->columns, m->column_step);
+    td_layout_append(&layout, m->rows, m->row_step);
+    if (!by_columns)
+        td_layout_append(&layout, m->columns, m->column_step);
+    TD_TRY(td_pack(queue, {m->data, m->dtype, layout}, dtype, packed));
+    *m = {packed,
+          dtype,
+          m->count,
+          m->rows,
+          m->columns,
+          each,
+          by_columns ? 1 : m->columns,
+          by_columns ? m->rows : 1};
+    return TD_OK;
+}
+
+/* How many results a matrix costs as much as: kernels compute whole squares, however thin it is. */
+int64_t padded_area(int64_t rows, int64_t columns)
+{
+    const int64_t side = 32;
+    return td_ceil_div(rows, side) * td_ceil_div(columns, side) * side * side;
+}
+
+td_status pair_tile(td_queue queue, const pairing_work &work, td_tile tile)
+{
+    td_scratch scratch(queue);
+    if (work.left.converted)
+        TD_TRY(convert(queue, &tile.left, work.dtype, scratch));
+    if (work.right.converted)
+        TD_TRY(convert(queue, &tile.right, work.dtype, scratch));
+    if (!work.uses_blas)
+        return td_pair_tile(queue, work.term, tile);
+    int64_t multiplications =
+        tile.out.count * padded_area(tile.out.rows, tile.out.columns) * tile.left.columns;
+    TD_TRY(td_pace(queue, multiplications / MULTIPLICATIONS_IN_A_PASS));
+    return td_blas_multiply(queue, tile);
+}
+
+/* The extent of a tile of results, and how deep it goes. */
+extent tile_extent(const pairing_work &work, int64_t *depth)
+{
+    *depth = td_min(work.left.matrices.columns,
+                    work.goes_straight() ? DEEPEST_STRAIGHT_TILE : DEEPEST_TILE);
+    auto most_rows = [&](const operand &side) {
+        return side.converted ? LARGEST_CONVERTED / *depth : 1 << 30;
+    };
+    extent tile = {1, td_min(work.out.rows, most_rows(work.left)),
+                   td_min(work.out.columns, most_rows(work.right))};
+    while (padded_area(tile.rows, tile.columns) > MOST_TILE_WORK / *depth) {
+        int64_t &longer = tile.rows > tile.columns ? tile.rows : tile.columns;
+        longer = td_ceil_div(longer, 2);
+    }
+    tile.count =
+        td_min(td_min(most_rows(work.left) / tile.rows, most_rows(work.right) / tile.columns),
+               MOST_TILE_WORK / *depth / padded_area(tile.rows, tile.columns));
+    return tile;
+}
+
+td_status pair_in_tiles(td_queue queue, const pairing_work &work, const td_tile &all)
+{
+    int64_t depth = 0;
+    extent tile = tile_extent(work, &depth);
+    for (int64_t batch = 0; batch < all.out.count; batch += tile.count) {
+        for (int64_t row = 0; row < all.out.rows; row += tile.rows) {
+            for (int64_t column = 0; column < all.out.columns; column += tile.columns) {
+                for (int64_t k = 0; k < all.left.columns; k += depth)
+                    TD_TRY(pair_tile(
+                        queue, work,
+                        {part_of(all.left, {batch, row, k}, {tile.count, tile.rows, depth}),
+                         part_of(all.right, {batch, column, k}, {tile.count, tile.columns, depth}),
+                         part_of(all.out, {batch, row, column}, tile), k > 0}));
+            }
+        }
+    }
+    return TD_OK;
+}
+
+td_status pair(td_queue queue, td_term term, const td_pairing *pairing)
+{
+    pairing_work work = plan(queue, term, pairing);
+    const td_shape &outer = work.left.outer_batches.shape;
+    int64_t outer_count = td_shape_count(&outer);
+    if (outer_count == 1 && takes_passes(work, work.left.matrices, work.right.matrices))
+        return pair_in_passes(queue, term, work.left.matrices, work.right.matrices, work.out);
+    if (outer_count == 1 && takes_passes(work, work.right.matrices, work.left.matrices))
+        return pair_in_passes(queue, term, work.right.matrices, work.left.matrices,
+                              transposed(work.out));
+    if (!work.goes_straight() && is_thin(work) && outer.rank + 3 <= TD_MAX_RANK)
+        return pair_by_reducing(queue, work);
+
+    for (int64_t i = 0; i < outer_count; i++) {
+        td_tile all = {
+            moved_by(work.left.matrices, td_layout_locate(&work.left.outer_batches, i)),
+            moved_by(work.right.matrices, td_layout_locate(&work.right.outer_batches, i)),
+            moved_by(work.out, i * work.out.count * work.out.batch_step)};
+        TD_TRY(td_job_check(queue.job));
+        TD_TRY(pair_in_tiles(queue, work, all));
+    }
+    return TD_OK;
+}
+
+/*
+ * Turns each sum of squares into the result. One thread sums an unreliable one again, and since
+ * nothing can stop a thread, long rows take several rounds.
+ */
+constexpr int64_t ELEMENTS_IN_ROUND = std::max<int64_t>(TD_MOST_QUEUED_WORK >> 16, 1024);
+
+template <typename Number> struct distance_finish {
+    td_pairing pairing;
+    int64_t depth;
+    int64_t first;    /* of this round's elements */
+    td_squares *kept; /* between rounds, for each result; null if there is only one round */
+
+    TD_DEVICE void operator()(int64_t number) const
+    {
+        Number &result = static_cast<Number *>(td_global(pairing.out))[number];
+        int64_t end = td_lesser(first + ELEMENTS_IN_ROUND, depth);
+        if (!TD_IS_UNRELIABLE(result, td_least_reliable_sum(pairing.dtype, depth))) {
+            if (end == depth)
+                result = (Number)(pairing.form.is_root ? sqrt((double)result)
+                                                       : result * pairing.form.gain);
+            return;
+        }
+        td_strided_row left, right;
+        td_rows_of_pair(&pairing, number, &left, &right);
+        td_squares sums =
+            td_add_squares(first > 0 ? kept[number] : td_squares{}, left, right, first, end);
+        if (end == depth)
+            result = (Number)td_distance_from(sums, depth, pairing.form);
+        else
+            kept[number] = sums;
+    }
+};
+
+template <typename Number> td_status finish_distances(td_queue queue, const td_pairing *pairing)
+{
+    const td_shape &left = pairing->left.layout.shape;
+    int last = left.rank - 1;
+    int64_t count = td_shape_span(&left, 0, last) * pairing->right.layout.shape.dims[last - 1];
+    distance_finish<Number> round = {*pairing, left.dims[last]};
+    td_scratch scratch(queue);
+    if (round.depth > ELEMENTS_IN_ROUND)
+        TD_TRY(scratch.take(count, &round.kept));
+    for (; round.first < round.depth; round.first += ELEMENTS_IN_ROUND) {
+        if (round.first > 0) /* so few threads count as little work, but each may be slow */
+            TD_TRY(td_pace(queue, TD_MOST_QUEUED_WORK));
+        TD_TRY(td_for_each(queue, count, round, td_min(round.depth, ELEMENTS_IN_ROUND)));
+    }
+    return TD_OK;
+}
+
+} // namespace
+
+td_status td_cuda_product(td_queue queue, const td_pairing *pairing)
+{
+    return pair(queue, TD_TERM_PRODUCT, pairing);
+}
+
+td_status td_cuda_distance(td_queue queue, const td_pairing *pairing)
+{
+    TD_TRY(pair(queue, TD_TERM_SQUARED_DIFFERENCE, pairing));
+    return (pairing->dtype == TD_FLOAT32 ? finish_distances<float>
+                                         : finish_distances<double>)(queue, pairing);
+}

@@ -1,0 +1,149 @@
+/*
+ * A GPU's memory.
+ *
+ * Blocks come from a stream-ordered pool, and are charged to their tenant and to
+ * --max-device-memory first. A block is freed in the releasing thread's stream, behind any of that
+ * thread's work that uses it. No other thread's work can: a job waits for its own before it lets go
+ * of its session.
+ */
+#include "core/backend/cuda/transfer.cuh"
+
+#include <algorithm>
+#include <new>
+
+struct td_device_memory {
+    td_space space; /* first, so that its functions can find the rest */
+    td_gpu *gpu;
+    cudaMemPool_t pool;
+    size_t limit;
+    std::atomic<size_t> charged;
+};
+
+namespace
+{
+
+constexpr size_t POOL_STEP = 512; /* what the pool rounds a size up to */
+
+td_device_memory *memory_of(td_space *space)
+{
+    return reinterpret_cast<td_device_memory *>(space);
+}
+
+td_queue queue_of(td_space *space, td_job *job)
+{
+    return td_queue_on(&memory_of(space)->gpu->device, job);
+}
+
+size_t charge_for(size_t size)
+{
+    return size > SIZE_MAX / 2 ? size : size + -size % POOL_STEP;
+}
+
+bool try_charge(td_device_memory *memory, size_t size)
+{
+    size_t before = memory->charged;
+    do {
+        if (size > memory->limit - before)
+            return false;
+    } while (!memory->charged.compare_exchange_weak(before, before + size));
+    return true;
+}
+
+void refund(td_device_memory *memory, const td_block *block)
+{
+    memory->charged -= charge_for(block->capacity);
+    td_budget_refund(block->budget, charge_for(block->capacity));
+}
+
+td_status allocate(td_space *space, td_job *job, size_t size, td_block *block)
+{
+    td_device_memory *memory = memory_of(space);
+    td_queue queue = queue_of(space, job);
+    if (td_budget_fault_due(job->budget))
+        return td_cuda_status(queue, cudaErrorMemoryAllocation);
+
+    *block = {nullptr, std::max<size_t>(size, 1), job->budget};
+    size_t charge = charge_for(block->capacity);
+    TD_TRY(td_budget_charge(job->budget, charge, &job->error));
+    if (!try_charge(memory, charge)) {
+        td_budget_refund(job->budget, charge);
+        return td_fail(&job->error, TD_OUT_OF_MEMORY,
+                       "%zu more bytes on %s would pass --max-device-memory, which is %zu", size,
+                       memory->gpu->device.name, memory->limit);
+    }
+    cudaError_t result = td_take_from_pool(queue.gpu, block->capacity, &block->data);
+    if (result != cudaSuccess)
+        refund(memory, block);
+    return td_cuda_status(queue, result);
+}
+
+void release(td_space *space, td_block *block)
+{
+    (void)queue_of(space, nullptr);
+    (void)cudaFreeAsync(block->data, TD_STREAM); /* fails only on a lost GPU */
+    refund(memory_of(space), block);
+    *block = {};
+}
+
+td_status upload(td_space *space, td_job *job, void *to, const void *host, size_t size)
+{
+    return td_transfer(queue_of(space, job), to, host, size, cudaMemcpyHostToDevice);
+}
+
+td_status download(td_space *space, td_job *job, void *host, const void *from, size_t size)
+{
+    return td_transfer(queue_of(space, job), host, from, size, cudaMemcpyDeviceToHost);
+}
+
+td_status open_pool(td_queue queue, td_device_memory *memory)
+{
+    cudaMemPoolProps properties = {};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = queue.gpu->number;
+    TD_TRY(td_cuda_status(queue, cudaMemPoolCreate(&memory->pool, &properties)));
+
+    /* By default a pool gives all its idle memory back at every wait, and maps it again slowly. */
+    uint64_t kept = memory->limit;
+    return td_cuda_status(
+        queue, cudaMemPoolSetAttribute(memory->pool, cudaMemPoolAttrReleaseThreshold, &kept));
+}
+
+} // namespace
+
+cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data)
+{
+    cudaMemPool_t pool = gpu->memory->pool;
+    cudaError_t result = cudaMallocFromPoolAsync(data, size, pool, TD_STREAM);
+    if (result != cudaErrorMemoryAllocation)
+        return result;
+
+    /* What other streams have freed may still be in use, or lie in pieces that are too small. */
+    (void)cudaGetLastError();
+    (void)cudaDeviceSynchronize();
+    (void)cudaMemPoolTrimTo(pool, 0);
+    return cudaMallocFromPoolAsync(data, size, pool, TD_STREAM);
+}
+
+td_status td_memory_open(td_queue queue, size_t limit)
+{
+    auto *memory = new (std::nothrow) td_device_memory{};
+    if (!memory)
+        return td_cuda_status(queue, cudaErrorMemoryAllocation);
+    memory->space = {allocate, release, upload, download};
+    memory->gpu = queue.gpu;
+    memory->limit = limit;
+    queue.gpu->memory = memory;
+    queue.gpu->device.space = &memory->space;
+    return open_pool(queue, memory);
+}
+
+void td_memory_close(td_gpu *gpu)
+{
+    td_device_memory *memory = gpu->memory;
+    if (!memory)
+        return;
+    if (memory->pool)
+        (void)cudaMemPoolDestroy(memory->pool);
+    delete memory;
+}

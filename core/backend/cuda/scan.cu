@@ -1,0 +1,129 @@
+/*
+ * Running sums. The segments are summed, and those sums scanned; then each segment is read again,
+ * starting from the sum of those before it. No step depends on which block runs first.
+ */
+#include "core/backend/cuda/engines.cuh"
+#include "core/backend/cuda/evaluation.cuh"
+#include "core/backend/cuda/interpreter.cuh"
+#include "core/backend/cuda/sweep.cuh"
+
+namespace
+{
+
+using lanes = td_lanes<uint64_t>;
+
+struct scan_work {
+    td_sweep sweep;
+    const uint64_t *segment_ends; /* [segment][result], if there are several */
+    bool real;
+    td_dtype dtype;
+    td_access out;
+};
+
+/* The word 0 is the zero of both dtypes. */
+TD_DEVICE uint64_t add(const scan_work &work, uint64_t a, uint64_t b)
+{
+    return work.real ? td_call_on_words(td_add_f64, a, b) : a + b;
+}
+
+/* Adds the values of a whole team to `carry`. Returns the sum before this one's. */
+TD_DEVICE uint64_t advance(const scan_work &work, int member, uint64_t value, uint64_t *carry)
+{
+    const td_sweep &sweep = work.sweep;
+    uint64_t before = *carry;
+    if (sweep.team_bits > 0) {
+#pragma unroll 1
+        for (int distance = 1; distance < 1 << sweep.team_bits; distance *= 2) {
+            uint64_t lower = __shfl_up_sync(TD_ALL_LANES, value, distance << sweep.across_bits);
+            value = member >= distance ? add(work, lower, value) : value;
+        }
+        uint64_t lower = __shfl_up_sync(TD_ALL_LANES, value, 1 << sweep.across_bits);
+        before = member > 0 ? add(work, before, lower) : before;
+        int last_member = td_lane() | ((1 << sweep.team_bits) - 1) << sweep.across_bits;
+        value = __shfl_sync(TD_ALL_LANES, value, last_member);
+    }
+    *carry = add(work, *carry, value);
+    return before;
+}
+
+TD_DEVICE void scan_quad(const scan_work &work, int member, uint64_t *quad,
+                         uint64_t (&carries)[TD_QUAD])
+{
+    if (work.sweep.axis.inner > 1) {
+#pragma unroll
+        for (int i = 0; i < TD_QUAD; i++)
+            quad[i] = add(work, advance(work, member, quad[i], &carries[i]), quad[i]);
+        return;
+    }
+#pragma unroll
+    for (int i = 1; i < TD_QUAD; i++)
+        quad[i] = add(work, quad[i - 1], quad[i]);
+    uint64_t before = advance(work, member, quad[TD_QUAD - 1], &carries[0]);
+#pragma unroll
+    for (int i = 0; i < TD_QUAD; i++)
+        quad[i] = add(work, before, quad[i]);
+}
+
+__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 3)
+    scan_kernel(const __grid_constant__ scan_work work, const __grid_constant__ td_routine routine,
+                int64_t first_block)
+{
+    const td_sweep &sweep = work.sweep;
+    td_seat seat = sweep.seat_of(td_thread_number(first_block));
+    uint64_t carries[TD_QUAD] = {};
+#pragma unroll
+    for (int i = 0; i < TD_QUAD; i++) {
+        if (seat.team > 0 && i < td_lesser<int64_t>(seat.width, sweep.axis.inner))
+            carries[i] = work.segment_ends[(seat.team - 1) * sweep.results() + seat.result + i];
+    }
+
+    /* Threads with nothing left still take every turn, since their warp exchanges sums in each. */
+    for (unsigned quad = 0; quad < sweep.vectors_each; quad += lanes::DEPTH) {
+        td_quads span = td_quads_of<uint64_t>(sweep.span_of(seat, quad));
+        lanes sums = {};
+        if (span.present) {
+            td_interpreter<uint64_t>{routine}.prefetch(sweep.span_of(seat, quad + lanes::DEPTH));
+            sums = td_read<uint64_t>(routine, span);
+        }
+#pragma unroll
+        for (int i = 0; i < lanes::COUNT; i++)
+            sums.at[i] = span.has(i) ? sums.at[i] : 0;
+#pragma unroll
+        for (int q = 0; q < lanes::DEPTH; q++)
+            scan_quad(work, seat.member, &sums.at[q * TD_QUAD], carries);
+
+        if (work.real && work.dtype != TD_FLOAT64)
+            td_cast_f64(work.dtype, sums);
+        else if (!work.real && work.dtype != TD_INT64)
+            td_cast_i64(work.dtype, sums);
+        if (span.present)
+            td_store(work.out, span, sums);
+    }
+}
+
+} // namespace
+
+td_status td_cuda_scan(td_queue queue, const td_expression *input, td_axis axis, const td_view *out)
+{
+    td_dtype dtype = td_expression_dtype(input);
+    td_sweep sweep = td_sweep_for_scans(axis);
+    td_scratch scratch(queue);
+    uint64_t *ends = nullptr;
+    if (sweep.teams.size > 1) {
+        TD_TRY(scratch.take(sweep.teams.size * sweep.results(), &ends));
+        TD_TRY(td_sum_by_teams(queue, input, sweep, ends));
+        TD_TRY(td_scan_in_place(queue, ends, dtype, {1, sweep.teams.size, sweep.results()}));
+    }
+    td_evaluation terms;
+    terms.interpret(input, dtype);
+    return terms.launch<scan_work>(
+        queue, {nullptr, scan_kernel}, sweep.threads(), sweep.vectors_each * TD_QUAD,
+        {sweep, ends, dtype == TD_FLOAT64, out->dtype, td_access_to({*out})});
+}
+
+td_status td_scan_in_place(td_queue queue, void *elements, td_dtype dtype, td_axis axis)
+{
+    td_view view = td_run_of(elements, dtype, axis.outer * axis.length * axis.inner);
+    td_expression input = td_expression_of(view);
+    return td_cuda_scan(queue, &input, axis, &view);
+}

@@ -1,0 +1,12 @@
+/* Finding the keys of some ranks without sorting. */
+#pragma once
+
+#include "core/backend/cuda/sort.cuh"
+
+/*
+ * Fills `found` with each row's keys of the wanted ranks, and their positions in all of `keys`.
+ * They are in no order within a row, except that equal keys keep theirs.
+ */
+template <typename Key>
+TD_MUST_CHECK td_status td_select(td_queue queue, const Key *keys, td_ranking ranking,
+                                  const td_pairs<Key> &found);

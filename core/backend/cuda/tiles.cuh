@@ -1,0 +1,21 @@
+/* The pairings that cuBLAS has no function for. */
+#pragma once
+
+#include "core/backend/cuda/blas.cuh"
+#include "core/backend/cuda/kernels/thread.cuh"
+
+#include <type_traits>
+
+enum td_term { TD_TERM_PRODUCT, TD_TERM_SQUARED_DIFFERENCE };
+
+template <td_term TERM, typename Number>
+TD_DEVICE Number td_add_term(Number sum, Number a, Number b)
+{
+    if constexpr (std::is_integral_v<Number>)
+        return sum + a * b;
+    else
+        return TERM == TD_TERM_PRODUCT ? fma(a, b, sum) : fma(a - b, a - b, sum);
+}
+
+/* The operands have the dtype of `out`, and any steps. Only products may be int64. */
+TD_MUST_CHECK td_status td_pair_tile(td_queue queue, td_term term, const td_tile &tile);

@@ -1,0 +1,164 @@
+/*
+ * CUDA does not say when an asynchronous copy of pageable memory is done with it, short of a wait.
+ * So transfers pass through pinned buffers, and an upload can return once it is in one of those.
+ */
+#include "core/backend/cuda/transfer.cuh"
+
+#include <algorithm>
+#include <mutex>
+#include <new>
+
+namespace
+{
+
+constexpr size_t SMALL_PIECE = 64 << 10, LARGE_PIECE = 2 << 20;
+constexpr int SMALL_STAGES = 32, LARGE_STAGES = 4;
+
+/* Pinned memory for one transfer: the host copies one piece while the GPU copies the other. */
+struct stage {
+    std::mutex lock; /* held by the transfer until it returns */
+    size_t piece_bytes;
+    char *pieces[2];
+    cudaEvent_t copied[2]; /* until then, the GPU uses that piece */
+};
+
+struct transfer {
+    td_queue queue;
+    char *to;
+    const char *from;
+    size_t size;
+    cudaMemcpyKind direction;
+    stage &via;
+
+    size_t piece_count() const
+    {
+        return (size + via.piece_bytes - 1) / via.piece_bytes;
+    }
+
+    size_t start_of(size_t piece) const
+    {
+        return piece * via.piece_bytes;
+    }
+
+    size_t bytes_in(size_t piece) const
+    {
+        return std::min(via.piece_bytes, size - start_of(piece));
+    }
+};
+
+td_status queue_piece(const transfer &work, size_t piece, void *to, const void *from)
+{
+    if (piece > 0)
+        TD_TRY(td_job_check(work.queue.job));
+    TD_TRY(td_cuda_status(
+        work.queue, cudaMemcpyAsync(to, from, work.bytes_in(piece), work.direction, TD_STREAM)));
+    return td_cuda_status(work.queue, cudaEventRecord(work.via.copied[piece % 2], TD_STREAM));
+}
+
+td_status upload(const transfer &work)
+{
+    for (size_t piece = 0; piece < work.piece_count(); piece++) {
+        char *pinned = work.via.pieces[piece % 2];
+        if (piece >= 2)
+            TD_TRY(td_wait_for(work.queue, work.via.copied[piece % 2]));
+        memcpy(pinned, work.from + work.start_of(piece), work.bytes_in(piece));
+        TD_TRY(queue_piece(work, piece, work.to + work.start_of(piece), pinned));
+    }
+    return TD_OK;
+}
+
+td_status download(const transfer &work)
+{
+    for (size_t next = 0; next <= work.piece_count(); next++) {
+        if (next < work.piece_count())
+            TD_TRY(queue_piece(work, next, work.via.pieces[next % 2],
+                               work.from + work.start_of(next)));
+        if (next == 0)
+            continue;
+        size_t piece = next - 1;
+        TD_TRY(td_wait_for(work.queue, work.via.copied[piece % 2]));
+        memcpy(work.to + work.start_of(piece), work.via.pieces[piece % 2], work.bytes_in(piece));
+    }
+    return TD_OK;
+}
+
+bool is_idle(const stage &candidate)
+{
+    return !td_is_pending(cudaEventQuery(candidate.copied[0])) &&
+           !td_is_pending(cudaEventQuery(candidate.copied[1]));
+}
+
+} // namespace
+
+struct td_staging {
+    char *pinned; /* all the stages' pieces */
+    stage stages[SMALL_STAGES + LARGE_STAGES];
+};
+
+td_status td_transfer(td_queue queue, void *to, const void *from, size_t size,
+                      cudaMemcpyKind direction)
+{
+    if (size == 0)
+        return TD_OK;
+    size_t piece_bytes = size <= 2 * SMALL_PIECE ? SMALL_PIECE : LARGE_PIECE;
+    for (stage &candidate : queue.gpu->staging->stages) {
+        if (candidate.piece_bytes != piece_bytes)
+            continue;
+        std::unique_lock<std::mutex> held(candidate.lock, std::try_to_lock);
+        if (!held || !is_idle(candidate))
+            continue;
+        transfer work = {queue, (char *)to, (const char *)from, size, direction, candidate};
+        return direction == cudaMemcpyHostToDevice ? upload(work) : download(work);
+    }
+
+    /*
+     * A busy stage may be queued behind another worker's long kernel, so nobody waits for one. The
+     * driver stages these pieces itself, and the wait after each frees the host's memory.
+     */
+    const size_t unstaged_piece = 64 << 20;
+    for (size_t done = 0; done < size; done += unstaged_piece) {
+        if (done > 0)
+            TD_TRY(td_job_check(queue.job));
+        TD_TRY(td_cuda_status(queue, cudaMemcpyAsync((char *)to + done, (const char *)from + done,
+                                                     std::min(unstaged_piece, size - done),
+                                                     direction, TD_STREAM)));
+        TD_TRY(td_wait(queue));
+    }
+    return TD_OK;
+}
+
+td_status td_staging_open(td_queue queue)
+{
+    td_staging *staging = queue.gpu->staging = new (std::nothrow) td_staging{};
+    if (!staging)
+        return td_cuda_status(queue, cudaErrorMemoryAllocation);
+    const size_t bytes = 2 * (SMALL_STAGES * SMALL_PIECE + LARGE_STAGES * LARGE_PIECE);
+    TD_TRY(td_cuda_status(queue, cudaMallocHost((void **)&staging->pinned, bytes)));
+
+    char *next = staging->pinned;
+    for (int i = 0; i < SMALL_STAGES + LARGE_STAGES; i++) {
+        stage &made = staging->stages[i];
+        made.piece_bytes = i < SMALL_STAGES ? SMALL_PIECE : LARGE_PIECE;
+        for (int piece = 0; piece < 2; piece++, next += made.piece_bytes) {
+            made.pieces[piece] = next;
+            TD_TRY(td_cuda_status(queue,
+                                  cudaEventCreateWithFlags(&made.copied[piece], TD_EVENT_FLAGS)));
+        }
+    }
+    return TD_OK;
+}
+
+void td_staging_close(td_gpu *gpu)
+{
+    td_staging *staging = gpu->staging;
+    if (!staging)
+        return;
+    for (stage &each : staging->stages) {
+        for (cudaEvent_t event : each.copied) {
+            if (event)
+                (void)cudaEventDestroy(event);
+        }
+    }
+    (void)cudaFreeHost(staging->pinned);
+    delete staging;
+}

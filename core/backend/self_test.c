@@ -1,0 +1,152 @@
+/*
+ * Both devices run the same work on a copy of one specimen, and must leave the same bytes. Its
+ * elements are small integers, so every sum is exact in any order.
+ */
+#include "core/backend/self_test.h"
+
+#include <string.h>
+
+enum { ROWS = 20, COLUMNS = 132, COUNT = ROWS * COLUMNS, RANKS = 40 };
+
+/* A pointer to one may be a device's, and then serves only to find its members. */
+typedef struct specimen {
+    float x[COUNT];
+    int64_t shifts[ROWS];
+    uint8_t mask[COUNT];
+    int64_t out[2 * COUNT];
+} specimen;
+
+static void fill(specimen *host)
+{
+    for (int i = 0; i < COUNT; i++) {
+        host->x[i] = (float)(i * i % 23 - 11);
+        host->mask[i] = i * i % 5 == 1;
+    }
+    for (int i = 0; i < ROWS; i++)
+        host->shifts[i] = i * i % ROWS * COLUMNS;
+    memset(host->out, 0, sizeof host->out);
+}
+
+static td_view run_of(void *data, td_dtype dtype, int64_t count)
+{
+    return (td_view){data, dtype, td_layout_row_major(&(td_shape){1, {count}})};
+}
+
+static td_view matrix_of(specimen *at)
+{
+    return (td_view){at->x, TD_FLOAT32, td_layout_row_major(&(td_shape){2, {ROWS, COLUMNS}})};
+}
+
+static td_expression function_of_x(specimen *at, td_fn fn, td_dtype dtype)
+{
+    td_expression expression;
+    td_view x = matrix_of(at);
+    td_expression_of_view(&x, NULL, &expression);
+    expression.instructions[expression.instruction_count++] =
+        (td_instruction){fn, dtype, TD_FLOAT32, .result = (uint8_t)expression.register_count++};
+    return expression;
+}
+
+static td_status try_map(td_device *device, td_job *job, specimen *at)
+{
+    td_expression squares = function_of_x(at, TD_FN_MUL, TD_FLOAT32);
+    td_view out = run_of(at->out, TD_FLOAT32, COUNT);
+    return device->map(device, job, &squares, &out);
+}
+
+static td_status try_reduce(td_device *device, td_job *job, specimen *at)
+{
+    td_expression sizes = function_of_x(at, TD_FN_ABS, TD_FLOAT32);
+    td_view out = run_of(at->out, TD_FLOAT32, 1);
+    return device->reduce(device, job, &sizes, TD_REDUCE_SUM, (td_axis){1, COUNT, 1}, &out);
+}
+
+static td_status try_scan(td_device *device, td_job *job, specimen *at)
+{
+    td_expression wide = function_of_x(at, TD_FN_CAST, TD_FLOAT64);
+    td_view out = run_of(at->out, TD_FLOAT64, COUNT);
+    return device->scan(device, job, &wide, (td_axis){1, COUNT, 1}, &out);
+}
+
+static td_status try_scatter(td_device *device, td_job *job, specimen *at)
+{
+    td_scatter rows = {TD_SCATTER_ADD, run_of(at->out, TD_FLOAT32, COLUMNS),
+                       matrix_of(at),  at->shifts,
+                       ROWS,           COUNT};
+    return device->scatter(device, job, &rows);
+}
+
+static td_status try_rank(td_device *device, td_job *job, specimen *at)
+{
+    td_expression keys = function_of_x(at, TD_FN_KEY, TD_INT32);
+    return device->rank(device, job, &keys, (td_ranking){1, COUNT, COUNT / 2, RANKS}, at->out);
+}
+
+static td_status try_nonzero(td_device *device, td_job *job, specimen *at)
+{
+    return device->nonzero(device, job, at->mask, &(td_shape){2, {ROWS, COLUMNS}}, at->out);
+}
+
+static td_status try_product(td_device *device, td_job *job, specimen *at)
+{
+    return device->product(device, job,
+                           &(td_pairing){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out});
+}
+
+static td_status try_distance(td_device *device, td_job *job, specimen *at)
+{
+    return device->distance(
+        device, job, &(td_pairing){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out, {.gain = 1}});
+}
+
+static const struct trial {
+    const char *name;
+    td_status (*run)(td_device *device, td_job *job, specimen *at); /* or NULL, to only copy it */
+} trials[] = {
+    {"transfer", NULL},       {"map", try_map},         {"reduce", try_reduce},
+    {"scan", try_scan},       {"scatter", try_scatter}, {"rank", try_rank},
+    {"nonzero", try_nonzero}, {"product", try_product}, {"distance", try_distance},
+};
+_Static_assert(TD_COUNT_OF(trials) == TD_SELF_TEST_COUNT, "every self-test has a row");
+
+const char *td_self_test_name(int number)
+{
+    return trials[number].name;
+}
+
+static td_status compare(const specimen *got, const specimen *expected, td_error *error)
+{
+    const uint8_t *got_bytes = (const uint8_t *)got, *expected_bytes = (const uint8_t *)expected;
+    size_t wrong = 0, first = 0;
+    for (size_t i = 0; i < sizeof *got; i++) {
+        if (got_bytes[i] != expected_bytes[i] && wrong++ == 0)
+            first = i;
+    }
+    if (wrong == 0)
+        return TD_OK;
+    if (first < offsetof(specimen, out))
+        return td_fail(error, TD_DEVICE_FAILED, "the input came back changed");
+    return td_fail(error, TD_DEVICE_FAILED, "%zu bytes differ from the CPU's, from byte %zu on",
+                   wrong, first - offsetof(specimen, out));
+}
+
+td_status td_self_test(int number, td_device *device, td_device *cpu, td_job *job)
+{
+    specimen *expected = td_job_alloc(job, 2, sizeof *expected);
+    if (!expected)
+        return TD_OUT_OF_MEMORY;
+    specimen *got = expected + 1;
+    td_space *space = device->space;
+    td_buffer *copy = NULL;
+    TD_TRY(td_buffer_new(job, space, sizeof *expected, &copy));
+    TD_TRY(td_buffer_give_to_job(job, copy));
+
+    fill(expected);
+    TD_TRY(space->upload(space, job, copy->block.data, expected, sizeof *expected));
+    if (trials[number].run) {
+        TD_TRY(trials[number].run(device, job, copy->block.data));
+        TD_TRY(trials[number].run(cpu, job, expected));
+    }
+    TD_TRY(space->download(space, job, got, copy->block.data, sizeof *got));
+    return compare(got, expected, &job->error);
+}

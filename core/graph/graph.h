@@ -1,0 +1,244 @@
+/*
+ * The graph: what a program has asked for and has not yet computed.
+ *
+ * An op is lowered by calling the builders declared in this folder. They check shapes and record
+ * nodes, each of which is one call of an engine or a part of one; core/exec fuses and runs them.
+ *
+ * Builders do not return failure. They fill the job's error and jump to the graph's `escape`, so a
+ * lowering reads as the formula it is. That is safe because a lowering owns nothing: values and
+ * nodes live in the job's arena, and the graph holds the buffers.
+ */
+#pragma once
+
+#include "core/backend/backend.h"
+#include "core/graph/element.h"
+#include "core/tensor/tensor.h"
+
+#include <setjmp.h>
+
+typedef struct td_graph td_graph;
+typedef struct td_node td_node;
+
+/* A strided view of a node's elements. It never changes, and making one computes nothing. */
+typedef struct td_value {
+    td_graph *graph;
+    td_node *node;
+    td_dtype dtype;
+    union {
+        td_layout layout;
+        td_shape shape; /* the layout's */
+    };
+    bool untyped; /* for these two, see td_literal */
+    bool rounded;
+    bool inferred; /* nothing that it was computed from stated a dtype; see core/ops/overflow.h */
+    const char *name; /* for messages, if it came by name */
+} td_value;
+
+typedef const td_value *td_ref;
+
+typedef enum td_node_kind {
+    TD_NODE_TENSOR,   /* a stored tensor or a literal */
+    TD_NODE_CONSTANT, /* one element, known while planning */
+    TD_NODE_BLANK,    /* memory that assignments will cover */
+    TD_NODE_MAP,      /* operands */
+    TD_NODE_GATHER,   /* source, shifts */
+    TD_NODE_REDUCE,   /* input */
+    TD_NODE_SCAN,     /* input */
+    TD_NODE_RANK,     /* keys */
+    TD_NODE_NONZERO,  /* mask */
+    TD_NODE_PRODUCT,  /* left, right */
+    TD_NODE_DISTANCE, /* left, right */
+    TD_NODE_ASSIGN,   /* base, values; if it has more elements than the base, it appends them */
+    TD_NODE_SCATTER,  /* base, values, shifts */
+    TD_NODE_CHECK,    /* position of the first bad element, subject */
+    TD_NODE_BRANCH,   /* position of the first true */
+    TD_NODE_CHOICE,   /* branch, the value if it was taken, the value if not */
+} td_node_kind;
+
+/* Why an element is refused: "<subject>[i] is <element>, <reason>". */
+typedef struct td_complaint {
+    td_status code;
+    const char *param;
+    const char *reason;
+    const char *subject; /* NULL if it is the parameter */
+} td_complaint;
+
+/* A node's elements are row-major in its buffer. */
+struct td_node {
+    td_node_kind kind;
+    td_dtype dtype;
+    int64_t count;
+    td_ref inputs[3];
+    int input_count;
+    union {
+        td_number constant;
+        td_fn fn;
+        struct {
+            td_reducer reducer;
+            td_axis axis;
+        };
+        td_ranking ranking;
+        td_distance_form distance;
+        struct {
+            const td_layout *target; /* within the node's own elements */
+            td_scatter_mode mode;
+        };
+        td_complaint complaint;
+    };
+
+    /* Where a tensor came from: the request, whose buffer this is, or the session. */
+    const td_buffer *literal;
+    const struct td_entry *entry;
+
+    int64_t number; /* from 0, in order of creation */
+    int step;
+    int epoch; /* how many updates of stored tensors came before it */
+    bool updates_stored;
+    const td_node *branch; /* it runs only if this was taken; or NULL */
+    td_node *older;        /* the graph's nodes, in order of creation */
+    td_node *newer;
+
+    /* The rest is core/exec's. */
+    td_buffer *buffer; /* one reference; NULL before it is computed, and after its last use */
+    int uses;          /* by nodes that have yet to run, and by holds */
+    int holds;
+    bool pinned;      /* one of those is for the step that is being lowered */
+    bool surrendered; /* the session also holds this buffer, but will let go at the commit */
+    bool fused;       /* it runs as a part of `root` */
+    td_node *root;
+    bool shared; /* its users belong to several roots, or need it in memory */
+    int instruction_count;
+    int source_count;
+    double magnitude; /* see overflow.c */
+    bool taken;       /* of a branch that has run */
+};
+
+struct td_graph {
+    td_job *job;
+    jmp_buf escape;
+    td_node *oldest;
+    td_node *newest;
+    int step;
+    int epoch;
+    const td_node *branch;  /* that new nodes belong to, or NULL */
+    int64_t slice_elements; /* the device's */
+
+    /* Computes what is pending, and reads a rank-0 value. */
+    td_status (*peek)(td_graph *graph, td_ref value, const td_node *last_kept, td_number *number);
+};
+
+static inline int64_t td_count(td_ref value)
+{
+    return td_shape_count(&value->shape);
+}
+
+/* For a value whose node is in memory. */
+static inline td_view td_view_of(td_ref value)
+{
+    return (td_view){value->node->buffer->block.data, value->dtype, value->layout};
+}
+
+/* Failing. */
+
+_Noreturn TD_PRINTF(4, 5) void td_refuse(td_graph *graph, td_status code, const char *param,
+                                         const char *format, ...);
+
+/* Escapes unless `status`, whose error is already in the job, is TD_OK. */
+void td_insist(td_graph *graph, td_status status);
+
+/* Fills the job's error with the complaint about one element of `subject`. */
+TD_MUST_CHECK td_status td_complain(const td_complaint *complaint, td_ref subject, int64_t position,
+                                    td_number element);
+
+/* From the job's arena. */
+void *td_graph_alloc(td_graph *graph, size_t count, size_t size);
+
+/* For reading a graph back: nodes as they are given, with nothing checked but the shape. */
+
+/* Returns a view of the whole of a new node. Its inputs must be made before it is. */
+td_ref td_add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape,
+                   const td_ref *inputs, int input_count);
+td_ref td_add_update(td_node_kind kind, const td_shape *shape, const td_layout *target,
+                     const td_ref *inputs, td_scatter_mode mode);
+
+/* Leaves. */
+
+/* Retains the tensor's buffer. */
+td_ref td_leaf(td_graph *graph, const td_tensor *tensor, bool is_literal);
+
+/* Rank 0. `number` is cast from float64, or from an integer if it is whole. */
+td_ref td_constant(td_graph *graph, td_dtype dtype, td_number number);
+td_ref td_full(td_graph *graph, td_dtype dtype, const td_shape *shape, td_number number);
+td_ref td_blank(td_graph *graph, td_dtype dtype, const td_shape *shape);
+
+/* The int64 vector 0, 1, … count − 1. */
+td_ref td_iota(td_graph *graph, int64_t count);
+
+/* Whether planning can read the value's elements at no real cost; and one of them if so. */
+bool td_is_known(td_ref value);
+td_number td_known_element(td_ref value, int64_t position);
+
+/* Whether the value is one known number everywhere. */
+bool td_is_constant(td_ref value, td_number *number);
+
+/* Maps. Operands have one dtype that the function takes, and are broadcast. */
+
+td_ref td_cast(td_ref value, td_dtype dtype);
+td_ref td_unary(td_fn fn, td_ref a);
+td_ref td_binary(td_fn fn, td_ref a, td_ref b);
+td_ref td_where(td_ref condition, td_ref a, td_ref b);
+
+/* With a constant of the value's dtype as the second operand. */
+td_ref td_with(td_fn fn, td_ref a, td_number b);
+
+/* A constant of the value's dtype. */
+td_ref td_like(td_ref value, td_number number);
+
+/* The same elements in a node of their own. */
+td_ref td_copy(td_ref value);
+
+/* The other engines; see device.h for what each takes. */
+
+/* Reads `source` at each element's own place plus `shifts`, which broadcasts to its shape. */
+td_ref td_gather(td_ref source, td_ref shifts);
+
+td_ref td_reduce(td_ref input, td_reducer reducer, td_axis axis, td_dtype dtype,
+                 const td_shape *shape);
+td_ref td_scan(td_ref input, td_axis axis, td_dtype dtype);
+
+/* Along the last dim, which the result has `count` of. */
+td_ref td_rank(td_ref keys, int64_t first, int64_t count);
+
+/* Computes what is pending, to learn how many trues there are. */
+td_ref td_nonzero(td_ref mask);
+
+/* The batch dims are already equal. */
+td_ref td_product(td_ref left, td_ref right, td_dtype dtype);
+td_ref td_distance(td_ref left, td_ref right, td_distance_form form, td_dtype dtype);
+
+/* `base` with a region replaced. `base` is dense, and `target` is a view of its layout. */
+td_ref td_assign(td_ref base, const td_layout *target, td_ref values);
+td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref shifts, td_ref values,
+                        td_scatter_mode mode);
+
+/* `base` followed by `rows`, along dim 0. */
+td_ref td_append(td_ref base, td_ref rows);
+
+/* Makes the program fail if any of `bad` is true, naming that element of `subject`. */
+void td_check(td_ref bad, td_ref subject, td_complaint complaint);
+
+/*
+ * A slow formula that only rare inputs need. The nodes that are made between
+ * td_begin_branch and td_end_branch run only if any of `mask` is true. td_choose then gives `rare`
+ * if they ran, and otherwise `usual`, which has the same dtype and shape. Both are kept in memory.
+ */
+td_ref td_begin_branch(td_ref mask);
+td_ref td_end_branch(td_ref rare);
+td_ref td_choose(td_ref branch, td_ref rare, td_ref usual);
+
+/*
+ * Computes what is pending, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. The
+ * lowering may go on to use its nodes up to `last_kept`; those made since served only this, and are
+ * not kept.
+ */
+td_number td_peek(td_ref value, const td_node *last_kept);

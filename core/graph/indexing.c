@@ -1,0 +1,148 @@
+#include "core/graph/indexing.h"
+
+#include "core/graph/convert.h"
+#include "core/graph/views.h"
+
+#include <inttypes.h>
+
+/* Below this many elements in a slab, sorting shifts costs more than moving the slabs. */
+enum { SMALL_SLAB = 16 };
+
+td_selection td_select_along(td_ref from, int dim, td_ref positions)
+{
+    return (td_selection){.from = from,
+                          .slab = td_pick(from, dim, 0)->layout,
+                          .shifts = td_with(TD_FN_MUL, positions, from->layout.strides[dim]),
+                          .position = dim};
+}
+
+/* `layout`, whose dims stand for the slab's, with `inserted` among them. */
+static td_layout interleave(const td_selection *selection, const td_layout *layout,
+                            const td_layout *inserted)
+{
+    td_require_room_for(selection->from->graph, layout->shape.rank + inserted->shape.rank);
+    td_layout joint = {.offset = layout->offset + inserted->offset};
+    for (int d = 0; d <= layout->shape.rank; d++) {
+        for (int i = 0; d == selection->position && i < inserted->shape.rank; i++)
+            td_layout_append(&joint, inserted->shape.dims[i], inserted->strides[i]);
+        if (d < layout->shape.rank)
+            td_layout_append(&joint, layout->shape.dims[d], layout->strides[d]);
+    }
+    return joint;
+}
+
+static td_layout unshifted(const td_selection *selection)
+{
+    return interleave(selection, &selection->slab, &(td_layout){.shape = selection->shifts->shape});
+}
+
+td_shape td_selection_shape(const td_selection *selection)
+{
+    return unshifted(selection).shape;
+}
+
+td_ref td_read(const td_selection *selection)
+{
+    td_layout source = unshifted(selection);
+    td_layout shifts = interleave(selection, &(td_layout){.shape = selection->slab.shape},
+                                  &selection->shifts->layout);
+    return td_gather(td_view_as(selection->from, &source), td_view_as(selection->shifts, &shifts));
+}
+
+td_ref td_write(const td_selection *selection, td_ref values, td_scatter_mode mode)
+{
+    td_ref base = selection->from;
+    td_shape shape = td_selection_shape(selection);
+    td_insist(base->graph, td_shape_check(&shape, &base->graph->job->error));
+    int64_t slab_count = td_shape_count(&selection->slab.shape);
+
+    /* Float64 sums need no sorting, and widening the tensor costs no more than the values do. */
+    if (mode == TD_SCATTER_ADD && td_dtype_is_float(base->dtype) && slab_count < SMALL_SLAB &&
+        td_count(base) <= td_shape_count(&shape)) {
+        base = td_cast(base, TD_FLOAT64);
+        values = td_cast(values, TD_FLOAT64);
+    }
+
+    values = td_expand(values, &shape);
+    for (int d = 0; d < selection->shifts->shape.rank; d++)
+        values = td_move_dim(values, selection->position + d, d);
+    td_shape slabs = {1, {td_count(selection->shifts)}};
+    td_require_room_for(base->graph, 1 + selection->slab.shape.rank);
+    for (int d = 0; d < selection->slab.shape.rank; d++)
+        slabs.dims[slabs.rank++] = selection->slab.shape.dims[d];
+
+    td_ref written = td_scatter_slabs(base, &selection->slab, selection->shifts,
+                                      td_reshape(values, &slabs), mode);
+    return td_cast(written, selection->from->dtype);
+}
+
+td_ref td_take_along(td_ref from, int dim, td_ref positions)
+{
+    td_layout source = {.shape = positions->shape, .offset = from->layout.offset};
+    for (int d = 0; d < from->shape.rank; d++)
+        source.strides[d] = d == dim ? 0 : from->layout.strides[d];
+    return td_gather(td_view_as(from, &source),
+                     td_with(TD_FN_MUL, positions, from->layout.strides[dim]));
+}
+
+static bool may_be_negative(td_ref index)
+{
+    if (!td_dtype_is_signed_integer(index->dtype) || !td_is_known(index))
+        return td_dtype_is_signed_integer(index->dtype);
+    for (int64_t i = 0, count = td_count(index); i < count; i++) {
+        if (td_known_element(index, i) < 0)
+            return true;
+    }
+    return false;
+}
+
+static td_rule within(int64_t size)
+{
+    return (td_rule){.lowest = -size, .highest = size - 1};
+}
+
+static td_ref from_start(td_ref index, int64_t size)
+{
+    td_ref wide = td_cast(index, TD_INT64);
+    if (!may_be_negative(index))
+        return wide;
+    td_ref all_ones_if_negative = td_with(TD_FN_SHIFT_RIGHT, wide, 63);
+    return td_binary(TD_FN_ADD, wide, td_with(TD_FN_AND, all_ones_if_negative, size));
+}
+
+td_ref td_positions(td_ref index, int64_t size, const char *param, const char *place)
+{
+    index = td_integers(index, param);
+    td_require(index, within(size), TD_INDEX_OUT_OF_RANGE, param, "but %s has size %" PRId64, place,
+               size);
+    return from_start(index, size);
+}
+
+td_ref td_positions_along(td_ref index, td_ref tensor, int dim, const char *param)
+{
+    int64_t size = tensor->shape.dims[dim];
+    const char *quote = tensor->name ? "'" : "";
+    index = td_integers(index, param);
+    td_require(index, within(size), TD_INDEX_OUT_OF_RANGE, param,
+               "but dim %d of %s%s%s has size %" PRId64, dim, quote,
+               tensor->name ? tensor->name : "the input", quote, size);
+    return from_start(index, size);
+}
+
+td_ref td_true_positions(td_ref mask)
+{
+    return td_flatten(td_nonzero(td_flatten(mask)));
+}
+
+td_ref td_fit(td_ref value, const td_shape *shape, const char *param)
+{
+    td_ref trimmed = value;
+    while (trimmed->shape.rank > shape->rank && trimmed->shape.dims[0] == 1)
+        trimmed = td_pick(trimmed, 0, 0);
+    td_shape joint;
+    if (!td_shape_broadcast(&trimmed->shape, shape, &joint) || !td_shape_equal(&joint, shape))
+        td_refuse(value->graph, TD_INVALID_SHAPE, param,
+                  "%s has shape %s, which does not broadcast to %s", param,
+                  td_shape_text(&value->shape).text, td_shape_text(shape).text);
+    return trimmed;
+}

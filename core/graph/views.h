@@ -1,0 +1,40 @@
+/* Other views of a value's elements. Dims are counted from 0, and are in range. */
+#pragma once
+
+#include "core/graph/graph.h"
+
+/* A copy of the value, to be adjusted before anyone else sees it. It has no name, and is typed. */
+td_value *td_derive(td_ref value);
+
+td_ref td_view_as(td_ref value, const td_layout *layout);
+
+/* The shape that `values` broadcast to; refuses if there is none. */
+td_shape td_joint_shape(const td_ref *values, size_t count);
+
+/* For a shape that the value broadcasts to. */
+td_ref td_expand(td_ref value, const td_shape *shape);
+
+/* For a shape of the same count. These copy where strides cannot do it. */
+td_ref td_reshape(td_ref value, const td_shape *shape);
+td_ref td_flatten(td_ref value);
+
+/* Whether the value is all of its node, in order; and one that is. */
+bool td_is_dense(td_ref value);
+td_ref td_dense(td_ref value);
+
+td_ref td_permute(td_ref value, const int *order);
+td_ref td_move_dim(td_ref value, int from, int to);
+td_ref td_narrow(td_ref value, int dim, int64_t first, int64_t count);
+
+/* Inserts a dim of size 1; removes a dim by picking one position of it. */
+td_ref td_unsqueeze(td_ref value, int dim);
+td_ref td_pick(td_ref value, int dim, int64_t position);
+
+/* Rank 0 becomes [1], as PyTorch treats it wherever an op takes a dim. */
+td_ref td_at_least_vector(td_ref value);
+
+/* A diagonal of a matrix, counted upwards from the main one. */
+td_layout td_diagonal(const td_layout *matrix, int64_t diagonal);
+
+/* Refuses a rank past TD_MAX_RANK. */
+void td_require_room_for(td_graph *graph, int rank);

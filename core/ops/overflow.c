@@ -1,0 +1,160 @@
+#include "core/ops/overflow.h"
+
+#include "core/graph/convert.h"
+#include "core/graph/views.h"
+
+#include <math.h>
+
+static bool is_inferred(td_ref value)
+{
+    return !value || value->inferred || value->dtype == TD_BOOL;
+}
+
+bool td_call_is_inferred(const td_call *call)
+{
+    bool inferred = !td_given(call, "dtype");
+    for (int i = 0; inferred && i < td_op_param_count(call->op); i++) {
+        const td_argument *argument = &call->arguments[i];
+        if (call->op->params[i].is_index)
+            continue;
+        inferred = is_inferred(argument->value);
+        for (size_t item = 0; inferred && item < argument->item_count; item++)
+            inferred = is_inferred(argument->items[item]);
+    }
+    return inferred;
+}
+
+/* Bounds. The `magnitude` of an int64 node is at least that of each element, had none wrapped. */
+
+static double magnitude_of(td_ref value)
+{
+    return value->dtype == TD_INT64
+               ? value->node->magnitude
+               : (double)td_element_highest(value->dtype) + (value->dtype != TD_BOOL);
+}
+
+static double largest_in_literal(const td_node *node)
+{
+    const int64_t *elements = node->literal->block.data;
+    uint64_t bits = 0;
+    for (int64_t i = 0; i < node->count; i++)
+        bits |= (uint64_t)(elements[i] < 0 ? ~elements[i] : elements[i]);
+    return (double)bits + 1;
+}
+
+static double bound_of_map(const td_node *node, const double *inputs)
+{
+    switch (node->fn) {
+    case TD_FN_IOTA: return (double)node->count;
+    case TD_FN_ADD:
+    case TD_FN_SUB: return inputs[0] + inputs[1];
+    case TD_FN_MUL: return inputs[0] * inputs[1];
+    case TD_FN_POW: return pow(fmax(inputs[0], 1), inputs[1]);
+    case TD_FN_SHIFT_LEFT: return inputs[0] * exp2(inputs[1]);
+    case TD_FN_AND:
+    case TD_FN_OR:
+    case TD_FN_XOR: return 2 * fmax(inputs[0], inputs[1]);
+    default: return fmax(fmax(inputs[0], inputs[1]), inputs[2]);
+    }
+}
+
+static double bound_of_reduction(const td_node *node, double input)
+{
+    double length = (double)node->axis.length;
+    switch (node->reducer) {
+    case TD_REDUCE_SUM: return input * length;
+    case TD_REDUCE_PROD: return pow(fmax(input, 1), length);
+    case TD_REDUCE_ARGMAX: return length;
+    case TD_REDUCE_MAX: return input;
+    default: return INFINITY;
+    }
+}
+
+static double last_size(td_ref value)
+{
+    return (double)value->shape.dims[value->shape.rank - 1];
+}
+
+static double bound_of(const td_node *node)
+{
+    double inputs[3] = {0};
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = magnitude_of(node->inputs[i]);
+
+    switch (node->kind) {
+    case TD_NODE_CONSTANT: return fabs((double)node->constant);
+    case TD_NODE_TENSOR: return node->literal ? largest_in_literal(node) : INFINITY;
+    case TD_NODE_BLANK: return 0;
+    case TD_NODE_MAP: return bound_of_map(node, inputs);
+    case TD_NODE_GATHER: return inputs[0];
+    case TD_NODE_REDUCE: return bound_of_reduction(node, inputs[0]);
+    case TD_NODE_SCAN: return inputs[0] * (double)node->axis.length;
+    case TD_NODE_RANK:
+    case TD_NODE_NONZERO: return (double)td_count(node->inputs[0]);
+    case TD_NODE_PRODUCT: return inputs[0] * inputs[1] * last_size(node->inputs[0]);
+    case TD_NODE_ASSIGN: return fmax(inputs[0], inputs[1]);
+    case TD_NODE_SCATTER: return inputs[0] + inputs[1] * (double)td_count(node->inputs[2]);
+    default: return INFINITY;
+    }
+}
+
+static void bound_new_nodes(const td_graph *graph, td_node **last_bounded)
+{
+    for (td_node *node = *last_bounded ? (*last_bounded)->newer : graph->oldest; node;
+         node = node->newer) {
+        if (node->dtype == TD_INT64)
+            node->magnitude = fmin(bound_of(node), DBL_MAX); /* finite, as 0 × ∞ is NaN */
+        *last_bounded = node;
+    }
+}
+
+/* Checking. */
+
+/* The same op on float64 operands, or on their absolute values. */
+static td_ref lower_as_floats(const td_call *call, bool absolute)
+{
+    td_call twin = *call;
+    for (int i = 0; i < td_op_param_count(call->op); i++) {
+        const td_param *param = &call->op->params[i];
+        td_ref *operand = &twin.arguments[i].value;
+        if (!*operand || param->type != TD_PARAM_TENSOR || param->is_index)
+            continue;
+        *operand = td_derive(td_cast(*operand, TD_FLOAT64));
+        *operand = absolute ? td_unary(TD_FN_ABS, *operand) : *operand;
+    }
+    return td_cast(call->op->lower(&twin), TD_FLOAT64);
+}
+
+/* Whether each element is NaN, or has an absolute value of at least `size`. */
+static td_ref reaches(td_ref value, td_number size)
+{
+    return td_not(td_with(TD_FN_LT, td_unary(TD_FN_ABS, value), size));
+}
+
+#define REASON(dtype)                                                                              \
+    "which overflows " dtype ", as inferred from the JSON; state a dtype, such as float64"
+
+void td_check_overflow(const td_call *call, td_node **last_bounded)
+{
+    td_ref result = call->results[0];
+    bool sums_products = call->op->traits & TD_SUMS_PRODUCTS;
+    if (!(sums_products || call->op->traits & TD_WRAPS) ||
+        (result->dtype != TD_INT64 && result->dtype != TD_UINT64))
+        return;
+    bound_new_nodes(call->graph, last_bounded);
+    if (magnitude_of(result) < 0x1p62) /* with room for the rounding of the bounds */
+        return;
+
+    /* Wrapping moves a result by a multiple of 2^64. float64 shows that, unless terms are vast. */
+    td_complaint complaint = {TD_INVALID_VALUE, "input",
+                              result->dtype == TD_INT64 ? REASON("int64") : REASON("uint64"),
+                              "result"};
+    td_ref estimate = lower_as_floats(call, false);
+    td_ref gap = td_binary(TD_FN_SUB, estimate, td_cast(result, TD_FLOAT64));
+    td_check(reaches(gap, 0x1p63), estimate, complaint);
+    if (sums_products) {
+        td_ref terms = lower_as_floats(call, true);
+        complaint.subject = "the size of the terms of result";
+        td_check(reaches(terms, 0x1p100), terms, complaint);
+    }
+}

@@ -1,0 +1,246 @@
+#include "core/run/arguments.h"
+
+#include "core/base/suggest.h"
+#include "core/graph/views.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static td_ref untyped(td_ref value, bool rounded)
+{
+    td_value *copy = td_derive(value);
+    copy->untyped = copy->inferred = true;
+    copy->rounded = rounded;
+    return copy;
+}
+
+td_ref td_literal_value(td_graph *graph, const td_literal *literal)
+{
+    td_ref leaf = td_leaf(graph, &literal->tensor, true);
+    return literal->untyped ? untyped(leaf, literal->rounded) : leaf;
+}
+
+static td_number element_of(const td_tensor *tensor, int64_t position)
+{
+    const char *elements = td_tensor_data(tensor);
+    return td_element_read(tensor->dtype, elements + position * td_dtype_size(tensor->dtype));
+}
+
+static _Noreturn void refuse(td_graph *graph, const td_param *param, const td_arg *arg,
+                             const char *expected)
+{
+    const td_tensor *tensor = arg->kind == TD_ARG_LITERAL ? &arg->literal->tensor : NULL;
+    td_short_text sent = {"null"};
+    const char *lead = "";
+    if (arg->kind == TD_ARG_TEXT) {
+        (void)snprintf(sent.text, sizeof sent.text, "\"%.100s\"", arg->text);
+    } else if (arg->kind == TD_ARG_LIST) {
+        sent = (td_short_text){"a list"};
+    } else if (tensor && tensor->shape.rank > 0) {
+        lead = "an array of shape ";
+        sent = td_shape_text(&tensor->shape);
+    } else if (tensor && tensor->dtype == TD_BOOL) {
+        sent = (td_short_text){"a boolean"};
+    } else if (tensor) {
+        sent = td_element_text(element_of(tensor, 0), tensor->dtype);
+    }
+    td_refuse(graph, TD_INVALID_PARAMETER, param->name, "%s must be %s, but is %s%s", param->name,
+              expected, lead, sent.text);
+}
+
+/* Tensors. */
+
+static td_ref bind_tensor(td_scope *scope, const td_param *param, const td_arg *arg)
+{
+    if (arg->kind == TD_ARG_TEXT)
+        return td_scope_read(scope, td_binding_of(scope, arg->text, param->name), param->name);
+    if (arg->kind != TD_ARG_LITERAL)
+        refuse(scope->graph, param, arg, "a tensor or the name of one");
+    return td_literal_value(scope->graph, arg->literal);
+}
+
+static void bind_list(td_scope *scope, const td_param *param, const td_arg *arg, td_argument *bound)
+{
+    if (arg->kind != TD_ARG_LIST)
+        refuse(scope->graph, param, arg, "a list");
+    bound->item_count = arg->item_count;
+    bound->items = td_graph_alloc(scope->graph, arg->item_count, sizeof(td_ref));
+    for (size_t i = 0; i < arg->item_count; i++) {
+        if (param->type != TD_PARAM_INDICES || arg->items[i].kind != TD_ARG_NULL)
+            bound->items[i] = bind_tensor(scope, param, &arg->items[i]);
+    }
+}
+
+/* Numbers. */
+
+static void set_number(td_graph *graph, td_dtype dtype, td_number number, bool rounded,
+                       td_argument *bound)
+{
+    bound->number = number;
+    bound->value = untyped(td_constant(graph, dtype, number), rounded);
+}
+
+static const td_tensor *literal_of_rank(const td_arg *arg, int highest)
+{
+    bool fits = arg->kind == TD_ARG_LITERAL && arg->literal->tensor.shape.rank <= highest;
+    return fits ? &arg->literal->tensor : NULL;
+}
+
+static void bind_number(td_graph *graph, const td_param *param, const td_arg *arg,
+                        td_argument *bound)
+{
+    const td_tensor *scalar = literal_of_rank(arg, 0);
+    if (scalar)
+        set_number(graph, scalar->dtype, element_of(scalar, 0), arg->literal->rounded, bound);
+    else if (arg->kind == TD_ARG_TEXT && strcmp(arg->text + (arg->text[0] == '-'), "inf") == 0)
+        set_number(graph, TD_FLOAT64, strtod(arg->text, NULL), false, bound);
+    else if (arg->kind == TD_ARG_TEXT && strcmp(param->name, "p") == 0 &&
+             strcmp(arg->text, "fro") == 0)
+        set_number(graph, TD_INT64, 2, false, bound);
+    else
+        refuse(graph, param, arg, "a number");
+}
+
+static void bind_integers(td_graph *graph, const td_param *param, const td_arg *arg,
+                          td_argument *bound)
+{
+    bool several = param->type == TD_PARAM_INTS;
+    const td_tensor *tensor = literal_of_rank(arg, several);
+    if (!tensor || tensor->dtype == TD_BOOL || td_shape_count(&tensor->shape) > TD_MAX_RANK)
+        refuse(graph, param, arg, several ? "an integer or a list of at most 16" : "an integer");
+
+    bound->ints.rank = (int)td_shape_count(&tensor->shape);
+    for (int i = 0; i < bound->ints.rank; i++) {
+        bound->number = element_of(tensor, i);
+        if (bound->number != truncl(bound->number) || bound->number > INT64_MAX ||
+            bound->number < INT64_MIN || (arg->literal->rounded && bound->number == INT64_MIN))
+            td_refuse(graph, TD_INVALID_PARAMETER, param->name,
+                      "%s%s is %s, but must be a 64-bit integer", param->name,
+                      td_position_text(&tensor->shape, i).text,
+                      td_element_text(bound->number, tensor->dtype).text);
+        bound->ints.dims[i] = (int64_t)bound->number;
+    }
+}
+
+/* Words. */
+
+static td_number bind_dtype(td_graph *graph, const td_param *param, const td_arg *arg)
+{
+    td_dtype dtype = TD_BOOL;
+    if (arg->kind != TD_ARG_TEXT)
+        refuse(graph, param, arg, "the name of a dtype");
+    if (td_dtype_parse(arg->text, &dtype))
+        return dtype;
+
+    td_suggestion suggestion = {.typed = arg->text};
+    for (td_dtype known = TD_DTYPE_COUNT; known-- > 0;)
+        td_suggestion_offer(&suggestion, td_dtype_name(known));
+    td_refuse(graph, TD_INVALID_DTYPE, param->name,
+              "there is no dtype '%.100s'; did you mean '%s'?", arg->text, suggestion.nearest);
+}
+
+static int find_choice(const td_param *param, const char *text, size_t length)
+{
+    for (int i = 0; param->choices[i]; i++) {
+        if (strlen(param->choices[i]) == length && strncmp(param->choices[i], text, length) == 0)
+            return i;
+    }
+    return -1;
+}
+
+static td_number bind_choice(td_graph *graph, const td_param *param, const td_arg *arg)
+{
+    int choice = arg->kind == TD_ARG_TEXT ? find_choice(param, arg->text, strlen(arg->text)) : -1;
+    if (choice >= 0)
+        return choice;
+    char listed[160] = "one of";
+    for (int i = 0; param->choices[i]; i++) {
+        size_t length = strlen(listed);
+        (void)snprintf(listed + length, sizeof listed - length, "%s \"%s\"", i > 0 ? "," : "",
+                       param->choices[i]);
+    }
+    refuse(graph, param, arg, listed);
+}
+
+/* Whole steps. */
+
+static void bind_given(td_scope *scope, const td_param *param, const td_arg *arg,
+                       td_argument *bound)
+{
+    td_graph *graph = scope->graph;
+    const td_tensor *scalar = literal_of_rank(arg, 0);
+    switch (param->type) {
+    case TD_PARAM_TENSOR: bound->value = bind_tensor(scope, param, arg); break;
+    case TD_PARAM_TENSORS:
+    case TD_PARAM_INDICES: bind_list(scope, param, arg, bound); break;
+    case TD_PARAM_NUMBER: bind_number(graph, param, arg, bound); break;
+    case TD_PARAM_INT:
+    case TD_PARAM_INTS: bind_integers(graph, param, arg, bound); break;
+    case TD_PARAM_DTYPE: bound->number = bind_dtype(graph, param, arg); break;
+    case TD_PARAM_CHOICE: bound->number = bind_choice(graph, param, arg); break;
+    case TD_PARAM_BOOL:
+        if (!scalar || scalar->dtype != TD_BOOL)
+            refuse(graph, param, arg, "true or false");
+        bound->number = element_of(scalar, 0);
+        break;
+    case TD_PARAM_TEXT:
+        if (arg->kind != TD_ARG_TEXT)
+            refuse(graph, param, arg, "a string");
+        bound->text = arg->text;
+        break;
+    }
+}
+
+static void bind_fallback(const td_call *call, const td_param *param, bool sent_null,
+                          td_argument *bound)
+{
+    const char *json = param->fallback;
+    if (!json)
+        td_refuse(call->graph, TD_INVALID_PARAMETER, param->name, "%s needs the parameter '%s'%s",
+                  call->op->name, param->name, sent_null ? ", which cannot be null" : "");
+    if (strcmp(json, "null") == 0) {
+        bound->is_null = true;
+    } else if (param->type == TD_PARAM_BOOL) {
+        bound->number = strcmp(json, "true") == 0;
+    } else if (param->type == TD_PARAM_CHOICE) {
+        bound->number = find_choice(param, json + 1, strlen(json) - 2);
+    } else if (param->type == TD_PARAM_NUMBER) {
+        set_number(call->graph, strpbrk(json, ".e") ? TD_FLOAT64 : TD_INT64, strtod(json, NULL),
+                   false, bound);
+    } else {
+        bound->ints = (td_shape){1, {strtoll(json, NULL, 10)}};
+        bound->number = bound->ints.dims[0];
+    }
+}
+
+/* A null means what leaving the parameter out does. */
+void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call)
+{
+    *call = (td_call){.graph = scope->graph, .op = step->op, .result_count = 1};
+    for (int i = 0, count = td_op_param_count(step->op); i < count; i++) {
+        const td_arg *arg = step->args[i];
+        if (arg && arg->kind != TD_ARG_NULL)
+            bind_given(scope, &step->op->params[i], arg, &call->arguments[i]);
+        else
+            bind_fallback(call, &step->op->params[i], arg != NULL, &call->arguments[i]);
+    }
+}
+
+void td_visit_operands(td_scope *scope, const td_step *step, void (*visit)(td_binding *, int),
+                       int step_number)
+{
+    for (int i = 0; i < TD_MAX_PARAMS; i++) {
+        const td_param *param = &step->op->params[i];
+        const td_arg *arg = step->args[i];
+        if (!arg || param->type > TD_PARAM_INDICES)
+            continue;
+        bool is_list = arg->kind == TD_ARG_LIST;
+        for (size_t item = 0; item < (is_list ? arg->item_count : 1); item++) {
+            const td_arg *operand = is_list ? &arg->items[item] : arg;
+            if (operand->kind == TD_ARG_TEXT)
+                visit(td_binding_of(scope, operand->text, param->name), step_number);
+        }
+    }
+}

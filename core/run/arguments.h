@@ -1,0 +1,15 @@
+/* Checks a step's arguments against its op's row. */
+#pragma once
+
+#include "core/ops/call.h"
+#include "core/run/scope.h"
+
+/* Fails by escaping. */
+void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call);
+
+/* Visits the binding of each name that the step reads. */
+void td_visit_operands(td_scope *scope, const td_step *step, void (*visit)(td_binding *, int),
+                       int step_number);
+
+/* A literal as a value that remembers whether it is typed. */
+td_ref td_literal_value(td_graph *graph, const td_literal *literal);

@@ -1,0 +1,345 @@
+#include "core/run/execution.h"
+
+#include "core/base/checked.h"
+#include "core/base/name.h"
+#include "core/graph/views.h"
+#include "core/run/lowering.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+enum { MOST_HURRIED_NAMES = 32 };
+
+struct td_execution {
+    td_lowering lowering;
+    td_outcome *outcome;
+    td_ref *returned; /* one for each result; NULL where it was stored instead */
+    td_ref *written;  /* one for each of outcome->stored */
+};
+
+td_descriptor td_describe(const td_entry *entry)
+{
+    td_descriptor descriptor = {entry->name, entry->tensor.dtype, entry->tensor.shape};
+    memcpy(descriptor.version, entry->version, sizeof descriptor.version);
+    return descriptor;
+}
+
+/* Before planning. */
+
+static td_status find_entry(const td_table *session, const char *name, const td_entry **entry,
+                            td_error *error)
+{
+    *entry = session ? td_table_find(session, name) : NULL;
+    return *entry ? TD_OK : td_check_name("tensor", name, strlen(name), error);
+}
+
+static bool names_version(const char *listed, const char *version)
+{
+    size_t length = strcspn(listed, ".");
+    return length == strlen(version) && memcmp(listed, version, length) == 0;
+}
+
+static td_status check_condition(const td_table *session, const td_condition *condition,
+                                 td_error *error)
+{
+    const td_entry *entry = NULL;
+    TD_TRY(find_entry(session, condition->name, &entry, error));
+    bool matches = entry && condition->version_count == 0;
+    for (size_t i = 0; entry && i < condition->version_count; i++)
+        matches |= names_version(condition->versions[i], entry->version);
+    if (matches != condition->negated)
+        return TD_OK;
+    if (!entry)
+        return td_fail(error, TD_PRECONDITION_FAILED, "'%s' was required to exist, but does not",
+                       condition->name);
+    if (condition->version_count == 0)
+        return td_fail(error, TD_PRECONDITION_FAILED, "'%s' was required to be absent, but exists",
+                       condition->name);
+    return td_fail(error, TD_PRECONDITION_FAILED, "'%s' has version %s, which is %s",
+                   condition->name, entry->version,
+                   condition->negated ? "one that was ruled out" : "not the one required");
+}
+
+static td_status admit(td_job *job, const td_device *device, const td_table *session,
+                       const td_program *program, td_outcome *outcome)
+{
+    if (program->step_count > TD_MAX_STEPS)
+        return td_fail(&job->error, TD_LIMIT_EXCEEDED,
+                       "the program has %zu steps, and the limit is %d", program->step_count,
+                       TD_MAX_STEPS);
+    size_t names = program->step_count + program->input_count + program->return_count;
+    if (job->hurried &&
+        (device->space || names > MOST_HURRIED_NAMES || program->reply == TD_REPLY_SESSION))
+        return td_fail(&job->error, TD_NEEDS_WORKER, "the request needs a worker");
+    if (!session && program->condition_count > 0)
+        return td_fail_param(&job->error, TD_INVALID_PARAMETER, "if",
+                             "a call with no session has no stored tensors to test");
+
+    for (size_t i = 0; i < program->condition_count; i++)
+        TD_TRY(check_condition(session, &program->conditions[i], &job->error));
+    if (program->subject) {
+        const td_entry *entry = NULL;
+        TD_TRY(find_entry(session, program->subject, &entry, &job->error));
+        if (!entry)
+            return td_missing_tensor(&(td_scope){.session = session}, program->subject, NULL,
+                                     &job->error);
+        outcome->subject = td_describe(entry);
+        outcome->subject.name = program->subject;
+    }
+    return td_job_check(job);
+}
+
+/* Otherwise planning itself finds every error that it can before anything is computed. */
+static bool needs_rehearsal(const td_program *program)
+{
+    for (size_t i = 0; program->step_count > 1 && i < program->step_count; i++) {
+        if (program->steps[i].op->traits & TD_SHAPED_BY_DATA)
+            return true;
+    }
+    return false;
+}
+
+static td_status rehearse(td_job *job, td_device *device, const td_table *session,
+                          const td_program *program)
+{
+    td_lowering rehearsal;
+    td_lowering_init(&rehearsal, job, device, session, program);
+    td_status status = td_rehearse_steps(&rehearsal);
+    td_lowering_finish(&rehearsal, false);
+    return status;
+}
+
+/* The outcome. These fail by escaping. */
+
+static void list_writes(td_execution *execution)
+{
+    td_scope *scope = &execution->lowering.scope;
+    td_outcome *outcome = execution->outcome;
+    outcome->stored = td_graph_alloc(scope->graph, scope->written_count, sizeof *outcome->stored);
+    outcome->deleted = td_graph_alloc(scope->graph, scope->written_count, sizeof *outcome->deleted);
+    execution->written = td_graph_alloc(scope->graph, scope->written_count, sizeof(td_ref));
+    for (td_binding *binding = scope->first_written; binding; binding = binding->next_written) {
+        td_ref value = binding->stored;
+        if (value) {
+            td_descriptor *descriptor = &outcome->stored[outcome->stored_count];
+            *descriptor = (td_descriptor){binding->name, value->dtype, value->shape,
+                                          .created = !binding->entry};
+            binding->descriptor = descriptor;
+            execution->written[outcome->stored_count++] = value;
+        } else if (binding->entry) {
+            outcome->deleted[outcome->deleted_count++] = binding->name;
+        }
+    }
+}
+
+static void add_result(td_execution *execution, td_result result, td_ref value)
+{
+    td_outcome *outcome = execution->outcome;
+    if (value)
+        result.tensor = (td_tensor){value->dtype, value->shape};
+    execution->returned[outcome->result_count] = value;
+    outcome->results[outcome->result_count++] = result;
+}
+
+static void return_name(td_execution *execution, const char *name)
+{
+    td_scope *scope = &execution->lowering.scope;
+    td_ref value = td_dense(td_scope_read(scope, td_binding_of(scope, name, "return"), "return"));
+    td_hold(value);
+    add_result(execution, (td_result){.label = name}, value);
+}
+
+/* The job outlives the session's lock, so it needs names of its own. */
+static void return_entry(void *entry, void *execution)
+{
+    td_graph *graph = ((td_execution *)execution)->lowering.scope.graph;
+    const char *name = ((const td_entry *)entry)->name;
+    size_t size = strlen(name) + 1;
+    return_name(execution, memcpy(td_graph_alloc(graph, size, 1), name, size));
+}
+
+static void list_results(td_execution *execution)
+{
+    td_lowering *lowering = &execution->lowering;
+    const td_program *program = lowering->program;
+    const td_table *everything =
+        program->reply == TD_REPLY_SESSION ? lowering->scope.session : NULL;
+    size_t count = (everything ? everything->count : 0) + program->return_count +
+                   (size_t)lowering->result_count;
+    execution->outcome->results = td_graph_alloc(lowering->scope.graph, count, sizeof(td_result));
+    execution->returned = td_graph_alloc(lowering->scope.graph, count, sizeof(td_ref));
+
+    if (everything)
+        td_table_visit(everything, return_entry, execution);
+    for (size_t i = 0; i < program->return_count; i++)
+        return_name(execution, program->returns[i]);
+    for (size_t i = 0; i < program->return_count; i++)
+        td_scope_retire(td_binding_of(&lowering->scope, program->returns[i], "return"), INT_MAX);
+    for (int i = 0; i < lowering->result_count; i++) {
+        const td_step_result *sent = &lowering->results[i];
+        const td_descriptor *stored = sent->binding ? sent->binding->descriptor : NULL;
+        add_result(execution, (td_result){.label = sent->label, .stored = stored}, sent->value);
+    }
+}
+
+/* An empty tensor has no bytes, but as text it may have rows. */
+static int64_t returned_size(const td_tensor *tensor)
+{
+    int64_t rows = 1;
+    for (int d = 0; d < tensor->shape.rank; d++) {
+        if (tensor->shape.dims[d] == 0)
+            return rows;
+        rows = td_min(rows * td_min(tensor->shape.dims[d], TD_MAX_EMPTY_ROWS), TD_MAX_EMPTY_ROWS);
+    }
+    return td_tensor_bytes(tensor);
+}
+
+/* A tensor that memory could never hold is left to fail as that, since storing it is no remedy. */
+static td_status check_returned_size(const td_execution *execution)
+{
+    td_job *job = execution->lowering.evaluator.graph.job;
+    const td_outcome *outcome = execution->outcome;
+    int64_t limit = execution->lowering.program->most_returned_bytes;
+    int64_t left = limit;
+    for (size_t i = 0; i < outcome->result_count && left >= 0; i++) {
+        int64_t size = execution->returned[i] ? returned_size(&outcome->results[i].tensor) : 0;
+        left -= (size_t)size <= td_budget_heap_limit(job->lasting_budget) ? size : 0;
+    }
+    if (limit == 0 || left >= 0)
+        return TD_OK;
+    return td_fail(&job->error, TD_LIMIT_EXCEEDED,
+                   "the tensors to be returned pass --max-reply, which is %" PRId64
+                   " bytes; store them with \"out\", or read them in slices",
+                   limit);
+}
+
+static td_status list_outcome(td_execution *execution)
+{
+    td_graph *graph = execution->lowering.scope.graph;
+    if (setjmp(graph->escape) != 0)
+        return graph->job->error.code;
+    list_writes(execution);
+    list_results(execution);
+    return check_returned_size(execution);
+}
+
+/* The stages. */
+
+static td_status reported(const td_program *program, td_job *job, td_status status)
+{
+    if (status != TD_OK && program->reply == TD_REPLY_STEP)
+        job->error.step = TD_NO_STEP;
+    return status;
+}
+
+td_status td_plan(td_job *job, td_device *device, const td_table *session,
+                  const td_program *program, td_outcome *outcome, td_execution **execution)
+{
+    *outcome = (td_outcome){0};
+    TD_TRY(admit(job, device, session, program, outcome));
+    if (needs_rehearsal(program))
+        TD_TRY(reported(program, job, rehearse(job, device, session, program)));
+
+    td_execution *planned = td_job_alloc(job, 1, sizeof *planned);
+    if (!planned)
+        return TD_OUT_OF_MEMORY;
+    planned->outcome = outcome;
+    td_lowering_init(&planned->lowering, job, device, session, program);
+    td_status status = td_lower_steps(&planned->lowering);
+    if (status == TD_OK)
+        status = list_outcome(planned);
+    if (status == TD_OK)
+        *execution = planned;
+    else
+        td_execution_end(planned, false);
+    return reported(program, job, status);
+}
+
+static void release_results(void *object)
+{
+    td_outcome *results = object;
+    for (size_t i = 0; i < results->result_count; i++)
+        td_buffer_release(results->results[i].tensor.buffer);
+}
+
+/* Takes all the memory that handing over the results will need. */
+static td_status reserve_results(td_execution *execution)
+{
+    td_evaluator *evaluator = &execution->lowering.evaluator;
+    td_job *job = evaluator->graph.job;
+    td_outcome *kept = td_job_alloc(job, 1, sizeof *kept); /* the caller's may not last as long */
+    if (!kept)
+        return TD_OUT_OF_MEMORY;
+    *kept = *execution->outcome;
+    TD_TRY(td_job_defer(job, release_results, kept));
+
+    for (size_t i = 0; i < kept->stored_count; i++)
+        TD_TRY(td_place(evaluator, execution->written[i]->node));
+    for (size_t i = 0; i < kept->result_count; i++) {
+        td_tensor *tensor = &kept->results[i].tensor;
+        if (execution->returned[i])
+            TD_TRY(td_place(evaluator, execution->returned[i]->node));
+        if (execution->returned[i] && evaluator->device->space)
+            TD_TRY(td_buffer_new(job, NULL, (size_t)td_tensor_bytes(tensor), &tensor->buffer));
+    }
+    return TD_OK;
+}
+
+static td_status hand_over_results(td_execution *execution)
+{
+    td_evaluator *evaluator = &execution->lowering.evaluator;
+    td_space *space = evaluator->device->space;
+    for (size_t i = 0; i < execution->outcome->result_count; i++) {
+        td_tensor *tensor = &execution->outcome->results[i].tensor;
+        if (!execution->returned[i])
+            continue;
+        td_buffer *computed = execution->returned[i]->node->buffer;
+        if (space)
+            TD_TRY(space->download(space, evaluator->graph.job, td_tensor_data(tensor),
+                                   computed->block.data, (size_t)td_tensor_bytes(tensor)));
+        else
+            tensor->buffer = td_buffer_retain(computed);
+    }
+    return TD_OK;
+}
+
+static td_status compute(td_execution *execution)
+{
+    td_evaluator *evaluator = &execution->lowering.evaluator;
+    td_job *job = evaluator->graph.job;
+    TD_TRY(reserve_results(execution));
+    TD_TRY(td_evaluate_to_end(evaluator));
+    TD_TRY(hand_over_results(execution));
+    TD_TRY(evaluator->device->finish(evaluator->device, job));
+    return td_job_check(job);
+}
+
+td_status td_compute(td_execution *execution)
+{
+    return reported(execution->lowering.program, execution->lowering.evaluator.graph.job,
+                    compute(execution));
+}
+
+td_ref td_written_value(const td_execution *execution, size_t number)
+{
+    return execution->written[number];
+}
+
+td_evaluator *td_evaluator_of(td_execution *execution)
+{
+    return &execution->lowering.evaluator;
+}
+
+/* After a failure the device may still be at work, in buffers that others are about to see. */
+void td_execution_end(td_execution *execution, bool committed)
+{
+    td_evaluator *evaluator = &execution->lowering.evaluator;
+    td_job *job = evaluator->graph.job;
+    td_lowering_finish(&execution->lowering, !committed);
+    if (!committed) {
+        td_error cause = job->error;
+        evaluator->device->finish(evaluator->device, job);
+        job->error = cause;
+    }
+}

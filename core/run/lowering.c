@@ -1,0 +1,282 @@
+#include "core/run/lowering.h"
+
+#include "core/graph/views.h"
+#include "core/ops/overflow.h"
+#include "core/run/arguments.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* Checks of where results go. */
+
+/* The stored tensor that an in-place step changes, or that rename or delete removes. */
+static td_binding *changed_input(td_scope *scope, const td_step *step)
+{
+    if (!step->in_place && !(step->op->traits & TD_REMOVES_INPUT))
+        return NULL;
+    const td_arg *input = step->args[td_op_find_param(step->op, "input")];
+    if (!input || input->kind != TD_ARG_TEXT)
+        td_refuse(scope->graph, TD_INVALID_PARAMETER, "input",
+                  "input must name a stored tensor, since this op changes it");
+    if (step->out.count > 0)
+        td_refuse(scope->graph, TD_INVALID_PARAMETER, "out",
+                  "this op changes its input, so it takes no \"out\"");
+    td_binding *binding = td_binding_of(scope, input->text, "input");
+    td_scope_require_writable(scope, binding, "input");
+    return binding;
+}
+
+static void check_targets(const td_call *call, const td_targets *targets, const char *param)
+{
+    if (targets->count > 0 && targets->count != call->result_count)
+        td_refuse(call->graph, TD_INVALID_PARAMETER, param,
+                  "%s gives %d result%s here, but \"%s\" has %d; use a list, with null to drop one",
+                  call->op->name, call->result_count, call->result_count == 1 ? "" : "s", param,
+                  targets->count);
+    for (int i = 0; i < targets->count; i++) {
+        for (int j = 0; j < i && targets->names[i]; j++) {
+            if (targets->names[j] && strcmp(targets->names[i], targets->names[j]) == 0)
+                td_refuse(call->graph, TD_INVALID_PARAMETER, param, "\"%s\" names '%.255s' twice",
+                          param, targets->names[i]);
+        }
+    }
+}
+
+static td_ref fit_in_place(const td_call *call, td_ref result)
+{
+    td_ref input = td_input_arg(call);
+    if (!(call->op->traits & TD_ONLY_IN_PLACE) && !td_shape_equal(&result->shape, &input->shape))
+        td_refuse(call->graph, TD_INVALID_SHAPE, "input",
+                  "the result has shape %s, which does not fit '%s', of shape %s",
+                  td_shape_text(&result->shape).text, input->name,
+                  td_shape_text(&input->shape).text);
+    if (td_dtype_kind(result->dtype) > td_dtype_kind(input->dtype))
+        td_refuse(call->graph, TD_INVALID_DTYPE, "input",
+                  "the result is %s, which does not fit '%s', of %s", td_dtype_name(result->dtype),
+                  input->name, td_dtype_name(input->dtype));
+    return td_cast(result, input->dtype);
+}
+
+/* A fill reads nothing whose buffer it could take over, so it is made to write into its input's. */
+static td_ref over_input(td_ref input, td_ref result)
+{
+    bool is_fill = result->node->count == 1 && td_count(result) > 1;
+    return is_fill ? td_assign(input, &input->layout, result) : result;
+}
+
+/* Naming results. A result is NULL where a rehearsal could not make it. */
+
+static td_ref as_temporary(const td_lowering *lowering, const td_call *call, td_ref result)
+{
+    /* A small view would keep all of a tensor alive, and make a later update copy it. */
+    bool pins_much_more = td_count(result) < result->node->count / 2 &&
+                          lowering->last_write > lowering->evaluator.graph.step;
+    td_value *temporary = td_derive(pins_much_more ? td_copy(result) : result);
+    temporary->inferred = call->inferred;
+    return temporary;
+}
+
+static td_binding *store(td_scope *scope, const char *name, const char *param, td_ref result)
+{
+    td_binding *binding = td_binding_of(scope, name, param);
+    td_scope_require_writable(scope, binding, param);
+    td_scope_store(scope, binding, result ? td_derive(td_dense(result)) : NULL);
+    return binding;
+}
+
+static void name_result(td_lowering *lowering, const td_step *step, const td_call *call, int number)
+{
+    td_scope *scope = &lowering->scope;
+    td_ref result = call->results[number];
+    const char *as = number < step->as.count ? step->as.names[number] : NULL;
+    const char *out = number < step->out.count ? step->out.names[number] : NULL;
+    if (as) {
+        td_binding *temporary = td_binding_of(scope, as, "as");
+        td_scope_set_local(temporary, result ? as_temporary(lowering, call, result) : NULL);
+        temporary->last_read = lowering->last_reads[scope->graph->step][number];
+    }
+
+    td_step_result sent = {.label = call->result_count > 1 ? step->op->results[number] : NULL};
+    if (out)
+        sent.binding = store(scope, out, "out", result);
+    else if (call->destination)
+        sent.binding = store(scope, call->destination, step->in_place ? "input" : "to", result);
+
+    const td_program *program = lowering->program;
+    if (program->reply != TD_REPLY_STEP || step != &program->steps[program->step_count - 1])
+        return;
+    if (!sent.binding && step->out.count == 0 && result) {
+        sent.value = td_dense(result);
+        td_hold(sent.value);
+    }
+    if (sent.binding || sent.value)
+        lowering->results[lowering->result_count++] = sent;
+}
+
+/* Rebinding one name must not free what another result of the step still views. */
+static void name_results(td_lowering *lowering, const td_step *step, const td_call *call,
+                         td_binding *removed)
+{
+    for (int i = 0; i < call->result_count && call->results[i]; i++)
+        td_hold(call->results[i]);
+    if (removed)
+        td_scope_delete(&lowering->scope, removed);
+    for (int i = 0; i < call->result_count; i++)
+        name_result(lowering, step, call, i);
+    for (int i = 0; i < call->result_count && call->results[i]; i++)
+        td_let_go(call->results[i]);
+}
+
+/* Steps. */
+
+static void lower_step(td_lowering *lowering, const td_step *step)
+{
+    td_scope *scope = &lowering->scope;
+    td_binding *changed = changed_input(scope, step);
+    td_call call;
+    td_bind_arguments(scope, step, &call);
+    call.inferred = td_call_is_inferred(&call);
+    call.results[0] = step->op->lower(&call);
+    if (call.inferred)
+        td_check_overflow(&call, &lowering->last_bounded);
+    check_targets(&call, &step->as, "as");
+    check_targets(&call, &step->out, "out");
+    if (step->in_place) {
+        call.results[0] = fit_in_place(&call, call.results[0]);
+        if (step == &lowering->program->steps[lowering->program->step_count - 1])
+            call.results[0] = over_input(td_input_arg(&call), call.results[0]);
+        call.destination = changed->name;
+    }
+    name_results(lowering, step, &call, step->in_place ? NULL : changed);
+
+    int number = scope->graph->step;
+    td_evaluator_end_step(&lowering->evaluator);
+    td_visit_operands(scope, step, td_scope_retire, number);
+    for (int i = 0; i < step->as.count; i++) {
+        if (step->as.names[i])
+            td_scope_retire(td_binding_of(scope, step->as.names[i], "as"), number);
+    }
+}
+
+static void pass_over_step(td_lowering *lowering, const td_step *step)
+{
+    td_call call = {.result_count =
+                        step->as.count > step->out.count ? step->as.count : step->out.count};
+    td_binding *changed = changed_input(&lowering->scope, step);
+    int to = td_op_find_param(step->op, "to");
+    if (step->in_place)
+        call.destination = changed->name;
+    else if (to >= 0 && step->args[to] && step->args[to]->kind == TD_ARG_TEXT)
+        call.destination = step->args[to]->text;
+    if (call.destination)
+        call.result_count = 1;
+    name_results(lowering, step, &call, step->in_place ? NULL : changed);
+}
+
+static void note_read(td_binding *binding, int step)
+{
+    *binding->read_tally = step;
+}
+
+/* Finds each value's last use, and binds the inputs. */
+static void survey(td_lowering *lowering, const td_step *unused)
+{
+    (void)unused;
+    const td_program *program = lowering->program;
+    td_scope *scope = &lowering->scope;
+    lowering->last_reads =
+        td_graph_alloc(scope->graph, program->step_count, sizeof *lowering->last_reads);
+    for (size_t i = 0; i < program->step_count; i++) {
+        const td_targets *as = &program->steps[i].as;
+        scope->graph->step = (int)i;
+        td_visit_operands(scope, &program->steps[i], note_read, (int)i);
+        for (int r = 0; r < as->count; r++) {
+            if (as->names[r])
+                td_binding_of(scope, as->names[r], "as")->read_tally = &lowering->last_reads[i][r];
+        }
+        if (program->steps[i].in_place || program->steps[i].out.count > 0)
+            lowering->last_write = (int)i;
+    }
+    scope->graph->step = TD_NO_STEP;
+    for (size_t i = 0; i < program->return_count; i++)
+        note_read(td_binding_of(scope, program->returns[i], "return"), INT_MAX);
+    for (size_t i = 0; i < program->input_count; i++) {
+        const td_input *input = &program->inputs[i];
+        td_scope_set_local(td_binding_of(scope, input->name, "inputs"),
+                           td_literal_value(scope->graph, &input->literal));
+    }
+}
+
+static void check_returns(td_lowering *lowering, const td_step *unused)
+{
+    (void)unused;
+    td_scope *scope = &lowering->scope;
+    for (size_t i = 0; i < lowering->program->return_count; i++) {
+        td_binding *binding = td_binding_of(scope, lowering->program->returns[i], "return");
+        if (!binding->is_local && !binding->exists)
+            td_scope_read(scope, binding, "return");
+    }
+}
+
+/* Where the builders' escapes land. */
+static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, const td_step *),
+                         const td_step *step)
+{
+    td_graph *graph = &lowering->evaluator.graph;
+    if (setjmp(graph->escape) == 0) {
+        action(lowering, step);
+        return TD_OK;
+    }
+    if (graph->job->error.step == TD_NO_STEP)
+        graph->job->error.step = graph->step;
+    return graph->job->error.code;
+}
+
+static td_status lower_all(td_lowering *lowering, bool rehearsing)
+{
+    td_graph *graph = &lowering->evaluator.graph;
+    TD_TRY(attempt(lowering, survey, NULL));
+    for (size_t i = 0; i < lowering->program->step_count; i++) {
+        const td_step *step = &lowering->program->steps[i];
+        graph->step = (int)i;
+        td_status status = attempt(lowering, lower_step, step);
+        if (rehearsing && status == TD_NEEDS_WORKER)
+            status = attempt(lowering, pass_over_step, step);
+        TD_TRY(status);
+    }
+    graph->step = TD_NO_STEP;
+    return attempt(lowering, check_returns, NULL);
+}
+
+td_status td_lower_steps(td_lowering *lowering)
+{
+    return lower_all(lowering, false);
+}
+
+static td_status decline_to_peek(td_graph *graph, td_ref value, const td_node *last_kept,
+                                 td_number *number)
+{
+    (void)value, (void)last_kept;
+    *number = 0;
+    return td_fail(&graph->job->error, TD_NEEDS_WORKER, "a rehearsal computes nothing");
+}
+
+td_status td_rehearse_steps(td_lowering *lowering)
+{
+    lowering->evaluator.graph.peek = decline_to_peek;
+    return lower_all(lowering, true);
+}
+
+void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device,
+                      const td_table *session, const td_program *program)
+{
+    *lowering = (td_lowering){.program = program, .last_write = TD_NO_STEP};
+    td_evaluator_init(&lowering->evaluator, job, device);
+    lowering->scope = (td_scope){.graph = &lowering->evaluator.graph, .session = session};
+}
+
+void td_lowering_finish(td_lowering *lowering, bool undo)
+{
+    td_evaluator_finish(&lowering->evaluator, undo);
+    td_table_clear(&lowering->scope.bindings, NULL);
+}

@@ -1,0 +1,56 @@
+/* A session's tensors in memory, and the running of a program against them. The caller locks. */
+#pragma once
+
+#include "core/run/execution.h"
+
+/* Bytes in the store that never change. An id of 0 means none. */
+typedef struct td_blob {
+    int64_t id;
+    int64_t size;
+    uint64_t checksum;
+} td_blob;
+
+typedef struct td_stored {
+    td_entry entry; /* its tensor has no buffer while the name is only reserved */
+    int64_t number; /* of the write that made it, which its version spells out */
+    td_blob blob;   /* one that already holds these very elements */
+    td_block memory;
+    char name[];
+} td_stored;
+
+typedef struct td_contents {
+    int64_t id; /* the session's */
+    td_device *device;
+    td_table tensors; /* of td_stored */
+    int64_t writes;
+    int64_t bytes;
+    int64_t digest;
+} td_contents;
+
+void td_contents_clear(td_contents *contents);
+
+/* Makes sure that the name has an entry, so that setting it cannot fail. */
+TD_MUST_CHECK td_status td_contents_reserve(td_contents *contents, td_job *job, const char *name);
+
+/* Retains the tensor's buffer. */
+void td_contents_set(td_contents *contents, const char *name, const td_tensor *tensor,
+                     int64_t number, td_blob blob);
+void td_contents_remove(td_contents *contents, const char *name);
+
+/* A say in a program's fate, for whoever must keep a record of it. */
+typedef struct td_witness td_witness;
+struct td_witness {
+    td_status (*planned)(td_witness *self, td_execution *execution, const td_outcome *outcome);
+
+    /*
+     * The outcome is complete, versions too, and is applied unless this fails. If it fails past the
+     * job's point of no return, the contents are spoiled.
+     */
+    td_status (*computed)(td_witness *self, td_execution *execution, const td_outcome *outcome);
+    td_blob *blobs; /* `computed` may set one for each of outcome->stored */
+};
+
+/* Plans, computes and applies. `witness` may be NULL. */
+TD_MUST_CHECK td_status td_contents_run(td_contents *contents, td_job *job,
+                                        const td_program *program, td_outcome *outcome,
+                                        td_witness *witness);

@@ -1,0 +1,293 @@
+#include "core/store/session/directory.h"
+
+#include "core/base/checked.h"
+#include "core/base/wait.h"
+#include "core/store/log/checkpoint.h"
+
+#include <xxhash.h>
+
+enum { MOST_PICKED = 256 };
+
+td_key td_join_key(const char *tenant, const char *name)
+{
+    td_key key;
+    size_t tenant_length = strnlen(tenant, TD_MAX_NAME_BYTES);
+    size_t name_length = strnlen(name, TD_MAX_NAME_BYTES);
+    memcpy(key.text, tenant, tenant_length);
+    key.text[tenant_length] = TD_KEY_SEPARATOR;
+    memcpy(key.text + tenant_length + 1, name, name_length);
+    key.text[tenant_length + 1 + name_length] = '\0';
+    return key;
+}
+
+td_status td_make_key(td_job *job, const char *name, td_key *key)
+{
+    TD_TRY(td_check_name("session", name, strlen(name), &job->error));
+    *key = td_join_key(job->tenant, name);
+    return TD_OK;
+}
+
+/* Entries. */
+
+td_session *td_cached_session(td_store *store, const char *key)
+{
+    pthread_rwlock_rdlock(&store->directory_lock);
+    td_session *session = td_table_find(&store->directory, key);
+    if (session)
+        td_session_retain(session);
+    pthread_rwlock_unlock(&store->directory_lock);
+    return session;
+}
+
+pthread_rwlock_t *td_name_lock(td_store *store, const char *key)
+{
+    return &store->name_locks[XXH3_64bits(key, strlen(key)) % TD_NAME_LOCKS];
+}
+
+void td_note_row(td_store *store, const char *key, const td_head *head)
+{
+    pthread_rwlock_wrlock(&store->directory_lock);
+    td_session *session = td_table_find(&store->directory, key);
+    bool ended = session && session->contents.id != head->id;
+    if (ended)
+        td_table_remove(&store->directory, session);
+    else if (session)
+        td_session_note_expiry(session, head);
+    pthread_rwlock_unlock(&store->directory_lock);
+    if (ended)
+        td_session_release(session);
+}
+
+static td_status add_entry(td_store *store, td_job *job, const td_head *head, td_session **session)
+{
+    td_device *device = NULL;
+    TD_TRY(td_devices_find(store->options.devices, head->device, &device, &job->error));
+    TD_TRY(td_session_new(job, head, device, session));
+    (*session)->activity = &store->activity;
+    td_session_note_expiry(*session, head);
+
+    pthread_rwlock_wrlock(&store->directory_lock);
+    td_status status = td_table_add(&store->directory, *session, &job->error);
+    if (status == TD_OK)
+        td_session_retain(*session);
+    pthread_rwlock_unlock(&store->directory_lock);
+    if (status != TD_OK)
+        td_session_release(*session);
+    return status;
+}
+
+/* Finding. */
+
+/*
+ * A session that is past its time ends only as its row goes. Otherwise a write that is under way
+ * could bring back one that had been reported gone.
+ */
+static td_status fetch_live_row(td_link *link, int64_t replica, const char *key, td_head *head)
+{
+    td_statement find = {TD_SQL_FIND_SESSION, {{replica}, td_text_field(key)}};
+    TD_TRY(td_fetch_head(link, find, head));
+    if (head->ttl_us == 0 || head->left_us > 0)
+        return TD_OK;
+    td_status status =
+        td_db_run(link, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{replica}, td_text_field(key)}});
+    if (status == TD_OK)
+        return td_fetch_head(link, find, head);
+    if (link->held || (status != TD_STORE_BUSY && status != TD_DISK_FULL))
+        return status;
+    if (status == TD_DISK_FULL) /* which keeps writes from reviving it too */
+        *head = (td_head){.id = 0};
+    return TD_OK;
+}
+
+td_status td_find_row(td_store *store, td_link *link, const char *key, td_head *head)
+{
+    int64_t replica = store->replica;
+    TD_TRY(fetch_live_row(link, replica, key, head));
+    if (head->owner == 0 || (head->owner == replica && td_now_ns() < store->lease_ends_ns))
+        return TD_OK;
+    if (head->owner == replica)
+        return td_fail(&link->job->error, TD_STORE_UNAVAILABLE,
+                       "this replica's lease on its scratch sessions is being renewed");
+    return td_fail(&link->job->error, TD_SESSION_ELSEWHERE,
+                   "'%s' is a scratch session in another replica's memory; route by session name",
+                   td_name_in_key(key));
+}
+
+static bool needs_touch(const td_head *head)
+{
+    return head->ttl_us > 0 && head->left_us < head->ttl_us;
+}
+
+/* A failure is no reason to refuse a read: the disk may be full, or a writer about to touch it
+ * anyway. */
+static void touch(td_link *link, td_head *head)
+{
+    td_head touched;
+    if (needs_touch(head) &&
+        td_fetch_head(link, (td_statement){TD_SQL_TOUCH_SESSION, {{head->id}}}, &touched) == TD_OK)
+        *head = touched;
+}
+
+/*
+ * With the name locked. The entry is taken before the row is read: were it written to and evicted
+ * in between, a new one would start from a stale row. `session` may be NULL, to make no entry.
+ */
+static td_status reconcile(td_store *store, td_job *job, const char *key, bool is_use,
+                           td_head *head, td_session **session)
+{
+    td_link link = {store->db, job};
+    td_session *cached = td_cached_session(store, key);
+    td_status status = td_find_row(store, &link, key, head);
+    if (status == TD_OK && is_use)
+        touch(&link, head);
+    if (status == TD_OK || status == TD_SESSION_ELSEWHERE)
+        td_note_row(store, key, head);
+    if (status == TD_OK && head->id == 0)
+        status = td_no_such_session(key, &job->error);
+
+    if (status == TD_OK && session && cached && cached->contents.id == head->id)
+        *session = td_session_retain(cached);
+    else if (status == TD_OK && session)
+        status = add_entry(store, job, head, session);
+    td_session_release(cached);
+    return status;
+}
+
+static td_status lock_and_reconcile(td_store *store, td_job *job, const char *key, bool is_use,
+                                    td_head *head, td_session **session)
+{
+    TD_TRY(td_lock(td_name_lock(store, key), true, job));
+    td_status status = reconcile(store, job, key, is_use, head, session);
+    pthread_rwlock_unlock(td_name_lock(store, key));
+    return status;
+}
+
+static bool is_trusted(const td_store *store, const td_session *session, int64_t now_ns)
+{
+    bool ours_alone = td_is_logged(session)
+                          ? !td_db_is_shared(store->db)
+                          : now_ns < store->lease_ends_ns && session->owner == store->replica;
+    return ours_alone && now_ns < session->touch_at_ns;
+}
+
+/* The common case for a shared database, which needs no lock: the row is the entry's, and is fresh.
+ */
+static td_status confirm(td_store *store, td_job *job, td_session *cached, td_head *head,
+                         bool *confirmed)
+{
+    if (!td_db_is_shared(store->db) || !td_is_logged(cached))
+        return TD_OK;
+    TD_TRY(td_find_row(store, &(td_link){store->db, job}, cached->key, head));
+    *confirmed = head->id == cached->contents.id && !needs_touch(head);
+    if (*confirmed)
+        td_session_note_expiry(cached, head);
+    return TD_OK;
+}
+
+td_status td_find_session(td_store *store, td_job *job, const char *key, td_session **session,
+                          td_head *head)
+{
+    int64_t now_ns = td_now_ns();
+    td_session *cached = td_cached_session(store, key);
+    bool confirmed = cached && is_trusted(store, cached, now_ns);
+    td_status status = TD_OK;
+    head->id = head->batches = 0;
+    if (!confirmed && job->hurried)
+        status = td_fail(&job->error, TD_NEEDS_WORKER, "finding the session needs a worker");
+    else if (!confirmed && cached)
+        status = confirm(store, job, cached, head, &confirmed);
+
+    if (confirmed)
+        *session = cached;
+    else
+        td_session_release(cached);
+    if (!confirmed && status == TD_OK)
+        status = lock_and_reconcile(store, job, key, true, head, session);
+    if (status == TD_OK)
+        (*session)->last_used_ns = now_ns;
+    return status;
+}
+
+/* Sweeps. */
+
+typedef struct sweep {
+    const td_store *store;
+    const td_space *space;
+    const td_budget *budget;
+    int64_t until_ns;
+    td_session *picked[MOST_PICKED];
+    int count;
+} sweep;
+
+static bool can_evict(const sweep *work, const td_session *session)
+{
+    return td_is_logged(session) && session->references == 1 &&
+           (work->budget ? session->budget == work->budget
+                         : session->contents.device->space == work->space);
+}
+
+static void note_oldest(void *entry, void *context)
+{
+    sweep *work = context;
+    const td_session *session = entry;
+    if (can_evict(work, session))
+        work->until_ns = td_min(work->until_ns, session->last_used_ns);
+}
+
+static void pick_idle(void *entry, void *context)
+{
+    sweep *work = context;
+    td_session *session = entry;
+    if (work->count < MOST_PICKED && can_evict(work, session) &&
+        session->last_used_ns <= work->until_ns)
+        work->picked[work->count++] = session;
+}
+
+/* Takes all that are nearly as old as the oldest, so that many small sessions need few walks. */
+bool td_evict(td_store *store, const td_space *space, const td_budget *budget)
+{
+    int64_t now_ns = td_now_ns();
+    sweep work = {store, space, budget, now_ns};
+    pthread_rwlock_wrlock(&store->directory_lock);
+    td_table_visit(&store->directory, note_oldest, &work);
+    work.until_ns += (now_ns - work.until_ns) / 8;
+    td_table_visit(&store->directory, pick_idle, &work);
+    for (int i = 0; i < work.count; i++)
+        td_table_remove(&store->directory, work.picked[i]);
+    pthread_rwlock_unlock(&store->directory_lock);
+
+    for (int i = 0; i < work.count; i++)
+        td_session_release(work.picked[i]);
+    store->activity.evictions += work.count;
+    return work.count > 0;
+}
+
+static void pick_doubtful(void *entry, void *context)
+{
+    sweep *work = context;
+    td_session *session = entry;
+    bool orphaned = !td_is_logged(session) && session->owner != work->store->replica;
+    int64_t due_ns = session->references > 1 ? session->touch_at_ns : session->gone_at_ns;
+    if (work->count < MOST_PICKED &&
+        (orphaned || due_ns <= work->until_ns || session->retry_checkpoint_ns))
+        work->picked[work->count++] = td_session_retain(session);
+}
+
+void td_review_directory(td_store *store, td_job *job)
+{
+    sweep work = {store, .until_ns = td_now_ns()};
+    pthread_rwlock_rdlock(&store->directory_lock);
+    td_table_visit(&store->directory, pick_doubtful, &work);
+    pthread_rwlock_unlock(&store->directory_lock);
+
+    for (int i = 0; i < work.count; i++) {
+        td_head head;
+        td_session *session = work.picked[i];
+        (void)!lock_and_reconcile(store, job, session->key, session->references > 2, &head, NULL);
+        pthread_mutex_lock(&store->lock);
+        if (session->retry_checkpoint_ns)
+            td_queue_checkpoint(store, session);
+        pthread_mutex_unlock(&store->lock);
+        td_session_release(session);
+    }
+}

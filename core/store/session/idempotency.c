@@ -1,0 +1,268 @@
+#include "core/store/session/idempotency.h"
+
+#include "core/base/wait.h"
+#include "core/store/session/directory.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <xxhash.h>
+
+enum { ROW_BYTES = 128 }; /* with its indexes, apart from the key and the reply */
+
+enum { POLL_MS = 10 };
+
+/* Replies. */
+
+typedef struct recollection {
+    td_job *job;
+    td_once *once;
+} recollection;
+
+static td_status take_reply(void *context, const td_field *row)
+{
+    const recollection *asked = context;
+    td_once *once = asked->once;
+    if (row[0].size != sizeof once->fingerprint ||
+        memcmp(row[0].data, once->fingerprint, row[0].size) != 0)
+        return td_fail(&asked->job->error, TD_KEY_REUSED,
+                       "the idempotency key '%s' was used for a different request", once->key);
+    if (row[1].size == 0)
+        return td_fail(
+            &asked->job->error, TD_ALREADY_APPLIED,
+            "this write was applied under the idempotency key '%s', but its reply was too "
+            "large to keep",
+            once->key);
+    once->earlier_reply = td_job_copy_text(asked->job, row[1].data, row[1].size);
+    once->earlier_size = row[1].size;
+    if (once->earlier_reply)
+        return TD_OK;
+    return td_fail(&asked->job->error, TD_ALREADY_APPLIED,
+                   "this write was applied under the idempotency key '%s', but there is no memory "
+                   "for its reply",
+                   once->key);
+}
+
+static uint64_t hash_of(const td_key *name)
+{
+    return XXH3_64bits(name->text, strlen(name->text));
+}
+
+static td_status key_is_held(td_error *error)
+{
+    return td_fail(error, TD_STORE_UNAVAILABLE, "another request with that key is under way");
+}
+
+/* The reply, or an error about it, goes to `job`, which need not be the link's. */
+static td_status look_up(td_link *link, td_job *job, td_once *once)
+{
+    td_key name = td_join_key(job->tenant, once->key);
+    recollection asked = {job, once};
+    td_statement find = {TD_SQL_FIND_REPLY, {td_text_field(name.text)}, take_reply, &asked};
+    td_statement lock = {TD_SQL_LOCK_KEY, {{(int64_t)hash_of(&name)}}, .then = &find};
+    bool is_shared = td_db_is_shared(link->db);
+    once->is_held_elsewhere = false;
+    TD_TRY(td_db_run(link, is_shared ? &lock : &find));
+    once->is_held_elsewhere = is_shared && lock.rows == 0 && find.rows == 0;
+    return once->is_held_elsewhere ? key_is_held(&link->job->error) : TD_OK;
+}
+
+/* The key may have served a scratch session or a logged one. */
+static td_status recall(td_store *store, td_link *link, td_job *job, td_once *once)
+{
+    td_budget *spare_budget = job->spare_budget;
+    job->spare_budget = store->options.budget; /* lack of memory must not hide a reply */
+    td_status status = TD_OK;
+    if (store->scratch_db != link->db)
+        status = look_up(&(td_link){store->scratch_db, link->job}, job, once);
+    if (status == TD_OK && !td_is_repeat(once))
+        status = look_up(link, job, once);
+    job->spare_budget = spare_budget;
+    once->is_unused = status == TD_OK && !td_is_repeat(once);
+    return status;
+}
+
+td_status td_once_recall(td_store *store, td_link *link, td_once *once)
+{
+    return once ? recall(store, link, link->job, once) : TD_OK;
+}
+
+td_field td_once_render(const td_once *once)
+{
+    const void *reply = NULL;
+    size_t size = 0;
+    if (once)
+        once->render(once->context, &reply, &size);
+    return td_bytes_field(reply, size);
+}
+
+/* Charges the tenant, if the database is in memory. */
+static bool has_room(const td_link *link, size_t size)
+{
+    td_allowance *room = link->job->key_room;
+    return !room || strcmp(td_db_kind(link->db), "memory") != 0 ||
+           td_allowance_spend(room, (int64_t)size, td_now_ns());
+}
+
+td_status td_once_remember(td_link *link, const char *tenant, td_once *once, td_field reply)
+{
+    if (!once)
+        return TD_OK;
+    td_key name = td_join_key(tenant, once->key);
+    if (!has_room(link, ROW_BYTES + 2 * strlen(name.text) + reply.size))
+        return td_fail_param(
+            &link->job->error, TD_LIMIT_EXCEEDED, "Idempotency-Key",
+            "the idempotency keys of scratch sessions, with their replies, have filled "
+            "max_scratch_key_bytes, which is %" PRId64 " an hour",
+            td_allowance_limit(link->job->key_room));
+    td_statement add = {TD_SQL_ADD_REPLY,
+                        {td_text_field(name.text),
+                         td_bytes_field(once->fingerprint, sizeof once->fingerprint),
+                         reply,
+                         {TD_IDEMPOTENCY_SECONDS * INT64_C(1000000)}}};
+    TD_TRY(td_db_run(link, &add));
+    if (add.rows == 1)
+        return TD_OK;
+    once->is_unused = false; /* a replica of 0.1.0 uses a key without holding it */
+    return key_is_held(&link->job->error);
+}
+
+void td_once_settle(td_link *link, const td_once *once, const td_field *reply)
+{
+    if (!once || (reply && !has_room(link, reply->size)))
+        return;
+    td_job own; /* the caller's job may be stopped, and holds the error that matters */
+    td_job_init(&own, link->job->tenant, link->job->budget);
+    td_key name = td_join_key(own.tenant, once->key);
+    td_statement settle = {reply ? TD_SQL_SET_REPLY : TD_SQL_DELETE_REPLY,
+                           {td_text_field(name.text), reply ? *reply : (td_field){0}}};
+    (void)!td_db_run(&(td_link){link->db, &own},
+                     &settle); /* a repeat is then told already_applied */
+    td_job_finish(&own);
+}
+
+/* Holding keys. */
+
+/* With the lock held. */
+static const td_once *holder_of(const td_store *store, uint64_t hash)
+{
+    const td_once *holder = LIST_FIRST(&store->held_keys);
+    while (holder && holder->hash != hash)
+        holder = LIST_NEXT(holder, place);
+    return holder;
+}
+
+/* Waits for the same request until `twin_until_ns`, and for another until `until_ns`. */
+static bool hold(td_store *store, const td_job *job, td_once *once, int64_t twin_until_ns,
+                 int64_t until_ns)
+{
+    td_key name = td_join_key(job->tenant, once->key);
+    once->hash = hash_of(&name);
+    pthread_mutex_lock(&store->keys_lock);
+    const td_once *holder = NULL;
+    while ((holder = holder_of(store, once->hash)) && !td_job_should_stop(job)) {
+        bool is_twin = !memcmp(holder->fingerprint, once->fingerprint, sizeof once->fingerprint);
+        if (td_now_ns() >= (is_twin ? twin_until_ns : until_ns))
+            break;
+        td_wait_at_most(&store->key_released, &store->keys_lock, POLL_MS * TD_SECOND_NS / 1000);
+    }
+    if (!holder)
+        LIST_INSERT_HEAD(&store->held_keys, once, place);
+    pthread_mutex_unlock(&store->keys_lock);
+    return !holder;
+}
+
+bool td_once_try_hold(td_store *store, const td_job *job, td_once *once)
+{
+    return !once || hold(store, job, once, 0, 0);
+}
+
+void td_once_release(td_store *store, td_once *once)
+{
+    if (!once)
+        return;
+    pthread_mutex_lock(&store->keys_lock);
+    LIST_REMOVE(once, place);
+    pthread_cond_broadcast(&store->key_released);
+    pthread_mutex_unlock(&store->keys_lock);
+}
+
+/* Writes that fail. An error says that nothing changed, which is untrue of a repeat. */
+
+static bool comes_from_the_key(td_status status)
+{
+    return status == TD_KEY_REUSED || status == TD_ALREADY_APPLIED;
+}
+
+static td_status unknown(td_job *job, const td_error *cause, const td_error *why)
+{
+    return td_fail(&job->error, TD_OUTCOME_UNKNOWN,
+                   "an earlier request with this idempotency key may have been applied, and that "
+                   "cannot be checked now: %.250s. This one failed: %.300s",
+                   why->detail, cause->detail);
+}
+
+/*
+ * Holding the key, waits until `until_ns` for other replicas to let go of it, and looks it up. The
+ * job may be stopped, so the look-up has a deadline of its own.
+ */
+static td_status explain(td_store *store, td_job *job, td_once *once, td_status status,
+                         int64_t until_ns)
+{
+    if (status == TD_OK || status == TD_OUTCOME_UNKNOWN || status == TD_INVALID_NAME ||
+        comes_from_the_key(status) || once->is_unused)
+        return status;
+    td_error cause = job->error;
+    td_job own;
+    td_job_init(&own, job->tenant, store->options.budget);
+
+    /* Stopped jobs are answered one by one, so they must not each wait for a silent database. */
+    if (td_job_should_stop(job) && td_store_check(store, &own.error) != TD_OK)
+        return unknown(job, &cause, &own.error);
+    td_status found = TD_OK;
+    do {
+        if (found != TD_OK)
+            (void)poll(NULL, 0, POLL_MS);
+        own.deadline_ns = td_now_ns() + TD_SECOND_NS;
+        found = recall(store, &(td_link){store->db, &own}, job, once);
+    } while (once->is_held_elsewhere && td_now_ns() < until_ns && !td_job_should_stop(job));
+    td_job_finish(&own);
+
+    if (td_is_repeat(once) || comes_from_the_key(found))
+        return found;
+    return found == TD_OK ? status : unknown(job, &cause, &own.error);
+}
+
+td_status td_once_write(td_store *store, const td_keyed_write *write)
+{
+    td_job *job = write->job;
+    td_once *once = write->once;
+    if (!once)
+        return write->attempt(store, write->context);
+    if (job->hurried)
+        return td_fail(&job->error, TD_NEEDS_WORKER, "an idempotency key needs a worker");
+    int64_t until_ns = write->holds_up_others ? td_now_ns() + TD_SECOND_NS : INT64_MAX;
+    if (!hold(store, job, once, INT64_MAX, until_ns))
+        return td_fail(&job->error, TD_OUTCOME_UNKNOWN,
+                       "another request with this idempotency key is still under way");
+
+    td_status status = TD_OK;
+    bool was_put_off = false;
+    do {
+        status = write->attempt(store, write->context);
+        was_put_off = once->is_held_elsewhere;
+        status = explain(store, job, once, status, until_ns);
+    } while (was_put_off && status == TD_STORE_UNAVAILABLE);
+    td_once_release(store, once);
+    return status;
+}
+
+static td_status fail_again(td_store *store, void *status)
+{
+    (void)store;
+    return *(td_status *)status;
+}
+
+td_status td_store_check_repeat(td_store *store, td_job *job, td_once *once, td_status status)
+{
+    return td_once_write(store, &(td_keyed_write){job, once, fail_again, &status});
+}

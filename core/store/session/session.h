@@ -1,0 +1,80 @@
+/*
+ * A session in memory. A logged one is a cache of the database's, loaded on first use and dropped
+ * when room is needed. Any other lives here alone.
+ */
+#pragma once
+
+#include "core/store/session/contents.h"
+#include "core/store/session/head.h"
+#include "core/store/store.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+typedef struct td_session {
+    const char *key;
+    int64_t owner; /* see td_head */
+    td_budget *budget;
+    td_activity *activity; /* the store's */
+    td_block memory;       /* holds this struct */
+    atomic_int references;
+    _Atomic int64_t last_used_ns;
+
+    /* On td_now_ns's clock: when its row must next be touched, and by when that has surely expired.
+     */
+    _Atomic int64_t touch_at_ns;
+    _Atomic int64_t gone_at_ns;
+
+    /* For describing it without its lock. */
+    bool durable;
+    _Atomic int64_t ttl_us;
+    _Atomic int64_t tensor_count;
+    _Atomic int64_t bytes;
+
+    /* Makes requests linearizable, and guards these. A writer holds it until its commit is synced.
+     */
+    pthread_rwlock_t lock;
+    td_contents contents;
+    bool loaded;
+    td_head head; /* as of the contents */
+    int64_t head_set_ns;
+
+    pthread_mutex_t queue_lock; /* guards these */
+    TAILQ_HEAD(, td_write) queue;
+    bool has_leader;
+
+    /* Guarded by the checkpointer's lock. */
+    bool awaits_checkpoint;
+    _Atomic int64_t retry_checkpoint_ns; /* 0 unless the last one failed */
+    STAILQ_ENTRY(td_session) checkpoint_link;
+    atomic_bool far_behind; /* its writers should wait for that checkpoint */
+} td_session;
+
+static inline bool td_is_logged(const td_session *session)
+{
+    return session->owner == 0;
+}
+
+/* With one reference, and empty. */
+TD_MUST_CHECK td_status td_session_new(td_job *job, const td_head *head, td_device *device,
+                                       td_session **session);
+td_session *td_session_retain(td_session *session);
+void td_session_release(td_session *session);
+
+/* Notes when the row, which has just been read, will expire. */
+void td_session_note_expiry(td_session *session, const td_head *head);
+
+/* The contents are those of this row, which has just been read. With the session locked for
+ * writing. */
+void td_session_set_head(td_session *session, const td_head *head);
+
+/* Makes the contents' totals the ones that describe it. With the session locked for writing. */
+void td_session_publish(td_session *session);
+
+/* Forgets contents that may differ from the database's. With the session locked for writing. */
+void td_session_unload(td_session *session);
+
+/* With the session locked. */
+TD_MUST_CHECK td_status td_session_list(td_session *session, td_job *job, td_page *page,
+                                        td_descriptor **tensors);

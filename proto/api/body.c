@@ -1,0 +1,418 @@
+#include "proto/api/body.h"
+
+#include "core/base/checked.h"
+#include "proto/formats/contents.h"
+#include "proto/formats/elements.h"
+#include "proto/formats/npy.h"
+#include "proto/formats/safetensors.h"
+#include "proto/formats/sniff.h"
+#include "proto/limits.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* What a hurried job takes on: each is some tens of microseconds. */
+enum { HURRIED_JSON_BYTES = 16 << 10, HURRIED_DATA_BYTES = 256 << 10, HURRIED_TENSORS = 32 };
+
+/* The first three gather `wanted` bytes of text, counted from the body's start, and then act. */
+typedef enum phase { SNIFFING, IN_PREFIX, IN_HEADER, IN_JSON, IN_DATA } phase;
+
+struct td_body {
+    td_job *job;
+    td_body_plan plan;
+    td_typing typing;
+    td_format format;
+    phase phase;
+    int64_t received;
+    bool starts_as_text; /* of a body that is perhaps raw, and whose length is unknown */
+
+    td_block text; /* JSON, or a file's header, with a NUL after it */
+    int64_t wanted;
+
+    td_contents contents;
+    int64_t declared; /* the body's length, according to its header */
+    size_t filling;   /* the tensor that the next byte belongs to */
+    int64_t filled;   /* bytes of it */
+    td_transposer *transposer;
+};
+
+td_job *td_body_job(const td_body *body)
+{
+    return body->job;
+}
+
+const td_wire *td_body_wire(const td_body *body)
+{
+    return body->plan.wire;
+}
+
+void td_body_drop_text(td_body *body)
+{
+    td_block_free(&body->text);
+}
+
+static void drop_text_for_job(void *body)
+{
+    td_body_drop_text(body);
+}
+
+/* Checks. */
+
+static td_status check_size(const td_body *body, int64_t size)
+{
+    td_error *error = &body->job->error;
+    if (size > body->plan.max_bytes)
+        return td_fail(error, TD_LIMIT_EXCEEDED,
+                       "a body of %" PRId64 " bytes passes --max-request, which is %" PRId64, size,
+                       body->plan.max_bytes);
+    bool is_json =
+        body->format == TD_FORMAT_JSON && (body->typing == TD_TYPED || body->phase == IN_JSON);
+    if (is_json && size > TD_MAX_JSON_BYTES)
+        return td_fail(error, TD_LIMIT_EXCEEDED,
+                       "a JSON body is limited to %d bytes; send npy, safetensors or raw instead",
+                       TD_MAX_JSON_BYTES);
+    return TD_OK;
+}
+
+/* Whether a body of `length` bytes is as long as it says. */
+static td_status check_length(const td_body *body, int64_t length)
+{
+    td_error *error = &body->job->error;
+    const char *format = td_format_name(body->format);
+    if (body->phase != IN_DATA && length < body->wanted)
+        return td_fail(error, TD_INVALID_FILE,
+                       "the %s file is truncated: it ends inside its header, after %" PRId64
+                       " bytes",
+                       format, length);
+    if (body->phase != IN_DATA || length == body->declared)
+        return TD_OK;
+    if (body->format == TD_FORMAT_RAW)
+        return td_check_raw_size(&body->contents.tensors->literal.tensor, "the raw body", length,
+                                 error);
+    return td_fail(error, TD_INVALID_FILE,
+                   "the %s file %s: its header calls for %" PRId64 " bytes, but it has %" PRId64,
+                   format, length < body->declared ? "is truncated" : "has trailing bytes",
+                   body->declared, length);
+}
+
+static td_status check_known_length(const td_body *body)
+{
+    return body->plan.length == TD_UNKNOWN_LENGTH ? TD_OK : check_length(body, body->plan.length);
+}
+
+static td_status check_role(const td_body *body)
+{
+    static const struct {
+        unsigned formats;
+        const char *names;
+    } roles[] = {
+        [TD_BODY_TENSOR] = {~0U, "a tensor"},
+        [TD_BODY_FILE] = {1U << TD_FORMAT_SAFETENSORS, "a safetensors file"},
+        [TD_BODY_CALL] = {1U << TD_FORMAT_JSON | 1U << TD_FORMAT_SAFETENSORS,
+                          "JSON or safetensors"},
+        [TD_BODY_SETTINGS] = {1U << TD_FORMAT_JSON, "JSON"},
+    };
+    if (roles[body->plan.role].formats & 1U << body->format)
+        return TD_OK;
+    return td_fail(&body->job->error, TD_UNSUPPORTED_MEDIA_TYPE,
+                   "this route takes %s, but the body is %s", roles[body->plan.role].names,
+                   td_format_name(body->format));
+}
+
+static td_status check_single_tensor(const td_body *body)
+{
+    td_error *error = &body->job->error;
+    if (body->contents.tensor_count != 1)
+        return td_fail(error, TD_INVALID_PARAMETER,
+                       "this route takes one tensor, but the file holds %zu; to store them all, "
+                       "POST it to the session's /tensors",
+                       body->contents.tensor_count);
+    const td_tensor *tensor = &body->contents.tensors->literal.tensor;
+    return td_wire_agrees(body->plan.wire, tensor->dtype, &tensor->shape, error);
+}
+
+/* Text. */
+
+static td_status reserve_text(td_body *body, int64_t length)
+{
+    size_t size = (size_t)length + 1;
+    if (size <= body->text.capacity)
+        return TD_OK;
+    td_error *error = &body->job->error;
+    return body->text.data ? td_block_resize(&body->text, size, error)
+                           : td_block_new(body->job->budget, size, &body->text, error);
+}
+
+static td_status gather(td_body *body, const char *bytes, int64_t size)
+{
+    int64_t length = body->received + size;
+    if ((size_t)length >= body->text.capacity)
+        TD_TRY(reserve_text(body, length + length / 4));
+    char *text = body->text.data;
+    memcpy(text + body->received, bytes, (size_t)size);
+    text[length] = '\0';
+    body->received = length;
+    return TD_OK;
+}
+
+/* Data. */
+
+static td_status begin_data(td_body *body)
+{
+    td_contents *contents = &body->contents;
+    body->phase = IN_DATA;
+    body->declared = body->received;
+    for (size_t i = 0; i < contents->tensor_count; i++) {
+        int64_t size = td_tensor_bytes(&contents->tensors[i].literal.tensor);
+        if (!td_checked_add(body->declared, size, &body->declared))
+            body->declared = INT64_MAX;
+    }
+
+    if (body->plan.role == TD_BODY_TENSOR)
+        TD_TRY(check_single_tensor(body));
+    TD_TRY(check_known_length(body));
+    TD_TRY(check_size(body, body->declared));
+
+    for (size_t i = 0; i < contents->tensor_count; i++) {
+        td_tensor *tensor = &contents->tensors[i].literal.tensor;
+        TD_TRY(td_tensor_new(body->job, tensor->dtype, &tensor->shape, tensor));
+    }
+    if (contents->column_major)
+        return td_transposer_new(body->job, &contents->tensors->literal.tensor, &body->transposer);
+    return TD_OK;
+}
+
+/* A body that is taken for raw, but may yet turn out to be text, goes to its tensor meanwhile. */
+static bool is_raw_so_far(const td_body *body)
+{
+    return body->typing == TD_PERHAPS_RAW && body->format == TD_FORMAT_RAW;
+}
+
+static td_status reread_as_json(td_body *body)
+{
+    const char *so_far = td_tensor_data(&body->contents.tensors->literal.tensor);
+    int64_t size = body->received;
+    body->format = TD_FORMAT_JSON;
+    body->phase = IN_JSON;
+    body->contents = (td_contents){0};
+    body->received = 0;
+    TD_TRY(check_size(body, size));
+    return gather(body, so_far, size);
+}
+
+static td_status fill(td_body *body, const char *bytes, int64_t size)
+{
+    if (size > body->declared - body->received) {
+        if (!is_raw_so_far(body) || !body->starts_as_text)
+            return check_length(body, body->received + size);
+        TD_TRY(reread_as_json(body));
+        return gather(body, bytes, size);
+    }
+    body->received += size;
+    if (body->transposer) {
+        td_transposer_feed(body->transposer, bytes, (size_t)size);
+        return TD_OK;
+    }
+
+    while (size > 0) {
+        const td_tensor *tensor = &body->contents.tensors[body->filling].literal.tensor;
+        int64_t room = td_tensor_bytes(tensor) - body->filled;
+        int64_t taken = td_min(size, room);
+        memcpy((char *)td_tensor_data(tensor) + body->filled, bytes, (size_t)taken);
+        bytes += taken;
+        size -= taken;
+        body->filled = taken < room ? body->filled + taken : 0;
+        body->filling += taken == room;
+    }
+    return TD_OK;
+}
+
+/* Phases. */
+
+static td_status begin_raw(td_body *body)
+{
+    const td_wire *wire = body->plan.wire;
+    if (!wire->states_dtype)
+        return td_fail_param(&body->job->error, TD_INVALID_PARAMETER, "dtype",
+                             "the body is raw bytes, which need ?dtype= as well as ?shape=");
+    td_input *input = td_job_alloc(body->job, 1, sizeof *input);
+    if (!input)
+        return TD_OUT_OF_MEMORY;
+    input->literal.tensor = (td_tensor){.dtype = wire->dtype, .shape = wire->shape};
+    body->contents = (td_contents){.tensors = input, .tensor_count = 1};
+    return begin_data(body);
+}
+
+static td_status begin_format(td_body *body)
+{
+    TD_TRY(check_role(body));
+    if (body->format == TD_FORMAT_RAW)
+        return begin_raw(body);
+    if (body->format == TD_FORMAT_JSON) {
+        body->phase = IN_JSON;
+        TD_TRY(check_size(body, body->plan.length));
+        return body->plan.length > 0 ? reserve_text(body, body->plan.length) : TD_OK;
+    }
+    body->phase = IN_PREFIX;
+    body->wanted =
+        body->format == TD_FORMAT_NPY ? TD_NPY_PREFIX_BYTES : TD_SAFETENSORS_PREFIX_BYTES;
+    return TD_OK;
+}
+
+/* Whether the body's length is the one that the query's dtype and shape call for. */
+static bool has_raw_length(const td_body *body)
+{
+    const td_wire *wire = body->plan.wire;
+    return wire->states_dtype &&
+           body->plan.length == td_tensor_bytes(&(td_tensor){wire->dtype, wire->shape});
+}
+
+/* For a body whose length, if it is known, is not that of raw elements. */
+static td_status choose_raw_or_other(td_body *body)
+{
+    td_error *error = &body->job->error;
+    unsigned char start[TD_SNIFF_BYTES] = {0};
+    size_t size = (size_t)body->received;
+    memcpy(start, body->text.data ? body->text.data : "", size);
+    if (td_sniff_file(start, size, &body->format))
+        return begin_format(body);
+
+    body->starts_as_text = td_is_text(start, size);
+    bool length_may_fit = body->plan.length == TD_UNKNOWN_LENGTH && body->plan.wire->states_dtype;
+    if (!length_may_fit && body->starts_as_text) {
+        TD_TRY(td_sniff(start, size, &body->format, error));
+        return begin_format(body);
+    }
+    if (!length_may_fit)
+        TD_TRY(td_refuse_foreign_file(start, size, error));
+    body->format = TD_FORMAT_RAW;
+    body->received = 0;
+    td_body_drop_text(body);
+    TD_TRY(begin_format(body));
+    return fill(body, (const char *)start, (int64_t)size);
+}
+
+static td_status choose_format(td_body *body)
+{
+    if (body->typing == TD_PERHAPS_RAW)
+        return choose_raw_or_other(body);
+    td_error *error = &body->job->error;
+    size_t size = (size_t)body->received;
+    TD_TRY(body->typing == TD_TYPED ? td_refuse_foreign_file(body->text.data, size, error)
+                                    : td_sniff(body->text.data, size, &body->format, error));
+    return begin_format(body);
+}
+
+/* Acts on the text gathered, and moves to the next phase. */
+static td_status advance(td_body *body)
+{
+    td_job *job = body->job;
+    const void *text = body->text.data;
+    bool npy = body->format == TD_FORMAT_NPY;
+    if (body->phase == SNIFFING)
+        return choose_format(body);
+    if (body->phase == IN_PREFIX) {
+        TD_TRY((npy ? td_npy_measure : td_safetensors_measure)(text, &body->wanted, &job->error));
+        body->phase = IN_HEADER;
+        return check_known_length(body);
+    }
+
+    /* A header that ends within the sniffed bytes is too short to list a tensor. */
+    if (body->received > body->wanted)
+        return td_fail(&job->error, TD_INVALID_FILE,
+                       "the safetensors header has no tensors, but the file has trailing bytes");
+    TD_TRY(npy ? td_npy_read_header(job, text, body->wanted, body->plan.wire, &body->contents)
+               : td_safetensors_read_header(job, text, body->wanted, &body->contents));
+    td_body_drop_text(body);
+    return begin_data(body);
+}
+
+td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
+{
+    td_body *body = td_job_alloc(job, 1, sizeof *body);
+    if (!body)
+        return TD_OUT_OF_MEMORY;
+    *body = (td_body){.job = job, .plan = *plan, .phase = SNIFFING, .wanted = TD_SNIFF_BYTES};
+    *made = body;
+    TD_TRY(td_job_defer(job, drop_text_for_job, body));
+    TD_TRY(td_format_of_body(plan->content_type, plan->wire, &body->typing, &body->format,
+                             &job->error));
+    TD_TRY(check_size(body, plan->length));
+    if (body->typing == TD_PERHAPS_RAW && has_raw_length(body))
+        body->format =
+            TD_FORMAT_RAW; /* at once, so that lack of memory is known before it is sent */
+    else if (body->typing != TD_TYPED)
+        return TD_OK;
+    TD_TRY(check_role(body));
+    return body->format == TD_FORMAT_RAW ? begin_raw(body) : TD_OK;
+}
+
+td_status td_body_feed(td_body *body, const void *bytes, size_t size)
+{
+    const char *from = bytes;
+    int64_t left = (int64_t)size;
+    while (body->phase < IN_JSON) {
+        int64_t taken = td_min(left, td_max(body->wanted - body->received, 0));
+        TD_TRY(check_size(body, body->received + taken));
+        TD_TRY(gather(body, from, taken));
+        from += taken;
+        left -= taken;
+        if (body->received < body->wanted)
+            return TD_OK;
+        TD_TRY(advance(body));
+    }
+    TD_TRY(check_size(body, body->received + left));
+    return body->phase == IN_JSON ? gather(body, from, left) : fill(body, from, left);
+}
+
+static bool is_quick_to_decode(const td_body *body)
+{
+    const td_contents *contents = &body->contents;
+    if (contents->json_length > HURRIED_JSON_BYTES || contents->tensor_count > HURRIED_TENSORS)
+        return false;
+    bool rewrites = contents->big_endian;
+    for (size_t i = 0; i < contents->tensor_count; i++)
+        rewrites |= contents->tensors[i].literal.tensor.dtype == TD_BOOL;
+    return !rewrites || body->received <= HURRIED_DATA_BYTES;
+}
+
+/* Text or an npy file of just the right length would be misread as elements. */
+static td_status settle_raw(td_body *body)
+{
+    td_error *error = &body->job->error;
+    if (body->job->hurried && body->received > HURRIED_DATA_BYTES)
+        return td_fail(error, TD_NEEDS_WORKER, "the body takes a while to examine");
+    const unsigned char *bytes = td_tensor_data(&body->contents.tensors->literal.tensor);
+    size_t size = (size_t)body->received;
+    td_format format = TD_FORMAT_RAW;
+    if (td_sniff_file(bytes, (size_t)td_min(body->received, TD_SNIFF_BYTES), &format) &&
+        format == TD_FORMAT_NPY)
+        return td_fail(
+            error, TD_INVALID_SHAPE,
+            "the body is an npy file, but ?dtype= and ?shape= describe all its bytes, header "
+            "included; leave them out");
+    bool is_text =
+        body->received == body->declared ? td_is_text(bytes, size) : body->starts_as_text;
+    return is_text ? reread_as_json(body) : TD_OK;
+}
+
+td_status td_body_end(td_body *body, td_contents *contents)
+{
+    while (body->phase == SNIFFING || (body->phase < IN_JSON && body->received >= body->wanted))
+        TD_TRY(advance(body));
+    if (is_raw_so_far(body))
+        TD_TRY(settle_raw(body));
+    if (body->phase == IN_JSON) {
+        body->contents.json = body->received > 0 ? body->text.data : "";
+        body->contents.json_length = (size_t)body->received;
+    } else {
+        TD_TRY(check_length(body, body->received));
+    }
+    if (body->job->hurried && !is_quick_to_decode(body))
+        return td_fail(&body->job->error, TD_NEEDS_WORKER, "the body takes a while to decode");
+
+    *contents = body->contents;
+    for (size_t i = 0; i < contents->tensor_count; i++)
+        td_normalise_elements(&contents->tensors[i].literal.tensor, contents->big_endian);
+    return TD_OK;
+}

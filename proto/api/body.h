@@ -1,0 +1,35 @@
+/*
+ * A request body, taken in as it arrives: begin, feed each piece, then hand it to one of the
+ * decoders in request.h.
+ *
+ * Binary data lands in its final buffers, and JSON text is only gathered, so feeding costs about a
+ * copy and suits an I/O thread. Declared sizes are checked against the length, the limits and the
+ * budget before anything is allocated for them. The job owns the body and all that it holds, so an
+ * abandoned one needs no clean-up. Errors go to the job's error, and after one the body is dead.
+ */
+#pragma once
+
+#include "proto/formats/wire.h"
+
+#define TD_UNKNOWN_LENGTH INT64_C(-1)
+
+/* What a route expects. Another format is TD_UNSUPPORTED_MEDIA_TYPE. */
+typedef enum td_body_role {
+    TD_BODY_TENSOR,   /* one tensor, in any format */
+    TD_BODY_FILE,     /* a safetensors file */
+    TD_BODY_CALL,     /* an op or a program: JSON, or safetensors that holds the JSON */
+    TD_BODY_SETTINGS, /* JSON */
+} td_body_role;
+
+typedef struct td_body_plan {
+    td_body_role role;
+    const td_wire *wire;      /* borrowed for the job's life */
+    const char *content_type; /* or NULL */
+    int64_t length;           /* 0 for no body, and TD_UNKNOWN_LENGTH for a chunked one */
+    int64_t max_bytes;        /* --max-request */
+} td_body_plan;
+
+typedef struct td_body td_body;
+
+TD_MUST_CHECK td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **body);
+TD_MUST_CHECK td_status td_body_feed(td_body *body, const void *bytes, size_t size);

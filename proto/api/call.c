@@ -1,0 +1,362 @@
+/* Ops, programs and session settings, from their JSON. Only a parameter's type says how it is read.
+ */
+#include "proto/api/request.h"
+
+#include "core/base/table.h"
+#include "proto/formats/contents.h"
+#include "proto/json/literal.h"
+#include "proto/json/token.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct decoder {
+    td_job *job;
+    td_wire wire; /* of the query, only how to read null applies to every literal */
+    td_contents contents;
+    td_json root;
+} decoder;
+
+/* Arguments. */
+
+static bool is_non_finite(const char *text)
+{
+    return td_word_at(text) == TD_TOKEN_NON_FINITE && *td_skip_token(text, text) == '\0';
+}
+
+static td_status decode_single(decoder *self, const td_json *value, const char *what,
+                               bool may_be_float, bool null_is_nan, td_arg *arg)
+{
+    if (value->kind == TD_JSON_NULL && !(may_be_float && null_is_nan)) {
+        *arg = (td_arg){.kind = TD_ARG_NULL};
+        return TD_OK;
+    }
+    if (value->kind == TD_JSON_STRING && !(may_be_float && is_non_finite(value->string))) {
+        *arg = (td_arg){.kind = TD_ARG_TEXT, .text = value->string};
+        return TD_OK;
+    }
+    td_literal *literal = td_job_alloc(self->job, 1, sizeof *literal);
+    if (!literal)
+        return TD_OUT_OF_MEMORY;
+    *arg = (td_arg){.kind = TD_ARG_LITERAL, .literal = literal};
+    return td_read_literal(self->job, value, what, &self->wire, literal);
+}
+
+static td_status decode_list(decoder *self, const td_json *value, const td_param *param,
+                             td_arg *arg)
+{
+    td_json list;
+    TD_TRY(td_json_list(self->job, value, param->name, &list));
+    td_arg *items = td_job_alloc(self->job, list.count, sizeof *items);
+    if (!items)
+        return TD_OUT_OF_MEMORY;
+    *arg = (td_arg){.kind = TD_ARG_LIST, .items = items, .item_count = list.count};
+    for (size_t i = 0; i < list.count; i++) {
+        const char *what = td_job_format(self->job, "%s[%zu]", param->name, i);
+        if (!what)
+            return TD_OUT_OF_MEMORY;
+        TD_TRY(decode_single(self, &list.items[i], what, true, false, &items[i]));
+    }
+    return TD_OK;
+}
+
+static td_status decode_arg(decoder *self, const td_json *value, const td_param *param,
+                            const td_arg **decoded)
+{
+    td_arg *arg = td_job_alloc(self->job, 1, sizeof *arg);
+    if (!arg)
+        return TD_OUT_OF_MEMORY;
+    *decoded = arg;
+
+    bool takes_list = param->type == TD_PARAM_TENSORS || param->type == TD_PARAM_INDICES;
+    if (takes_list && (value->kind == TD_JSON_ARRAY || value->kind == TD_JSON_LIST))
+        return decode_list(self, value, param, arg);
+
+    /* Where a parameter is optional, null goes on meaning that it is left out. */
+    bool may_be_float = param->type == TD_PARAM_TENSOR || param->type == TD_PARAM_NUMBER;
+    return decode_single(self, value, param->name, may_be_float,
+                         self->wire.null_is_nan && !param->fallback, arg);
+}
+
+/* Names. */
+
+/* A list of names, where one name alone is a list of one, and null a list of none. */
+static td_status read_names(td_job *job, const td_json *value, const char *what, td_json *list)
+{
+    *list = (td_json){.kind = TD_JSON_LIST, .items = value, .count = td_json_given(value)};
+    if (!td_json_given(value) || value->kind == TD_JSON_STRING)
+        return TD_OK;
+    if (value->kind != TD_JSON_ARRAY && value->kind != TD_JSON_LIST)
+        return td_json_mismatch(job, value, what, "a name or a list of names");
+    return td_json_list(job, value, what, list);
+}
+
+static td_status decode_targets(td_job *job, const td_json *value, const char *what,
+                                td_targets *targets)
+{
+    td_json list;
+    TD_TRY(read_names(job, value, what, &list));
+    if (list.count > TD_MAX_RESULTS || (list.count == 0 && td_json_given(value)))
+        return td_fail(&job->error, TD_INVALID_PARAMETER,
+                       "%s takes one name for each result, but has %zu", what, list.count);
+    for (size_t i = 0; i < list.count; i++) {
+        const td_json *name = &list.items[i];
+        if (name->kind != TD_JSON_STRING && name->kind != TD_JSON_NULL)
+            return td_json_mismatch(job, name, "each target", "a name or null");
+        targets->names[targets->count++] = name->kind == TD_JSON_STRING ? name->string : NULL;
+    }
+    return TD_OK;
+}
+
+/* A name given twice is returned once, since the results are keyed by name. */
+static td_status decode_returns(td_job *job, const td_json *value, td_program *program)
+{
+    td_json list;
+    TD_TRY(read_names(job, value, "'return'", &list));
+    const char **names = td_job_alloc(job, list.count, sizeof *names);
+    if (!names)
+        return TD_OUT_OF_MEMORY;
+    program->returns = names;
+
+    td_table seen = {0};
+    td_status status = TD_OK;
+    for (size_t i = 0; i < list.count && status == TD_OK; i++) {
+        const td_json *name = &list.items[i];
+        if (name->kind != TD_JSON_STRING) {
+            status = td_json_mismatch(job, name, "each item of 'return'", "a name");
+        } else if (!td_table_find(&seen, name->string)) {
+            names[program->return_count] = name->string;
+            status = td_table_add(&seen, (void *)&names[program->return_count++], &job->error);
+        }
+    }
+    td_table_clear(&seen, NULL);
+    return status;
+}
+
+static td_status decode_conditions(td_job *job, const td_json *value, td_program *program)
+{
+    td_json map;
+    if (!td_json_given(value))
+        return TD_OK;
+    TD_TRY(td_json_map(job, value, "'if'", &map));
+    td_condition *conditions = td_job_alloc(job, map.count, sizeof *conditions);
+    if (!conditions)
+        return TD_OUT_OF_MEMORY;
+    for (size_t i = 0; i < map.count; i++) {
+        const td_json *version = &map.items[i];
+        if (version->kind == TD_JSON_NULL)
+            conditions[i] = (td_condition){.name = version->key, .negated = true};
+        else if (version->kind == TD_JSON_STRING)
+            conditions[i] = (td_condition){version->key, &version->string, .version_count = 1};
+        else
+            return td_json_mismatch(job, version, "each value of 'if'", "a version string or null");
+    }
+    program->conditions = conditions;
+    program->condition_count = map.count;
+    return TD_OK;
+}
+
+/* Steps. */
+
+/* Reads the op's parameters and `out`, and hands the other keys to the caller's `extra` fields. */
+static td_status decode_call(decoder *self, const td_json *value, td_field *extra,
+                             size_t extra_count, td_step *step)
+{
+    enum { MOST_EXTRA = 2 };
+    const td_op *op = step->op;
+    size_t count = (size_t)td_op_param_count(op);
+    td_field fields[TD_MAX_PARAMS + 1 + MOST_EXTRA];
+    for (size_t i = 0; i < count; i++)
+        fields[i] = (td_field){op->params[i].name, op->params[i].alias};
+    fields[count] = (td_field){"out"};
+    memcpy(&fields[count + 1], extra, extra_count * sizeof *extra);
+    TD_TRY(td_json_bind(self->job, value, op->name, fields, count + 1 + extra_count));
+    memcpy(extra, &fields[count + 1], extra_count * sizeof *extra);
+
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i].value)
+            TD_TRY(td_blame(self->job, fields[i].name,
+                            decode_arg(self, fields[i].value, &op->params[i], &step->args[i])));
+    }
+    return td_blame(self->job, "out",
+                    decode_targets(self->job, fields[count].value, "'out'", &step->out));
+}
+
+static td_status decode_step(decoder *self, const td_json *value, td_step *step)
+{
+    td_job *job = self->job;
+    if (value->kind != TD_JSON_OBJECT)
+        return td_json_mismatch(job, value, "a step", "an object");
+    const td_json *name = td_json_member(value, "op");
+    if (!name || name->kind != TD_JSON_STRING)
+        return td_fail_param(&job->error, TD_INVALID_PARAMETER, "op",
+                             "a step needs 'op', the name of an op");
+    TD_TRY(td_blame(job, "op", td_op_find(name->string, &step->op, &step->in_place, &job->error)));
+
+    td_field extra[] = {{"as"}, {"op"}};
+    TD_TRY(decode_call(self, value, extra, TD_COUNT_OF(extra), step));
+    return td_blame(job, "as", decode_targets(job, extra[0].value, "'as'", &step->as));
+}
+
+static td_status decode_steps(decoder *self, const td_json *value, td_program *program)
+{
+    td_job *job = self->job;
+    td_json list;
+    if (!td_json_given(value))
+        return TD_OK;
+    TD_TRY(td_blame(job, "steps", td_json_list(job, value, "'steps'", &list)));
+    if (list.count > TD_MAX_STEPS)
+        return td_fail_param(&job->error, TD_LIMIT_EXCEEDED, "steps",
+                             "a program is limited to %d steps, but this one has %zu", TD_MAX_STEPS,
+                             list.count);
+    td_step *steps = td_job_alloc(job, list.count, sizeof *steps);
+    if (!steps)
+        return TD_OUT_OF_MEMORY;
+    for (size_t i = 0; i < list.count; i++) {
+        td_status status = decode_step(self, &list.items[i], &steps[i]);
+        if (status != TD_OK) {
+            job->error.step = (int)i;
+            return status;
+        }
+    }
+    program->steps = steps;
+    program->step_count = list.count;
+    return TD_OK;
+}
+
+/* Adds the JSON's inputs to those that came as a file's tensors. */
+static td_status decode_inputs(decoder *self, const td_json *value, td_program *program)
+{
+    td_json map;
+    if (!td_json_given(value))
+        return TD_OK;
+    TD_TRY(td_json_map(self->job, value, "'inputs'", &map));
+    td_input *inputs = td_job_alloc(self->job, program->input_count + map.count, sizeof *inputs);
+    if (!inputs)
+        return TD_OUT_OF_MEMORY;
+    for (size_t i = 0; i < program->input_count; i++)
+        inputs[i] = program->inputs[i];
+    program->inputs = inputs;
+
+    for (size_t i = 0; i < map.count; i++) {
+        td_input *input = &inputs[program->input_count++];
+        input->name = map.items[i].key;
+        TD_TRY(
+            td_read_literal(self->job, &map.items[i], input->name, &self->wire, &input->literal));
+    }
+    return TD_OK;
+}
+
+/* Whole requests. */
+
+static td_status open_body(td_body *body, decoder *self)
+{
+    *self =
+        (decoder){.job = td_body_job(body),
+                  .wire = {.null_is_nan = td_body_wire(body)->null_is_nan, .holds_operands = true}};
+    TD_TRY(td_body_end(body, &self->contents));
+    const td_contents *contents = &self->contents;
+    if (!contents->json)
+        return td_fail_param(&self->job->error, TD_INVALID_PARAMETER, "request",
+                             "a safetensors body needs the request's JSON in __metadata__.request");
+    if (contents->json_length > 0)
+        return td_json_parse(self->job, contents->json, contents->json_length, &self->root);
+    self->root = (td_json){.kind = TD_JSON_OBJECT, .items = NULL, .count = 0};
+    return TD_OK;
+}
+
+static td_program program_on_file(const decoder *self, td_reply_kind reply)
+{
+    return (td_program){.inputs = self->contents.tensors,
+                        .input_count = self->contents.tensor_count,
+                        .reply = reply};
+}
+
+td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
+{
+    td_job *job = td_body_job(body);
+    td_step *step = td_job_alloc(job, 1, sizeof *step);
+    if (!step)
+        return TD_OUT_OF_MEMORY;
+    TD_TRY(td_op_find(op_name, &step->op, &step->in_place, &job->error));
+
+    decoder self;
+    TD_TRY(open_body(body, &self));
+    if (self.root.kind != TD_JSON_OBJECT && self.root.kind != TD_JSON_ARRAY)
+        return td_json_mismatch(job, &self.root, "the body", "an object of named parameters");
+    *program = program_on_file(&self, TD_REPLY_STEP);
+    program->steps = step;
+    program->step_count = 1;
+
+    td_field condition = {"if"};
+    TD_TRY(decode_call(&self, &self.root, &condition, 1, step));
+    TD_TRY(td_blame(job, "if", decode_conditions(job, condition.value, program)));
+    td_body_drop_text(body);
+    return TD_OK;
+}
+
+td_status td_decode_program(td_body *body, td_program *program)
+{
+    enum { INPUTS, STEPS, RETURN, IF, FIELD_COUNT };
+    td_field fields[FIELD_COUNT] = {
+        [INPUTS] = {"inputs"}, [STEPS] = {"steps"}, [RETURN] = {"return"}, [IF] = {"if"}};
+    decoder self;
+    TD_TRY(open_body(body, &self));
+    td_job *job = self.job;
+    TD_TRY(td_json_bind(job, &self.root, "a program", fields, FIELD_COUNT));
+    if (!fields[STEPS].value && !fields[RETURN].value)
+        return td_fail_param(&job->error, TD_INVALID_PARAMETER, "steps",
+                             "a program needs 'steps', 'return' or both");
+
+    *program = program_on_file(&self, TD_REPLY_RETURNS);
+    TD_TRY(td_blame(job, "inputs", decode_inputs(&self, fields[INPUTS].value, program)));
+    TD_TRY(decode_steps(&self, fields[STEPS].value, program));
+    TD_TRY(td_blame(job, "return", decode_returns(job, fields[RETURN].value, program)));
+    TD_TRY(td_blame(job, "if", decode_conditions(job, fields[IF].value, program)));
+    td_body_drop_text(body);
+    return TD_OK;
+}
+
+static td_status decode_ttl(td_job *job, const td_json *value, double *seconds)
+{
+    if (value->kind != TD_JSON_NUMBER)
+        return td_json_mismatch(job, value, "'ttl_seconds'", "a number or null");
+    td_literal literal;
+    td_array_options options = {.what = "ttl_seconds", .typed = true, .dtype = TD_FLOAT64};
+    TD_TRY(td_read_array(job, value, &options, &literal));
+    *seconds = *(const double *)td_tensor_data(&literal.tensor);
+    if (*seconds > 0 && isfinite(*seconds))
+        return TD_OK;
+    return td_fail(&job->error, TD_INVALID_PARAMETER,
+                   "'ttl_seconds' must be finite and above 0, or null for never, but is %g",
+                   *seconds);
+}
+
+td_status td_decode_settings(td_body *body, td_session_request *settings)
+{
+    td_field fields[] = {{"durable"}, {"ttl_seconds"}, {"device"}};
+    decoder self;
+    TD_TRY(open_body(body, &self));
+    td_job *job = self.job;
+    TD_TRY(td_json_bind(job, &self.root, "a session's settings", fields, TD_COUNT_OF(fields)));
+    const td_json *durable = fields[0].value;
+    const td_json *ttl = fields[1].value;
+    const td_json *device = fields[2].value;
+
+    *settings =
+        (td_session_request){.states_durable = td_json_given(durable), .states_ttl = ttl != NULL};
+    if (td_json_given(durable)) {
+        if (durable->kind != TD_JSON_BOOL)
+            return td_blame(job, "durable",
+                            td_json_mismatch(job, durable, "'durable'", "a boolean"));
+        settings->durable = *durable->span.start == 't';
+    }
+    if (td_json_given(device)) {
+        if (device->kind != TD_JSON_STRING)
+            return td_blame(job, "device", td_json_mismatch(job, device, "'device'", "a string"));
+        settings->device = device->string;
+    }
+    if (td_json_given(ttl))
+        return td_blame(job, "ttl_seconds", decode_ttl(job, ttl, &settings->ttl_seconds));
+    return TD_OK;
+}

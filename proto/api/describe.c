@@ -1,0 +1,87 @@
+/* The replies that describe tensors and sessions. */
+#include "proto/api/describe.h"
+
+#include "proto/api/reply.h"
+
+void td_write_descriptor(td_writer *writer, const td_descriptor *descriptor)
+{
+    const td_shape *shape = &descriptor->shape;
+    td_write_open(writer, '{');
+    td_write_string(td_write_key(writer, "name"), descriptor->name);
+    td_write_string(td_write_key(writer, "dtype"), td_dtype_name(descriptor->dtype));
+    td_write_ints(td_write_key(writer, "shape"), shape->dims, shape->rank);
+    td_write_int(td_write_key(writer, "bytes"),
+                 td_shape_count(shape) * td_dtype_size(descriptor->dtype));
+    td_write_string(td_write_key(writer, "version"), descriptor->version);
+    td_write_close(writer, '}');
+}
+
+static void write_session(td_writer *writer, const td_session_info *session)
+{
+    td_write_open(writer, '{');
+    td_write_string(td_write_key(writer, "name"), session->name);
+    td_write_bool(td_write_key(writer, "durable"), session->durable);
+    td_write_key(writer, "ttl_seconds");
+    if (session->ttl_seconds > 0)
+        td_write_number(writer, session->ttl_seconds);
+    else
+        td_write_json(writer, "null");
+    td_write_string(td_write_key(writer, "device"), session->device);
+    td_write_int(td_write_key(writer, "tensors"), session->tensor_count);
+    td_write_int(td_write_key(writer, "bytes"), session->bytes);
+    td_write_close(writer, '}');
+}
+
+static td_writer begin_page(td_job *job, const char *key)
+{
+    td_writer writer = {.job = job};
+    td_write_open(&writer, '{');
+    td_write_open(td_write_key(&writer, key), '[');
+    return writer;
+}
+
+static td_status end_page(td_writer *writer, const char *next, td_reply *reply)
+{
+    td_write_close(writer, ']');
+    td_write_string(td_write_key(writer, "next"), next);
+    td_write_close(writer, '}');
+    return td_reply_json(writer, reply);
+}
+
+td_status td_reply_descriptor(td_job *job, const td_descriptor *descriptor, td_reply *reply)
+{
+    td_writer writer = {.job = job};
+    td_write_descriptor(&writer, descriptor);
+    return td_reply_json(&writer, reply);
+}
+
+td_status td_reply_descriptors(td_job *job, const td_descriptor *descriptors, const td_page *page,
+                               td_reply *reply)
+{
+    td_writer writer = begin_page(job, "tensors");
+    const char *last = NULL;
+    for (size_t i = 0; i < page->count; i++) {
+        td_write_descriptor(&writer, &descriptors[i]);
+        last = descriptors[i].name;
+    }
+    return end_page(&writer, page->more ? last : NULL, reply);
+}
+
+td_status td_reply_session(td_job *job, const td_session_info *session, td_reply *reply)
+{
+    td_writer writer = {.job = job};
+    write_session(&writer, session);
+    return td_reply_json(&writer, reply);
+}
+
+td_status td_reply_sessions(td_job *job, const td_session_info *sessions, const td_page *page,
+                            td_reply *reply)
+{
+    td_writer writer = begin_page(job, "sessions");
+    const char *last = NULL;
+    for (size_t i = 0; i < page->count; i++) {
+        write_session(&writer, &sessions[i]);
+        last = sessions[i].name;
+    }
+    return end_page(&writer, page->more ? last : NULL, reply);
+}

@@ -1,0 +1,276 @@
+/* The replies that carry tensors, in each format. */
+#include "proto/api/reply.h"
+
+#include "proto/api/describe.h"
+#include "proto/formats/npy.h"
+#include "proto/formats/safetensors.h"
+#include "proto/json/stream.h"
+
+/* What a reply must say, whichever kind of request it answers. */
+typedef struct answer {
+    td_job *job;
+    const td_wire *wire;
+    const td_outcome *outcome;
+    td_reply_kind kind;
+    bool wrote;
+    const char *unlabelled; /* the safetensors key of a result with no label */
+} answer;
+
+static bool is_returned(const td_result *result)
+{
+    return !result->stored && result->tensor.buffer;
+}
+
+/* Segments. */
+
+static td_status begin_segments(td_job *job, td_format format, size_t most, td_reply *reply,
+                                td_segment **segments)
+{
+    *segments = td_job_alloc(job, most, sizeof **segments);
+    *reply = (td_reply){
+        .media_type = td_format_media_type(format), .format = format, .segments = *segments};
+    return *segments ? TD_OK : TD_OUT_OF_MEMORY;
+}
+
+static void add_segment(td_reply *reply, td_segment *segments, const void *data, size_t size)
+{
+    if (size > 0)
+        segments[reply->segment_count++] = (td_segment){data, size};
+    reply->length += (int64_t)size;
+}
+
+static void add_elements(td_reply *reply, td_segment *segments, const td_tensor *tensor)
+{
+    add_segment(reply, segments, td_tensor_data(tensor), (size_t)td_tensor_bytes(tensor));
+}
+
+td_reply td_reply_lasting(const char *media_type, const td_segment *whole)
+{
+    return (td_reply){.media_type = media_type,
+                      .segments = whole,
+                      .segment_count = 1,
+                      .length = (int64_t)whole->size};
+}
+
+td_status td_reply_json(td_writer *writer, td_reply *reply)
+{
+    td_segment *segments;
+    TD_TRY(td_writer_status(writer));
+    TD_TRY(begin_segments(writer->job, TD_FORMAT_JSON, 1, reply, &segments));
+    add_segment(reply, segments, writer->text, writer->length);
+    return TD_OK;
+}
+
+/* JSON. */
+
+static void write_stored(td_writer *writer, const td_outcome *outcome)
+{
+    td_write_open(writer, '{');
+    for (size_t i = 0; i < outcome->stored_count; i++)
+        td_write_descriptor(td_write_key(writer, outcome->stored[i].name), &outcome->stored[i]);
+    td_write_close(writer, '}');
+}
+
+static void write_deleted(td_writer *writer, const td_outcome *outcome)
+{
+    td_write_open(writer, '[');
+    for (size_t i = 0; i < outcome->deleted_count; i++)
+        td_write_string(writer, outcome->deleted[i]);
+    td_write_close(writer, ']');
+}
+
+static void draft_result(td_draft *draft, const td_result *result)
+{
+    if (result->stored)
+        td_write_descriptor(&draft->writer, result->stored);
+    else if (is_returned(result))
+        td_draft_tensor(draft, &result->tensor);
+    else
+        td_write_json(&draft->writer, "null");
+}
+
+static void draft_labelled_results(td_draft *draft, const td_outcome *outcome)
+{
+    td_write_open(&draft->writer, '{');
+    for (size_t i = 0; i < outcome->result_count; i++) {
+        td_write_key(&draft->writer, outcome->results[i].label);
+        draft_result(draft, &outcome->results[i]);
+    }
+    td_write_close(&draft->writer, '}');
+}
+
+static td_status reply_in_json(const answer *self, td_reply *reply)
+{
+    const td_outcome *outcome = self->outcome;
+    td_draft draft = {.writer.job = self->job, .wire = self->wire};
+    td_writer *writer = &draft.writer;
+
+    if (self->kind == TD_REPLY_STEP && outcome->result_count > 0) {
+        if (outcome->results[0].label)
+            draft_labelled_results(&draft, outcome);
+        else
+            draft_result(&draft, &outcome->results[0]);
+        return td_draft_finish(&draft, reply);
+    }
+
+    td_write_open(writer, '{');
+    if (self->kind != TD_REPLY_STEP) {
+        td_write_key(writer, "results");
+        draft_labelled_results(&draft, outcome);
+        write_stored(td_write_key(writer, "stored"), outcome);
+    }
+    if (outcome->deleted_count > 0)
+        write_deleted(td_write_key(writer, "deleted"), outcome);
+    td_write_close(writer, '}');
+    return td_draft_finish(&draft, reply);
+}
+
+/* Safetensors. */
+
+/* Metadata holds only strings, so JSON goes into it as text. */
+static void write_as_string(td_writer *writer, const td_outcome *outcome,
+                            void (*write)(td_writer *, const td_outcome *))
+{
+    td_writer inner = {.job = writer->job};
+    write(&inner, outcome);
+    writer->failed |= inner.failed;
+    td_write_text(writer, inner.text, inner.length);
+}
+
+static void write_metadata(td_writer *writer, const td_outcome *outcome)
+{
+    td_write_open(td_write_key(writer, "__metadata__"), '{');
+    write_as_string(td_write_key(writer, "stored"), outcome, write_stored);
+    if (outcome->deleted_count > 0)
+        write_as_string(td_write_key(writer, "deleted"), outcome, write_deleted);
+    td_write_close(writer, '}');
+}
+
+static td_status reply_in_safetensors(const answer *self, td_reply *reply)
+{
+    const td_outcome *outcome = self->outcome;
+    td_segment *segments;
+    TD_TRY(begin_segments(self->job, TD_FORMAT_SAFETENSORS, 1 + outcome->result_count, reply,
+                          &segments));
+    reply->segment_count = 1; /* the header, which is written last */
+
+    td_writer header = {.job = self->job};
+    td_safetensors_begin(&header);
+    if (self->kind == TD_REPLY_RETURNS || self->wrote)
+        write_metadata(&header, outcome);
+
+    /* With the widest elements first, every tensor is aligned for a reader that maps the file. */
+    for (int64_t size = sizeof(double); size > 0; size /= 2) {
+        for (size_t i = 0; i < outcome->result_count; i++) {
+            const td_result *result = &outcome->results[i];
+            if (!is_returned(result) || td_dtype_size(result->tensor.dtype) != size)
+                continue;
+            td_safetensors_add(&header, result->label ? result->label : self->unlabelled,
+                               &result->tensor, reply->length);
+            add_elements(reply, segments, &result->tensor);
+        }
+    }
+    td_safetensors_end(&header);
+    segments[0] = (td_segment){header.text, header.length};
+    reply->length += (int64_t)header.length;
+    return td_writer_status(&header);
+}
+
+/* The formats of one tensor. */
+
+static td_status reply_in_npy(td_job *job, const td_tensor *tensor, td_reply *reply)
+{
+    td_segment *segments;
+    td_writer header = {.job = job};
+    td_npy_write_header(&header, tensor);
+    TD_TRY(td_writer_status(&header));
+    TD_TRY(begin_segments(job, TD_FORMAT_NPY, 2, reply, &segments));
+    add_segment(reply, segments, header.text, header.length);
+    add_elements(reply, segments, tensor);
+    return TD_OK;
+}
+
+static td_status reply_in_raw(td_job *job, const td_tensor *tensor, td_reply *reply)
+{
+    td_segment *segments;
+    TD_TRY(begin_segments(job, TD_FORMAT_RAW, 1, reply, &segments));
+    add_elements(reply, segments, tensor);
+
+    td_writer dims = {.job = job};
+    for (int d = 0; d < tensor->shape.rank; d++)
+        td_write_int(&dims, tensor->shape.dims[d]);
+    td_write_bytes(&dims, "", 1);
+    reply->tensor_dtype = td_dtype_name(tensor->dtype);
+    reply->tensor_shape = dims.text;
+    return td_writer_status(&dims);
+}
+
+/* Choosing. */
+
+static bool holds_several(td_format format)
+{
+    return format == TD_FORMAT_JSON || format == TD_FORMAT_SAFETENSORS;
+}
+
+static td_status fail_several(td_job *job, const td_wire *wire, size_t count)
+{
+    return td_fail(&job->error, TD_NOT_ACCEPTABLE,
+                   "%s holds one tensor, but the reply has %zu; ask for json or safetensors",
+                   td_format_name(wire->accepted[0]), count);
+}
+
+td_status td_reply_check(td_job *job, const td_wire *wire, const td_program *program)
+{
+    for (int i = 0; i < wire->accepted_count; i++) {
+        if (holds_several(wire->accepted[i]))
+            return TD_OK;
+    }
+    return program->return_count > 1 ? fail_several(job, wire, program->return_count) : TD_OK;
+}
+
+static td_status reply_in_best_format(const answer *self, td_reply *reply)
+{
+    size_t count = 0;
+    const td_tensor *tensor = NULL;
+    for (size_t i = 0; i < self->outcome->result_count; i++) {
+        if (is_returned(&self->outcome->results[i])) {
+            tensor = &self->outcome->results[i].tensor;
+            count++;
+        }
+    }
+
+    for (int i = 0; i < self->wire->accepted_count; i++) {
+        td_format format = self->wire->accepted[i];
+        if (format == TD_FORMAT_JSON)
+            return reply_in_json(self, reply);
+        if (format == TD_FORMAT_SAFETENSORS)
+            return reply_in_safetensors(self, reply);
+        if (count == 1 && format == TD_FORMAT_RAW)
+            return reply_in_raw(self->job, tensor, reply);
+        if (count == 1 && td_npy_has_dtype(tensor->dtype))
+            return reply_in_npy(self->job, tensor, reply);
+    }
+    if (count == 0 || self->wrote)
+        return reply_in_json(self, reply);
+    if (count > 1)
+        return fail_several(self->job, self->wire, count);
+    return td_fail(&self->job->error, TD_NOT_ACCEPTABLE,
+                   "npy has no %s; ask for safetensors or raw, or cast it to float32",
+                   td_dtype_name(tensor->dtype));
+}
+
+td_status td_reply_outcome(td_job *job, const td_wire *wire, const td_program *program,
+                           const td_outcome *outcome, td_reply *reply)
+{
+    answer self = {job, wire, outcome, program->reply, td_program_writes(program), "result"};
+    return program->reply == TD_REPLY_SESSION ? reply_in_safetensors(&self, reply)
+                                              : reply_in_best_format(&self, reply);
+}
+
+td_status td_reply_tensor(td_job *job, const td_wire *wire, const char *name,
+                          const td_tensor *tensor, td_reply *reply)
+{
+    td_result result = {.tensor = *tensor};
+    td_outcome outcome = {.results = &result, .result_count = 1};
+    return reply_in_best_format(&(answer){job, wire, &outcome, TD_REPLY_STEP, false, name}, reply);
+}

@@ -1,0 +1,81 @@
+/*
+ * Reply bodies. A reply points into its job's arena and at the job's buffers, so the job must not
+ * finish until the reply has been sent. Making one takes little time whatever the tensors' size.
+ */
+#pragma once
+
+#include "core/store/store.h"
+#include "proto/formats/wire.h"
+#include "proto/json/writer.h"
+
+typedef struct td_segment {
+    const void *data;
+    size_t size; /* never 0 */
+} td_segment;
+
+/*
+ * Either the bytes are ready, as segments to send in order with no copy, or `stream` is set, and
+ * they are made as td_stream_read pulls them. Only large JSON is streamed.
+ */
+typedef struct td_reply {
+    const char *media_type;
+    td_format format;         /* of a reply that carries tensors */
+    const char *tensor_dtype; /* for a raw reply, the Tensor-Dtype header; otherwise NULL */
+    const char *tensor_shape; /* and Tensor-Shape: "2,3", which is empty at rank 0 */
+
+    const td_segment *segments;
+    size_t segment_count;
+    int64_t length; /* of the segments together */
+
+    struct td_stream *stream;
+} td_reply;
+
+/* Fills `buffer`, and returns less than `capacity` only at the end. It cannot fail. */
+size_t td_stream_read(struct td_stream *self, char *buffer, size_t capacity);
+
+/*
+ * Call before running an op or a program: TD_NOT_ACCEPTABLE if it is already plain that no accepted
+ * format can carry its results.
+ */
+TD_MUST_CHECK td_status td_reply_check(td_job *job, const td_wire *wire, const td_program *program);
+
+/*
+ * The reply to an op, a program or an export, in the best accepted format that can carry it. If
+ * none can, a program that wrote is answered in JSON, since an error would say that it had not.
+ */
+TD_MUST_CHECK td_status td_reply_outcome(td_job *job, const td_wire *wire,
+                                         const td_program *program, const td_outcome *outcome,
+                                         td_reply *reply);
+
+/* One host tensor, in the best accepted format that can carry it; safetensors keys it `name`. */
+TD_MUST_CHECK td_status td_reply_tensor(td_job *job, const td_wire *wire, const char *name,
+                                        const td_tensor *tensor, td_reply *reply);
+
+/*
+ * The rest are always JSON. A list's `next` is what to pass as ?after= for the following page, and
+ * null on the last.
+ */
+
+TD_MUST_CHECK td_status td_reply_descriptor(td_job *job, const td_descriptor *descriptor,
+                                            td_reply *reply);
+
+/* {"tensors": […], "next": …}. For an import, pass a page that holds only the count. */
+TD_MUST_CHECK td_status td_reply_descriptors(td_job *job, const td_descriptor *descriptors,
+                                             const td_page *page, td_reply *reply);
+
+TD_MUST_CHECK td_status td_reply_session(td_job *job, const td_session_info *session,
+                                         td_reply *reply);
+
+/* {"sessions": […], "next": …}. */
+TD_MUST_CHECK td_status td_reply_sessions(td_job *job, const td_session_info *sessions,
+                                          const td_page *page, td_reply *reply);
+
+/* The op table, and one row of it by any of its names. */
+TD_MUST_CHECK td_status td_reply_ops(td_job *job, td_reply *reply);
+TD_MUST_CHECK td_status td_reply_op(td_job *job, const char *name, td_reply *reply);
+
+/* Bytes that outlive the request. It takes no memory, so it cannot fail. */
+td_reply td_reply_lasting(const char *media_type, const td_segment *whole);
+
+/* Whatever `writer` holds, or its failure. */
+TD_MUST_CHECK td_status td_reply_json(td_writer *writer, td_reply *reply);

@@ -1,7 +1,0 @@
-/* Descriptors, where they are part of a larger reply. */
-#pragma once
-
-#include "core/exec/program.h"
-#include "proto/json/writer.h"
-
-void td_write_descriptor(td_writer *writer, const td_descriptor *descriptor);

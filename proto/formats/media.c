@@ -1,0 +1,132 @@
+/* Which format is meant: by a media type, or by an Accept header. */
+#include "proto/formats/wire.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    const char *media_type;
+} formats[TD_FORMAT_COUNT] = {
+    [TD_FORMAT_JSON] = {"json", "application/json"},
+    [TD_FORMAT_NPY] = {"npy", "application/x-npy"},
+    [TD_FORMAT_SAFETENSORS] = {"safetensors", "application/x-safetensors"},
+    [TD_FORMAT_RAW] = {"raw", "application/octet-stream"},
+};
+
+const char *td_format_name(td_format format)
+{
+    return formats[format].name;
+}
+
+const char *td_format_media_type(td_format format)
+{
+    return formats[format].media_type;
+}
+
+/* A media type without its parameters. */
+typedef struct essence {
+    const char *start;
+    size_t length;
+} essence;
+
+static essence essence_at(const char *text)
+{
+    text += strspn(text, " \t");
+    return (essence){text, strcspn(text, " \t;,")};
+}
+
+static bool is(essence type, const char *name)
+{
+    return type.length == strlen(name) && strncasecmp(type.start, name, type.length) == 0;
+}
+
+/* Accept. */
+
+typedef struct preference {
+    int precision; /* of the range that gave it: the most precise range to match a type rules */
+    double quality;
+    const char *place; /* in the header */
+} preference;
+
+static int match_precision(essence range, td_format format)
+{
+    if (is(range, formats[format].media_type))
+        return 3;
+    return is(range, "application/*") ? 2 : is(range, "*/*") || is(range, "*");
+}
+
+static double quality_between(const char *at, const char *end)
+{
+    while ((at = memchr(at, ';', (size_t)(end - at)))) {
+        at += 1 + strspn(at + 1, " \t");
+        if (strncasecmp(at, "q=", 2) == 0)
+            return strtod(at + 2, NULL);
+    }
+    return 1;
+}
+
+static bool is_preferred(const preference *a, const preference *b)
+{
+    if (a->quality != b->quality)
+        return a->quality > b->quality;
+    return a->precision != b->precision ? a->precision > b->precision : a->place < b->place;
+}
+
+int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_COUNT])
+{
+    preference preferences[TD_FORMAT_COUNT] = {{0}};
+    const char *at = accept && accept[strspn(accept, " \t")] != '\0' ? accept : "*/*";
+    while (*at != '\0') {
+        const char *end = strchrnul(at, ',');
+        essence range = essence_at(at);
+        for (td_format format = 0; format < TD_FORMAT_COUNT; format++) {
+            int precision = match_precision(range, format);
+            if (precision > preferences[format].precision)
+                preferences[format] = (preference){precision, quality_between(at, end), at};
+        }
+        at = end + (*end == ',');
+    }
+
+    int count = 0;
+    for (td_format format = 0; format < TD_FORMAT_COUNT; format++) {
+        if (!(preferences[format].quality > 0))
+            continue;
+        int rank = count++;
+        for (; rank > 0 && is_preferred(&preferences[format], &preferences[ranked[rank - 1]]);
+             rank--)
+            ranked[rank] = ranked[rank - 1];
+        ranked[rank] = format;
+    }
+    return count;
+}
+
+/* Bodies. */
+
+td_status td_format_of_body(const char *content_type, const td_wire *wire, td_typing *typing,
+                            td_format *format, td_error *error)
+{
+    /* Tools send these types unasked: curl -d the form's, and fetch text/plain for any string. */
+    essence type = essence_at(content_type ? content_type : "");
+    bool is_untyped = type.length == 0 || is(type, "application/x-www-form-urlencoded");
+    bool is_text = strncasecmp(type.start, "text/", strlen("text/")) == 0;
+    bool is_bytes = is(type, formats[TD_FORMAT_RAW].media_type);
+    *typing = is_untyped && wire->states_shape ? TD_PERHAPS_RAW : TD_NOT_RAW;
+    if (is_untyped || is_text || (is_bytes && !wire->states_shape))
+        return TD_OK;
+
+    *typing = TD_TYPED;
+    for (*format = 0; *format < TD_FORMAT_COUNT; ++*format) {
+        if (is(type, formats[*format].media_type))
+            return TD_OK;
+    }
+    *format = TD_FORMAT_JSON;
+    const char *suffix = memrchr(type.start, '+', type.length);
+    if (suffix && is(essence_at(suffix), "+json"))
+        return TD_OK;
+    return td_fail(error, TD_UNSUPPORTED_MEDIA_TYPE,
+                   "Content-Type '%.100s' is none of %s, %s, %s and %s", content_type,
+                   formats[TD_FORMAT_JSON].media_type, formats[TD_FORMAT_NPY].media_type,
+                   formats[TD_FORMAT_SAFETENSORS].media_type, formats[TD_FORMAT_RAW].media_type);
+}

@@ -1,0 +1,109 @@
+/* The query's options. */
+#include "proto/formats/wire.h"
+
+#include "core/base/suggest.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+td_status td_wire_dtype(const char *name, const char *param, td_dtype *dtype, td_error *error)
+{
+    if (td_dtype_parse(name, dtype))
+        return TD_OK;
+    td_suggestion suggestion = {.typed = name};
+    for (td_dtype known = 0; known < TD_DTYPE_COUNT; known++)
+        td_suggestion_offer(&suggestion, td_dtype_name(known));
+    return td_fail_param(error, TD_INVALID_DTYPE, param,
+                         "'%.64s' is not a dtype; did you mean '%s'?", name, suggestion.nearest);
+}
+
+td_status td_wire_agrees(const td_wire *wire, td_dtype dtype, const td_shape *shape,
+                         td_error *error)
+{
+    if (wire->states_dtype && wire->dtype != dtype)
+        return td_fail_param(error, TD_INVALID_DTYPE, "dtype",
+                             "?dtype= states %s, but the body is %s; to convert it, use ?cast=",
+                             td_dtype_name(wire->dtype), td_dtype_name(dtype));
+    if (wire->states_shape && !td_shape_equal(&wire->shape, shape))
+        return td_fail_param(error, TD_INVALID_SHAPE, "shape",
+                             "?shape= states %s, but the body has shape %s",
+                             td_shape_text(&wire->shape).text, td_shape_text(shape).text);
+    return TD_OK;
+}
+
+/* "2,3", or nothing for rank 0. */
+static td_status parse_shape(const char *text, td_shape *shape, td_error *error)
+{
+    for (const char *at = text + strspn(text, " "); *at != '\0'; at += strspn(at, " ")) {
+        char *end;
+        errno = 0;
+        int64_t dim = strtoll(at, &end, 10);
+        end += strspn(end, " ");
+        if (!isdigit((unsigned char)*at) || errno == ERANGE || (*end != ',' && *end != '\0') ||
+            shape->rank == TD_MAX_RANK)
+            return td_fail_param(error, TD_INVALID_SHAPE, "shape",
+                                 "?shape= takes up to %d sizes with commas between, such as 2,3, "
+                                 "but is '%.200s'",
+                                 TD_MAX_RANK, text);
+        shape->dims[shape->rank++] = dim;
+        at = end + (*end == ',');
+    }
+    td_status status = td_shape_check(shape, error);
+    if (status != TD_OK)
+        error->param = "shape";
+    return status;
+}
+
+/* An option that is one of two words. */
+static td_status parse_switch(const char *param, const char *text, const char *on, const char *off,
+                              bool *value, td_error *error)
+{
+    *value = text && strcasecmp(text, on) == 0;
+    if (!text || *value || strcasecmp(text, off) == 0)
+        return TD_OK;
+    return td_fail_param(error, TD_INVALID_PARAMETER, param, "?%s= takes %s or %s, but is '%.64s'",
+                         param, on, off, text);
+}
+
+static td_status parse_formats(const td_wire_text *text, td_wire *wire, td_error *error)
+{
+    if (!text->format) {
+        wire->accepted_count = td_formats_accepted(text->accept, wire->accepted);
+        if (wire->accepted_count > 0)
+            return TD_OK;
+        return td_fail(error, TD_NOT_ACCEPTABLE, "Accept allows none of %s, %s, %s and %s",
+                       td_format_media_type(TD_FORMAT_JSON), td_format_media_type(TD_FORMAT_NPY),
+                       td_format_media_type(TD_FORMAT_SAFETENSORS),
+                       td_format_media_type(TD_FORMAT_RAW));
+    }
+    for (td_format format = 0; format < TD_FORMAT_COUNT; format++) {
+        if (strcmp(text->format, td_format_name(format)) == 0) {
+            wire->accepted[wire->accepted_count++] = format;
+            return TD_OK;
+        }
+    }
+    return td_fail_param(error, TD_NOT_ACCEPTABLE, "format",
+                         "?format= takes json, npy, safetensors or raw, but is '%.64s'",
+                         text->format);
+}
+
+td_status td_wire_parse(const td_wire_text *text, td_wire *wire, td_error *error)
+{
+    *wire = (td_wire){.states_dtype = text->dtype != NULL,
+                      .states_shape = text->shape != NULL,
+                      .casts = text->cast != NULL,
+                      .states_format = text->format != NULL};
+    if (text->dtype)
+        TD_TRY(td_wire_dtype(text->dtype, "dtype", &wire->dtype, error));
+    if (text->shape)
+        TD_TRY(parse_shape(text->shape, &wire->shape, error));
+    if (text->cast)
+        TD_TRY(td_wire_dtype(text->cast, "cast", &wire->cast, error));
+    TD_TRY(parse_switch("null", text->null, "nan", "error", &wire->null_is_nan, error));
+    TD_TRY(parse_switch("flat", text->flat, "true", "false", &wire->flat, error));
+    TD_TRY(parse_switch("int64", text->int64, "string", "number", &wire->int64_as_string, error));
+    return parse_formats(text, wire, error);
+}

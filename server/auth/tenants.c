@@ -1,0 +1,159 @@
+#include "server/auth/tenants.h"
+
+#include "core/base/table.h"
+#include "core/store/store.h"
+#include "server/config/limits.h"
+#include "server/config/quantity.h"
+
+#include <errno.h>
+#include <gnutls/gnutls.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct td_tenants {
+    const td_settings *settings;
+    td_heap *heap;
+    td_heap *reserve_heap;
+    td_tenant *fallback;
+    td_grant of_flag;
+
+    pthread_rwlock_t lock; /* guards the rest */
+    td_table all;
+    td_grants of_file;
+};
+
+static void free_tenant(void *object)
+{
+    td_tenant *tenant = object;
+    td_budget_free(tenant->budget);
+    td_budget_free(tenant->reserve);
+    td_allowance_free(tenant->key_room);
+    td_gate_free(tenant->gate);
+    free(tenant);
+}
+
+static bool equip(const td_tenants *tenants, td_tenant *tenant)
+{
+    int shares = tenants->settings->tokens_file ? TD_TENANTS_TO_FILL : 1;
+    tenant->budget = td_budget_new(tenants->heap, SIZE_MAX);
+    tenant->reserve = td_budget_new(tenants->reserve_heap, TD_RESERVE_BYTES / shares);
+    tenant->key_room =
+        td_allowance_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND);
+
+    /* One to spare, so that the processors stay busy through the unused ends of turns. */
+    tenant->gate = td_gate_new((int)tenants->settings->threads + 1);
+    return tenant->budget && tenant->reserve && tenant->key_room && tenant->gate;
+}
+
+static td_status find_or_add(td_tenants *tenants, const char *name, td_tenant **found,
+                             td_error *error)
+{
+    *found = td_table_find(&tenants->all, name);
+    if (*found)
+        return TD_OK;
+    td_tenant *made = calloc(1, sizeof *made);
+    if (made) {
+        snprintf(made->text, sizeof made->text, "%s", name);
+        made->name = made->text;
+        if (equip(tenants, made) && td_table_add(&tenants->all, made, error) == TD_OK) {
+            *found = made;
+            return TD_OK;
+        }
+        free_tenant(made);
+    }
+    return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for another tenant");
+}
+
+static td_status read_file(const char *path, td_grants *grants, td_error *error)
+{
+    gnutls_datum_t text;
+    td_error cause;
+    if (gnutls_load_file(path, &text) != 0)
+        return td_fail(error, TD_INVALID_PARAMETER, "cannot read --tokens-file %s: %s", path,
+                       strerror(errno));
+    td_status status = td_grants_parse((char *)text.data, text.size, grants, &cause);
+    gnutls_memset(text.data, 0, text.size);
+    gnutls_free(text.data);
+    if (status != TD_OK)
+        return td_fail(error, status, "--tokens-file %s: %s", path, cause.detail);
+    return TD_OK;
+}
+
+/* Leaves `grants` with whichever are not in force. */
+static td_status put_in_force(td_tenants *tenants, td_grants *grants, td_error *error)
+{
+    td_grant *end = grants->all + grants->count;
+    for (td_grant *grant = grants->all; grant < end; grant++)
+        TD_TRY(find_or_add(tenants, grant->tenant_name, &grant->tenant, error));
+    td_budget_set_quota(tenants->fallback->budget, SIZE_MAX);
+    for (const td_grant *grant = grants->all; grant < end; grant++)
+        td_budget_set_quota(grant->tenant->budget, grant->quota ? (size_t)grant->quota : SIZE_MAX);
+
+    td_grants old = tenants->of_file;
+    tenants->of_file = *grants;
+    *grants = old;
+    return TD_OK;
+}
+
+td_status td_tenants_reload(td_tenants *tenants, size_t *count, td_error *error)
+{
+    td_grants grants = {0};
+    TD_TRY(read_file(tenants->settings->tokens_file, &grants, error));
+    *count = grants.count;
+    pthread_rwlock_wrlock(&tenants->lock);
+    td_status status = put_in_force(tenants, &grants, error);
+    pthread_rwlock_unlock(&tenants->lock);
+    free(grants.all);
+    return status;
+}
+
+td_status td_tenants_open(const td_settings *settings, td_heap *heap, td_heap *reserve_heap,
+                          td_tenants **tenants, td_error *error)
+{
+    td_tenants *made = *tenants = malloc(sizeof *made);
+    if (!made)
+        return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the tenants");
+    *made = (td_tenants){settings, heap, reserve_heap,
+                         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    TD_TRY(find_or_add(made, "default", &made->fallback, error));
+    if (settings->token)
+        made->of_flag = (td_grant){td_digest_token(settings->token), .may_write = true,
+                                   .tenant = made->fallback};
+    size_t count = 0;
+    if (!settings->tokens_file)
+        return TD_OK;
+    TD_TRY(td_tenants_reload(made, &count, error));
+    if (count == 0 && !settings->token)
+        return td_fail(error, TD_INVALID_PARAMETER, "--tokens-file %s holds no token",
+                       settings->tokens_file);
+    return TD_OK;
+}
+
+void td_tenants_free(td_tenants *tenants)
+{
+    if (!tenants)
+        return;
+    td_table_clear(&tenants->all, free_tenant);
+    free(tenants->of_file.all);
+    pthread_rwlock_destroy(&tenants->lock);
+    free(tenants);
+}
+
+td_tenant *td_default_tenant(const td_tenants *tenants)
+{
+    return tenants->fallback;
+}
+
+td_caller td_tenants_identify(td_tenants *tenants, const char *token)
+{
+    td_token_digest digest = td_digest_token(token);
+    td_grants of_flag = {&tenants->of_flag, tenants->of_flag.tenant != NULL};
+    pthread_rwlock_rdlock(&tenants->lock);
+    const td_grant *grant = td_grants_find(&tenants->of_file, &digest);
+    if (!grant)
+        grant = td_grants_find(&of_flag, &digest);
+    td_caller caller = grant ? (td_caller){grant->tenant, grant->may_write} : (td_caller){0};
+    pthread_rwlock_unlock(&tenants->lock);
+    return caller;
+}

@@ -1,0 +1,380 @@
+#include "server/http/request.h"
+
+#include "core/backend/cpu/cpu.h"
+#include "core/backend/scalar/scalar.h"
+#include "core/base/checked.h"
+#include "core/base/name.h"
+#include "proto/api/problem.h"
+#include "server/auth/access.h"
+#include "server/config/limits.h"
+#include "server/config/quantity.h"
+#include "server/http/fingerprint.h"
+#include "server/observability/request_log.h"
+#include "server/routes/routes.h"
+
+#include <string.h>
+
+static const td_answer unanswered = {.http_status = 200};
+
+void td_request_init(td_request *request, td_service *service)
+{
+    request->service = service;
+    request->began_ns = td_now_ns();
+    request->answer = unanswered;
+    td_job_init(&request->job, "", service->reserve);
+    request->job.hurried = true;
+    request->job.pool = td_cpu_pool(service->devices.all[0]);
+}
+
+void td_request_finish(td_request *request)
+{
+    td_record_request(request);
+    td_job_finish(&request->job);
+    if (request->in_flight)
+        td_service_leave(request->service, request->caller.tenant);
+}
+
+const char *td_request_id(td_request *request)
+{
+    const char *given = request->headers.values[TD_HEADER_REQUEST_ID];
+    if (given && *given && strlen(given) <= TD_MAX_REQUEST_ID_BYTES && td_is_visible_ascii(given))
+        return given;
+    if (!*request->made_id) {
+        td_service *service = request->service;
+        uint64_t bits = td_random_u64(service->ids_made++, service->secret);
+        for (size_t i = 0; i < sizeof request->made_id - 1; i++, bits >>= 4)
+            request->made_id[i] = "0123456789abcdef"[bits & 15];
+    }
+    return request->made_id;
+}
+
+static bool has_trait(const td_request *request, td_route_trait trait)
+{
+    return request->route && request->route->traits & trait;
+}
+
+td_status td_request_check_may_write(td_request *request)
+{
+    if (request->caller.may_write)
+        return TD_OK;
+    return td_fail(&request->job.error, TD_FORBIDDEN,
+                   "this token may read and compute, but not write");
+}
+
+static td_status admit(td_request *request)
+{
+    td_service *service = request->service;
+    td_job *job = &request->job;
+    td_caller caller = {0};
+    if (request->is_surplus)
+        return td_fail(&job->error, TD_OVERLOADED,
+                       "--max-connections, which is %d, are open already",
+                       service->max_connections);
+    TD_TRY(td_access_check(service->settings, service->tenants, &request->headers, &caller,
+                           &job->error));
+    request->caller = caller;
+    TD_TRY(td_service_enter(service, caller.tenant, &job->error));
+    request->in_flight = true;
+    job->tenant = caller.tenant->name;
+    job->gate = caller.tenant->gate;
+    job->lasting_budget = caller.tenant->budget;
+    job->key_room = caller.tenant->key_room;
+    job->budget =
+        has_trait(request, TD_ROUTE_ON_RESERVE) ? caller.tenant->reserve : caller.tenant->budget;
+    if (has_trait(request, TD_ROUTE_WRITES) && !has_trait(request, TD_ROUTE_COMPUTES))
+        return td_request_check_may_write(request);
+    return TD_OK;
+}
+
+/* Access comes before any error but of syntax, so that a stranger learns nothing. */
+td_status td_request_route(td_request *request, const char *method, const char *target)
+{
+    if (td_origin_is_listed(request->service->settings, &request->headers))
+        request->listed_origin = request->headers.values[TD_HEADER_ORIGIN];
+    bool is_options = !strcmp(method, "OPTIONS");
+    const char *raw_path = NULL;
+    TD_TRY(td_target_read(target, is_options, &request->headers, &raw_path, &request->job.error));
+    if (is_options && (request->listed_origin || !strcmp(raw_path, "*"))) {
+        request->route = td_preflight_route();
+        return TD_OK;
+    }
+    request->is_head = !strcmp(method, "HEAD");
+    td_status found = td_route_find(method, raw_path, &request->route, &request->allowed_methods,
+                                    &request->job.error);
+    if (!has_trait(request, TD_ROUTE_OPEN))
+        TD_TRY(admit(request));
+    TD_TRY(found);
+    return td_route_read_names(request, raw_path);
+}
+
+td_status td_request_add_query(td_request *request, const char *raw_key, const char *raw_value)
+{
+    if (has_trait(request, TD_ROUTE_OPEN)) /* a stranger is lent no memory */
+        return TD_OK;
+    return td_query_add(&request->query, &request->job, request->route->keys | TD_KEY(TIMEOUT),
+                        raw_key, raw_value);
+}
+
+static td_status read_timeout(td_request *request)
+{
+    const char *text = request->query.values[TD_QUERY_TIMEOUT];
+    int64_t asked_ns = INT64_MAX;
+    if (text && !td_parse_duration(text, &asked_ns))
+        return td_fail_param(&request->job.error, TD_INVALID_PARAMETER, "timeout",
+                             "?timeout= must be a positive number of seconds, not '%s'", text);
+    request->timeout_ns = td_min(asked_ns, request->service->settings->timeout_ns);
+    return TD_OK;
+}
+
+static td_status read_wire(td_request *request)
+{
+    const char *const *query = request->query.values;
+    bool negotiates = has_trait(request, TD_ROUTE_NEGOTIATES);
+    td_wire_text text = {
+        .accept = negotiates ? request->headers.values[TD_HEADER_ACCEPT] : NULL,
+        .format = query[TD_QUERY_FORMAT],
+        .dtype = query[TD_QUERY_DTYPE],
+        .shape = query[TD_QUERY_SHAPE],
+        .cast = query[TD_QUERY_CAST],
+        .null = query[TD_QUERY_NULL],
+        .flat = query[TD_QUERY_FLAT],
+        .int64 = query[TD_QUERY_INT64],
+    };
+    return td_wire_parse(&text, &request->wire, &request->job.error);
+}
+
+static td_status read_conditions(td_request *request)
+{
+    if (request->tensor)
+        return td_conditions_parse(&request->job, &request->headers, request->tensor,
+                                   &request->conditions);
+    if (request->route->method == TD_GET)
+        return TD_OK;
+    return td_conditions_refuse(&request->headers, &request->job.error);
+}
+
+td_status td_request_check_head(td_request *request)
+{
+    TD_TRY(read_timeout(request));
+    TD_TRY(read_wire(request));
+    TD_TRY(read_conditions(request));
+    if (has_trait(request, TD_ROUTE_HAS_BODY))
+        TD_TRY(td_headers_check_plain_body(&request->headers, &request->job.error));
+    if (has_trait(request, TD_ROUTE_WRITES) && request->headers.values[TD_HEADER_IDEMPOTENCY_KEY])
+        TD_TRY(td_fingerprint_begin(request));
+    return TD_OK;
+}
+
+static void start_clock(td_request *request)
+{
+    if (request->job.deadline_ns == TD_NO_DEADLINE)
+        request->job.deadline_ns = td_now_ns() + request->timeout_ns;
+}
+
+/* Whether another replica, or this one earlier, may have applied what now fails so. */
+static bool may_hide_a_repeat(const td_request *request, td_status status)
+{
+    bool is_keyed = has_trait(request, TD_ROUTE_WRITES) &&
+                    request->headers.values[TD_HEADER_IDEMPOTENCY_KEY] &&
+                    (!request->decoded || !has_trait(request, TD_ROUTE_COMPUTES) ||
+                     td_program_writes(&request->program));
+    if (!is_keyed || request->key_is_checked || status == TD_OK || status == TD_NEEDS_WORKER)
+        return false;
+    return status == TD_SESSION_NOT_FOUND || status == TD_DEVICE_NOT_FOUND ||
+           td_problem_type_of(status)->http_status >= 500;
+}
+
+/* Holds back such a failure until the whole request has been read, and its key looked up. */
+static td_status put_off(td_request *request, td_status status)
+{
+    if (!request->fingerprint || !may_hide_a_repeat(request, status))
+        return status;
+    request->stopped_by = status;
+    request->body = NULL;
+    return TD_OK;
+}
+
+td_status td_request_verdict(td_request *request, td_status status)
+{
+    if (!may_hide_a_repeat(request, status) || td_problem_type_of(status)->http_status < 500)
+        return status;
+    td_error cause = request->job.error;
+    return td_fail(&request->job.error, TD_OUTCOME_UNKNOWN,
+                   "%.500s, so it cannot be checked whether an earlier request with this "
+                   "idempotency key was applied",
+                   cause.detail);
+}
+
+/* Spares a large body the trip into memory if its session is not there. */
+static td_status check_destination(td_request *request)
+{
+    bool small = request->body_length >= 0 && request->body_length <= TD_SMALL_BODY_BYTES;
+    if (small || !request->session || request->route->role == TD_BODY_SETTINGS)
+        return TD_OK;
+    start_clock(request);
+    td_status status = td_job_check(&request->job);
+    if (status == TD_OK)
+        status = td_store_describe_session(request->service->store, &request->job, request->session,
+                                           &request->session_info);
+    if (status != TD_NEEDS_WORKER)
+        request->job.deadline_ns = TD_NO_DEADLINE;
+    return put_off(request, status);
+}
+
+td_status td_request_expect_body(td_request *request)
+{
+    if (!has_trait(request, TD_ROUTE_HAS_BODY))
+        return TD_OK;
+    TD_TRY(check_destination(request));
+    if (request->stopped_by != TD_OK)
+        return TD_OK;
+    td_body_plan plan = {
+        .role = request->route->role,
+        .wire = &request->wire,
+        .content_type = request->headers.values[TD_HEADER_CONTENT_TYPE],
+        .length = request->body_length,
+        .max_bytes = request->service->settings->max_request,
+    };
+    return put_off(request, td_body_begin(&request->job, &plan, &request->body));
+}
+
+td_status td_request_feed(td_request *request, const void *bytes, size_t size)
+{
+    if (request->fingerprint)
+        td_fingerprint_feed(request->fingerprint, bytes, size);
+    return request->body ? put_off(request, td_body_feed(request->body, bytes, size)) : TD_OK;
+}
+
+/* Writing. */
+
+/* Keeps the reply that the write is about to get; like that one, it may use the reserve. */
+static void render(void *context, const void **reply, size_t *size)
+{
+    td_request *request = context;
+    td_job *job = &request->job;
+    job->spare_budget = request->caller.tenant->reserve;
+    td_segment packed = request->route->answer(request) == TD_OK
+                            ? td_answer_pack(job, &request->answer)
+                            : (td_segment){0};
+    job->spare_budget = NULL;
+    request->answer = unanswered;
+    *reply = packed.data;
+    *size = packed.size;
+}
+
+static td_status prepare_once(td_request *request)
+{
+    const char *key = request->headers.values[TD_HEADER_IDEMPOTENCY_KEY];
+    request->once = (td_once){.key = key, .render = render, .context = request};
+    td_fingerprint_read(request->fingerprint, request->once.fingerprint);
+    td_error cause;
+    if (td_check_name("key", key, strlen(key), &cause) == TD_OK)
+        return TD_OK;
+    return td_fail(&request->job.error, cause.code, "Idempotency-Key is checked as a name: %s",
+                   cause.detail);
+}
+
+/* Nothing may now stop the reply, or deny it memory. A repeat has changed nothing itself. */
+static void note_commit(td_request *request)
+{
+    request->committed = !request->once.earlier_reply;
+    request->job.hurried = false;
+    request->job.spare_budget = request->caller.tenant->reserve;
+    td_job_make_irrevocable(&request->job);
+}
+
+td_status td_request_write(td_request *request, td_status (*write)(td_request *, td_once *))
+{
+    if (request->fingerprint)
+        TD_TRY(prepare_once(request));
+    td_status status = write(request, request->fingerprint ? &request->once : NULL);
+    request->key_is_checked = status != TD_NEEDS_WORKER;
+    TD_TRY(status);
+    note_commit(request);
+    return TD_OK;
+}
+
+td_run *td_request_follow(td_request *request)
+{
+    request->follows = true;
+    request->job.hurried = false;
+    return &request->run;
+}
+
+static td_status stop_following(td_request *request)
+{
+    request->follows = request->may_follow = false;
+    request->key_is_checked = request->run.status != TD_NEEDS_WORKER;
+    TD_TRY(request->run.status);
+    note_commit(request);
+    return TD_OK;
+}
+
+/* Serving. */
+
+static td_status recall(td_request *request, td_once *once)
+{
+    td_job *job = &request->job;
+    if (job->hurried) /* and the job's error must stay as it is */
+        return TD_NEEDS_WORKER;
+    return td_store_check_repeat(request->service->store, job, once, request->stopped_by);
+}
+
+static td_status act(td_request *request)
+{
+    const td_route *route = request->route;
+    if (request->follows)
+        return stop_following(request);
+    if (!request->job.hurried)
+        TD_TRY(td_job_check(&request->job));
+    if (route->decode && !request->decoded)
+        TD_TRY(route->decode(request));
+    request->decoded = true;
+    return route->act ? route->act(request) : TD_OK;
+}
+
+td_status td_request_serve(td_request *request)
+{
+    const td_once *once = &request->once;
+    start_clock(request);
+    if (request->stopped_by == TD_OK)
+        TD_TRY(put_off(request, act(request)));
+    if (request->stopped_by != TD_OK)
+        TD_TRY(td_request_write(request, recall));
+    if (!once->earlier_reply)
+        return request->route->answer(request);
+    return td_answer_unpack(&request->job, (td_segment){once->earlier_reply, once->earlier_size},
+                            &request->answer);
+}
+
+static td_status run_on_session(td_request *request, td_once *once)
+{
+    td_run *run = &request->run;
+    *run = (td_run){&request->job, &request->program, once, &request->outcome, run->next_follower};
+    request->may_follow = request->job.hurried && td_program_writes(&request->program);
+    return td_store_run(request->service->store, request->session, run);
+}
+
+td_status td_request_run(td_request *request)
+{
+    if (!request->tensor && !request->is_head) /* a read of one tensor may turn out a 304 */
+        request->program.most_returned_bytes = request->service->settings->max_reply;
+    if (!request->session)
+        return td_store_run_alone(request->service->store, &request->job,
+                                  request->query.values[TD_QUERY_DEVICE], &request->program,
+                                  &request->outcome);
+    return td_program_writes(&request->program) ? td_request_write(request, run_on_session)
+                                                : run_on_session(request, NULL);
+}
+
+td_status td_request_page(td_request *request, td_page *page)
+{
+    const char *text = request->query.values[TD_QUERY_LIMIT];
+    int64_t limit = TD_DEFAULT_PAGE;
+    if (text && (!td_parse_count(text, &limit) || limit < 1 || limit > TD_MAX_PAGE))
+        return td_fail_param(&request->job.error, TD_INVALID_PARAMETER, "limit",
+                             "?limit= must be a whole number from 1 to %d, not '%s'", TD_MAX_PAGE,
+                             text);
+    *page = (td_page){.after = request->query.values[TD_QUERY_AFTER], .limit = (size_t)limit};
+    return request->job.hurried && limit > TD_DEFAULT_PAGE ? TD_NEEDS_WORKER : TD_OK;
+}

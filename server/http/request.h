@@ -1,0 +1,123 @@
+/*
+ * One request, from its headers to its reply, apart from how the bytes move.
+ *
+ * The HTTP layer fills `headers` and `body_length`, and then calls, in order: td_request_route,
+ * td_request_add_query for each pair, td_request_check_head, td_request_expect_body,
+ * td_request_feed for each piece, and td_request_serve. After a failure it calls none but
+ * td_request_finish, and the job's error is the reply.
+ *
+ * The job is hurried, so td_request_expect_body and td_request_serve may give TD_NEEDS_WORKER. Then
+ * clear that flag and call the same one again where it may block; it goes on from where it was.
+ */
+#pragma once
+
+#include "proto/api/request.h"
+#include "server/http/answer.h"
+#include "server/http/conditions.h"
+#include "server/http/uri.h"
+#include "server/service.h"
+
+typedef enum td_method {
+    TD_GET, /* and HEAD */
+    TD_PUT,
+    TD_POST,
+    TD_PATCH,
+    TD_DELETE,
+    TD_OPTIONS,
+    TD_OTHER_METHOD
+} td_method;
+
+enum { TD_SMALL_BODY_BYTES = 64 << 10 };
+
+typedef struct XXH3_state_s td_fingerprint;
+
+typedef struct td_request {
+    td_service *service;
+    td_job job;
+
+    /* Who asked, and what. */
+    td_caller caller;          /* with no tenant until it is admitted, and on an open route */
+    const char *listed_origin; /* its Origin, if --allow-origin has that */
+    int64_t began_ns;
+    char made_id[17];
+    td_headers headers;
+    int64_t body_length; /* or TD_UNKNOWN_LENGTH */
+    const struct td_route *route;
+    bool is_head;
+    unsigned allowed_methods; /* for a 405, as a set of 1 << td_method */
+    const char *session;      /* these three are from the path, or NULL */
+    const char *tensor;
+    const char *op;
+    const struct td_console_file *file; /* the one at its path, on the console's routes */
+    td_query query;
+    td_wire wire;
+    td_conditions conditions;
+    int64_t timeout_ns;
+    td_body *body;
+    td_fingerprint *fingerprint; /* if it has an Idempotency-Key, and its route may write */
+
+    /* What the route's `decode` makes of it. */
+    td_program program;
+    td_session_request session_settings;
+
+    /* How far it has come. */
+    bool in_flight;
+    bool is_surplus;      /* its connection is one too many; the HTTP layer sets this */
+    td_status stopped_by; /* if not TD_OK, the rest is read only to know whether it is a repeat */
+    bool key_is_checked;  /* by the store, so that an error shows that no attempt was applied */
+    bool decoded;
+    bool may_follow; /* it is a write to a session, with nothing left to do first */
+    bool follows;
+    bool committed; /* so no error may be sent, which would say that nothing changed */
+
+    /* What the route's `act` comes to. */
+    td_run run; /* the HTTP layer may set its `next_follower` */
+    td_once once;
+    td_outcome outcome;
+    td_session_info session_info;
+    bool created_session;
+
+    td_answer answer;
+    int sent_http_status; /* 0 until a reply is begun */
+    td_status sent_status;
+} td_request;
+
+/* For zeroed memory. */
+void td_request_init(td_request *request, td_service *service);
+void td_request_finish(td_request *request);
+
+/* Its X-Request-Id, if that is usable; or else one made for it. */
+const char *td_request_id(td_request *request);
+
+/* The one point of admission: finds the route, and decides whether this client may use it now. */
+TD_MUST_CHECK td_status td_request_route(td_request *request, const char *method,
+                                         const char *target);
+TD_MUST_CHECK td_status td_request_add_query(td_request *request, const char *raw_key,
+                                             const char *raw_value);
+
+/* These two check all that can be checked before the body is read. */
+TD_MUST_CHECK td_status td_request_check_head(td_request *request);
+TD_MUST_CHECK td_status td_request_expect_body(td_request *request);
+TD_MUST_CHECK td_status td_request_feed(td_request *request, const void *bytes, size_t size);
+
+/* Fills `answer`. The clock starts here, so that a slow link does not use up the time. */
+TD_MUST_CHECK td_status td_request_serve(td_request *request);
+
+/* The status to answer with. An error must not deny a keyed write that may have been applied. */
+TD_MUST_CHECK td_status td_request_verdict(td_request *request, td_status status);
+
+/* Lends a request that `may_follow` to a leader. Once that is done, call td_request_serve again. */
+td_run *td_request_follow(td_request *request);
+
+/* For routes: TD_FORBIDDEN for a read token. */
+TD_MUST_CHECK td_status td_request_check_may_write(td_request *request);
+
+/* For routes: calls `write` with the request's Idempotency-Key, or with NULL if it has none. */
+TD_MUST_CHECK td_status td_request_write(td_request *request,
+                                         td_status (*write)(td_request *, td_once *));
+
+/* For routes: runs `program` into `outcome`, on the request's session or else on its ?device=. */
+TD_MUST_CHECK td_status td_request_run(td_request *request);
+
+/* For routes: reads ?limit= and ?after=. */
+TD_MUST_CHECK td_status td_request_page(td_request *request, td_page *page);

@@ -1,6 +1,0 @@
-/* What is kept of a request that has ended: its counts, and perhaps a line in the log. */
-#pragma once
-
-#include "server/request.h"
-
-void td_record_request(td_request *request);

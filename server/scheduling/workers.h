@@ -1,0 +1,34 @@
+/*
+ * The threads that run whatever would hold up an I/O thread, in the order of lineup.h. They start
+ * on demand and end when idle. There may be far more of them than CPUs, since they wait for locks
+ * and share the core's compute pool.
+ */
+#pragma once
+
+#include "server/scheduling/fair_queue.h"
+
+typedef struct td_workers td_workers;
+
+/* NULL if memory runs out. */
+td_workers *td_workers_new(int64_t max_queue, bool has_several_tenants);
+
+/* Refuses new work, cancels the rest, and returns once all of it has been released. */
+void td_workers_stop(td_workers *workers);
+
+/* If any work was ever submitted, call td_workers_stop first. */
+void td_workers_free(td_workers *workers);
+
+/* On failure, such as TD_OVERLOADED, the work is neither performed nor released. */
+TD_MUST_CHECK td_status td_workers_submit(td_workers *workers, td_work *work);
+
+/*
+ * For a small write that is being performed: the next in its lane, or NULL. That counts as running
+ * from now on, and is performed and released after the leader, on the same thread.
+ */
+td_work *td_workers_take_follower(td_workers *workers, td_work *leader);
+
+/* Finishes the waiting work whose job is late or cancelled, ahead of its turn. */
+void td_workers_flush_stopped(td_workers *workers);
+
+/* Of one tenant, or with NULL of all. */
+td_workload td_workers_measure(td_workers *workers, const char *tenant);
