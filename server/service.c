@@ -41,9 +41,9 @@ static td_status allocate_parts(td_service *service, td_error *error)
     service->reserve = td_budget_new(service->reserve_heap, SIZE_MAX);
     service->workers = td_workers_new(settings->max_queue, settings->tokens_file != NULL);
     service->metrics = td_metrics_new();
-    service->peers = td_peers_new((td_peer_rules){
+    service->connections = td_connections_new((td_connection_rules){
         service->max_connections, settings->stall_timeout_ns, settings->tls_cert != NULL});
-    if (!service->peers || !service->heap || !service->reserve_heap || !service->reserve ||
+    if (!service->connections || !service->heap || !service->reserve_heap || !service->reserve ||
         !service->workers || !service->metrics)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to start with");
     if (getrandom(&service->secret, sizeof service->secret, 0) != sizeof service->secret)
@@ -98,8 +98,8 @@ void td_service_close(td_service *service)
 {
     if (service->workers)
         td_workers_free(service->workers);
-    if (service->peers)
-        td_peers_free(service->peers);
+    if (service->connections)
+        td_connections_free(service->connections);
     td_store_close(service->store);
     for (int i = service->devices.count - 1; i >= 0; i--)
         service->devices.all[i]->close(service->devices.all[i]);

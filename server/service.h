@@ -28,7 +28,7 @@ typedef struct td_service {
     td_devices devices;
     td_store *store;
     td_workers *workers;
-    td_peers *peers;
+    td_connections *connections;
     td_metrics *metrics;
 
     /* For making request ids. */

@@ -25,11 +25,11 @@ typedef struct td_view {
 
 /*
  * What an expression loads. Element i is the view's i-th in row-major order. In a gather it lies
- * further on by the i-th of `shifts`, an int64 view of the same shape. Dims are already merged.
+ * further on by the i-th of `offsets`, an int64 view of the same shape. Dims are already merged.
  */
 typedef struct td_source {
     td_view view;
-    td_view shifts; /* its data is NULL unless this is a gather */
+    td_view offsets; /* its data is NULL unless this is a gather */
 } td_source;
 
 typedef struct td_instruction {
@@ -54,64 +54,41 @@ typedef struct td_expression {
     td_source sources[TD_MAX_SOURCES];
 } td_expression;
 
-/* These read a view; as a gather, if `shifts` is not NULL. */
-void td_set_source(td_source *source, const td_view *view, const td_view *shifts);
-void td_expression_of_view(const td_view *view, const td_view *shifts, td_expression *expression);
+/* These read a view; as a gather, if `offsets` is not NULL. */
+void td_set_source(td_source *source, const td_view *view, const td_view *offsets);
+void td_expression_of_view(const td_view *view, const td_view *offsets, td_expression *expression);
 
 static inline td_dtype td_expression_dtype(const td_expression *expression)
 {
     return expression->instructions[expression->instruction_count - 1].dtype;
 }
 
-typedef enum td_scatter_mode {
-    TD_SCATTER_SET,     /* the last of duplicates wins */
-    TD_SCATTER_ADD,     /* in order; floats in float64, rounded once; bools are or-ed */
-    TD_SCATTER_MAX,     /* of int32 or int64 */
-    TD_SCATTER_RESTORE, /* a SET whose duplicates carry equal values; it takes no memory */
-} td_scatter_mode;
-
 /*
  * Writes `count` slabs. Slab i of `values`, whose first dim counts them, goes to `target` moved on
- * by shifts[i] elements. Slabs with different shifts do not overlap, and 0 <= shifts[i] < extent.
+ * by offsets[i] elements. Slabs with different offsets do not overlap, and 0 <= offsets[i] <
+ * extent.
  */
 typedef struct td_scatter {
     td_scatter_mode mode;
     td_view target;
     td_view values;
-    const int64_t *shifts;
+    const int64_t *offsets;
     int64_t count;
     int64_t extent;
 } td_scatter;
-
-/*
- * Of each row of int32 or int64 keys, the positions that a stable sort ranks [first, first +
- * count). Rows of 2^32 or more have int64 keys.
- */
-typedef struct td_ranking {
-    int64_t rows;
-    int64_t length;
-    int64_t first;
-    int64_t count;
-} td_ranking;
-
-/* What is given for each pair of rows: their Euclidean distance, or `gain` times its square. */
-typedef struct td_distance_form {
-    bool is_root;
-    double gain;
-} td_distance_form;
 
 /*
  * Pairs every row of `left` [batch…, m, k] with every row of `right` [batch…, n, k], giving
  * row-major [batch…, m, n] of `dtype`: float32, float64 or, for products, int64. The operands have
  * any dtype, and are converted piece by piece.
  */
-typedef struct td_pairing {
+typedef struct td_matmul {
     td_view left;
     td_view right;
     td_dtype dtype;
     void *out;
     td_distance_form form; /* for distances */
-} td_pairing;
+} td_matmul;
 
 typedef struct td_device td_device;
 struct td_device {
@@ -136,8 +113,8 @@ struct td_device {
 
     td_status (*scatter)(td_device *device, td_job *job, const td_scatter *scatter);
 
-    td_status (*rank)(td_device *device, td_job *job, const td_expression *keys, td_ranking ranking,
-                      int64_t *out);
+    td_status (*argsort)(td_device *device, td_job *job, const td_expression *keys,
+                         td_argsort_range ranking, int64_t *out);
 
     /* The coordinates of each true in row-major `mask`, as [trues, rank], for a rank of 1 or more.
      */
@@ -145,8 +122,8 @@ struct td_device {
                          int64_t *out);
 
     /* Dot products, and distances that stay accurate for nearby rows and at any magnitude. */
-    td_status (*product)(td_device *device, td_job *job, const td_pairing *pairing);
-    td_status (*distance)(td_device *device, td_job *job, const td_pairing *pairing);
+    td_status (*product)(td_device *device, td_job *job, const td_matmul *pairing);
+    td_status (*distance)(td_device *device, td_job *job, const td_matmul *pairing);
 
     td_status (*finish)(td_device *device, td_job *job);
 

@@ -49,7 +49,7 @@ TD_SCALAR double td_element_of_row(td_strided_row row, int64_t position)
 }
 
 /* The operands of result `number`. */
-TD_SCALAR void td_rows_of_pair(const td_pairing *pairing, int64_t number, td_strided_row *left,
+TD_SCALAR void td_rows_of_pair(const td_matmul *pairing, int64_t number, td_strided_row *left,
                                td_strided_row *right)
 {
     int down = pairing->left.layout.shape.rank - 2;

@@ -11,7 +11,7 @@ enum { ROWS = 20, COLUMNS = 132, COUNT = ROWS * COLUMNS, RANKS = 40 };
 /* A pointer to one may be a device's, and then serves only to find its members. */
 typedef struct specimen {
     float x[COUNT];
-    int64_t shifts[ROWS];
+    int64_t offsets[ROWS];
     uint8_t mask[COUNT];
     int64_t out[2 * COUNT];
 } specimen;
@@ -23,7 +23,7 @@ static void fill(specimen *host)
         host->mask[i] = i * i % 5 == 1;
     }
     for (int i = 0; i < ROWS; i++)
-        host->shifts[i] = i * i % ROWS * COLUMNS;
+        host->offsets[i] = i * i % ROWS * COLUMNS;
     memset(host->out, 0, sizeof host->out);
 }
 
@@ -71,7 +71,7 @@ static td_status try_scan(td_device *device, td_job *job, specimen *at)
 static td_status try_scatter(td_device *device, td_job *job, specimen *at)
 {
     td_scatter rows = {TD_SCATTER_ADD, run_of(at->out, TD_FLOAT32, COLUMNS),
-                       matrix_of(at),  at->shifts,
+                       matrix_of(at),  at->offsets,
                        ROWS,           COUNT};
     return device->scatter(device, job, &rows);
 }
@@ -79,7 +79,8 @@ static td_status try_scatter(td_device *device, td_job *job, specimen *at)
 static td_status try_rank(td_device *device, td_job *job, specimen *at)
 {
     td_expression keys = function_of_x(at, TD_FN_KEY, TD_INT32);
-    return device->rank(device, job, &keys, (td_ranking){1, COUNT, COUNT / 2, RANKS}, at->out);
+    return device->argsort(device, job, &keys, (td_argsort_range){1, COUNT, COUNT / 2, RANKS},
+                           at->out);
 }
 
 static td_status try_nonzero(td_device *device, td_job *job, specimen *at)
@@ -90,13 +91,13 @@ static td_status try_nonzero(td_device *device, td_job *job, specimen *at)
 static td_status try_product(td_device *device, td_job *job, specimen *at)
 {
     return device->product(device, job,
-                           &(td_pairing){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out});
+                           &(td_matmul){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out});
 }
 
 static td_status try_distance(td_device *device, td_job *job, specimen *at)
 {
     return device->distance(
-        device, job, &(td_pairing){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out, {.gain = 1}});
+        device, job, &(td_matmul){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out, {.gain = 1}});
 }
 
 static const struct trial {

@@ -7,39 +7,40 @@
 
 enum { FIRST_TURN_NS = 50000000, TURN_NS = 20000000 };
 
-struct td_gate {
+struct td_cpu_share {
     pthread_mutex_t lock;
     int seats;
     int64_t free_at_ns[];
 };
 
-td_gate *td_gate_new(int seats)
+td_cpu_share *td_cpu_share_new(int seats)
 {
-    td_gate *gate = calloc(1, sizeof *gate + (size_t)seats * sizeof *gate->free_at_ns);
-    if (gate) {
-        pthread_mutex_init(&gate->lock, NULL);
-        gate->seats = seats;
+    td_cpu_share *cpu_share =
+        calloc(1, sizeof *cpu_share + (size_t)seats * sizeof *cpu_share->free_at_ns);
+    if (cpu_share) {
+        pthread_mutex_init(&cpu_share->lock, NULL);
+        cpu_share->seats = seats;
     }
-    return gate;
+    return cpu_share;
 }
 
-void td_gate_free(td_gate *gate)
+void td_cpu_share_free(td_cpu_share *cpu_share)
 {
-    if (gate)
-        pthread_mutex_destroy(&gate->lock);
-    free(gate);
+    if (cpu_share)
+        pthread_mutex_destroy(&cpu_share->lock);
+    free(cpu_share);
 }
 
-td_turn td_gate_next_turn(td_gate *gate, td_turn last, int64_t now_ns)
+td_turn td_cpu_share_next_turn(td_cpu_share *cpu_share, td_turn last, int64_t now_ns)
 {
     if (last.ends_ns == 0)
         return (td_turn){now_ns, now_ns + FIRST_TURN_NS};
-    pthread_mutex_lock(&gate->lock);
-    int64_t *soonest = gate->free_at_ns;
-    for (int seat = 1; seat < gate->seats; seat++)
-        soonest = gate->free_at_ns[seat] < *soonest ? &gate->free_at_ns[seat] : soonest;
+    pthread_mutex_lock(&cpu_share->lock);
+    int64_t *soonest = cpu_share->free_at_ns;
+    for (int seat = 1; seat < cpu_share->seats; seat++)
+        soonest = cpu_share->free_at_ns[seat] < *soonest ? &cpu_share->free_at_ns[seat] : soonest;
     int64_t starts_ns = td_max(*soonest, now_ns);
     *soonest = starts_ns + TURN_NS + last.overrun_ns;
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_unlock(&cpu_share->lock);
     return (td_turn){starts_ns, starts_ns + TURN_NS};
 }

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-typedef struct td_gate td_gate;
+typedef struct td_cpu_share td_cpu_share;
 
 typedef struct td_turn {
     int64_t starts_ns;
@@ -16,8 +16,8 @@ typedef struct td_turn {
 } td_turn;
 
 /* NULL if memory runs out. */
-td_gate *td_gate_new(int seats);
-void td_gate_free(td_gate *gate);
+td_cpu_share *td_cpu_share_new(int seats);
+void td_cpu_share_free(td_cpu_share *cpu_share);
 
 /* Thread-safe. A job's first turn follows no other, and needs no seat: short jobs never wait. */
-td_turn td_gate_next_turn(td_gate *gate, td_turn last, int64_t now_ns);
+td_turn td_cpu_share_next_turn(td_cpu_share *cpu_share, td_turn last, int64_t now_ns);

@@ -55,8 +55,9 @@ typedef enum td_status {
     TD_DEADLINE_EXCEEDED,
     TD_CANCELLED,
 
-    /* Never shown to a client: a hurried job met real work, changed nothing, and must run again. */
-    TD_NEEDS_WORKER,
+    /* Never shown to a client: a nonblocking job met real work, changed nothing, and must run
+       again. */
+    TD_WOULD_BLOCK,
 
     TD_STATUS_COUNT
 } td_status;

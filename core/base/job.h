@@ -18,15 +18,15 @@ typedef struct td_job {
     td_budget *lasting_budget; /* for what outlives the job; it stays if `budget` is changed */
     td_budget *spare_budget;   /* or NULL; for the arena, when `budget` is short */
     int64_t deadline_ns;       /* on td_now_ns's clock */
-    td_gate *gate;             /* the tenant's, or NULL */
-    td_allowance
-        *key_room; /* or NULL; the tenant's, for idempotency keys that are kept in memory */
+    td_cpu_share *cpu_share;   /* the tenant's, or NULL */
+    td_rate_limit
+        *key_quota; /* or NULL; the tenant's, for idempotency keys that are kept in memory */
 
     /* For reading and writing long texts; or NULL. Devices have their own. */
     struct td_pool *pool;
 
-    /* Set on a thread that must not block: long work or a held lock gives TD_NEEDS_WORKER. */
-    bool hurried;
+    /* Set on a thread that must not block: long work or a held lock gives TD_WOULD_BLOCK. */
+    bool nonblocking;
 
     td_error error;
 

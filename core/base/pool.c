@@ -20,7 +20,7 @@ typedef struct loop {
     atomic_int helpers;
 
     /* Guarded by the pool's lock. */
-    int seats;
+    int threads;
     int seats_taken;
     struct loop *next;
 } loop;
@@ -41,7 +41,7 @@ static bool has_turn(td_job *job)
 {
     int64_t now_ns = td_now_ns();
     if (now_ns >= job->turn.ends_ns)
-        job->turn = td_gate_next_turn(job->gate, job->turn, now_ns);
+        job->turn = td_cpu_share_next_turn(job->cpu_share, job->turn, now_ns);
     if (now_ns >= job->turn.starts_ns)
         return true;
     nanosleep(&(struct timespec){.tv_nsec = td_min(job->turn.starts_ns - now_ns, LONGEST_NAP_NS)},
@@ -50,10 +50,10 @@ static bool has_turn(td_job *job)
 }
 
 /* Returns false if it left because the job was stopped. */
-static bool run_tasks(loop *work, int seat)
+static bool run_tasks(loop *work, int thread_index)
 {
     td_job *job = work->job;
-    bool takes_turns = seat == 0 && job->gate && !job->hurried;
+    bool takes_turns = thread_index == 0 && job->cpu_share && !job->nonblocking;
     while (work->next_task < work->count) {
         if (td_job_should_stop(job))
             return false;
@@ -61,7 +61,7 @@ static bool run_tasks(loop *work, int seat)
             continue;
         int64_t number = atomic_fetch_add(&work->next_task, 1);
         if (number < work->count)
-            work->task(work->context, number, seat);
+            work->task(work->context, number, thread_index);
         if (takes_turns)
             job->turn.overrun_ns = td_max(td_now_ns() - job->turn.ends_ns, 0);
     }
@@ -79,7 +79,7 @@ static int threads_of_tenant(const td_pool *pool, const loop *one)
 {
     int threads = 0;
     for (const loop *work = pool->open_loops; work; work = work->next)
-        threads += work->job->gate == one->job->gate ? 1 + work->helpers : 0;
+        threads += work->job->cpu_share == one->job->cpu_share ? 1 + work->helpers : 0;
     return threads;
 }
 
@@ -88,9 +88,9 @@ static loop *find_free_seat(td_pool *pool)
 {
     loop *best = NULL;
     for (loop *work = pool->open_loops; work; work = work->next) {
-        if (work->seats_taken == work->seats || work->next_task >= work->count)
+        if (work->seats_taken == work->threads || work->next_task >= work->count)
             continue;
-        if (!best || (work->job->gate != best->job->gate &&
+        if (!best || (work->job->cpu_share != best->job->cpu_share &&
                       threads_of_tenant(pool, work) < threads_of_tenant(pool, best)))
             best = work;
     }
@@ -104,10 +104,10 @@ static void *help(void *argument)
     while (!pool->closing) {
         loop *work = find_free_seat(pool);
         if (work) {
-            int seat = work->seats_taken++;
+            int thread_index = work->seats_taken++;
             work->helpers++;
             pthread_mutex_unlock(&pool->lock);
-            run_tasks(work, seat);
+            run_tasks(work, thread_index);
             pthread_mutex_lock(&pool->lock);
             work->helpers--;
             pthread_cond_broadcast(&pool->helper_left);
@@ -157,7 +157,7 @@ void td_pool_free(td_pool *pool)
     free(pool);
 }
 
-int td_pool_seats(const td_pool *pool, int64_t count)
+int td_pool_threads_for(const td_pool *pool, int64_t count)
 {
     return (int)td_min(pool->helper_count + 1, count);
 }
@@ -176,7 +176,7 @@ static void open_loop(td_pool *pool, loop *work)
     *link_to(pool, NULL) = work;
     pool->openings++;
     pthread_mutex_unlock(&pool->lock);
-    for (int seat = 1; seat < work->seats; seat++)
+    for (int thread_index = 1; thread_index < work->threads; thread_index++)
         pthread_cond_signal(&pool->loop_opened);
 }
 
@@ -198,12 +198,12 @@ td_status td_pool_run(td_pool *pool, td_job *job, int64_t count, td_task *task, 
                  .context = context,
                  .job = job,
                  .count = count,
-                 .seats = td_pool_seats(pool, count),
+                 .threads = td_pool_threads_for(pool, count),
                  .seats_taken = 1};
-    if (work.seats > 1)
+    if (work.threads > 1)
         open_loop(pool, &work);
     bool finished = run_tasks(&work, 0);
-    if (work.seats > 1)
+    if (work.threads > 1)
         close_loop(pool, &work);
     return finished ? TD_OK : td_job_check(job);
 }

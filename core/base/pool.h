@@ -8,15 +8,16 @@
 
 typedef struct td_pool td_pool;
 
-/* Tasks that run at the same time have different seats, so a seat can select scratch memory. */
-typedef void td_task(void *context, int64_t number, int seat);
+/* Tasks that run at the same time have different threads, so a thread_index can select scratch
+ * memory. */
+typedef void td_task(void *context, int64_t number, int thread_index);
 
 /* `threads` counts the caller. NULL if they cannot be started. */
 td_pool *td_pool_new(int threads);
 void td_pool_free(td_pool *pool);
 
-/* How many seats a loop of `count` tasks can fill. */
-int td_pool_seats(const td_pool *pool, int64_t count);
+/* How many threads a loop of `count` tasks can fill. */
+int td_pool_threads_for(const td_pool *pool, int64_t count);
 
 /* Runs tasks [0, count), in any order. Fails, with some not run, only if the job is stopped. */
 TD_MUST_CHECK td_status td_pool_run(td_pool *pool, td_job *job, int64_t count, td_task *task,

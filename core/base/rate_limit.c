@@ -7,7 +7,7 @@
 
 enum { PERIODS_IN_SPAN = 12, PERIODS = PERIODS_IN_SPAN + 1 };
 
-struct td_allowance {
+struct td_rate_limit {
     int64_t limit;
     int64_t period_ns;
 
@@ -16,40 +16,40 @@ struct td_allowance {
     int64_t spent[PERIODS]; /* a ring, by period */
 };
 
-td_allowance *td_allowance_new(int64_t limit, int64_t span_ns)
+td_rate_limit *td_rate_limit_new(int64_t limit, int64_t span_ns)
 {
-    td_allowance *allowance = malloc(sizeof *allowance);
-    if (allowance)
-        *allowance =
-            (td_allowance){limit, td_ceil_div(span_ns, PERIODS_IN_SPAN), PTHREAD_MUTEX_INITIALIZER};
-    return allowance;
+    td_rate_limit *rate_limit = malloc(sizeof *rate_limit);
+    if (rate_limit)
+        *rate_limit = (td_rate_limit){limit, td_ceil_div(span_ns, PERIODS_IN_SPAN),
+                                      PTHREAD_MUTEX_INITIALIZER};
+    return rate_limit;
 }
 
-void td_allowance_free(td_allowance *allowance)
+void td_rate_limit_free(td_rate_limit *rate_limit)
 {
-    if (allowance)
-        pthread_mutex_destroy(&allowance->lock);
-    free(allowance);
+    if (rate_limit)
+        pthread_mutex_destroy(&rate_limit->lock);
+    free(rate_limit);
 }
 
-int64_t td_allowance_limit(const td_allowance *allowance)
+int64_t td_rate_limit_limit(const td_rate_limit *rate_limit)
 {
-    return allowance->limit;
+    return rate_limit->limit;
 }
 
-bool td_allowance_spend(td_allowance *allowance, int64_t amount, int64_t now_ns)
+bool td_rate_limit_spend(td_rate_limit *rate_limit, int64_t amount, int64_t now_ns)
 {
-    int64_t period = now_ns / allowance->period_ns;
-    pthread_mutex_lock(&allowance->lock);
-    allowance->period = td_max(allowance->period, period - PERIODS);
-    while (allowance->period < period)
-        allowance->spent[++allowance->period % PERIODS] = 0;
+    int64_t period = now_ns / rate_limit->period_ns;
+    pthread_mutex_lock(&rate_limit->lock);
+    rate_limit->period = td_max(rate_limit->period, period - PERIODS);
+    while (rate_limit->period < period)
+        rate_limit->spent[++rate_limit->period % PERIODS] = 0;
 
-    int64_t left = allowance->limit;
+    int64_t left = rate_limit->limit;
     for (int i = 0; i < PERIODS; i++)
-        left -= allowance->spent[i];
+        left -= rate_limit->spent[i];
     if (amount <= left)
-        allowance->spent[allowance->period % PERIODS] += amount;
-    pthread_mutex_unlock(&allowance->lock);
+        rate_limit->spent[rate_limit->period % PERIODS] += amount;
+    pthread_mutex_unlock(&rate_limit->lock);
     return amount <= left;
 }

@@ -41,8 +41,8 @@ td_status td_lock(pthread_rwlock_t *lock, bool to_write, td_job *job)
 {
     if ((to_write ? pthread_rwlock_trywrlock : pthread_rwlock_tryrdlock)(lock) == 0)
         return TD_OK;
-    if (job->hurried)
-        return td_fail(&job->error, TD_NEEDS_WORKER, "the lock is held");
+    if (job->nonblocking)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "the lock is held");
     for (;;) {
         struct timespec until = after(SLICE_NS);
         if ((to_write ? pthread_rwlock_clockwrlock

@@ -11,5 +11,5 @@ TD_MUST_CHECK td_status td_wait(pthread_cond_t *condition, pthread_mutex_t *lock
 /* Waits for a signal or for `ns`, whichever comes first. */
 void td_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ns);
 
-/* A hurried job does not wait. */
+/* A nonblocking job does not wait. */
 TD_MUST_CHECK td_status td_lock(pthread_rwlock_t *lock, bool to_write, td_job *job);

@@ -257,10 +257,10 @@ td_ref td_where(td_ref condition, td_ref a, td_ref b)
 
 /* The other engines. Engines see no empty extent, so such work is settled here. */
 
-td_ref td_gather(td_ref source, td_ref shifts)
+td_ref td_gather(td_ref source, td_ref offsets)
 {
-    shifts = td_expand(shifts, &source->shape);
-    return add_user(TD_NODE_GATHER, source->dtype, &source->shape, source, shifts, NULL);
+    offsets = td_expand(offsets, &source->shape);
+    return add_user(TD_NODE_GATHER, source->dtype, &source->shape, source, offsets, NULL);
 }
 
 td_ref td_reduce(td_ref input, td_reducer reducer, td_axis axis, td_dtype dtype,
@@ -286,16 +286,17 @@ td_ref td_scan(td_ref input, td_axis axis, td_dtype dtype)
     return result;
 }
 
-td_ref td_rank(td_ref keys, int64_t first, int64_t count)
+td_ref td_argsort(td_ref keys, int64_t first, int64_t count)
 {
     int last = keys->shape.rank - 1;
     td_shape shape = keys->shape;
     if (shape.dims[last] > UINT32_MAX)
         keys = td_cast(keys, TD_INT64);
     shape.dims[last] = count;
-    td_ref result = add_user(TD_NODE_RANK, TD_INT64, &shape, readable_in_order(keys), NULL, NULL);
+    td_ref result =
+        add_user(TD_NODE_ARGSORT, TD_INT64, &shape, readable_in_order(keys), NULL, NULL);
     result->node->ranking =
-        (td_ranking){td_shape_span(&shape, 0, last), keys->shape.dims[last], first, count};
+        (td_argsort_range){td_shape_span(&shape, 0, last), keys->shape.dims[last], first, count};
     return result;
 }
 
@@ -373,13 +374,13 @@ td_ref td_append(td_ref base, td_ref rows)
                          TD_SCATTER_SET);
 }
 
-td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref shifts, td_ref values,
+td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref offsets, td_ref values,
                         td_scatter_mode mode)
 {
     if (td_count(values) == 0)
         return base;
     return td_add_update(TD_NODE_SCATTER, &base->shape, target,
-                         (td_ref[]){base, values, td_dense(shifts)}, mode);
+                         (td_ref[]){base, values, td_dense(offsets)}, mode);
 }
 
 static td_ref first_true(td_ref mask)

@@ -10,8 +10,10 @@
  */
 #pragma once
 
-#include "core/backend/backend.h"
+#include "core/backend/scalar/functions.h"
 #include "core/graph/element.h"
+#include "core/graph/primitives.h"
+#include "core/tensor/layout.h"
 #include "core/tensor/tensor.h"
 
 #include <setjmp.h>
@@ -41,15 +43,15 @@ typedef enum td_node_kind {
     TD_NODE_CONSTANT, /* one element, known while planning */
     TD_NODE_BLANK,    /* memory that assignments will cover */
     TD_NODE_MAP,      /* operands */
-    TD_NODE_GATHER,   /* source, shifts */
+    TD_NODE_GATHER,   /* source, offsets */
     TD_NODE_REDUCE,   /* input */
     TD_NODE_SCAN,     /* input */
-    TD_NODE_RANK,     /* keys */
+    TD_NODE_ARGSORT,  /* keys */
     TD_NODE_NONZERO,  /* mask */
     TD_NODE_PRODUCT,  /* left, right */
     TD_NODE_DISTANCE, /* left, right */
     TD_NODE_ASSIGN,   /* base, values; if it has more elements than the base, it appends them */
-    TD_NODE_SCATTER,  /* base, values, shifts */
+    TD_NODE_SCATTER,  /* base, values, offsets */
     TD_NODE_CHECK,    /* position of the first bad element, subject */
     TD_NODE_BRANCH,   /* position of the first true */
     TD_NODE_CHOICE,   /* branch, the value if it was taken, the value if not */
@@ -77,7 +79,7 @@ struct td_node {
             td_reducer reducer;
             td_axis axis;
         };
-        td_ranking ranking;
+        td_argsort_range ranking;
         td_distance_form distance;
         struct {
             const td_layout *target; /* within the node's own elements */
@@ -102,9 +104,9 @@ struct td_node {
     td_buffer *buffer; /* one reference; NULL before it is computed, and after its last use */
     int uses;          /* by nodes that have yet to run, and by holds */
     int holds;
-    bool pinned;      /* one of those is for the step that is being lowered */
-    bool surrendered; /* the session also holds this buffer, but will let go at the commit */
-    bool fused;       /* it runs as a part of `root` */
+    bool pinned;  /* one of those is for the step that is being lowered */
+    bool donated; /* the session also holds this buffer, but will let go at the commit */
+    bool fused;   /* it runs as a part of `root` */
     td_node *root;
     bool shared; /* its users belong to several roots, or need it in memory */
     int instruction_count;
@@ -130,12 +132,6 @@ struct td_graph {
 static inline int64_t td_count(td_ref value)
 {
     return td_shape_count(&value->shape);
-}
-
-/* For a value whose node is in memory. */
-static inline td_view td_view_of(td_ref value)
-{
-    return (td_view){value->node->buffer->block.data, value->dtype, value->layout};
 }
 
 /* Failing. */
@@ -199,15 +195,15 @@ td_ref td_copy(td_ref value);
 
 /* The other engines; see device.h for what each takes. */
 
-/* Reads `source` at each element's own place plus `shifts`, which broadcasts to its shape. */
-td_ref td_gather(td_ref source, td_ref shifts);
+/* Reads `source` at each element's own place plus `offsets`, which broadcasts to its shape. */
+td_ref td_gather(td_ref source, td_ref offsets);
 
 td_ref td_reduce(td_ref input, td_reducer reducer, td_axis axis, td_dtype dtype,
                  const td_shape *shape);
 td_ref td_scan(td_ref input, td_axis axis, td_dtype dtype);
 
 /* Along the last dim, which the result has `count` of. */
-td_ref td_rank(td_ref keys, int64_t first, int64_t count);
+td_ref td_argsort(td_ref keys, int64_t first, int64_t count);
 
 /* Computes what is pending, to learn how many trues there are. */
 td_ref td_nonzero(td_ref mask);
@@ -218,7 +214,7 @@ td_ref td_distance(td_ref left, td_ref right, td_distance_form form, td_dtype dt
 
 /* `base` with a region replaced. `base` is dense, and `target` is a view of its layout. */
 td_ref td_assign(td_ref base, const td_layout *target, td_ref values);
-td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref shifts, td_ref values,
+td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref offsets, td_ref values,
                         td_scatter_mode mode);
 
 /* `base` followed by `rows`, along dim 0. */

@@ -5,14 +5,14 @@
 
 #include <inttypes.h>
 
-/* Below this many elements in a slab, sorting shifts costs more than moving the slabs. */
+/* Below this many elements in a slab, sorting offsets costs more than moving the slabs. */
 enum { SMALL_SLAB = 16 };
 
 td_selection td_select_along(td_ref from, int dim, td_ref positions)
 {
     return (td_selection){.from = from,
                           .slab = td_pick(from, dim, 0)->layout,
-                          .shifts = td_with(TD_FN_MUL, positions, from->layout.strides[dim]),
+                          .offsets = td_with(TD_FN_MUL, positions, from->layout.strides[dim]),
                           .position = dim};
 }
 
@@ -33,7 +33,8 @@ static td_layout interleave(const td_selection *selection, const td_layout *layo
 
 static td_layout unshifted(const td_selection *selection)
 {
-    return interleave(selection, &selection->slab, &(td_layout){.shape = selection->shifts->shape});
+    return interleave(selection, &selection->slab,
+                      &(td_layout){.shape = selection->offsets->shape});
 }
 
 td_shape td_selection_shape(const td_selection *selection)
@@ -44,9 +45,10 @@ td_shape td_selection_shape(const td_selection *selection)
 td_ref td_read(const td_selection *selection)
 {
     td_layout source = unshifted(selection);
-    td_layout shifts = interleave(selection, &(td_layout){.shape = selection->slab.shape},
-                                  &selection->shifts->layout);
-    return td_gather(td_view_as(selection->from, &source), td_view_as(selection->shifts, &shifts));
+    td_layout offsets = interleave(selection, &(td_layout){.shape = selection->slab.shape},
+                                   &selection->offsets->layout);
+    return td_gather(td_view_as(selection->from, &source),
+                     td_view_as(selection->offsets, &offsets));
 }
 
 td_ref td_write(const td_selection *selection, td_ref values, td_scatter_mode mode)
@@ -64,14 +66,14 @@ td_ref td_write(const td_selection *selection, td_ref values, td_scatter_mode mo
     }
 
     values = td_expand(values, &shape);
-    for (int d = 0; d < selection->shifts->shape.rank; d++)
+    for (int d = 0; d < selection->offsets->shape.rank; d++)
         values = td_move_dim(values, selection->position + d, d);
-    td_shape slabs = {1, {td_count(selection->shifts)}};
+    td_shape slabs = {1, {td_count(selection->offsets)}};
     td_require_room_for(base->graph, 1 + selection->slab.shape.rank);
     for (int d = 0; d < selection->slab.shape.rank; d++)
         slabs.dims[slabs.rank++] = selection->slab.shape.dims[d];
 
-    td_ref written = td_scatter_slabs(base, &selection->slab, selection->shifts,
+    td_ref written = td_scatter_slabs(base, &selection->slab, selection->offsets,
                                       td_reshape(values, &slabs), mode);
     return td_cast(written, selection->from->dtype);
 }

@@ -1,6 +1,7 @@
-/* The reductions that back ends provide. */
+/* The parameters of the graph's primitives, which are also those of the back ends' engines. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Row-major elements seen as three dims, of which the middle one is worked along. */
@@ -25,3 +26,27 @@ typedef enum td_reducer {
     TD_REDUCE_FIRST,  /* of bool: the first position of a true, or INT64_MAX */
     TD_REDUCER_COUNT
 } td_reducer;
+
+typedef enum td_scatter_mode {
+    TD_SCATTER_SET,     /* the last of duplicates wins */
+    TD_SCATTER_ADD,     /* in order; floats in float64, rounded once; bools are or-ed */
+    TD_SCATTER_MAX,     /* of int32 or int64 */
+    TD_SCATTER_RESTORE, /* a SET whose duplicates carry equal values; it takes no memory */
+} td_scatter_mode;
+
+/*
+ * Of each row of int32 or int64 keys, the positions that a stable sort ranks [first, first +
+ * count). Rows of 2^32 or more have int64 keys.
+ */
+typedef struct td_argsort_range {
+    int64_t rows;
+    int64_t length;
+    int64_t first;
+    int64_t count;
+} td_argsort_range;
+
+/* What is given for each pair of rows: their Euclidean distance, or `gain` times its square. */
+typedef struct td_distance_form {
+    bool is_root;
+    double gain;
+} td_distance_form;

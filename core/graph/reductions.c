@@ -270,7 +270,7 @@ td_ref td_arg_extreme(td_ref value, td_dims dims, td_end end)
 td_ref td_order(td_ref value, int dim, td_end from, int64_t first, int64_t count)
 {
     int last = value->shape.rank - 1;
-    td_ref ranked = td_rank(td_sort_key(td_move_dim(value, dim, last), from), first, count);
+    td_ref ranked = td_argsort(td_sort_key(td_move_dim(value, dim, last), from), first, count);
     return td_move_dim(ranked, last, dim);
 }
 

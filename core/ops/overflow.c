@@ -89,7 +89,7 @@ static double bound_of(const td_node *node)
     case TD_NODE_GATHER: return inputs[0];
     case TD_NODE_REDUCE: return bound_of_reduction(node, inputs[0]);
     case TD_NODE_SCAN: return inputs[0] * (double)node->axis.length;
-    case TD_NODE_RANK:
+    case TD_NODE_ARGSORT:
     case TD_NODE_NONZERO: return (double)td_count(node->inputs[0]);
     case TD_NODE_PRODUCT: return inputs[0] * inputs[1] * last_size(node->inputs[0]);
     case TD_NODE_ASSIGN: return fmax(inputs[0], inputs[1]);

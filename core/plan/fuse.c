@@ -12,7 +12,7 @@ static bool reads_expression(const td_node *user, int input)
     case TD_NODE_MAP:
     case TD_NODE_REDUCE:
     case TD_NODE_SCAN:
-    case TD_NODE_RANK: return true;
+    case TD_NODE_ARGSORT: return true;
     /* Fused values that read the base would force a copy of it, which a small write cannot afford.
      */
     case TD_NODE_ASSIGN: return input == 1 && td_count(user->inputs[1]) >= user->count / 2;
@@ -93,18 +93,18 @@ static bool same_elements(td_ref a, td_ref b)
            memcmp(a->layout.strides, b->layout.strides, stride_bytes) == 0;
 }
 
-static uint8_t emit_load(compiler *c, td_ref value, td_ref shifts)
+static uint8_t emit_load(compiler *c, td_ref value, td_ref offsets)
 {
     td_load *loads = c->fused->loads;
     int *count = &c->fused->expression.source_count;
-    for (int s = 0; s < *count && !shifts; s++) {
-        if (!loads[s].shifts && same_elements(loads[s].value, value)) {
+    for (int s = 0; s < *count && !offsets; s++) {
+        if (!loads[s].offsets && same_elements(loads[s].value, value)) {
             loads[s].uses++;
             return c->load_instruction[s];
         }
     }
     uint8_t source = (uint8_t)(*count)++;
-    loads[source] = (td_load){value, shifts, 1};
+    loads[source] = (td_load){value, offsets, 1};
     td_instruction load = {TD_FN_LOAD, value->dtype, value->dtype, .operands = {source}};
     return c->load_instruction[source] = emit(c, load, NULL);
 }
@@ -218,7 +218,7 @@ void td_fused_bind(td_fused *fused)
     for (int s = 0; s < fused->expression.source_count; s++) {
         const td_load *load = &fused->loads[s];
         td_view view = td_view_of(load->value);
-        td_view shifts = load->shifts ? td_view_of(load->shifts) : view;
-        td_set_source(&fused->expression.sources[s], &view, load->shifts ? &shifts : NULL);
+        td_view offsets = load->offsets ? td_view_of(load->offsets) : view;
+        td_set_source(&fused->expression.sources[s], &view, load->offsets ? &offsets : NULL);
     }
 }

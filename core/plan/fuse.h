@@ -5,7 +5,14 @@
  */
 #pragma once
 
+#include "core/backend/backend.h"
 #include "core/graph/graph.h"
+
+/* For a value whose node is in memory. */
+static inline td_view td_view_of(td_ref value)
+{
+    return (td_view){value->node->buffer->block.data, value->dtype, value->layout};
+}
 
 /*
  * Decides whether a live node is fused, then claims its inputs. Call it on the pending nodes from
@@ -15,9 +22,9 @@ void td_fuse(td_node *node);
 
 /* What an expression loads, so that a root can tell when it may overwrite one. */
 typedef struct td_load {
-    td_ref value;  /* the source */
-    td_ref shifts; /* NULL unless it is a gather */
-    int uses;      /* of the value's node, that this load accounts for */
+    td_ref value;   /* the source */
+    td_ref offsets; /* NULL unless it is a gather */
+    int uses;       /* of the value's node, that this load accounts for */
 } td_load;
 
 typedef struct td_fused {

@@ -5,14 +5,14 @@
 #include <stdlib.h>
 
 /* Roughly, in additions of cached elements. */
-enum { RANKING_COST = 128, RESULT_COST = 16, MATRIX_COST = 1024 };
+enum { ARGSORT_COST = 128, RESULT_COST = 16, MATRIX_COST = 1024 };
 
 static int64_t cost_of_load(const td_source *source)
 {
     const td_layout *layout = &source->view.layout;
     int last = layout->shape.rank - 1;
     bool runs = (last == 0 || layout->shape.dims[last] >= 32) && llabs(layout->strides[last]) <= 1;
-    bool picks = source->shifts.data && source->shifts.layout.strides[last] != 0;
+    bool picks = source->offsets.data && source->offsets.layout.strides[last] != 0;
     return runs && !picks ? 2 : 64;
 }
 
@@ -94,8 +94,8 @@ td_status td_prepare(td_evaluator *evaluator, td_fused *fused)
     const td_expression *expression = &fused->expression;
     for (int s = 0; s < expression->source_count; s++) {
         TD_TRY(td_place(evaluator, fused->loads[s].value->node));
-        if (fused->loads[s].shifts)
-            TD_TRY(td_place(evaluator, fused->loads[s].shifts->node));
+        if (fused->loads[s].offsets)
+            TD_TRY(td_place(evaluator, fused->loads[s].offsets->node));
     }
     td_fused_bind(fused);
 
@@ -112,10 +112,9 @@ static td_node *find_donor(const td_evaluator *evaluator, const td_node *node,
     for (int s = 0; s < fused->expression.source_count; s++) {
         const td_load *load = &fused->loads[s];
         td_node *input = load->value->node;
-        if (!load->shifts && td_is_dense(load->value) &&
+        if (!load->offsets && td_is_dense(load->value) &&
             td_dtype_size(input->dtype) == td_dtype_size(node->dtype) &&
-            td_may_overwrite(input, load->uses) &&
-            (!input->surrendered || node == evaluator->final))
+            td_may_overwrite(input, load->uses) && (!input->donated || node == evaluator->final))
             return input;
     }
     return NULL;
@@ -131,14 +130,14 @@ static td_status run_map(td_evaluator *evaluator, td_node *node)
     /* Writing over a stored tensor cannot be stopped, so long work takes new memory if there is
      * any. */
     td_node *donor = find_donor(evaluator, node, &fused);
-    if (!donor || (donor->surrendered && !td_ends_in_time(evaluator))) {
+    if (!donor || (donor->donated && !td_ends_in_time(evaluator))) {
         td_status status = td_allocate(evaluator, node->dtype, node->count, &node->buffer);
         if (status != TD_OK && !(donor && status == TD_OUT_OF_MEMORY))
             return status;
     }
     if (!node->buffer)
         td_inherit_buffer(node, donor);
-    if (node->surrendered)
+    if (node->donated)
         td_job_make_irrevocable(job);
 
     td_view out = td_flat_view(node->buffer, node->dtype, node->count);
@@ -153,8 +152,8 @@ static td_status run_on_expression(td_evaluator *evaluator, td_node *node)
     td_compile_input(node->inputs[0], &fused);
     const td_expression *input = &fused.expression;
     TD_TRY(td_prepare(evaluator, &fused));
-    TD_TRY(node->kind == TD_NODE_RANK ? td_spend(evaluator, input->count, RANKING_COST)
-                                      : td_spend(evaluator, node->count, RESULT_COST));
+    TD_TRY(node->kind == TD_NODE_ARGSORT ? td_spend(evaluator, input->count, ARGSORT_COST)
+                                         : td_spend(evaluator, node->count, RESULT_COST));
     TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
 
     td_view out = td_flat_view(node->buffer, node->dtype, node->count);
@@ -162,7 +161,7 @@ static td_status run_on_expression(td_evaluator *evaluator, td_node *node)
         return device->reduce(device, job, input, node->reducer, node->axis, &out);
     if (node->kind == TD_NODE_SCAN)
         return device->scan(device, job, input, node->axis, &out);
-    return device->rank(device, job, input, node->ranking, out.data);
+    return device->argsort(device, job, input, node->ranking, out.data);
 }
 
 static td_status run_on_memory(td_evaluator *evaluator, td_node *node)
@@ -185,7 +184,7 @@ static td_status run_on_memory(td_evaluator *evaluator, td_node *node)
     void *out = node->buffer->block.data;
     if (is_nonzero)
         return device->nonzero(device, job, first.data, shape, out);
-    td_pairing pairing = {first, td_view_of(node->inputs[1]), node->dtype, out};
+    td_matmul pairing = {first, td_view_of(node->inputs[1]), node->dtype, out};
     if (node->kind == TD_NODE_PRODUCT)
         return device->product(device, job, &pairing);
     pairing.form = node->distance;
@@ -202,7 +201,7 @@ td_status td_run_engine(td_evaluator *evaluator, td_node *node)
     case TD_NODE_CHOICE: return run_choice(evaluator, node);
     case TD_NODE_REDUCE:
     case TD_NODE_SCAN:
-    case TD_NODE_RANK: return run_on_expression(evaluator, node);
+    case TD_NODE_ARGSORT: return run_on_expression(evaluator, node);
     case TD_NODE_NONZERO:
     case TD_NODE_PRODUCT:
     case TD_NODE_DISTANCE: return run_on_memory(evaluator, node);

@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <string.h>
 
-enum { MOST_HURRIED_NAMES = 32 };
+enum { MOST_NONBLOCKING_NAMES = 32 };
 
 struct td_execution {
     td_lowering lowering;
@@ -69,9 +69,9 @@ static td_status admit(td_job *job, const td_device *device, const td_table *ses
                        "the program has %zu steps, and the limit is %d", program->step_count,
                        TD_MAX_STEPS);
     size_t names = program->step_count + program->input_count + program->return_count;
-    if (job->hurried &&
-        (device->space || names > MOST_HURRIED_NAMES || program->reply == TD_REPLY_SESSION))
-        return td_fail(&job->error, TD_NEEDS_WORKER, "the request needs a worker");
+    if (job->nonblocking &&
+        (device->space || names > MOST_NONBLOCKING_NAMES || program->reply == TD_REPLY_SESSION))
+        return td_fail(&job->error, TD_WOULD_BLOCK, "the request needs a worker");
     if (!session && program->condition_count > 0)
         return td_fail_param(&job->error, TD_INVALID_PARAMETER, "if",
                              "a call with no session has no stored tensors to test");
@@ -91,7 +91,7 @@ static td_status admit(td_job *job, const td_device *device, const td_table *ses
 }
 
 /* Otherwise planning itself finds every error that it can before anything is computed. */
-static bool needs_rehearsal(const td_program *program)
+static bool needs_dry_run(const td_program *program)
 {
     for (size_t i = 0; program->step_count > 1 && i < program->step_count; i++) {
         if (program->steps[i].op->traits & TD_SHAPED_BY_DATA)
@@ -100,12 +100,12 @@ static bool needs_rehearsal(const td_program *program)
     return false;
 }
 
-static td_status rehearse(td_job *job, td_device *device, const td_table *session,
-                          const td_program *program)
+static td_status dry_run(td_job *job, td_device *device, const td_table *session,
+                         const td_program *program)
 {
     td_lowering rehearsal;
     td_lowering_init(&rehearsal, job, device, session, program);
-    td_status status = td_rehearse_steps(&rehearsal);
+    td_status status = td_dry_run_steps(&rehearsal);
     td_lowering_finish(&rehearsal, false);
     return status;
 }
@@ -238,8 +238,8 @@ td_status td_plan(td_job *job, td_device *device, const td_table *session,
 {
     *outcome = (td_outcome){0};
     TD_TRY(admit(job, device, session, program, outcome));
-    if (needs_rehearsal(program))
-        TD_TRY(reported(program, job, rehearse(job, device, session, program)));
+    if (needs_dry_run(program))
+        TD_TRY(reported(program, job, dry_run(job, device, session, program)));
 
     td_execution *planned = td_job_alloc(job, 1, sizeof *planned);
     if (!planned)

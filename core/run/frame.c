@@ -6,7 +6,7 @@
 #include "core/run/update.h"
 
 /* In additions of cached elements: a few times what handing over to a worker costs. */
-enum { MOST_HURRIED_WORK = 1 << 21, NODE_COST = 2048 };
+enum { MOST_NONBLOCKING_WORK = 1 << 21, NODE_COST = 2048 };
 
 /* Lifetimes. */
 
@@ -53,13 +53,13 @@ void td_let_go(td_ref value)
 
 bool td_may_overwrite(const td_node *node, int uses)
 {
-    return node->uses == uses && td_buffer_references(node->buffer) == 1 + node->surrendered;
+    return node->uses == uses && td_buffer_references(node->buffer) == 1 + node->donated;
 }
 
 void td_inherit_buffer(td_node *heir, td_node *node)
 {
     heir->buffer = node->buffer;
-    heir->surrendered = node->surrendered;
+    heir->donated = node->donated;
     node->buffer = NULL;
 }
 
@@ -81,9 +81,9 @@ td_status td_spend(td_evaluator *evaluator, int64_t elements, int64_t cost_each)
 {
     td_job *job = evaluator->graph.job;
     evaluator->work += (double)elements * (double)cost_each;
-    if (!job->hurried || evaluator->work < MOST_HURRIED_WORK)
+    if (!job->nonblocking || evaluator->work < MOST_NONBLOCKING_WORK)
         return TD_OK;
-    return td_fail(&job->error, TD_NEEDS_WORKER, "the request needs a worker");
+    return td_fail(&job->error, TD_WOULD_BLOCK, "the request needs a worker");
 }
 
 bool td_ends_in_time(const td_evaluator *evaluator)

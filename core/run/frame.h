@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "core/backend/backend.h"
 #include "core/graph/graph.h"
 
 typedef struct td_evaluator {
@@ -46,7 +47,7 @@ enum { TD_COST_OF_A_NS = 4 };
 
 /* Shared with engines.c and update.c. */
 
-/* Counts work, of which a hurried job may do only a little. */
+/* Counts work, of which a nonblocking job may do only a little. */
 TD_MUST_CHECK td_status td_spend(td_evaluator *evaluator, int64_t elements, int64_t cost_each);
 
 /* Whether the work counted for the node that is about to run fits before the deadline. */

@@ -232,7 +232,7 @@ static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, co
     return graph->job->error.code;
 }
 
-static td_status lower_all(td_lowering *lowering, bool rehearsing)
+static td_status lower_all(td_lowering *lowering, bool is_dry_run)
 {
     td_graph *graph = &lowering->evaluator.graph;
     TD_TRY(attempt(lowering, survey, NULL));
@@ -240,7 +240,7 @@ static td_status lower_all(td_lowering *lowering, bool rehearsing)
         const td_step *step = &lowering->program->steps[i];
         graph->step = (int)i;
         td_status status = attempt(lowering, lower_step, step);
-        if (rehearsing && status == TD_NEEDS_WORKER)
+        if (is_dry_run && status == TD_WOULD_BLOCK)
             status = attempt(lowering, pass_over_step, step);
         TD_TRY(status);
     }
@@ -258,10 +258,10 @@ static td_status decline_to_peek(td_graph *graph, td_ref value, const td_node *l
 {
     (void)value, (void)last_kept;
     *number = 0;
-    return td_fail(&graph->job->error, TD_NEEDS_WORKER, "a rehearsal computes nothing");
+    return td_fail(&graph->job->error, TD_WOULD_BLOCK, "a rehearsal computes nothing");
 }
 
-td_status td_rehearse_steps(td_lowering *lowering)
+td_status td_dry_run_steps(td_lowering *lowering)
 {
     lowering->evaluator.graph.peek = decline_to_peek;
     return lower_all(lowering, true);

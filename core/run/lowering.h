@@ -33,4 +33,4 @@ void td_lowering_finish(td_lowering *lowering, bool undo);
 TD_MUST_CHECK td_status td_lower_steps(td_lowering *lowering);
 
 /* The same checks with nothing computed at all: steps that need such a shape are passed over. */
-TD_MUST_CHECK td_status td_rehearse_steps(td_lowering *lowering);
+TD_MUST_CHECK td_status td_dry_run_steps(td_lowering *lowering);

@@ -80,8 +80,7 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
 
     td_ref value = binding->is_local ? binding->local : binding->stored;
     if (!value)
-        td_refuse(graph, TD_NEEDS_WORKER, param, "the shape of '%s' depends on data",
-                  binding->name);
+        td_refuse(graph, TD_WOULD_BLOCK, param, "the shape of '%s' depends on data", binding->name);
     td_value *named = td_derive(value);
     named->untyped = value->untyped;
     named->rounded = value->rounded;
@@ -118,7 +117,7 @@ void td_scope_store(td_scope *scope, td_binding *binding, td_ref value)
 {
     if (!binding->written) {
         if (binding->stored)
-            binding->stored->node->surrendered = true;
+            binding->stored->node->donated = true;
         *(scope->last_written ? &scope->last_written->next_written : &scope->first_written) =
             binding;
         scope->last_written = binding;

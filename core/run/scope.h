@@ -43,7 +43,7 @@ typedef struct td_scope {
 
 td_binding *td_binding_of(td_scope *scope, const char *name, const char *param);
 
-/* In a rehearsal a value may be NULL, for unknown; reading that escapes with TD_NEEDS_WORKER. */
+/* In a rehearsal a value may be NULL, for unknown; reading that escapes with TD_WOULD_BLOCK. */
 td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param);
 
 /* These three take NULL for such a value. */

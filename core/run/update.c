@@ -8,8 +8,8 @@ enum { SCATTER_COST = 32 };
 /* What an update overwrote in a stored tensor. */
 typedef struct td_undo {
     const td_node *update;
-    td_buffer *target; /* kept alive by the session; a reference here would make it look shared */
-    td_buffer *shifts; /* NULL for an assignment */
+    td_buffer *target;  /* kept alive by the session; a reference here would make it look shared */
+    td_buffer *offsets; /* NULL for an assignment */
     td_buffer *saved;
     struct td_undo *older;
 } undo_record;
@@ -19,22 +19,22 @@ static td_view target_of(const td_node *update, const td_buffer *buffer)
     return (td_view){buffer->block.data, update->dtype, *update->target};
 }
 
-static td_status copy(td_evaluator *evaluator, const td_view *from, const td_view *shifts,
+static td_status copy(td_evaluator *evaluator, const td_view *from, const td_view *offsets,
                       td_view to)
 {
     td_expression expression;
-    td_expression_of_view(from, shifts, &expression);
+    td_expression_of_view(from, offsets, &expression);
     td_layout_merge(&to.layout, NULL);
     return evaluator->device->map(evaluator->device, evaluator->graph.job, &expression, &to);
 }
 
 static td_status scatter(td_evaluator *evaluator, const td_node *update, const td_buffer *target,
-                         const td_buffer *shifts, const td_view *values, td_scatter_mode mode)
+                         const td_buffer *offsets, const td_view *values, td_scatter_mode mode)
 {
     td_scatter work = {mode,
                        target_of(update, target),
                        *values,
-                       shifts->block.data,
+                       offsets->block.data,
                        values->layout.shape.dims[0],
                        update->count};
     return evaluator->device->scatter(evaluator->device, evaluator->graph.job, &work);
@@ -53,20 +53,20 @@ static td_status save(td_evaluator *evaluator, undo_record *record)
 {
     td_view from = target_of(record->update, record->target);
     td_view to = saved_view(record);
-    if (!record->shifts)
+    if (!record->offsets)
         return copy(evaluator, &from, NULL, to);
 
-    td_view shifts = {
-        record->shifts->block.data, TD_INT64, {.shape = to.layout.shape, .strides = {1}}};
+    td_view offsets = {
+        record->offsets->block.data, TD_INT64, {.shape = to.layout.shape, .strides = {1}}};
     from.layout = (td_layout){.shape = to.layout.shape, .offset = from.layout.offset};
     for (int d = 1; d < from.layout.shape.rank; d++)
         from.layout.strides[d] = record->update->target->strides[d - 1];
-    return copy(evaluator, &from, &shifts, to);
+    return copy(evaluator, &from, &offsets, to);
 }
 
 static void forget(undo_record *record)
 {
-    td_buffer_release(record->shifts);
+    td_buffer_release(record->offsets);
     td_buffer_release(record->saved);
 }
 
@@ -78,7 +78,7 @@ static td_status remember(td_evaluator *evaluator, const td_node *update)
     *record = (undo_record){.update = update, .target = update->buffer, .older = evaluator->undo};
     TD_TRY(td_allocate(evaluator, update->dtype, td_count(update->inputs[1]), &record->saved));
     if (update->kind == TD_NODE_SCATTER)
-        record->shifts = td_buffer_retain(update->inputs[2]->node->buffer);
+        record->offsets = td_buffer_retain(update->inputs[2]->node->buffer);
 
     td_status status = save(evaluator, record);
     if (status == TD_OK)
@@ -99,8 +99,8 @@ void td_settle_updates(td_evaluator *evaluator, bool undo)
     job->irrevocable = true;
     for (undo_record *record = evaluator->undo; record; record = record->older) {
         td_view saved = saved_view(record);
-        if (undo && record->shifts)
-            scatter(evaluator, record->update, record->target, record->shifts, &saved,
+        if (undo && record->offsets)
+            scatter(evaluator, record->update, record->target, record->offsets, &saved,
                     TD_SCATTER_RESTORE);
         else if (undo)
             copy(evaluator, &saved, NULL, target_of(record->update, record->target));
@@ -139,7 +139,7 @@ static td_status take_base(td_evaluator *evaluator, td_node *update)
     bool fits = (size_t)update->count * element <= block->capacity;
 
     /* With enough duplicates, a copy is cheaper than undoing, and lets the work be stopped. */
-    bool outweighs_copy = base->surrendered && update->kind == TD_NODE_SCATTER &&
+    bool outweighs_copy = base->donated && update->kind == TD_NODE_SCATTER &&
                           td_count(update->inputs[1]) > base->count;
     if (!td_may_overwrite(base, 1) || outweighs_copy || (!fits && base->buffer->space))
         return copy_base(evaluator, update, base);
@@ -155,7 +155,7 @@ static td_status take_base(td_evaluator *evaluator, td_node *update)
 /* Readies a stored tensor for a write. Elements past its end are no part of it yet. */
 static td_status protect(td_evaluator *evaluator, const td_node *update)
 {
-    if (!update->surrendered || update->count > update->inputs[0]->node->count)
+    if (!update->donated || update->count > update->inputs[0]->node->count)
         return TD_OK;
     if (update != evaluator->final)
         return remember(evaluator, update);
@@ -185,15 +185,15 @@ static td_status run_assign(td_evaluator *evaluator, td_node *update)
 static td_status run_scatter(td_evaluator *evaluator, td_node *update)
 {
     td_ref values = update->inputs[1];
-    td_node *shifts = update->inputs[2]->node;
-    TD_TRY(td_spend(evaluator, td_count(values) + SCATTER_COST * shifts->count, 16));
+    td_node *offsets = update->inputs[2]->node;
+    TD_TRY(td_spend(evaluator, td_count(values) + SCATTER_COST * offsets->count, 16));
     TD_TRY(td_place(evaluator, values->node));
-    TD_TRY(td_place(evaluator, shifts));
+    TD_TRY(td_place(evaluator, offsets));
     TD_TRY(take_base(evaluator, update));
     TD_TRY(protect(evaluator, update));
 
     td_view view = td_view_of(values);
-    return scatter(evaluator, update, update->buffer, shifts->buffer, &view, update->mode);
+    return scatter(evaluator, update, update->buffer, offsets->buffer, &view, update->mode);
 }
 
 td_status td_run_update(td_evaluator *evaluator, td_node *node)

@@ -85,7 +85,7 @@ static void report_sweep(td_store *store, const char *what, td_status status, co
 {
     bool is_known = !store->in_touch || status == TD_STORE_BUSY || status == TD_CANCELLED;
     if (status != TD_OK && !is_known)
-        td_report(&store->reporter, TD_STORE_ERROR, "cannot %s: %s", what, job->error.detail);
+        td_logger_write(&store->logger, TD_STORE_ERROR, "cannot %s: %s", what, job->error.detail);
 }
 
 /* Says whether there is more to do at once. Whatever fails is tried again in the next sweep. */
@@ -116,8 +116,8 @@ static void make_first_checkpoint(td_store *store, td_job *job)
     if (made || failed)
         td_note_chore(&store->activity, TD_CHECKPOINT, began_ns, status);
     if (failed)
-        td_report(&store->reporter, TD_STORE_ERROR, "cannot checkpoint session %s: %s",
-                  td_name_in_key(session->key), job->error.detail);
+        td_logger_write(&store->logger, TD_STORE_ERROR, "cannot checkpoint session %s: %s",
+                        td_name_in_key(session->key), job->error.detail);
 
     pthread_mutex_lock(&store->lock);
     STAILQ_REMOVE_HEAD(&store->checkpoints, checkpoint_link);
@@ -196,7 +196,7 @@ td_status td_start_background(td_store *store, td_error *error)
     TD_TRY(status);
 
     /* Until now a failure was the caller's to show. */
-    td_report_to(&store->reporter, store->options.log);
+    td_report_to(&store->logger, store->options.log);
     void *(*const duties[])(void *) = {keep_house, keep_beating};
     for (; store->thread_count < 1 + shared; store->thread_count++) {
         if (pthread_create(&store->threads[store->thread_count], NULL, duties[store->thread_count],

@@ -10,7 +10,7 @@ enum { TD_NAME_LOCKS = 64 };
 struct td_store {
     td_store_options options;
     td_activity activity;
-    td_reporter reporter;
+    td_logger logger;
     td_db *db;
     td_db *scratch_db; /* in memory, for the idempotency keys of sessions that are not logged */
     bool logs;         /* false if the store itself is in memory */
@@ -34,7 +34,7 @@ struct td_store {
     /* The idempotency keys of the writes under way. */
     pthread_mutex_t keys_lock;
     pthread_cond_t key_released;
-    LIST_HEAD(, td_once) held_keys;
+    LIST_HEAD(, td_idempotency) held_keys;
 
     /* The background threads. The lock guards the rest. */
     pthread_mutex_t lock;

@@ -12,11 +12,11 @@ enum { MESSAGE_BYTES = 1152, COUNT_BYTES = 64 };
 
 #define QUIET_NS INT64_C(10000000000)
 
-void td_report_to(td_reporter *reporter, td_log_function *log)
+void td_report_to(td_logger *logger, td_log_function *log)
 {
-    pthread_mutex_lock(&reporter->lock);
-    reporter->log = log;
-    pthread_mutex_unlock(&reporter->lock);
+    pthread_mutex_lock(&logger->lock);
+    logger->log = log;
+    pthread_mutex_unlock(&logger->lock);
 }
 
 /* Messages that differ only in their digits, such as a block's or a process's, count as one. */
@@ -32,19 +32,19 @@ static uint64_t hash_without_digits(const char *message)
 }
 
 /* The message's own entry, or else the oldest. */
-static struct td_recent_message *entry_for(td_reporter *reporter, uint64_t hash)
+static struct td_recent_message *entry_for(td_logger *logger, uint64_t hash)
 {
-    struct td_recent_message *oldest = reporter->recent;
+    struct td_recent_message *oldest = logger->recent;
     for (int i = 0; i < TD_RECENT_MESSAGES; i++) {
-        if (reporter->recent[i].hash == hash)
-            return &reporter->recent[i];
-        if (reporter->recent[i].quiet_until_ns < oldest->quiet_until_ns)
-            oldest = &reporter->recent[i];
+        if (logger->recent[i].hash == hash)
+            return &logger->recent[i];
+        if (logger->recent[i].quiet_until_ns < oldest->quiet_until_ns)
+            oldest = &logger->recent[i];
     }
     return oldest;
 }
 
-void td_report(td_reporter *reporter, td_severity severity, const char *format, ...)
+void td_logger_write(td_logger *logger, td_severity severity, const char *format, ...)
 {
     char message[MESSAGE_BYTES + COUNT_BYTES];
     va_list arguments;
@@ -54,16 +54,16 @@ void td_report(td_reporter *reporter, td_severity severity, const char *format, 
     uint64_t hash = hash_without_digits(message);
     int64_t now_ns = td_now_ns();
 
-    pthread_mutex_lock(&reporter->lock);
-    struct td_recent_message *entry = entry_for(reporter, hash);
+    pthread_mutex_lock(&logger->lock);
+    struct td_recent_message *entry = entry_for(logger, hash);
     if (now_ns < entry->quiet_until_ns) {
         entry->withheld += entry->hash == hash;
-    } else if (reporter->log) {
+    } else if (logger->log) {
         if (entry->hash == hash && entry->withheld > 0)
             (void)snprintf(message + strlen(message), COUNT_BYTES,
                            " (and %" PRId64 " more since it was last logged)", entry->withheld);
         *entry = (struct td_recent_message){hash, now_ns + QUIET_NS};
-        reporter->log(severity, message);
+        logger->log(severity, message);
     }
-    pthread_mutex_unlock(&reporter->lock);
+    pthread_mutex_unlock(&logger->lock);
 }

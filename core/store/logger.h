@@ -12,7 +12,7 @@ typedef void td_log_function(td_severity severity, const char *message);
 
 enum { TD_RECENT_MESSAGES = 16 };
 
-typedef struct td_reporter {
+typedef struct td_logger {
     pthread_mutex_t lock; /* guards the rest */
     td_log_function *log; /* NULL drops every message */
     struct td_recent_message {
@@ -20,9 +20,9 @@ typedef struct td_reporter {
         int64_t quiet_until_ns;
         int64_t withheld;
     } recent[TD_RECENT_MESSAGES];
-} td_reporter;
+} td_logger;
 
-void td_report_to(td_reporter *reporter, td_log_function *log);
+void td_report_to(td_logger *logger, td_log_function *log);
 
 TD_PRINTF(3, 4)
-void td_report(td_reporter *reporter, td_severity severity, const char *format, ...);
+void td_logger_write(td_logger *logger, td_severity severity, const char *format, ...);

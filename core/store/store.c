@@ -22,10 +22,10 @@ static td_status start(td_store *store, td_error *error)
     TD_TRY(td_random_id(&replica, error));
     store->replica = replica;
     TD_TRY(
-        td_db_open(store->logs ? store->options.place : NULL, &store->reporter, &store->db, error));
+        td_db_open(store->logs ? store->options.place : NULL, &store->logger, &store->db, error));
     store->scratch_db = store->db;
     if (store->logs)
-        TD_TRY(td_db_open(NULL, &store->reporter, &store->scratch_db, error));
+        TD_TRY(td_db_open(NULL, &store->logger, &store->scratch_db, error));
     td_heap_on_pressure(store->options.heap, relieve_host, store);
     return td_start_background(store, error);
 }
@@ -39,7 +39,7 @@ td_status td_store_open(const td_store_options *options, td_store **store, td_er
                        .logs = strcmp(options->place, "memory") != 0,
                        .lease_ends_ns = INT64_MAX,
                        .in_touch = true,
-                       .reporter.lock = PTHREAD_MUTEX_INITIALIZER,
+                       .logger.lock = PTHREAD_MUTEX_INITIALIZER,
                        .directory_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
                        .keys_lock = PTHREAD_MUTEX_INITIALIZER,
                        .key_released = PTHREAD_COND_INITIALIZER,
@@ -159,19 +159,19 @@ td_status td_store_list_tensors(td_store *store, td_job *job, const char *sessio
 static td_status run_once(td_store *store, td_session *session, const td_run *run)
 {
     td_link link = {store->scratch_db, run->job};
-    TD_TRY(td_once_remember(&link, run->job->tenant, run->once, td_text_field("")));
+    TD_TRY(td_idempotency_remember(&link, run->job->tenant, run->once, td_text_field("")));
 
     td_status status =
         td_contents_run(&session->contents, run->job, run->program, run->outcome, NULL);
-    td_field reply = status == TD_OK ? td_once_render(run->once) : (td_field){0};
-    td_once_settle(&link, run->once, status == TD_OK ? &reply : NULL);
+    td_field reply = status == TD_OK ? td_idempotency_render(run->once) : (td_field){0};
+    td_idempotency_settle(&link, run->once, status == TD_OK ? &reply : NULL);
     td_session_publish(session);
     return status;
 }
 
 static td_status write_unlogged(td_store *store, td_session *session, const td_run *run)
 {
-    TD_TRY(td_once_recall(store, &(td_link){store->db, run->job}, run->once));
+    TD_TRY(td_idempotency_recall(store, &(td_link){store->db, run->job}, run->once));
     if (td_is_repeat(run->once))
         return TD_OK;
     TD_TRY(td_lock(&session->lock, true, run->job));
@@ -201,8 +201,8 @@ typedef struct shortage {
 static td_status make_room(td_store *store, const td_device *device, td_job *job,
                            shortage *short_of)
 {
-    if (job->hurried && store->logs)
-        return td_fail(&job->error, TD_NEEDS_WORKER, "making room needs a worker");
+    if (job->nonblocking && store->logs)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "making room needs a worker");
     if (device->space && td_evict(store, device->space, NULL))
         return TD_OK;
     bool changed = ++short_of->waits < MOST_ATTEMPTS &&
@@ -236,7 +236,8 @@ static td_status attempt_run(td_store *store, void *context)
 td_status td_store_run(td_store *store, const char *session, td_run *run)
 {
     session_run self = {session, run};
-    return td_once_write(store, &(td_keyed_write){run->job, run->once, attempt_run, &self,
+    return td_idempotency_write(store,
+                                &(td_keyed_write){run->job, run->once, attempt_run, &self,
                                                   .holds_up_others = run->next_follower != NULL});
 }
 

@@ -4,7 +4,7 @@
  * Calls are thread-safe, and linearizable for each session, across every process that shares the
  * store. One that succeeds in changing a durable session has synced the change. One that fails has
  * changed nothing, unless it gives TD_OUTCOME_UNKNOWN. Whatever a call hands back belongs to the
- * job. Any call on a hurried job may give TD_NEEDS_WORKER.
+ * job. Any call on a nonblocking job may give TD_WOULD_BLOCK.
  */
 #pragma once
 
@@ -54,7 +54,7 @@ typedef struct td_page {
  * Makes a write happen once, however often it is sent. The calls that take one also take NULL.
  * They fail only having looked the key up, and give TD_OUTCOME_UNKNOWN if they could not.
  */
-typedef struct td_once {
+typedef struct td_idempotency {
     const char *key;         /* a name; each tenant has its own */
     uint8_t fingerprint[16]; /* of the whole request */
 
@@ -74,8 +74,8 @@ typedef struct td_once {
     bool is_unused;         /* as seen while it was held, in both databases */
     bool is_held_elsewhere; /* by another replica, at the last look */
     uint64_t hash;
-    LIST_ENTRY(td_once) place;
-} td_once;
+    LIST_ENTRY(td_idempotency) place;
+} td_idempotency;
 
 /* All borrowed for the store's life, but for `place`. */
 typedef struct td_store_options {
@@ -101,12 +101,13 @@ TD_MUST_CHECK td_status td_store_check(const td_store *store, td_error *error);
 
 /* Creates the session or finds it. A NULL name makes a random one. */
 TD_MUST_CHECK td_status td_store_put_session(td_store *store, td_job *job, const char *name,
-                                             const td_session_request *request, td_once *once,
-                                             td_session_info *info, bool *created);
+                                             const td_session_request *request,
+                                             td_idempotency *once, td_session_info *info,
+                                             bool *created);
 TD_MUST_CHECK td_status td_store_describe_session(td_store *store, td_job *job, const char *name,
                                                   td_session_info *info);
 TD_MUST_CHECK td_status td_store_delete_session(td_store *store, td_job *job, const char *name,
-                                                td_once *once);
+                                                td_idempotency *once);
 TD_MUST_CHECK td_status td_store_list_sessions(td_store *store, td_job *job, td_page *page,
                                                td_session_info **sessions);
 TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, const char *session,
@@ -116,13 +117,13 @@ TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, cons
 typedef struct td_run {
     td_job *job;
     const td_program *program;
-    td_once *once;
+    td_idempotency *once;
     td_outcome *outcome;
 
     /*
      * May be NULL. Gives a follower, or NULL: another request's write to the same session, which is
      * then run on this thread, and shares this one's commit. Its `status` is set before this one's
-     * call returns. TD_NEEDS_WORKER there means that it changed nothing, and must run by itself.
+     * call returns. TD_WOULD_BLOCK there means that it changed nothing, and must run by itself.
      */
     struct td_run *(*next_follower)(struct td_run *leader);
     td_status status;
@@ -135,7 +136,7 @@ TD_MUST_CHECK td_status td_store_run(td_store *store, const char *session, td_ru
  * For a write that `status`, the job's error, stopped before it reached the store. Gives TD_OK if
  * it is a repeat, `status` if the key is unused, and TD_OUTCOME_UNKNOWN if that cannot be told.
  */
-TD_MUST_CHECK td_status td_store_check_repeat(td_store *store, td_job *job, td_once *once,
+TD_MUST_CHECK td_status td_store_check_repeat(td_store *store, td_job *job, td_idempotency *once,
                                               td_status status);
 
 /* Runs a program with no session, on the named device (NULL for the CPU). */

@@ -11,8 +11,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* What a hurried job takes on: each is some tens of microseconds. */
-enum { HURRIED_JSON_BYTES = 16 << 10, HURRIED_DATA_BYTES = 256 << 10, HURRIED_TENSORS = 32 };
+/* What a nonblocking job takes on: each is some tens of microseconds. */
+enum {
+    NONBLOCKING_JSON_BYTES = 16 << 10,
+    NONBLOCKING_DATA_BYTES = 256 << 10,
+    NONBLOCKING_TENSORS = 32
+};
 
 /* The first three gather `wanted` bytes of text, counted from the body's start, and then act. */
 typedef enum phase { SNIFFING, IN_PREFIX, IN_HEADER, IN_JSON, IN_DATA } phase;
@@ -29,7 +33,7 @@ struct td_body {
     td_block text; /* JSON, or a file's header, with a NUL after it */
     int64_t wanted;
 
-    td_contents contents;
+    td_body_contents contents;
     int64_t declared; /* the body's length, according to its header */
     size_t filling;   /* the tensor that the next byte belongs to */
     int64_t filled;   /* bytes of it */
@@ -159,7 +163,7 @@ static td_status gather(td_body *body, const char *bytes, int64_t size)
 
 static td_status begin_data(td_body *body)
 {
-    td_contents *contents = &body->contents;
+    td_body_contents *contents = &body->contents;
     body->phase = IN_DATA;
     body->declared = body->received;
     for (size_t i = 0; i < contents->tensor_count; i++) {
@@ -194,7 +198,7 @@ static td_status reread_as_json(td_body *body)
     int64_t size = body->received;
     body->format = TD_FORMAT_JSON;
     body->phase = IN_JSON;
-    body->contents = (td_contents){0};
+    body->contents = (td_body_contents){0};
     body->received = 0;
     TD_TRY(check_size(body, size));
     return gather(body, so_far, size);
@@ -239,7 +243,7 @@ static td_status begin_raw(td_body *body)
     if (!input)
         return TD_OUT_OF_MEMORY;
     input->literal.tensor = (td_tensor){.dtype = wire->dtype, .shape = wire->shape};
-    body->contents = (td_contents){.tensors = input, .tensor_count = 1};
+    body->contents = (td_body_contents){.tensors = input, .tensor_count = 1};
     return begin_data(body);
 }
 
@@ -367,21 +371,22 @@ td_status td_body_feed(td_body *body, const void *bytes, size_t size)
 
 static bool is_quick_to_decode(const td_body *body)
 {
-    const td_contents *contents = &body->contents;
-    if (contents->json_length > HURRIED_JSON_BYTES || contents->tensor_count > HURRIED_TENSORS)
+    const td_body_contents *contents = &body->contents;
+    if (contents->json_length > NONBLOCKING_JSON_BYTES ||
+        contents->tensor_count > NONBLOCKING_TENSORS)
         return false;
     bool rewrites = contents->big_endian;
     for (size_t i = 0; i < contents->tensor_count; i++)
         rewrites |= contents->tensors[i].literal.tensor.dtype == TD_BOOL;
-    return !rewrites || body->received <= HURRIED_DATA_BYTES;
+    return !rewrites || body->received <= NONBLOCKING_DATA_BYTES;
 }
 
 /* Text or an npy file of just the right length would be misread as elements. */
 static td_status settle_raw(td_body *body)
 {
     td_error *error = &body->job->error;
-    if (body->job->hurried && body->received > HURRIED_DATA_BYTES)
-        return td_fail(error, TD_NEEDS_WORKER, "the body takes a while to examine");
+    if (body->job->nonblocking && body->received > NONBLOCKING_DATA_BYTES)
+        return td_fail(error, TD_WOULD_BLOCK, "the body takes a while to examine");
     const unsigned char *bytes = td_tensor_data(&body->contents.tensors->literal.tensor);
     size_t size = (size_t)body->received;
     td_format format = TD_FORMAT_RAW;
@@ -396,7 +401,7 @@ static td_status settle_raw(td_body *body)
     return is_text ? reread_as_json(body) : TD_OK;
 }
 
-td_status td_body_end(td_body *body, td_contents *contents)
+td_status td_body_end(td_body *body, td_body_contents *contents)
 {
     while (body->phase == SNIFFING || (body->phase < IN_JSON && body->received >= body->wanted))
         TD_TRY(advance(body));
@@ -408,8 +413,8 @@ td_status td_body_end(td_body *body, td_contents *contents)
     } else {
         TD_TRY(check_length(body, body->received));
     }
-    if (body->job->hurried && !is_quick_to_decode(body))
-        return td_fail(&body->job->error, TD_NEEDS_WORKER, "the body takes a while to decode");
+    if (body->job->nonblocking && !is_quick_to_decode(body))
+        return td_fail(&body->job->error, TD_WOULD_BLOCK, "the body takes a while to decode");
 
     *contents = body->contents;
     for (size_t i = 0; i < contents->tensor_count; i++)

@@ -13,7 +13,7 @@
 typedef struct decoder {
     td_job *job;
     td_wire wire; /* of the query, only how to read null applies to every literal */
-    td_contents contents;
+    td_body_contents contents;
     td_json root;
 } decoder;
 
@@ -159,16 +159,16 @@ static td_status decode_conditions(td_job *job, const td_json *value, td_program
 /* Steps. */
 
 /* Reads the op's parameters and `out`, and hands the other keys to the caller's `extra` fields. */
-static td_status decode_call(decoder *self, const td_json *value, td_field *extra,
+static td_status decode_call(decoder *self, const td_json *value, td_member *extra,
                              size_t extra_count, td_step *step)
 {
     enum { MOST_EXTRA = 2 };
     const td_op *op = step->op;
     size_t count = (size_t)td_op_param_count(op);
-    td_field fields[TD_MAX_PARAMS + 1 + MOST_EXTRA];
+    td_member fields[TD_MAX_PARAMS + 1 + MOST_EXTRA];
     for (size_t i = 0; i < count; i++)
-        fields[i] = (td_field){op->params[i].name, op->params[i].alias};
-    fields[count] = (td_field){"out"};
+        fields[i] = (td_member){op->params[i].name, op->params[i].alias};
+    fields[count] = (td_member){"out"};
     memcpy(&fields[count + 1], extra, extra_count * sizeof *extra);
     TD_TRY(td_json_bind(self->job, value, op->name, fields, count + 1 + extra_count));
     memcpy(extra, &fields[count + 1], extra_count * sizeof *extra);
@@ -193,7 +193,7 @@ static td_status decode_step(decoder *self, const td_json *value, td_step *step)
                              "a step needs 'op', the name of an op");
     TD_TRY(td_blame(job, "op", td_op_find(name->string, &step->op, &step->in_place, &job->error)));
 
-    td_field extra[] = {{"as"}, {"op"}};
+    td_member extra[] = {{"as"}, {"op"}};
     TD_TRY(decode_call(self, value, extra, TD_COUNT_OF(extra), step));
     return td_blame(job, "as", decode_targets(job, extra[0].value, "'as'", &step->as));
 }
@@ -255,7 +255,7 @@ static td_status open_body(td_body *body, decoder *self)
         (decoder){.job = td_body_job(body),
                   .wire = {.null_is_nan = td_body_wire(body)->null_is_nan, .holds_operands = true}};
     TD_TRY(td_body_end(body, &self->contents));
-    const td_contents *contents = &self->contents;
+    const td_body_contents *contents = &self->contents;
     if (!contents->json)
         return td_fail_param(&self->job->error, TD_INVALID_PARAMETER, "request",
                              "a safetensors body needs the request's JSON in __metadata__.request");
@@ -288,7 +288,7 @@ td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
     program->steps = step;
     program->step_count = 1;
 
-    td_field condition = {"if"};
+    td_member condition = {"if"};
     TD_TRY(decode_call(&self, &self.root, &condition, 1, step));
     TD_TRY(td_blame(job, "if", decode_conditions(job, condition.value, program)));
     td_body_drop_text(body);
@@ -298,7 +298,7 @@ td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
 td_status td_decode_program(td_body *body, td_program *program)
 {
     enum { INPUTS, STEPS, RETURN, IF, FIELD_COUNT };
-    td_field fields[FIELD_COUNT] = {
+    td_member fields[FIELD_COUNT] = {
         [INPUTS] = {"inputs"}, [STEPS] = {"steps"}, [RETURN] = {"return"}, [IF] = {"if"}};
     decoder self;
     TD_TRY(open_body(body, &self));
@@ -334,7 +334,7 @@ static td_status decode_ttl(td_job *job, const td_json *value, double *seconds)
 
 td_status td_decode_settings(td_body *body, td_session_request *settings)
 {
-    td_field fields[] = {{"durable"}, {"ttl_seconds"}, {"device"}};
+    td_member fields[] = {{"durable"}, {"ttl_seconds"}, {"device"}};
     decoder self;
     TD_TRY(open_body(body, &self));
     td_job *job = self.job;

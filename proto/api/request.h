@@ -11,7 +11,7 @@
 
 /*
  * Each decoder ends a body that has been fed in full, and takes the role named beside it. On a
- * hurried job, a body that would take long gives TD_NEEDS_WORKER and stays as it was: call again
+ * nonblocking job, a body that would take long gives TD_WOULD_BLOCK and stays as it was: call again
  * from a worker. After any other result the body is spent; keep the program.
  */
 

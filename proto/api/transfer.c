@@ -105,7 +105,7 @@ static td_status add_store(builder *self, const td_wire *wire, const td_literal 
 /* Uploads. */
 
 /* A body that is no JSON may have been meant as raw bytes, if the query describes those. */
-static td_status parse_upload(td_job *job, const td_contents *contents, const td_wire *wire,
+static td_status parse_upload(td_job *job, const td_body_contents *contents, const td_wire *wire,
                               td_json *root)
 {
     td_status status = td_json_parse(job, contents->json, contents->json_length, root);
@@ -121,7 +121,7 @@ static td_status parse_upload(td_job *job, const td_contents *contents, const td
 static td_status read_upload(td_body *body, bool is_operand, td_literal *literal)
 {
     td_job *job = td_body_job(body);
-    td_contents contents;
+    td_body_contents contents;
     TD_TRY(td_body_end(body, &contents));
     if (contents.tensor_count == 1) {
         *literal = contents.tensors->literal;
@@ -176,7 +176,7 @@ td_status td_decode_patch(td_body *body, const char *name, const char *slice, td
 td_status td_decode_import(td_body *body, td_program *program)
 {
     builder self;
-    td_contents contents;
+    td_body_contents contents;
     TD_TRY(td_body_end(body, &contents));
     TD_TRY(begin(&self, td_body_job(body), contents.tensor_count, program));
     for (size_t i = 0; i < contents.tensor_count; i++) {

@@ -5,7 +5,7 @@
 #include "proto/api/body.h"
 
 /* A file's header gives all this but the buffers, which are made and filled after it. */
-typedef struct td_contents {
+typedef struct td_body_contents {
     td_input *tensors; /* in the order of their data; only safetensors names them */
     size_t tensor_count;
     bool big_endian;
@@ -14,13 +14,13 @@ typedef struct td_contents {
     /* A JSON body, or a safetensors file's request, with a NUL after it; or NULL. */
     const char *json;
     size_t json_length;
-} td_contents;
+} td_body_contents;
 
 td_job *td_body_job(const td_body *body);
 const td_wire *td_body_wire(const td_body *body);
 
-/* Checks that the body is whole, and finishes its tensors. May give TD_NEEDS_WORKER. */
-TD_MUST_CHECK td_status td_body_end(td_body *body, td_contents *contents);
+/* Checks that the body is whole, and finishes its tensors. May give TD_WOULD_BLOCK. */
+TD_MUST_CHECK td_status td_body_end(td_body *body, td_body_contents *contents);
 
 /* Frees the body's text early, so that it is not held while the program runs. */
 void td_body_drop_text(td_body *body);

@@ -67,7 +67,7 @@ typedef struct header_reader {
     const char *at;
     const td_wire *wire;
     td_error *error;
-    td_contents *contents;
+    td_body_contents *contents;
     td_tensor *tensor;
 } header_reader;
 
@@ -198,12 +198,12 @@ static td_status read_dict(header_reader *self)
 }
 
 td_status td_npy_read_header(td_job *job, const char *file, int64_t header_end, const td_wire *wire,
-                             td_contents *contents)
+                             td_body_contents *contents)
 {
     td_input *input = td_job_alloc(job, 1, sizeof *input);
     if (!input)
         return TD_OUT_OF_MEMORY;
-    *contents = (td_contents){.tensors = input, .tensor_count = 1};
+    *contents = (td_body_contents){.tensors = input, .tensor_count = 1};
 
     header_reader self = {.at = file + LENGTH_AT + length_bytes(file),
                           .wire = wire,

@@ -17,7 +17,7 @@ TD_MUST_CHECK td_status td_npy_measure(const unsigned char *prefix, int64_t *hea
 
 /* `file` is the first `header_end` bytes, and a NUL. */
 TD_MUST_CHECK td_status td_npy_read_header(td_job *job, const char *file, int64_t header_end,
-                                           const td_wire *wire, td_contents *contents);
+                                           const td_wire *wire, td_body_contents *contents);
 
 bool td_npy_has_dtype(td_dtype dtype);
 

@@ -85,7 +85,7 @@ static td_status locate(td_job *job, const char *part, const char *name, td_stat
     return td_fail(&job->error, status, "safetensors %s '%.255s': %s", part, name, cause.detail);
 }
 
-static td_status read_metadata(td_job *job, const td_json *value, td_contents *contents)
+static td_status read_metadata(td_job *job, const td_json *value, td_body_contents *contents)
 {
     td_json metadata;
     if (!td_json_given(value))
@@ -112,7 +112,7 @@ static int compare_ranges(const void *left, const void *right)
     return a->end != b->end ? (a->end < b->end ? -1 : 1) : strcmp(a->input.name, b->input.name);
 }
 
-static td_status order_by_data(td_job *job, entry *entries, td_contents *contents)
+static td_status order_by_data(td_job *job, entry *entries, td_body_contents *contents)
 {
     qsort(entries, contents->tensor_count, sizeof *entries, compare_ranges);
     int64_t covered = 0;
@@ -129,7 +129,7 @@ static td_status order_by_data(td_job *job, entry *entries, td_contents *content
 }
 
 td_status td_safetensors_read_header(td_job *job, const char *file, int64_t header_end,
-                                     td_contents *contents)
+                                     td_body_contents *contents)
 {
     td_json root;
     td_json header;
@@ -145,7 +145,7 @@ td_status td_safetensors_read_header(td_job *job, const char *file, int64_t head
                        "a safetensors file is limited to %d tensors, but this one has %zu",
                        TD_MAX_FILE_TENSORS, count);
     entry *entries = td_job_alloc(job, count, sizeof *entries);
-    *contents = (td_contents){.tensors = td_job_alloc(job, count, sizeof(td_input))};
+    *contents = (td_body_contents){.tensors = td_job_alloc(job, count, sizeof(td_input))};
     if (!entries || !contents->tensors)
         return TD_OUT_OF_MEMORY;
 

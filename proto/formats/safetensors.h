@@ -14,7 +14,7 @@ TD_MUST_CHECK td_status td_safetensors_measure(const unsigned char *prefix, int6
 
 /* `file` is the first `header_end` bytes, and a NUL. */
 TD_MUST_CHECK td_status td_safetensors_read_header(td_job *job, const char *file,
-                                                   int64_t header_end, td_contents *contents);
+                                                   int64_t header_end, td_body_contents *contents);
 
 /*
  * A header is begun in an empty writer, given `__metadata__` if it has any, given its tensors in

@@ -15,7 +15,7 @@ typedef struct array_reader {
     td_job *job;
     td_error *error; /* the job's, but for a reader of one part */
     const td_array_options *options;
-    td_span span;
+    td_text_span span;
     td_element_reader elements;
     int64_t most_elements;
 
@@ -199,17 +199,17 @@ static int64_t count_commas(const char *at, const char *end)
     return commas;
 }
 
-static void count_part(void *context, int64_t number, int seat)
+static void count_part(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const parts *work = context;
     const char *start = work->reader->at + number * PART_BYTES;
     work->all[number + 1].commas_before = count_commas(start, start + PART_BYTES);
 }
 
-static void read_part(void *context, int64_t number, int seat)
+static void read_part(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const parts *work = context;
     part *own = &work->all[number];
     int64_t first = td_ceil_div(own->commas_before, work->item_elements);
@@ -259,7 +259,8 @@ static void read_ahead(array_reader *self)
 {
     int64_t count = (self->span.end - self->at) / PART_BYTES;
     parts work = {self, td_shape_span(&self->shape, 1, self->shape.rank)};
-    if (!self->job->pool || td_pool_seats(self->job->pool, count) < 2 || work.item_elements <= 0)
+    if (!self->job->pool || td_pool_threads_for(self->job->pool, count) < 2 ||
+        work.item_elements <= 0)
         return;
     work.all = td_job_alloc(self->job, (size_t)count + 1, sizeof *work.all);
     if (!work.all || !read_parts(&work, count))
@@ -316,12 +317,12 @@ static td_status read_untyped(array_reader *self, td_token first)
 /* The whole. */
 
 /* Every element but the first follows a comma. */
-static int64_t bound_elements(td_span span)
+static int64_t bound_elements(td_text_span span)
 {
     return td_min(count_commas(span.start, span.end), (span.end - span.start) / 2) + 1;
 }
 
-static td_status find_text(td_job *job, const td_json *value, td_span *span)
+static td_status find_text(td_job *job, const td_json *value, td_text_span *span)
 {
     if (value->kind != TD_JSON_NULL && value->kind != TD_JSON_STRING) {
         *span = value->span;
@@ -334,7 +335,7 @@ static td_status find_text(td_job *job, const td_json *value, td_span *span)
                                                     : td_job_format(job, "\"%s\"", value->string);
     if (!text)
         return TD_OUT_OF_MEMORY;
-    *span = (td_span){text, text, text + strlen(text)};
+    *span = (td_text_span){text, text, text + strlen(text)};
     return TD_OK;
 }
 

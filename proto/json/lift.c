@@ -12,7 +12,7 @@ enum { PLACEHOLDER_LENGTH = sizeof PLACEHOLDER - 1, FIRST_CAPACITY = 512 };
 
 typedef struct lifter {
     td_job *job;
-    td_span source;
+    td_text_span source;
     const char *at;
     const char *copied; /* the skeleton stands for the source up to here */
     int depth;
@@ -153,7 +153,7 @@ static td_status take_value(lifter *self)
     return TD_OK;
 }
 
-td_status td_lift(td_job *job, td_span source, bool open, td_skeleton *skeleton)
+td_status td_lift(td_job *job, td_text_span source, bool open, td_skeleton *skeleton)
 {
     *skeleton = (td_skeleton){0};
     TD_TRY(td_block_new(job->budget, FIRST_CAPACITY, &skeleton->text, &job->error));
@@ -180,7 +180,7 @@ td_status td_lift(td_job *job, td_span source, bool open, td_skeleton *skeleton)
     return append(&self, self.copied, (size_t)(source.end - self.copied));
 }
 
-const char *td_skeleton_locate(const td_skeleton *skeleton, td_span source, size_t offset)
+const char *td_skeleton_locate(const td_skeleton *skeleton, td_text_span source, size_t offset)
 {
     const char *from = source.start;
     for (const td_lifted *lifted = skeleton->lifted; lifted; lifted = lifted->next) {

@@ -11,11 +11,11 @@
 #include "core/base/job.h"
 
 /* Part of a document that ends with a NUL. */
-typedef struct td_span {
+typedef struct td_text_span {
     const char *document;
     const char *start;
     const char *end;
-} td_span;
+} td_text_span;
 
 typedef struct td_lifted {
     const char *start;
@@ -30,7 +30,7 @@ typedef struct td_skeleton {
 } td_skeleton;
 
 /* With `open`, the source is an array, and its items are lifted instead of the whole. */
-TD_MUST_CHECK td_status td_lift(td_job *job, td_span source, bool open, td_skeleton *skeleton);
+TD_MUST_CHECK td_status td_lift(td_job *job, td_text_span source, bool open, td_skeleton *skeleton);
 
 /* The place in the source that an offset in the skeleton stands for. */
-const char *td_skeleton_locate(const td_skeleton *skeleton, td_span source, size_t offset);
+const char *td_skeleton_locate(const td_skeleton *skeleton, td_text_span source, size_t offset);

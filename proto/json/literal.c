@@ -8,7 +8,7 @@
 enum { DTYPE, SHAPE, DATA, BASE64, FIELD_COUNT };
 
 /* Adds what an object says of its dtype and shape to what the query said. */
-static td_status read_statements(td_job *job, const td_field *fields, td_wire *stated)
+static td_status read_statements(td_job *job, const td_member *fields, td_wire *stated)
 {
     td_dtype dtype = stated->dtype;
     td_shape shape = stated->shape;
@@ -92,7 +92,7 @@ td_status td_read_literal(td_job *job, const td_json *value, const char *what, c
     if (value->kind != TD_JSON_OBJECT)
         return read_data(job, value, what, wire, literal);
 
-    td_field fields[FIELD_COUNT] = {
+    td_member fields[FIELD_COUNT] = {
         [DTYPE] = {"dtype"}, [SHAPE] = {"shape"}, [DATA] = {"data"}, [BASE64] = {"base64"}};
     TD_TRY(td_json_bind(job, value, "a JSON tensor", fields, FIELD_COUNT));
     td_wire stated = *wire;

@@ -42,7 +42,7 @@ static void install_allocator(void)
     cJSON_InitHooks(&(cJSON_Hooks){allocate_for_cjson, free_for_cjson});
 }
 
-static td_status parse_skeleton(td_job *job, const td_skeleton *skeleton, td_span source,
+static td_status parse_skeleton(td_job *job, const td_skeleton *skeleton, td_text_span source,
                                 const cJSON **tree)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -79,7 +79,7 @@ static td_status restore(td_job *job, const cJSON *node, const char *document,
         value->kind = *lifted->start == '[' ? TD_JSON_ARRAY
                       : boolean             ? TD_JSON_BOOL
                                             : TD_JSON_NUMBER;
-        value->span = (td_span){document, lifted->start, lifted->end};
+        value->span = (td_text_span){document, lifted->start, lifted->end};
     } else if (!cJSON_IsNull(node)) {
         value->kind = cJSON_IsArray(node) ? TD_JSON_LIST : TD_JSON_OBJECT;
         value->count = (size_t)cJSON_GetArraySize(node);
@@ -93,7 +93,7 @@ static td_status restore(td_job *job, const cJSON *node, const char *document,
     return TD_OK;
 }
 
-static td_status parse_span(td_job *job, td_span source, bool open, td_json *root)
+static td_status parse_span(td_job *job, td_text_span source, bool open, td_json *root)
 {
     td_skeleton skeleton;
     const cJSON *tree = NULL;
@@ -110,7 +110,7 @@ static td_status parse_span(td_job *job, td_span source, bool open, td_json *roo
 td_status td_json_parse(td_job *job, const char *text, size_t length, td_json *root)
 {
     const char *start = strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? text + 3 : text;
-    return parse_span(job, (td_span){start, start, text + length}, false, root);
+    return parse_span(job, (td_text_span){start, start, text + length}, false, root);
 }
 
 td_status td_json_mismatch(td_job *job, const td_json *value, const char *what,
@@ -169,9 +169,9 @@ const td_json *td_json_member(const td_json *object, const char *key)
     return NULL;
 }
 
-static td_field *find_field(td_field *fields, size_t count, const char *key)
+static td_member *find_field(td_member *fields, size_t count, const char *key)
 {
-    for (td_field *field = fields; field < fields + count; field++) {
+    for (td_member *field = fields; field < fields + count; field++) {
         if (strcmp(field->name, key) == 0 || (field->alias && strcmp(field->alias, key) == 0))
             return field;
     }
@@ -179,7 +179,7 @@ static td_field *find_field(td_field *fields, size_t count, const char *key)
 }
 
 static td_status fail_unknown(td_job *job, const char *what, const char *key,
-                              const td_field *fields, size_t count)
+                              const td_member *fields, size_t count)
 {
     td_suggestion suggestion = {.typed = key};
     for (size_t i = 0; i < count; i++)
@@ -198,14 +198,14 @@ static td_status fail_unknown(td_job *job, const char *what, const char *key,
                          suggestion.nearest, known);
 }
 
-td_status td_json_bind(td_job *job, const td_json *value, const char *what, td_field *fields,
+td_status td_json_bind(td_job *job, const td_json *value, const char *what, td_member *fields,
                        size_t count)
 {
     td_json object;
     TD_TRY(expect_object(job, value, what, &object));
     for (size_t i = 0; i < object.count; i++) {
         const td_json *member = &object.items[i];
-        td_field *field = find_field(fields, count, member->key);
+        td_member *field = find_field(fields, count, member->key);
         if (!field)
             return fail_unknown(job, what, member->key, fields, count);
         if (field->value)

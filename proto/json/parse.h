@@ -18,7 +18,7 @@ typedef struct td_json {
     const char *key; /* of an object's member */
     td_json_kind kind;
     union {
-        td_span span; /* of a bool, a number or an array; it points into the document */
+        td_text_span span; /* of a bool, a number or an array; it points into the document */
         const char *string;
         struct {
             const struct td_json *items; /* or members */
@@ -49,15 +49,15 @@ TD_MUST_CHECK td_status td_json_map(td_job *job, const td_json *value, const cha
 /* The member with this key, or NULL. */
 const td_json *td_json_member(const td_json *object, const char *key);
 
-typedef struct td_field {
+typedef struct td_member {
     const char *name;
     const char *alias;    /* or NULL */
     const td_json *value; /* out; NULL where absent */
-} td_field;
+} td_member;
 
 /* Hands each member of an object to its field. An unknown key is told the nearest name. */
 TD_MUST_CHECK td_status td_json_bind(td_job *job, const td_json *value, const char *what,
-                                     td_field *fields, size_t count);
+                                     td_member *fields, size_t count);
 
 /* Whether a value is there, and not null. */
 static inline bool td_json_given(const td_json *value)

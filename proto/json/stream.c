@@ -11,11 +11,11 @@ enum { MOST_PRINTED = 4096 };
 /* A long gap is printed a round of pieces at a time, by the pool. */
 enum { PIECES = 8, PIECE_BYTES = 96 << 10, LONGEST_NUMBER = 24, FEWEST_IN_PIECES = 1 << 15 };
 
-typedef struct piece {
+typedef struct text_piece {
     td_printer printer;
     size_t size;
     char text[PIECE_BYTES];
-} piece;
+} text_piece;
 
 typedef struct td_gap {
     size_t offset; /* in the text */
@@ -82,10 +82,10 @@ static td_status provide_pieces(td_stream *stream, td_job *job)
         leaves += next->printer.count;
     td_error ignored;
     stream->pool = job->pool;
-    if (leaves < FEWEST_IN_PIECES || !job->pool || td_pool_seats(job->pool, PIECES) < 2)
+    if (leaves < FEWEST_IN_PIECES || !job->pool || td_pool_threads_for(job->pool, PIECES) < 2)
         return TD_OK;
     TD_TRY(td_job_defer(job, free_pieces, stream));
-    (void)!td_block_new(job->budget, PIECES * sizeof(piece), &stream->pieces, &ignored);
+    (void)!td_block_new(job->budget, PIECES * sizeof(text_piece), &stream->pieces, &ignored);
     return TD_OK;
 }
 
@@ -103,16 +103,16 @@ td_status td_draft_finish(td_draft *draft, td_reply *reply)
     return provide_pieces(stream, draft->writer.job);
 }
 
-static void print_piece(void *pieces, int64_t number, int seat)
+static void print_piece(void *pieces, int64_t number, int thread_index)
 {
-    (void)seat;
-    piece *own = (piece *)pieces + number;
+    (void)thread_index;
+    text_piece *own = (text_piece *)pieces + number;
     own->size = td_print(&own->printer, own->text, sizeof own->text);
 }
 
 static void print_round(td_stream *self, td_printer *printer)
 {
-    piece *pieces = self->pieces.data;
+    text_piece *pieces = self->pieces.data;
     int64_t leaves =
         (PIECE_BYTES - 2 * TD_LEAF_ROOM) / (LONGEST_NUMBER + 2 * printer->nesting.rank);
     for (int i = 0; i < PIECES; i++)
@@ -136,7 +136,7 @@ size_t td_stream_read(td_stream *self, char *buffer, size_t capacity)
             self->ready_size -= size;
             used += size;
         } else if (self->pieces_left > 0) {
-            const piece *next = (piece *)self->pieces.data + PIECES - self->pieces_left--;
+            const text_piece *next = (text_piece *)self->pieces.data + PIECES - self->pieces_left--;
             self->ready = next->text;
             self->ready_size = next->size;
         } else if (self->taken < text_end) {

@@ -28,8 +28,8 @@ static void free_tenant(void *object)
     td_tenant *tenant = object;
     td_budget_free(tenant->budget);
     td_budget_free(tenant->reserve);
-    td_allowance_free(tenant->key_room);
-    td_gate_free(tenant->gate);
+    td_rate_limit_free(tenant->key_quota);
+    td_cpu_share_free(tenant->cpu_share);
     free(tenant);
 }
 
@@ -38,12 +38,12 @@ static bool equip(const td_tenants *tenants, td_tenant *tenant)
     int shares = tenants->settings->tokens_file ? TD_TENANTS_TO_FILL : 1;
     tenant->budget = td_budget_new(tenants->heap, SIZE_MAX);
     tenant->reserve = td_budget_new(tenants->reserve_heap, TD_RESERVE_BYTES / shares);
-    tenant->key_room =
-        td_allowance_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND);
+    tenant->key_quota =
+        td_rate_limit_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND);
 
     /* One to spare, so that the processors stay busy through the unused ends of turns. */
-    tenant->gate = td_gate_new((int)tenants->settings->threads + 1);
-    return tenant->budget && tenant->reserve && tenant->key_room && tenant->gate;
+    tenant->cpu_share = td_cpu_share_new((int)tenants->settings->threads + 1);
+    return tenant->budget && tenant->reserve && tenant->key_quota && tenant->cpu_share;
 }
 
 static td_status find_or_add(td_tenants *tenants, const char *name, td_tenant **found,

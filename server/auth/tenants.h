@@ -12,8 +12,8 @@ typedef struct td_tenant {
     const char *name; /* first, for the table */
     td_budget *budget;
     td_budget *reserve;
-    td_allowance *key_room;
-    td_gate *gate;
+    td_rate_limit *key_quota;
+    td_cpu_share *cpu_share;
     atomic_int in_flight;
     char text[TD_MAX_TENANT_BYTES + 1];
 } td_tenant;

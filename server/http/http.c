@@ -1,9 +1,9 @@
 /*
  * The library calls on_target, and then on_request once with the headers, once for each piece of
- * the body, and then until a reply is queued. A request is first tried right there, hurried, since
- * a hand-over costs as much as a small op. If it needs a worker, its connection is suspended, and
- * from then until it is resumed only the worker touches the exchange. That may also happen before a
- * large body, to look for its session; the call with the headers is then made again.
+ * the body, and then until a reply is queued. A request is first tried right there, nonblocking,
+ * since a hand-over costs as much as a small op. If it needs a worker, its connection is suspended,
+ * and from then until it is resumed only the worker touches the exchange. That may also happen
+ * before a large body, to look for its session; the call with the headers is then made again.
  */
 #include "server/http/http.h"
 
@@ -26,7 +26,7 @@ enum {
 struct td_http {
     td_service *service;
     td_tls tls;
-    td_housekeeper *housekeeper;
+    td_maintenance *maintenance;
     struct MHD_Daemon *daemon;
 };
 
@@ -40,7 +40,7 @@ typedef struct request_line {
 /* A request on its connection. */
 typedef struct exchange {
     struct MHD_Connection *connection;
-    td_peer *peer;
+    td_connection *peer;
     const char *target_end; /* its first white space or NUL, in the library's buffer */
     bool http_1_0;
     phase phase;
@@ -52,7 +52,7 @@ typedef struct exchange {
 
 /* What is kept of a connection. It owns both members. */
 typedef struct client {
-    td_peer *peer;
+    td_connection *peer;
     exchange *call; /* NULL between requests */
 } client;
 
@@ -63,7 +63,7 @@ static int64_t discard_limit(const td_http *http)
 
 static enum MHD_Result respond(exchange *call)
 {
-    if (!td_peer_enter(call->peer, TD_PEER_READING))
+    if (!td_connection_enter(call->peer, TD_CONNECTION_READING))
         return MHD_NO;
     return td_respond(call->connection, &call->request,
                       td_request_verdict(&call->request, call->status));
@@ -75,17 +75,17 @@ static void resume_on_worker(void *context)
 {
     exchange *call = context;
     td_request *request = &call->request;
-    request->job.hurried = false;
+    request->job.nonblocking = false;
     call->status =
         call->phase == SERVING ? td_request_serve(request) : td_request_expect_body(request);
-    request->job.hurried = true;
+    request->job.nonblocking = true;
 }
 
 static void hand_back(void *context)
 {
     exchange *call = context;
     if (call->phase == SERVING)
-        td_peer_detach(call->peer);
+        td_connection_detach(call->peer);
     MHD_resume_connection(call->connection);
 }
 
@@ -109,11 +109,11 @@ static enum MHD_Result hand_over(const td_http *http, exchange *call)
                            .release = hand_back};
     MHD_suspend_connection(call->connection);
     if (call->phase == SERVING)
-        td_peer_attach(call->peer, job, !call->http_1_0);
+        td_connection_attach(call->peer, job, !call->http_1_0);
 
     td_status status = td_workers_submit(http->service->workers, &call->work);
     if (status == TD_OK) {
-        td_housekeeper_rouse(http->housekeeper);
+        td_maintenance_wake(http->maintenance);
     } else {
         call->status = status;
         hand_back(call);
@@ -221,8 +221,10 @@ static enum MHD_Result await_body(const td_http *http, exchange *call)
          request->body_length > discard_limit(http)))
         return respond(call);
     bool is_welcome = call->status == TD_OK && request->in_flight;
-    return td_peer_enter(call->peer, is_welcome ? TD_PEER_SENDING : TD_PEER_UNWELCOME) ? MHD_YES
-                                                                                       : MHD_NO;
+    return td_connection_enter(call->peer,
+                               is_welcome ? TD_CONNECTION_SENDING : TD_CONNECTION_UNWELCOME)
+               ? MHD_YES
+               : MHD_NO;
 }
 
 static enum MHD_Result begin(const td_http *http, exchange *call, request_line line)
@@ -230,14 +232,14 @@ static enum MHD_Result begin(const td_http *http, exchange *call, request_line l
     call->phase = READING_HEAD;
     call->http_1_0 = !strcmp(line.version, MHD_HTTP_VERSION_1_0);
     td_request_init(&call->request, http->service);
-    if (!td_peer_enter(call->peer, TD_PEER_WAITING))
+    if (!td_connection_enter(call->peer, TD_CONNECTION_WAITING))
         return MHD_NO;
-    call->request.is_surplus = td_peer_is_surplus(call->peer);
+    call->request.is_surplus = td_connection_is_surplus(call->peer);
     call->status = read_framing(call, line);
     if (call->status != TD_OK)
         return respond(call);
     call->status = admit(call, line);
-    return call->status == TD_NEEDS_WORKER ? hand_over(http, call) : await_body(http, call);
+    return call->status == TD_WOULD_BLOCK ? hand_over(http, call) : await_body(http, call);
 }
 
 /* The body. */
@@ -261,14 +263,14 @@ static enum MHD_Result receive(const td_http *http, exchange *call, const char *
 static enum MHD_Result conclude(const td_http *http, exchange *call)
 {
     if (call->status == TD_OK && call->phase == READING_BODY) {
-        if (!td_peer_enter(call->peer, TD_PEER_WAITING))
+        if (!td_connection_enter(call->peer, TD_CONNECTION_WAITING))
             return MHD_NO;
         call->phase = SERVING;
         call->status = td_request_serve(&call->request);
-        if (call->status == TD_NEEDS_WORKER)
+        if (call->status == TD_WOULD_BLOCK)
             return MHD_YES;
     }
-    if (call->status != TD_NEEDS_WORKER)
+    if (call->status != TD_WOULD_BLOCK)
         return respond(call);
     return hand_over(http, call);
 }
@@ -285,7 +287,7 @@ static void end_exchange(client *sender)
 {
     exchange *call = sender->call;
     if (call && call->phase != NOT_BEGUN) {
-        (void)!td_peer_enter(call->peer, TD_PEER_IDLE);
+        (void)!td_connection_enter(call->peer, TD_CONNECTION_IDLE);
         td_request_finish(&call->request);
     }
     free(call);
@@ -340,7 +342,7 @@ static client *add_client(const td_http *http, struct MHD_Connection *connection
 {
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     client *added = calloc(1, sizeof *added);
-    if (added && (added->peer = td_peers_add(http->service->peers, socket)))
+    if (added && (added->peer = td_connections_add(http->service->connections, socket)))
         return added;
     free(added);
     return NULL;
@@ -355,7 +357,7 @@ static void remove_client(client *gone)
     if (gone->call)
         gone->call->request.headers = (td_headers){0};
     end_exchange(gone);
-    td_peer_remove(gone->peer);
+    td_connection_remove(gone->peer);
     free(gone);
 }
 
@@ -405,8 +407,8 @@ static struct MHD_Daemon *start_daemon(td_http *http, int socket)
 static td_status start(td_http *http, int socket, td_error *error)
 {
     TD_TRY(td_tls_load(http->service->settings, &http->tls, error));
-    http->housekeeper = td_housekeeper_start(http->service);
-    http->daemon = http->housekeeper ? start_daemon(http, socket) : NULL;
+    http->maintenance = td_maintenance_start(http->service);
+    http->daemon = http->maintenance ? start_daemon(http, socket) : NULL;
     if (http->daemon)
         return TD_OK;
     return td_fail(error, TD_OVERLOADED,
@@ -430,13 +432,13 @@ td_status td_http_start(td_service *service, const td_listener *listener, td_htt
  */
 void td_http_stop(td_http *http)
 {
-    if (http->housekeeper)
-        td_housekeeper_stop(http->housekeeper);
+    if (http->maintenance)
+        td_maintenance_stop(http->maintenance);
     td_workers_stop(http->service->workers);
     if (http->daemon)
         MHD_stop_daemon(http->daemon);
-    if (http->housekeeper)
-        td_housekeeper_free(http->housekeeper);
+    if (http->maintenance)
+        td_maintenance_free(http->maintenance);
     td_tls_free(&http->tls);
     free(http);
 }

@@ -22,13 +22,13 @@ void td_request_init(td_request *request, td_service *service)
     request->began_ns = td_now_ns();
     request->answer = unanswered;
     td_job_init(&request->job, "", service->reserve);
-    request->job.hurried = true;
+    request->job.nonblocking = true;
     request->job.pool = td_cpu_pool(service->devices.all[0]);
 }
 
 void td_request_finish(td_request *request)
 {
-    td_record_request(request);
+    td_log_request(request);
     td_job_finish(&request->job);
     if (request->in_flight)
         td_service_leave(request->service, request->caller.tenant);
@@ -76,9 +76,9 @@ static td_status admit(td_request *request)
     TD_TRY(td_service_enter(service, caller.tenant, &job->error));
     request->in_flight = true;
     job->tenant = caller.tenant->name;
-    job->gate = caller.tenant->gate;
+    job->cpu_share = caller.tenant->cpu_share;
     job->lasting_budget = caller.tenant->budget;
-    job->key_room = caller.tenant->key_room;
+    job->key_quota = caller.tenant->key_quota;
     job->budget =
         has_trait(request, TD_ROUTE_ON_RESERVE) ? caller.tenant->reserve : caller.tenant->budget;
     if (has_trait(request, TD_ROUTE_WRITES) && !has_trait(request, TD_ROUTE_COMPUTES))
@@ -178,7 +178,7 @@ static bool may_hide_a_repeat(const td_request *request, td_status status)
                     request->headers.values[TD_HEADER_IDEMPOTENCY_KEY] &&
                     (!request->decoded || !has_trait(request, TD_ROUTE_COMPUTES) ||
                      td_program_writes(&request->program));
-    if (!is_keyed || request->key_is_checked || status == TD_OK || status == TD_NEEDS_WORKER)
+    if (!is_keyed || request->key_is_checked || status == TD_OK || status == TD_WOULD_BLOCK)
         return false;
     return status == TD_SESSION_NOT_FOUND || status == TD_DEVICE_NOT_FOUND ||
            td_problem_type_of(status)->http_status >= 500;
@@ -216,7 +216,7 @@ static td_status check_destination(td_request *request)
     if (status == TD_OK)
         status = td_store_describe_session(request->service->store, &request->job, request->session,
                                            &request->session_info);
-    if (status != TD_NEEDS_WORKER)
+    if (status != TD_WOULD_BLOCK)
         request->job.deadline_ns = TD_NO_DEADLINE;
     return put_off(request, status);
 }
@@ -265,7 +265,7 @@ static void render(void *context, const void **reply, size_t *size)
 static td_status prepare_once(td_request *request)
 {
     const char *key = request->headers.values[TD_HEADER_IDEMPOTENCY_KEY];
-    request->once = (td_once){.key = key, .render = render, .context = request};
+    request->once = (td_idempotency){.key = key, .render = render, .context = request};
     td_fingerprint_read(request->fingerprint, request->once.fingerprint);
     td_error cause;
     if (td_check_name("key", key, strlen(key), &cause) == TD_OK)
@@ -278,17 +278,17 @@ static td_status prepare_once(td_request *request)
 static void note_commit(td_request *request)
 {
     request->committed = !request->once.earlier_reply;
-    request->job.hurried = false;
+    request->job.nonblocking = false;
     request->job.spare_budget = request->caller.tenant->reserve;
     td_job_make_irrevocable(&request->job);
 }
 
-td_status td_request_write(td_request *request, td_status (*write)(td_request *, td_once *))
+td_status td_request_write(td_request *request, td_status (*write)(td_request *, td_idempotency *))
 {
     if (request->fingerprint)
         TD_TRY(prepare_once(request));
     td_status status = write(request, request->fingerprint ? &request->once : NULL);
-    request->key_is_checked = status != TD_NEEDS_WORKER;
+    request->key_is_checked = status != TD_WOULD_BLOCK;
     TD_TRY(status);
     note_commit(request);
     return TD_OK;
@@ -297,14 +297,14 @@ td_status td_request_write(td_request *request, td_status (*write)(td_request *,
 td_run *td_request_follow(td_request *request)
 {
     request->follows = true;
-    request->job.hurried = false;
+    request->job.nonblocking = false;
     return &request->run;
 }
 
 static td_status stop_following(td_request *request)
 {
     request->follows = request->may_follow = false;
-    request->key_is_checked = request->run.status != TD_NEEDS_WORKER;
+    request->key_is_checked = request->run.status != TD_WOULD_BLOCK;
     TD_TRY(request->run.status);
     note_commit(request);
     return TD_OK;
@@ -312,11 +312,11 @@ static td_status stop_following(td_request *request)
 
 /* Serving. */
 
-static td_status recall(td_request *request, td_once *once)
+static td_status recall(td_request *request, td_idempotency *once)
 {
     td_job *job = &request->job;
-    if (job->hurried) /* and the job's error must stay as it is */
-        return TD_NEEDS_WORKER;
+    if (job->nonblocking) /* and the job's error must stay as it is */
+        return TD_WOULD_BLOCK;
     return td_store_check_repeat(request->service->store, job, once, request->stopped_by);
 }
 
@@ -325,7 +325,7 @@ static td_status act(td_request *request)
     const td_route *route = request->route;
     if (request->follows)
         return stop_following(request);
-    if (!request->job.hurried)
+    if (!request->job.nonblocking)
         TD_TRY(td_job_check(&request->job));
     if (route->decode && !request->decoded)
         TD_TRY(route->decode(request));
@@ -335,7 +335,7 @@ static td_status act(td_request *request)
 
 td_status td_request_serve(td_request *request)
 {
-    const td_once *once = &request->once;
+    const td_idempotency *once = &request->once;
     start_clock(request);
     if (request->stopped_by == TD_OK)
         TD_TRY(put_off(request, act(request)));
@@ -347,11 +347,11 @@ td_status td_request_serve(td_request *request)
                             &request->answer);
 }
 
-static td_status run_on_session(td_request *request, td_once *once)
+static td_status run_on_session(td_request *request, td_idempotency *once)
 {
     td_run *run = &request->run;
     *run = (td_run){&request->job, &request->program, once, &request->outcome, run->next_follower};
-    request->may_follow = request->job.hurried && td_program_writes(&request->program);
+    request->may_follow = request->job.nonblocking && td_program_writes(&request->program);
     return td_store_run(request->service->store, request->session, run);
 }
 
@@ -376,5 +376,5 @@ td_status td_request_page(td_request *request, td_page *page)
                              "?limit= must be a whole number from 1 to %d, not '%s'", TD_MAX_PAGE,
                              text);
     *page = (td_page){.after = request->query.values[TD_QUERY_AFTER], .limit = (size_t)limit};
-    return request->job.hurried && limit > TD_DEFAULT_PAGE ? TD_NEEDS_WORKER : TD_OK;
+    return request->job.nonblocking && limit > TD_DEFAULT_PAGE ? TD_WOULD_BLOCK : TD_OK;
 }

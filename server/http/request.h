@@ -6,8 +6,9 @@
  * td_request_feed for each piece, and td_request_serve. After a failure it calls none but
  * td_request_finish, and the job's error is the reply.
  *
- * The job is hurried, so td_request_expect_body and td_request_serve may give TD_NEEDS_WORKER. Then
- * clear that flag and call the same one again where it may block; it goes on from where it was.
+ * The job is nonblocking, so td_request_expect_body and td_request_serve may give TD_WOULD_BLOCK.
+ * Then clear that flag and call the same one again where it may block; it goes on from where it
+ * was.
  */
 #pragma once
 
@@ -72,7 +73,7 @@ typedef struct td_request {
 
     /* What the route's `act` comes to. */
     td_run run; /* the HTTP layer may set its `next_follower` */
-    td_once once;
+    td_idempotency once;
     td_outcome outcome;
     td_session_info session_info;
     bool created_session;
@@ -114,7 +115,7 @@ TD_MUST_CHECK td_status td_request_check_may_write(td_request *request);
 
 /* For routes: calls `write` with the request's Idempotency-Key, or with NULL if it has none. */
 TD_MUST_CHECK td_status td_request_write(td_request *request,
-                                         td_status (*write)(td_request *, td_once *));
+                                         td_status (*write)(td_request *, td_idempotency *));
 
 /* For routes: runs `program` into `outcome`, on the request's session or else on its ?device=. */
 TD_MUST_CHECK td_status td_request_run(td_request *request);

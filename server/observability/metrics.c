@@ -149,7 +149,7 @@ static void print_requests(FILE *out, const td_metrics *metrics)
         print_durations(durations, &metrics->routes[route], labels_of(route).text);
 
     family errors = declare(out, "counter", "errors_total", "Error replies, by their code.");
-    for (td_status status = TD_OK + 1; status < TD_NEEDS_WORKER; status++)
+    for (td_status status = TD_OK + 1; status < TD_WOULD_BLOCK; status++)
         sample(errors, (double)metrics->errors[status], "{code=\"%s\"}",
                td_problem_type_of(status)->code);
 
@@ -192,7 +192,7 @@ static void print_load(FILE *out, td_service *service)
 {
     td_workload workload = td_workers_measure(service->workers, NULL);
     td_heap_usage memory = td_heap_measure(service->heap);
-    td_peer_counts peers = td_peers_count(service->peers);
+    td_connection_counts connections = td_connections_count(service->connections);
     const struct {
         const char *name;
         double value;
@@ -205,12 +205,12 @@ static void print_load(FILE *out, td_service *service)
         {"memory_used_bytes", (double)memory.live, "Tensors, temporaries and bodies."},
         {"memory_pooled_bytes", (double)memory.idle, "Freed buffers that are kept for reuse."},
         {"memory_limit_bytes", (double)memory.limit, "--max-memory."},
-        {"connections", (double)peers.open, "Open connections."},
+        {"connections", (double)connections.open, "Open connections."},
         {"connections_limit", service->max_connections, "--max-connections, as in force."},
     };
     for (size_t i = 0; i < TD_COUNT_OF(gauges); i++)
         print_one(out, "gauge", gauges[i].name, gauges[i].value, gauges[i].help);
-    print_one(out, "counter", "connections_dropped_total", (double)peers.dropped,
+    print_one(out, "counter", "connections_dropped_total", (double)connections.dropped,
               "Connections closed for being slow, or idle when there was no room.");
 }
 

@@ -49,7 +49,7 @@ static void log_request(td_request *request, td_log_level level, int http_status
     td_log_end(&entry);
 }
 
-void td_record_request(td_request *request)
+void td_log_request(td_request *request)
 {
     td_metrics *metrics = request->service->metrics;
     int64_t now_ns = td_now_ns();

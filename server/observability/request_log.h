@@ -3,4 +3,4 @@
 
 #include "server/http/request.h"
 
-void td_record_request(td_request *request);
+void td_log_request(td_request *request);

@@ -12,7 +12,7 @@ typedef enum td_route_trait {
     TD_ROUTE_COMPUTES = 1 << 5,   /* so only its body can tell whether it writes */
 } td_route_trait;
 
-/* A handler may give TD_NEEDS_WORKER; all but a finished `decode` are then called again. */
+/* A handler may give TD_WOULD_BLOCK; all but a finished `decode` are then called again. */
 typedef td_status td_handler(td_request *request);
 
 /* What /openapi.json says of a route, beyond what the rest of its row shows. */

@@ -45,7 +45,7 @@ static void write_limits(td_writer *writer, const td_service *service, const td_
         {"idle_seconds", TD_IDLE_SECONDS},
         {"idempotency_seconds", TD_IDEMPOTENCY_SECONDS},
         {"max_kept_reply_bytes", TD_MAX_KEPT_REPLY_BYTES},
-        {"max_scratch_key_bytes", td_allowance_limit(tenant->key_room)},
+        {"max_scratch_key_bytes", td_rate_limit_limit(tenant->key_quota)},
         {"lease_seconds", TD_LEASE_SECONDS},
     };
     td_write_open(writer, '{');

@@ -111,15 +111,15 @@ static td_status convert_export(td_request *request)
                               &request->outcome);
 }
 
-/* The header alone is real work for a session of many tensors, so this never runs hurried. */
+/* The header alone is real work for a session of many tensors, so this never runs nonblocking. */
 static td_status export_session(td_request *request)
 {
     td_job *job = &request->job;
     TD_TRY(td_query_forbid(&request->query, TD_KEY(LIMIT) | TD_KEY(AFTER),
                            "applies to a list; a safetensors file holds the whole session",
                            &job->error));
-    if (job->hurried)
-        return TD_NEEDS_WORKER;
+    if (job->nonblocking)
+        return TD_WOULD_BLOCK;
 
     request->program = td_build_export();
     TD_TRY(td_request_run(request));

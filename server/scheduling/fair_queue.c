@@ -25,16 +25,16 @@ typedef struct share {
 } share;
 
 /* Exists while it has work. */
-typedef struct td_lane {
+typedef struct td_session_queue {
     const char *name; /* first, for the table */
     share *share;
     int slots;
     int64_t load; /* work in slots and in the backlog */
     td_work_list backlog;
     char text[];
-} td_lane;
+} td_session_queue;
 
-struct td_lineup {
+struct td_fair_queue {
     int64_t max_queue;
     bool has_several_tenants;
     td_table shares;
@@ -45,25 +45,25 @@ struct td_lineup {
     int workers;
 };
 
-td_lineup *td_lineup_new(int64_t max_queue, bool has_several_tenants)
+td_fair_queue *td_fair_queue_new(int64_t max_queue, bool has_several_tenants)
 {
-    td_lineup *lineup = malloc(sizeof *lineup);
+    td_fair_queue *lineup = malloc(sizeof *lineup);
     if (lineup) {
-        *lineup = (td_lineup){max_queue, has_several_tenants};
+        *lineup = (td_fair_queue){max_queue, has_several_tenants};
         TAILQ_INIT(&lineup->ready);
         TAILQ_INIT(&lineup->running);
     }
     return lineup;
 }
 
-void td_lineup_free(td_lineup *lineup)
+void td_fair_queue_free(td_fair_queue *lineup)
 {
     if (lineup)
         td_table_clear(&lineup->shares, free);
     free(lineup);
 }
 
-static void count(td_lineup *lineup, const td_work *work, int waiting, int running)
+static void count(td_fair_queue *lineup, const td_work *work, int waiting, int running)
 {
     td_workload *totals[] = {&lineup->workload, &work->lane->share->workload};
     for (size_t i = 0; i < TD_COUNT_OF(totals); i++) {
@@ -72,7 +72,7 @@ static void count(td_lineup *lineup, const td_work *work, int waiting, int runni
     }
 }
 
-td_workload td_lineup_measure(const td_lineup *lineup, const char *tenant)
+td_workload td_fair_queue_measure(const td_fair_queue *lineup, const char *tenant)
 {
     const share *own = tenant ? td_table_find(&lineup->shares, tenant) : NULL;
     return !tenant ? lineup->workload : own ? own->workload : (td_workload){0};
@@ -80,7 +80,7 @@ td_workload td_lineup_measure(const td_lineup *lineup, const char *tenant)
 
 /* Slots. */
 
-static void take_slot(td_lineup *lineup, td_work *work)
+static void take_slot(td_fair_queue *lineup, td_work *work)
 {
     share *own = work->lane->share;
     if (TAILQ_EMPTY(&own->ready))
@@ -89,7 +89,7 @@ static void take_slot(td_lineup *lineup, td_work *work)
 }
 
 /* The lane's next joins the back of the ready work: that is how lanes take turns. */
-static void leave_slot(td_lineup *lineup, td_lane *lane)
+static void leave_slot(td_fair_queue *lineup, td_session_queue *lane)
 {
     td_work *next = TAILQ_FIRST(&lane->backlog);
     if (next) {
@@ -113,7 +113,7 @@ static void *added(td_table *table, void *entry, td_error *error)
     return NULL;
 }
 
-static share *open_share(td_lineup *lineup, td_job *job)
+static share *open_share(td_fair_queue *lineup, td_job *job)
 {
     share *own = td_table_find(&lineup->shares, job->tenant);
     if (own || !(own = calloc(1, sizeof *own)))
@@ -123,14 +123,14 @@ static share *open_share(td_lineup *lineup, td_job *job)
     return added(&lineup->shares, own, &job->error);
 }
 
-static td_lane *open_lane(td_lineup *lineup, share *own, const td_work *work)
+static td_session_queue *open_lane(td_fair_queue *lineup, share *own, const td_work *work)
 {
     char name[2 * TD_MAX_NAME_BYTES + 4]; /* no name is empty, or holds a line break */
     char *end = stpcpy(stpcpy(name, own->tenant), "\n");
     end = stpcpy(stpcpy(end, work->session ? work->session : ""), work->is_small_write ? "\n" : "");
     size_t size = (size_t)(end - name) + 1;
 
-    td_lane *lane = td_table_find(&lineup->lanes, name);
+    td_session_queue *lane = td_table_find(&lineup->lanes, name);
     if (lane || !(lane = calloc(1, sizeof *lane + size)))
         return lane;
     lane->name = memcpy(lane->text, name, size);
@@ -140,7 +140,7 @@ static td_lane *open_lane(td_lineup *lineup, share *own, const td_work *work)
     return added(&lineup->lanes, lane, &work->job->error);
 }
 
-static td_status check_room(const td_lineup *lineup, const share *own, td_error *error)
+static td_status check_room(const td_fair_queue *lineup, const share *own, td_error *error)
 {
     int64_t room = lineup->max_queue - lineup->workload.waiting;
     if (room <= 0)
@@ -152,13 +152,13 @@ static td_status check_room(const td_lineup *lineup, const share *own, td_error 
     return TD_OK;
 }
 
-td_status td_lineup_add(td_lineup *lineup, td_work *work)
+td_status td_fair_queue_add(td_fair_queue *lineup, td_work *work)
 {
     td_error *error = &work->job->error;
     share *own = open_share(lineup, work->job);
     if (own)
         TD_TRY(check_room(lineup, own, error));
-    td_lane *lane = own ? open_lane(lineup, own, work) : NULL;
+    td_session_queue *lane = own ? open_lane(lineup, own, work) : NULL;
     if (!lane)
         return td_fail(error, TD_OUT_OF_MEMORY, "the system has no memory to queue this request");
     int64_t most = td_ceil_div(lineup->max_queue, LANES_TO_FILL_QUEUE);
@@ -180,7 +180,7 @@ td_status td_lineup_add(td_lineup *lineup, td_work *work)
 /* Running. */
 
 /* The tenant with work ready and the fewest workers, if it may have another. */
-static share *next_share(const td_lineup *lineup)
+static share *next_share(const td_fair_queue *lineup)
 {
     share *best = TAILQ_FIRST(&lineup->ready);
     for (share *other = best; other; other = TAILQ_NEXT(other, link))
@@ -188,12 +188,12 @@ static share *next_share(const td_lineup *lineup)
     return best && best->workers < TD_MAX_WORKERS - lineup->workers ? best : NULL;
 }
 
-bool td_lineup_has_next(const td_lineup *lineup)
+bool td_fair_queue_has_next(const td_fair_queue *lineup)
 {
     return next_share(lineup) != NULL;
 }
 
-static td_work *start_first(td_lineup *lineup, td_work_list *from)
+static td_work *start_first(td_fair_queue *lineup, td_work_list *from)
 {
     td_work *work = TAILQ_FIRST(from);
     TAILQ_REMOVE(from, work, link);
@@ -202,7 +202,7 @@ static td_work *start_first(td_lineup *lineup, td_work_list *from)
     return work;
 }
 
-td_work *td_lineup_take(td_lineup *lineup)
+td_work *td_fair_queue_take(td_fair_queue *lineup)
 {
     share *own = next_share(lineup);
     if (!own)
@@ -216,7 +216,7 @@ td_work *td_lineup_take(td_lineup *lineup)
     return work;
 }
 
-td_work *td_lineup_take_follower(td_lineup *lineup, td_work *leader)
+td_work *td_fair_queue_take_follower(td_fair_queue *lineup, td_work *leader)
 {
     if (TAILQ_EMPTY(&leader->lane->backlog))
         return NULL;
@@ -226,13 +226,13 @@ td_work *td_lineup_take_follower(td_lineup *lineup, td_work *leader)
     return follower;
 }
 
-static void stop_running(td_lineup *lineup, td_work *work)
+static void stop_running(td_fair_queue *lineup, td_work *work)
 {
     TAILQ_REMOVE(&lineup->running, work, link);
     count(lineup, work, 0, -1);
 }
 
-void td_lineup_finish(td_lineup *lineup, td_work *work)
+void td_fair_queue_finish(td_fair_queue *lineup, td_work *work)
 {
     td_work *follower = NULL;
     STAILQ_FOREACH(follower, &work->followers, follower_link)
@@ -258,10 +258,10 @@ static void move_stopped(td_work_list *from, td_work_list *to)
 
 static void move_stopped_backlog(void *lane, void *to)
 {
-    move_stopped(&((td_lane *)lane)->backlog, to);
+    move_stopped(&((td_session_queue *)lane)->backlog, to);
 }
 
-void td_lineup_withdraw_stopped(td_lineup *lineup, td_work_list *stopped)
+void td_fair_queue_withdraw_stopped(td_fair_queue *lineup, td_work_list *stopped)
 {
     td_work *work = NULL;
     td_table_visit(&lineup->lanes, move_stopped_backlog, stopped);
@@ -284,7 +284,7 @@ void td_lineup_withdraw_stopped(td_lineup *lineup, td_work_list *stopped)
     TAILQ_CONCAT(stopped, &slotted, link);
 }
 
-void td_lineup_cancel_running(td_lineup *lineup)
+void td_fair_queue_cancel_running(td_fair_queue *lineup)
 {
     td_work *work = NULL;
     TAILQ_FOREACH(work, &lineup->running, link)

@@ -18,7 +18,7 @@
 
 enum { TD_MAX_WORKERS = 256 };
 
-typedef struct td_lineup td_lineup;
+typedef struct td_fair_queue td_fair_queue;
 
 /* Its owner fills the first part, and leaves it alone from submission until `release` is called. */
 typedef struct td_work {
@@ -32,7 +32,7 @@ typedef struct td_work {
     void (*release)(void *context);
 
     /* The lineup's. */
-    struct td_lane *lane;
+    struct td_session_queue *lane;
     TAILQ_ENTRY(td_work) link;
     STAILQ_HEAD(, td_work) followers;
     STAILQ_ENTRY(td_work) follower_link;
@@ -46,23 +46,24 @@ typedef struct td_workload {
 } td_workload;
 
 /* NULL if memory runs out. Only an empty lineup may be freed. */
-td_lineup *td_lineup_new(int64_t max_queue, bool has_several_tenants);
-void td_lineup_free(td_lineup *lineup);
+td_fair_queue *td_fair_queue_new(int64_t max_queue, bool has_several_tenants);
+void td_fair_queue_free(td_fair_queue *lineup);
 
-TD_MUST_CHECK td_status td_lineup_add(td_lineup *lineup, td_work *work);
+TD_MUST_CHECK td_status td_fair_queue_add(td_fair_queue *lineup, td_work *work);
 
-/* Work that is taken counts as running until td_lineup_finish. Each gives NULL if there is none. */
-bool td_lineup_has_next(const td_lineup *lineup);
-td_work *td_lineup_take(td_lineup *lineup);
-td_work *td_lineup_take_follower(td_lineup *lineup, td_work *leader);
+/* Work that is taken counts as running until td_fair_queue_finish. Each gives NULL if there is
+ * none. */
+bool td_fair_queue_has_next(const td_fair_queue *lineup);
+td_work *td_fair_queue_take(td_fair_queue *lineup);
+td_work *td_fair_queue_take_follower(td_fair_queue *lineup, td_work *leader);
 
 /* For its followers too. */
-void td_lineup_finish(td_lineup *lineup, td_work *work);
+void td_fair_queue_finish(td_fair_queue *lineup, td_work *work);
 
 /* Moves the waiting work whose job is late or cancelled to `stopped`. */
-void td_lineup_withdraw_stopped(td_lineup *lineup, td_work_list *stopped);
+void td_fair_queue_withdraw_stopped(td_fair_queue *lineup, td_work_list *stopped);
 
-void td_lineup_cancel_running(td_lineup *lineup);
+void td_fair_queue_cancel_running(td_fair_queue *lineup);
 
 /* Of one tenant, or with NULL of all. */
-td_workload td_lineup_measure(const td_lineup *lineup, const char *tenant);
+td_workload td_fair_queue_measure(const td_fair_queue *lineup, const char *tenant);

@@ -9,7 +9,7 @@
 #define WATCH_INTERVAL (20 * TD_MILLISECOND)
 #define TIDY_INTERVAL TD_SECOND
 
-struct td_housekeeper {
+struct td_maintenance {
     td_service *service;
     pthread_t thread;
 
@@ -20,9 +20,9 @@ struct td_housekeeper {
     bool stopping;
 };
 
-static bool workers_are_busy(const td_housekeeper *housekeeper)
+static bool workers_are_busy(const td_maintenance *maintenance)
 {
-    td_workload workload = td_workers_measure(housekeeper->service->workers, NULL);
+    td_workload workload = td_workers_measure(maintenance->service->workers, NULL);
     return workload.running + workload.waiting > 0;
 }
 
@@ -30,75 +30,75 @@ static bool workers_are_busy(const td_housekeeper *housekeeper)
  * Waits for the next round, and returns false if there is none. Staying alert for one round after
  * each rousing spares a stream of short jobs the cost of a wake-up each.
  */
-static bool rest(td_housekeeper *housekeeper, int64_t tidy_at_ns)
+static bool rest(td_maintenance *maintenance, int64_t tidy_at_ns)
 {
-    bool busy = workers_are_busy(housekeeper);
-    pthread_mutex_lock(&housekeeper->lock);
-    housekeeper->dozing = !busy && !housekeeper->roused;
-    housekeeper->roused = false;
+    bool busy = workers_are_busy(maintenance);
+    pthread_mutex_lock(&maintenance->lock);
+    maintenance->dozing = !busy && !maintenance->roused;
+    maintenance->roused = false;
 
-    int64_t ns = housekeeper->dozing ? tidy_at_ns - td_now_ns() : WATCH_INTERVAL;
-    if (!housekeeper->stopping) /* an early round does no harm */
-        td_wait_at_most(&housekeeper->wake, &housekeeper->lock, ns);
+    int64_t ns = maintenance->dozing ? tidy_at_ns - td_now_ns() : WATCH_INTERVAL;
+    if (!maintenance->stopping) /* an early round does no harm */
+        td_wait_at_most(&maintenance->wake, &maintenance->lock, ns);
 
-    housekeeper->dozing = false;
-    bool continuing = !housekeeper->stopping;
-    pthread_mutex_unlock(&housekeeper->lock);
+    maintenance->dozing = false;
+    bool continuing = !maintenance->stopping;
+    pthread_mutex_unlock(&maintenance->lock);
     return continuing;
 }
 
 static void *keep_house(void *context)
 {
-    td_housekeeper *housekeeper = context;
+    td_maintenance *maintenance = context;
     int64_t tidy_at_ns = td_now_ns() + TIDY_INTERVAL;
-    while (rest(housekeeper, tidy_at_ns)) {
-        td_peers_sweep(housekeeper->service->peers);
-        td_workers_flush_stopped(housekeeper->service->workers);
+    while (rest(maintenance, tidy_at_ns)) {
+        td_connections_sweep(maintenance->service->connections);
+        td_workers_flush_stopped(maintenance->service->workers);
         if (td_now_ns() >= tidy_at_ns) {
-            td_peers_patrol(housekeeper->service->peers);
-            td_service_tidy(housekeeper->service);
+            td_connections_patrol(maintenance->service->connections);
+            td_service_tidy(maintenance->service);
             tidy_at_ns = td_now_ns() + TIDY_INTERVAL;
         }
     }
     return NULL;
 }
 
-td_housekeeper *td_housekeeper_start(td_service *service)
+td_maintenance *td_maintenance_start(td_service *service)
 {
-    td_housekeeper *housekeeper = malloc(sizeof *housekeeper);
-    if (!housekeeper)
+    td_maintenance *maintenance = malloc(sizeof *maintenance);
+    if (!maintenance)
         return NULL;
-    *housekeeper = (td_housekeeper){.service = service};
-    pthread_mutex_init(&housekeeper->lock, NULL);
-    pthread_cond_init(&housekeeper->wake, NULL);
+    *maintenance = (td_maintenance){.service = service};
+    pthread_mutex_init(&maintenance->lock, NULL);
+    pthread_cond_init(&maintenance->wake, NULL);
 
-    if (pthread_create(&housekeeper->thread, NULL, keep_house, housekeeper) == 0)
-        return housekeeper;
-    td_housekeeper_free(housekeeper);
+    if (pthread_create(&maintenance->thread, NULL, keep_house, maintenance) == 0)
+        return maintenance;
+    td_maintenance_free(maintenance);
     return NULL;
 }
 
-void td_housekeeper_rouse(td_housekeeper *housekeeper)
+void td_maintenance_wake(td_maintenance *maintenance)
 {
-    pthread_mutex_lock(&housekeeper->lock);
-    housekeeper->roused = true;
-    if (housekeeper->dozing)
-        pthread_cond_signal(&housekeeper->wake);
-    pthread_mutex_unlock(&housekeeper->lock);
+    pthread_mutex_lock(&maintenance->lock);
+    maintenance->roused = true;
+    if (maintenance->dozing)
+        pthread_cond_signal(&maintenance->wake);
+    pthread_mutex_unlock(&maintenance->lock);
 }
 
-void td_housekeeper_stop(td_housekeeper *housekeeper)
+void td_maintenance_stop(td_maintenance *maintenance)
 {
-    pthread_mutex_lock(&housekeeper->lock);
-    housekeeper->stopping = true;
-    pthread_cond_signal(&housekeeper->wake);
-    pthread_mutex_unlock(&housekeeper->lock);
-    pthread_join(housekeeper->thread, NULL);
+    pthread_mutex_lock(&maintenance->lock);
+    maintenance->stopping = true;
+    pthread_cond_signal(&maintenance->wake);
+    pthread_mutex_unlock(&maintenance->lock);
+    pthread_join(maintenance->thread, NULL);
 }
 
-void td_housekeeper_free(td_housekeeper *housekeeper)
+void td_maintenance_free(td_maintenance *maintenance)
 {
-    pthread_cond_destroy(&housekeeper->wake);
-    pthread_mutex_destroy(&housekeeper->lock);
-    free(housekeeper);
+    pthread_cond_destroy(&maintenance->wake);
+    pthread_mutex_destroy(&maintenance->lock);
+    free(maintenance);
 }

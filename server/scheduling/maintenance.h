@@ -7,14 +7,14 @@
 
 #include "server/service.h"
 
-typedef struct td_housekeeper td_housekeeper;
+typedef struct td_maintenance td_maintenance;
 
 /* Borrows the service. NULL if the system refuses. */
-td_housekeeper *td_housekeeper_start(td_service *service);
+td_maintenance *td_maintenance_start(td_service *service);
 
 /* Call after giving the workers something to do. */
-void td_housekeeper_rouse(td_housekeeper *housekeeper);
+void td_maintenance_wake(td_maintenance *maintenance);
 
 /* It may still be roused between these two, to no effect. */
-void td_housekeeper_stop(td_housekeeper *housekeeper);
-void td_housekeeper_free(td_housekeeper *housekeeper);
+void td_maintenance_stop(td_maintenance *maintenance);
+void td_maintenance_free(td_maintenance *maintenance);

@@ -12,7 +12,7 @@ struct td_workers {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t has_work;
     pthread_cond_t one_ended;
-    td_lineup *lineup;
+    td_fair_queue *lineup;
     bool stopping;
     int threads;
     int busy;
@@ -25,7 +25,7 @@ struct td_workers {
 td_workers *td_workers_new(int64_t max_queue, bool has_several_tenants)
 {
     td_workers *workers = malloc(sizeof *workers);
-    td_lineup *lineup = workers ? td_lineup_new(max_queue, has_several_tenants) : NULL;
+    td_fair_queue *lineup = workers ? td_fair_queue_new(max_queue, has_several_tenants) : NULL;
     if (!lineup) {
         free(workers);
         return NULL;
@@ -37,7 +37,7 @@ td_workers *td_workers_new(int64_t max_queue, bool has_several_tenants)
 
 void td_workers_free(td_workers *workers)
 {
-    td_lineup_free(workers->lineup);
+    td_fair_queue_free(workers->lineup);
     pthread_cond_destroy(&workers->one_ended);
     pthread_cond_destroy(&workers->has_work);
     pthread_mutex_destroy(&workers->lock);
@@ -56,7 +56,7 @@ static void hire(td_workers *workers)
 /* Lets go of the lock, having seen to it that a thread will take the next work, if there is any. */
 static void unlock_and_rouse(td_workers *workers)
 {
-    bool has_next = td_lineup_has_next(workers->lineup);
+    bool has_next = td_fair_queue_has_next(workers->lineup);
     if (has_next && workers->busy == workers->threads)
         hire(workers);
     pthread_mutex_unlock(&workers->lock);
@@ -75,9 +75,9 @@ static td_work *cancelled_if_stopping(const td_workers *workers, td_work *work)
 static td_work *await_work(td_workers *workers)
 {
     int64_t until_ns = td_now_ns() + LONGEST_IDLE;
-    while (!td_lineup_has_next(workers->lineup) && !workers->stopping && td_now_ns() < until_ns)
+    while (!td_fair_queue_has_next(workers->lineup) && !workers->stopping && td_now_ns() < until_ns)
         td_wait_at_most(&workers->has_work, &workers->lock, LONGEST_IDLE);
-    return cancelled_if_stopping(workers, td_lineup_take(workers->lineup));
+    return cancelled_if_stopping(workers, td_fair_queue_take(workers->lineup));
 }
 
 static void see_through(td_workers *workers, td_work *work)
@@ -88,7 +88,7 @@ static void see_through(td_workers *workers, td_work *work)
         follower->perform(follower->context);
 
     pthread_mutex_lock(&workers->lock);
-    td_lineup_finish(workers->lineup, work);
+    td_fair_queue_finish(workers->lineup, work);
     workers->busy--;
     pthread_mutex_unlock(&workers->lock);
 
@@ -135,13 +135,13 @@ static void *run_worker(void *context)
 td_status td_workers_submit(td_workers *workers, td_work *work)
 {
     pthread_mutex_lock(&workers->lock);
-    bool is_attended = td_lineup_has_next(workers->lineup);
+    bool is_attended = td_fair_queue_has_next(workers->lineup);
     if (workers->threads == 0 && !workers->stopping)
         hire(workers);
     td_status status =
         workers->stopping || workers->threads == 0
             ? td_fail(&work->job->error, TD_OVERLOADED, "the server has no worker for this request")
-            : td_lineup_add(workers->lineup, work);
+            : td_fair_queue_add(workers->lineup, work);
     if (is_attended)
         pthread_mutex_unlock(&workers->lock);
     else
@@ -153,7 +153,7 @@ td_work *td_workers_take_follower(td_workers *workers, td_work *leader)
 {
     pthread_mutex_lock(&workers->lock);
     td_work *follower =
-        cancelled_if_stopping(workers, td_lineup_take_follower(workers->lineup, leader));
+        cancelled_if_stopping(workers, td_fair_queue_take_follower(workers->lineup, leader));
     pthread_mutex_unlock(&workers->lock);
     return follower;
 }
@@ -162,7 +162,7 @@ void td_workers_flush_stopped(td_workers *workers)
 {
     td_work_list stopped = TAILQ_HEAD_INITIALIZER(stopped);
     pthread_mutex_lock(&workers->lock);
-    td_lineup_withdraw_stopped(workers->lineup, &stopped);
+    td_fair_queue_withdraw_stopped(workers->lineup, &stopped);
     unlock_and_rouse(workers);
 
     for (td_work *work = TAILQ_FIRST(&stopped), *next = NULL; work; work = next) {
@@ -177,7 +177,7 @@ void td_workers_stop(td_workers *workers)
 {
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
-    td_lineup_cancel_running(workers->lineup);
+    td_fair_queue_cancel_running(workers->lineup);
     pthread_cond_broadcast(&workers->has_work);
     while (workers->threads > 0)
         pthread_cond_wait(&workers->one_ended, &workers->lock);
@@ -187,7 +187,7 @@ void td_workers_stop(td_workers *workers)
 td_workload td_workers_measure(td_workers *workers, const char *tenant)
 {
     pthread_mutex_lock(&workers->lock);
-    td_workload workload = td_lineup_measure(workers->lineup, tenant);
+    td_workload workload = td_fair_queue_measure(workers->lineup, tenant);
     pthread_mutex_unlock(&workers->lock);
     return workload;
 }

@@ -23,10 +23,10 @@ typedef struct ranker {
     td_job *job;
     const td_sort_kernels *sorter;
     const td_expression *keys;
-    td_ranking ranking;
+    td_argsort_range ranking;
     td_bracket everything;
     int64_t *out;
-    char *items; /* for short rows, two rows' worth for each seat */
+    char *items; /* for short rows, two rows' worth for each thread_index */
 } ranker;
 
 static char *item_at(const ranker *work, char *items, int64_t number)
@@ -35,14 +35,16 @@ static char *item_at(const ranker *work, char *items, int64_t number)
 }
 
 /* Over positions [first, end) of a row. Either of `tally` and `items` may be NULL. */
-static void sift_keys(const ranker *work, td_reader *reader, int64_t row, int64_t first,
+static void sift_keys(const ranker *work, td_interpreter *interpreter, int64_t row, int64_t first,
                       int64_t end, td_bracket bracket, td_tally *tally, char *items)
 {
-    int strand_bits = items ? 0 : reader->strand_bits; /* items must stay in order */
-    for (int64_t turn = 0, turns = td_ceil_div(end - first, reader->strip); turn < turns; turn++) {
-        int64_t at = first + td_interleaved(turn, turns, strand_bits) * reader->strip;
-        int64_t count = td_min(reader->strip, end - at);
-        const void *keys = td_reader_read(reader, row * work->ranking.length + at, count, NULL);
+    int strand_bits = items ? 0 : interpreter->strand_bits; /* items must stay in order */
+    for (int64_t turn = 0, turns = td_ceil_div(end - first, interpreter->strip); turn < turns;
+         turn++) {
+        int64_t at = first + td_interleaved(turn, turns, strand_bits) * interpreter->strip;
+        int64_t count = td_min(interpreter->strip, end - at);
+        const void *keys =
+            td_interpreter_read(interpreter, row * work->ranking.length + at, count, NULL);
         if (tally)
             work->sorter->sift(tally, keys, count, bracket);
         if (items)
@@ -57,19 +59,19 @@ static int64_t rows_in_task(const ranker *work)
     return td_max(TD_TASK_ELEMENTS / 4 / work->ranking.length, 1);
 }
 
-static void tiny_rows_task(void *context, int64_t number, int seat)
+static void tiny_rows_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const ranker *work = context;
-    td_ranking ranking = work->ranking;
-    td_reader reader;
-    td_reader_init(&reader, &work->cpu->kernels, work->keys);
+    td_argsort_range ranking = work->ranking;
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, &work->cpu->kernels, work->keys);
 
     int64_t end = td_min((number + 1) * rows_in_task(work), ranking.rows);
     for (int64_t row = number * rows_in_task(work), rows = 0; row < end; row += rows) {
-        rows = td_min(reader.block / ranking.length, end - row);
+        rows = td_min(interpreter.block / ranking.length, end - row);
         const void *keys =
-            td_reader_read(&reader, row * ranking.length, rows * ranking.length, NULL);
+            td_interpreter_read(&interpreter, row * ranking.length, rows * ranking.length, NULL);
         work->sorter->rank_by_counting(work->out + row * ranking.count, keys,
                                        (td_extent){rows, ranking.length}, ranking.first,
                                        ranking.count);
@@ -77,36 +79,37 @@ static void tiny_rows_task(void *context, int64_t number, int seat)
 }
 
 /* Makes items of the keys that may have the wanted ranks, and moves `first` to count from those. */
-static int64_t collect_row(const ranker *work, td_reader *reader, int64_t row, char *items,
-                           int64_t *first)
+static int64_t collect_row(const ranker *work, td_interpreter *interpreter, int64_t row,
+                           char *items, int64_t *first)
 {
-    td_ranking ranking = work->ranking;
+    td_argsort_range ranking = work->ranking;
     td_dtype dtype = td_expression_dtype(work->keys);
     char *keys = item_at(work, items, ranking.length);
-    for (int64_t at = 0; at < ranking.length; at += reader->block)
-        td_reader_read_into(reader, row * ranking.length + at,
-                            td_min(reader->block, ranking.length - at),
-                            td_element_at(keys, dtype, at));
+    for (int64_t at = 0; at < ranking.length; at += interpreter->block)
+        td_interpreter_read_into(interpreter, row * ranking.length + at,
+                                 td_min(interpreter->block, ranking.length - at),
+                                 td_element_at(keys, dtype, at));
     td_bracket bracket = ranking.count > ranking.length / 4
                              ? work->everything
                              : work->sorter->bracket(keys, ranking.length, first, ranking.count);
     return work->sorter->collect(items, keys, ranking.length, bracket, 0);
 }
 
-static void short_rows_task(void *context, int64_t number, int seat)
+static void short_rows_task(void *context, int64_t number, int thread_index)
 {
     const ranker *work = context;
-    td_ranking ranking = work->ranking;
-    char *items = item_at(work, work->items, 2 * ranking.length * seat);
-    td_reader reader;
-    td_reader_init(&reader, &work->cpu->kernels, work->keys);
+    td_argsort_range ranking = work->ranking;
+    char *items = item_at(work, work->items, 2 * ranking.length * thread_index);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, &work->cpu->kernels, work->keys);
 
     int64_t first = number * rows_in_task(work);
     for (int64_t row = first; row < td_min(first + rows_in_task(work), ranking.rows); row++) {
         int64_t first_rank = ranking.first;
-        int64_t count = collect_row(work, &reader, row, items, &first_rank);
-        work->sorter->rank(work->job, work->out + row * ranking.count, items,
-                           item_at(work, items, ranking.length), count, first_rank, ranking.count);
+        int64_t count = collect_row(work, &interpreter, row, items, &first_rank);
+        work->sorter->argsort(work->job, work->out + row * ranking.count, items,
+                              item_at(work, items, ranking.length), count, first_rank,
+                              ranking.count);
     }
 }
 
@@ -115,7 +118,7 @@ static td_status rank_short_rows(ranker *work)
     int64_t tasks = td_ceil_div(work->ranking.rows, rows_in_task(work));
     if (work->ranking.length <= TD_LONGEST_COUNTED_ROW)
         return td_pool_run(work->cpu->pool, work->job, tasks, tiny_rows_task, work);
-    int64_t items = 2 * work->ranking.length * td_pool_seats(work->cpu->pool, tasks);
+    int64_t items = 2 * work->ranking.length * td_pool_threads_for(work->cpu->pool, tasks);
     td_block scratch;
     TD_TRY(td_block_new(work->job->budget, (size_t)(items * work->sorter->item_size), &scratch,
                         &work->job->error));
@@ -158,53 +161,53 @@ static char *collected_by(const long_row *work, int64_t chunk)
                    work->room > 0 ? chunk * work->room : work->starts[chunk]);
 }
 
-static void tally_task(void *context, int64_t chunk, int seat)
+static void tally_task(void *context, int64_t chunk, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     long_row *work = context;
     const ranker *owner = work->ranker;
-    td_reader reader;
-    td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, &owner->cpu->kernels, owner->keys);
     td_tally tally = empty_tally;
     int64_t at = chunk_start(work, chunk);
     int64_t end = chunk_start(work, chunk + 1);
-    for (; at < end && tally.inside + reader.block <= work->room; at += reader.block)
-        sift_keys(owner, &reader, work->row, at, td_min(at + reader.block, end), work->bracket,
-                  &tally, item_at(owner, collected_by(work, chunk), tally.inside));
+    for (; at < end && tally.inside + interpreter.block <= work->room; at += interpreter.block)
+        sift_keys(owner, &interpreter, work->row, at, td_min(at + interpreter.block, end),
+                  work->bracket, &tally, item_at(owner, collected_by(work, chunk), tally.inside));
     if (at < end)
-        sift_keys(owner, &reader, work->row, at, end, work->bracket, &tally, NULL);
+        sift_keys(owner, &interpreter, work->row, at, end, work->bracket, &tally, NULL);
     work->tallies[chunk] = tally;
     work->overflowed[chunk] = at < end;
 }
 
-static void collect_task(void *context, int64_t chunk, int seat)
+static void collect_task(void *context, int64_t chunk, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const long_row *work = context;
     const ranker *owner = work->ranker;
     char *items = collected_by(work, chunk);
     if (work->room == 0 && work->tallies[chunk].inside > 0) {
-        td_reader reader;
-        td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
-        sift_keys(owner, &reader, work->row, chunk_start(work, chunk), chunk_start(work, chunk + 1),
-                  work->bracket, NULL, items);
+        td_interpreter interpreter;
+        td_interpreter_init(&interpreter, &owner->cpu->kernels, owner->keys);
+        sift_keys(owner, &interpreter, work->row, chunk_start(work, chunk),
+                  chunk_start(work, chunk + 1), work->bracket, NULL, items);
     }
     memset(work->next[chunk], 0, sizeof work->next[chunk]);
     owner->sorter->count_digits(work->next[chunk], items, work->tallies[chunk].inside, work->digit);
 }
 
-static void deal_task(void *context, int64_t chunk, int seat)
+static void deal_task(void *context, int64_t chunk, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const long_row *work = context;
     work->ranker->sorter->distribute(work->dealt, work->next[chunk], collected_by(work, chunk),
                                      work->tallies[chunk].inside, work->digit);
 }
 
 /* Once dealt, the last chunk's places are the buckets' ends. Only wanted buckets are sorted. */
-static void bucket_task(void *context, int64_t bucket, int seat)
+static void bucket_task(void *context, int64_t bucket, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const long_row *work = context;
     const ranker *owner = work->ranker;
     const int64_t *ends = work->next[work->chunks - 1];
@@ -214,10 +217,10 @@ static void bucket_task(void *context, int64_t bucket, int seat)
     int64_t end = td_min(ends[bucket], wanted + owner->ranking.count);
     if (first >= end)
         return;
-    owner->sorter->rank(owner->job,
-                        owner->out + work->row * owner->ranking.count + (first - wanted),
-                        item_at(owner, work->dealt, start), item_at(owner, work->collected, start),
-                        ends[bucket] - start, first - start, end - first);
+    owner->sorter->argsort(
+        owner->job, owner->out + work->row * owner->ranking.count + (first - wanted),
+        item_at(owner, work->dealt, start), item_at(owner, work->collected, start),
+        ends[bucket] - start, first - start, end - first);
 }
 
 static td_status run(long_row *work, int64_t count, td_task *task)
@@ -268,20 +271,20 @@ static int64_t place_in_sample(double share, int64_t samples, double deviations)
 
 static td_bracket guess_bracket(const ranker *work, int64_t row)
 {
-    td_ranking ranking = work->ranking;
+    td_argsort_range ranking = work->ranking;
     if (ranking.count > ranking.length / 2)
         return work->everything;
 
     td_wide_item room[2][MOST_SAMPLES];
     char *samples = (char *)room[0];
-    td_reader reader;
-    td_reader_init(&reader, &work->cpu->kernels, work->keys);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, &work->cpu->kernels, work->keys);
     int64_t count = td_min((int64_t)(2 * sqrt((double)ranking.length)), MOST_SAMPLES);
     int64_t stride = ranking.length / count;
     for (int64_t i = 0; i < count; i++) {
         int64_t at =
             i * stride + (int64_t)td_mul_high_u64(td_scramble((uint64_t)i + 1), (uint64_t)stride);
-        sift_keys(work, &reader, row, at, at + 1, work->everything, NULL,
+        sift_keys(work, &interpreter, row, at, at + 1, work->everything, NULL,
                   item_at(work, samples, i));
     }
     work->sorter->sort(work->job, samples, room[1], count);
@@ -296,26 +299,27 @@ static td_bracket guess_bracket(const ranker *work, int64_t row)
 
 /* Equal keys are ranked in the order that they come, so they need no memory, however many they are.
  */
-static void ties_task(void *context, int64_t chunk, int seat)
+static void ties_task(void *context, int64_t chunk, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const long_row *work = context;
     const ranker *owner = work->ranker;
     int64_t place = work->total.below + work->starts[chunk] - owner->ranking.first;
     int64_t end = td_min(place + work->tallies[chunk].inside, owner->ranking.count);
-    td_reader reader;
-    td_reader_init(&reader, &owner->cpu->kernels, owner->keys);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, &owner->cpu->kernels, owner->keys);
     for (int64_t at = chunk_start(work, chunk); end > 0 && place < end; at += TD_SMALLEST_BLOCK) {
         td_wide_item items[2][TD_SMALLEST_BLOCK];
         td_tally found = empty_tally;
-        sift_keys(owner, &reader, work->row, at,
+        sift_keys(owner, &interpreter, work->row, at,
                   td_min(at + TD_SMALLEST_BLOCK, chunk_start(work, chunk + 1)), work->bracket,
                   &found, (char *)items[0]);
         int64_t first = td_max(place, 0);
         int64_t wanted = td_min(place + found.inside, end) - first;
         if (wanted > 0)
-            owner->sorter->rank(owner->job, owner->out + work->row * owner->ranking.count + first,
-                                items[0], items[1], found.inside, first - place, wanted);
+            owner->sorter->argsort(owner->job,
+                                   owner->out + work->row * owner->ranking.count + first, items[0],
+                                   items[1], found.inside, first - place, wanted);
         place += found.inside;
     }
 }
@@ -347,7 +351,7 @@ static td_status rank_inside(long_row *work)
 static td_status rank_guessed(long_row *work)
 {
     const ranker *owner = work->ranker;
-    td_ranking ranking = owner->ranking;
+    td_argsort_range ranking = owner->ranking;
     TD_TRY(tally_row(work, guess_bracket(owner, work->row)));
     int64_t first = ranking.first - work->total.below;
     if (first < 0 || first + ranking.count > work->total.inside)
@@ -372,7 +376,7 @@ static td_status rank_guessed(long_row *work)
 /* For a few ranks, each chunk has room for somewhat more than its share of a usual bracket. */
 static td_status rank_long_row(const ranker *owner, int64_t row)
 {
-    td_ranking ranking = owner->ranking;
+    td_argsort_range ranking = owner->ranking;
     int64_t chunks = td_max(td_min(ranking.length / (LONGEST_SHORT_ROW / 2), USUAL_CHUNKS),
                             td_min(ranking.length / TD_SORTED_AT_ONCE, MOST_CHUNKS));
     long_row work = {owner, row, chunks};
@@ -390,8 +394,8 @@ static td_status rank_long_row(const ranker *owner, int64_t row)
     return status;
 }
 
-td_status td_cpu_rank(td_device *device, td_job *job, const td_expression *keys, td_ranking ranking,
-                      int64_t *out)
+td_status td_cpu_argsort(td_device *device, td_job *job, const td_expression *keys,
+                         td_argsort_range ranking, int64_t *out)
 {
     const td_cpu *cpu = td_cpu_of(device);
     td_dtype dtype = td_expression_dtype(keys);

@@ -101,7 +101,7 @@ td_status td_cpu_open(int threads, const char *level, td_device **device, td_err
                               .reduce = td_cpu_reduce,
                               .scan = td_cpu_scan,
                               .scatter = td_cpu_scatter,
-                              .rank = td_cpu_rank,
+                              .argsort = td_cpu_argsort,
                               .nonzero = td_cpu_nonzero,
                               .product = td_cpu_product,
                               .distance = td_cpu_distance,

@@ -36,10 +36,10 @@ static void *locate(const td_view *view, int64_t position)
 /* Whether a gather picks rows that the processor will prefetch by itself. */
 static bool has_long_rows(const td_source *source)
 {
-    const td_layout *shifts = &source->shifts.layout;
-    int last = shifts->shape.rank - 1;
-    return shifts->strides[last] == 0 &&
-           shifts->shape.dims[last] * td_dtype_size(source->view.dtype) > 2 * TD_STRIP_BYTES;
+    const td_layout *offsets = &source->offsets.layout;
+    int last = offsets->shape.rank - 1;
+    return offsets->strides[last] == 0 &&
+           offsets->shape.dims[last] * td_dtype_size(source->view.dtype) > 2 * TD_STRIP_BYTES;
 }
 
 static const void *read_source(const td_kernels *kernels, const td_source *source, int64_t first,
@@ -52,14 +52,15 @@ static const void *read_source(const td_kernels *kernels, const td_source *sourc
         piece next = piece_at(&view->layout.shape, first + done, count - done);
         const void *from = locate(view, first + done);
         void *to = td_element_at(storage, view->dtype, done);
-        const int64_t *shifts = source->shifts.data ? locate(&source->shifts, first + done) : NULL;
-        if (shifts && has_long_rows(source)) {
-            from = td_element_at(from, view->dtype, *shifts);
+        const int64_t *offsets =
+            source->offsets.data ? locate(&source->offsets, first + done) : NULL;
+        if (offsets && has_long_rows(source)) {
+            from = td_element_at(from, view->dtype, *offsets);
             next.extent.rows = 1;
-            shifts = NULL;
+            offsets = NULL;
         }
-        if (shifts)
-            move->gather(to, from, steps, shifts, steps_of(&source->shifts.layout), next.extent,
+        if (offsets)
+            move->gather(to, from, steps, offsets, steps_of(&source->offsets.layout), next.extent,
                          next.rows_left);
         else if (next.extent.columns == count && steps.column == 1)
             return from;
@@ -82,14 +83,14 @@ void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t f
     }
 }
 
-static void choose_strips(td_reader *reader)
+static void choose_strips(td_interpreter *interpreter)
 {
-    const td_expression *expression = reader->expression;
+    const td_expression *expression = interpreter->expression;
     int64_t widest = 1;
     for (int i = 0; i < expression->instruction_count; i++)
         widest = td_max(widest, td_dtype_size(expression->instructions[i].dtype));
-    reader->block = reader->strip = TD_BLOCK_BYTES / widest;
-    reader->strand_bits = 0;
+    interpreter->block = interpreter->strip = TD_BLOCK_BYTES / widest;
+    interpreter->strand_bits = 0;
 
     int streams = 0;
     for (int s = 0; s < expression->source_count; s++) {
@@ -97,74 +98,77 @@ static void choose_strips(td_reader *reader)
         const td_layout *layout = &source->view.layout;
         int64_t size = td_dtype_size(source->view.dtype);
         bool runs = layout->strides[layout->shape.rank - 1] == 1;
-        bool repeats = !source->shifts.data && layout->shape.rank > 1 && layout->strides[0] <= 1;
+        bool repeats = !source->offsets.data && layout->shape.rank > 1 && layout->strides[0] <= 1;
         if (runs && !repeats && expression->count * size >= TD_SMALLEST_UNCACHED) {
-            reader->strip = td_min(reader->strip, TD_STRIP_BYTES / size);
-            streams += !source->shifts.data || has_long_rows(source);
+            interpreter->strip = td_min(interpreter->strip, TD_STRIP_BYTES / size);
+            streams += !source->offsets.data || has_long_rows(source);
         }
     }
     if (streams > 0)
-        reader->strand_bits = td_max(TD_STRAND_BITS + 1 - streams, 0);
+        interpreter->strand_bits = td_max(TD_STRAND_BITS + 1 - streams, 0);
 }
 
-static const char *filled(td_reader *reader, int slot, td_dtype dtype, const void *element)
+static const char *filled(td_interpreter *interpreter, int slot, td_dtype dtype,
+                          const void *element)
 {
-    td_extent extent = {1, td_min(reader->block, reader->expression->count)};
-    reader->kernels->move[dtype].copy(reader->storage[slot], (td_steps){0, 1}, element,
-                                      (td_steps){0, 0}, extent);
-    return reader->storage[slot];
+    td_extent extent = {1, td_min(interpreter->block, interpreter->expression->count)};
+    interpreter->kernels->move[dtype].copy(interpreter->storage[slot], (td_steps){0, 1}, element,
+                                           (td_steps){0, 0}, extent);
+    return interpreter->storage[slot];
 }
 
 /* A source that is one element throughout takes a register of its own, if there is a spare. */
-static void decode_load(td_reader *reader, td_stage *stage, int *spare)
+static void decode_load(td_interpreter *interpreter, td_stage *stage, int *spare)
 {
-    const td_source *source = &reader->expression->sources[stage->instruction->operands[0]];
+    const td_source *source = &interpreter->expression->sources[stage->instruction->operands[0]];
     const td_view *view = &source->view;
-    if (source->shifts.data || view->layout.shape.rank > 1)
+    if (source->offsets.data || view->layout.shape.rank > 1)
         return;
     if (view->layout.strides[0] == 1) {
         stage->elements = locate(view, 0);
         stage->step = td_dtype_size(view->dtype);
     } else if (view->layout.strides[0] == 0 && *spare < TD_MAX_REGISTERS) {
-        stage->elements = filled(reader, (*spare)++, view->dtype, locate(view, 0));
+        stage->elements = filled(interpreter, (*spare)++, view->dtype, locate(view, 0));
     }
 }
 
-void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expression *expression)
+void td_interpreter_init(td_interpreter *interpreter, const td_kernels *kernels,
+                         const td_expression *expression)
 {
-    reader->kernels = kernels;
-    reader->expression = expression;
-    reader->stage_count = 0;
-    choose_strips(reader);
+    interpreter->kernels = kernels;
+    interpreter->expression = expression;
+    interpreter->stage_count = 0;
+    choose_strips(interpreter);
 
     int spare = expression->register_count;
     for (int i = 0; i < expression->instruction_count; i++) {
         const td_instruction *next = &expression->instructions[i];
         td_stage stage = {.instruction = next};
         if (next->fn == TD_FN_CONSTANT) {
-            reader->registers[next->result] =
-                filled(reader, next->result, next->dtype, &next->constant);
+            interpreter->registers[next->result] =
+                filled(interpreter, next->result, next->dtype, &next->constant);
             continue;
         }
         if (next->fn == TD_FN_LOAD)
-            decode_load(reader, &stage, &spare);
+            decode_load(interpreter, &stage, &spare);
         else if (next->fn == TD_FN_CAST)
             stage.kernel = kernels->cast[next->operand_dtype][next->dtype];
         else if (next->fn != TD_FN_IOTA)
             stage.kernel = kernels->map[next->fn][next->operand_dtype];
-        reader->stages[reader->stage_count++] = stage;
+        interpreter->stages[interpreter->stage_count++] = stage;
     }
 }
 
-const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested)
+const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int64_t count,
+                                void *suggested)
 {
-    const void **registers = reader->registers;
+    const void **registers = interpreter->registers;
     const void *value = registers[0]; /* if there is nothing but a constant */
-    for (int i = 0, last = reader->stage_count - 1; i <= last; i++) {
-        const td_stage *stage = &reader->stages[i];
+    for (int i = 0, last = interpreter->stage_count - 1; i <= last; i++) {
+        const td_stage *stage = &interpreter->stages[i];
         const uint8_t *operands = stage->instruction->operands;
         uint8_t result = stage->instruction->result;
-        void *storage = i == last && suggested ? suggested : reader->storage[result];
+        void *storage = i == last && suggested ? suggested : interpreter->storage[result];
         value = storage;
         if (stage->kernel)
             stage->kernel(storage, registers[operands[0]], registers[operands[1]],
@@ -172,34 +176,39 @@ const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void
         else if (stage->elements)
             value = stage->elements + (first - stage->first) * stage->step;
         else if (stage->instruction->fn == TD_FN_IOTA)
-            reader->kernels->iota(storage, first, count);
+            interpreter->kernels->iota(storage, first, count);
         else
-            value = read_source(reader->kernels, &reader->expression->sources[operands[0]], first,
-                                count, storage);
+            value =
+                read_source(interpreter->kernels, &interpreter->expression->sources[operands[0]],
+                            first, count, storage);
         registers[result] = value;
     }
     return value;
 }
 
-void td_reader_read_into(td_reader *reader, int64_t first, int64_t count, void *place)
+void td_interpreter_read_into(td_interpreter *interpreter, int64_t first, int64_t count,
+                              void *place)
 {
-    const void *elements = td_reader_read(reader, first, count, place);
+    const void *elements = td_interpreter_read(interpreter, first, count, place);
     if (elements != place)
         memcpy(place, elements,
-               (size_t)(count * td_dtype_size(td_expression_dtype(reader->expression))));
+               (size_t)(count * td_dtype_size(td_expression_dtype(interpreter->expression))));
 }
 
-void td_reader_substitute(td_reader *reader, int source, const void *elements, int64_t first)
+void td_interpreter_substitute(td_interpreter *interpreter, int source, const void *elements,
+                               int64_t first)
 {
-    for (int i = 0; i < reader->stage_count; i++) {
-        const td_instruction *load = reader->stages[i].instruction;
+    for (int i = 0; i < interpreter->stage_count; i++) {
+        const td_instruction *load = interpreter->stages[i].instruction;
         if (load->fn == TD_FN_LOAD && load->operands[0] == source)
-            reader->stages[i] = (td_stage){NULL, elements, first, td_dtype_size(load->dtype), load};
+            interpreter->stages[i] =
+                (td_stage){NULL, elements, first, td_dtype_size(load->dtype), load};
     }
 }
 
-const void *td_reader_elements(const td_reader *reader)
+const void *td_interpreter_elements(const td_interpreter *interpreter)
 {
-    return reader->stage_count == 1 && reader->stages[0].step > 0 ? reader->stages[0].elements
-                                                                  : NULL;
+    return interpreter->stage_count == 1 && interpreter->stages[0].step > 0
+               ? interpreter->stages[0].elements
+               : NULL;
 }

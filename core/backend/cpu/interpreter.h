@@ -1,6 +1,6 @@
 /*
  * Evaluates an expression a block at a time, with every intermediate in the first-level cache.
- * A reader lives on the stack of one task.
+ * A interpreter lives on the stack of one task.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ typedef struct td_stage {
     const td_instruction *instruction;
 } td_stage;
 
-typedef struct td_reader {
+typedef struct td_interpreter {
     const td_kernels *kernels;
     const td_expression *expression;
     int64_t block; /* the most elements of one read; a multiple of TD_SMALLEST_BLOCK */
@@ -37,24 +37,28 @@ typedef struct td_reader {
 
     /* A spare line each keeps the registers from falling on the same cache sets. */
     alignas(TD_ALIGNMENT) char storage[TD_MAX_REGISTERS][TD_BLOCK_BYTES + TD_ALIGNMENT];
-} td_reader;
+} td_interpreter;
 
-void td_reader_init(td_reader *reader, const td_kernels *kernels, const td_expression *expression);
+void td_interpreter_init(td_interpreter *interpreter, const td_kernels *kernels,
+                         const td_expression *expression);
 
 /*
  * Elements [first, first + count), valid until the next read. They are computed into `suggested` if
  * that is not NULL, unless they already lie somewhere.
  */
-const void *td_reader_read(td_reader *reader, int64_t first, int64_t count, void *suggested);
+const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int64_t count,
+                                void *suggested);
 
 /* The same, but always into `place`. */
-void td_reader_read_into(td_reader *reader, int64_t first, int64_t count, void *place);
+void td_interpreter_read_into(td_interpreter *interpreter, int64_t first, int64_t count,
+                              void *place);
 
 /* Where all the elements lie, if the expression is only a contiguous source; or NULL. */
-const void *td_reader_elements(const td_reader *reader);
+const void *td_interpreter_elements(const td_interpreter *interpreter);
 
 /* From now on, a source's elements from `first` on are read from `elements`. */
-void td_reader_substitute(td_reader *reader, int source, const void *elements, int64_t first);
+void td_interpreter_substitute(td_interpreter *interpreter, int source, const void *elements,
+                               int64_t first);
 
 /* Writes row-major elements to [first, first + count) of a view with merged dims. */
 void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t first, int64_t count,

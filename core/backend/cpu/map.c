@@ -15,49 +15,51 @@ typedef struct map_work {
     td_extent whole, tile, tiles;
 } map_work;
 
-static void write_run(const map_work *work, td_reader *reader, int64_t at, int64_t count)
+static void write_run(const map_work *work, td_interpreter *interpreter, int64_t at, int64_t count)
 {
     const td_view *out = work->out;
     void *place = td_element_at(out->data, out->dtype, td_layout_locate(&out->layout, at));
     if (work->streams)
-        work->kernels->stream(place, td_reader_read(reader, at, count, NULL),
+        work->kernels->stream(place, td_interpreter_read(interpreter, at, count, NULL),
                               count * td_dtype_size(out->dtype));
     else
-        td_reader_read_into(reader, at, count, place);
+        td_interpreter_read_into(interpreter, at, count, place);
 }
 
-static void write_strip(const map_work *work, td_reader *reader, int64_t at, int64_t end)
+static void write_strip(const map_work *work, td_interpreter *interpreter, int64_t at, int64_t end)
 {
     const td_layout *layout = &work->out->layout;
     int last = layout->shape.rank - 1;
     int64_t run = layout->strides[last] == 1 ? layout->shape.dims[last] : 1;
     if (last == 0 && run > 1) {
-        write_run(work, reader, at, end - at);
-    } else if (run < reader->block / 4) {
+        write_run(work, interpreter, at, end - at);
+    } else if (run < interpreter->block / 4) {
         td_write_elements(work->kernels, work->out, at, end - at,
-                          td_reader_read(reader, at, end - at, NULL));
+                          td_interpreter_read(interpreter, at, end - at, NULL));
     } else {
         for (int64_t count = 0; at < end; at += count) {
             count = td_min(end - at, run - at % run);
-            write_run(work, reader, at, count);
+            write_run(work, interpreter, at, count);
         }
     }
 }
 
-static void map_task(void *context, int64_t number, int seat)
+static void map_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const map_work *work = context;
-    td_reader reader;
-    td_reader_init(&reader, work->kernels, work->input);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, work->kernels, work->input);
     int64_t first = number * TD_TASK_ELEMENTS - work->lead;
     int64_t end = td_min(first + TD_TASK_ELEMENTS, work->input->count);
     if (work->streams) /* so that the stores drain while the next strip is computed */
-        reader.strip = td_min(reader.strip, TD_STRIP_BYTES / td_dtype_size(work->out->dtype));
-    int64_t strips = td_ceil_div(end - first, reader.strip);
+        interpreter.strip =
+            td_min(interpreter.strip, TD_STRIP_BYTES / td_dtype_size(work->out->dtype));
+    int64_t strips = td_ceil_div(end - first, interpreter.strip);
     for (int64_t turn = 0; turn < strips; turn++) {
-        int64_t at = first + td_interleaved(turn, strips, reader.strand_bits) * reader.strip;
-        write_strip(work, &reader, td_max(at, 0), td_min(at + reader.strip, end));
+        int64_t at =
+            first + td_interleaved(turn, strips, interpreter.strand_bits) * interpreter.strip;
+        write_strip(work, &interpreter, td_max(at, 0), td_min(at + interpreter.strip, end));
     }
     if (work->streams)
         work->kernels->fence();
@@ -70,7 +72,7 @@ static const td_layout *find_transposed(const td_expression *input, const td_vie
     for (; out->layout.shape.rank == 1 && *source < input->source_count; ++*source) {
         const td_source *candidate = &input->sources[*source];
         const td_shape *shape = &candidate->view.layout.shape;
-        if (!candidate->shifts.data && td_layout_is_transposed(&candidate->view.layout) &&
+        if (!candidate->offsets.data && td_layout_is_transposed(&candidate->view.layout) &&
             td_shape_span(shape, shape->rank - 2, shape->rank) >= SMALLEST_TILED)
             return &candidate->view.layout;
     }
@@ -90,9 +92,9 @@ static int64_t choose_tiles(map_work *work, const td_layout *layout)
     return td_shape_span(&layout->shape, 0, last - 1) * work->tiles.rows * work->tiles.columns;
 }
 
-static void tile_task(void *context, int64_t number, int seat)
+static void tile_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const map_work *work = context;
     const td_view *view = &work->input->sources[work->transposed].view;
     int64_t band = number / work->tiles.columns;
@@ -111,13 +113,13 @@ static void tile_task(void *context, int64_t number, int seat)
         td_element_at(view->data, view->dtype, td_layout_locate(&view->layout, first)),
         (td_steps){1, view->layout.strides[view->layout.shape.rank - 1]}, extent);
 
-    td_reader reader;
-    td_reader_init(&reader, work->kernels, work->input);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, work->kernels, work->input);
     for (int64_t i = 0; i < extent.rows; i++, first += work->whole.columns) {
-        td_reader_substitute(&reader, work->transposed, td_element_at(tile, view->dtype, i * pitch),
-                             first);
-        for (int64_t at = first, end = first + extent.columns; at < end; at += reader.block)
-            write_strip(work, &reader, at, td_min(at + reader.block, end));
+        td_interpreter_substitute(&interpreter, work->transposed,
+                                  td_element_at(tile, view->dtype, i * pitch), first);
+        for (int64_t at = first, end = first + extent.columns; at < end; at += interpreter.block)
+            write_strip(work, &interpreter, at, td_min(at + interpreter.block, end));
     }
     if (work->streams)
         work->kernels->fence();

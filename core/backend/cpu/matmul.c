@@ -1,9 +1,9 @@
 /*
  * Products and distances, in tiles that follow from the shape alone.
  *
- * An operand's tile is used where it lies if it can be, and is otherwise converted into a seat's
- * scratch memory. So no operand is ever widened whole. Tiles with several rows on each side go to
- * OpenBLAS; a vector, and integers, go to our own dot products.
+ * An operand's tile is used where it lies if it can be, and is otherwise converted into a
+ * thread_index's scratch memory. So no operand is ever widened whole. Tiles with several rows on
+ * each side go to OpenBLAS; a vector, and integers, go to our own dot products.
  */
 #include "core/backend/cpu/interpreter.h"
 #include "core/backend/distance.h"
@@ -23,20 +23,20 @@ enum {
     LARGEST_SMALL_GEMM = 1 << 20 /* up to here OpenBLAS may pick its method by the layout */
 };
 
-typedef struct pairing_work {
+typedef struct matmul_work {
     const td_cpu *cpu;
     const td_job *job;
-    const td_pairing *pairing;
+    const td_matmul *pairing;
     bool distance;
     int64_t m, n, k;
     int64_t tile_m, tile_n, tile_k;
     int64_t tiles_down, tiles_across;
     int64_t batches, batches_in_task;
     char *scratch;
-    int64_t seat_elements;
-} pairing_work;
+    int64_t thread_elements;
+} matmul_work;
 
-/* A seat's scratch memory. */
+/* A thread_index's scratch memory. */
 typedef struct workspace {
     void *left;
     void *right;
@@ -72,7 +72,7 @@ static td_matrix tile_of(const td_view *view, int64_t batch, int64_t row, int64_
 }
 
 /* The matrix with contiguous rows of the work's dtype. */
-static td_matrix by_rows(const pairing_work *work, td_matrix matrix, void *room)
+static td_matrix by_rows(const matmul_work *work, td_matrix matrix, void *room)
 {
     td_dtype dtype = work->pairing->dtype;
     if (matrix.dtype == dtype && td_blas_takes_rows(&matrix))
@@ -103,25 +103,25 @@ static bool lies_by_columns(const td_matrix *matrix)
     return matrix->steps.row == 1 && matrix->steps.column != 1 && matrix->extent.rows > 1;
 }
 
-static td_matrix either_way(const pairing_work *work, td_matrix matrix, void *room)
+static td_matrix either_way(const matmul_work *work, td_matrix matrix, void *room)
 {
     return lies_by_columns(&matrix) ? transposed(by_rows(work, transposed(matrix), room))
                                     : by_rows(work, matrix, room);
 }
 
-static void *out_row(const pairing_work *work, void *out, int64_t row)
+static void *out_row(const matmul_work *work, void *out, int64_t row)
 {
     return td_element_at(out, work->pairing->dtype, row * work->n);
 }
 
-static bool uses_gemm(const pairing_work *work)
+static bool uses_gemm(const matmul_work *work)
 {
     return work->pairing->dtype != TD_INT64 && work->m > 1 && work->n > 1 && work->n <= INT_MAX;
 }
 
 /* The three ways to add a tile's share to `out`. */
 
-static void add_by_vectors(const pairing_work *work, td_matrix left, td_matrix right,
+static void add_by_vectors(const matmul_work *work, td_matrix left, td_matrix right,
                            const workspace *room, void *out)
 {
     /* With one column of results, the right operand is the vector. */
@@ -141,7 +141,7 @@ static void add_by_vectors(const pairing_work *work, td_matrix left, td_matrix r
     }
 }
 
-static void add_products(const pairing_work *work, td_matrix left, td_matrix right,
+static void add_products(const matmul_work *work, td_matrix left, td_matrix right,
                          const workspace *room, void *out, bool first)
 {
     bool is_small =
@@ -151,7 +151,7 @@ static void add_products(const pairing_work *work, td_matrix left, td_matrix rig
     td_blas_multiply(&left, &right, out, work->n, !first);
 }
 
-static void add_distances(const pairing_work *work, td_matrix left, td_matrix right,
+static void add_distances(const matmul_work *work, td_matrix left, td_matrix right,
                           const workspace *room, void *out)
 {
     td_dtype dtype = work->pairing->dtype;
@@ -171,7 +171,7 @@ static void add_distances(const pairing_work *work, td_matrix left, td_matrix ri
                                  room->norms);
 }
 
-static double scaled_distance(const pairing_work *work, int64_t number)
+static double scaled_distance(const matmul_work *work, int64_t number)
 {
     td_strided_row left, right;
     td_rows_of_pair(work->pairing, number, &left, &right);
@@ -185,10 +185,10 @@ static double scaled_distance(const pairing_work *work, int64_t number)
 }
 
 /* Results [first, end), which so far are sums of squares. */
-static void finish_distances(const pairing_work *work, int64_t first, int64_t end, double least)
+static void finish_distances(const matmul_work *work, int64_t first, int64_t end, double least)
 {
     const td_kernels *kernels = &work->cpu->kernels;
-    const td_pairing *pairing = work->pairing;
+    const td_matmul *pairing = work->pairing;
     td_dtype dtype = pairing->dtype;
     for (int64_t at = first; at < end; at++) {
         at += kernels->dot[dtype].finish_distances(td_element_at(pairing->out, dtype, at), end - at,
@@ -201,10 +201,10 @@ static void finish_distances(const pairing_work *work, int64_t first, int64_t en
     }
 }
 
-static void compute_tile(const pairing_work *work, int64_t batch, int64_t row, int64_t column,
+static void compute_tile(const matmul_work *work, int64_t batch, int64_t row, int64_t column,
                          const workspace *room)
 {
-    const td_pairing *pairing = work->pairing;
+    const td_matmul *pairing = work->pairing;
     int64_t first = (batch * work->m + row) * work->n + column;
     int64_t width = td_min(work->tile_n, work->n - column);
     void *out = td_element_at(pairing->out, pairing->dtype, first);
@@ -238,11 +238,12 @@ static void compute_tile(const pairing_work *work, int64_t batch, int64_t row, i
         finish_distances(work, first + i * work->n, first + i * work->n + width * at_once, least);
 }
 
-static void pairing_task(void *context, int64_t number, int seat)
+static void pairing_task(void *context, int64_t number, int thread_index)
 {
-    const pairing_work *work = context;
+    const matmul_work *work = context;
     td_dtype dtype = work->pairing->dtype;
-    workspace room = {.left = td_element_at(work->scratch, dtype, seat * work->seat_elements)};
+    workspace room = {
+        .left = td_element_at(work->scratch, dtype, thread_index * work->thread_elements)};
     room.right = td_element_at(room.left, dtype, work->tile_m * work->tile_k);
     room.norms = td_element_at(room.right, dtype, work->tile_n * work->tile_k);
     room.dots = td_element_at(room.norms, dtype, work->tile_n);
@@ -261,7 +262,7 @@ static int64_t even_piece(int64_t size, int64_t most, int64_t grain)
     return td_min(size, td_ceil_div(td_ceil_div(size, td_ceil_div(size, most)), grain) * grain);
 }
 
-static void choose_tiles(pairing_work *work)
+static void choose_tiles(matmul_work *work)
 {
     work->tile_k = td_min(work->k, DEEPEST_TILE);
     int64_t widest = uses_gemm(work)
@@ -293,27 +294,27 @@ static void choose_tiles(pairing_work *work)
     work->batches_in_task = td_max(TD_TASK_ELEMENTS / (work->tile_m * work->tile_n) / work->k, 1);
 }
 
-static td_status pair_rows(td_device *device, td_job *job, const td_pairing *pairing, bool distance)
+static td_status pair_rows(td_device *device, td_job *job, const td_matmul *pairing, bool distance)
 {
     const td_cpu *cpu = td_cpu_of(device);
     const td_shape *left = &pairing->left.layout.shape;
     int last = left->rank - 1;
-    pairing_work work = {cpu,
-                         job,
-                         pairing,
-                         distance,
-                         .m = left->dims[last - 1],
-                         .n = pairing->right.layout.shape.dims[last - 1],
-                         .k = left->dims[last],
-                         .batches = td_shape_span(left, 0, last - 1)};
+    matmul_work work = {cpu,
+                        job,
+                        pairing,
+                        distance,
+                        .m = left->dims[last - 1],
+                        .n = pairing->right.layout.shape.dims[last - 1],
+                        .k = left->dims[last],
+                        .batches = td_shape_span(left, 0, last - 1)};
     choose_tiles(&work);
     int64_t tasks =
         td_ceil_div(work.batches, work.batches_in_task) * work.tiles_down * work.tiles_across;
 
-    work.seat_elements = (work.tile_m + work.tile_n) * work.tile_k + work.tile_n +
-                         (distance ? work.tile_m * work.tile_n : 0);
-    int64_t bytes =
-        work.seat_elements * td_pool_seats(cpu->pool, tasks) * td_dtype_size(pairing->dtype);
+    work.thread_elements = (work.tile_m + work.tile_n) * work.tile_k + work.tile_n +
+                           (distance ? work.tile_m * work.tile_n : 0);
+    int64_t bytes = work.thread_elements * td_pool_threads_for(cpu->pool, tasks) *
+                    td_dtype_size(pairing->dtype);
     td_block scratch;
     TD_TRY(td_block_new(job->budget, (size_t)bytes, &scratch, &job->error));
     work.scratch = scratch.data;
@@ -322,12 +323,12 @@ static td_status pair_rows(td_device *device, td_job *job, const td_pairing *pai
     return status == TD_OK ? td_job_check(job) : status;
 }
 
-td_status td_cpu_product(td_device *device, td_job *job, const td_pairing *pairing)
+td_status td_cpu_product(td_device *device, td_job *job, const td_matmul *pairing)
 {
     return pair_rows(device, job, pairing, false);
 }
 
-td_status td_cpu_distance(td_device *device, td_job *job, const td_pairing *pairing)
+td_status td_cpu_distance(td_device *device, td_job *job, const td_matmul *pairing)
 {
     return pair_rows(device, job, pairing, true);
 }

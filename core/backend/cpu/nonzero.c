@@ -3,24 +3,24 @@
 
 enum { BLOCK = 2048 };
 
-typedef struct search {
+typedef struct nonzero_work {
     const td_kernels *kernels;
     const uint8_t *mask;
     const td_shape *shape;
     int64_t count;
     int64_t *starts; /* for each task */
     int64_t *out;
-} search;
+} nonzero_work;
 
-static int64_t end_of_task(const search *work, int64_t number)
+static int64_t end_of_task(const nonzero_work *work, int64_t number)
 {
     return td_min((number + 1) * TD_TASK_ELEMENTS, work->count);
 }
 
-static void count_task(void *context, int64_t number, int seat)
+static void count_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
-    const search *work = context;
+    (void)thread_index;
+    const nonzero_work *work = context;
     int64_t trues = 0;
     for (int64_t at = number * TD_TASK_ELEMENTS, end = end_of_task(work, number); at < end;
          at += BLOCK) {
@@ -52,20 +52,20 @@ static void move_to_row_of(row *current, const td_shape *shape, int64_t position
     current->coordinates[0] = number;
 }
 
-static void write_task(void *context, int64_t number, int seat)
+static void write_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
-    const search *work = context;
+    (void)thread_index;
+    const nonzero_work *work = context;
     int last = work->shape->rank - 1;
     int64_t *restrict out = work->out + work->starts[number] * (last + 1);
     row current = {0};
     for (int64_t at = number * TD_TASK_ELEMENTS, end = end_of_task(work, number); at < end;
          at += BLOCK) {
-        int32_t offsets[BLOCK + 8];
+        int32_t positions[BLOCK + 8];
         int64_t found =
-            work->kernels->find_trues(offsets, work->mask + at, td_min(BLOCK, end - at));
+            work->kernels->find_trues(positions, work->mask + at, td_min(BLOCK, end - at));
         for (int64_t i = 0; i < found; i++) {
-            int64_t position = at + offsets[i];
+            int64_t position = at + positions[i];
             if (position >= current.end)
                 move_to_row_of(&current, work->shape, position);
             out[0] = current.coordinates[0];
@@ -81,7 +81,7 @@ td_status td_cpu_nonzero(td_device *device, td_job *job, const uint8_t *mask, co
                          int64_t *out)
 {
     const td_cpu *cpu = td_cpu_of(device);
-    search work = {&cpu->kernels, mask, shape, td_shape_count(shape), .out = out};
+    nonzero_work work = {&cpu->kernels, mask, shape, td_shape_count(shape), .out = out};
     int64_t tasks = td_ceil_div(work.count, TD_TASK_ELEMENTS);
     td_block scratch;
     TD_TRY(td_block_new(job->budget, (size_t)tasks * sizeof(int64_t), &scratch, &job->error));

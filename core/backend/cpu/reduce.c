@@ -14,7 +14,7 @@ typedef struct plan {
     const td_kernels *kernels;
     const td_expression *input;
     const td_view *out;
-    td_reduction reduction; /* each task gives it a reader */
+    td_reduction reduction; /* each task gives it a interpreter */
 
     int64_t tile_outers;
     int64_t tiles_across; /* the inner dim; if more than one, tile_outers is 1 */
@@ -65,18 +65,18 @@ static bool has_small_slabs(const td_reduction *work)
 static void reduce_small_slabs(const td_reduction *work, const tile *part, td_partials partials)
 {
     td_axis axis = work->axis;
-    td_reader *reader = work->reader;
-    td_dtype dtype = td_expression_dtype(reader->expression);
+    td_interpreter *interpreter = work->interpreter;
+    td_dtype dtype = td_expression_dtype(interpreter->expression);
     int64_t slab = axis.length * axis.inner;
-    int64_t at_once = td_max(reader->strip / slab, 1);
+    int64_t at_once = td_max(interpreter->strip / slab, 1);
     int64_t turns = td_ceil_div(part->outers, at_once);
     if (axis.inner > 1)
         td_reset_partials(work->reducer, partials, part->outers * axis.inner);
     for (int64_t turn = 0; turn < turns; turn++) {
-        int64_t done = td_interleaved(turn, turns, reader->strand_bits) * at_once;
+        int64_t done = td_interleaved(turn, turns, interpreter->strand_bits) * at_once;
         int64_t count = td_min(at_once, part->outers - done);
         const void *in =
-            td_reader_read(reader, (part->first_outer + done) * slab, count * slab, NULL);
+            td_interpreter_read(interpreter, (part->first_outer + done) * slab, count * slab, NULL);
         if (axis.inner == 1)
             work->reducer->rows(td_advanced(partials, done), in, (td_extent){count, slab}, 0);
         for (int64_t i = 0; axis.inner > 1 && i < count; i++)
@@ -112,14 +112,14 @@ static void finish_tile(const plan *self, const tile *part, td_partials partials
     self->kernels->cast[reducer->dtype][self->out->dtype](out, partials.values, NULL, NULL, count);
 }
 
-static void reduce_task(void *context, int64_t number, int seat)
+static void reduce_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const plan *self = context;
-    td_reader reader;
-    td_reader_init(&reader, self->kernels, self->input);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, self->kernels, self->input);
     td_reduction work = self->reduction;
-    work.reader = &reader;
+    work.interpreter = &interpreter;
 
     int64_t groups = td_ceil_div(self->tile_count, self->tiles_in_task);
     int64_t segment = number / groups;
@@ -139,9 +139,9 @@ static void reduce_task(void *context, int64_t number, int seat)
     }
 }
 
-static void merge_task(void *context, int64_t number, int seat)
+static void merge_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const plan *self = context;
     tile part = tile_at(self, number);
     for (int64_t gap = 1; gap < self->segment_count; gap *= 2) {
@@ -153,14 +153,14 @@ static void merge_task(void *context, int64_t number, int seat)
     finish_tile(self, &part, of_segment(self, &part, 0));
 }
 
-static void watched_task(void *context, int64_t number, int seat)
+static void watched_task(void *context, int64_t number, int thread_index)
 {
     plan *self = context;
     int exceptions = self->reduction.reducer->spoiled_by;
     if (self->spoiled)
         return;
     td_clear_exceptions(exceptions);
-    self->task(self, number, seat);
+    self->task(self, number, thread_index);
     if (fetestexcept(exceptions))
         self->spoiled = true;
 }

@@ -5,11 +5,11 @@
 static void accumulate_strands(const td_reduction *work, int64_t start, int64_t step,
                                td_extent piece, int64_t position, td_partials into)
 {
-    td_dtype dtype = td_expression_dtype(work->reader->expression);
+    td_dtype dtype = td_expression_dtype(work->interpreter->expression);
     alignas(TD_ALIGNMENT) char strands[TD_STRANDS * TD_BLOCK_BYTES];
     for (int64_t row = 0; row < piece.rows; row++)
-        td_reader_read_into(work->reader, start + row * step, piece.columns,
-                            td_element_at(strands, dtype, row * piece.columns));
+        td_interpreter_read_into(work->interpreter, start + row * step, piece.columns,
+                                 td_element_at(strands, dtype, row * piece.columns));
     work->reducer->columns(into, strands, piece.columns, piece, position);
 }
 
@@ -17,23 +17,25 @@ static void accumulate_strands(const td_reduction *work, int64_t start, int64_t 
 static void accumulate_rows(const td_reduction *work, int64_t start, int64_t step, td_extent rows,
                             int64_t position, td_partials into)
 {
-    td_reader *reader = work->reader;
-    const void *elements = td_reader_elements(reader);
+    td_interpreter *interpreter = work->interpreter;
+    const void *elements = td_interpreter_elements(interpreter);
     if (elements) {
-        elements = td_element_at(elements, td_expression_dtype(reader->expression), start);
+        elements = td_element_at(elements, td_expression_dtype(interpreter->expression), start);
         work->reducer->columns(into, elements, step, rows, position);
         return;
     }
-    bool rows_adjoin = rows.columns == step && step <= reader->block / TD_STRANDS;
-    int64_t at_once = rows_adjoin ? reader->block / step : TD_STRANDS;
+    bool rows_adjoin = rows.columns == step && step <= interpreter->block / TD_STRANDS;
+    int64_t at_once = rows_adjoin ? interpreter->block / step : TD_STRANDS;
     for (int64_t row = 0; row < rows.rows; row += at_once) {
         td_extent piece = {td_min(at_once, rows.rows - row), step};
         int64_t first = start + row * step;
         if (rows_adjoin)
-            work->reducer->columns(into, td_reader_read(reader, first, piece.rows * step, NULL),
+            work->reducer->columns(into,
+                                   td_interpreter_read(interpreter, first, piece.rows * step, NULL),
                                    step, piece, position + row);
-        for (int64_t column = 0; !rows_adjoin && column < rows.columns; column += reader->strip) {
-            piece.columns = td_min(reader->strip, rows.columns - column);
+        for (int64_t column = 0; !rows_adjoin && column < rows.columns;
+             column += interpreter->strip) {
+            piece.columns = td_min(interpreter->strip, rows.columns - column);
             accumulate_strands(work, first + column, step, piece, position + row,
                                td_advanced(into, column));
         }

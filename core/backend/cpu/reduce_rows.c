@@ -21,7 +21,7 @@ typedef struct strip_reader {
 
 static strip_reader cut_into_strips(const td_reduction *work, td_segment_part part)
 {
-    int64_t length = td_max(work->reader->strip, TD_RUN);
+    int64_t length = td_max(work->interpreter->strip, TD_RUN);
     int64_t run = td_totals_floats(work->reducer) ? TD_RUN : length; /* only floats care */
     int64_t strips = td_ceil_div(part.end - part.first, length);
     return (strip_reader){work,
@@ -39,20 +39,21 @@ static inline strip read_strip(const strip_reader *self, int64_t row, int64_t nu
     int64_t at = self->part.first + number * length;
     int64_t count = td_min(length, self->part.end - at);
     int64_t first = self->part.start + row * self->work->axis.length + at;
-    return (strip){td_reader_read(self->work->reader, first, count, NULL), count, at,
+    return (strip){td_interpreter_read(self->work->interpreter, first, count, NULL), count, at,
                    row * self->runs_in_row + number * self->runs_in_strip};
 }
 
 static inline strip read_in_turn(const strip_reader *self, int64_t turn)
 {
-    uint32_t number = (uint32_t)td_interleaved(turn, self->turns, self->work->reader->strand_bits);
+    uint32_t number =
+        (uint32_t)td_interleaved(turn, self->turns, self->work->interpreter->strand_bits);
     return read_strip(self, number / self->strips_in_row, number % self->strips_in_row);
 }
 
 static void reduce_runs(const strip_reader *strips, td_partials runs)
 {
     const td_reduce_kernels *reducer = strips->work->reducer;
-    td_dtype dtype = td_expression_dtype(strips->work->reader->expression);
+    td_dtype dtype = td_expression_dtype(strips->work->interpreter->expression);
     for (int64_t turn = 0; turn < strips->turns; turn++) {
         strip next = read_in_turn(strips, turn);
         for (int64_t done = 0; done < next.count; done += strips->run_length)
@@ -86,36 +87,36 @@ static void merge_runs(const td_reduce_kernels *reducer, td_partials runs, int64
 }
 
 /* Whether the last stage makes a key which never puts two elements out of order. */
-static bool ends_in_key(const td_reader *reader)
+static bool ends_in_key(const td_interpreter *interpreter)
 {
-    const td_instruction *last = reader->stages[reader->stage_count - 1].instruction;
+    const td_instruction *last = interpreter->stages[interpreter->stage_count - 1].instruction;
     bool widens =
         last->fn == TD_FN_CAST && last->dtype == TD_INT32 && td_dtype_size(last->operand_dtype) < 4;
     return (widens || last->fn == TD_FN_KEY || last->fn == TD_FN_TIE_KEY) &&
-           reader->kernels->largest[last->operand_dtype];
+           interpreter->kernels->largest[last->operand_dtype];
 }
 
 /* The largest key of each run, as an int64. Where it can, it makes keys of those elements alone. */
 static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
 {
-    td_reader *reader = strips->work->reader;
-    const td_stage *to_key = reader->stage_count > 1 && ends_in_key(reader)
-                                 ? &reader->stages[--reader->stage_count]
+    td_interpreter *interpreter = strips->work->interpreter;
+    const td_stage *to_key = interpreter->stage_count > 1 && ends_in_key(interpreter)
+                                 ? &interpreter->stages[--interpreter->stage_count]
                                  : NULL;
-    td_dtype key_dtype = td_expression_dtype(reader->expression);
+    td_dtype key_dtype = td_expression_dtype(interpreter->expression);
     td_dtype dtype = to_key ? to_key->instruction->operand_dtype : key_dtype;
     td_slot *largest = to_key ? keys->values : keys->extras;
     for (int64_t turn = 0; turn < strips->turns; turn++) {
         strip next = read_in_turn(strips, turn);
-        reader->kernels->largest[dtype](td_element_at(largest, dtype, next.run), next.elements,
-                                        next.count);
+        interpreter->kernels->largest[dtype](td_element_at(largest, dtype, next.run), next.elements,
+                                             next.count);
     }
     if (to_key) {
         to_key->kernel(keys->extras, largest, NULL, NULL, strips->turns);
-        reader->stage_count++;
+        interpreter->stage_count++;
     }
-    reader->kernels->cast[key_dtype][TD_INT64](keys->values, keys->extras, NULL, NULL,
-                                               strips->turns);
+    interpreter->kernels->cast[key_dtype][TD_INT64](keys->values, keys->extras, NULL, NULL,
+                                                    strips->turns);
 }
 
 /* An argmax looks for its position only in the first run that has the largest key. */

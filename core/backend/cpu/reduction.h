@@ -20,7 +20,7 @@ typedef struct td_reduction {
     const td_reduce_kernels *reducer;
     td_reducer kind;
     td_axis axis;
-    td_reader *reader;
+    td_interpreter *interpreter;
 } td_reduction;
 
 /* Room for the partials of a tile. */

@@ -26,9 +26,9 @@ static void write_sums(const scan_work *work, int64_t first, const td_slot *sums
  * Rows are counted through all the outers, and those of a full-width strip are contiguous, so a
  * block may hold the ends of several sums.
  */
-static void scan_task(void *context, int64_t number, int seat)
+static void scan_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const scan_work *work = context;
     td_axis axis = work->axis;
     td_dtype dtype = td_expression_dtype(work->input);
@@ -37,8 +37,8 @@ static void scan_task(void *context, int64_t number, int seat)
     int64_t first_outer = number / work->strips * work->task_outers;
     int64_t end = td_min(first_outer + work->task_outers, axis.outer) * axis.length;
 
-    td_reader reader;
-    td_reader_init(&reader, work->kernels, work->input);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, work->kernels, work->input);
     td_slot totals[WIDEST_STRIP];
     td_slot sums[TD_SMALLEST_BLOCK];
     int64_t rows_at_once = width == axis.inner ? TD_SMALLEST_BLOCK / width : 1;
@@ -48,7 +48,7 @@ static void scan_task(void *context, int64_t number, int seat)
             return;
         int64_t rows = td_min(rows_at_once, end - row);
         int64_t start = row * axis.inner + column;
-        const td_slot *in = td_reader_read(&reader, start, rows * width, NULL);
+        const td_slot *in = td_interpreter_read(&interpreter, start, rows * width, NULL);
         for (int64_t done = 0, count = 0; done < rows; done += count, rows_to_restart -= count) {
             if (rows_to_restart == 0) {
                 memset(totals, 0, (size_t)width * sizeof *totals);
@@ -63,20 +63,20 @@ static void scan_task(void *context, int64_t number, int seat)
 }
 
 /* For rows so short that a block holds several whole. */
-static void short_rows_task(void *context, int64_t number, int seat)
+static void short_rows_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const scan_work *work = context;
     td_dtype dtype = td_expression_dtype(work->input);
     int64_t length = work->axis.length;
     int64_t end = td_min((number + 1) * work->task_outers, work->axis.outer);
 
-    td_reader reader;
-    td_reader_init(&reader, work->kernels, work->input);
+    td_interpreter interpreter;
+    td_interpreter_init(&interpreter, work->kernels, work->input);
     td_slot sums[TD_SMALLEST_BLOCK];
     for (int64_t row = number * work->task_outers, rows = 0; row < end; row += rows) {
         rows = td_min(TD_SMALLEST_BLOCK / length, end - row);
-        const void *in = td_reader_read(&reader, row * length, rows * length, NULL);
+        const void *in = td_interpreter_read(&interpreter, row * length, rows * length, NULL);
         work->kernels->scan_rows[dtype](sums, in, (td_extent){rows, length});
         write_sums(work, row * length, sums, rows * length);
     }

@@ -1,15 +1,16 @@
 /*
  * Scatters, split by destination so that no two tasks write the same element, and each sees its
  * slabs in order. A slab is cut into contiguous runs. Tasks divide the runs, and where that gives
- * too few, the shifts as well.
+ * too few, the offsets as well.
  */
 #include "core/backend/cpu/engines.h"
 
 enum {
     LONGEST_RUN = 1 << 14,
-    BATCH = 1024,          /* slabs handed to a kernel at once */
-    MOST_SHARES = 16,      /* every share reads all the shifts, unless they are sorted */
-    SHARED_REGION_BITS = 6 /* nearby shifts go to one share, so that shares seldom meet in a line */
+    BATCH = 1024,     /* slabs handed to a kernel at once */
+    MOST_SHARES = 16, /* every share reads all the offsets, unless they are sorted */
+    SHARED_REGION_BITS =
+        6 /* nearby offsets go to one share, so that shares seldom meet in a line */
 };
 
 typedef struct scatter_work {
@@ -27,7 +28,7 @@ typedef struct scatter_work {
     int64_t run_count;
     int64_t runs_in_task;
     int64_t shares;
-    const int64_t *sorted; /* the slabs in order of shift, or NULL */
+    const int64_t *sorted; /* the slabs in order of offset, or NULL */
 } scatter_work;
 
 static td_runs run_at(const scatter_work *work, int64_t number)
@@ -41,22 +42,23 @@ static td_runs run_at(const scatter_work *work, int64_t number)
                                    td_layout_locate(&work->target_rows, row) + column),
                      td_element_at(scatter->values.data, dtype, value),
                      work->value_steps,
-                     scatter->shifts,
+                     scatter->offsets,
                      td_min(LONGEST_RUN, work->row_length - column),
                      work->job};
 }
 
-/* The first place in the sorted order, from `place` on, where a new shift begins; at most `end`. */
+/* The first place in the sorted order, from `place` on, where a new offset begins; at most `end`.
+ */
 static int64_t next_boundary(const scatter_work *work, int64_t place, int64_t end)
 {
-    const int64_t *shifts = work->scatter->shifts;
+    const int64_t *offsets = work->scatter->offsets;
     while (place > 0 && place < end &&
-           shifts[work->sorted[place]] == shifts[work->sorted[place - 1]])
+           offsets[work->sorted[place]] == offsets[work->sorted[place - 1]])
         place++;
     return td_min(place, end);
 }
 
-/* A share takes every group of equal shifts that begins in it. */
+/* A share takes every group of equal offsets that begins in it. */
 static void apply_sorted_share(const scatter_work *work, const td_runs *runs, int64_t share)
 {
     int64_t count = work->scatter->count;
@@ -75,7 +77,7 @@ static void apply_hashed_share(const scatter_work *work, const td_runs *runs, in
     for (int64_t next = 0; next < scatter->count && !td_job_should_stop(work->job);) {
         int64_t found = 0;
         for (; found < BATCH && next < scatter->count; next++) {
-            uint32_t hash = (uint32_t)(scatter->shifts[next] >> SHARED_REGION_BITS) * 0x9E3779B1U;
+            uint32_t hash = (uint32_t)(scatter->offsets[next] >> SHARED_REGION_BITS) * 0x9E3779B1U;
             slabs[found] = next;
             found += hash * shares >> 32 == (uint64_t)share;
         }
@@ -83,9 +85,9 @@ static void apply_hashed_share(const scatter_work *work, const td_runs *runs, in
     }
 }
 
-static void scatter_task(void *context, int64_t number, int seat)
+static void scatter_task(void *context, int64_t number, int thread_index)
 {
-    (void)seat;
+    (void)thread_index;
     const scatter_work *work = context;
     int64_t first = number / work->shares * work->runs_in_task;
     for (int64_t run = first; run < td_min(first + work->runs_in_task, work->run_count); run++) {
@@ -123,8 +125,8 @@ static td_status run_tasks(const td_cpu *cpu, td_job *job, scatter_work *work)
     work->runs_in_task = td_max(TD_TASK_ELEMENTS / elements_in_run, 1);
     work->shares = td_ceil_div(elements_in_run, TD_TASK_ELEMENTS);
     if (!work->sorted) {
-        int64_t seats = td_pool_seats(cpu->pool, MOST_SHARES);
-        work->shares = work->run_count >= 4 * seats ? 1 : td_min(work->shares, seats);
+        int64_t threads = td_pool_threads_for(cpu->pool, MOST_SHARES);
+        work->shares = work->run_count >= 4 * threads ? 1 : td_min(work->shares, threads);
     }
     int64_t tasks = td_ceil_div(work->run_count, work->runs_in_task) * work->shares;
     TD_TRY(td_pool_run(cpu->pool, job, tasks, scatter_task, work));
@@ -135,16 +137,16 @@ static td_status sort_slabs(td_device *device, td_job *job, const td_scatter *sc
                             int64_t *sorted)
 {
     bool narrow = scatter->extent <= INT32_MAX && scatter->count <= UINT32_MAX;
-    td_expression shifts = {
+    td_expression offsets = {
         .count = scatter->count,
         .instruction_count = narrow ? 2 : 1,
         .source_count = 1,
         .register_count = 2,
         .instructions = {{TD_FN_LOAD, TD_INT64, TD_INT64},
                          {TD_FN_CAST, TD_INT32, TD_INT64, .result = 1}},
-        .sources = {{{(void *)scatter->shifts, TD_INT64, {{1, {scatter->count}}, {1}}}}}};
-    return td_cpu_rank(device, job, &shifts, (td_ranking){1, scatter->count, 0, scatter->count},
-                       sorted);
+        .sources = {{{(void *)scatter->offsets, TD_INT64, {{1, {scatter->count}}, {1}}}}}};
+    return td_cpu_argsort(device, job, &offsets,
+                          (td_argsort_range){1, scatter->count, 0, scatter->count}, sorted);
 }
 
 td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatter)

@@ -21,7 +21,7 @@ template <typename Key> td_status write_keys(td_queue queue, const td_expression
 }
 
 template <typename Key>
-td_status select_pairs(td_queue queue, const td_expression *input, td_ranking ranking,
+td_status select_pairs(td_queue queue, const td_expression *input, td_argsort_range ranking,
                        const td_pairs<Key> &pairs)
 {
     td_scratch scratch(queue);
@@ -40,7 +40,7 @@ td_status list_pairs(td_queue queue, const td_expression *input, const td_pairs<
 }
 
 template <typename Key>
-td_status sort_rows(td_queue queue, td_ranking ranking, td_pairs<Key> *pairs)
+td_status sort_rows(td_queue queue, td_argsort_range ranking, td_pairs<Key> *pairs)
 {
     if (pairs->count == ranking.rows)
         return TD_OK;
@@ -56,7 +56,7 @@ td_status sort_rows(td_queue queue, td_ranking ranking, td_pairs<Key> *pairs)
 }
 
 template <typename Key>
-td_status rank(td_queue queue, const td_expression *input, td_ranking ranking, int64_t *out)
+td_status rank(td_queue queue, const td_expression *input, td_argsort_range ranking, int64_t *out)
 {
     bool selects = ranking.length >= SHORTEST_SELECTED && ranking.count <= ranking.length / 4;
     int64_t sorted_in_row = selects ? ranking.count : ranking.length;
@@ -77,7 +77,8 @@ td_status rank(td_queue queue, const td_expression *input, td_ranking ranking, i
 
 } // namespace
 
-td_status td_cuda_rank(td_queue queue, const td_expression *keys, td_ranking ranking, int64_t *out)
+td_status td_cuda_argsort(td_queue queue, const td_expression *keys, td_argsort_range ranking,
+                          int64_t *out)
 {
     if (td_wants_only_top(ranking))
         return td_rank_top(queue, keys, ranking, out);

@@ -2,7 +2,7 @@
  * The scalar functions and casts, applied to a thread's lanes: `td_apply_f32` and its like.
  *
  * There is code only for the six dtypes of 32 and 64 bits. A narrower integer gives the same result
- * when computed as int32 and cast back, and a 16-bit float is only ever cast; see routine.cu.
+ * when computed as int32 and cast back, and a 16-bit float is only ever cast; see program.cu.
  */
 #pragma once
 

@@ -113,7 +113,7 @@ void fill_table(td_device *device)
     device->reduce = entry<td_cuda_reduce>;
     device->scan = entry<td_cuda_scan>;
     device->scatter = entry<td_cuda_scatter>;
-    device->rank = entry<td_cuda_rank>;
+    device->argsort = entry<td_cuda_argsort>;
     device->nonzero = entry<td_cuda_nonzero>;
     device->product = entry<td_cuda_product>;
     device->distance = entry<td_cuda_distance>;

@@ -58,7 +58,7 @@ template <td_term TERM, typename Element, auto widen, int QUERIES> struct sums {
                     at[q][r] += __shfl_xor_sync(TD_ALL_LANES, at[q][r], bit);
                 own = r == member ? at[q][r] : own;
             }
-            const td_query &query = pass.queries[q];
+            const td_pass_query &query = pass.queries[q];
             if (q < pass.query_count && member < ROWS && first_row + member < pass.table.rows)
                 td_global(query.out)[(first_row + member) * query.out_step] = own;
         }

@@ -6,7 +6,7 @@
 enum { TD_MOST_QUERIES = 8 };
 
 /* One vector, which is aligned to 16 bytes, and where its result for each row goes. */
-struct td_query {
+struct td_pass_query {
     const float *elements;
     float *out;
     int64_t out_step;
@@ -17,7 +17,7 @@ struct td_pass {
     td_term term;
     td_matrices table;
     int query_count;
-    td_query queries[TD_MOST_QUERIES];
+    td_pass_query queries[TD_MOST_QUERIES];
 };
 
 /* Whether a pass can read this one matrix where it lies, and has the rows to keep a GPU busy. */

@@ -7,8 +7,8 @@
 
 /* One engine's kernel over the interpreter, for words of 32 and of 64 bits. */
 template <typename Work> struct td_interpreters {
-    void (*narrow)(Work, td_routine, int64_t);
-    void (*wide)(Work, td_routine, int64_t);
+    void (*narrow)(Work, td_gpu_program, int64_t);
+    void (*wide)(Work, td_gpu_program, int64_t);
 };
 
 class td_evaluation
@@ -20,10 +20,10 @@ class td_evaluation
     /* Has the interpreter give the value as `dtype`. */
     void interpret(const td_expression *input, td_dtype dtype)
     {
-        td_translate(input, dtype, &routine);
+        td_translate(input, dtype, &program);
         width = TD_QUAD;
-        depth = routine.wide ? td_lanes<uint64_t>::DEPTH : td_lanes<uint32_t>::DEPTH;
-        block = td_block_for(routine);
+        depth = program.wide ? td_lanes<uint64_t>::DEPTH : td_lanes<uint32_t>::DEPTH;
+        block = td_block_for(program);
         cost = td_cost_of(input);
     }
 
@@ -40,12 +40,12 @@ class td_evaluation
                                    int64_t threads, int64_t elements_each, const Work &work) const
     {
         td_grid grid = {threads, elements_each * td_ceil_div(cost, 2), block,
-                        td_shared_bytes_for(routine)};
-        return td_launch(queue, routine.wide ? interpreters.wide : interpreters.narrow, grid, work,
-                         routine);
+                        td_shared_bytes_for(program)};
+        return td_launch(queue, program.wide ? interpreters.wide : interpreters.narrow, grid, work,
+                         program);
     }
 
   private:
     int cost;
-    td_routine routine;
+    td_gpu_program program;
 };

@@ -34,7 +34,7 @@ bool is_commutative(td_fn fn)
 class translator
 {
   public:
-    translator(const td_expression *input, td_routine *out) : expression(input), routine(out)
+    translator(const td_expression *input, td_gpu_program *out) : expression(input), program(out)
     {
         int made_by[TD_MAX_REGISTERS] = {};
         for (int i = 0; i < expression->instruction_count; i++) {
@@ -59,7 +59,7 @@ class translator
     static constexpr int NOTHING = -1;
 
     const td_expression *expression;
-    td_routine *routine;
+    td_gpu_program *program;
     int operands[TD_MAX_INSTRUCTIONS][3] = {};
     int last_use[TD_MAX_INSTRUCTIONS] = {};
     td_operand homes[TD_MAX_INSTRUCTIONS] = {}; /* TD_FROM_NOWHERE if it is only held */
@@ -68,7 +68,7 @@ class translator
 
     td_move &emit(td_action action, td_operand operand = {})
     {
-        return routine->moves[routine->move_count++] = {action, operand, 0, 0, 0, TD_NO_SLOT};
+        return program->moves[program->move_count++] = {action, operand, 0, 0, 0, TD_NO_SLOT};
     }
 
     td_operand find(int value) const
@@ -91,11 +91,11 @@ class translator
     {
         if (homes[held].origin != TD_FROM_NOWHERE)
             return;
-        if (routine->moves[routine->move_count - 1].slot != TD_NO_SLOT)
+        if (program->moves[program->move_count - 1].slot != TD_NO_SLOT)
             emit(TD_ACTION_TAKE, find(held)); /* a kept value's cast took no move of its own */
         uint8_t slot = free_slot();
-        routine->moves[routine->move_count - 1].slot = slot;
-        routine->slot_count = (int)td_max(routine->slot_count, slot + 1);
+        program->moves[program->move_count - 1].slot = slot;
+        program->slot_count = (int)td_max(program->slot_count, slot + 1);
         homes[held] = {TD_FROM_SLOT, slot};
     }
 
@@ -152,7 +152,7 @@ class translator
         if (leaf.fn == TD_FN_IOTA)
             return {TD_FROM_POSITION, 0};
         int shift = td_sign_shift_of(leaf.dtype);
-        routine->constants[current] =
+        program->constants[current] =
             shift ? (uint32_t)((int32_t)((uint32_t)leaf.constant << shift) >> shift)
                   : leaf.constant;
         return {TD_FROM_CONSTANT, (uint8_t)current};
@@ -183,32 +183,32 @@ class translator
 
 } // namespace
 
-void td_translate(const td_expression *expression, td_dtype dtype, td_routine *routine)
+void td_translate(const td_expression *expression, td_dtype dtype, td_gpu_program *program)
 {
-    routine->wide = td_is_wide(expression) || td_dtype_size(dtype) == 8;
-    routine->slot_count = routine->move_count = 0;
-    routine->source_count = expression->source_count;
+    program->wide = td_is_wide(expression) || td_dtype_size(dtype) == 8;
+    program->slot_count = program->move_count = 0;
+    program->source_count = expression->source_count;
     for (int s = 0; s < expression->source_count; s++)
-        routine->sources[s] = td_access_to(expression->sources[s]);
-    translator(expression, routine).translate(dtype);
+        program->sources[s] = td_access_to(expression->sources[s]);
+    translator(expression, program).translate(dtype);
 }
 
-static size_t slot_bytes_of(const td_routine &routine)
+static size_t slot_bytes_of(const td_gpu_program &program)
 {
-    return (size_t)routine.slot_count * sizeof(td_lanes<uint32_t>);
+    return (size_t)program.slot_count * sizeof(td_lanes<uint32_t>);
 }
 
 /* Each slot takes an instruction to fill and half of one to use up, so one warp's always fit. */
-int td_block_for(const td_routine &routine)
+int td_block_for(const td_gpu_program &program)
 {
     const size_t most_shared_bytes = 44 << 10; /* of 48 KiB, since a kernel has some of its own */
-    int block = TD_ROUTINE_BLOCK;
-    while (block * slot_bytes_of(routine) > most_shared_bytes)
+    int block = TD_INTERPRETER_BLOCK;
+    while (block * slot_bytes_of(program) > most_shared_bytes)
         block /= 2;
     return block;
 }
 
-size_t td_shared_bytes_for(const td_routine &routine)
+size_t td_shared_bytes_for(const td_gpu_program &program)
 {
-    return td_block_for(routine) * slot_bytes_of(routine);
+    return td_block_for(program) * slot_bytes_of(program);
 }

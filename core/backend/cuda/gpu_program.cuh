@@ -2,7 +2,7 @@
  * An expression, rewritten for a machine that holds one value in registers.
  *
  * A GPU cannot index its registers, so the expression's own would all have to live in memory. But a
- * chain mostly passes each result straight to the next function. So each move of a routine combines
+ * chain mostly passes each result straight to the next function. So each move of a program combines
  * the held value with one operand, and only a value that is needed later goes to a slot in shared
  * memory. Constants and sources take no slot: they are read where they are used.
  */
@@ -44,7 +44,7 @@ struct alignas(8) td_move {
 };
 
 /* It is passed to kernels by value, and read from constant memory. */
-struct td_routine {
+struct td_gpu_program {
     bool wide; /* whether it needs words of 64 bits */
     int slot_count;
     int source_count;
@@ -54,12 +54,12 @@ struct td_routine {
     td_access sources[TD_MAX_SOURCES];
 };
 
-/* The routine for the expression's value cast to `dtype`. */
-void td_translate(const td_expression *expression, td_dtype dtype, td_routine *routine);
+/* The program for the expression's value cast to `dtype`. */
+void td_translate(const td_expression *expression, td_dtype dtype, td_gpu_program *program);
 
 /* Each kernel asks for as many such blocks on a multiprocessor as leave it free of spills. */
-constexpr int TD_ROUTINE_BLOCK = 128;
+constexpr int TD_INTERPRETER_BLOCK = 128;
 
 /* The largest block, up to that, whose slots fit in shared memory; and what they take of it. */
-int td_block_for(const td_routine &routine);
-size_t td_shared_bytes_for(const td_routine &routine);
+int td_block_for(const td_gpu_program &program);
+size_t td_shared_bytes_for(const td_gpu_program &program);

@@ -1,5 +1,5 @@
 /*
- * Runs a routine on one thread's lanes. Every thread takes the same branches, and each move is
+ * Runs a program on one thread's lanes. Every thread takes the same branches, and each move is
  * decoded once for all the lanes, so interpreting costs little beside waiting for memory.
  */
 #pragma once
@@ -44,15 +44,15 @@ template <typename Word> TD_DEVICE void td_recall(int slot, td_lanes<Word> &lane
 }
 
 template <typename Word>
-TD_DEVICE void td_fetch(const td_routine &routine, td_operand operand, const td_quads &span,
+TD_DEVICE void td_fetch(const td_gpu_program &program, td_operand operand, const td_quads &span,
                         const td_lanes<Word> &held, td_lanes<Word> &lanes)
 {
     if (operand.origin == TD_FROM_SOURCE) {
-        td_load(routine.sources[operand.number], span, lanes);
+        td_load(program.sources[operand.number], span, lanes);
     } else if (operand.origin == TD_FROM_CONSTANT) {
 #pragma unroll
         for (Word &word : lanes.at)
-            word = (Word)routine.constants[operand.number];
+            word = (Word)program.constants[operand.number];
     } else if (operand.origin == TD_FROM_SLOT) {
         td_recall(operand.number, lanes);
     } else if (sizeof(Word) == 8 && operand.origin == TD_FROM_POSITION) {
@@ -85,18 +85,18 @@ TD_DEVICE void td_compute(td_move move, td_lanes<Word> &held, td_lanes<Word> &op
     }
 }
 
-/* The routine's value at a span that is not empty. */
+/* The program's value at a span that is not empty. */
 template <typename Word>
-TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_quads &span)
+TD_DEVICE td_lanes<Word> td_read(const td_gpu_program &program, const td_quads &span)
 {
     constexpr int COUNT = td_lanes<Word>::COUNT;
     td_lanes<Word> held = {};
     unsigned condition = 0;
 #pragma unroll 1
-    for (int number = 0; number < routine.move_count; number++) {
-        td_move move = routine.moves[number];
+    for (int number = 0; number < program.move_count; number++) {
+        td_move move = program.moves[number];
         td_lanes<Word> operand;
-        td_fetch(routine, move.operand, span, held, operand);
+        td_fetch(program, move.operand, span, held, operand);
         if (move.action == TD_ACTION_APPLY) {
             td_compute(move, held, operand);
         } else if (move.action == TD_ACTION_TAKE) {
@@ -118,16 +118,17 @@ TD_DEVICE td_lanes<Word> td_read(const td_routine &routine, const td_quads &span
     return held;
 }
 
-/* The reader of kernels/span.cuh. Its routine gives a value that fills a word. */
+/* The reader of kernels/span.cuh. Its program gives a value that fills a word. */
 template <typename Word> struct td_interpreter {
-    static constexpr int WIDTH = TD_QUAD, DEPTH = td_lanes<Word>::DEPTH, THREADS = TD_ROUTINE_BLOCK;
+    static constexpr int WIDTH = TD_QUAD, DEPTH = td_lanes<Word>::DEPTH,
+                         THREADS = TD_INTERPRETER_BLOCK;
 
-    const td_routine &routine;
+    const td_gpu_program &program;
 
     TD_DEVICE td_lanes<Word> read(const td_span &span) const
     {
         td_quads quads = td_quads_of<Word>(span);
-        return quads.present ? td_read<Word>(routine, quads) : td_lanes<Word>();
+        return quads.present ? td_read<Word>(program, quads) : td_lanes<Word>();
     }
 
     template <bool REAL> static TD_DEVICE auto as_numbers(const td_lanes<Word> &words)
@@ -148,8 +149,8 @@ template <typename Word> struct td_interpreter {
         if (span.start(DEPTH - 1) >= span.end)
             return;
 #pragma unroll 1
-        for (int s = 0; s < routine.source_count; s++) {
-            const td_access &source = routine.sources[s];
+        for (int s = 0; s < program.source_count; s++) {
+            const td_access &source = program.sources[s];
 #pragma unroll
             for (int q = 0; q < DEPTH && source.flat; q++)
                 asm volatile(

@@ -63,7 +63,7 @@ template <typename Word> TD_DEVICE td_quads td_quads_of(const td_span &span)
     return {span.first, span.step, present, false};
 }
 
-/* The offsets of lanes first, first + stride, …. All the shifts are asked for before any is used.
+/* The offsets of lanes first, first + stride, …. A gather's are all loaded before any is used.
  */
 template <int COUNT>
 TD_DEVICE void td_locate(const td_access &access, const td_quads &span, int first, int stride,
@@ -75,16 +75,16 @@ TD_DEVICE void td_locate(const td_access &access, const td_quads &span, int firs
     if (access.flat)
         return;
 
-    int64_t shifts[COUNT];
+    int64_t gathered[COUNT];
 #pragma unroll
     for (int i = 0; i < COUNT; i++) {
         td_place place = access.walk.locate(offsets[i]);
         offsets[i] = place.offset;
-        shifts[i] = access.shifts ? td_global(access.shifts)[place.other] : 0;
+        gathered[i] = access.offsets ? td_global(access.offsets)[place.other] : 0;
     }
 #pragma unroll
     for (int i = 0; i < COUNT; i++)
-        offsets[i] += shifts[i];
+        offsets[i] += gathered[i];
 }
 
 /* Locates each quad. False if they must be moved one element at a time. */

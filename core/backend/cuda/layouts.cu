@@ -35,7 +35,7 @@ td_form td_form_of(const td_source &source, int width)
     const td_layout &layout = source.view.layout;
     int last = layout.shape.rank - 1;
     bool stays_in_row = last == 0 || layout.shape.dims[last] % width == 0;
-    if (!stays_in_row || (source.shifts.data && source.shifts.layout.strides[last] != 0))
+    if (!stays_in_row || (source.offsets.data && source.offsets.layout.strides[last] != 0))
         return TD_FORM_SCATTERED;
     int64_t stride = layout.strides[last];
     return stride == 1 ? TD_FORM_CONTIGUOUS : stride == 0 ? TD_FORM_REPEATED : TD_FORM_SCATTERED;
@@ -44,12 +44,12 @@ td_form td_form_of(const td_source &source, int width)
 td_access td_access_to(const td_source &source)
 {
     const td_view &view = source.view;
-    bool gathers = source.shifts.data;
+    bool gathers = source.offsets.data;
     return {td_start_of(view),
-            gathers ? reinterpret_cast<const int64_t *>(td_start_of(source.shifts)) : nullptr,
+            gathers ? reinterpret_cast<const int64_t *>(td_start_of(source.offsets)) : nullptr,
             (uint8_t)td_dtype_size(view.dtype),
             td_sign_shift_of(view.dtype),
             td_form_of(source, TD_QUAD),
             !gathers && view.layout.shape.rank == 1 && view.layout.strides[0] == 1,
-            td_walk_of(view.layout, gathers ? source.shifts.layout : view.layout)};
+            td_walk_of(view.layout, gathers ? source.offsets.layout : view.layout)};
 }

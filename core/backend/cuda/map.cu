@@ -12,13 +12,13 @@ namespace
 constexpr int TEAM_BITS = 3;
 
 template <typename Word>
-__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 5)
-    map_kernel(const __grid_constant__ td_map_work work, const __grid_constant__ td_routine routine,
-               int64_t first_block)
+__global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 5)
+    map_kernel(const __grid_constant__ td_map_work work,
+               const __grid_constant__ td_gpu_program program, int64_t first_block)
 {
     td_quads quads = td_quads_of<Word>(work.span_of(td_thread_number(first_block), TD_QUAD));
     if (quads.present)
-        td_store(work.out, quads, td_read<Word>(routine, quads));
+        td_store(work.out, quads, td_read<Word>(program, quads));
 }
 
 td_status map_elements(td_queue queue, const td_expression *input, const td_view *out)

@@ -33,7 +33,7 @@ struct operand {
     bool converted;
 };
 
-struct pairing_work {
+struct matmul_launch {
     td_term term;
     bool uses_blas;
     td_dtype dtype; /* that tiles of the operands are paired in */
@@ -88,12 +88,12 @@ bool holds_exactly(td_dtype half, td_dtype other)
     return td_dtype_is_half(half) && (other == half || td_dtype_size(other) == 1);
 }
 
-pairing_work plan(td_queue queue, td_term term, const td_pairing *pairing)
+matmul_launch plan(td_queue queue, td_term term, const td_matmul *pairing)
 {
     td_layout left_batches = batches_of(pairing->left), right_batches = batches_of(pairing->right);
     td_layout_merge(&left_batches, &right_batches);
-    pairing_work work = {term, false, pairing->dtype, operand_of(pairing->left, left_batches),
-                         operand_of(pairing->right, right_batches)};
+    matmul_launch work = {term, false, pairing->dtype, operand_of(pairing->left, left_batches),
+                          operand_of(pairing->right, right_batches)};
     const td_matrices &left = work.left.matrices, &right = work.right.matrices;
     work.out = {pairing->out, pairing->dtype,         left.count, left.rows,
                 right.rows,   left.rows * right.rows, right.rows, 1};
@@ -115,7 +115,7 @@ pairing_work plan(td_queue queue, td_term term, const td_pairing *pairing)
 /* In passes over a table. */
 
 /* With more queries than these, cuBLAS or a tiled kernel is quicker. */
-bool takes_passes(const pairing_work &work, const td_matrices &table, const td_matrices &queries)
+bool takes_passes(const matmul_launch &work, const td_matrices &table, const td_matrices &queries)
 {
     bool is_converted = table.dtype != work.dtype;
     int most = work.uses_blas && !is_converted ? TD_MOST_QUERIES : 4 * TD_MOST_QUERIES;
@@ -157,7 +157,7 @@ td_status pair_in_passes(td_queue queue, td_term term, const td_matrices &table,
 
 /* As a reduction. */
 
-bool is_thin(const pairing_work &work)
+bool is_thin(const matmul_launch &work)
 {
     const int64_t fewest_rows = 4, fewest_results = 256;
     return td_min(work.out.rows, work.out.columns) < fewest_rows ||
@@ -177,7 +177,7 @@ td_source spread(const operand &side, const td_matrices &out, bool is_left)
     return {{matrices.data, matrices.dtype, layout}};
 }
 
-td_status pair_by_reducing(td_queue queue, const pairing_work &work)
+td_status pair_by_reducing(td_queue queue, const matmul_launch &work)
 {
     td_dtype dtype = work.out.dtype;
     td_dtype left = work.left.matrices.dtype, right = work.right.matrices.dtype;
@@ -255,7 +255,7 @@ int64_t padded_area(int64_t rows, int64_t columns)
     return td_ceil_div(rows, side) * td_ceil_div(columns, side) * side * side;
 }
 
-td_status pair_tile(td_queue queue, const pairing_work &work, td_tile tile)
+td_status pair_tile(td_queue queue, const matmul_launch &work, td_tile tile)
 {
     td_scratch scratch(queue);
     if (work.left.converted)
@@ -271,7 +271,7 @@ td_status pair_tile(td_queue queue, const pairing_work &work, td_tile tile)
 }
 
 /* The extent of a tile of results, and how deep it goes. */
-extent tile_extent(const pairing_work &work, int64_t *depth)
+extent tile_extent(const matmul_launch &work, int64_t *depth)
 {
     *depth = td_min(work.left.matrices.columns,
                     work.goes_straight() ? DEEPEST_STRAIGHT_TILE : DEEPEST_TILE);
@@ -290,7 +290,7 @@ extent tile_extent(const pairing_work &work, int64_t *depth)
     return tile;
 }
 
-td_status pair_in_tiles(td_queue queue, const pairing_work &work, const td_tile &all)
+td_status pair_in_tiles(td_queue queue, const matmul_launch &work, const td_tile &all)
 {
     int64_t depth = 0;
     extent tile = tile_extent(work, &depth);
@@ -309,9 +309,9 @@ td_status pair_in_tiles(td_queue queue, const pairing_work &work, const td_tile 
     return TD_OK;
 }
 
-td_status pair(td_queue queue, td_term term, const td_pairing *pairing)
+td_status pair(td_queue queue, td_term term, const td_matmul *pairing)
 {
-    pairing_work work = plan(queue, term, pairing);
+    matmul_launch work = plan(queue, term, pairing);
     const td_shape &outer = work.left.outer_batches.shape;
     int64_t outer_count = td_shape_count(&outer);
     if (outer_count == 1 && takes_passes(work, work.left.matrices, work.right.matrices))
@@ -340,7 +340,7 @@ td_status pair(td_queue queue, td_term term, const td_pairing *pairing)
 constexpr int64_t ELEMENTS_IN_ROUND = std::max<int64_t>(TD_MOST_QUEUED_WORK >> 16, 1024);
 
 template <typename Number> struct distance_finish {
-    td_pairing pairing;
+    td_matmul pairing;
     int64_t depth;
     int64_t first;    /* of this round's elements */
     td_squares *kept; /* between rounds, for each result; null if there is only one round */
@@ -366,7 +366,7 @@ template <typename Number> struct distance_finish {
     }
 };
 
-template <typename Number> td_status finish_distances(td_queue queue, const td_pairing *pairing)
+template <typename Number> td_status finish_distances(td_queue queue, const td_matmul *pairing)
 {
     const td_shape &left = pairing->left.layout.shape;
     int last = left.rank - 1;
@@ -385,12 +385,12 @@ template <typename Number> td_status finish_distances(td_queue queue, const td_p
 
 } // namespace
 
-td_status td_cuda_product(td_queue queue, const td_pairing *pairing)
+td_status td_cuda_product(td_queue queue, const td_matmul *pairing)
 {
     return pair(queue, TD_TERM_PRODUCT, pairing);
 }
 
-td_status td_cuda_distance(td_queue queue, const td_pairing *pairing)
+td_status td_cuda_distance(td_queue queue, const td_matmul *pairing)
 {
     TD_TRY(pair(queue, TD_TERM_SQUARED_DIFFERENCE, pairing));
     return (pairing->dtype == TD_FLOAT32 ? finish_distances<float>

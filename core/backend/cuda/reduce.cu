@@ -17,11 +17,11 @@ constexpr int BLOCK = 256;
 constexpr int MERGED_BY_A_THREAD = 16;
 
 template <typename Word>
-__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 3)
+__global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
     reduce_kernel(const __grid_constant__ td_reduce_work work,
-                  const __grid_constant__ td_routine routine, int64_t first_block)
+                  const __grid_constant__ td_gpu_program program, int64_t first_block)
 {
-    td_reduce_by_teams(work.reduction, work, td_interpreter<Word>{routine}, first_block);
+    td_reduce_by_teams(work.reduction, work, td_interpreter<Word>{program}, first_block);
 }
 
 td_status reduce_by_teams(td_queue queue, const td_evaluation &terms, const td_reduce_work &work)
@@ -32,8 +32,8 @@ td_status reduce_by_teams(td_queue queue, const td_evaluation &terms, const td_r
 
 /* Threads merge runs of partials, and then their teams merge those. */
 struct merge_work {
-    td_reduction reduction;
-    td_partials from;
+    td_reduction_kind reduction;
+    td_partial_arrays from;
     int64_t count;  /* of partials for each result */
     int64_t groups; /* that they are merged into */
     int team_bits;
@@ -84,7 +84,7 @@ td_status aim(td_destination *to, td_fold fold, int64_t count, const td_view *ou
     return TD_OK;
 }
 
-td_status merge_partials(td_queue queue, const td_reduction &reduction, td_destination to,
+td_status merge_partials(td_queue queue, const td_reduction_kind &reduction, td_destination to,
                          int64_t count, const td_view *out)
 {
     if (count == 1)

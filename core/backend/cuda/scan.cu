@@ -12,7 +12,7 @@ namespace
 
 using lanes = td_lanes<uint64_t>;
 
-struct scan_work {
+struct scan_launch {
     td_sweep sweep;
     const uint64_t *segment_ends; /* [segment][result], if there are several */
     bool real;
@@ -21,13 +21,13 @@ struct scan_work {
 };
 
 /* The word 0 is the zero of both dtypes. */
-TD_DEVICE uint64_t add(const scan_work &work, uint64_t a, uint64_t b)
+TD_DEVICE uint64_t add(const scan_launch &work, uint64_t a, uint64_t b)
 {
     return work.real ? td_call_on_words(td_add_f64, a, b) : a + b;
 }
 
 /* Adds the values of a whole team to `carry`. Returns the sum before this one's. */
-TD_DEVICE uint64_t advance(const scan_work &work, int member, uint64_t value, uint64_t *carry)
+TD_DEVICE uint64_t advance(const scan_launch &work, int member, uint64_t value, uint64_t *carry)
 {
     const td_sweep &sweep = work.sweep;
     uint64_t before = *carry;
@@ -46,7 +46,7 @@ TD_DEVICE uint64_t advance(const scan_work &work, int member, uint64_t value, ui
     return before;
 }
 
-TD_DEVICE void scan_quad(const scan_work &work, int member, uint64_t *quad,
+TD_DEVICE void scan_quad(const scan_launch &work, int member, uint64_t *quad,
                          uint64_t (&carries)[TD_QUAD])
 {
     if (work.sweep.axis.inner > 1) {
@@ -64,33 +64,33 @@ TD_DEVICE void scan_quad(const scan_work &work, int member, uint64_t *quad,
         quad[i] = add(work, before, quad[i]);
 }
 
-__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 3)
-    scan_kernel(const __grid_constant__ scan_work work, const __grid_constant__ td_routine routine,
-                int64_t first_block)
+__global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
+    scan_kernel(const __grid_constant__ scan_launch work,
+                const __grid_constant__ td_gpu_program program, int64_t first_block)
 {
     const td_sweep &sweep = work.sweep;
-    td_seat seat = sweep.seat_of(td_thread_number(first_block));
+    td_chain chain = sweep.chain_of(td_thread_number(first_block));
     uint64_t carries[TD_QUAD] = {};
 #pragma unroll
     for (int i = 0; i < TD_QUAD; i++) {
-        if (seat.team > 0 && i < td_lesser<int64_t>(seat.width, sweep.axis.inner))
-            carries[i] = work.segment_ends[(seat.team - 1) * sweep.results() + seat.result + i];
+        if (chain.team > 0 && i < td_lesser<int64_t>(chain.width, sweep.axis.inner))
+            carries[i] = work.segment_ends[(chain.team - 1) * sweep.results() + chain.result + i];
     }
 
     /* Threads with nothing left still take every turn, since their warp exchanges sums in each. */
     for (unsigned quad = 0; quad < sweep.vectors_each; quad += lanes::DEPTH) {
-        td_quads span = td_quads_of<uint64_t>(sweep.span_of(seat, quad));
+        td_quads span = td_quads_of<uint64_t>(sweep.span_of(chain, quad));
         lanes sums = {};
         if (span.present) {
-            td_interpreter<uint64_t>{routine}.prefetch(sweep.span_of(seat, quad + lanes::DEPTH));
-            sums = td_read<uint64_t>(routine, span);
+            td_interpreter<uint64_t>{program}.prefetch(sweep.span_of(chain, quad + lanes::DEPTH));
+            sums = td_read<uint64_t>(program, span);
         }
 #pragma unroll
         for (int i = 0; i < lanes::COUNT; i++)
             sums.at[i] = span.has(i) ? sums.at[i] : 0;
 #pragma unroll
         for (int q = 0; q < lanes::DEPTH; q++)
-            scan_quad(work, seat.member, &sums.at[q * TD_QUAD], carries);
+            scan_quad(work, chain.member, &sums.at[q * TD_QUAD], carries);
 
         if (work.real && work.dtype != TD_FLOAT64)
             td_cast_f64(work.dtype, sums);
@@ -116,7 +116,7 @@ td_status td_cuda_scan(td_queue queue, const td_expression *input, td_axis axis,
     }
     td_evaluation terms;
     terms.interpret(input, dtype);
-    return terms.launch<scan_work>(
+    return terms.launch<scan_launch>(
         queue, {nullptr, scan_kernel}, sweep.threads(), sweep.vectors_each * TD_QUAD,
         {sweep, ends, dtype == TD_FLOAT64, out->dtype, td_access_to({*out})});
 }

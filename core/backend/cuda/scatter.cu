@@ -1,5 +1,5 @@
 /*
- * Scatters. Where the order of duplicates matters, the slabs are sorted by shift, and one thread
+ * Scatters. Where the order of duplicates matters, the slabs are sorted by offset, and one thread
  * applies a whole group to its few elements, in order; so the bits are the CPU's. Integer sums and
  * maxima do not depend on the order, and use atomics.
  *
@@ -26,7 +26,7 @@ constexpr int64_t RUN_COST = 8, ATOMIC_COST = 128;
 
 /* The slabs in the order in which they are taken. */
 struct slab_order {
-    const void *shifts;
+    const void *offsets;
     const void *slabs; /* null if they are not sorted */
     bool narrow;       /* both hold int32, not int64 */
     int64_t count;
@@ -42,19 +42,19 @@ struct slab_order {
         return slabs ? at(slabs, place) : place;
     }
 
-    TD_DEVICE bool has_shift(int64_t place, int64_t shift) const
+    TD_DEVICE bool has_offset(int64_t place, int64_t offset) const
     {
-        return slabs && place >= 0 && place < count && at(shifts, place) == shift;
+        return slabs && place >= 0 && place < count && at(offsets, place) == offset;
     }
 
     /* Found by doubling and halving, so that a long group's loads need not wait for each other. */
-    TD_DEVICE int64_t end_of_group(int64_t place, int64_t shift) const
+    TD_DEVICE int64_t end_of_group(int64_t place, int64_t offset) const
     {
         int64_t jump = 1;
-        for (; has_shift(place + jump, shift); jump *= 2)
+        for (; has_offset(place + jump, offset); jump *= 2)
             place += jump;
         for (jump /= 2; jump > 0; jump /= 2)
-            place += has_shift(place + jump, shift) ? jump : 0;
+            place += has_offset(place + jump, offset) ? jump : 0;
         return place + 1;
     }
 };
@@ -73,7 +73,7 @@ struct long_groups {
 };
 
 /* A thread takes one run of one slab: a quad where the last dim allows, or else one element. */
-struct scatter_work {
+struct scatter_launch {
     slab_order order;
     char *target;
     char *values;
@@ -120,52 +120,53 @@ template <typename Element, int RUN> struct run {
 /* One thread's part of the work: the run that starts at `element` of the slab at `place`. */
 template <typename Element> struct share {
     int64_t place;
-    int64_t shift;
+    int64_t offset;
     Element *target;
     Element *values; /* in slab 0 */
 
-    TD_DEVICE share(const scatter_work &work, int64_t its_place, int64_t element) : place(its_place)
+    TD_DEVICE share(const scatter_launch &work, int64_t its_place, int64_t element)
+        : place(its_place)
     {
         td_place start = work.walk.locate(element);
-        shift = work.order.at(work.order.shifts, place);
-        target = reinterpret_cast<Element *>(td_global(work.target)) + start.offset + shift;
+        offset = work.order.at(work.order.offsets, place);
+        target = reinterpret_cast<Element *>(td_global(work.target)) + start.offset + offset;
         values = reinterpret_cast<Element *>(td_global(work.values)) + start.other;
     }
 
     /* Where threads are dealt to every run of every slab. */
-    static TD_DEVICE share of_thread(const scatter_work &work, int64_t thread, int run_length)
+    static TD_DEVICE share of_thread(const scatter_launch &work, int64_t thread, int run_length)
     {
         int64_t element = work.runs.split(&thread) * run_length;
         return {work, thread, element};
     }
 
-    TD_DEVICE Element *values_at(const scatter_work &work, int64_t at) const
+    TD_DEVICE Element *values_at(const scatter_launch &work, int64_t at) const
     {
         return values + work.order.slab(at) * work.slab_step;
     }
 };
 
 template <typename Element, int RUN> struct set_last {
-    scatter_work work;
+    scatter_launch work;
 
     TD_DEVICE void operator()(int64_t thread) const
     {
         auto own = share<Element>::of_thread(work, thread, RUN);
-        if (!work.order.has_shift(own.place + 1, own.shift))
+        if (!work.order.has_offset(own.place + 1, own.offset))
             run<Element, RUN>(own.values_at(work, own.place), work.value_step).store(own.target);
     }
 };
 
 /* Both kinds of group are summed in the dtype that `widen` gives, and rounded once. */
 template <typename Element, int RUN, auto widen, auto narrow> struct add_short_groups {
-    scatter_work work;
+    scatter_launch work;
 
     TD_DEVICE void operator()(int64_t thread) const
     {
         auto own = share<Element>::of_thread(work, thread, RUN);
-        if (work.order.has_shift(own.place - 1, own.shift))
+        if (work.order.has_offset(own.place - 1, own.offset))
             return;
-        int64_t end = work.order.end_of_group(own.place, own.shift);
+        int64_t end = work.order.end_of_group(own.place, own.offset);
         if (end - own.place > LONGEST_SHORT_GROUP)
             return;
 
@@ -192,7 +193,7 @@ template <typename Element, int RUN, auto widen, auto narrow> struct add_short_g
 struct round_work {
     static constexpr int THREADS = 256, LOADS_EACH = 8, MOST_STRIP_BITS = 3;
 
-    scatter_work scatter;
+    scatter_launch scatter;
     long_groups groups;
     int64_t slab_size;
     int strip_bits;
@@ -258,7 +259,7 @@ __global__ void __launch_bounds__(round_work::THREADS)
 
 /* `Element` is spelled as the atomic functions spell it. */
 template <typename Element> struct apply_atomically {
-    scatter_work work;
+    scatter_launch work;
 
     TD_DEVICE void operator()(int64_t thread) const
     {
@@ -273,7 +274,7 @@ template <typename Element> struct apply_atomically {
 /* Launching. */
 
 template <typename Kernel>
-td_status launch(td_queue queue, const scatter_work &work, int64_t cost = RUN_COST)
+td_status launch(td_queue queue, const scatter_launch &work, int64_t cost = RUN_COST)
 {
     return td_for_each(queue, work.order.count * work.runs.size, Kernel{work}, cost);
 }
@@ -294,11 +295,11 @@ td_status find_long_groups(td_queue queue, slab_order order, td_scratch &scratch
     TD_TRY(scratch.take(order.count / LONGEST_SHORT_GROUP, &all));
     TD_TRY(td_cuda_status(queue, cudaMemsetAsync(so_far, 0, sizeof total, TD_STREAM)));
     TD_TRY(td_for_each(queue, order.count - LONGEST_SHORT_GROUP, [=] __device__(int64_t place) {
-        int64_t shift = order.at(order.shifts, place);
-        if (order.has_shift(place - 1, shift) ||
-            !order.has_shift(place + LONGEST_SHORT_GROUP, shift))
+        int64_t offset = order.at(order.offsets, place);
+        if (order.has_offset(place - 1, offset) ||
+            !order.has_offset(place + LONGEST_SHORT_GROUP, offset))
             return;
-        int64_t end = order.end_of_group(place, shift);
+        int64_t end = order.end_of_group(place, offset);
         td_global(all)[atomicAdd(&so_far->count, 1ULL)] = {place, end};
         atomicMax(&so_far->longest, (unsigned long long)(end - place));
     }));
@@ -308,7 +309,7 @@ td_status find_long_groups(td_queue queue, slab_order order, td_scratch &scratch
 }
 
 template <typename Element, int RUN, auto widen, auto narrow>
-td_status add_groups(td_queue queue, const scatter_work &work)
+td_status add_groups(td_queue queue, const scatter_launch &work)
 {
     round_work round = {work, {}, work.runs.size * RUN};
     round.strip_bits = (int)td_min(td_bits_below(round.slab_size), round_work::MOST_STRIP_BITS);
@@ -327,7 +328,7 @@ td_status add_groups(td_queue queue, const scatter_work &work)
     return TD_OK;
 }
 
-template <int RUN> td_status set(td_queue queue, const scatter_work &work, td_dtype dtype)
+template <int RUN> td_status set(td_queue queue, const scatter_launch &work, td_dtype dtype)
 {
     switch (td_dtype_size(dtype)) {
     case 1: return launch<set_last<uint8_t, RUN>>(queue, work);
@@ -337,7 +338,7 @@ template <int RUN> td_status set(td_queue queue, const scatter_work &work, td_dt
     }
 }
 
-template <int RUN> td_status add(td_queue queue, const scatter_work &work, td_dtype dtype)
+template <int RUN> td_status add(td_queue queue, const scatter_launch &work, td_dtype dtype)
 {
 #define ADD(type, suffix, wide)                                                                    \
     add_groups<type, RUN, td_to_##wide##_##suffix, td_to_##suffix##_##wide>(queue, work)
@@ -360,7 +361,7 @@ bool is_atomic(const td_scatter *scatter)
             td_dtype_size(dtype) >= 4);
 }
 
-td_status combine_atomically(td_queue queue, const scatter_work &work, const td_scatter *scatter)
+td_status combine_atomically(td_queue queue, const scatter_launch &work, const td_scatter *scatter)
 {
     bool wide = td_dtype_size(scatter->target.dtype) == 8;
     if (scatter->mode == TD_SCATTER_MAX)
@@ -382,13 +383,13 @@ td_status apply(td_queue queue, const td_scatter *scatter, slab_order order)
     int last = target_slab.shape.rank - 1;
     bool in_quads = !is_atomic(scatter) && target_slab.strides[last] == 1 &&
                     target_slab.shape.dims[last] % TD_QUAD == 0;
-    scatter_work work = {order,
-                         td_start_of(scatter->target),
-                         td_start_of(scatter->values),
-                         values.strides[0],
-                         value_slab.strides[last],
-                         td_radix(td_shape_count(&target_slab.shape) / (in_quads ? TD_QUAD : 1)),
-                         td_walk_of(target_slab, value_slab)};
+    scatter_launch work = {order,
+                           td_start_of(scatter->target),
+                           td_start_of(scatter->values),
+                           values.strides[0],
+                           value_slab.strides[last],
+                           td_radix(td_shape_count(&target_slab.shape) / (in_quads ? TD_QUAD : 1)),
+                           td_walk_of(target_slab, value_slab)};
     if (is_atomic(scatter))
         return combine_atomically(queue, work, scatter);
     if (scatter->mode == TD_SCATTER_ADD)
@@ -401,9 +402,9 @@ template <typename Key> td_status sort_and_apply(td_queue queue, const td_scatte
     td_scratch scratch(queue);
     td_pairs<Key> pairs;
     TD_TRY(pairs.take(scratch, scatter->count));
-    const int64_t *shifts = scatter->shifts;
+    const int64_t *offsets = scatter->offsets;
     TD_TRY(td_for_each(queue, pairs.count, [=] __device__(int64_t slab) {
-        pairs.keys[slab] = (Key)td_global(shifts)[slab];
+        pairs.keys[slab] = (Key)td_global(offsets)[slab];
         pairs.positions[slab] = (Key)slab;
     }));
     TD_TRY(td_sort_pairs(queue, &pairs, (int)td_max(td_bits_below(scatter->extent), 1)));
@@ -418,7 +419,7 @@ td_status td_cuda_scatter(td_queue queue, const td_scatter *scatter)
         scatter->mode == TD_SCATTER_RESTORE ||
         (scatter->mode == TD_SCATTER_SET && scatter->values.layout.strides[0] == 0);
     if (duplicates_agree || scatter->count == 1 || is_atomic(scatter))
-        return apply(queue, scatter, {scatter->shifts, nullptr, false, scatter->count});
+        return apply(queue, scatter, {scatter->offsets, nullptr, false, scatter->count});
     bool narrow = td_max(scatter->extent, scatter->count) <= INT32_MAX;
     return (narrow ? sort_and_apply<int32_t> : sort_and_apply<int64_t>)(queue, scatter);
 }

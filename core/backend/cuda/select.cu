@@ -26,7 +26,7 @@ template <typename Key> TD_DEVICE auto ordered_bits(Key key)
 }
 
 /* One row's search. It starts zeroed. */
-struct search {
+struct row_search {
     uint64_t prefixes[BOUNDS];    /* the bits found so far, in their places */
     int64_t below[BOUNDS];        /* how many keys are less than any with that prefix */
     tally counts[BOUNDS][DIGITS]; /* while the prefixes are equal, LOW's serve both */
@@ -34,8 +34,8 @@ struct search {
 
 template <typename Key> struct selection {
     const Key *keys;
-    td_ranking ranking;
-    search *searches;
+    td_argsort_range ranking;
+    row_search *searches;
     td_radix blocks; /* in a row */
     int shift;       /* of the digit that is being found */
 };
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(DIGITS)
     int64_t first = work.blocks.split(&row) * KEYS_IN_BLOCK;
     int count = (int)td_lesser<int64_t>(work.ranking.length - first, KEYS_IN_BLOCK);
     const Key *keys = td_global(work.keys) + row * work.ranking.length + first;
-    search &state = td_global(work.searches)[row];
+    row_search &state = td_global(work.searches)[row];
     Bits low = (Bits)state.prefixes[LOW], high = (Bits)state.prefixes[HIGH];
     Bits known = (Bits) ~(Bits)(DIGITS - 1) << work.shift;
 
@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(DIGITS)
 }
 
 /* A warp extends both of a row's prefixes, and clears its counts for the next digit. */
-template <typename Key> TD_DEVICE void choose_digits(const selection<Key> &work, search &state)
+template <typename Key> TD_DEVICE void choose_digits(const selection<Key> &work, row_search &state)
 {
     constexpr int EACH = DIGITS / TD_WARP;
     int first_digit = td_lane() * EACH;
@@ -143,18 +143,21 @@ template <typename Key> td_status find_digit(td_queue queue, const selection<Key
 } // namespace
 
 template <typename Key>
-td_status td_select(td_queue queue, const Key *keys, td_ranking ranking, const td_pairs<Key> &found)
+td_status td_select(td_queue queue, const Key *keys, td_argsort_range ranking,
+                    const td_pairs<Key> &found)
 {
     selection<Key> work = {keys, ranking, nullptr,
                            td_radix(td_ceil_div(ranking.length, KEYS_IN_BLOCK))};
     td_scratch scratch(queue);
     TD_TRY(scratch.take(ranking.rows, &work.searches));
-    size_t bytes = (size_t)ranking.rows * sizeof(search);
+    size_t bytes = (size_t)ranking.rows * sizeof(row_search);
     TD_TRY(td_cuda_status(queue, cudaMemsetAsync(work.searches, 0, bytes, TD_STREAM)));
     for (work.shift = 8 * sizeof(Key) - DIGIT_BITS; work.shift >= 0; work.shift -= DIGIT_BITS)
         TD_TRY(find_digit(queue, work));
     return td_compact(queue, ranking.rows, ranking.length, range_picker<Key>{work, found});
 }
 
-template td_status td_select(td_queue, const int32_t *, td_ranking, const td_pairs<int32_t> &);
-template td_status td_select(td_queue, const int64_t *, td_ranking, const td_pairs<int64_t> &);
+template td_status td_select(td_queue, const int32_t *, td_argsort_range,
+                             const td_pairs<int32_t> &);
+template td_status td_select(td_queue, const int64_t *, td_argsort_range,
+                             const td_pairs<int64_t> &);

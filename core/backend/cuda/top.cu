@@ -10,11 +10,11 @@ namespace
 {
 
 template <typename Word>
-__global__ void __launch_bounds__(TD_ROUTINE_BLOCK, 3)
-    top_kernel(const __grid_constant__ td_top_work work, const __grid_constant__ td_routine routine,
-               int64_t first_block)
+__global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
+    top_kernel(const __grid_constant__ td_top_work work,
+               const __grid_constant__ td_gpu_program program, int64_t first_block)
 {
-    td_find_top(work, td_interpreter<Word>{routine}, first_block);
+    td_find_top(work, td_interpreter<Word>{program}, first_block);
 }
 
 /* A longer segment has fewer insertions for each key, but there must be warps to fill the GPU. */
@@ -35,7 +35,7 @@ td_status search(td_queue queue, const td_expression *input, const td_top_work &
 }
 
 td_status find(td_queue queue, const td_expression *keys, const int64_t *positions,
-               td_ranking ranking, int64_t *out)
+               td_argsort_range ranking, int64_t *out)
 {
     int segment_length = segment_length_for(keys->count);
     td_top_work work = {ranking.rows,
@@ -62,7 +62,8 @@ td_status find(td_queue queue, const td_expression *keys, const int64_t *positio
 
 } // namespace
 
-td_status td_rank_top(td_queue queue, const td_expression *keys, td_ranking ranking, int64_t *out)
+td_status td_rank_top(td_queue queue, const td_expression *keys, td_argsort_range ranking,
+                      int64_t *out)
 {
     return find(queue, keys, nullptr, ranking, out);
 }

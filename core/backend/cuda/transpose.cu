@@ -112,7 +112,7 @@ bool td_is_worth_transposing(const td_source &source)
 {
     const td_layout &layout = source.view.layout;
     int last = layout.shape.rank - 1;
-    return !source.shifts.data && layout.shape.dims[last] >= SHORTEST_SIDE &&
+    return !source.offsets.data && layout.shape.dims[last] >= SHORTEST_SIDE &&
            (layout.strides[last] > 1 || layout.strides[last] < -1) &&
            contiguous_dim_of(layout) >= 0;
 }

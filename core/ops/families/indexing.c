@@ -39,10 +39,10 @@ static td_ref lower_index_select(td_call *call)
     td_selection slices = slices_of(call, input);
     if (input->shape.rank > 0)
         return td_read(&slices);
-    if (td_count(slices.shifts) != 1)
+    if (td_count(slices.offsets) != 1)
         td_refuse(call->graph, TD_INVALID_SHAPE, "index",
                   "a rank-0 input takes one index, but there are %" PRId64,
-                  td_count(slices.shifts));
+                  td_count(slices.offsets));
     return td_reshape(td_read(&slices), &input->shape);
 }
 
@@ -82,8 +82,8 @@ static td_ref lower_put(td_call *call)
 {
     td_selection elements = elements_of(call, td_dense(td_input_arg(call)));
     td_ref source = source_arg(call, "source");
-    if (td_count(source) == td_count(elements.shifts))
-        source = td_reshape(source, &elements.shifts->shape);
+    if (td_count(source) == td_count(elements.offsets))
+        source = td_reshape(source, &elements.offsets->shape);
     return write_fitted(call, &elements, source, "source");
 }
 
@@ -102,7 +102,7 @@ static bool is_mask(td_ref index)
     return index && index->dtype == TD_BOOL;
 }
 
-static td_ref shifts_of_mask(td_ref mask, td_ref from, int dim, const char *param)
+static td_ref offsets_of_mask(td_ref mask, td_ref from, int dim, const char *param)
 {
     if (mask->shape.rank == 0)
         return td_with(TD_FN_MUL, td_true_positions(mask), 0);
@@ -120,14 +120,14 @@ static td_ref shifts_of_mask(td_ref mask, td_ref from, int dim, const char *para
     td_layout_merge(&masked, NULL);
 
     td_ref coordinates = td_nonzero(td_reshape(mask, &masked.shape));
-    td_ref shifts = td_with(TD_FN_MUL, td_pick(coordinates, 1, 0), masked.strides[0]);
+    td_ref offsets = td_with(TD_FN_MUL, td_pick(coordinates, 1, 0), masked.strides[0]);
     for (int d = 1; d < masked.shape.rank; d++)
-        shifts = td_binary(TD_FN_ADD, shifts,
-                           td_with(TD_FN_MUL, td_pick(coordinates, 1, d), masked.strides[d]));
-    return shifts;
+        offsets = td_binary(TD_FN_ADD, offsets,
+                            td_with(TD_FN_MUL, td_pick(coordinates, 1, d), masked.strides[d]));
+    return offsets;
 }
 
-static td_ref shifts_of_index(const td_call *call, size_t item, td_ref from, int dim)
+static td_ref offsets_of_index(const td_call *call, size_t item, td_ref from, int dim)
 {
     td_ref index = td_integers(td_argument_named(call, "indices")->items[item], "indices");
     const char *label = td_job_format(call->graph->job, "indices[%zu]", item);
@@ -161,22 +161,22 @@ static td_selection axes_of(const td_call *call, td_ref from)
             dim++;
             continue;
         }
-        td_ref shifts = is_mask(index) ? shifts_of_mask(index, from, dim, "indices")
-                                       : shifts_of_index(call, i, from, dim);
+        td_ref offsets = is_mask(index) ? offsets_of_mask(index, from, dim, "indices")
+                                        : offsets_of_index(call, i, from, dim);
         dim += is_mask(index) ? index->shape.rank : 1;
 
         /* The index dims stay in place only while the indexed axes are adjacent. */
-        if (!selection.shifts)
+        if (!selection.offsets)
             selection.position = selection.slab.shape.rank;
         else if (!indices->items[i - 1])
             selection.position = 0;
-        selection.shifts =
-            selection.shifts ? td_binary(TD_FN_ADD, selection.shifts, shifts) : shifts;
+        selection.offsets =
+            selection.offsets ? td_binary(TD_FN_ADD, selection.offsets, offsets) : offsets;
     }
     for (; dim < from->shape.rank; dim++)
         td_layout_append(&selection.slab, from->shape.dims[dim], from->layout.strides[dim]);
-    if (!selection.shifts)
-        selection.shifts = td_constant(call->graph, TD_INT64, 0);
+    if (!selection.offsets)
+        selection.offsets = td_constant(call->graph, TD_INT64, 0);
     return selection;
 }
 
@@ -228,7 +228,7 @@ static td_ref lower_scatter(td_call *call)
 
     td_selection elements = {.from = td_dense(input)};
     const int64_t *strides = elements.from->layout.strides;
-    elements.shifts = td_with(TD_FN_MUL, positions, strides[dim]);
+    elements.offsets = td_with(TD_FN_MUL, positions, strides[dim]);
     for (int d = 0; d < input->shape.rank; d++) {
         int64_t size = positions->shape.dims[d];
         if (source->shape.rank == input->shape.rank && source->shape.dims[d] > size)
@@ -238,7 +238,7 @@ static td_ref lower_scatter(td_call *call)
         td_layout along = {.shape = positions->shape};
         along.strides[d] = 1;
         td_ref steps = td_with(TD_FN_MUL, td_iota(call->graph, size), strides[d]);
-        elements.shifts = td_binary(TD_FN_ADD, elements.shifts, td_view_as(steps, &along));
+        elements.offsets = td_binary(TD_FN_ADD, elements.offsets, td_view_as(steps, &along));
     }
     return write_fitted(call, &elements, source, "source");
 }

@@ -28,15 +28,15 @@ static td_status prepare(td_db *db, td_error *error)
     return status;
 }
 
-td_status td_db_open(const char *place, td_reporter *reporter, td_db **db, td_error *error)
+td_status td_db_open(const char *place, td_logger *logger, td_db **db, td_error *error)
 {
     if (is_url(place, "postgresql://") || is_url(place, "postgres://"))
-        TD_TRY(td_open_postgresql(place, reporter, db, error));
+        TD_TRY(td_open_postgresql(place, logger, db, error));
     else if (place && is_mistyped_url(place))
         return td_fail(error, TD_INVALID_PARAMETER,
                        "the store must be a folder, a postgresql:// URL, or 'memory'");
     else
-        TD_TRY(td_open_sqlite(place, reporter, db, error));
+        TD_TRY(td_open_sqlite(place, logger, db, error));
 
     td_connections_init(*db);
     (*db)->calls_to_fault = -1;

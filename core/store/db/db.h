@@ -67,7 +67,7 @@ typedef struct td_link {
  * `place` is a folder, a postgresql:// URL, or NULL for a database that lives in memory. Every
  * later failure of the database is reported, with its reason. Close `db` even if this fails.
  */
-TD_MUST_CHECK td_status td_db_open(const char *place, td_reporter *reporter, td_db **db,
+TD_MUST_CHECK td_status td_db_open(const char *place, td_logger *logger, td_db **db,
                                    td_error *error);
 void td_db_close(td_db *db);
 

@@ -34,15 +34,15 @@ struct td_db {
     const char *kind;
     bool is_shared;
     atomic_bool has_started; /* once td_db_tend has succeeded */
-    td_reporter *reporter;
+    td_logger *logger;
     td_connection_pool pool;
     _Atomic int64_t calls_to_fault;
 };
 
-/* Each makes a td_db with its driver, kind, reporter and limits set. */
-TD_MUST_CHECK td_status td_open_sqlite(const char *folder, td_reporter *reporter, td_db **db,
+/* Each makes a td_db with its driver, kind, logger and limits set. */
+TD_MUST_CHECK td_status td_open_sqlite(const char *folder, td_logger *logger, td_db **db,
                                        td_error *error);
-TD_MUST_CHECK td_status td_open_postgresql(const char *url, td_reporter *reporter, td_db **db,
+TD_MUST_CHECK td_status td_open_postgresql(const char *url, td_logger *logger, td_db **db,
                                            td_error *error);
 
 /* Hands a row to its statement. */

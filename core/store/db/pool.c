@@ -203,8 +203,8 @@ static td_status await_idle(td_db *db, td_job *job, td_waiter *self, td_connecti
 td_status td_connection_take(td_db *db, td_job *job, td_purpose purpose, td_connection **connection)
 {
     td_connection_pool *pool = &db->pool;
-    if (job->hurried)
-        return td_fail(&job->error, TD_NEEDS_WORKER, "the store needs a worker");
+    if (job->nonblocking)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "the store needs a worker");
     for (;;) {
         td_waiter self = {pool->most[purpose] > 0 ? purpose : TD_TO_WRITE, td_now_ns(),
                           PTHREAD_COND_INITIALIZER};
@@ -299,10 +299,11 @@ static void set_share(td_db *db, int share)
         return;
     pool->reported_share = share;
     if (share < TD_MOST_CONNECTIONS)
-        td_report(db->reporter, TD_STORE_WARNING,
-                  "this replica keeps to %d connections, and queues requests for them, so that the "
-                  "replicas do not open too many connections for the database's limit",
-                  share);
+        td_logger_write(
+            db->logger, TD_STORE_WARNING,
+            "this replica keeps to %d connections, and queues requests for them, so that the "
+            "replicas do not open too many connections for the database's limit",
+            share);
 }
 
 td_status td_db_tend(td_db *db, int64_t share, td_error *error)

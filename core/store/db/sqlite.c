@@ -84,7 +84,7 @@ static td_status system_failure(const char *action, td_error *error)
 
 static td_status reported(const td_db *db, td_status status, const td_error *error)
 {
-    td_report(db->reporter, TD_STORE_ERROR, "%s", error->detail);
+    td_logger_write(db->logger, TD_STORE_ERROR, "%s", error->detail);
     return status;
 }
 
@@ -341,7 +341,7 @@ static bool write_and_sync(const folder_db *self, int file, const td_chunk *chun
 static void drop_chunks(td_db *db, int64_t blob)
 {
     if (unlinkat(((folder_db *)db)->blob_folder, name_of(blob).text, 0) != 0 && errno != ENOENT)
-        td_report(db->reporter, TD_STORE_ERROR, "the store cannot delete a blob: %m");
+        td_logger_write(db->logger, TD_STORE_ERROR, "the store cannot delete a blob: %m");
 }
 
 static td_status write_chunk(td_link *link, const td_chunk *chunk)
@@ -460,14 +460,14 @@ static const td_driver driver = {.connect = connect_to,
                                  .shrink = shrink,
                                  .close = close_db};
 
-td_status td_open_sqlite(const char *folder, td_reporter *reporter, td_db **db, td_error *error)
+td_status td_open_sqlite(const char *folder, td_logger *logger, td_db **db, td_error *error)
 {
     folder_db *self = calloc(1, sizeof *self);
     if (!self)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the store");
     self->db.driver = &driver;
     self->db.kind = folder ? "sqlite" : "memory";
-    self->db.reporter = reporter;
+    self->db.logger = logger;
     self->db.pool.most[TD_TO_WRITE] = 1;
     self->db.pool.most[TD_TO_READ] = folder ? TD_MOST_READERS : 0;
     self->format_file = self->spare_file = self->blob_folder = -1;

@@ -34,8 +34,8 @@ static bool has_recipe(const td_node *node)
     case TD_NODE_ASSIGN:
     case TD_NODE_SCATTER: return true;
     case TD_NODE_MAP: {
-        bool shifts = node->fn == TD_FN_SHIFT_LEFT || node->fn == TD_FN_SHIFT_RIGHT;
-        return td_code_of_fn(node->fn) >= 0 && !(shifts && td_dtype_is_float(node->dtype));
+        bool is_shift = node->fn == TD_FN_SHIFT_LEFT || node->fn == TD_FN_SHIFT_RIGHT;
+        return td_code_of_fn(node->fn) >= 0 && !(is_shift && td_dtype_is_float(node->dtype));
     }
     default: return false;
     }
@@ -59,8 +59,8 @@ static void choose(const td_node *node, choice *choices, bool has_run)
 static bool copies_base(const td_node *update)
 {
     const td_node *base = update->inputs[0]->node;
-    bool is_kept = base->entry &&
-                   (!base->surrendered || (base->buffer && td_buffer_references(base->buffer) > 2));
+    bool is_kept =
+        base->entry && (!base->donated || (base->buffer && td_buffer_references(base->buffer) > 2));
     return is_kept || base->uses > 1;
 }
 

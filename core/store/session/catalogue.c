@@ -1,4 +1,4 @@
-/* Creating, describing, listing and deleting sessions. */
+/* Creating, describing, session_listing and deleting sessions. */
 #include "core/base/wait.h"
 #include "core/store/session/directory.h"
 #include "core/store/session/idempotency.h"
@@ -54,16 +54,16 @@ td_status td_store_describe_session(td_store *store, td_job *job, const char *na
     return describe_row(store, job, &head, info);
 }
 
-typedef struct listing {
+typedef struct session_listing {
     td_store *store;
     td_job *job;
     td_page *page;
     td_session_info *sessions;
-} listing;
+} session_listing;
 
 static td_status list_row(void *context, const td_field *row)
 {
-    const listing *list = context;
+    const session_listing *list = context;
     td_head head;
     td_head_from_row(&head, row);
     list->page->more = list->page->count == list->page->limit;
@@ -88,7 +88,7 @@ td_status td_store_list_sessions(td_store *store, td_job *job, td_page *page,
                                       td_text_field(end.text),
                                       {(int64_t)page->limit + 1}},
                                      list_row,
-                                     &(listing){store, job, page, *sessions}});
+                                     &(session_listing){store, job, page, *sessions}});
 }
 
 /* Changing. */
@@ -97,7 +97,7 @@ typedef struct change {
     td_store *store;
     td_job *job;
     td_key key;
-    td_once *once;
+    td_idempotency *once;
     td_status (*make)(struct change *self, td_link *link);
     td_head head; /* the row, before and then after */
 
@@ -114,12 +114,13 @@ static td_status transact(td_link *link, void *context)
     change *self = context;
     td_status found = td_find_row(self->store, link, self->key.text, &self->head);
     if (found == TD_OK || found == TD_SESSION_ELSEWHERE)
-        TD_TRY(td_once_recall(self->store, link, self->once));
+        TD_TRY(td_idempotency_recall(self->store, link, self->once));
     if (td_is_repeat(self->once))
         return TD_OK;
     TD_TRY(found);
     TD_TRY(self->make(self, link));
-    return td_once_remember(link, link->job->tenant, self->once, td_once_render(self->once));
+    return td_idempotency_remember(link, link->job->tenant, self->once,
+                                   td_idempotency_render(self->once));
 }
 
 static td_status attempt_change(td_store *store, void *context)
@@ -127,8 +128,8 @@ static td_status attempt_change(td_store *store, void *context)
     change *self = context;
     td_job *job = self->job;
     const char *key = self->key.text;
-    if (job->hurried)
-        return td_fail(&job->error, TD_NEEDS_WORKER, "a commit needs a worker");
+    if (job->nonblocking)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "a commit needs a worker");
     TD_TRY(td_lock(td_name_lock(store, key), true, job));
     td_status status = td_db_change(&(td_link){store->db, job}, transact, self);
     if (status == TD_OK && !td_is_repeat(self->once))
@@ -144,8 +145,8 @@ static td_status attempt_change(td_store *store, void *context)
 
 static td_status make_change(change *self)
 {
-    return td_once_write(self->store,
-                         &(td_keyed_write){self->job, self->once, attempt_change, self});
+    return td_idempotency_write(self->store,
+                                &(td_keyed_write){self->job, self->once, attempt_change, self});
 }
 
 static td_status lost_race(td_link *link)
@@ -213,7 +214,7 @@ static td_status put(change *self, td_link *link)
 }
 
 td_status td_store_put_session(td_store *store, td_job *job, const char *name,
-                               const td_session_request *request, td_once *once,
+                               const td_session_request *request, td_idempotency *once,
                                td_session_info *info, bool *created)
 {
     char random_name[33];
@@ -251,7 +252,8 @@ static td_status delete_row(change *self, td_link *link)
     return removal.rows > 0 ? TD_OK : lost_race(link);
 }
 
-td_status td_store_delete_session(td_store *store, td_job *job, const char *name, td_once *once)
+td_status td_store_delete_session(td_store *store, td_job *job, const char *name,
+                                  td_idempotency *once)
 {
     change self = {store, job, .once = once, .make = delete_row};
     TD_TRY(td_make_key(job, name, &self.key));

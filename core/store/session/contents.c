@@ -102,13 +102,13 @@ static td_status prepare_writes(td_contents *contents, td_job *job, td_outcome *
 }
 
 static td_status compute(td_contents *contents, td_job *job, td_execution *execution,
-                         td_outcome *outcome, td_witness *witness)
+                         td_outcome *outcome, td_commit_hook *hook)
 {
     TD_TRY(prepare_writes(contents, job, outcome));
-    if (witness)
-        TD_TRY(witness->planned(witness, execution, outcome));
+    if (hook)
+        TD_TRY(hook->planned(hook, execution, outcome));
     TD_TRY(td_compute(execution));
-    return witness ? witness->computed(witness, execution, outcome) : TD_OK;
+    return hook ? hook->computed(hook, execution, outcome) : TD_OK;
 }
 
 static void apply(td_contents *contents, const td_execution *execution, const td_outcome *outcome,
@@ -126,13 +126,13 @@ static void apply(td_contents *contents, const td_execution *execution, const td
 }
 
 td_status td_contents_run(td_contents *contents, td_job *job, const td_program *program,
-                          td_outcome *outcome, td_witness *witness)
+                          td_outcome *outcome, td_commit_hook *hook)
 {
     td_execution *execution = NULL;
     TD_TRY(td_plan(job, contents->device, &contents->tensors, program, outcome, &execution));
-    td_status status = compute(contents, job, execution, outcome, witness);
+    td_status status = compute(contents, job, execution, outcome, hook);
     if (status == TD_OK)
-        apply(contents, execution, outcome, witness ? witness->blobs : NULL);
+        apply(contents, execution, outcome, hook ? hook->blobs : NULL);
     td_execution_end(execution, status == TD_OK);
 
     for (size_t i = 0; status != TD_OK && i < outcome->stored_count; i++) {

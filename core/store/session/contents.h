@@ -38,19 +38,19 @@ void td_contents_set(td_contents *contents, const char *name, const td_tensor *t
 void td_contents_remove(td_contents *contents, const char *name);
 
 /* A say in a program's fate, for whoever must keep a record of it. */
-typedef struct td_witness td_witness;
-struct td_witness {
-    td_status (*planned)(td_witness *self, td_execution *execution, const td_outcome *outcome);
+typedef struct td_commit_hook td_commit_hook;
+struct td_commit_hook {
+    td_status (*planned)(td_commit_hook *self, td_execution *execution, const td_outcome *outcome);
 
     /*
      * The outcome is complete, versions too, and is applied unless this fails. If it fails past the
      * job's point of no return, the contents are spoiled.
      */
-    td_status (*computed)(td_witness *self, td_execution *execution, const td_outcome *outcome);
+    td_status (*computed)(td_commit_hook *self, td_execution *execution, const td_outcome *outcome);
     td_blob *blobs; /* `computed` may set one for each of outcome->stored */
 };
 
-/* Plans, computes and applies. `witness` may be NULL. */
+/* Plans, computes and applies. `hook` may be NULL. */
 TD_MUST_CHECK td_status td_contents_run(td_contents *contents, td_job *job,
                                         const td_program *program, td_outcome *outcome,
-                                        td_witness *witness);
+                                        td_commit_hook *hook);

@@ -192,8 +192,8 @@ td_status td_find_session(td_store *store, td_job *job, const char *key, td_sess
     bool confirmed = cached && is_trusted(store, cached, now_ns);
     td_status status = TD_OK;
     head->id = head->batches = 0;
-    if (!confirmed && job->hurried)
-        status = td_fail(&job->error, TD_NEEDS_WORKER, "finding the session needs a worker");
+    if (!confirmed && job->nonblocking)
+        status = td_fail(&job->error, TD_WOULD_BLOCK, "finding the session needs a worker");
     else if (!confirmed && cached)
         status = confirm(store, job, cached, head, &confirmed);
 

@@ -15,13 +15,13 @@ enum { POLL_MS = 10 };
 
 typedef struct recollection {
     td_job *job;
-    td_once *once;
+    td_idempotency *once;
 } recollection;
 
 static td_status take_reply(void *context, const td_field *row)
 {
     const recollection *asked = context;
-    td_once *once = asked->once;
+    td_idempotency *once = asked->once;
     if (row[0].size != sizeof once->fingerprint ||
         memcmp(row[0].data, once->fingerprint, row[0].size) != 0)
         return td_fail(&asked->job->error, TD_KEY_REUSED,
@@ -53,7 +53,7 @@ static td_status key_is_held(td_error *error)
 }
 
 /* The reply, or an error about it, goes to `job`, which need not be the link's. */
-static td_status look_up(td_link *link, td_job *job, td_once *once)
+static td_status look_up(td_link *link, td_job *job, td_idempotency *once)
 {
     td_key name = td_join_key(job->tenant, once->key);
     recollection asked = {job, once};
@@ -67,7 +67,7 @@ static td_status look_up(td_link *link, td_job *job, td_once *once)
 }
 
 /* The key may have served a scratch session or a logged one. */
-static td_status recall(td_store *store, td_link *link, td_job *job, td_once *once)
+static td_status recall(td_store *store, td_link *link, td_job *job, td_idempotency *once)
 {
     td_budget *spare_budget = job->spare_budget;
     job->spare_budget = store->options.budget; /* lack of memory must not hide a reply */
@@ -81,12 +81,12 @@ static td_status recall(td_store *store, td_link *link, td_job *job, td_once *on
     return status;
 }
 
-td_status td_once_recall(td_store *store, td_link *link, td_once *once)
+td_status td_idempotency_recall(td_store *store, td_link *link, td_idempotency *once)
 {
     return once ? recall(store, link, link->job, once) : TD_OK;
 }
 
-td_field td_once_render(const td_once *once)
+td_field td_idempotency_render(const td_idempotency *once)
 {
     const void *reply = NULL;
     size_t size = 0;
@@ -98,12 +98,13 @@ td_field td_once_render(const td_once *once)
 /* Charges the tenant, if the database is in memory. */
 static bool has_room(const td_link *link, size_t size)
 {
-    td_allowance *room = link->job->key_room;
+    td_rate_limit *room = link->job->key_quota;
     return !room || strcmp(td_db_kind(link->db), "memory") != 0 ||
-           td_allowance_spend(room, (int64_t)size, td_now_ns());
+           td_rate_limit_spend(room, (int64_t)size, td_now_ns());
 }
 
-td_status td_once_remember(td_link *link, const char *tenant, td_once *once, td_field reply)
+td_status td_idempotency_remember(td_link *link, const char *tenant, td_idempotency *once,
+                                  td_field reply)
 {
     if (!once)
         return TD_OK;
@@ -113,7 +114,7 @@ td_status td_once_remember(td_link *link, const char *tenant, td_once *once, td_
             &link->job->error, TD_LIMIT_EXCEEDED, "Idempotency-Key",
             "the idempotency keys of scratch sessions, with their replies, have filled "
             "max_scratch_key_bytes, which is %" PRId64 " an hour",
-            td_allowance_limit(link->job->key_room));
+            td_rate_limit_limit(link->job->key_quota));
     td_statement add = {TD_SQL_ADD_REPLY,
                         {td_text_field(name.text),
                          td_bytes_field(once->fingerprint, sizeof once->fingerprint),
@@ -126,7 +127,7 @@ td_status td_once_remember(td_link *link, const char *tenant, td_once *once, td_
     return key_is_held(&link->job->error);
 }
 
-void td_once_settle(td_link *link, const td_once *once, const td_field *reply)
+void td_idempotency_settle(td_link *link, const td_idempotency *once, const td_field *reply)
 {
     if (!once || (reply && !has_room(link, reply->size)))
         return;
@@ -143,22 +144,22 @@ void td_once_settle(td_link *link, const td_once *once, const td_field *reply)
 /* Holding keys. */
 
 /* With the lock held. */
-static const td_once *holder_of(const td_store *store, uint64_t hash)
+static const td_idempotency *holder_of(const td_store *store, uint64_t hash)
 {
-    const td_once *holder = LIST_FIRST(&store->held_keys);
+    const td_idempotency *holder = LIST_FIRST(&store->held_keys);
     while (holder && holder->hash != hash)
         holder = LIST_NEXT(holder, place);
     return holder;
 }
 
 /* Waits for the same request until `twin_until_ns`, and for another until `until_ns`. */
-static bool hold(td_store *store, const td_job *job, td_once *once, int64_t twin_until_ns,
+static bool hold(td_store *store, const td_job *job, td_idempotency *once, int64_t twin_until_ns,
                  int64_t until_ns)
 {
     td_key name = td_join_key(job->tenant, once->key);
     once->hash = hash_of(&name);
     pthread_mutex_lock(&store->keys_lock);
-    const td_once *holder = NULL;
+    const td_idempotency *holder = NULL;
     while ((holder = holder_of(store, once->hash)) && !td_job_should_stop(job)) {
         bool is_twin = !memcmp(holder->fingerprint, once->fingerprint, sizeof once->fingerprint);
         if (td_now_ns() >= (is_twin ? twin_until_ns : until_ns))
@@ -171,12 +172,12 @@ static bool hold(td_store *store, const td_job *job, td_once *once, int64_t twin
     return !holder;
 }
 
-bool td_once_try_hold(td_store *store, const td_job *job, td_once *once)
+bool td_idempotency_try_hold(td_store *store, const td_job *job, td_idempotency *once)
 {
     return !once || hold(store, job, once, 0, 0);
 }
 
-void td_once_release(td_store *store, td_once *once)
+void td_idempotency_release(td_store *store, td_idempotency *once)
 {
     if (!once)
         return;
@@ -205,7 +206,7 @@ static td_status unknown(td_job *job, const td_error *cause, const td_error *why
  * Holding the key, waits until `until_ns` for other replicas to let go of it, and looks it up. The
  * job may be stopped, so the look-up has a deadline of its own.
  */
-static td_status explain(td_store *store, td_job *job, td_once *once, td_status status,
+static td_status explain(td_store *store, td_job *job, td_idempotency *once, td_status status,
                          int64_t until_ns)
 {
     if (status == TD_OK || status == TD_OUTCOME_UNKNOWN || status == TD_INVALID_NAME ||
@@ -232,14 +233,14 @@ static td_status explain(td_store *store, td_job *job, td_once *once, td_status 
     return found == TD_OK ? status : unknown(job, &cause, &own.error);
 }
 
-td_status td_once_write(td_store *store, const td_keyed_write *write)
+td_status td_idempotency_write(td_store *store, const td_keyed_write *write)
 {
     td_job *job = write->job;
-    td_once *once = write->once;
+    td_idempotency *once = write->once;
     if (!once)
         return write->attempt(store, write->context);
-    if (job->hurried)
-        return td_fail(&job->error, TD_NEEDS_WORKER, "an idempotency key needs a worker");
+    if (job->nonblocking)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "an idempotency key needs a worker");
     int64_t until_ns = write->holds_up_others ? td_now_ns() + TD_SECOND_NS : INT64_MAX;
     if (!hold(store, job, once, INT64_MAX, until_ns))
         return td_fail(&job->error, TD_OUTCOME_UNKNOWN,
@@ -252,7 +253,7 @@ td_status td_once_write(td_store *store, const td_keyed_write *write)
         was_put_off = once->is_held_elsewhere;
         status = explain(store, job, once, status, until_ns);
     } while (was_put_off && status == TD_STORE_UNAVAILABLE);
-    td_once_release(store, once);
+    td_idempotency_release(store, once);
     return status;
 }
 
@@ -262,7 +263,8 @@ static td_status fail_again(td_store *store, void *status)
     return *(td_status *)status;
 }
 
-td_status td_store_check_repeat(td_store *store, td_job *job, td_once *once, td_status status)
+td_status td_store_check_repeat(td_store *store, td_job *job, td_idempotency *once,
+                                td_status status)
 {
-    return td_once_write(store, &(td_keyed_write){job, once, fail_again, &status});
+    return td_idempotency_write(store, &(td_keyed_write){job, once, fail_again, &status});
 }

@@ -120,10 +120,10 @@ void td_lease_renew(td_store *store)
     if (status != TD_DISK_FULL && status != TD_STORE_BUSY) {
         bool was_in_touch = atomic_exchange(&store->in_touch, status == TD_OK);
         if (was_in_touch && status != TD_OK)
-            td_report(&store->reporter, TD_STORE_ERROR, "lost touch with the database: %s",
-                      job.error.detail);
+            td_logger_write(&store->logger, TD_STORE_ERROR, "lost touch with the database: %s",
+                            job.error.detail);
         else if (!was_in_touch && status == TD_OK)
-            td_report(&store->reporter, TD_STORE_INFO, "back in touch with the database");
+            td_logger_write(&store->logger, TD_STORE_INFO, "back in touch with the database");
     }
     td_job_finish(&job);
 }

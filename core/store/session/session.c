@@ -1,6 +1,6 @@
 #include "core/store/session/session.h"
 
-enum { MOST_HURRIED_ENTRIES = 64 };
+enum { MOST_NONBLOCKING_ENTRIES = 64 };
 
 td_status td_session_new(td_job *job, const td_head *head, td_device *device, td_session **session)
 {
@@ -98,8 +98,8 @@ static void list_entry(void *object, void *context)
 td_status td_session_list(td_session *session, td_job *job, td_page *page, td_descriptor **tensors)
 {
     const td_table *table = &session->contents.tensors;
-    if (job->hurried && table->count > MOST_HURRIED_ENTRIES)
-        return td_fail(&job->error, TD_NEEDS_WORKER, "the listing needs a worker");
+    if (job->nonblocking && table->count > MOST_NONBLOCKING_ENTRIES)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "the listing needs a worker");
     *page = (td_page){.after = page->after, .limit = page->limit};
     *tensors = td_job_alloc(job, page->limit < table->count ? page->limit : table->count,
                             sizeof **tensors);

@@ -15,10 +15,10 @@ enum {
 typedef struct batch batch;
 
 typedef struct td_write {
-    td_witness witness; /* first, so that its calls can find the rest */
+    td_commit_hook hook; /* first, so that its calls can find the rest */
     td_run *run;
     td_job *job; /* these two are the run's */
-    td_once *once;
+    td_idempotency *once;
     td_pending_blob *blobs[2]; /* saved before it queued, and in its batch */
 
     /* The leader's, once it is taken. */
@@ -73,15 +73,15 @@ static td_status finish_write(td_store *store, td_write *self)
     return self->status;
 }
 
-static td_status plan_record(td_witness *witness, td_execution *execution,
+static td_status plan_record(td_commit_hook *hook, td_execution *execution,
                              const td_outcome *outcome)
 {
-    td_write *self = (td_write *)witness;
+    td_write *self = (td_write *)hook;
     batch *group = self->batch;
     self->record = (td_record){&self->link, group->store->replica, self->blobs[0], &self->blobs[1]};
     TD_TRY(td_record_plan(&self->record, execution, outcome));
-    witness->blobs = td_job_alloc(self->job, outcome->stored_count, sizeof(td_blob));
-    if (!witness->blobs)
+    hook->blobs = td_job_alloc(self->job, outcome->stored_count, sizeof(td_blob));
+    if (!hook->blobs)
         return TD_OUT_OF_MEMORY;
     size_t needed = group->size + self->record.size;
     if (needed <= group->body.capacity)
@@ -89,13 +89,13 @@ static td_status plan_record(td_witness *witness, td_execution *execution,
     return td_block_resize(&group->body, needed + group->size, &self->job->error);
 }
 
-static td_status write_record(td_witness *witness, td_execution *execution,
+static td_status write_record(td_commit_hook *hook, td_execution *execution,
                               const td_outcome *outcome)
 {
-    td_write *self = (td_write *)witness;
+    td_write *self = (td_write *)hook;
     batch *group = self->batch;
     td_status status = td_record_write(&self->record, execution, outcome,
-                                       (uint8_t *)group->body.data + group->size, witness->blobs);
+                                       (uint8_t *)group->body.data + group->size, hook->blobs);
     if (status != TD_OK && self->job->irrevocable) {
         group->spoiled = status;
         group->job.error = self->job->error;
@@ -105,7 +105,7 @@ static td_status write_record(td_witness *witness, td_execution *execution,
     group->size += self->record.size;
     group->blob_bytes += self->record.blob_bytes;
     group->replay_ns += self->record.replay_ns;
-    self->reply = td_once_render(self->once);
+    self->reply = td_idempotency_render(self->once);
     return TD_OK;
 }
 
@@ -113,13 +113,13 @@ static td_status run_write(batch *group, td_write *self)
 {
     self->batch = group;
     self->link = (td_link){group->link.db, self->job, group->link.held};
-    self->witness = (td_witness){plan_record, write_record};
+    self->hook = (td_commit_hook){plan_record, write_record};
 
-    TD_TRY(td_once_recall(group->store, &self->link, self->once));
+    TD_TRY(td_idempotency_recall(group->store, &self->link, self->once));
     if (td_is_repeat(self->once))
         return TD_OK;
     return td_contents_run(&group->session->contents, self->job, self->run->program,
-                           self->run->outcome, &self->witness);
+                           self->run->outcome, &self->hook);
 }
 
 /* Committing. */
@@ -187,7 +187,8 @@ static td_status append(batch *group, td_head *head)
             continue;
         TD_TRY(claim_blobs(group, member->blobs[0], head->batches));
         TD_TRY(claim_blobs(group, member->blobs[1], head->batches));
-        TD_TRY(td_once_remember(&group->link, member->job->tenant, member->once, member->reply));
+        TD_TRY(td_idempotency_remember(&group->link, member->job->tenant, member->once,
+                                       member->reply));
     }
     return TD_OK;
 }
@@ -257,9 +258,9 @@ static td_write *take_follower(batch *group, td_run *leader)
     td_run *run = leader->next_follower ? leader->next_follower(leader) : NULL;
     if (!run)
         return NULL;
-    run->status = TD_NEEDS_WORKER;
+    run->status = TD_WOULD_BLOCK;
     td_write *follower = td_job_alloc(run->job, 1, sizeof *follower);
-    if (!follower || !td_once_try_hold(group->store, run->job, run->once))
+    if (!follower || !td_idempotency_try_hold(group->store, run->job, run->once))
         return NULL;
     *follower = write_of(run);
     follower->earlier_follower = group->last_follower;
@@ -275,10 +276,10 @@ static void report_to_followers(const batch *group)
 {
     for (td_write *self = group->last_follower; self; self = self->earlier_follower) {
         td_status status = finish_write(group->store, self);
-        td_once_release(group->store, self->once);
+        td_idempotency_release(group->store, self->once);
         bool is_final = (status == TD_OK && (self->record.size > 0 || td_is_repeat(self->once))) ||
                         status == TD_OUTCOME_UNKNOWN;
-        self->run->status = is_final ? status : TD_NEEDS_WORKER;
+        self->run->status = is_final ? status : TD_WOULD_BLOCK;
         self->job->irrevocable &= is_final; /* whatever it did is undone */
     }
 }
@@ -401,8 +402,8 @@ static td_status stage_uploads(td_store *store, td_write *self)
 
 td_status td_write_logged(td_store *store, td_session *session, td_run *run)
 {
-    if (run->job->hurried)
-        return td_fail(&run->job->error, TD_NEEDS_WORKER, "a commit needs a worker");
+    if (run->job->nonblocking)
+        return td_fail(&run->job->error, TD_WOULD_BLOCK, "a commit needs a worker");
     td_write self = write_of(run);
     self.status = stage_uploads(store, &self);
     if (self.status == TD_OK) {

@@ -58,10 +58,10 @@ static td_status read_head(td_request *request, bytes head)
 
 static td_status hurry_then_wait(td_request *request, td_status (*stage)(td_request *))
 {
-    request->job.hurried = true;
+    request->job.nonblocking = true;
     td_status status = stage(request);
-    request->job.hurried = false;
-    return status == TD_NEEDS_WORKER ? stage(request) : status;
+    request->job.nonblocking = false;
+    return status == TD_WOULD_BLOCK ? stage(request) : status;
 }
 
 static td_status take_request(td_request *request, bytes head, bytes body)
@@ -83,7 +83,7 @@ static bytes render(const td_request *request, td_status status)
     td_segment segment = {problem};
     td_reply reply = request->answer.reply;
     if (status != TD_OK) {
-        REQUIRE(status != TD_NEEDS_WORKER && status == request->job.error.code);
+        REQUIRE(status != TD_WOULD_BLOCK && status == request->job.error.code);
         segment.size = td_problem_write(&request->job.error, problem);
         reply = (td_reply){TD_PROBLEM_MEDIA_TYPE, .segments = &segment, 1, (int64_t)segment.size};
     }

@@ -38,7 +38,7 @@ static void test_each_allocation_can_fail(void **state)
     assert_true(failures > 40);
 }
 
-static void test_a_hurried_job_gives_up_and_changes_nothing(void **state)
+static void test_a_nonblocking_job_gives_up_and_changes_nothing(void **state)
 {
     fixture *f = *state;
     run(f, first_contents);
@@ -48,11 +48,11 @@ static void test_a_hurried_job_gives_up_and_changes_nothing(void **state)
         {"op": "exp", "input": "table", "out": "table"}]}));
     /* clang-format on */
     uint64_t before = session_digest(f);
-    f->job.hurried = true;
-    assert_int_equal(run_prepared(f), TD_NEEDS_WORKER);
+    f->job.nonblocking = true;
+    assert_int_equal(run_prepared(f), TD_WOULD_BLOCK);
     assert_int_equal(session_digest(f), before);
 
-    f->job.hurried = false;
+    f->job.nonblocking = false;
     assert_int_equal(run_prepared(f), TD_OK);
     run(f, JSON({"steps": [{"op": "sumall", "input": "hits", "as": "n"}], "return": ["n"]}));
     assert_int_equal(*(int64_t *)td_tensor_data(&f->outcome.results[0].tensor), 2);
@@ -104,7 +104,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(test_each_allocation_can_fail),
-        FIXTURE_TEST(test_a_hurried_job_gives_up_and_changes_nothing),
+        FIXTURE_TEST(test_a_nonblocking_job_gives_up_and_changes_nothing),
         FIXTURE_TEST(test_cancelling_at_any_moment_undoes_all_or_nothing),
         FIXTURE_TEST(test_a_late_job_is_refused),
     };

@@ -75,12 +75,12 @@ typedef struct tally {
     atomic_int faults;
 } tally;
 
-static void count_task(void *context, int64_t number, int seat)
+static void count_task(void *context, int64_t number, int thread_index)
 {
     tally *counts = context;
-    counts->faults += atomic_exchange(&counts->seat_taken[seat], true);
+    counts->faults += atomic_exchange(&counts->seat_taken[thread_index], true);
     counts->runs[number]++;
-    counts->seat_taken[seat] = false;
+    counts->seat_taken[thread_index] = false;
 }
 
 static void *run_loops(void *argument)
@@ -177,15 +177,15 @@ static void test_names_are_utf8_without_controls(void **state)
 static void test_an_allowance_comes_back_after_its_span(void **state)
 {
     (void)state;
-    td_allowance *allowance = td_allowance_new(10, 1200);
-    assert_true(td_allowance_spend(allowance, 6, 5099));
-    assert_false(td_allowance_spend(allowance, 5, 5500));
-    assert_true(td_allowance_spend(allowance, 4, 5500));
-    assert_false(td_allowance_spend(allowance, 1, 5099 + 1200));
-    assert_true(td_allowance_spend(allowance, 6, 5099 + 1300));
-    assert_false(td_allowance_spend(allowance, 1, 5099 + 1300));
-    assert_true(td_allowance_spend(allowance, 10, INT64_MAX));
-    td_allowance_free(allowance);
+    td_rate_limit *allowance = td_rate_limit_new(10, 1200);
+    assert_true(td_rate_limit_spend(allowance, 6, 5099));
+    assert_false(td_rate_limit_spend(allowance, 5, 5500));
+    assert_true(td_rate_limit_spend(allowance, 4, 5500));
+    assert_false(td_rate_limit_spend(allowance, 1, 5099 + 1200));
+    assert_true(td_rate_limit_spend(allowance, 6, 5099 + 1300));
+    assert_false(td_rate_limit_spend(allowance, 1, 5099 + 1300));
+    assert_true(td_rate_limit_spend(allowance, 10, INT64_MAX));
+    td_rate_limit_free(allowance);
 }
 
 int main(void)

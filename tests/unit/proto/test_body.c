@@ -141,7 +141,7 @@ static void declared_sizes_are_checked_before_allocating(void **state)
     assert_true(td_heap_measure(f->heap).live < 100000);
 }
 
-static void a_hurried_job_leaves_long_work_for_a_worker(void **state)
+static void a_nonblocking_job_leaves_long_work_for_a_worker(void **state)
 {
     enum { COUNT = 1000000 };
     fixture *f = *state;
@@ -150,10 +150,10 @@ static void a_hurried_job_leaves_long_work_for_a_worker(void **state)
 
     td_body *body = NULL;
     td_tensor tensor;
-    f->job.hurried = true;
+    f->job.nonblocking = true;
     assert_int_equal(send_whole(f, TD_BODY_TENSOR, (bytes){twos, COUNT}, &body), TD_OK);
-    assert_int_equal(finish_put(body, &tensor), TD_NEEDS_WORKER);
-    f->job.hurried = false;
+    assert_int_equal(finish_put(body, &tensor), TD_WOULD_BLOCK);
+    f->job.nonblocking = false;
     assert_int_equal(finish_put(body, &tensor), TD_OK);
     assert_memory_equal(td_tensor_data(&tensor), memset(twos, 1, COUNT), COUNT);
 }
@@ -166,7 +166,7 @@ int main(void)
         FIXTURE_TEST(any_damaged_byte_is_read_or_refused),
         FIXTURE_TEST(every_failed_allocation_is_reported),
         FIXTURE_TEST(declared_sizes_are_checked_before_allocating),
-        FIXTURE_TEST(a_hurried_job_leaves_long_work_for_a_worker),
+        FIXTURE_TEST(a_nonblocking_job_leaves_long_work_for_a_worker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

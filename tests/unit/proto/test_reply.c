@@ -131,7 +131,7 @@ static void a_reply_survives_every_failed_allocation(void **state)
 static void every_status_has_its_own_code_and_none_is_500(void **state)
 {
     (void)state;
-    for (td_status status = TD_OK + 1; status < TD_NEEDS_WORKER; status++) {
+    for (td_status status = TD_OK + 1; status < TD_WOULD_BLOCK; status++) {
         const td_problem_type *type = td_problem_type_of(status);
         assert_true(type->http_status >= 400 && type->http_status != 500);
         for (td_status earlier = TD_OK + 1; earlier < status; earlier++)

@@ -37,9 +37,9 @@ typedef struct td_move_kernels {
     void (*copy)(void *out, td_steps out_steps, const void *in, td_steps in_steps,
                  td_extent extent);
 
-    /* To row-major `out`. `shifts` has `rows_known` rows, which may be read ahead for prefetching.
+    /* To row-major `out`. `offsets` has `rows_known` rows, which may be read ahead for prefetching.
      */
-    void (*gather)(void *out, const void *in, td_steps in_steps, const int64_t *shifts,
+    void (*gather)(void *out, const void *in, td_steps in_steps, const int64_t *offsets,
                    td_steps shift_steps, td_extent extent, int64_t rows_known);
 } td_move_kernels;
 
@@ -92,12 +92,12 @@ typedef struct td_runs {
     void *target;
     const void *values;
     td_steps value_steps; /* from slab to slab, and along the run */
-    const int64_t *shifts;
+    const int64_t *offsets;
     int64_t length;
     const td_job *job; /* if it is stopped, a kernel may leave off */
 } td_runs;
 
-/* Applies the runs of these slabs in order. Narrow floats need equal shifts to be adjacent. */
+/* Applies the runs of these slabs in order. Narrow floats need equal offsets to be adjacent. */
 typedef void td_scatter_kernel(const td_runs *runs, const int64_t *slabs, int64_t count);
 
 /* Sums of products in one fixed order, whichever way the matrix lies. They add to `out`. */
@@ -182,8 +182,8 @@ typedef struct td_sort_kernels {
 
     /* The positions of the items that sorting would rank [first, first + wanted). Spoils both
      * arrays. */
-    void (*rank)(const td_job *job, int64_t *out, void *items, void *spare, int64_t count,
-                 int64_t first, int64_t wanted);
+    void (*argsort)(const td_job *job, int64_t *out, void *items, void *spare, int64_t count,
+                    int64_t first, int64_t wanted);
 
     /* The same for each row of keys, which has at most TD_LONGEST_COUNTED_ROW. */
     void (*rank_by_counting)(int64_t *out, const void *keys, td_extent extent, int64_t first,
@@ -211,8 +211,8 @@ typedef struct td_kernels {
     /* Running sums along each row, from zero. */
     void (*scan_rows[TD_DTYPE_COUNT])(void *out, const void *in, td_extent extent);
 
-    /* The offsets of a mask's trues, and how many; eight more offsets may be written. */
-    int64_t (*find_trues)(int32_t *offsets, const uint8_t *mask, int64_t count);
+    /* The positions of a mask's trues, and how many; eight more positions may be written. */
+    int64_t (*find_trues)(int32_t *positions, const uint8_t *mask, int64_t count);
 
     /* A copy that bypasses the cache. Call `fence` before another thread reads it. */
     void (*stream)(void *out, const void *in, int64_t bytes);

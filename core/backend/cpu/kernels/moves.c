@@ -61,9 +61,9 @@ static void list_places_of_bits(void)
     }
 }
 
-/* Writes eight offsets for eight flags and keeps the trues, since a branch would be mispredicted.
+/* Writes eight positions for eight flags and keeps the trues, since a branch would be mispredicted.
  */
-static int64_t find_trues(int32_t *offsets, const uint8_t *mask, int64_t count)
+static int64_t find_trues(int32_t *positions, const uint8_t *mask, int64_t count)
 {
     int64_t found = 0;
     int32_t at = 0;
@@ -71,11 +71,11 @@ static int64_t find_trues(int32_t *offsets, const uint8_t *mask, int64_t count)
         unsigned bits = td_eight_flags(mask + at);
         TD_VECTOR_LOOP
         for (int i = 0; i < 8; i++)
-            offsets[found + i] = at + places_of_bits[bits][i];
+            positions[found + i] = at + places_of_bits[bits][i];
         found += __builtin_popcount(bits);
     }
     for (; at < count; at++) {
-        offsets[found] = at;
+        positions[found] = at;
         found += mask[at];
     }
     return found;

@@ -99,39 +99,39 @@ static void KERNEL(copy)(void *out, td_steps out_steps, const void *in, td_steps
 }
 
 static inline void KERNEL(gather_run)(T *restrict out, const T *in, int64_t in_step,
-                                      const int64_t *shifts, int64_t shift_step, int64_t count)
+                                      const int64_t *offsets, int64_t offset_step, int64_t count)
 {
     int64_t i = 0;
-    for (; in_step == 0 && shift_step == 1 && i + ELEMENTS_AHEAD < count; i++) {
-        __builtin_prefetch(in + shifts[i + ELEMENTS_AHEAD]);
-        out[i] = in[shifts[i]];
+    for (; in_step == 0 && offset_step == 1 && i + ELEMENTS_AHEAD < count; i++) {
+        __builtin_prefetch(in + offsets[i + ELEMENTS_AHEAD]);
+        out[i] = in[offsets[i]];
     }
     for (; i < count; i++)
-        out[i] = in[i * in_step + shifts[i * shift_step]];
+        out[i] = in[i * in_step + offsets[i * offset_step]];
 }
 
-static void KERNEL(gather)(void *out, const void *in, td_steps in_steps, const int64_t *shifts,
-                           td_steps shift_steps, td_extent extent, int64_t rows_known)
+static void KERNEL(gather)(void *out, const void *in, td_steps in_steps, const int64_t *offsets,
+                           td_steps offset_steps, td_extent extent, int64_t rows_known)
 {
     int64_t row_bytes = extent.columns * (int64_t)sizeof(T);
     int64_t ahead = 1 + BYTES_AHEAD / td_max(row_bytes, 2 * TD_CACHE_LINE);
     for (int64_t row = 0; row < extent.rows; row++) {
         T *to = (T *)out + row * extent.columns;
         const T *from = (const T *)in + row * in_steps.row;
-        const int64_t *shift = shifts + row * shift_steps.row;
-        if (shift_steps.column != 0) {
+        const int64_t *offset = offsets + row * offset_steps.row;
+        if (offset_steps.column != 0) {
             KERNEL(gather_run)
-            (to, from, in_steps.column, shift, shift_steps.column, extent.columns);
+            (to, from, in_steps.column, offset, offset_steps.column, extent.columns);
             continue;
         }
         /* The first line goes sooner: other prefetches are dropped while its page is found. */
         if (row + 4 * ahead < rows_known)
             __builtin_prefetch(from + 4 * ahead * in_steps.row +
-                               shift[4 * ahead * shift_steps.row]);
+                               offset[4 * ahead * offset_steps.row]);
         if (in_steps.column == 1 && row + ahead < rows_known)
-            td_prefetch_bytes(from + ahead * in_steps.row + shift[ahead * shift_steps.row],
+            td_prefetch_bytes(from + ahead * in_steps.row + offset[ahead * offset_steps.row],
                               row_bytes);
-        KERNEL(copy_run)(to, 1, from + *shift, in_steps.column, extent.columns);
+        KERNEL(copy_run)(to, 1, from + *offset, in_steps.column, extent.columns);
     }
 }
 

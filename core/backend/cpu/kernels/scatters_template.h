@@ -2,7 +2,7 @@
 
 INLINE T *KERNEL(target_run)(const td_runs *runs, int64_t slab)
 {
-    return (T *)runs->target + runs->shifts[slab];
+    return (T *)runs->target + runs->offsets[slab];
 }
 
 INLINE const T *KERNEL(value_run)(const td_runs *runs, int64_t slab)
@@ -18,7 +18,7 @@ INLINE void KERNEL(look_ahead)(const td_runs *runs, const int64_t *slabs, int64_
     if (2 * SLABS_AHEAD >= left)
         return;
     __builtin_prefetch(
-        &runs->shifts[slabs[2 * SLABS_AHEAD]]); /* sorted slabs meet them out of order */
+        &runs->offsets[slabs[2 * SLABS_AHEAD]]); /* sorted slabs meet them out of order */
     __builtin_prefetch(KERNEL(target_run)(runs, slabs[SLABS_AHEAD]));
     __builtin_prefetch(KERNEL(value_run)(runs, slabs[SLABS_AHEAD]));
     if (bytes <= TD_CACHE_LINE)
@@ -90,7 +90,7 @@ static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count
     KERNEL(apply_all)(TD_SCATTER_ADD, *runs, slabs, count);
 }
 #elif IS_FLOAT || IS_HALF
-/* Slabs that share a shift are summed in float64, and rounded once. */
+/* Slabs that share a offset are summed in float64, and rounded once. */
 static void KERNEL(add_duplicates)(const td_runs *runs, const int64_t *slabs, int64_t count)
 {
     int64_t step = runs->value_steps.column;
@@ -120,7 +120,7 @@ static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count
         do {
             KERNEL(look_ahead)(runs, slabs + end, count - end);
             end++;
-        } while (end < count && runs->shifts[slabs[end]] == runs->shifts[slabs[first]]);
+        } while (end < count && runs->offsets[slabs[end]] == runs->offsets[slabs[first]]);
 
         if (end - first == 1)
             KERNEL(apply_one)(TD_SCATTER_ADD, runs, slabs[first]);

@@ -290,7 +290,7 @@ static const td_sort_kernels KERNEL(table) = {
     .distribute = KERNEL(distribute),
     .top_digit = KERNEL(top_digit),
     .key_at = KERNEL(key_at),
-    .rank = KERNEL(rank),
+    .argsort = KERNEL(rank),
     .rank_by_counting = KERNEL(rank_by_counting),
 };
 

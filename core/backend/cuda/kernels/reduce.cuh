@@ -6,7 +6,7 @@
 #include "core/backend/cuda/kernels/sweep.cuh"
 
 /* [team][result]. */
-struct td_partials {
+struct td_partial_arrays {
     uint64_t *values;
     uint64_t *extras; /* null if the fold has none */
 };
@@ -14,12 +14,12 @@ struct td_partials {
 /* Where a kernel's results go: to the next kernel, or finished to the output. */
 struct td_destination {
     td_axis axis;
-    td_partials kept;
+    td_partial_arrays kept;
     void *out; /* null unless this is the last kernel */
 };
 
 /* What is computed. */
-struct td_reduction {
+struct td_reduction_kind {
     static constexpr int MOST_COLUMNS = TD_QUAD;
 
     td_reducer reducer;
@@ -29,7 +29,7 @@ struct td_reduction {
 };
 
 struct td_reduce_work {
-    td_reduction reduction;
+    td_reduction_kind reduction;
     td_destination to;
     td_sweep sweep;
 };
@@ -59,13 +59,13 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
     for (td_partial &total : totals)
         total = td_partial_of_nothing(reduction.fold);
 
-    td_seat seat = sweep.seat_of(td_thread_number(first_block));
+    td_chain chain = sweep.chain_of(td_thread_number(first_block));
 #pragma unroll 1
-    for (unsigned vector = 0; seat.width > 0; vector += Reader::DEPTH) {
-        td_span span = sweep.span_of(seat, vector);
+    for (unsigned vector = 0; chain.width > 0; vector += Reader::DEPTH) {
+        td_span span = sweep.span_of(chain, vector);
         if (span.first >= span.end)
             break;
-        reader.prefetch(sweep.span_of(seat, vector + Reader::DEPTH));
+        reader.prefetch(sweep.span_of(chain, vector + Reader::DEPTH));
         auto values = reader.read(span);
         td_with_constant(reduction.fold, [&](auto fold) {
             auto numbers = Reader::template as_numbers<td_is_real(fold.value)>(values);
@@ -77,13 +77,13 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
     }
 
     /* Found again, so that its other fields take no registers during the loop. */
-    seat = sweep.seat_of(td_thread_number(first_block));
+    chain = sweep.chain_of(td_thread_number(first_block));
 #pragma unroll 1
     for (int column = 0; column < (reduction.in_rows ? 1 : COLUMNS); column++) {
         td_partial total = td_merge_team<Reader::THREADS>(reduction.fold, totals[0],
                                                           sweep.across_bits, sweep.team_bits);
-        if (seat.member == 0 && column < seat.width)
-            td_deliver(reduction, work.to, seat.team * sweep.results() + seat.result + column,
+        if (chain.member == 0 && column < chain.width)
+            td_deliver(reduction, work.to, chain.team * sweep.results() + chain.result + column,
                        total);
 #pragma unroll
         for (int i = 1; i < COLUMNS; i++)

@@ -13,7 +13,7 @@
 #include "core/graph/primitives.h"
 
 /* One thread's share: the vectors from `first` on that start before `end`. */
-struct td_seat {
+struct td_chain {
     int64_t first;
     int64_t end;
     int width;      /* of its vectors; 0 for a thread with no work */
@@ -49,32 +49,33 @@ struct td_sweep {
         return axis.outer * teams.size * strips.size << (across_bits + team_bits);
     }
 
-    TD_DEVICE td_seat seat_of(int64_t thread) const
+    TD_DEVICE td_chain chain_of(int64_t thread) const
     {
-        td_seat seat;
-        seat.member = (int)(thread >> across_bits) & ((1 << team_bits) - 1);
+        td_chain chain;
+        chain.member = (int)(thread >> across_bits) & ((1 << team_bits) - 1);
         int64_t outer = thread >> (across_bits + team_bits);
         int64_t strip = strips.split(&outer);
-        seat.team = teams.split(&outer);
+        chain.team = teams.split(&outer);
         int64_t column = ((strip << across_bits) + (thread & ((1 << across_bits) - 1))) * TD_QUAD;
-        seat.result = outer * axis.inner + column;
+        chain.result = outer * axis.inner + column;
 
         int64_t slab = axis.length * axis.inner;
-        int64_t chain = (seat.team << team_bits) + seat.member;
-        int64_t start = (chain >> chain_bits) * segment_step;
-        seat.first = outer * slab + start + (chain & ((1 << chain_bits) - 1)) * chain_step + column;
-        seat.end = outer * slab + td_lesser(start + segment_step, slab);
-        seat.width =
+        int64_t number = (chain.team << team_bits) + chain.member;
+        int64_t start = (number >> chain_bits) * segment_step;
+        chain.first =
+            outer * slab + start + (number & ((1 << chain_bits) - 1)) * chain_step + column;
+        chain.end = outer * slab + td_lesser(start + segment_step, slab);
+        chain.width =
             axis.inner == 1 ? width : (int)td_lesser<int64_t>(axis.inner - column, TD_QUAD);
         if (outer >= axis.outer || column >= axis.inner)
-            seat.width = 0;
-        return seat;
+            chain.width = 0;
+        return chain;
     }
 
     /* A thread's vectors from that number on. Down columns, they must end with a round. */
-    TD_DEVICE td_span span_of(const td_seat &seat, unsigned vector) const
+    TD_DEVICE td_span span_of(const td_chain &chain, unsigned vector) const
     {
-        return {seat.first + vector / ROUND * round_step + vector % ROUND * vector_step,
-                vector_step, seat.end, seat.width};
+        return {chain.first + vector / ROUND * round_step + vector % ROUND * vector_step,
+                vector_step, chain.end, chain.width};
     }
 };

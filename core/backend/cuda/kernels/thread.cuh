@@ -38,16 +38,16 @@ template <typename Number> __host__ __device__ constexpr Number td_greater(Numbe
 
 /* These stand for std::conditional_t and integral_constant. */
 
-template <bool CONDITION, typename IfTrue, typename IfFalse> struct td_choice {
+template <bool CONDITION, typename IfTrue, typename IfFalse> struct td_type_choice {
     using type = IfTrue;
 };
 
-template <typename IfTrue, typename IfFalse> struct td_choice<false, IfTrue, IfFalse> {
+template <typename IfTrue, typename IfFalse> struct td_type_choice<false, IfTrue, IfFalse> {
     using type = IfFalse;
 };
 
 template <bool CONDITION, typename IfTrue, typename IfFalse>
-using td_either = typename td_choice<CONDITION, IfTrue, IfFalse>::type;
+using td_either = typename td_type_choice<CONDITION, IfTrue, IfFalse>::type;
 
 template <auto VALUE> struct td_known {
     static constexpr auto value = VALUE;

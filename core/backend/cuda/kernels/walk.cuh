@@ -102,7 +102,7 @@ enum td_form : uint8_t {
 /* A source or a destination, made ready for kernels. */
 struct td_access {
     char *data;
-    const int64_t *shifts; /* null unless it is a gather */
+    const int64_t *offsets; /* null unless it is a gather */
 
     uint8_t size;
     uint8_t sign_shift; /* up and down by this much extends a narrow signed integer; otherwise 0 */

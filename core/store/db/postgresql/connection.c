@@ -108,8 +108,9 @@ bool td_pg_was_cancelled(const PGresult *result)
 
 static td_status reported(const td_pg_connection *self, td_status status, const td_error *error)
 {
-    td_report(self->base.db->reporter, status == TD_STORE_BUSY ? TD_STORE_WARNING : TD_STORE_ERROR,
-              "%s", error->detail);
+    td_logger_write(self->base.db->logger,
+                    status == TD_STORE_BUSY ? TD_STORE_WARNING : TD_STORE_ERROR, "%s",
+                    error->detail);
     return status;
 }
 
@@ -169,8 +170,8 @@ static void take_notice(void *context, const PGresult *notice)
     bool is_warning = severity && strcmp(severity, "WARNING") == 0;
     self->was_warned |= is_warning;
     if (is_warning || !severity || strcmp(severity, "FATAL") == 0)
-        td_report(self->base.db->reporter, TD_STORE_WARNING, "the database says: %s",
-                  reason_for(self, notice).text);
+        td_logger_write(self->base.db->logger, TD_STORE_WARNING, "the database says: %s",
+                        reason_for(self, notice).text);
 }
 
 /* Closing. */
@@ -346,10 +347,10 @@ td_status td_pg_connect(td_db *db, bool is_extra, td_connection **connection, td
         return TD_OK;
     }
     td_pg_disconnect(&self.connection->base);
-    td_report(db->reporter, is_extra ? TD_STORE_WARNING : TD_STORE_ERROR, "%s: %s",
-              is_extra ? "cannot open another connection to the database, so requests queue"
-                       : "cannot reach the database",
-              self.why.text);
+    td_logger_write(db->logger, is_extra ? TD_STORE_WARNING : TD_STORE_ERROR, "%s: %s",
+                    is_extra ? "cannot open another connection to the database, so requests queue"
+                             : "cannot reach the database",
+                    self.why.text);
     return td_fail(error, TD_STORE_UNAVAILABLE, "cannot reach the database: %s",
                    started ? "try again shortly" : self.why.text);
 }

@@ -242,7 +242,7 @@ static td_status judge(td_pg_connection *self, const pipeline *line, const struc
     if (!why)
         return TD_OK;
     td_status status = td_pg_leave_read_only(self, why, error);
-    td_report(self->base.db->reporter, TD_STORE_ERROR, "%s", error->detail);
+    td_logger_write(self->base.db->logger, TD_STORE_ERROR, "%s", error->detail);
     return status;
 }
 
@@ -454,7 +454,7 @@ static const td_driver driver = {.connect = td_pg_connect,
                                  .read_chunk = read_chunk,
                                  .close = close_db};
 
-td_status td_open_postgresql(const char *url, td_reporter *reporter, td_db **db, td_error *error)
+td_status td_open_postgresql(const char *url, td_logger *logger, td_db **db, td_error *error)
 {
     TD_TRY(td_pg_check_url(url, error));
     td_pg_db *self = malloc(sizeof *self);
@@ -464,7 +464,7 @@ td_status td_open_postgresql(const char *url, td_reporter *reporter, td_db **db,
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the store");
     }
     *self = (td_pg_db){
-        {&driver, "postgresql", .is_shared = true, .reporter = reporter,
+        {&driver, "postgresql", .is_shared = true, .logger = logger,
          .pool.most =
              {[TD_TO_READ] = TD_MOST_READERS, [TD_TO_WRITE] = TD_MOST_WRITERS, [TD_FOR_LEASE] = 1}},
         copy};
