@@ -145,6 +145,22 @@ def test_passes_over_a_table(agree, rng, dtype, queries):
     agree("match", input=vectors, other=table)
 
 
+@pytest.mark.parametrize(
+    ("rows", "queries"), [("3:,:64", ":,:64"), (":,16:80", "1:,4:68"), ("::-1,:64", "::-1,1:65")]
+)
+def test_passes_over_slices(agree_on_program, rng, rows, queries):
+    inputs = {"x": whole(rng, (70 if SMALL else 16_390, 80)), "q": whole(rng, (3, 80))}
+    slices = [
+        step("slice", input="x", slice=rows, to="table"),
+        step("slice", input="q", slice=queries, to="queries"),
+    ]
+    for last in (
+        step("linear", input="queries", weight="table", to="y"),
+        step("match", input="table", other="queries", to="y"),
+    ):
+        agree_on_program([*slices, last], **inputs)
+
+
 @pytest.mark.parametrize("share", [0.001, 0.5, 1])
 def test_nonzero(agree, rng, share):
     agree("nonzero", input=rng.random((7, 11, 131)) < share)

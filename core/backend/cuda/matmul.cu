@@ -314,11 +314,12 @@ td_status pair(td_queue queue, td_term term, const td_matmul *pairing)
     matmul_launch work = plan(queue, term, pairing);
     const td_shape &outer = work.left.outer_batches.shape;
     int64_t outer_count = td_shape_count(&outer);
-    if (outer_count == 1 && takes_passes(work, work.left.matrices, work.right.matrices))
-        return pair_in_passes(queue, term, work.left.matrices, work.right.matrices, work.out);
-    if (outer_count == 1 && takes_passes(work, work.right.matrices, work.left.matrices))
-        return pair_in_passes(queue, term, work.right.matrices, work.left.matrices,
-                              transposed(work.out));
+    td_matrices left = moved_by(work.left.matrices, work.left.outer_batches.offset);
+    td_matrices right = moved_by(work.right.matrices, work.right.outer_batches.offset);
+    if (outer_count == 1 && takes_passes(work, left, right))
+        return pair_in_passes(queue, term, left, right, work.out);
+    if (outer_count == 1 && takes_passes(work, right, left))
+        return pair_in_passes(queue, term, right, left, transposed(work.out));
     if (!work.goes_straight() && is_thin(work) && outer.rank + 3 <= TD_MAX_RANK)
         return pair_by_reducing(queue, work);
 
