@@ -1,5 +1,5 @@
 /*
- * What a back end provides: eight engines, to which every op is lowered.
+ * What a back end provides: five engines, and routines. Every op is lowered to those.
  *
  * Engines are given checked work. Pointers are in the device's space, indices are in range, and no
  * extent is zero. An engine takes its scratch memory before it writes anything, so it fails either
@@ -77,6 +77,13 @@ typedef struct td_scatter {
     int64_t extent;
 } td_scatter;
 
+/* Each output is row-major, and seen as a vector. At least one has elements. */
+typedef struct td_routine_call {
+    const td_view *inputs;
+    const td_view *outputs;
+    td_routine_options options;
+} td_routine_call;
+
 /*
  * Pairs every row of `left` [batch…, m, k] with every row of `right` [batch…, n, k], giving
  * row-major [batch…, m, n] of `dtype`: float32, float64 or, for products, int64. The operands have
@@ -90,11 +97,19 @@ typedef struct td_matmul {
     td_distance_form form; /* for distances */
 } td_matmul;
 
+static inline td_matmul td_matmul_of(const td_routine_call *call)
+{
+    td_matmul matmul = {call->inputs[0], call->inputs[1], call->outputs->dtype, call->outputs->data,
+                        call->options.distance};
+    return matmul;
+}
+
 typedef struct td_device td_device;
 struct td_device {
     char name[16];         /* "cpu", "cuda:0" */
     char description[128]; /* for people */
     td_space *space;       /* NULL if it computes in host memory */
+    td_device *host; /* runs the calls that this one declines and that have no decomposition */
 
     /* How many elements a temporary should have at most, where work can be cut into slices. */
     int64_t slice_elements;
@@ -116,14 +131,15 @@ struct td_device {
     td_status (*argsort)(td_device *device, td_job *job, const td_expression *keys,
                          td_argsort_range ranking, int64_t *out);
 
-    /* The coordinates of each true in row-major `mask`, as [trues, rank], for a rank of 1 or more.
+    /*
+     * NULL declines a routine.
+     *
+     *   NONZERO   the coordinates of each true in a row-major mask of rank 1 or more: [trues, rank]
+     *   PRODUCT   the dot products of a td_matmul
+     *   DISTANCE  its distances, which stay accurate for nearby rows and at any magnitude
      */
-    td_status (*nonzero)(td_device *device, td_job *job, const uint8_t *mask, const td_shape *shape,
-                         int64_t *out);
-
-    /* Dot products, and distances that stay accurate for nearby rows and at any magnitude. */
-    td_status (*product)(td_device *device, td_job *job, const td_matmul *pairing);
-    td_status (*distance)(td_device *device, td_job *job, const td_matmul *pairing);
+    td_status (*routines[TD_ROUTINE_COUNT])(td_device *device, td_job *job,
+                                            const td_routine_call *call);
 
     td_status (*finish)(td_device *device, td_job *job);
 

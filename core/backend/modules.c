@@ -76,6 +76,7 @@ static td_status add_next_gpu(td_devices *devices, td_module_opener *opener,
     }
     if (blas_error.code != TD_OK)
         snprintf(report->why_no_cublas, sizeof report->why_no_cublas, "%.255s", blas_error.detail);
+    gpu->host = devices->all[0];
     run_self_tests(gpu, devices->all[0], options, report);
     if (*report->why_not_offered)
         gpu->close(gpu);

@@ -85,19 +85,25 @@ static td_status try_rank(td_device *device, td_job *job, specimen *at)
 
 static td_status try_nonzero(td_device *device, td_job *job, specimen *at)
 {
-    return device->nonzero(device, job, at->mask, &(td_shape){2, {ROWS, COLUMNS}}, at->out);
+    td_view mask = {at->mask, TD_BOOL, matrix_of(at).layout}, out = run_of(at->out, TD_INT64, 0);
+    return device->routines[TD_ROUTINE_NONZERO](device, job, &(td_routine_call){&mask, &out});
+}
+
+static td_status try_pairs(td_routine routine, td_device *device, td_job *job, specimen *at)
+{
+    td_view inputs[] = {matrix_of(at), matrix_of(at)};
+    td_view out = run_of(at->out, TD_FLOAT32, (int64_t)ROWS * ROWS);
+    return device->routines[routine](device, job, &(td_routine_call){inputs, &out, {{.gain = 1}}});
 }
 
 static td_status try_product(td_device *device, td_job *job, specimen *at)
 {
-    return device->product(device, job,
-                           &(td_matmul){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out});
+    return try_pairs(TD_ROUTINE_PRODUCT, device, job, at);
 }
 
 static td_status try_distance(td_device *device, td_job *job, specimen *at)
 {
-    return device->distance(
-        device, job, &(td_matmul){matrix_of(at), matrix_of(at), TD_FLOAT32, at->out, {.gain = 1}});
+    return try_pairs(TD_ROUTINE_DISTANCE, device, job, at);
 }
 
 static const struct trial {

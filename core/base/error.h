@@ -58,6 +58,7 @@ typedef enum td_status {
     /* Never shown to a client: a nonblocking job met real work, changed nothing, and must run
        again. */
     TD_WOULD_BLOCK,
+    TD_SHAPE_UNKNOWN, /* likewise: a dry run met a shape that depends on elements */
 
     TD_STATUS_COUNT
 } td_status;

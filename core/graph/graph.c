@@ -1,11 +1,12 @@
 #include "core/graph/graph.h"
 
+#include "core/base/checked.h"
 #include "core/graph/views.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { MOST_KNOWN_ELEMENTS = 256, FEWEST_UNCACHED_ELEMENTS = 1 << 18 };
+enum { MOST_KNOWN_ELEMENTS = 256, FEWEST_UNCACHED_ELEMENTS = 1 << 18, FEWEST_TABLE_ENTRIES = 16 };
 
 void td_refuse(td_graph *graph, td_status code, const char *param, const char *format, ...)
 {
@@ -42,51 +43,62 @@ void *td_graph_alloc(td_graph *graph, size_t count, size_t size)
     return object;
 }
 
-td_ref td_add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape,
-                   const td_ref *inputs, int input_count)
+td_status td_node_table_fit(const td_graph *graph, td_node_table *table, size_t entry_size)
+{
+    if (table->capacity >= graph->node_count)
+        return TD_OK;
+    int64_t capacity = td_max(2 * graph->node_count, FEWEST_TABLE_ENTRIES);
+    void *entries = td_job_alloc(graph->job, (size_t)capacity, entry_size);
+    if (!entries)
+        return TD_OUT_OF_MEMORY;
+    if (table->entries)
+        memcpy(entries, table->entries, (size_t)table->capacity * entry_size);
+    *table = (td_node_table){entries, capacity};
+    return TD_OK;
+}
+
+static bool is_stored(const td_node *node)
+{
+    return node->updates_stored || (node->kind == TD_NODE_TENSOR && !node->tensor.is_literal);
+}
+
+td_ref td_add_node(td_graph *graph, td_node node, const td_shape *shape)
 {
     td_insist(graph, td_shape_check(shape, &graph->job->error));
     struct {
         td_node node;
         td_value value;
-    } *made = td_graph_alloc(graph, 1, sizeof *made);
-
-    td_node *node = &made->node;
-    node->kind = kind;
-    node->dtype = dtype;
-    node->count = td_shape_count(shape);
-    node->input_count = input_count;
-    for (int i = 0; i < input_count; i++) {
-        node->inputs[i] = inputs[i];
-        inputs[i]->node->uses++;
-    }
-    node->number = graph->newest ? graph->newest->number + 1 : 0;
-    node->step = graph->step;
-    node->epoch = graph->epoch;
-    node->branch = graph->branch;
-    node->older = graph->newest;
-    *(graph->newest ? &graph->newest->newer : &graph->oldest) = node;
-    graph->newest = node;
-
+        td_ref inputs[];
+    } *made = td_graph_alloc(graph, 1, sizeof *made + (size_t)node.input_count * sizeof(td_ref));
+    for (int i = 0; i < node.input_count; i++)
+        made->inputs[i] = node.inputs[i];
+    node.inputs = made->inputs;
+    node.count = td_shape_count(shape);
+    node.number = graph->node_count;
+    node.step = graph->step;
+    node.updates_stored = td_is_update(&node) && is_stored(node.inputs[0]->node);
+    node.branch = graph->branch;
+    made->node = node;
     made->value.graph = graph;
-    made->value.node = node;
-    made->value.dtype = dtype;
+    made->value.node = &made->node;
+    made->value.dtype = node.dtype;
     made->value.layout = td_layout_row_major(shape);
+
+    graph->node_count++;
+    td_status status = td_node_table_fit(graph, &graph->nodes, sizeof(td_node *));
+    graph->node_count -= status != TD_OK;
+    td_insist(graph, status);
+    ((const td_node **)graph->nodes.entries)[node.number] = &made->node;
     return &made->value;
 }
 
-static td_ref add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape)
+/* With up to three inputs. */
+static td_ref add_user(td_node node, const td_shape *shape, td_ref first, td_ref second,
+                       td_ref third)
 {
-    return td_add_node(graph, kind, dtype, shape, NULL, 0);
-}
-
-static td_ref add_user(td_node_kind kind, td_dtype dtype, const td_shape *shape, td_ref first,
-                       td_ref second, td_ref third)
-{
-    return td_add_node(first->graph, kind, dtype, shape, (td_ref[]){first, second, third},
-                       third    ? 3
-                       : second ? 2
-                                : 1);
+    node.inputs = (td_ref[]){first, second, third};
+    node.input_count = 1 + (second != NULL) + (third != NULL);
+    return td_add_node(first->graph, node, shape);
 }
 
 /* Leaves. */
@@ -94,9 +106,8 @@ static td_ref add_user(td_node_kind kind, td_dtype dtype, const td_shape *shape,
 static td_ref add_constant(td_graph *graph, td_number number, td_dtype from, td_dtype to)
 {
     uint64_t bits = td_element_cast(number, from, to);
-    td_ref constant = add_node(graph, TD_NODE_CONSTANT, to, &(td_shape){0});
-    constant->node->constant = td_element_read(to, &bits);
-    return constant;
+    td_node constant = {TD_NODE_CONSTANT, to, .constant = td_element_read(to, &bits)};
+    return td_add_node(graph, constant, &(td_shape){0});
 }
 
 td_ref td_constant(td_graph *graph, td_dtype dtype, td_number number)
@@ -118,35 +129,31 @@ td_ref td_full(td_graph *graph, td_dtype dtype, const td_shape *shape, td_number
     return td_expand(td_constant(graph, dtype, number), shape);
 }
 
-td_ref td_leaf(td_graph *graph, const td_tensor *tensor, bool is_literal)
+td_ref td_leaf(td_graph *graph, const td_tensor *tensor, const char *name)
 {
-    if (is_literal && tensor->shape.rank == 0) {
+    if (!name && tensor->shape.rank == 0) {
         td_number number = td_element_read(tensor->dtype, td_tensor_data(tensor));
         if (number == number) /* a NaN's payload survives only in memory */
             return add_constant(graph, number, tensor->dtype, tensor->dtype);
     }
-    td_ref leaf = add_node(graph, TD_NODE_TENSOR, tensor->dtype, &tensor->shape);
-    leaf->node->literal = is_literal ? tensor->buffer : NULL;
-    leaf->node->buffer = td_buffer_retain(tensor->buffer);
-    return leaf;
+    td_node leaf = {TD_NODE_TENSOR, tensor->dtype, .tensor = {tensor->buffer, name, !name}};
+    return td_add_node(graph, leaf, &tensor->shape);
 }
 
 td_ref td_blank(td_graph *graph, td_dtype dtype, const td_shape *shape)
 {
-    return add_node(graph, TD_NODE_BLANK, dtype, shape);
+    return td_add_node(graph, (td_node){TD_NODE_BLANK, dtype}, shape);
 }
 
 td_ref td_iota(td_graph *graph, int64_t count)
 {
-    td_ref iota = add_node(graph, TD_NODE_MAP, TD_INT64, &(td_shape){1, {count}});
-    iota->node->fn = TD_FN_IOTA;
-    return iota;
+    return td_add_node(graph, (td_node){TD_NODE_MAP, TD_INT64, .fn = TD_FN_IOTA},
+                       &(td_shape){1, {count}});
 }
 
 bool td_is_known(td_ref value)
 {
-    const td_node *node = value->node;
-    return (node->literal || node->kind == TD_NODE_CONSTANT) &&
+    return (td_literal_of(value->node) || value->node->kind == TD_NODE_CONSTANT) &&
            td_count(value) <= MOST_KNOWN_ELEMENTS;
 }
 
@@ -154,7 +161,7 @@ td_number td_known_element(td_ref value, int64_t position)
 {
     if (value->node->kind == TD_NODE_CONSTANT)
         return value->node->constant;
-    const char *elements = value->node->literal->block.data;
+    const char *elements = td_literal_of(value->node)->block.data;
     int64_t offset = td_layout_locate(&value->layout, position);
     return td_element_read(value->dtype, elements + offset * td_dtype_size(value->dtype));
 }
@@ -169,25 +176,23 @@ bool td_is_constant(td_ref value, td_number *number)
 
 /* Maps. */
 
-/* A map reads one in tiles, far more quickly than an engine that it joined would in order. */
-static bool is_large_transpose(td_ref value)
+bool td_is_large_transpose(td_ref value)
 {
-    int64_t count = td_count(value);
-    return count >= FEWEST_UNCACHED_ELEMENTS && count <= value->node->count &&
-           td_layout_is_transposed(&value->layout);
+    if (value->node->count < FEWEST_UNCACHED_ELEMENTS || !td_layout_is_transposed(&value->layout))
+        return false;
+    return td_count(value) >= FEWEST_UNCACHED_ELEMENTS && td_count(value) <= value->node->count;
 }
 
 td_ref td_copy(td_ref value)
 {
-    td_ref copy = add_user(TD_NODE_MAP, value->dtype, &value->shape, value, NULL, NULL);
-    copy->node->fn = TD_FN_CAST;
-    copy->node->shared = is_large_transpose(value);
-    return copy;
+    return add_user((td_node){TD_NODE_MAP, value->dtype, .fn = TD_FN_CAST}, &value->shape, value,
+                    NULL, NULL);
 }
 
+/* Gives the planner a node at which to transpose the value, while its elements are narrow. */
 static td_ref readable_in_order(td_ref value)
 {
-    return is_large_transpose(value) ? td_copy(value) : value;
+    return td_is_large_transpose(value) ? td_copy(value) : value;
 }
 
 static td_ref add_map(td_fn fn, td_dtype dtype, td_ref a, td_ref b, td_ref c)
@@ -195,16 +200,12 @@ static td_ref add_map(td_fn fn, td_dtype dtype, td_ref a, td_ref b, td_ref c)
     td_ref operands[] = {a, b, c};
     size_t count = c ? 3 : b ? 2 : 1;
     td_shape shape = td_joint_shape(operands, count);
-    bool in_tiles = false;
     for (size_t i = 0; i < count; i++) {
         bool widens = td_dtype_size(dtype) > td_dtype_size(operands[i]->dtype);
         operands[i] = td_expand(widens ? readable_in_order(operands[i]) : operands[i], &shape);
-        in_tiles |= is_large_transpose(operands[i]);
     }
-    td_ref result = add_user(TD_NODE_MAP, dtype, &shape, operands[0], operands[1], operands[2]);
-    result->node->fn = fn;
-    result->node->shared = in_tiles;
-    return result;
+    return add_user((td_node){TD_NODE_MAP, dtype, .fn = fn}, &shape, operands[0], operands[1],
+                    operands[2]);
 }
 
 td_ref td_cast(td_ref value, td_dtype dtype)
@@ -260,7 +261,8 @@ td_ref td_where(td_ref condition, td_ref a, td_ref b)
 td_ref td_gather(td_ref source, td_ref offsets)
 {
     offsets = td_expand(offsets, &source->shape);
-    return add_user(TD_NODE_GATHER, source->dtype, &source->shape, source, offsets, NULL);
+    return add_user((td_node){TD_NODE_GATHER, source->dtype}, &source->shape, source, offsets,
+                    NULL);
 }
 
 td_ref td_reduce(td_ref input, td_reducer reducer, td_axis axis, td_dtype dtype,
@@ -273,83 +275,85 @@ td_ref td_reduce(td_ref input, td_reducer reducer, td_axis axis, td_dtype dtype,
     if (axis.length == 0)
         return td_full(input->graph, dtype, shape, of_nothing[reducer]);
 
-    td_ref result = add_user(TD_NODE_REDUCE, dtype, shape, input, NULL, NULL);
-    result->node->reducer = reducer;
-    result->node->axis = axis;
-    return result;
+    return add_user((td_node){TD_NODE_REDUCE, dtype, .reducer = reducer, .axis = axis}, shape,
+                    input, NULL, NULL);
 }
 
 td_ref td_scan(td_ref input, td_axis axis, td_dtype dtype)
 {
-    td_ref result = add_user(TD_NODE_SCAN, dtype, &input->shape, input, NULL, NULL);
-    result->node->axis = axis;
-    return result;
+    return add_user((td_node){TD_NODE_SCAN, dtype, .axis = axis}, &input->shape, input, NULL, NULL);
 }
 
 td_ref td_argsort(td_ref keys, int64_t first, int64_t count)
 {
     int last = keys->shape.rank - 1;
     td_shape shape = keys->shape;
-    if (shape.dims[last] > UINT32_MAX)
+    td_argsort_range range = {td_shape_span(&shape, 0, last), shape.dims[last], first, count};
+    if (range.length > UINT32_MAX)
         keys = td_cast(keys, TD_INT64);
     shape.dims[last] = count;
-    td_ref result =
-        add_user(TD_NODE_ARGSORT, TD_INT64, &shape, readable_in_order(keys), NULL, NULL);
-    result->node->ranking =
-        (td_argsort_range){td_shape_span(&shape, 0, last), keys->shape.dims[last], first, count};
-    return result;
+    return add_user((td_node){TD_NODE_ARGSORT, TD_INT64, .ranking = range}, &shape,
+                    readable_in_order(keys), NULL, NULL);
+}
+
+void td_call_routine(const td_call_spec *call, td_ref *outputs)
+{
+    td_node node = {TD_NODE_CALL, TD_BOOL, .inputs = call->inputs, .input_count = call->input_count,
+                    .call = {call->routine, call->options, call->output_count}};
+    td_ref made = td_add_node(call->inputs[0]->graph, node, &(td_shape){0});
+    for (int i = 0; i < call->output_count; i++) {
+        const td_output_spec *output = &call->outputs[i];
+        outputs[i] = add_user((td_node){TD_NODE_OUTPUT, output->dtype}, &output->shape, made,
+                              output->decomposition, NULL);
+    }
 }
 
 td_ref td_nonzero(td_ref mask)
 {
     mask = td_dense(mask);
     td_axis whole = {1, td_count(mask), 1};
-    const td_node *last_kept = mask->graph->newest;
+    int64_t kept_count = mask->graph->node_count;
     td_number trues =
-        td_peek(td_reduce(mask, TD_REDUCE_SUM, whole, TD_INT64, &(td_shape){0}), last_kept);
-    td_shape shape = {2, {(int64_t)trues, mask->shape.rank}};
-    return add_user(TD_NODE_NONZERO, TD_INT64, &shape, mask, NULL, NULL);
+        td_peek(td_reduce(mask, TD_REDUCE_SUM, whole, TD_INT64, &(td_shape){0}), kept_count);
+    td_output_spec coordinates = {TD_INT64, {2, {(int64_t)trues, mask->shape.rank}}};
+    td_ref result = NULL;
+    td_call_routine(&(td_call_spec){TD_ROUTINE_NONZERO, .inputs = &mask, 1, &coordinates, 1},
+                    &result);
+    return result;
 }
 
-static td_ref add_pairing(td_node_kind kind, td_ref left, td_ref right, td_dtype dtype)
+static td_ref pair_rows(td_routine routine, td_distance_form form, td_ref left, td_ref right,
+                        td_dtype dtype)
 {
     int last = left->shape.rank - 1;
-    td_shape shape = left->shape;
-    shape.dims[last] = right->shape.dims[last - 1];
+    td_output_spec pairs = {dtype, left->shape};
+    pairs.shape.dims[last] = right->shape.dims[last - 1];
     if (left->shape.dims[last] == 0)
-        return td_full(left->graph, dtype, &shape, 0);
-    return add_user(kind, dtype, &shape, left, right, NULL);
+        return td_full(left->graph, dtype, &pairs.shape, 0);
+    td_ref result = NULL;
+    td_call_routine(&(td_call_spec){routine, {form}, (td_ref[]){left, right}, 2, &pairs, 1},
+                    &result);
+    return result;
 }
 
 td_ref td_product(td_ref left, td_ref right, td_dtype dtype)
 {
-    return add_pairing(TD_NODE_PRODUCT, left, right, dtype);
+    return pair_rows(TD_ROUTINE_PRODUCT, (td_distance_form){0}, left, right, dtype);
 }
 
 td_ref td_distance(td_ref left, td_ref right, td_distance_form form, td_dtype dtype)
 {
-    td_ref result = add_pairing(TD_NODE_DISTANCE, left, right, dtype);
-    if (result->node->kind == TD_NODE_DISTANCE)
-        result->node->distance = form;
-    return result;
+    return pair_rows(TD_ROUTINE_DISTANCE, form, left, right, dtype);
 }
 
-td_ref td_add_update(td_node_kind kind, const td_shape *shape, const td_layout *target,
-                     const td_ref *inputs, td_scatter_mode mode)
+static td_ref add_update(const td_shape *shape, const td_layout *target, td_scatter_mode mode,
+                         td_ref base, td_ref values, td_ref offsets)
 {
-    td_graph *graph = inputs[0]->graph;
-    td_layout *kept = td_graph_alloc(graph, 1, sizeof *kept);
+    td_layout *kept = td_graph_alloc(base->graph, 1, sizeof *kept);
     *kept = *target;
-    td_ref result =
-        td_add_node(graph, kind, inputs[0]->dtype, shape, inputs, kind == TD_NODE_SCATTER ? 3 : 2);
-    result->node->target = kept;
-    result->node->mode = mode;
-
-    const td_node *base = inputs[0]->node;
-    result->node->updates_stored =
-        base->updates_stored || (base->kind == TD_NODE_TENSOR && !base->literal);
-    graph->epoch += result->node->updates_stored;
-    return result;
+    td_node update = {offsets ? TD_NODE_SCATTER : TD_NODE_ASSIGN, base->dtype, .target = kept,
+                      .mode = mode};
+    return add_user(update, shape, base, values, offsets);
 }
 
 td_ref td_assign(td_ref base, const td_layout *target, td_ref values)
@@ -357,8 +361,7 @@ td_ref td_assign(td_ref base, const td_layout *target, td_ref values)
     if (td_shape_count(&target->shape) == 0)
         return base;
     values = td_expand(values, &target->shape);
-    return td_add_update(TD_NODE_ASSIGN, &base->shape, target, (td_ref[]){base, values},
-                         TD_SCATTER_SET);
+    return add_update(&base->shape, target, TD_SCATTER_SET, base, values, NULL);
 }
 
 td_ref td_append(td_ref base, td_ref rows)
@@ -370,8 +373,7 @@ td_ref td_append(td_ref base, td_ref rows)
 
     td_layout target = td_layout_row_major(&rows->shape);
     target.offset = td_count(base);
-    return td_add_update(TD_NODE_ASSIGN, &shape, &target, (td_ref[]){td_dense(base), rows},
-                         TD_SCATTER_SET);
+    return add_update(&shape, &target, TD_SCATTER_SET, td_dense(base), rows, NULL);
 }
 
 td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref offsets, td_ref values,
@@ -379,8 +381,7 @@ td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref offsets, td
 {
     if (td_count(values) == 0)
         return base;
-    return td_add_update(TD_NODE_SCATTER, &base->shape, target,
-                         (td_ref[]){base, values, td_dense(offsets)}, mode);
+    return add_update(&base->shape, target, mode, base, values, td_dense(offsets));
 }
 
 static td_ref first_true(td_ref mask)
@@ -391,13 +392,14 @@ static td_ref first_true(td_ref mask)
 
 void td_check(td_ref bad, td_ref subject, td_complaint complaint)
 {
-    td_ref check = add_user(TD_NODE_CHECK, TD_BOOL, &(td_shape){0}, first_true(bad), subject, NULL);
-    check->node->complaint = complaint;
+    add_user((td_node){TD_NODE_CHECK, TD_BOOL, .complaint = complaint}, &(td_shape){0},
+             first_true(bad), subject, NULL);
 }
 
 td_ref td_begin_branch(td_ref mask)
 {
-    td_ref branch = add_user(TD_NODE_BRANCH, TD_BOOL, &(td_shape){0}, first_true(mask), NULL, NULL);
+    td_ref branch =
+        add_user((td_node){TD_NODE_BRANCH, TD_BOOL}, &(td_shape){0}, first_true(mask), NULL, NULL);
     mask->graph->branch = branch->node;
     return branch;
 }
@@ -411,13 +413,15 @@ td_ref td_end_branch(td_ref rare)
 
 td_ref td_choose(td_ref branch, td_ref rare, td_ref usual)
 {
-    return add_user(TD_NODE_CHOICE, usual->dtype, &usual->shape, branch, rare, td_dense(usual));
+    return add_user((td_node){TD_NODE_CHOICE, usual->dtype}, &usual->shape, branch, rare,
+                    td_dense(usual));
 }
 
-td_number td_peek(td_ref value, const td_node *last_kept)
+td_number td_peek(td_ref value, int64_t kept_count)
 {
     td_number number = 0;
     if (!td_is_constant(value, &number))
-        td_insist(value->graph, value->graph->peek(value->graph, value, last_kept, &number));
+        td_insist(value->graph,
+                  value->graph->peek(value->graph->peek_context, value, kept_count, &number));
     return number;
 }

@@ -1,12 +1,11 @@
 /*
- * The graph: what a program has asked for and has not yet computed.
+ * The graph: what a program computes, as nodes in order of creation. A node never changes once it
+ * is added, and says nothing of where or how it runs; core/plan decides that.
  *
- * An op is lowered by calling the builders declared in this folder. They check shapes and record
- * nodes, each of which is one call of an engine or a part of one; core/exec fuses and runs them.
- *
- * Builders do not return failure. They fill the job's error and jump to the graph's `escape`, so a
- * lowering reads as the formula it is. That is safe because a lowering owns nothing: values and
- * nodes live in the job's arena, and the graph holds the buffers.
+ * An op is lowered by calling the builders that this folder declares, which check shapes and add
+ * nodes. Builders do not return failure. They fill the job's error and jump to the graph's
+ * `escape`, so a lowering reads like its formula. That is safe because a lowering owns nothing:
+ * values and nodes live in the job's arena, and buffers are borrowed.
  */
 #pragma once
 
@@ -24,7 +23,7 @@ typedef struct td_node td_node;
 /* A strided view of a node's elements. It never changes, and making one computes nothing. */
 typedef struct td_value {
     td_graph *graph;
-    td_node *node;
+    const td_node *node;
     td_dtype dtype;
     union {
         td_layout layout;
@@ -47,9 +46,8 @@ typedef enum td_node_kind {
     TD_NODE_REDUCE,   /* input */
     TD_NODE_SCAN,     /* input */
     TD_NODE_ARGSORT,  /* keys */
-    TD_NODE_NONZERO,  /* mask */
-    TD_NODE_PRODUCT,  /* left, right */
-    TD_NODE_DISTANCE, /* left, right */
+    TD_NODE_CALL,     /* the inputs of a routine; the next nodes are its outputs */
+    TD_NODE_OUTPUT,   /* the call; and its decomposition, if it has one */
     TD_NODE_ASSIGN,   /* base, values; if it has more elements than the base, it appends them */
     TD_NODE_SCATTER,  /* base, values, offsets */
     TD_NODE_CHECK,    /* position of the first bad element, subject */
@@ -65,14 +63,19 @@ typedef struct td_complaint {
     const char *subject; /* NULL if it is the parameter */
 } td_complaint;
 
-/* A node's elements are row-major in its buffer. */
+/* A node's elements are row-major. */
 struct td_node {
     td_node_kind kind;
     td_dtype dtype;
     int64_t count;
-    td_ref inputs[3];
+    const td_ref *inputs;
     int input_count;
     union {
+        struct {
+            td_buffer *buffer;
+            const char *name; /* of a stored tensor; or NULL */
+            bool is_literal;  /* it came with the request, and lies in host memory */
+        } tensor;
         td_number constant;
         td_fn fn;
         struct {
@@ -80,7 +83,11 @@ struct td_node {
             td_axis axis;
         };
         td_argsort_range ranking;
-        td_distance_form distance;
+        struct {
+            td_routine routine;
+            td_routine_options options;
+            int output_count;
+        } call;
         struct {
             const td_layout *target; /* within the node's own elements */
             td_scatter_mode mode;
@@ -88,51 +95,68 @@ struct td_node {
         td_complaint complaint;
     };
 
-    /* Where a tensor came from: the request, whose buffer this is, or the session. */
-    const td_buffer *literal;
-    const struct td_entry *entry;
-
-    int64_t number; /* from 0, in order of creation */
-    int step;
-    int epoch; /* how many updates of stored tensors came before it */
-    bool updates_stored;
+    /* td_add_node fills these. */
+    int64_t number;        /* from 0 */
+    int step;              /* of the program, for messages */
+    bool updates_stored;   /* it is an update, whose base is a stored tensor or another such */
     const td_node *branch; /* it runs only if this was taken; or NULL */
-    td_node *older;        /* the graph's nodes, in order of creation */
-    td_node *newer;
-
-    /* The rest is core/exec's. */
-    td_buffer *buffer; /* one reference; NULL before it is computed, and after its last use */
-    int uses;          /* by nodes that have yet to run, and by holds */
-    int holds;
-    bool pinned;  /* one of those is for the step that is being lowered */
-    bool donated; /* the session also holds this buffer, but will let go at the commit */
-    bool fused;   /* it runs as a part of `root` */
-    td_node *root;
-    bool shared; /* its users belong to several roots, or need it in memory */
-    int instruction_count;
-    int source_count;
-    double magnitude; /* see overflow.c */
-    bool taken;       /* of a branch that has run */
 };
+
+/* An entry for each node, for those who keep something about nodes outside the graph. */
+typedef struct td_node_table {
+    void *entries;
+    int64_t capacity;
+} td_node_table;
 
 struct td_graph {
     td_job *job;
-    jmp_buf escape;
-    td_node *oldest;
-    td_node *newest;
-    int step;
-    int epoch;
-    const td_node *branch;  /* that new nodes belong to, or NULL */
-    int64_t slice_elements; /* the device's */
+    td_node_table nodes;
+    int64_t node_count;
 
-    /* Computes what is pending, and reads a rank-0 value. */
-    td_status (*peek)(td_graph *graph, td_ref value, const td_node *last_kept, td_number *number);
+    /* For the builders. */
+    jmp_buf escape;
+    int step;
+    const td_node *branch; /* that new nodes belong to, or NULL */
+
+    /* Supplied by the graph's owner, for shapes that depend on elements; see td_peek. */
+    td_status (*peek)(void *context, td_ref value, int64_t kept_count, td_number *number);
+    void *peek_context;
 };
 
 static inline int64_t td_count(td_ref value)
 {
     return td_shape_count(&value->shape);
 }
+
+static inline int64_t td_node_bytes(const td_node *node)
+{
+    return node->count * td_dtype_size(node->dtype);
+}
+
+static inline const td_node *td_node_at(const td_graph *graph, int64_t number)
+{
+    return ((const td_node **)graph->nodes.entries)[number];
+}
+
+static inline const td_node *td_output_of(const td_graph *graph, const td_node *call, int output)
+{
+    return td_node_at(graph, call->number + 1 + output);
+}
+
+static inline bool td_is_update(const td_node *node)
+{
+    return node->kind == TD_NODE_ASSIGN || node->kind == TD_NODE_SCATTER;
+}
+
+/* The buffer of a literal; or NULL, for any other node. */
+static inline const td_buffer *td_literal_of(const td_node *node)
+{
+    return node->kind == TD_NODE_TENSOR && node->tensor.is_literal ? node->tensor.buffer : NULL;
+}
+
+/* Gives the table an entry for each of the graph's nodes. New entries are zero. */
+TD_MUST_CHECK td_status td_node_table_fit(const td_graph *graph, td_node_table *table,
+                                          size_t entry_size);
 
 /* Failing. */
 
@@ -149,18 +173,16 @@ TD_MUST_CHECK td_status td_complain(const td_complaint *complaint, td_ref subjec
 /* From the job's arena. */
 void *td_graph_alloc(td_graph *graph, size_t count, size_t size);
 
-/* For reading a graph back: nodes as they are given, with nothing checked but the shape. */
-
-/* Returns a view of the whole of a new node. Its inputs must be made before it is. */
-td_ref td_add_node(td_graph *graph, td_node_kind kind, td_dtype dtype, const td_shape *shape,
-                   const td_ref *inputs, int input_count);
-td_ref td_add_update(td_node_kind kind, const td_shape *shape, const td_layout *target,
-                     const td_ref *inputs, td_scatter_mode mode);
+/*
+ * Adds a copy of `node`, with its inputs, and returns a view of the whole. Only the shape is
+ * checked, so this is for the other builders, and for reading a graph back.
+ */
+td_ref td_add_node(td_graph *graph, td_node node, const td_shape *shape);
 
 /* Leaves. */
 
-/* Retains the tensor's buffer. */
-td_ref td_leaf(td_graph *graph, const td_tensor *tensor, bool is_literal);
+/* The buffer must last until the graph has run. `name` is a stored tensor's; NULL for a literal. */
+td_ref td_leaf(td_graph *graph, const td_tensor *tensor, const char *name);
 
 /* Rank 0. `number` is cast from float64, or from an integer if it is whole. */
 td_ref td_constant(td_graph *graph, td_dtype dtype, td_number number);
@@ -190,10 +212,13 @@ td_ref td_with(td_fn fn, td_ref a, td_number b);
 /* A constant of the value's dtype. */
 td_ref td_like(td_ref value, td_number number);
 
+/* Whether it is a transposed view of more elements than a cache holds. */
+bool td_is_large_transpose(td_ref value);
+
 /* The same elements in a node of their own. */
 td_ref td_copy(td_ref value);
 
-/* The other engines; see device.h for what each takes. */
+/* The other engines; see core/backend/backend.h for what each takes. */
 
 /* Reads `source` at each element's own place plus `offsets`, which broadcasts to its shape. */
 td_ref td_gather(td_ref source, td_ref offsets);
@@ -204,6 +229,28 @@ td_ref td_scan(td_ref input, td_axis axis, td_dtype dtype);
 
 /* Along the last dim, which the result has `count` of. */
 td_ref td_argsort(td_ref keys, int64_t first, int64_t count);
+
+/*
+ * A call of a routine. A back end may decline it. The outputs' decompositions are then used if
+ * they are given, and otherwise the host runs the routine.
+ */
+typedef struct td_output_spec {
+    td_dtype dtype;
+    td_shape shape;
+    td_ref
+        decomposition; /* the same value, made with the other builders; for all outputs or none */
+} td_output_spec;
+
+typedef struct td_call_spec {
+    td_routine routine;
+    td_routine_options options;
+    const td_ref *inputs;
+    int input_count;
+    const td_output_spec *outputs;
+    int output_count;
+} td_call_spec;
+
+void td_call_routine(const td_call_spec *call, td_ref *outputs);
 
 /* Computes what is pending, to learn how many trues there are. */
 td_ref td_nonzero(td_ref mask);
@@ -234,7 +281,6 @@ td_ref td_choose(td_ref branch, td_ref rare, td_ref usual);
 
 /*
  * Computes what is pending, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. The
- * lowering may go on to use its nodes up to `last_kept`; those made since served only this, and are
- * not kept.
+ * lowering may go on to use the graph's first `kept_count` nodes; later ones served only this.
  */
-td_number td_peek(td_ref value, const td_node *last_kept);
+td_number td_peek(td_ref value, int64_t kept_count);

@@ -50,3 +50,15 @@ typedef struct td_distance_form {
     bool is_root;
     double gain;
 } td_distance_form;
+
+/* Functions of whole tensors in memory, with any number of outputs. See core/backend/backend.h. */
+typedef enum td_routine {
+    TD_ROUTINE_NONZERO,
+    TD_ROUTINE_PRODUCT,
+    TD_ROUTINE_DISTANCE,
+    TD_ROUTINE_COUNT
+} td_routine;
+
+typedef union td_routine_options {
+    td_distance_form distance;
+} td_routine_options;

@@ -18,6 +18,7 @@ typedef struct td_argument {
 
 typedef struct td_call {
     td_graph *graph;
+    int64_t slice_elements; /* the most in a temporary, where the work can be cut into slices */
     const td_op *op;
     td_argument arguments[TD_MAX_PARAMS];
     bool inferred; /* no dtype was stated; see core/ops/overflow.h */

@@ -24,18 +24,18 @@ bool td_call_is_inferred(const td_call *call)
     return inferred;
 }
 
-/* Bounds. The `magnitude` of an int64 node is at least that of each element, had none wrapped. */
+/* Bounds. That of an int64 node is at least the magnitude of each element, had none wrapped. */
 
-static double magnitude_of(td_ref value)
+static double bound_on(const td_bounds *bounds, td_ref value)
 {
     return value->dtype == TD_INT64
-               ? value->node->magnitude
+               ? ((const double *)bounds->of_nodes.entries)[value->node->number]
                : (double)td_element_highest(value->dtype) + (value->dtype != TD_BOOL);
 }
 
 static double largest_in_literal(const td_node *node)
 {
-    const int64_t *elements = node->literal->block.data;
+    const int64_t *elements = td_literal_of(node)->block.data;
     uint64_t bits = 0;
     for (int64_t i = 0; i < node->count; i++)
         bits |= (uint64_t)(elements[i] < 0 ? ~elements[i] : elements[i]);
@@ -70,41 +70,48 @@ static double bound_of_reduction(const td_node *node, double input)
     }
 }
 
-static double last_size(td_ref value)
+static double bound_of_output(const td_bounds *bounds, const td_node *call)
 {
-    return (double)value->shape.dims[value->shape.rank - 1];
+    td_ref first = call->inputs[0];
+    switch (call->call.routine) {
+    case TD_ROUTINE_NONZERO: return (double)td_count(first);
+    case TD_ROUTINE_PRODUCT:
+        return bound_on(bounds, first) * bound_on(bounds, call->inputs[1]) *
+               (double)first->shape.dims[first->shape.rank - 1];
+    default: return INFINITY;
+    }
 }
 
-static double bound_of(const td_node *node)
+static double bound_of(const td_bounds *bounds, const td_node *node)
 {
     double inputs[3] = {0};
-    for (int i = 0; i < node->input_count; i++)
-        inputs[i] = magnitude_of(node->inputs[i]);
+    for (int i = 0; i < node->input_count && i < (int)TD_COUNT_OF(inputs); i++)
+        inputs[i] = bound_on(bounds, node->inputs[i]);
 
     switch (node->kind) {
     case TD_NODE_CONSTANT: return fabs((double)node->constant);
-    case TD_NODE_TENSOR: return node->literal ? largest_in_literal(node) : INFINITY;
+    case TD_NODE_TENSOR: return td_literal_of(node) ? largest_in_literal(node) : INFINITY;
     case TD_NODE_BLANK: return 0;
     case TD_NODE_MAP: return bound_of_map(node, inputs);
     case TD_NODE_GATHER: return inputs[0];
     case TD_NODE_REDUCE: return bound_of_reduction(node, inputs[0]);
     case TD_NODE_SCAN: return inputs[0] * (double)node->axis.length;
-    case TD_NODE_ARGSORT:
-    case TD_NODE_NONZERO: return (double)td_count(node->inputs[0]);
-    case TD_NODE_PRODUCT: return inputs[0] * inputs[1] * last_size(node->inputs[0]);
+    case TD_NODE_ARGSORT: return (double)td_count(node->inputs[0]);
+    case TD_NODE_OUTPUT: return bound_of_output(bounds, node->inputs[0]->node);
     case TD_NODE_ASSIGN: return fmax(inputs[0], inputs[1]);
     case TD_NODE_SCATTER: return inputs[0] + inputs[1] * (double)td_count(node->inputs[2]);
     default: return INFINITY;
     }
 }
 
-static void bound_new_nodes(const td_graph *graph, td_node **last_bounded)
+static void bound_new_nodes(td_graph *graph, td_bounds *bounds)
 {
-    for (td_node *node = *last_bounded ? (*last_bounded)->newer : graph->oldest; node;
-         node = node->newer) {
-        if (node->dtype == TD_INT64)
-            node->magnitude = fmin(bound_of(node), DBL_MAX); /* finite, as 0 × ∞ is NaN */
-        *last_bounded = node;
+    td_insist(graph, td_node_table_fit(graph, &bounds->of_nodes, sizeof(double)));
+    double *of_nodes = bounds->of_nodes.entries;
+    for (; bounds->count < graph->node_count; bounds->count++) {
+        const td_node *node = td_node_at(graph, bounds->count);
+        if (node->dtype == TD_INT64) /* each is kept finite, since 0 × ∞ is NaN */
+            of_nodes[node->number] = fmin(bound_of(bounds, node), DBL_MAX);
     }
 }
 
@@ -134,15 +141,15 @@ static td_ref reaches(td_ref value, td_number size)
 #define REASON(dtype)                                                                              \
     "which overflows " dtype ", as inferred from the JSON; state a dtype, such as float64"
 
-void td_check_overflow(const td_call *call, td_node **last_bounded)
+void td_check_overflow(const td_call *call, td_bounds *bounds)
 {
     td_ref result = call->results[0];
     bool sums_products = call->op->traits & TD_SUMS_PRODUCTS;
     if (!(sums_products || call->op->traits & TD_WRAPS) ||
         (result->dtype != TD_INT64 && result->dtype != TD_UINT64))
         return;
-    bound_new_nodes(call->graph, last_bounded);
-    if (magnitude_of(result) < 0x1p62) /* with room for the rounding of the bounds */
+    bound_new_nodes(call->graph, bounds);
+    if (bound_on(bounds, result) < 0x1p62) /* with room for the rounding of the bounds */
         return;
 
     /* Wrapping moves a result by a multiple of 2^64. float64 shows that, unless terms are vast. */

@@ -12,8 +12,11 @@
 /* Whether no operand's dtype was stated, and no result's. Indices and masks do not count. */
 bool td_call_is_inferred(const td_call *call);
 
-/*
- * Makes the program fail if the result of such a call, which is already lowered, overflows.
- * `last_bounded` starts as NULL, and belongs to the graph.
- */
-void td_check_overflow(const td_call *call, td_node **last_bounded);
+/* Of a graph's first `count` nodes. It starts zeroed. */
+typedef struct td_bounds {
+    td_node_table of_nodes;
+    int64_t count;
+} td_bounds;
+
+/* Makes the program fail if the result of such a call, which is already lowered, overflows. */
+void td_check_overflow(const td_call *call, td_bounds *bounds);

@@ -18,7 +18,7 @@ static td_ref untyped(td_ref value, bool rounded)
 
 td_ref td_literal_value(td_graph *graph, const td_literal *literal)
 {
-    td_ref leaf = td_leaf(graph, &literal->tensor, true);
+    td_ref leaf = td_leaf(graph, &literal->tensor, NULL);
     return literal->untyped ? untyped(leaf, literal->rounded) : leaf;
 }
 
@@ -218,7 +218,8 @@ static void bind_fallback(const td_call *call, const td_param *param, bool sent_
 /* A null means what leaving the parameter out does. */
 void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call)
 {
-    *call = (td_call){.graph = scope->graph, .op = step->op, .result_count = 1};
+    *call = (td_call){scope->graph, scope->frame->device->slice_elements, .op = step->op,
+                      .result_count = 1};
     for (int i = 0, count = td_op_param_count(step->op); i < count; i++) {
         const td_arg *arg = step->args[i];
         if (arg && arg->kind != TD_ARG_NULL)
@@ -228,7 +229,7 @@ void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call)
     }
 }
 
-void td_visit_operands(td_scope *scope, const td_step *step, void (*visit)(td_binding *, int),
+void td_visit_operands(td_scope *scope, const td_step *step, td_operand_visitor *visit,
                        int step_number)
 {
     for (int i = 0; i < TD_MAX_PARAMS; i++) {
@@ -240,7 +241,7 @@ void td_visit_operands(td_scope *scope, const td_step *step, void (*visit)(td_bi
         for (size_t item = 0; item < (is_list ? arg->item_count : 1); item++) {
             const td_arg *operand = is_list ? &arg->items[item] : arg;
             if (operand->kind == TD_ARG_TEXT)
-                visit(td_binding_of(scope, operand->text, param->name), step_number);
+                visit(scope, td_binding_of(scope, operand->text, param->name), step_number);
         }
     }
 }

@@ -8,7 +8,8 @@
 void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call);
 
 /* Visits the binding of each name that the step reads. */
-void td_visit_operands(td_scope *scope, const td_step *step, void (*visit)(td_binding *, int),
+typedef void td_operand_visitor(td_scope *scope, td_binding *binding, int step_number);
+void td_visit_operands(td_scope *scope, const td_step *step, td_operand_visitor *visit,
                        int step_number);
 
 /* A literal as a value that remembers whether it is typed. */

@@ -1,210 +1,255 @@
 #include "core/run/engines.h"
 
 #include "core/graph/views.h"
+#include "core/plan/cost.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-/* Roughly, in additions of cached elements. */
-enum { ARGSORT_COST = 128, RESULT_COST = 16, MATRIX_COST = 1024 };
+/* Buffers. */
 
-static int64_t cost_of_load(const td_source *source)
+td_view td_view_of(const td_frame *frame, td_ref value)
 {
-    const td_layout *layout = &source->view.layout;
-    int last = layout->shape.rank - 1;
-    bool runs = (last == 0 || layout->shape.dims[last] >= 32) && llabs(layout->strides[last]) <= 1;
-    bool picks = source->offsets.data && source->offsets.layout.strides[last] != 0;
-    return runs && !picks ? 2 : 64;
+    return (td_view){td_slot_of(frame, value->node)->buffer->block.data, value->dtype,
+                     value->layout};
 }
 
-int64_t td_cost_of_function(td_fn fn, td_dtype dtype)
+td_view td_flat_view(const td_buffer *buffer, td_dtype dtype, int64_t count)
 {
-    bool is_float = td_dtype_is_float(dtype);
-    switch (fn) {
-    case TD_FN_CONSTANT: return 0;
-    case TD_FN_INVERSE_SQUARE:
-    case TD_FN_SIGMOID_FROM_EXP:
-    case TD_FN_DIV: return is_float ? 4 : 32;
-    case TD_FN_FLOOR_DIV:
-    case TD_FN_FMOD:
-    case TD_FN_REMAINDER: return is_float ? 512 : 32; /* for a huge quotient */
-    case TD_FN_POW: return 256;
-    case TD_FN_GELU: return dtype == TD_FLOAT64 ? 256 : 32;
-    case TD_FN_SHIFT_LEFT:
-    case TD_FN_SHIFT_RIGHT: return 32;
-    default: return fn < TD_FN_EXP ? 1 : dtype == TD_FLOAT64 ? 64 : 32;
-    }
+    return (td_view){buffer->block.data, dtype, {.shape = {1, {count}}, .strides = {1}}};
 }
 
-static int64_t cost_of(const td_expression *expression, const td_instruction *instruction)
+td_status td_allocate(td_frame *frame, td_dtype dtype, int64_t count, td_buffer **buffer)
 {
-    if (instruction->fn == TD_FN_LOAD)
-        return cost_of_load(&expression->sources[instruction->operands[0]]);
-    return td_cost_of_function(instruction->fn, instruction->dtype);
+    return td_buffer_new(frame->job, frame->device->space, (size_t)(count * td_dtype_size(dtype)),
+                         buffer);
 }
 
-td_status td_read_element(td_evaluator *evaluator, td_ref value, int64_t position,
-                          td_number *number)
+static td_status allocate_result(td_frame *frame, const td_node *node, td_view *out)
 {
-    if (td_is_constant(value, number))
-        return TD_OK;
-    const td_buffer *buffer = value->node->buffer;
-    int64_t size = td_dtype_size(value->dtype);
-    const void *element =
-        (const char *)buffer->block.data + td_layout_locate(&value->layout, position) * size;
-
-    uint64_t copy = 0;
-    if (buffer->space) {
-        TD_TRY(buffer->space->download(buffer->space, evaluator->graph.job, &copy, element,
-                                       (size_t)size));
-        element = &copy;
-    }
-    *number = td_element_read(value->dtype, element);
+    td_buffer **buffer = &td_slot_of(frame, node)->buffer;
+    TD_TRY(td_allocate(frame, node->dtype, node->count, buffer));
+    *out = td_flat_view(*buffer, node->dtype, node->count);
     return TD_OK;
 }
 
-static td_status run_check(td_evaluator *evaluator, const td_node *node)
+bool td_may_overwrite(const td_slot *slot)
 {
-    td_number position = 0;
-    TD_TRY(td_read_element(evaluator, node->inputs[0], 0, &position));
-    if (position == INT64_MAX)
-        return TD_OK;
-    td_number element = 0;
-    TD_TRY(td_read_element(evaluator, node->inputs[1], (int64_t)position, &element));
-    return td_complain(&node->complaint, node->inputs[1], (int64_t)position, element);
+    return slot->uses == 1 && td_buffer_references(slot->buffer) == 1 + slot->is_donated;
 }
 
-static td_status run_branch(td_evaluator *evaluator, td_node *node)
+void td_move_buffer(td_slot *to, td_slot *from)
 {
-    td_number position = 0;
-    TD_TRY(td_read_element(evaluator, node->inputs[0], 0, &position));
-    node->taken = position != INT64_MAX;
-    return TD_OK;
+    to->buffer = from->buffer;
+    to->is_donated = from->is_donated;
+    from->buffer = NULL;
 }
 
-static td_status run_choice(td_evaluator *evaluator, td_node *node)
+bool td_ends_in_time(const td_frame *frame, const td_plan_item *item)
 {
-    td_node *chosen = node->inputs[node->inputs[0]->node->taken ? 1 : 2]->node;
-    TD_TRY(td_place(evaluator, chosen));
-    node->buffer = td_buffer_retain(chosen->buffer);
-    return TD_OK;
+    return item->cost / TD_COST_OF_A_NS < (double)(frame->job->deadline_ns - td_now_ns());
 }
 
-td_status td_prepare(td_evaluator *evaluator, td_fused *fused)
-{
-    const td_expression *expression = &fused->expression;
-    for (int s = 0; s < expression->source_count; s++) {
-        TD_TRY(td_place(evaluator, fused->loads[s].value->node));
-        if (fused->loads[s].offsets)
-            TD_TRY(td_place(evaluator, fused->loads[s].offsets->node));
-    }
-    td_fused_bind(fused);
+/* Expressions. */
 
-    int64_t cost = 1;
-    for (int i = 0; i < expression->instruction_count; i++)
-        cost += cost_of(expression, &expression->instructions[i]);
-    return td_spend(evaluator, expression->count, cost);
-}
-
-/* An input whose elements each make way, just as they are read, for the result's. */
-static td_node *find_donor(const td_evaluator *evaluator, const td_node *node,
-                           const td_fused *fused)
+td_status td_bind(td_frame *frame, const td_fused *fused, td_expression *expression)
 {
-    for (int s = 0; s < fused->expression.source_count; s++) {
+    expression->count = fused->count;
+    expression->instruction_count = fused->instruction_count;
+    expression->source_count = fused->load_count;
+    expression->register_count = fused->register_count;
+    memcpy(expression->instructions, fused->instructions,
+           (size_t)fused->instruction_count * sizeof *fused->instructions);
+    for (int s = 0; s < fused->load_count; s++) {
         const td_load *load = &fused->loads[s];
-        td_node *input = load->value->node;
+        TD_TRY(td_frame_place(frame, load->value->node));
+        td_view view = td_view_of(frame, load->value), offsets;
+        if (load->offsets) {
+            TD_TRY(td_frame_place(frame, load->offsets->node));
+            offsets = td_view_of(frame, load->offsets);
+        }
+        td_set_source(&expression->sources[s], &view, load->offsets ? &offsets : NULL);
+    }
+    return TD_OK;
+}
+
+td_status td_run_constant(td_frame *frame, const td_node *constant)
+{
+    td_instruction fill = td_instruction_for(constant);
+    td_expression expression;
+    td_view out;
+    TD_TRY(td_bind(frame, &(td_fused){1, &fill, .instruction_count = 1, .register_count = 1},
+                   &expression));
+    TD_TRY(allocate_result(frame, constant, &out));
+    return frame->device->map(frame->device, frame->job, &expression, &out);
+}
+
+/* An input that the result can overwrite, element by element, as it is read. */
+static td_slot *find_donor(const td_frame *frame, const td_plan_item *item)
+{
+    for (int s = 0; s < item->fused.load_count; s++) {
+        const td_load *load = &item->fused.loads[s];
+        td_slot *input = td_slot_of(frame, load->value->node);
         if (!load->offsets && td_is_dense(load->value) &&
-            td_dtype_size(input->dtype) == td_dtype_size(node->dtype) &&
-            td_may_overwrite(input, load->uses) && (!input->donated || node == evaluator->final))
+            td_node_bytes(load->value->node) == td_node_bytes(item->node) &&
+            td_may_overwrite(input) && (!input->is_donated || item == frame->final_item))
             return input;
     }
     return NULL;
 }
 
-static td_status run_map(td_evaluator *evaluator, td_node *node)
+static td_status run_map(td_frame *frame, const td_plan_item *item)
 {
-    td_job *job = evaluator->graph.job;
-    td_fused fused;
-    td_compile_node(node, &fused);
-    TD_TRY(td_prepare(evaluator, &fused));
+    const td_node *node = item->node;
+    td_slot *slot = td_slot_of(frame, node);
+    td_expression expression;
+    TD_TRY(td_bind(frame, &item->fused, &expression));
 
-    /* Writing over a stored tensor cannot be stopped, so long work takes new memory if there is
-     * any. */
-    td_node *donor = find_donor(evaluator, node, &fused);
-    if (!donor || (donor->donated && !td_ends_in_time(evaluator))) {
-        td_status status = td_allocate(evaluator, node->dtype, node->count, &node->buffer);
+    /* A write over a stored tensor cannot be stopped, so long work prefers new memory. */
+    td_slot *donor = find_donor(frame, item);
+    if (!donor || (donor->is_donated && !td_ends_in_time(frame, item))) {
+        td_status status = td_allocate(frame, node->dtype, node->count, &slot->buffer);
         if (status != TD_OK && !(donor && status == TD_OUT_OF_MEMORY))
             return status;
     }
-    if (!node->buffer)
-        td_inherit_buffer(node, donor);
-    if (node->donated)
-        td_job_make_irrevocable(job);
+    if (!slot->buffer)
+        td_move_buffer(slot, donor);
+    if (slot->is_donated)
+        td_job_make_irrevocable(frame->job);
 
-    td_view out = td_flat_view(node->buffer, node->dtype, node->count);
-    return evaluator->device->map(evaluator->device, job, &fused.expression, &out);
+    td_view out = td_flat_view(slot->buffer, node->dtype, node->count);
+    return frame->device->map(frame->device, frame->job, &expression, &out);
 }
 
-static td_status run_on_expression(td_evaluator *evaluator, td_node *node)
+static td_status run_on_expression(td_frame *frame, const td_plan_item *item)
 {
-    td_device *device = evaluator->device;
-    td_job *job = evaluator->graph.job;
-    td_fused fused;
-    td_compile_input(node->inputs[0], &fused);
-    const td_expression *input = &fused.expression;
-    TD_TRY(td_prepare(evaluator, &fused));
-    TD_TRY(node->kind == TD_NODE_ARGSORT ? td_spend(evaluator, input->count, ARGSORT_COST)
-                                         : td_spend(evaluator, node->count, RESULT_COST));
-    TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
-
-    td_view out = td_flat_view(node->buffer, node->dtype, node->count);
+    const td_node *node = item->node;
+    td_device *device = frame->device;
+    td_expression input;
+    td_view out;
+    TD_TRY(td_bind(frame, &item->fused, &input));
+    TD_TRY(allocate_result(frame, node, &out));
     if (node->kind == TD_NODE_REDUCE)
-        return device->reduce(device, job, input, node->reducer, node->axis, &out);
+        return device->reduce(device, frame->job, &input, node->reducer, node->axis, &out);
     if (node->kind == TD_NODE_SCAN)
-        return device->scan(device, job, input, node->axis, &out);
-    return device->argsort(device, job, input, node->ranking, out.data);
+        return device->scan(device, frame->job, &input, node->axis, &out);
+    return device->argsort(device, frame->job, &input, node->ranking, out.data);
 }
 
-static td_status run_on_memory(td_evaluator *evaluator, td_node *node)
+/* Calls. */
+
+/* Stands in, on the host, for the buffer that a view of a node lies in. */
+typedef struct host_copy {
+    td_buffer *buffer;
+    void *on_device;
+    size_t size;
+} host_copy;
+
+static td_status call_with_copies(td_frame *frame, const td_plan_item *item,
+                                  const td_routine_call *call, td_view *views, host_copy *copies)
 {
-    td_device *device = evaluator->device;
-    td_job *job = evaluator->graph.job;
-    for (int i = 0; i < node->input_count; i++) {
-        TD_TRY(td_spend(evaluator, td_count(node->inputs[i]), 2));
-        TD_TRY(td_place(evaluator, node->inputs[i]->node));
+    const td_node *node = item->node;
+    td_space *space = frame->device->space;
+    int inputs = node->input_count, count = inputs + node->call.output_count;
+    for (int i = 0; i < count; i++) {
+        const td_node *owner =
+            i < inputs ? node->inputs[i]->node : td_output_of(frame->graph, node, i - inputs);
+        copies[i] = (host_copy){NULL, views[i].data, (size_t)td_node_bytes(owner)};
+        TD_TRY(td_buffer_new(frame->job, NULL, copies[i].size, &copies[i].buffer));
+        views[i].data = copies[i].buffer->block.data;
+        if (i < inputs)
+            TD_TRY(space->download(space, frame->job, views[i].data, copies[i].on_device,
+                                   copies[i].size));
     }
-    td_view first = td_view_of(node->inputs[0]);
-    const td_shape *shape = &first.layout.shape;
-    bool is_nonzero = node->kind == TD_NODE_NONZERO;
-    TD_TRY(td_spend(evaluator, node->count,
-                    RESULT_COST + (is_nonzero ? 0 : shape->dims[shape->rank - 1])));
-    if (!is_nonzero)
-        TD_TRY(td_spend(evaluator, td_shape_span(shape, 0, shape->rank - 2), MATRIX_COST));
-    TD_TRY(td_allocate(evaluator, node->dtype, node->count, &node->buffer));
-
-    void *out = node->buffer->block.data;
-    if (is_nonzero)
-        return device->nonzero(device, job, first.data, shape, out);
-    td_matmul pairing = {first, td_view_of(node->inputs[1]), node->dtype, out};
-    if (node->kind == TD_NODE_PRODUCT)
-        return device->product(device, job, &pairing);
-    pairing.form = node->distance;
-    return device->distance(device, job, &pairing);
+    TD_TRY(item->device->routines[node->call.routine](item->device, frame->job, call));
+    for (int i = inputs; i < count; i++)
+        TD_TRY(
+            space->upload(space, frame->job, copies[i].on_device, views[i].data, copies[i].size));
+    return TD_OK;
 }
 
-td_status td_run_engine(td_evaluator *evaluator, td_node *node)
+static td_status call_on_host(td_frame *frame, const td_plan_item *item,
+                              const td_routine_call *call, td_view *views, size_t count)
 {
+    host_copy *copies = td_job_alloc(frame->job, count, sizeof *copies);
+    if (!copies)
+        return TD_OUT_OF_MEMORY;
+    td_status status = call_with_copies(frame, item, call, views, copies);
+    for (size_t i = 0; i < count; i++)
+        td_buffer_release(copies[i].buffer);
+    return status;
+}
+
+static td_status run_call(td_frame *frame, const td_plan_item *item)
+{
+    const td_node *node = item->node;
+    size_t count = (size_t)node->input_count + (size_t)node->call.output_count;
+    td_view *views = td_job_alloc(frame->job, count, sizeof *views);
+    if (!views)
+        return TD_OUT_OF_MEMORY;
+    td_view *outputs = views + node->input_count;
+    bool has_results = false;
+    for (int i = 0; i < node->call.output_count; i++) {
+        const td_node *output = td_output_of(frame->graph, node, i);
+        TD_TRY(allocate_result(frame, output, &outputs[i]));
+        has_results |= output->count > 0;
+    }
+    if (!has_results)
+        return TD_OK;
+    for (int i = 0; i < node->input_count; i++) {
+        TD_TRY(td_frame_place(frame, node->inputs[i]->node));
+        views[i] = td_view_of(frame, node->inputs[i]);
+    }
+
+    td_routine_call call = {views, outputs, node->call.options};
+    if (item->device->space != frame->device->space)
+        return call_on_host(frame, item, &call, views, count);
+    return item->device->routines[node->call.routine](item->device, frame->job, &call);
+}
+
+/* Checks and branches. */
+
+static td_status run_check(td_frame *frame, const td_node *node)
+{
+    td_number position = 0;
+    TD_TRY(td_frame_read(frame, node->inputs[0], 0, &position));
+    if (position == INT64_MAX)
+        return TD_OK;
+    td_number element = 0;
+    TD_TRY(td_frame_place(frame, node->inputs[1]->node));
+    TD_TRY(td_frame_read(frame, node->inputs[1], (int64_t)position, &element));
+    return td_complain(&node->complaint, node->inputs[1], (int64_t)position, element);
+}
+
+static td_status run_branch(td_frame *frame, const td_node *node)
+{
+    td_number position = 0;
+    TD_TRY(td_frame_read(frame, node->inputs[0], 0, &position));
+    td_slot_of(frame, node)->is_taken = position != INT64_MAX;
+    return TD_OK;
+}
+
+static td_status run_choice(td_frame *frame, const td_node *node)
+{
+    bool is_taken = td_slot_of(frame, node->inputs[0]->node)->is_taken;
+    const td_node *chosen = node->inputs[is_taken ? 1 : 2]->node;
+    TD_TRY(td_frame_place(frame, chosen));
+    td_slot_of(frame, node)->buffer = td_buffer_retain(td_slot_of(frame, chosen)->buffer);
+    return TD_OK;
+}
+
+td_status td_run_engine(td_frame *frame, const td_plan_item *item)
+{
+    const td_node *node = item->node;
     if (node->count == 0 || node->kind == TD_NODE_BLANK)
-        return td_allocate(evaluator, node->dtype, node->count, &node->buffer);
+        return td_allocate(frame, node->dtype, node->count, &td_slot_of(frame, node)->buffer);
     switch (node->kind) {
-    case TD_NODE_CHECK: return run_check(evaluator, node);
-    case TD_NODE_BRANCH: return run_branch(evaluator, node);
-    case TD_NODE_CHOICE: return run_choice(evaluator, node);
+    case TD_NODE_CHECK: return run_check(frame, node);
+    case TD_NODE_BRANCH: return run_branch(frame, node);
+    case TD_NODE_CHOICE: return run_choice(frame, node);
+    case TD_NODE_CALL: return run_call(frame, item);
     case TD_NODE_REDUCE:
     case TD_NODE_SCAN:
-    case TD_NODE_ARGSORT: return run_on_expression(evaluator, node);
-    case TD_NODE_NONZERO:
-    case TD_NODE_PRODUCT:
-    case TD_NODE_DISTANCE: return run_on_memory(evaluator, node);
-    default: return run_map(evaluator, node);
+    case TD_NODE_ARGSORT: return run_on_expression(frame, item);
+    default: return run_map(frame, item);
     }
 }

@@ -1,15 +1,28 @@
-/* Turns a node that only reads its inputs into a call of the device. */
+/* Runs the items that only read their inputs, and has what update.c shares with those. */
 #pragma once
 
-#include "core/plan/fuse.h"
 #include "core/run/frame.h"
 
-/* Gives the node its buffer, and fills it. */
-TD_MUST_CHECK td_status td_run_engine(td_evaluator *evaluator, td_node *node);
+/* These give the node its buffer, and fill it. */
+TD_MUST_CHECK td_status td_run_engine(td_frame *frame, const td_plan_item *item);
+TD_MUST_CHECK td_status td_run_constant(td_frame *frame, const td_node *constant);
 
-/* Places what a compiled expression loads, binds it, and counts its work. */
-TD_MUST_CHECK td_status td_prepare(td_evaluator *evaluator, td_fused *fused);
+/* Places what a fused expression loads, and points its sources at those buffers. */
+TD_MUST_CHECK td_status td_bind(td_frame *frame, const td_fused *fused, td_expression *expression);
 
-/* Waits for one element of a value that has been computed. */
-TD_MUST_CHECK td_status td_read_element(td_evaluator *evaluator, td_ref value, int64_t position,
-                                        td_number *number);
+/* For a value whose node is in memory. */
+td_view td_view_of(const td_frame *frame, td_ref value);
+
+/* The first `count` elements of a buffer. */
+td_view td_flat_view(const td_buffer *buffer, td_dtype dtype, int64_t count);
+
+TD_MUST_CHECK td_status td_allocate(td_frame *frame, td_dtype dtype, int64_t count,
+                                    td_buffer **buffer);
+
+/* Whether the item's estimated cost fits before the deadline. */
+bool td_ends_in_time(const td_frame *frame, const td_plan_item *item);
+
+/* Whether nothing but the one read that is about to run can see the slot's buffer. */
+bool td_may_overwrite(const td_slot *slot);
+
+void td_move_buffer(td_slot *to, td_slot *from);

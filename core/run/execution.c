@@ -9,7 +9,8 @@
 #include <limits.h>
 #include <string.h>
 
-enum { MOST_NONBLOCKING_NAMES = 32 };
+/* Of lowering and planning one step, input or result; see core/plan/cost.h. */
+enum { COST_OF_A_NAME = 1 << 16 };
 
 struct td_execution {
     td_lowering lowering;
@@ -25,7 +26,7 @@ td_descriptor td_describe(const td_entry *entry)
     return descriptor;
 }
 
-/* Before planning. */
+/* Before lowering. */
 
 static td_status find_entry(const td_table *session, const char *name, const td_entry **entry,
                             td_error *error)
@@ -61,17 +62,17 @@ static td_status check_condition(const td_table *session, const td_condition *co
                    condition->negated ? "one that was ruled out" : "not the one required");
 }
 
-static td_status admit(td_job *job, const td_device *device, const td_table *session,
-                       const td_program *program, td_outcome *outcome)
+static td_status admit(td_job *job, const td_table *session, const td_program *program,
+                       double max_cost, td_outcome *outcome)
 {
     if (program->step_count > TD_MAX_STEPS)
         return td_fail(&job->error, TD_LIMIT_EXCEEDED,
                        "the program has %zu steps, and the limit is %d", program->step_count,
                        TD_MAX_STEPS);
-    size_t names = program->step_count + program->input_count + program->return_count;
-    if (job->nonblocking &&
-        (device->space || names > MOST_NONBLOCKING_NAMES || program->reply == TD_REPLY_SESSION))
-        return td_fail(&job->error, TD_WOULD_BLOCK, "the request needs a worker");
+    size_t names = program->step_count + program->input_count + program->return_count +
+                   (program->reply == TD_REPLY_SESSION ? session->count : 0);
+    if ((double)td_max((int64_t)names, 1) * COST_OF_A_NAME > max_cost)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "the program is too long to plan here");
     if (!session && program->condition_count > 0)
         return td_fail_param(&job->error, TD_INVALID_PARAMETER, "if",
                              "a call with no session has no stored tensors to test");
@@ -90,7 +91,7 @@ static td_status admit(td_job *job, const td_device *device, const td_table *ses
     return td_job_check(job);
 }
 
-/* Otherwise planning itself finds every error that it can before anything is computed. */
+/* Otherwise lowering finds every error that it can before anything is computed. */
 static bool needs_dry_run(const td_program *program)
 {
     for (size_t i = 0; program->step_count > 1 && i < program->step_count; i++) {
@@ -103,10 +104,10 @@ static bool needs_dry_run(const td_program *program)
 static td_status dry_run(td_job *job, td_device *device, const td_table *session,
                          const td_program *program)
 {
-    td_lowering rehearsal;
-    td_lowering_init(&rehearsal, job, device, session, program);
-    td_status status = td_dry_run_steps(&rehearsal);
-    td_lowering_finish(&rehearsal, false);
+    td_lowering lowering;
+    td_lowering_init(&lowering, job, device, 0, session, program);
+    td_status status = td_lower_steps(&lowering, true);
+    td_lowering_finish(&lowering, false);
     return status;
 }
 
@@ -146,7 +147,7 @@ static void return_name(td_execution *execution, const char *name)
 {
     td_scope *scope = &execution->lowering.scope;
     td_ref value = td_dense(td_scope_read(scope, td_binding_of(scope, name, "return"), "return"));
-    td_hold(value);
+    td_frame_hold(scope->frame, value->node);
     add_result(execution, (td_result){.label = name}, value);
 }
 
@@ -175,7 +176,8 @@ static void list_results(td_execution *execution)
     for (size_t i = 0; i < program->return_count; i++)
         return_name(execution, program->returns[i]);
     for (size_t i = 0; i < program->return_count; i++)
-        td_scope_retire(td_binding_of(&lowering->scope, program->returns[i], "return"), INT_MAX);
+        td_scope_retire(&lowering->scope,
+                        td_binding_of(&lowering->scope, program->returns[i], "return"), INT_MAX);
     for (int i = 0; i < lowering->result_count; i++) {
         const td_step_result *sent = &lowering->results[i];
         const td_descriptor *stored = sent->binding ? sent->binding->descriptor : NULL;
@@ -198,7 +200,7 @@ static int64_t returned_size(const td_tensor *tensor)
 /* A tensor that memory could never hold is left to fail as that, since storing it is no remedy. */
 static td_status check_returned_size(const td_execution *execution)
 {
-    td_job *job = execution->lowering.evaluator.graph.job;
+    td_job *job = execution->lowering.graph.job;
     const td_outcome *outcome = execution->outcome;
     int64_t limit = execution->lowering.program->most_returned_bytes;
     int64_t left = limit;
@@ -221,6 +223,7 @@ static td_status list_outcome(td_execution *execution)
         return graph->job->error.code;
     list_writes(execution);
     list_results(execution);
+    TD_TRY(td_frame_fit(&execution->lowering.frame));
     return check_returned_size(execution);
 }
 
@@ -233,26 +236,27 @@ static td_status reported(const td_program *program, td_job *job, td_status stat
     return status;
 }
 
-td_status td_plan(td_job *job, td_device *device, const td_table *session,
-                  const td_program *program, td_outcome *outcome, td_execution **execution)
+td_status td_execution_begin(td_job *job, td_device *device, const td_table *session,
+                             const td_program *program, double max_cost, td_outcome *outcome,
+                             td_execution **execution)
 {
     *outcome = (td_outcome){0};
-    TD_TRY(admit(job, device, session, program, outcome));
+    TD_TRY(admit(job, session, program, max_cost, outcome));
     if (needs_dry_run(program))
         TD_TRY(reported(program, job, dry_run(job, device, session, program)));
 
-    td_execution *planned = td_job_alloc(job, 1, sizeof *planned);
-    if (!planned)
+    td_execution *begun = td_job_alloc(job, 1, sizeof *begun);
+    if (!begun)
         return TD_OUT_OF_MEMORY;
-    planned->outcome = outcome;
-    td_lowering_init(&planned->lowering, job, device, session, program);
-    td_status status = td_lower_steps(&planned->lowering);
+    begun->outcome = outcome;
+    td_lowering_init(&begun->lowering, job, device, max_cost, session, program);
+    td_status status = td_lower_steps(&begun->lowering, false);
     if (status == TD_OK)
-        status = list_outcome(planned);
+        status = list_outcome(begun);
     if (status == TD_OK)
-        *execution = planned;
+        *execution = begun;
     else
-        td_execution_end(planned, false);
+        td_execution_end(begun, false);
     return reported(program, job, status);
 }
 
@@ -266,8 +270,8 @@ static void release_results(void *object)
 /* Takes all the memory that handing over the results will need. */
 static td_status reserve_results(td_execution *execution)
 {
-    td_evaluator *evaluator = &execution->lowering.evaluator;
-    td_job *job = evaluator->graph.job;
+    td_frame *frame = &execution->lowering.frame;
+    td_job *job = frame->job;
     td_outcome *kept = td_job_alloc(job, 1, sizeof *kept); /* the caller's may not last as long */
     if (!kept)
         return TD_OUT_OF_MEMORY;
@@ -275,12 +279,12 @@ static td_status reserve_results(td_execution *execution)
     TD_TRY(td_job_defer(job, release_results, kept));
 
     for (size_t i = 0; i < kept->stored_count; i++)
-        TD_TRY(td_place(evaluator, execution->written[i]->node));
+        TD_TRY(td_frame_place(frame, execution->written[i]->node));
     for (size_t i = 0; i < kept->result_count; i++) {
         td_tensor *tensor = &kept->results[i].tensor;
         if (execution->returned[i])
-            TD_TRY(td_place(evaluator, execution->returned[i]->node));
-        if (execution->returned[i] && evaluator->device->space)
+            TD_TRY(td_frame_place(frame, execution->returned[i]->node));
+        if (execution->returned[i] && frame->device->space)
             TD_TRY(td_buffer_new(job, NULL, (size_t)td_tensor_bytes(tensor), &tensor->buffer));
     }
     return TD_OK;
@@ -288,16 +292,16 @@ static td_status reserve_results(td_execution *execution)
 
 static td_status hand_over_results(td_execution *execution)
 {
-    td_evaluator *evaluator = &execution->lowering.evaluator;
-    td_space *space = evaluator->device->space;
+    td_frame *frame = &execution->lowering.frame;
+    td_space *space = frame->device->space;
     for (size_t i = 0; i < execution->outcome->result_count; i++) {
         td_tensor *tensor = &execution->outcome->results[i].tensor;
         if (!execution->returned[i])
             continue;
-        td_buffer *computed = execution->returned[i]->node->buffer;
+        td_buffer *computed = td_execution_buffer(execution, execution->returned[i]->node);
         if (space)
-            TD_TRY(space->download(space, evaluator->graph.job, td_tensor_data(tensor),
-                                   computed->block.data, (size_t)td_tensor_bytes(tensor)));
+            TD_TRY(space->download(space, frame->job, td_tensor_data(tensor), computed->block.data,
+                                   (size_t)td_tensor_bytes(tensor)));
         else
             tensor->buffer = td_buffer_retain(computed);
     }
@@ -306,40 +310,61 @@ static td_status hand_over_results(td_execution *execution)
 
 static td_status compute(td_execution *execution)
 {
-    td_evaluator *evaluator = &execution->lowering.evaluator;
-    td_job *job = evaluator->graph.job;
+    td_frame *frame = &execution->lowering.frame;
+    td_job *job = frame->job;
     TD_TRY(reserve_results(execution));
-    TD_TRY(td_evaluate_to_end(evaluator));
+    TD_TRY(td_frame_run(frame, true));
     TD_TRY(hand_over_results(execution));
-    TD_TRY(evaluator->device->finish(evaluator->device, job));
+    TD_TRY(frame->device->finish(frame->device, job));
     return td_job_check(job);
 }
 
-td_status td_compute(td_execution *execution)
+td_status td_execution_run(td_execution *execution)
 {
-    return reported(execution->lowering.program, execution->lowering.evaluator.graph.job,
-                    compute(execution));
+    return reported(execution->lowering.program, execution->lowering.graph.job, compute(execution));
 }
 
-td_ref td_written_value(const td_execution *execution, size_t number)
+const td_graph *td_execution_graph(const td_execution *execution)
 {
-    return execution->written[number];
+    return &execution->lowering.graph;
 }
 
-td_evaluator *td_evaluator_of(td_execution *execution)
+const td_node *td_written_node(const td_execution *execution, size_t number)
 {
-    return &execution->lowering.evaluator;
+    return execution->written[number]->node;
+}
+
+bool td_execution_replaces(const td_execution *execution, const td_node *leaf)
+{
+    return td_slot_of(&execution->lowering.frame, leaf)->is_donated;
+}
+
+bool td_execution_can_keep(const td_execution *execution, const td_node *node)
+{
+    const td_frame *frame = &execution->lowering.frame;
+    return node->number >= frame->first_pending || td_slot_of(frame, node)->buffer;
+}
+
+/* This cannot fail, since list_outcome gave every node its slot. */
+void td_execution_keep(td_execution *execution, const td_node *node)
+{
+    td_slot_of(&execution->lowering.frame, node)->uses++;
+}
+
+td_buffer *td_execution_buffer(const td_execution *execution, const td_node *node)
+{
+    return td_slot_of(&execution->lowering.frame, node)->buffer;
 }
 
 /* After a failure the device may still be at work, in buffers that others are about to see. */
 void td_execution_end(td_execution *execution, bool committed)
 {
-    td_evaluator *evaluator = &execution->lowering.evaluator;
-    td_job *job = evaluator->graph.job;
+    td_frame *frame = &execution->lowering.frame;
+    td_job *job = frame->job;
     td_lowering_finish(&execution->lowering, !committed);
     if (!committed) {
         td_error cause = job->error;
-        evaluator->device->finish(evaluator->device, job);
+        frame->device->finish(frame->device, job);
         job->error = cause;
     }
 }

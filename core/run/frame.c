@@ -1,219 +1,162 @@
 #include "core/run/frame.h"
 
-#include "core/base/checked.h"
-#include "core/plan/fuse.h"
 #include "core/run/engines.h"
 #include "core/run/update.h"
 
-/* In additions of cached elements: a few times what handing over to a worker costs. */
-enum { MOST_NONBLOCKING_WORK = 1 << 21, NODE_COST = 2048 };
+typedef struct td_released {
+    const td_node *node;
+    struct td_released *next;
+} released;
+
+void td_frame_init(td_frame *frame, td_graph *graph, td_device *device, double max_cost)
+{
+    *frame = (td_frame){graph, graph->job, device, max_cost};
+}
+
+void td_frame_finish(td_frame *frame, bool undo)
+{
+    td_settle_updates(frame, undo);
+    for (int64_t i = 0; i < frame->slots.capacity; i++)
+        td_buffer_release(((td_slot *)frame->slots.entries)[i].buffer);
+}
 
 /* Lifetimes. */
 
-static void drop_use(td_node *node);
-
-static void drop_inputs(td_node *node)
+td_status td_frame_fit(td_frame *frame)
 {
-    for (int i = 0; i < node->input_count; i++)
-        drop_use(node->inputs[i]->node);
+    return td_node_table_fit(frame->graph, &frame->slots, sizeof(td_slot));
 }
 
-/* Recurses only through the members of one expression. */
-static void drop_use(td_node *node)
+void td_frame_hold(td_frame *frame, const td_node *node)
 {
-    if (--node->uses > 0)
+    td_insist(frame->graph, td_frame_fit(frame));
+    td_slot_of(frame, node)->uses++;
+}
+
+/* Nodes that are not planned yet may still read it, so the next plan decides. */
+void td_frame_release(td_frame *frame, const td_node *node)
+{
+    td_slot *slot = td_slot_of(frame, node);
+    if (--slot->uses > 0 || !slot->buffer)
         return;
-    if (node->fused)
-        drop_inputs(node);
-    td_buffer_release(node->buffer);
-    node->buffer = NULL;
+    released *entry = td_graph_alloc(frame->graph, 1, sizeof *entry);
+    *entry = (released){node, frame->released};
+    frame->released = entry;
 }
 
-void td_hold_node(td_node *node)
+void td_frame_donate(td_frame *frame, const td_node *tensor)
 {
-    node->holds++;
-    node->uses++;
+    td_insist(frame->graph, td_frame_fit(frame));
+    td_slot_of(frame, tensor)->is_donated = true;
 }
 
-static void let_go_of_node(td_node *node)
+static void free_if_unused(td_frame *frame, const td_node *node)
 {
-    node->holds--;
-    drop_use(node);
+    td_slot *slot = td_slot_of(frame, node);
+    if (slot->uses > 0)
+        return;
+    td_buffer_release(slot->buffer);
+    slot->buffer = NULL;
 }
 
-void td_hold(td_ref value)
-{
-    td_hold_node(value->node);
-}
+/* Elements. */
 
-void td_let_go(td_ref value)
+td_status td_frame_place(td_frame *frame, const td_node *node)
 {
-    let_go_of_node(value->node);
-}
-
-bool td_may_overwrite(const td_node *node, int uses)
-{
-    return node->uses == uses && td_buffer_references(node->buffer) == 1 + node->donated;
-}
-
-void td_inherit_buffer(td_node *heir, td_node *node)
-{
-    heir->buffer = node->buffer;
-    heir->donated = node->donated;
-    node->buffer = NULL;
-}
-
-/* Memory and work. */
-
-td_status td_allocate(td_evaluator *evaluator, td_dtype dtype, int64_t count, td_buffer **buffer)
-{
-    int64_t size = count * td_dtype_size(dtype);
-    TD_TRY(td_spend(evaluator, size / 4, 1)); /* its pages may be fresh */
-    return td_buffer_new(evaluator->graph.job, evaluator->device->space, (size_t)size, buffer);
-}
-
-td_view td_flat_view(const td_buffer *buffer, td_dtype dtype, int64_t count)
-{
-    return (td_view){buffer->block.data, dtype, {.shape = {1, {count}}, .strides = {1}}};
-}
-
-td_status td_spend(td_evaluator *evaluator, int64_t elements, int64_t cost_each)
-{
-    td_job *job = evaluator->graph.job;
-    evaluator->work += (double)elements * (double)cost_each;
-    if (!job->nonblocking || evaluator->work < MOST_NONBLOCKING_WORK)
+    TD_TRY(td_frame_fit(frame));
+    td_slot *slot = td_slot_of(frame, node);
+    if (slot->buffer || (node->kind != TD_NODE_TENSOR && node->kind != TD_NODE_CONSTANT))
         return TD_OK;
-    return td_fail(&job->error, TD_WOULD_BLOCK, "the request needs a worker");
+    if (node->kind == TD_NODE_CONSTANT)
+        return td_run_constant(frame, node);
+
+    td_buffer *given = node->tensor.buffer;
+    td_space *space = frame->device->space;
+    if (given->space == space) {
+        slot->buffer = td_buffer_retain(given);
+        return TD_OK;
+    }
+    TD_TRY(td_allocate(frame, node->dtype, node->count, &slot->buffer));
+    return space->upload(space, frame->job, slot->buffer->block.data, given->block.data,
+                         (size_t)td_node_bytes(node));
 }
 
-bool td_ends_in_time(const td_evaluator *evaluator)
+td_status td_frame_read(td_frame *frame, td_ref value, int64_t position, td_number *number)
 {
-    double ns = (evaluator->work - evaluator->work_before_node) / TD_COST_OF_A_NS;
-    return ns < (double)(evaluator->graph.job->deadline_ns - td_now_ns());
-}
+    if (td_is_constant(value, number))
+        return TD_OK;
+    const td_buffer *buffer = td_slot_of(frame, value->node)->buffer;
+    int64_t size = td_dtype_size(value->dtype);
+    const void *element =
+        (const char *)buffer->block.data + td_layout_locate(&value->layout, position) * size;
 
-static td_status upload(td_evaluator *evaluator, td_node *node)
-{
-    td_space *space = evaluator->device->space;
-    td_buffer *host = node->buffer;
-    td_buffer *copy = NULL;
-    TD_TRY(td_allocate(evaluator, node->dtype, node->count, &copy));
-    node->buffer = copy;
-    td_status status =
-        space->upload(space, evaluator->graph.job, copy->block.data, host->block.data,
-                      (size_t)(node->count * td_dtype_size(node->dtype)));
-    td_buffer_release(host);
-    return status;
-}
-
-td_status td_place(td_evaluator *evaluator, td_node *node)
-{
-    if (node->kind == TD_NODE_CONSTANT && !node->buffer)
-        return td_run_engine(evaluator, node);
-    if (node->kind == TD_NODE_TENSOR && node->buffer->space != evaluator->device->space)
-        return upload(evaluator, node);
+    uint64_t copy = 0;
+    if (buffer->space) {
+        TD_TRY(buffer->space->download(buffer->space, frame->job, &copy, element, (size_t)size));
+        element = &copy;
+    }
+    *number = td_element_read(value->dtype, element);
     return TD_OK;
 }
 
 /* Running. */
 
-static td_node *first_pending(const td_evaluator *evaluator)
+static td_status plan_pending(td_frame *frame, td_plan *plan)
 {
-    return evaluator->last_run ? evaluator->last_run->newer : evaluator->graph.oldest;
-}
-
-static bool is_live(const td_node *node)
-{
-    return node->uses > 0 || node->kind == TD_NODE_CHECK;
-}
-
-static bool needs_running(const td_node *node)
-{
-    return is_live(node) && !node->fused && node->kind != TD_NODE_TENSOR &&
-           node->kind != TD_NODE_CONSTANT;
-}
-
-/* Drops the nodes that nobody needs, fuses the rest, and returns the last that will run. */
-static td_node *schedule(td_evaluator *evaluator)
-{
-    td_node *last = NULL;
-    for (td_node *node = evaluator->graph.newest; node != evaluator->last_run; node = node->older) {
-        if (is_live(node))
-            td_fuse(node);
-        else
-            drop_inputs(node);
-        if (!last && needs_running(node))
-            last = node;
+    int64_t count = frame->graph->node_count - frame->first_pending;
+    td_node_role *roles = td_job_alloc(frame->job, (size_t)count, sizeof *roles);
+    if (!roles)
+        return TD_OUT_OF_MEMORY;
+    TD_TRY(td_frame_fit(frame));
+    for (int64_t i = 0; i < count; i++) {
+        const td_node *node = td_node_at(frame->graph, frame->first_pending + i);
+        const td_slot *slot = td_slot_of(frame, node);
+        roles[i].is_output = slot->uses > 0;
+        roles[i].is_writable = slot->is_donated && td_buffer_references(node->tensor.buffer) == 1;
     }
-    return last;
+    return td_make_plan(frame->graph, frame->first_pending, roles, frame->device, plan);
 }
 
-static td_status run_node(td_evaluator *evaluator, td_node *node)
+static td_status run_item(td_frame *frame, const td_plan_item *item)
 {
-    if (!node->branch || node->branch->taken) {
-        evaluator->work_before_node = evaluator->work;
-        TD_TRY(td_job_check(evaluator->graph.job));
-        TD_TRY(td_spend(evaluator, 1, NODE_COST));
-        bool is_update = node->kind == TD_NODE_ASSIGN || node->kind == TD_NODE_SCATTER;
-        TD_TRY(is_update ? td_run_update(evaluator, node) : td_run_engine(evaluator, node));
+    const td_node *node = item->node;
+    if (!node->branch || td_slot_of(frame, node->branch)->is_taken) {
+        TD_TRY(td_job_check(frame->job));
+        TD_TRY(td_is_update(node) ? td_run_update(frame, item) : td_run_engine(frame, item));
     }
-    drop_inputs(node);
+    for (int i = 0; i < item->read_count; i++) {
+        td_slot_of(frame, item->reads[i])->uses--;
+        free_if_unused(frame, item->reads[i]);
+    }
+    for (int i = 0; node->kind == TD_NODE_CALL && i < node->call.output_count; i++)
+        free_if_unused(frame, td_output_of(frame->graph, node, i));
     return TD_OK;
 }
 
-static td_status run_pending(td_evaluator *evaluator)
+td_status td_frame_run(td_frame *frame, bool is_final)
 {
-    for (td_node *node = first_pending(evaluator); node; node = node->newer) {
-        evaluator->last_run = node;
-        td_status status = needs_running(node) ? run_node(evaluator, node) : TD_OK;
+    td_plan plan;
+    TD_TRY(plan_pending(frame, &plan));
+    if ((frame->cost_left -= plan.cost) < 0)
+        return td_fail(&frame->job->error, TD_WOULD_BLOCK,
+                       "the program costs too much to run here");
+
+    const td_plan_item *end = plan.items + plan.item_count;
+    for (const td_plan_item *item = plan.items; item < end; item++) {
+        for (int i = 0; i < item->read_count; i++)
+            td_slot_of(frame, item->reads[i])->uses++;
+    }
+    for (; frame->released; frame->released = frame->released->next)
+        free_if_unused(frame, frame->released->node);
+    frame->first_pending = frame->graph->node_count;
+    frame->final_item = is_final && plan.item_count > 0 ? end - 1 : NULL;
+
+    for (const td_plan_item *item = plan.items; item < end; item++) {
+        td_status status = run_item(frame, item);
         if (status != TD_OK) {
-            evaluator->graph.job->error.step = node->step;
+            frame->job->error.step = item->node->step;
             return status;
         }
     }
     return TD_OK;
-}
-
-td_status td_evaluate_to_end(td_evaluator *evaluator)
-{
-    evaluator->final = schedule(evaluator);
-    return run_pending(evaluator);
-}
-
-void td_evaluator_end_step(td_evaluator *evaluator)
-{
-    td_graph *graph = &evaluator->graph;
-    for (td_node *node = graph->newest; node && node->step == graph->step; node = node->older) {
-        if (node->pinned)
-            let_go_of_node(node);
-        node->pinned = false;
-    }
-}
-
-static td_status peek(td_graph *graph, td_ref value, const td_node *last_kept, td_number *number)
-{
-    td_evaluator *evaluator = (td_evaluator *)graph;
-    for (td_node *node = graph->newest; node != evaluator->last_run && node->step == graph->step;
-         node = node->older) {
-        node->pinned = node->number <= last_kept->number || node == value->node;
-        if (node->pinned)
-            td_hold_node(node);
-    }
-    schedule(evaluator);
-    TD_TRY(run_pending(evaluator));
-    return td_read_element(evaluator, value, 0, number);
-}
-
-void td_evaluator_init(td_evaluator *evaluator, td_job *job, td_device *device)
-{
-    *evaluator = (td_evaluator){
-        .graph = {.job = job, .slice_elements = device->slice_elements, .peek = peek},
-        .device = device};
-}
-
-void td_evaluator_finish(td_evaluator *evaluator, bool undo)
-{
-    td_settle_updates(evaluator, undo);
-    for (td_node *node = evaluator->graph.oldest; node; node = node->newer)
-        td_buffer_release(node->buffer);
 }

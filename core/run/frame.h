@@ -1,66 +1,69 @@
 /*
- * Runs a graph's nodes on a device, oldest first, freeing each buffer after its last use.
+ * A frame is the state of one run of a graph on a device: the buffer of each node that is in
+ * memory, and what to put back if the run fails. Each buffer is released after its last use.
  *
- * A node writes over an input when nobody else can see it. That includes a stored tensor which the
- * program is replacing, in two ways. An indexed update saves what it overwrites, to be put back if
- * the program fails. The very last node needs no such copy: its start is the point of no return,
- * provided that it should end before the deadline.
+ * A node writes over an input when nothing else can see that. This includes a stored tensor that
+ * the program replaces, in two ways. An indexed update saves what it overwrites in an undo log. The
+ * very last node needs no such copy: its start is the point of no return, provided that it should
+ * end before the deadline.
  */
 #pragma once
 
-#include "core/backend/backend.h"
-#include "core/graph/graph.h"
+#include "core/plan/plan.h"
 
-typedef struct td_evaluator {
-    td_graph graph; /* first, so that `peek` can find the rest */
+typedef struct td_slot {
+    td_buffer *buffer; /* one reference; NULL before it is computed, and after its last use */
+    int uses;          /* by holds, and by the items of the running plan that have yet to end */
+    bool is_donated;   /* the session also holds the buffer, but will release it at the commit */
+    bool is_taken;     /* of a branch that has run */
+} td_slot;
+
+typedef struct td_frame {
+    td_graph *graph;
+    td_job *job; /* the graph's */
     td_device *device;
+    double cost_left; /* a plan that costs more gives TD_WOULD_BLOCK, before any of it runs */
 
-    td_node *last_run; /* every node up to this one has been dealt with */
-    td_node *final;    /* the node that may pass the point of no return, or NULL */
+    /* For this folder. */
+    td_node_table slots;
+    int64_t first_pending;          /* every earlier node has been planned and run */
+    struct td_released *released;   /* nodes in memory whose last hold has gone since then */
+    const td_plan_item *final_item; /* the one that may pass the point of no return, or NULL */
     struct td_undo *undo;
-    double work; /* estimated, in additions of cached elements */
-    double work_before_node;
-} td_evaluator;
+} td_frame;
 
-void td_evaluator_init(td_evaluator *evaluator, td_job *job, td_device *device);
+void td_frame_init(td_frame *frame, td_graph *graph, td_device *device, double max_cost);
 
 /* Releases every buffer, having first put back what was overwritten if `undo` is set. */
-void td_evaluator_finish(td_evaluator *evaluator, bool undo);
+void td_frame_finish(td_frame *frame, bool undo);
 
-/* A held value is computed into memory, and stays there unchanged. */
-void td_hold(td_ref value);
-void td_hold_node(td_node *node);
-void td_let_go(td_ref value);
+/*
+ * A held node is an output of every plan: it is computed into memory, and stays there unchanged.
+ * Like the graph's builders, these three fail by escaping.
+ */
+void td_frame_hold(td_frame *frame, const td_node *node);
+void td_frame_release(td_frame *frame, const td_node *node);
 
-/* Call after each step is lowered, and its results are held. */
-void td_evaluator_end_step(td_evaluator *evaluator);
+/* Says that the session will release this stored tensor if the run commits. */
+void td_frame_donate(td_frame *frame, const td_node *tensor);
 
-/* Gives a constant or a literal its buffer on the device. Other nodes get theirs by running. */
-TD_MUST_CHECK td_status td_place(td_evaluator *evaluator, td_node *node);
+/*
+ * Plans and runs the nodes that were added since the last call. With `is_final`, the caller must
+ * have nothing left to do that can fail.
+ */
+TD_MUST_CHECK td_status td_frame_run(td_frame *frame, bool is_final);
 
-/* Runs all that is pending. The caller must have nothing left to do that can fail. */
-TD_MUST_CHECK td_status td_evaluate_to_end(td_evaluator *evaluator);
+/* Gives a tensor or a constant its buffer on the device. Other nodes get theirs by running. */
+TD_MUST_CHECK td_status td_frame_place(td_frame *frame, const td_node *node);
 
-/* Roughly what one element of a map costs, in additions of cached elements. */
-int64_t td_cost_of_function(td_fn fn, td_dtype dtype);
-enum { TD_COST_OF_A_NS = 4 };
+/* Waits for one element of a value that has been computed. */
+TD_MUST_CHECK td_status td_frame_read(td_frame *frame, td_ref value, int64_t position,
+                                      td_number *number);
 
-/* Shared with engines.c and update.c. */
+/* Gives every node of the graph a slot. The functions above do so too. */
+TD_MUST_CHECK td_status td_frame_fit(td_frame *frame);
 
-/* Counts work, of which a nonblocking job may do only a little. */
-TD_MUST_CHECK td_status td_spend(td_evaluator *evaluator, int64_t elements, int64_t cost_each);
-
-/* Whether the work counted for the node that is about to run fits before the deadline. */
-bool td_ends_in_time(const td_evaluator *evaluator);
-
-/* Whether only the `uses` that are about to run can see the node's buffer. */
-bool td_may_overwrite(const td_node *node, int uses);
-
-/* Makes `heir` the owner of `node`'s buffer. */
-void td_inherit_buffer(td_node *heir, td_node *node);
-
-TD_MUST_CHECK td_status td_allocate(td_evaluator *evaluator, td_dtype dtype, int64_t count,
-                                    td_buffer **buffer);
-
-/* The first `count` elements of a buffer. */
-td_view td_flat_view(const td_buffer *buffer, td_dtype dtype, int64_t count);
+static inline td_slot *td_slot_of(const td_frame *frame, const td_node *node)
+{
+    return (td_slot *)frame->slots.entries + node->number;
+}

@@ -1,7 +1,6 @@
 #include "core/run/lowering.h"
 
 #include "core/graph/views.h"
-#include "core/ops/overflow.h"
 #include "core/run/arguments.h"
 
 #include <limits.h>
@@ -64,13 +63,13 @@ static td_ref over_input(td_ref input, td_ref result)
     return is_fill ? td_assign(input, &input->layout, result) : result;
 }
 
-/* Naming results. A result is NULL where a rehearsal could not make it. */
+/* Naming results. A result is NULL where a dry run could not make it. */
 
 static td_ref as_temporary(const td_lowering *lowering, const td_call *call, td_ref result)
 {
     /* A small view would keep all of a tensor alive, and make a later update copy it. */
-    bool pins_much_more = td_count(result) < result->node->count / 2 &&
-                          lowering->last_write > lowering->evaluator.graph.step;
+    bool pins_much_more =
+        td_count(result) < result->node->count / 2 && lowering->last_write > lowering->graph.step;
     td_value *temporary = td_derive(pins_much_more ? td_copy(result) : result);
     temporary->inferred = call->inferred;
     return temporary;
@@ -92,7 +91,7 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
     const char *out = number < step->out.count ? step->out.names[number] : NULL;
     if (as) {
         td_binding *temporary = td_binding_of(scope, as, "as");
-        td_scope_set_local(temporary, result ? as_temporary(lowering, call, result) : NULL);
+        td_scope_set_local(scope, temporary, result ? as_temporary(lowering, call, result) : NULL);
         temporary->last_read = lowering->last_reads[scope->graph->step][number];
     }
 
@@ -107,7 +106,7 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
         return;
     if (!sent.binding && step->out.count == 0 && result) {
         sent.value = td_dense(result);
-        td_hold(sent.value);
+        td_frame_hold(scope->frame, sent.value->node);
     }
     if (sent.binding || sent.value)
         lowering->results[lowering->result_count++] = sent;
@@ -118,16 +117,29 @@ static void name_results(td_lowering *lowering, const td_step *step, const td_ca
                          td_binding *removed)
 {
     for (int i = 0; i < call->result_count && call->results[i]; i++)
-        td_hold(call->results[i]);
+        td_frame_hold(&lowering->frame, call->results[i]->node);
     if (removed)
         td_scope_delete(&lowering->scope, removed);
     for (int i = 0; i < call->result_count; i++)
         name_result(lowering, step, call, i);
     for (int i = 0; i < call->result_count && call->results[i]; i++)
-        td_let_go(call->results[i]);
+        td_frame_release(&lowering->frame, call->results[i]->node);
 }
 
 /* Steps. */
+
+typedef struct td_pin {
+    const td_node *node;
+    struct td_pin *next;
+} td_pin;
+
+static void pin(td_lowering *lowering, const td_node *node)
+{
+    td_pin *added = td_graph_alloc(&lowering->graph, 1, sizeof *added);
+    td_frame_hold(&lowering->frame, node);
+    *added = (td_pin){node, lowering->pins};
+    lowering->pins = added;
+}
 
 static void lower_step(td_lowering *lowering, const td_step *step)
 {
@@ -138,7 +150,7 @@ static void lower_step(td_lowering *lowering, const td_step *step)
     call.inferred = td_call_is_inferred(&call);
     call.results[0] = step->op->lower(&call);
     if (call.inferred)
-        td_check_overflow(&call, &lowering->last_bounded);
+        td_check_overflow(&call, &lowering->bounds);
     check_targets(&call, &step->as, "as");
     check_targets(&call, &step->out, "out");
     if (step->in_place) {
@@ -150,15 +162,16 @@ static void lower_step(td_lowering *lowering, const td_step *step)
     name_results(lowering, step, &call, step->in_place ? NULL : changed);
 
     int number = scope->graph->step;
-    td_evaluator_end_step(&lowering->evaluator);
+    for (; lowering->pins; lowering->pins = lowering->pins->next)
+        td_frame_release(scope->frame, lowering->pins->node);
     td_visit_operands(scope, step, td_scope_retire, number);
     for (int i = 0; i < step->as.count; i++) {
         if (step->as.names[i])
-            td_scope_retire(td_binding_of(scope, step->as.names[i], "as"), number);
+            td_scope_retire(scope, td_binding_of(scope, step->as.names[i], "as"), number);
     }
 }
 
-static void pass_over_step(td_lowering *lowering, const td_step *step)
+static void skip_step(td_lowering *lowering, const td_step *step)
 {
     td_call call = {.result_count =
                         step->as.count > step->out.count ? step->as.count : step->out.count};
@@ -173,13 +186,14 @@ static void pass_over_step(td_lowering *lowering, const td_step *step)
     name_results(lowering, step, &call, step->in_place ? NULL : changed);
 }
 
-static void note_read(td_binding *binding, int step)
+static void note_read(td_scope *scope, td_binding *binding, int step)
 {
-    *binding->read_tally = step;
+    (void)scope;
+    *binding->last_read_of_value = step;
 }
 
 /* Finds each value's last use, and binds the inputs. */
-static void survey(td_lowering *lowering, const td_step *unused)
+static void find_last_reads(td_lowering *lowering, const td_step *unused)
 {
     (void)unused;
     const td_program *program = lowering->program;
@@ -192,17 +206,18 @@ static void survey(td_lowering *lowering, const td_step *unused)
         td_visit_operands(scope, &program->steps[i], note_read, (int)i);
         for (int r = 0; r < as->count; r++) {
             if (as->names[r])
-                td_binding_of(scope, as->names[r], "as")->read_tally = &lowering->last_reads[i][r];
+                td_binding_of(scope, as->names[r], "as")->last_read_of_value =
+                    &lowering->last_reads[i][r];
         }
         if (program->steps[i].in_place || program->steps[i].out.count > 0)
             lowering->last_write = (int)i;
     }
     scope->graph->step = TD_NO_STEP;
     for (size_t i = 0; i < program->return_count; i++)
-        note_read(td_binding_of(scope, program->returns[i], "return"), INT_MAX);
+        note_read(scope, td_binding_of(scope, program->returns[i], "return"), INT_MAX);
     for (size_t i = 0; i < program->input_count; i++) {
         const td_input *input = &program->inputs[i];
-        td_scope_set_local(td_binding_of(scope, input->name, "inputs"),
+        td_scope_set_local(scope, td_binding_of(scope, input->name, "inputs"),
                            td_literal_value(scope->graph, &input->literal));
     }
 }
@@ -222,7 +237,7 @@ static void check_returns(td_lowering *lowering, const td_step *unused)
 static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, const td_step *),
                          const td_step *step)
 {
-    td_graph *graph = &lowering->evaluator.graph;
+    td_graph *graph = &lowering->graph;
     if (setjmp(graph->escape) == 0) {
         action(lowering, step);
         return TD_OK;
@@ -232,51 +247,49 @@ static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, co
     return graph->job->error.code;
 }
 
-static td_status lower_all(td_lowering *lowering, bool is_dry_run)
+td_status td_lower_steps(td_lowering *lowering, bool is_dry_run)
 {
-    td_graph *graph = &lowering->evaluator.graph;
-    TD_TRY(attempt(lowering, survey, NULL));
+    td_graph *graph = &lowering->graph;
+    lowering->is_dry_run = is_dry_run;
+    TD_TRY(attempt(lowering, find_last_reads, NULL));
     for (size_t i = 0; i < lowering->program->step_count; i++) {
         const td_step *step = &lowering->program->steps[i];
         graph->step = (int)i;
         td_status status = attempt(lowering, lower_step, step);
-        if (is_dry_run && status == TD_WOULD_BLOCK)
-            status = attempt(lowering, pass_over_step, step);
-        TD_TRY(status);
+        TD_TRY(status == TD_SHAPE_UNKNOWN ? attempt(lowering, skip_step, step) : status);
     }
     graph->step = TD_NO_STEP;
     return attempt(lowering, check_returns, NULL);
 }
 
-td_status td_lower_steps(td_lowering *lowering)
+/* Runs the graph so far. The step's own nodes have no names yet, so they are pinned instead. */
+static td_status peek(void *context, td_ref value, int64_t kept_count, td_number *number)
 {
-    return lower_all(lowering, false);
+    td_lowering *lowering = context;
+    td_graph *graph = &lowering->graph;
+    td_frame *frame = &lowering->frame;
+    if (lowering->is_dry_run)
+        return td_fail(&graph->job->error, TD_SHAPE_UNKNOWN, "a dry run computes nothing");
+    pin(lowering, value->node);
+    for (int64_t i = kept_count - 1;
+         i >= frame->first_pending && td_node_at(graph, i)->step == graph->step; i--)
+        pin(lowering, td_node_at(graph, i));
+    TD_TRY(td_frame_run(frame, false));
+    return td_frame_read(frame, value, 0, number);
 }
 
-static td_status decline_to_peek(td_graph *graph, td_ref value, const td_node *last_kept,
-                                 td_number *number)
-{
-    (void)value, (void)last_kept;
-    *number = 0;
-    return td_fail(&graph->job->error, TD_WOULD_BLOCK, "a rehearsal computes nothing");
-}
-
-td_status td_dry_run_steps(td_lowering *lowering)
-{
-    lowering->evaluator.graph.peek = decline_to_peek;
-    return lower_all(lowering, true);
-}
-
-void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device,
+void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, double max_cost,
                       const td_table *session, const td_program *program)
 {
-    *lowering = (td_lowering){.program = program, .last_write = TD_NO_STEP};
-    td_evaluator_init(&lowering->evaluator, job, device);
-    lowering->scope = (td_scope){.graph = &lowering->evaluator.graph, .session = session};
+    *lowering = (td_lowering){.program = program,
+                              .graph = {job, .peek = peek, .peek_context = lowering},
+                              .scope = {&lowering->graph, &lowering->frame, session},
+                              .last_write = TD_NO_STEP};
+    td_frame_init(&lowering->frame, &lowering->graph, device, max_cost);
 }
 
 void td_lowering_finish(td_lowering *lowering, bool undo)
 {
-    td_evaluator_finish(&lowering->evaluator, undo);
+    td_frame_finish(&lowering->frame, undo);
     td_table_clear(&lowering->scope.bindings, NULL);
 }

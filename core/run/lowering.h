@@ -1,7 +1,7 @@
 /* Lowers a program's steps into its graph, and gives their results their names. */
 #pragma once
 
-#include "core/run/frame.h"
+#include "core/ops/overflow.h"
 #include "core/run/scope.h"
 
 /* Where one result of a step went. */
@@ -13,24 +13,27 @@ typedef struct td_step_result {
 
 typedef struct td_lowering {
     const td_program *program;
-    td_evaluator evaluator;
+    td_graph graph;
+    td_frame frame;
     td_scope scope;
-    int last_write;                    /* the step */
-    int (*last_reads)[TD_MAX_RESULTS]; /* for each temporary of each step, the last step to read it
-                                        */
+    bool is_dry_run;
+    int last_write;                    /* the last step that writes a stored tensor */
+    int (*last_reads)[TD_MAX_RESULTS]; /* for each temporary of each step, the last to read it */
+    struct td_pin *pins;               /* nodes that are held until the current step is lowered */
+    td_bounds bounds;
 
     /* With TD_REPLY_STEP, those of the last step. */
     td_step_result results[TD_MAX_RESULTS];
     int result_count;
-    td_node *last_bounded; /* see overflow.h */
 } td_lowering;
 
-void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device,
+/* Whatever happens next, call td_lowering_finish. `max_cost` is the frame's. */
+void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, double max_cost,
                       const td_table *session, const td_program *program);
 void td_lowering_finish(td_lowering *lowering, bool undo);
 
-/* Computes nothing, unless a shape depends on data. */
-TD_MUST_CHECK td_status td_lower_steps(td_lowering *lowering);
-
-/* The same checks with nothing computed at all: steps that need such a shape are passed over. */
-TD_MUST_CHECK td_status td_dry_run_steps(td_lowering *lowering);
+/*
+ * Computes nothing, unless a shape depends on elements. A dry run makes the same checks with
+ * nothing computed at all, and skips the steps that need such a shape.
+ */
+TD_MUST_CHECK td_status td_lower_steps(td_lowering *lowering, bool is_dry_run);

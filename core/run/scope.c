@@ -3,7 +3,6 @@
 #include "core/base/name.h"
 #include "core/base/suggest.h"
 #include "core/graph/views.h"
-#include "core/run/frame.h"
 
 #include <string.h>
 
@@ -52,19 +51,19 @@ td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
     binding = td_graph_alloc(scope->graph, 1, sizeof *binding);
     binding->name = name;
     binding->last_read = TD_NO_STEP;
-    binding->read_tally = &binding->last_read;
+    binding->last_read_of_value = &binding->last_read;
     binding->entry = scope->session ? td_table_find(scope->session, name) : NULL;
     binding->exists = binding->entry != NULL;
     td_insist(scope->graph, td_table_add(&scope->bindings, binding, error));
     return binding;
 }
 
-static void replace(td_ref *held, td_ref value)
+static void replace(td_scope *scope, td_ref *held, td_ref value)
 {
     if (value)
-        td_hold(value);
+        td_frame_hold(scope->frame, value->node);
     if (*held)
-        td_let_go(*held);
+        td_frame_release(scope->frame, (*held)->node);
     *held = value;
 }
 
@@ -73,14 +72,13 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
     td_graph *graph = scope->graph;
     if (!binding->is_local && !binding->exists)
         td_insist(graph, td_missing_tensor(scope, binding->name, param, &graph->job->error));
-    if (!binding->is_local && !binding->written && !binding->stored) {
-        replace(&binding->stored, td_leaf(graph, &binding->entry->tensor, false));
-        binding->stored->node->entry = binding->entry;
-    }
+    if (!binding->is_local && !binding->written && !binding->stored)
+        replace(scope, &binding->stored, td_leaf(graph, &binding->entry->tensor, binding->name));
 
     td_ref value = binding->is_local ? binding->local : binding->stored;
     if (!value)
-        td_refuse(graph, TD_WOULD_BLOCK, param, "the shape of '%s' depends on data", binding->name);
+        td_refuse(graph, TD_SHAPE_UNKNOWN, param, "the shape of '%s' depends on data",
+                  binding->name);
     td_value *named = td_derive(value);
     named->untyped = value->untyped;
     named->rounded = value->rounded;
@@ -89,16 +87,16 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
     return named;
 }
 
-void td_scope_set_local(td_binding *binding, td_ref value)
+void td_scope_set_local(td_scope *scope, td_binding *binding, td_ref value)
 {
     binding->is_local = true;
-    replace(&binding->local, value);
+    replace(scope, &binding->local, value);
 }
 
-void td_scope_retire(td_binding *binding, int step)
+void td_scope_retire(td_scope *scope, td_binding *binding, int step)
 {
     if (binding->last_read <= step)
-        replace(&binding->local, NULL);
+        replace(scope, &binding->local, NULL);
 }
 
 void td_scope_require_writable(td_scope *scope, const td_binding *binding, const char *param)
@@ -117,7 +115,7 @@ void td_scope_store(td_scope *scope, td_binding *binding, td_ref value)
 {
     if (!binding->written) {
         if (binding->stored)
-            binding->stored->node->donated = true;
+            td_frame_donate(scope->frame, binding->stored->node);
         *(scope->last_written ? &scope->last_written->next_written : &scope->first_written) =
             binding;
         scope->last_written = binding;
@@ -125,7 +123,7 @@ void td_scope_store(td_scope *scope, td_binding *binding, td_ref value)
     }
     binding->written = true;
     binding->exists = true;
-    replace(&binding->stored, value);
+    replace(scope, &binding->stored, value);
 }
 
 void td_scope_delete(td_scope *scope, td_binding *binding)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/base/table.h"
-#include "core/graph/graph.h"
+#include "core/run/frame.h"
 #include "core/run/program.h"
 
 /* A stored tensor: an entry of the td_table that is a session's contents. */
@@ -15,11 +15,11 @@ typedef struct td_entry {
     char version[TD_VERSION_SIZE];
 } td_entry;
 
-/* Both of its values are held. */
+/* What a name stands for. The frame holds both of its values. */
 typedef struct td_binding {
     const char *name;
-    int last_read;   /* the last step to read the value that it has now */
-    int *read_tally; /* where surveying notes that step: here, until the name is rebound */
+    int last_read;           /* the last step to read the value that it has now */
+    int *last_read_of_value; /* where to note that step: here, until the name is rebound */
 
     bool is_local; /* an input or a temporary, which hides the stored tensor */
     td_ref local;
@@ -34,6 +34,7 @@ typedef struct td_binding {
 
 typedef struct td_scope {
     td_graph *graph;
+    td_frame *frame;
     const td_table *session; /* NULL if there is none */
     td_table bindings;
     td_binding *first_written;
@@ -43,19 +44,19 @@ typedef struct td_scope {
 
 td_binding *td_binding_of(td_scope *scope, const char *name, const char *param);
 
-/* In a rehearsal a value may be NULL, for unknown; reading that escapes with TD_WOULD_BLOCK. */
+/* In a dry run a value may be NULL, for unknown; reading that escapes with TD_SHAPE_UNKNOWN. */
 td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param);
 
 /* These three take NULL for such a value. */
-void td_scope_set_local(td_binding *binding, td_ref value);
+void td_scope_set_local(td_scope *scope, td_binding *binding, td_ref value);
 void td_scope_store(td_scope *scope, td_binding *binding, td_ref value);
 void td_scope_delete(td_scope *scope, td_binding *binding);
 
 /* Refuses a name that cannot be stored to. */
 void td_scope_require_writable(td_scope *scope, const td_binding *binding, const char *param);
 
-/* Lets go of a temporary that no step after `step` reads. */
-void td_scope_retire(td_binding *binding, int step);
+/* Releases a temporary that no step after `step` reads. */
+void td_scope_retire(td_scope *scope, td_binding *binding, int step);
 
 TD_MUST_CHECK td_status td_missing_tensor(const td_scope *scope, const char *name,
                                           const char *param, td_error *error);

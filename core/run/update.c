@@ -2,9 +2,6 @@
 
 #include "core/run/engines.h"
 
-/* For each slab, as a number of elements. */
-enum { SCATTER_COST = 32 };
-
 /* What an update overwrote in a stored tensor. */
 typedef struct td_undo {
     const td_node *update;
@@ -19,16 +16,15 @@ static td_view target_of(const td_node *update, const td_buffer *buffer)
     return (td_view){buffer->block.data, update->dtype, *update->target};
 }
 
-static td_status copy(td_evaluator *evaluator, const td_view *from, const td_view *offsets,
-                      td_view to)
+static td_status copy(td_frame *frame, const td_view *from, const td_view *offsets, td_view to)
 {
     td_expression expression;
     td_expression_of_view(from, offsets, &expression);
     td_layout_merge(&to.layout, NULL);
-    return evaluator->device->map(evaluator->device, evaluator->graph.job, &expression, &to);
+    return frame->device->map(frame->device, frame->job, &expression, &to);
 }
 
-static td_status scatter(td_evaluator *evaluator, const td_node *update, const td_buffer *target,
+static td_status scatter(td_frame *frame, const td_node *update, const td_buffer *target,
                          const td_buffer *offsets, const td_view *values, td_scatter_mode mode)
 {
     td_scatter work = {mode,
@@ -37,7 +33,7 @@ static td_status scatter(td_evaluator *evaluator, const td_node *update, const t
                        offsets->block.data,
                        values->layout.shape.dims[0],
                        update->count};
-    return evaluator->device->scatter(evaluator->device, evaluator->graph.job, &work);
+    return frame->device->scatter(frame->device, frame->job, &work);
 }
 
 /* Undoing. */
@@ -49,19 +45,19 @@ static td_view saved_view(const undo_record *record)
                      td_layout_row_major(&update->inputs[1]->shape)};
 }
 
-static td_status save(td_evaluator *evaluator, undo_record *record)
+static td_status save(td_frame *frame, undo_record *record)
 {
     td_view from = target_of(record->update, record->target);
     td_view to = saved_view(record);
     if (!record->offsets)
-        return copy(evaluator, &from, NULL, to);
+        return copy(frame, &from, NULL, to);
 
     td_view offsets = {
         record->offsets->block.data, TD_INT64, {.shape = to.layout.shape, .strides = {1}}};
     from.layout = (td_layout){.shape = to.layout.shape, .offset = from.layout.offset};
     for (int d = 1; d < from.layout.shape.rank; d++)
         from.layout.strides[d] = record->update->target->strides[d - 1];
-    return copy(evaluator, &from, &offsets, to);
+    return copy(frame, &from, &offsets, to);
 }
 
 static void forget(undo_record *record)
@@ -70,40 +66,41 @@ static void forget(undo_record *record)
     td_buffer_release(record->saved);
 }
 
-static td_status remember(td_evaluator *evaluator, const td_node *update)
+static td_status remember(td_frame *frame, const td_node *update)
 {
-    undo_record *record = td_job_alloc(evaluator->graph.job, 1, sizeof *record);
+    undo_record *record = td_job_alloc(frame->job, 1, sizeof *record);
     if (!record)
         return TD_OUT_OF_MEMORY;
-    *record = (undo_record){.update = update, .target = update->buffer, .older = evaluator->undo};
-    TD_TRY(td_allocate(evaluator, update->dtype, td_count(update->inputs[1]), &record->saved));
+    *record = (undo_record){
+        .update = update, .target = td_slot_of(frame, update)->buffer, .older = frame->undo};
+    TD_TRY(td_allocate(frame, update->dtype, td_count(update->inputs[1]), &record->saved));
     if (update->kind == TD_NODE_SCATTER)
-        record->offsets = td_buffer_retain(update->inputs[2]->node->buffer);
+        record->offsets = td_buffer_retain(td_slot_of(frame, update->inputs[2]->node)->buffer);
 
-    td_status status = save(evaluator, record);
+    td_status status = save(frame, record);
     if (status == TD_OK)
-        evaluator->undo = record;
+        frame->undo = record;
     else
         forget(record);
     return status;
 }
 
-void td_settle_updates(td_evaluator *evaluator, bool undo)
+void td_settle_updates(td_frame *frame, bool undo)
 {
-    td_job *job = evaluator->graph.job;
-    if (!evaluator->undo)
+    td_job *job = frame->job;
+    if (!frame->undo)
         return;
 
     /* Restoring takes no memory and cannot be stopped, so only a lost device makes it fail. */
     bool was_irrevocable = job->irrevocable;
     job->irrevocable = true;
-    for (undo_record *record = evaluator->undo; record; record = record->older) {
+    for (undo_record *record = frame->undo; record; record = record->older) {
         td_view saved = saved_view(record);
         if (undo && record->offsets)
-            scatter(evaluator, record->update, record->target, record->offsets, &saved,
+            scatter(frame, record->update, record->target, record->offsets, &saved,
                     TD_SCATTER_RESTORE);
         else if (undo)
-            copy(evaluator, &saved, NULL, target_of(record->update, record->target));
+            copy(frame, &saved, NULL, target_of(record->update, record->target));
         forget(record);
     }
     job->irrevocable = was_irrevocable;
@@ -117,87 +114,86 @@ static int64_t with_room_to_grow(int64_t count)
     return count + count / 4;
 }
 
-static td_status copy_base(td_evaluator *evaluator, td_node *update, const td_node *base)
+static td_status copy_base(td_frame *frame, const td_node *update)
 {
-    TD_TRY(td_spend(evaluator, base->count, 4));
+    const td_node *base = update->inputs[0]->node;
+    td_buffer **buffer = &td_slot_of(frame, update)->buffer;
     bool grows = update->count > base->count;
-    if (!grows || td_allocate(evaluator, update->dtype, with_room_to_grow(update->count),
-                              &update->buffer) != TD_OK)
-        TD_TRY(td_allocate(evaluator, update->dtype, update->count, &update->buffer));
+    if (!grows ||
+        td_allocate(frame, update->dtype, with_room_to_grow(update->count), buffer) != TD_OK)
+        TD_TRY(td_allocate(frame, update->dtype, update->count, buffer));
     if (base->count == 0)
         return TD_OK;
-    td_view from = td_flat_view(base->buffer, base->dtype, base->count);
-    return copy(evaluator, &from, NULL, td_flat_view(update->buffer, base->dtype, base->count));
+    td_view from = td_flat_view(td_slot_of(frame, base)->buffer, base->dtype, base->count);
+    return copy(frame, &from, NULL, td_flat_view(*buffer, base->dtype, base->count));
 }
 
-static td_status take_base(td_evaluator *evaluator, td_node *update)
+static td_status take_base(td_frame *frame, const td_node *update)
 {
-    td_node *base = update->inputs[0]->node;
-    TD_TRY(td_place(evaluator, base));
+    const td_node *base = update->inputs[0]->node;
+    TD_TRY(td_frame_place(frame, base));
+    td_slot *slot = td_slot_of(frame, base);
     size_t element = (size_t)td_dtype_size(update->dtype);
-    td_block *block = &base->buffer->block;
+    td_block *block = &slot->buffer->block;
     bool fits = (size_t)update->count * element <= block->capacity;
 
     /* With enough duplicates, a copy is cheaper than undoing, and lets the work be stopped. */
-    bool outweighs_copy = base->donated && update->kind == TD_NODE_SCATTER &&
+    bool outweighs_copy = slot->is_donated && update->kind == TD_NODE_SCATTER &&
                           td_count(update->inputs[1]) > base->count;
-    if (!td_may_overwrite(base, 1) || outweighs_copy || (!fits && base->buffer->space))
-        return copy_base(evaluator, update, base);
+    if (!td_may_overwrite(slot) || outweighs_copy || (!fits && slot->buffer->space))
+        return copy_base(frame, update);
 
-    td_error *error = &evaluator->graph.job->error;
+    td_error *error = &frame->job->error;
     if (!fits &&
         td_block_resize(block, (size_t)with_room_to_grow(update->count) * element, error) != TD_OK)
         TD_TRY(td_block_resize(block, (size_t)update->count * element, error));
-    td_inherit_buffer(update, base);
+    td_move_buffer(td_slot_of(frame, update), slot);
     return TD_OK;
 }
 
-/* Readies a stored tensor for a write. Elements past its end are no part of it yet. */
-static td_status protect(td_evaluator *evaluator, const td_node *update)
+/* Readies a stored tensor for a write. An append needs no undo, as it changes no old element. */
+static td_status protect(td_frame *frame, const td_plan_item *item)
 {
-    if (!update->donated || update->count > update->inputs[0]->node->count)
+    const td_node *update = item->node;
+    if (!td_slot_of(frame, update)->is_donated || update->count > update->inputs[0]->node->count)
         return TD_OK;
-    if (update != evaluator->final)
-        return remember(evaluator, update);
-    if (!td_ends_in_time(evaluator)) {
-        td_status status = remember(evaluator, update);
+    if (item != frame->final_item)
+        return remember(frame, update);
+    if (!td_ends_in_time(frame, item)) {
+        td_status status = remember(frame, update);
         if (status != TD_OUT_OF_MEMORY)
             return status;
     }
-    td_job_make_irrevocable(evaluator->graph.job);
+    td_job_make_irrevocable(frame->job);
     return TD_OK;
 }
 
-static td_status run_assign(td_evaluator *evaluator, td_node *update)
+static td_status run_assign(td_frame *frame, const td_plan_item *item)
 {
-    td_fused values;
-    td_compile_input(update->inputs[1], &values);
-    TD_TRY(td_prepare(evaluator, &values));
-    TD_TRY(take_base(evaluator, update));
-    TD_TRY(protect(evaluator, update));
+    td_expression values;
+    TD_TRY(td_bind(frame, &item->fused, &values));
+    TD_TRY(take_base(frame, item->node));
+    TD_TRY(protect(frame, item));
 
-    td_view target = target_of(update, update->buffer);
+    td_view target = target_of(item->node, td_slot_of(frame, item->node)->buffer);
     td_layout_merge(&target.layout, NULL);
-    return evaluator->device->map(evaluator->device, evaluator->graph.job, &values.expression,
-                                  &target);
+    return frame->device->map(frame->device, frame->job, &values, &target);
 }
 
-static td_status run_scatter(td_evaluator *evaluator, td_node *update)
+static td_status run_scatter(td_frame *frame, const td_plan_item *item)
 {
-    td_ref values = update->inputs[1];
-    td_node *offsets = update->inputs[2]->node;
-    TD_TRY(td_spend(evaluator, td_count(values) + SCATTER_COST * offsets->count, 16));
-    TD_TRY(td_place(evaluator, values->node));
-    TD_TRY(td_place(evaluator, offsets));
-    TD_TRY(take_base(evaluator, update));
-    TD_TRY(protect(evaluator, update));
+    const td_node *update = item->node, *offsets = update->inputs[2]->node;
+    TD_TRY(td_frame_place(frame, update->inputs[1]->node));
+    TD_TRY(td_frame_place(frame, offsets));
+    TD_TRY(take_base(frame, update));
+    TD_TRY(protect(frame, item));
 
-    td_view view = td_view_of(values);
-    return scatter(evaluator, update, update->buffer, offsets->buffer, &view, update->mode);
+    td_view values = td_view_of(frame, update->inputs[1]);
+    return scatter(frame, update, td_slot_of(frame, update)->buffer,
+                   td_slot_of(frame, offsets)->buffer, &values, update->mode);
 }
 
-td_status td_run_update(td_evaluator *evaluator, td_node *node)
+td_status td_run_update(td_frame *frame, const td_plan_item *item)
 {
-    return node->kind == TD_NODE_ASSIGN ? run_assign(evaluator, node)
-                                        : run_scatter(evaluator, node);
+    return item->node->kind == TD_NODE_ASSIGN ? run_assign(frame, item) : run_scatter(frame, item);
 }

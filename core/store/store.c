@@ -6,6 +6,7 @@
 #include "core/store/session/idempotency.h"
 #include "core/store/session/write_queue.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { MOST_ATTEMPTS = 4 };
@@ -154,15 +155,27 @@ td_status td_store_list_tensors(td_store *store, td_job *job, const char *sessio
     return status;
 }
 
-/* Writing to a session that is not logged. */
+/* Running. */
+
+/* A thread that must not block does only what costs a few hand-overs, and never waits for a GPU. */
+static double max_cost_for(const td_job *job, const td_device *device)
+{
+    return !job->nonblocking ? INFINITY : device->space ? 0 : 1 << 21;
+}
+
+static td_status run_program(td_session *session, const td_run *run)
+{
+    td_contents *contents = &session->contents;
+    return td_contents_run(contents, run->job, run->program,
+                           max_cost_for(run->job, contents->device), run->outcome, NULL);
+}
 
 static td_status run_once(td_store *store, td_session *session, const td_run *run)
 {
     td_link link = {store->scratch_db, run->job};
     TD_TRY(td_idempotency_remember(&link, run->job->tenant, run->once, td_text_field("")));
 
-    td_status status =
-        td_contents_run(&session->contents, run->job, run->program, run->outcome, NULL);
+    td_status status = run_program(session, run);
     td_field reply = status == TD_OK ? td_idempotency_render(run->once) : (td_field){0};
     td_idempotency_settle(&link, run->once, status == TD_OK ? &reply : NULL);
     td_session_publish(session);
@@ -186,8 +199,7 @@ static td_status run_on(td_store *store, td_session *session, sighting *seen, td
         return td_is_logged(session) ? td_write_logged(store, session, run)
                                      : write_unlogged(store, session, run);
     TD_TRY(lock_to_read(store, session, run->job, seen));
-    td_status status =
-        td_contents_run(&session->contents, run->job, run->program, run->outcome, NULL);
+    td_status status = run_program(session, run);
     pthread_rwlock_unlock(&session->lock);
     return status;
 }
@@ -245,8 +257,9 @@ static td_status run_alone(td_device *device, td_job *job, const td_program *pro
                            td_outcome *outcome)
 {
     td_execution *execution = NULL;
-    TD_TRY(td_plan(job, device, NULL, program, outcome, &execution));
-    td_status status = td_compute(execution);
+    TD_TRY(td_execution_begin(job, device, NULL, program, max_cost_for(job, device), outcome,
+                              &execution));
+    td_status status = td_execution_run(execution);
     td_execution_end(execution, status == TD_OK);
     return status;
 }

@@ -102,9 +102,9 @@ td_status td_cpu_open(int threads, const char *level, td_device **device, td_err
                               .scan = td_cpu_scan,
                               .scatter = td_cpu_scatter,
                               .argsort = td_cpu_argsort,
-                              .nonzero = td_cpu_nonzero,
-                              .product = td_cpu_product,
-                              .distance = td_cpu_distance,
+                              .routines = {[TD_ROUTINE_NONZERO] = td_cpu_nonzero,
+                                           [TD_ROUTINE_PRODUCT] = td_cpu_product,
+                                           [TD_ROUTINE_DISTANCE] = td_cpu_distance},
                               .finish = finish,
                               .healthy = healthy,
                               .close = close_cpu};

@@ -45,7 +45,6 @@ td_status td_cpu_scan(td_device *device, td_job *job, const td_expression *input
 td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatter);
 td_status td_cpu_argsort(td_device *device, td_job *job, const td_expression *keys,
                          td_argsort_range ranking, int64_t *out);
-td_status td_cpu_nonzero(td_device *device, td_job *job, const uint8_t *mask, const td_shape *shape,
-                         int64_t *out);
-td_status td_cpu_product(td_device *device, td_job *job, const td_matmul *pairing);
-td_status td_cpu_distance(td_device *device, td_job *job, const td_matmul *pairing);
+td_status td_cpu_nonzero(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call *call);

@@ -323,12 +323,14 @@ static td_status pair_rows(td_device *device, td_job *job, const td_matmul *pair
     return status == TD_OK ? td_job_check(job) : status;
 }
 
-td_status td_cpu_product(td_device *device, td_job *job, const td_matmul *pairing)
+td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call)
 {
-    return pair_rows(device, job, pairing, false);
+    td_matmul matmul = td_matmul_of(call);
+    return pair_rows(device, job, &matmul, false);
 }
 
-td_status td_cpu_distance(td_device *device, td_job *job, const td_matmul *pairing)
+td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call *call)
 {
-    return pair_rows(device, job, pairing, true);
+    td_matmul matmul = td_matmul_of(call);
+    return pair_rows(device, job, &matmul, true);
 }

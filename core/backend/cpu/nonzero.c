@@ -77,11 +77,12 @@ static void write_task(void *context, int64_t number, int thread_index)
     }
 }
 
-td_status td_cpu_nonzero(td_device *device, td_job *job, const uint8_t *mask, const td_shape *shape,
-                         int64_t *out)
+td_status td_cpu_nonzero(td_device *device, td_job *job, const td_routine_call *call)
 {
     const td_cpu *cpu = td_cpu_of(device);
-    nonzero_work work = {&cpu->kernels, mask, shape, td_shape_count(shape), .out = out};
+    const td_shape *shape = &call->inputs->layout.shape;
+    nonzero_work work = {&cpu->kernels, call->inputs->data, shape, td_shape_count(shape),
+                         .out = call->outputs->data};
     int64_t tasks = td_ceil_div(work.count, TD_TASK_ELEMENTS);
     td_block scratch;
     TD_TRY(td_block_new(job->budget, (size_t)tasks * sizeof(int64_t), &scratch, &job->error));

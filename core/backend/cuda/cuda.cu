@@ -114,9 +114,9 @@ void fill_table(td_device *device)
     device->scan = entry<td_cuda_scan>;
     device->scatter = entry<td_cuda_scatter>;
     device->argsort = entry<td_cuda_argsort>;
-    device->nonzero = entry<td_cuda_nonzero>;
-    device->product = entry<td_cuda_product>;
-    device->distance = entry<td_cuda_distance>;
+    device->routines[TD_ROUTINE_NONZERO] = entry<td_cuda_nonzero>;
+    device->routines[TD_ROUTINE_PRODUCT] = entry<td_cuda_product>;
+    device->routines[TD_ROUTINE_DISTANCE] = entry<td_cuda_distance>;
     device->finish = entry<td_wait>;
     device->healthy = healthy;
     device->close = close_gpu;

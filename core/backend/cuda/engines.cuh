@@ -14,10 +14,9 @@ TD_MUST_CHECK td_status td_cuda_scan(td_queue queue, const td_expression *input,
 TD_MUST_CHECK td_status td_cuda_scatter(td_queue queue, const td_scatter *scatter);
 TD_MUST_CHECK td_status td_cuda_argsort(td_queue queue, const td_expression *keys,
                                         td_argsort_range ranking, int64_t *out);
-TD_MUST_CHECK td_status td_cuda_nonzero(td_queue queue, const uint8_t *mask, const td_shape *shape,
-                                        int64_t *out);
-TD_MUST_CHECK td_status td_cuda_product(td_queue queue, const td_matmul *pairing);
-TD_MUST_CHECK td_status td_cuda_distance(td_queue queue, const td_matmul *pairing);
+TD_MUST_CHECK td_status td_cuda_nonzero(td_queue queue, const td_routine_call *call);
+TD_MUST_CHECK td_status td_cuda_product(td_queue queue, const td_routine_call *call);
+TD_MUST_CHECK td_status td_cuda_distance(td_queue queue, const td_routine_call *call);
 
 inline td_view td_run_of(void *data, td_dtype dtype, int64_t count)
 {

@@ -386,14 +386,16 @@ template <typename Number> td_status finish_distances(td_queue queue, const td_m
 
 } // namespace
 
-td_status td_cuda_product(td_queue queue, const td_matmul *pairing)
+td_status td_cuda_product(td_queue queue, const td_routine_call *call)
 {
-    return pair(queue, TD_TERM_PRODUCT, pairing);
+    td_matmul matmul = td_matmul_of(call);
+    return pair(queue, TD_TERM_PRODUCT, &matmul);
 }
 
-td_status td_cuda_distance(td_queue queue, const td_matmul *pairing)
+td_status td_cuda_distance(td_queue queue, const td_routine_call *call)
 {
-    TD_TRY(pair(queue, TD_TERM_SQUARED_DIFFERENCE, pairing));
-    return (pairing->dtype == TD_FLOAT32 ? finish_distances<float>
-                                         : finish_distances<double>)(queue, pairing);
+    td_matmul matmul = td_matmul_of(call);
+    TD_TRY(pair(queue, TD_TERM_SQUARED_DIFFERENCE, &matmul));
+    return (matmul.dtype == TD_FLOAT32 ? finish_distances<float>
+                                       : finish_distances<double>)(queue, &matmul);
 }

@@ -9,7 +9,8 @@
 enum { MOST_SLICES = 512 };
 
 typedef struct groups {
-    td_ref of_row; /* integers below `count` */
+    int64_t slice_elements; /* the call's */
+    td_ref of_row;          /* integers below `count` */
     int64_t count;
     td_ref table;
     td_ref picks; /* row i is table[picks[i]], or if this is NULL, table[i] */
@@ -57,9 +58,9 @@ static td_ref combine(const groups *by, share kind, td_dtype dtype)
         td_dense(td_full(by->table->graph, dtype, &shape, is_key ? td_dtype_lowest(dtype) : 0));
 
     int64_t row_count = td_count(by->of_row);
-    int64_t slice = td_max(
-        td_ceil_div(totals->graph->slice_elements, td_max(td_shape_span(&shape, 1, shape.rank), 1)),
-        td_ceil_div(row_count, MOST_SLICES));
+    int64_t slice =
+        td_max(td_ceil_div(by->slice_elements, td_max(td_shape_span(&shape, 1, shape.rank), 1)),
+               td_ceil_div(row_count, MOST_SLICES));
     for (int64_t first = 0; first < row_count; first += slice) {
         int64_t count = td_min(slice, row_count - first);
         td_selection slots =
@@ -94,7 +95,8 @@ static td_ref group_sums(const groups *by, td_dtype dtype)
 
 static td_ref group_sizes(const groups *by)
 {
-    return combine(&(groups){by->of_row, by->count, by->of_row}, SHARE_ONE, TD_INT64);
+    return combine(&(groups){by->slice_elements, by->of_row, by->count, by->of_row}, SHARE_ONE,
+                   TD_INT64);
 }
 
 /* In float64. */
@@ -123,11 +125,11 @@ static td_ref lower_bincount(td_call *call)
 
     int64_t bins = td_size_arg(call, "minlength");
     if (td_count(input) > 0) {
-        const td_node *last_kept = call->graph->newest;
+        int64_t kept_count = call->graph->node_count;
         td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
-        bins = td_max(bins, (int64_t)td_peek(top, last_kept) + 1);
+        bins = td_max(bins, (int64_t)td_peek(top, kept_count) + 1);
     }
-    groups by = {input, bins, weights};
+    groups by = {call->slice_elements, input, bins, weights};
     if (!weights)
         return group_sizes(&by);
     return group_sums(&by, weights->dtype == TD_FLOAT32 ? TD_FLOAT32 : TD_FLOAT64);
@@ -145,7 +147,7 @@ static groups bags_from_offsets(const td_call *call, int64_t row_count)
     td_ref offsets = td_cast(given, TD_INT64);
     int64_t count = td_count(offsets);
     if (count == 0)
-        return (groups){offsets, 0};
+        return (groups){call->slice_elements, offsets, 0};
 
     td_ref first = td_narrow(offsets, 0, 0, 1);
     td_ref falls = td_binary(TD_FN_LT, td_narrow(offsets, 0, 1, count - 1),
@@ -153,7 +155,8 @@ static groups bags_from_offsets(const td_call *call, int64_t row_count)
     td_check(td_join((td_ref[]){td_truth(first), falls}, 2, 0), offsets,
              (td_complaint){TD_INVALID_VALUE, "offsets", "but offsets start at 0 and never fall"});
     td_ref later = td_narrow(offsets, 0, 1, count - 1);
-    return (groups){td_search(later, td_iota(call->graph, row_count), true), count};
+    return (groups){call->slice_elements, td_search(later, td_iota(call->graph, row_count), true),
+                    count};
 }
 
 static td_ref reduce_equal_bags(td_ref rows, int mode, td_dtype dtype)
@@ -251,7 +254,7 @@ static td_ref lower_group_reduce(td_call *call)
         td_refuse(call->graph, TD_INVALID_PARAMETER, "q",
                   "q is needed with \"reduce\": \"quantile\", and only then");
 
-    groups by = {.count = td_size_arg(call, "size"), .skips_nan = true};
+    groups by = {call->slice_elements, .count = td_size_arg(call, "size"), .skips_nan = true};
     by.of_row = td_positions(index, by.count, "index", "the set of groups");
     td_shape shape = input->shape;
     td_shape matrix = {2, {shape.dims[0], td_shape_span(&shape, 1, shape.rank)}};

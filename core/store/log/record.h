@@ -25,16 +25,17 @@ typedef struct td_record {
     int64_t replay_ns;
 
     /* Private. */
-    struct td_choice *choices;
+    td_execution *execution;
+    struct td_record_choice *choices;
     int64_t node_count;
 } td_record;
 
-/* Before computing: chooses what to keep, and has the values among that held. */
+/* Before the run: chooses what to keep, and has the run keep the values among that in memory. */
 TD_MUST_CHECK td_status td_record_plan(td_record *record, td_execution *execution,
                                        const td_outcome *outcome);
 
 /* After: saves the blobs, and writes `size` bytes. `blobs` gets one for each of outcome->stored. */
-TD_MUST_CHECK td_status td_record_write(td_record *record, td_execution *execution,
+TD_MUST_CHECK td_status td_record_write(td_record *record, const td_contents *contents,
                                         const td_outcome *outcome, uint8_t *out, td_blob *blobs);
 
 /* Applies the next record. On failure the contents are spoiled. */

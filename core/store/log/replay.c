@@ -4,6 +4,8 @@
 #include "core/graph/views.h"
 #include "core/run/frame.h"
 
+#include <math.h>
+
 typedef struct replayed_node {
     td_ref value;
     td_blob blob;
@@ -16,7 +18,8 @@ typedef struct replayed_write {
 } replayed_write;
 
 typedef struct replay {
-    td_evaluator evaluator;
+    td_graph graph;
+    td_frame frame;
     td_decoder *in;
     td_link *link;
     td_contents *contents;
@@ -33,7 +36,7 @@ static void require(replay *work, bool holds)
     if (holds && !work->in->failed)
         return;
     work->in->failed = true;
-    longjmp(work->evaluator.graph.escape, (int)td_check_decoded(work->in, &work->link->job->error));
+    longjmp(work->graph.escape, (int)td_check_decoded(work->in, &work->link->job->error));
 }
 
 static const replayed_node *get_node(replay *work)
@@ -48,19 +51,22 @@ static replayed_node get_stored(replay *work, td_dtype dtype, int64_t count)
     const td_stored *stored = td_table_find(&work->contents->tensors, td_get_name(work->in));
     require(work, stored && stored->entry.tensor.dtype == dtype &&
                       td_shape_count(&stored->entry.tensor.shape) == count);
-    return (replayed_node){td_leaf(&work->evaluator.graph, &stored->entry.tensor, false),
-                           stored->blob};
+    td_ref leaf = td_leaf(&work->graph, &stored->entry.tensor, stored->name);
+    td_insist(&work->graph, td_frame_place(&work->frame, leaf->node));
+    return (replayed_node){leaf, stored->blob};
 }
 
+/* The frame is given the only reference to the elements, so that it can overwrite them. */
 static replayed_node get_value(replay *work, td_dtype dtype, int64_t count)
 {
-    td_graph *graph = &work->evaluator.graph;
-    td_ref leaf = td_add_node(graph, TD_NODE_TENSOR, dtype, &(td_shape){1, {count}}, NULL, 0);
+    td_graph *graph = &work->graph;
+    td_ref leaf = td_add_node(graph, (td_node){TD_NODE_TENSOR, dtype}, &(td_shape){1, {count}});
     td_blob blob = td_get_payload_blob(work->in);
     td_buffer *buffer = NULL;
+    td_insist(graph, td_frame_fit(&work->frame));
     td_insist(graph, td_load_payload(work->in, work->link, work->contents->device->space,
-                                     count * td_dtype_size(dtype), blob, &buffer));
-    leaf->node->buffer = buffer;
+                                     td_node_bytes(leaf->node), blob, &buffer));
+    td_slot_of(&work->frame, leaf->node)->buffer = buffer;
     return (replayed_node){leaf, blob};
 }
 
@@ -72,7 +78,7 @@ static td_ref get_recipe(replay *work, td_node_tag tag, td_dtype dtype, int64_t 
     } forms[] = {[TD_TAG_CONSTANT] = {TD_NODE_CONSTANT}, [TD_TAG_BLANK] = {TD_NODE_BLANK},
                  [TD_TAG_MAP] = {TD_NODE_MAP},           [TD_TAG_GATHER] = {TD_NODE_GATHER, 2},
                  [TD_TAG_ASSIGN] = {TD_NODE_ASSIGN, 2},  [TD_TAG_SCATTER] = {TD_NODE_SCATTER, 3}};
-    td_graph *graph = &work->evaluator.graph;
+    td_graph *graph = &work->graph;
     td_decoder *in = work->in;
     bool is_update = tag == TD_TAG_ASSIGN || tag == TD_TAG_SCATTER;
 
@@ -91,21 +97,21 @@ static td_ref get_recipe(replay *work, td_node_tag tag, td_dtype dtype, int64_t 
     }
     require(work, true);
 
-    td_shape shape = {1, {count}};
-    if (is_update)
-        return td_add_update(forms[tag].kind, &shape, &target, inputs, mode);
-    td_ref made = td_add_node(graph, forms[tag].kind, dtype, &shape, inputs, input_count);
+    td_node node = {forms[tag].kind, dtype, .inputs = inputs, .input_count = input_count, .fn = fn};
     if (bits)
-        made->node->constant = td_element_read(dtype, bits);
-    else
-        made->node->fn = fn;
-    return made;
+        node.constant = td_element_read(dtype, bits);
+    if (is_update) {
+        node.dtype = inputs[0]->dtype;
+        node.target = memcpy(td_graph_alloc(graph, 1, sizeof target), &target, sizeof target);
+        node.mode = mode;
+    }
+    return td_add_node(graph, node, &(td_shape){1, {count}});
 }
 
 static void get_nodes(replay *work)
 {
     int64_t count = td_get_below(work->in, work->in->end - work->in->at);
-    work->nodes = td_graph_alloc(&work->evaluator.graph, (size_t)count, sizeof *work->nodes);
+    work->nodes = td_graph_alloc(&work->graph, (size_t)count, sizeof *work->nodes);
     for (; work->node_count < count; work->node_count++) {
         td_node_tag tag = (td_node_tag)td_get_below(work->in, TD_TAG_COUNT);
         td_dtype dtype = td_get_dtype(work->in);
@@ -123,8 +129,7 @@ static void get_writes(replay *work, int deleting)
 {
     int64_t count = work->write_counts[deleting] =
         td_get_below(work->in, work->in->end - work->in->at);
-    work->writes[deleting] =
-        td_graph_alloc(&work->evaluator.graph, (size_t)count, sizeof(replayed_write));
+    work->writes[deleting] = td_graph_alloc(&work->graph, (size_t)count, sizeof(replayed_write));
     for (replayed_write *write = work->writes[deleting]; write < work->writes[deleting] + count;
          write++) {
         write->name = td_get_name(work->in);
@@ -133,14 +138,14 @@ static void get_writes(replay *work, int deleting)
         write->node = get_node(work);
         write->shape = td_get_shape(work->in);
         require(work, td_shape_count(&write->shape) == td_count(write->node->value));
-        td_hold(write->node->value);
+        td_frame_hold(&work->frame, write->node->value->node);
     }
     require(work, true);
 }
 
 static td_status build(replay *work)
 {
-    if (setjmp(work->evaluator.graph.escape) != 0)
+    if (setjmp(work->graph.escape) != 0)
         return work->link->job->error.code;
     get_nodes(work);
     get_writes(work, false);
@@ -149,7 +154,7 @@ static td_status build(replay *work)
 }
 
 /*
- * Every name that the record changes is removed first. The graph then holds the only reference to
+ * Every name that the record changes is removed first. The frame then holds the only reference to
  * such a tensor, and is free to overwrite it.
  */
 static td_status run(replay *work)
@@ -160,16 +165,17 @@ static td_status run(replay *work)
         for (int64_t i = 0; i < work->write_counts[deleting]; i++)
             td_contents_remove(contents, work->writes[deleting][i].name);
     }
-    TD_TRY(td_evaluate_to_end(&work->evaluator));
+    TD_TRY(td_frame_run(&work->frame, true));
 
     for (const replayed_write *write = work->writes[0];
          write < work->writes[0] + work->write_counts[0]; write++) {
-        td_node *node = write->node->value->node;
-        TD_TRY(td_place(&work->evaluator, node));
+        const td_node *node = write->node->value->node;
+        TD_TRY(td_frame_place(&work->frame, node));
         TD_TRY(td_contents_reserve(contents, job, write->name));
-        td_contents_set(contents, write->name,
-                        &(td_tensor){node->dtype, write->shape, node->buffer}, ++contents->writes,
-                        write->node->blob);
+        td_contents_set(
+            contents, write->name,
+            &(td_tensor){node->dtype, write->shape, td_slot_of(&work->frame, node)->buffer},
+            ++contents->writes, write->node->blob);
     }
     return TD_OK;
 }
@@ -179,8 +185,11 @@ td_status td_record_replay(td_decoder *in, td_link *link, td_contents *contents)
     /* A job for each record, so that a long log needs no more memory than its largest. */
     td_job job;
     td_job_init(&job, link->job->tenant, link->job->budget);
-    replay work = {.in = in, .link = &(td_link){link->db, &job, link->held}, .contents = contents};
-    td_evaluator_init(&work.evaluator, &job, contents->device);
+    replay work = {.graph.job = &job,
+                   .in = in,
+                   .link = &(td_link){link->db, &job, link->held},
+                   .contents = contents};
+    td_frame_init(&work.frame, &work.graph, contents->device, INFINITY);
 
     td_status status = build(&work);
     if (status == TD_OK)
@@ -189,7 +198,7 @@ td_status td_record_replay(td_decoder *in, td_link *link, td_contents *contents)
     status = status == TD_OK ? finished : status;
     if (status != TD_OK)
         link->job->error = job.error;
-    td_evaluator_finish(&work.evaluator, false);
+    td_frame_finish(&work.frame, false);
     td_job_finish(&job);
     return status;
 }

@@ -106,9 +106,9 @@ static td_status compute(td_contents *contents, td_job *job, td_execution *execu
 {
     TD_TRY(prepare_writes(contents, job, outcome));
     if (hook)
-        TD_TRY(hook->planned(hook, execution, outcome));
-    TD_TRY(td_compute(execution));
-    return hook ? hook->computed(hook, execution, outcome) : TD_OK;
+        TD_TRY(hook->before_run(hook, execution, outcome));
+    TD_TRY(td_execution_run(execution));
+    return hook ? hook->after_run(hook, outcome) : TD_OK;
 }
 
 static void apply(td_contents *contents, const td_execution *execution, const td_outcome *outcome,
@@ -117,7 +117,7 @@ static void apply(td_contents *contents, const td_execution *execution, const td
     for (size_t i = 0; i < outcome->stored_count; i++) {
         const td_descriptor *written = &outcome->stored[i];
         td_tensor tensor = {written->dtype, written->shape,
-                            td_written_value(execution, i)->node->buffer};
+                            td_execution_buffer(execution, td_written_node(execution, i))};
         td_contents_set(contents, written->name, &tensor, ++contents->writes,
                         blobs ? blobs[i] : (td_blob){0});
     }
@@ -126,10 +126,11 @@ static void apply(td_contents *contents, const td_execution *execution, const td
 }
 
 td_status td_contents_run(td_contents *contents, td_job *job, const td_program *program,
-                          td_outcome *outcome, td_commit_hook *hook)
+                          double max_cost, td_outcome *outcome, td_commit_hook *hook)
 {
     td_execution *execution = NULL;
-    TD_TRY(td_plan(job, contents->device, &contents->tensors, program, outcome, &execution));
+    TD_TRY(td_execution_begin(job, contents->device, &contents->tensors, program, max_cost, outcome,
+                              &execution));
     td_status status = compute(contents, job, execution, outcome, hook);
     if (status == TD_OK)
         apply(contents, execution, outcome, hook ? hook->blobs : NULL);

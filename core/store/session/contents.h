@@ -37,20 +37,21 @@ void td_contents_set(td_contents *contents, const char *name, const td_tensor *t
                      int64_t number, td_blob blob);
 void td_contents_remove(td_contents *contents, const char *name);
 
-/* A say in a program's fate, for whoever must keep a record of it. */
+/* Hooks that let the log record a program's writes, or veto its commit. */
 typedef struct td_commit_hook td_commit_hook;
 struct td_commit_hook {
-    td_status (*planned)(td_commit_hook *self, td_execution *execution, const td_outcome *outcome);
+    td_status (*before_run)(td_commit_hook *self, td_execution *execution,
+                            const td_outcome *outcome);
 
     /*
      * The outcome is complete, versions too, and is applied unless this fails. If it fails past the
-     * job's point of no return, the contents are spoiled.
+     * job's point of no return, the contents no longer match the log.
      */
-    td_status (*computed)(td_commit_hook *self, td_execution *execution, const td_outcome *outcome);
-    td_blob *blobs; /* `computed` may set one for each of outcome->stored */
+    td_status (*after_run)(td_commit_hook *self, const td_outcome *outcome);
+    td_blob *blobs; /* `after_run` may set one for each of outcome->stored */
 };
 
-/* Plans, computes and applies. `hook` may be NULL. */
+/* Runs the program and applies its writes. `hook` may be NULL. */
 TD_MUST_CHECK td_status td_contents_run(td_contents *contents, td_job *job,
-                                        const td_program *program, td_outcome *outcome,
-                                        td_commit_hook *hook);
+                                        const td_program *program, double max_cost,
+                                        td_outcome *outcome, td_commit_hook *hook);

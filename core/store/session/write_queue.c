@@ -6,6 +6,8 @@
 #include "core/store/log/record.h"
 #include "core/store/session/idempotency.h"
 
+#include <math.h>
+
 enum {
     BATCH_START = TD_SEAL_BYTES + 1, /* the seal, and the tag of an inline payload */
     LARGEST_INLINE_BATCH = 1 << 20,
@@ -89,12 +91,11 @@ static td_status plan_record(td_commit_hook *hook, td_execution *execution,
     return td_block_resize(&group->body, needed + group->size, &self->job->error);
 }
 
-static td_status write_record(td_commit_hook *hook, td_execution *execution,
-                              const td_outcome *outcome)
+static td_status write_record(td_commit_hook *hook, const td_outcome *outcome)
 {
     td_write *self = (td_write *)hook;
     batch *group = self->batch;
-    td_status status = td_record_write(&self->record, execution, outcome,
+    td_status status = td_record_write(&self->record, &group->session->contents, outcome,
                                        (uint8_t *)group->body.data + group->size, hook->blobs);
     if (status != TD_OK && self->job->irrevocable) {
         group->spoiled = status;
@@ -118,7 +119,7 @@ static td_status run_write(batch *group, td_write *self)
     TD_TRY(td_idempotency_recall(group->store, &self->link, self->once));
     if (td_is_repeat(self->once))
         return TD_OK;
-    return td_contents_run(&group->session->contents, self->job, self->run->program,
+    return td_contents_run(&group->session->contents, self->job, self->run->program, INFINITY,
                            self->run->outcome, &self->hook);
 }
 

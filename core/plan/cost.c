@@ -1,0 +1,99 @@
+#include "core/plan/cost.h"
+
+#include <stdlib.h>
+
+/* Of an item, an element that is sorted, a result, a matrix of a batch, and a scattered element. */
+enum { ITEM = 2048, SORTED = 128, RESULT = 16, MATRIX = 1024, SCATTERED = 16 };
+
+/* A slab costs as much as this many of its elements. */
+enum { ELEMENTS_FOR_A_SLAB = 32 };
+
+int64_t td_cost_of_function(td_fn fn, td_dtype dtype)
+{
+    bool is_float = td_dtype_is_float(dtype);
+    switch (fn) {
+    case TD_FN_CONSTANT: return 0;
+    case TD_FN_INVERSE_SQUARE:
+    case TD_FN_SIGMOID_FROM_EXP:
+    case TD_FN_DIV: return is_float ? 4 : 32;
+    case TD_FN_FLOOR_DIV:
+    case TD_FN_FMOD:
+    case TD_FN_REMAINDER: return is_float ? 512 : 32; /* for a huge quotient */
+    case TD_FN_POW: return 256;
+    case TD_FN_GELU: return dtype == TD_FLOAT64 ? 256 : 32;
+    case TD_FN_SHIFT_LEFT:
+    case TD_FN_SHIFT_RIGHT: return 32;
+    default: return fn < TD_FN_EXP ? 1 : dtype == TD_FLOAT64 ? 64 : 32;
+    }
+}
+
+static int64_t cost_of_load(const td_load *load)
+{
+    td_layout layout = load->value->layout, offsets;
+    if (load->offsets)
+        offsets = load->offsets->layout;
+    td_layout_merge(&layout, load->offsets ? &offsets : NULL);
+    int last = layout.shape.rank - 1;
+    bool in_runs = (last == 0 || layout.shape.dims[last] >= 32) && llabs(layout.strides[last]) <= 1;
+    bool gathers_elements = load->offsets && offsets.strides[last] != 0;
+    return in_runs && !gathers_elements ? 2 : 64;
+}
+
+static double cost_of_expression(const td_fused *fused)
+{
+    int64_t each = 1;
+    for (int i = 0; i < fused->instruction_count; i++) {
+        const td_instruction *instruction = &fused->instructions[i];
+        each += instruction->fn == TD_FN_LOAD
+                    ? cost_of_load(&fused->loads[instruction->operands[0]])
+                    : td_cost_of_function(instruction->fn, instruction->dtype);
+    }
+    return (double)fused->count * (double)each;
+}
+
+/* Its pages may be fresh. */
+static double cost_of_buffer(const td_node *node)
+{
+    return (double)node->count * (double)td_dtype_size(node->dtype) / 4;
+}
+
+static double cost_of_call(const td_graph *graph, const td_node *call)
+{
+    double cost = 0, terms = 0;
+    for (int i = 0; i < call->input_count; i++)
+        cost += 2 * (double)td_count(call->inputs[i]);
+    if (call->call.routine == TD_ROUTINE_PRODUCT || call->call.routine == TD_ROUTINE_DISTANCE) {
+        const td_shape *left = &call->inputs[0]->shape;
+        terms = (double)left->dims[left->rank - 1];
+        cost += MATRIX * (double)td_shape_span(left, 0, left->rank - 2);
+    }
+    for (int i = 0; i < call->call.output_count; i++) {
+        const td_node *output = td_output_of(graph, call, i);
+        cost += cost_of_buffer(output) + (double)output->count * (RESULT + terms);
+    }
+    return cost;
+}
+
+static double cost_of_engine(const td_graph *graph, const td_node *node)
+{
+    switch (node->kind) {
+    case TD_NODE_REDUCE:
+    case TD_NODE_SCAN: return RESULT * (double)node->count;
+    case TD_NODE_ARGSORT: return SORTED * (double)td_count(node->inputs[0]);
+    case TD_NODE_CALL: return cost_of_call(graph, node);
+    case TD_NODE_SCATTER:
+        return SCATTERED * ((double)td_count(node->inputs[1]) +
+                            ELEMENTS_FOR_A_SLAB * (double)td_count(node->inputs[2]));
+    default: return 0;
+    }
+}
+
+double td_cost_of_item(const td_graph *graph, const td_plan_item *item, bool in_place)
+{
+    const td_node *node = item->node;
+    double cost = ITEM + cost_of_expression(&item->fused) + cost_of_engine(graph, node);
+    if (in_place)
+        return cost;
+    double copied = td_is_update(node) ? (double)node->inputs[0]->node->count : 0;
+    return cost + cost_of_buffer(node) + 4 * copied;
+}

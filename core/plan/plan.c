@@ -1,0 +1,126 @@
+#include "core/plan/cost.h"
+#include "core/plan/planner.h"
+
+/* The output of a call that the device declines is a copy of its decomposition, if it has one. */
+static td_status resolve(const td_planner *planner, const td_node *node, td_planned *planned)
+{
+    planned->node = node;
+    if (node->kind != TD_NODE_OUTPUT || node->input_count < 2)
+        return TD_OK;
+    td_node *resolved = td_job_alloc(planner->job, 1, sizeof *resolved);
+    if (!resolved)
+        return TD_OUT_OF_MEMORY;
+    *resolved = *node;
+    resolved->input_count = 1;
+    if (!planner->device->routines[node->inputs[0]->node->call.routine]) {
+        resolved->kind = TD_NODE_MAP;
+        resolved->fn = TD_FN_CAST;
+        resolved->inputs++;
+    }
+    planned->node = resolved;
+    return TD_OK;
+}
+
+/* Leaves are put in memory when they are first read, and a call fills its outputs. */
+static bool needs_item(const td_planned *planned)
+{
+    td_node_kind kind = planned->node->kind;
+    return planned->is_live && !planned->is_fused && kind != TD_NODE_TENSOR &&
+           kind != TD_NODE_CONSTANT && kind != TD_NODE_OUTPUT;
+}
+
+/* Finds the live nodes and fuses them, and counts the items. */
+static td_status choose_items(td_planner *planner, const td_graph *graph, const td_node_role *roles,
+                              td_plan *plan)
+{
+    for (int64_t i = graph->node_count - planner->first, epoch = 0; i-- > 0;) {
+        td_planned *planned = &planner->nodes[i];
+        TD_TRY(resolve(planner, td_node_at(graph, planner->first + i), planned));
+        planned->role = roles[i];
+        planned->epoch = epoch += planned->node->updates_stored;
+        planned->is_live |= roles[i].is_output || planned->node->kind == TD_NODE_CHECK;
+        if (planned->is_live)
+            td_fuse(planner, planned);
+        plan->item_count += needs_item(planned);
+    }
+    return TD_OK;
+}
+
+/* The input that the node's engine evaluates as an expression; or −1. */
+static int evaluated_input(const td_node *node)
+{
+    switch (node->kind) {
+    case TD_NODE_REDUCE:
+    case TD_NODE_SCAN:
+    case TD_NODE_ARGSORT: return 0;
+    case TD_NODE_ASSIGN: return 1;
+    default: return -1;
+    }
+}
+
+static td_status make_item(td_planner *planner, const td_node *node, td_plan_item *item)
+{
+    td_device *device = planner->device;
+    bool is_declined = node->kind == TD_NODE_CALL && !device->routines[node->call.routine];
+    *item = (td_plan_item){node, is_declined ? device->host : device};
+
+    bool is_expression = node->kind == TD_NODE_MAP || node->kind == TD_NODE_GATHER;
+    int evaluated = evaluated_input(node);
+    const td_fused *fused = &item->fused;
+    if (is_expression || evaluated >= 0)
+        TD_TRY(td_compile(planner, node, is_expression ? NULL : node->inputs[evaluated],
+                          &item->fused));
+
+    size_t most_reads = 2 * (size_t)fused->load_count + (size_t)node->input_count;
+    if (!(item->reads = td_job_alloc(planner->job, most_reads, sizeof(td_node *))))
+        return TD_OUT_OF_MEMORY;
+    for (const td_load *load = fused->loads; load != fused->loads + fused->load_count; load++) {
+        item->reads[item->read_count++] = load->value->node;
+        if (load->offsets)
+            item->reads[item->read_count++] = load->offsets->node;
+    }
+    for (int i = 0; i < node->input_count && !is_expression; i++) {
+        if (i != evaluated)
+            item->reads[item->read_count++] = node->inputs[i]->node;
+    }
+    return TD_OK;
+}
+
+/* Whether nothing but an update will need its base as it was. */
+static bool updates_in_place(td_planner *planner, const td_plan_item *item)
+{
+    if (!td_is_update(item->node))
+        return false;
+    const td_node *base = item->node->inputs[0]->node;
+    int reads = 0;
+    for (int i = 0; i < item->read_count; i++)
+        reads += item->reads[i] == base;
+    const td_planned *planned = td_planned_of(planner, base);
+    return reads == 1 && planned != &planner->earlier && !planned->is_read_later &&
+           !planned->role.is_output && (base->kind != TD_NODE_TENSOR || planned->role.is_writable);
+}
+
+td_status td_make_plan(const td_graph *graph, int64_t first, const td_node_role *roles,
+                       td_device *device, td_plan *plan)
+{
+    int64_t count = graph->node_count - first;
+    td_planner planner = {graph->job, device, first,
+                          td_job_alloc(graph->job, (size_t)count, sizeof(td_planned))};
+    if (!planner.nodes)
+        return TD_OUT_OF_MEMORY;
+    *plan = (td_plan){0};
+    TD_TRY(choose_items(&planner, graph, roles, plan));
+    if (!(plan->items = td_job_alloc(graph->job, (size_t)plan->item_count, sizeof *plan->items)))
+        return TD_OUT_OF_MEMORY;
+
+    td_plan_item *item = plan->items + plan->item_count;
+    for (int64_t i = count; i-- > 0;) {
+        if (!needs_item(&planner.nodes[i]))
+            continue;
+        TD_TRY(make_item(&planner, planner.nodes[i].node, --item));
+        plan->cost += item->cost = td_cost_of_item(graph, item, updates_in_place(&planner, item));
+        for (int r = 0; r < item->read_count; r++)
+            td_planned_of(&planner, item->reads[r])->is_read_later = true;
+    }
+    return TD_OK;
+}

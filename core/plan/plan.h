@@ -1,0 +1,61 @@
+/*
+ * A plan: the engine calls that compute some of a graph's nodes on a device, in order.
+ *
+ * Planning drops the nodes that no output needs, fuses the rest, and estimates what they cost. It
+ * reads no elements and changes nothing in the graph. Its time is linear in the number of nodes.
+ */
+#pragma once
+
+#include "core/backend/backend.h"
+#include "core/graph/graph.h"
+
+/* What an expression loads. */
+typedef struct td_load {
+    td_ref value;
+    td_ref offsets; /* NULL unless it is a gather */
+} td_load;
+
+/* A td_expression whose sources are still values of the graph, and not yet addresses. */
+typedef struct td_fused {
+    int64_t count;
+    const td_instruction *instructions;
+    const td_load *loads;
+    int instruction_count;
+    int load_count;
+    int register_count;
+} td_fused;
+
+/* For a constant or a map, with no operands yet. */
+td_instruction td_instruction_for(const td_node *node);
+
+/* Computes one node, with all that was fused into it. */
+typedef struct td_plan_item {
+    const td_node *node;
+    td_device *device; /* the plan's; or its host, for a call that it declined */
+    td_fused fused;    /* a map's whole formula, or the input that another engine evaluates */
+
+    /* The nodes that it needs in memory, once for each way that it reads them. */
+    const td_node **reads;
+    int read_count;
+
+    double cost;
+} td_plan_item;
+
+typedef struct td_plan {
+    td_plan_item *items;
+    int64_t item_count;
+    double cost; /* see cost.h */
+} td_plan;
+
+/* What the caller knows of a node. */
+typedef struct td_node_role {
+    bool is_output;   /* it must be in memory, unchanged, after the run */
+    bool is_writable; /* a tensor whose buffer the run may write to */
+} td_node_role;
+
+/*
+ * Plans the nodes from number `first` on, with one of `roles` for each. Earlier nodes that they
+ * read must be in memory when it runs. The plan lives in the arena of the graph's job.
+ */
+TD_MUST_CHECK td_status td_make_plan(const td_graph *graph, int64_t first,
+                                     const td_node_role *roles, td_device *device, td_plan *plan);

@@ -1,0 +1,44 @@
+/* The state of planning, for this folder's own files. */
+#pragma once
+
+#include "core/plan/plan.h"
+
+typedef struct td_planned {
+    const td_node
+        *node; /* the graph's; or a copy of the decomposition of a declined call's output */
+    td_node_role role;
+    bool is_live;
+    bool is_read_later; /* by an item after the one that is being made */
+
+    /* Fusion. A root is a node that gets an item of its own. */
+    struct td_planned *root;
+    bool is_fused;     /* it runs as a part of `root` */
+    bool needs_memory; /* its users belong to several roots, or cannot evaluate it in passing */
+    int64_t epoch;     /* differs between nodes that have an update of a stored tensor between */
+    int instruction_count; /* these two are upper bounds for a root's expression */
+    int source_count;
+} td_planned;
+
+typedef struct td_planner {
+    td_job *job;
+    td_device *device;
+    int64_t first;
+    td_planned *nodes;  /* from `first` on */
+    td_planned earlier; /* stands for every node before those; it is never fused */
+} td_planner;
+
+static inline td_planned *td_planned_of(td_planner *planner, const td_node *node)
+{
+    return node->number < planner->first ? &planner->earlier
+                                         : &planner->nodes[node->number - planner->first];
+}
+
+/*
+ * Decides whether a live node is fused, and then claims its inputs for its root. Call it from the
+ * newest node to the oldest, so that all of a node's users have been decided.
+ */
+void td_fuse(td_planner *planner, td_planned *planned);
+
+/* The expression for a map or a gather; or, if `input` is not NULL, for that input of the node. */
+TD_MUST_CHECK td_status td_compile(td_planner *planner, const td_node *node, td_ref input,
+                                   td_fused *fused);
