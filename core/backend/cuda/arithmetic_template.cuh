@@ -1,18 +1,6 @@
 /* The functions and casts of one dtype. See arithmetic.cuh. */
 #if BITS >= 32
 
-#if IS_FLOAT
-#define FUNCTIONS(X)                                                                               \
-    TD_COMMON_FUNCTIONS(X)                                                                         \
-    TD_NUMBER_FUNCTIONS(X)                                                                         \
-    TD_FLOAT_FUNCTIONS(X) TD_ACTIVATION_FUNCTIONS(X) TD_TRANSCENDENTAL_FUNCTIONS(X)
-#elif IS_UNSIGNED && BITS == 64
-#define FUNCTIONS(X)                                                                               \
-    TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_BIT_FUNCTIONS(X) TD_RANDOM_FUNCTIONS(X)
-#else
-#define FUNCTIONS(X) TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_BIT_FUNCTIONS(X)
-#endif
-
 /* To another dtype. */
 template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_lanes<Word> &a)
 {
@@ -37,7 +25,10 @@ TD_DEVICE void TD_NAMED(apply)(td_fn fn, td_dtype to, td_lanes<Word> &a, td_lane
     case enumerator: return td_apply<TD_NAMED(name), td_is_long(enumerator, DTYPE)>(a, b);
     if constexpr (sizeof(T) <= sizeof(Word)) {
         switch (fn) {
-            FUNCTIONS(CASE)
+            DTYPE_FUNCTIONS(CASE)
+#if IS_FLOAT
+            TD_TRANSCENDENTAL_FUNCTIONS(CASE)
+#endif
         default: return TD_NAMED(cast)(to, a);
         }
     }
@@ -45,5 +36,4 @@ TD_DEVICE void TD_NAMED(apply)(td_fn fn, td_dtype to, td_lanes<Word> &a, td_lane
     __trap();
 }
 
-#undef FUNCTIONS
 #endif

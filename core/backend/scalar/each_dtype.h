@@ -3,6 +3,7 @@
  *
  *   T, SUFFIX, DTYPE   its storage type, suffix and enumerator
  *   BITS               its width
+ *   DTYPE_FUNCTIONS(X) the entries of functions.h that take it, but for the transcendentals
  *   IS_BOOL, IS_UNSIGNED, IS_SIGNED, IS_FLOAT or IS_HALF
  */
 

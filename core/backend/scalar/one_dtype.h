@@ -1,5 +1,19 @@
 /* One turn of each_dtype.h. */
 
+#if IS_HALF
+#define DTYPE_FUNCTIONS(X)
+#elif IS_BOOL
+#define DTYPE_FUNCTIONS(X) TD_COMMON_FUNCTIONS(X) TD_BIT_FUNCTIONS(X)
+#elif IS_FLOAT
+#define DTYPE_FUNCTIONS(X)                                                                         \
+    TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_FLOAT_FUNCTIONS(X) TD_ACTIVATION_FUNCTIONS(X)
+#elif IS_UNSIGNED && BITS == 64
+#define DTYPE_FUNCTIONS(X)                                                                         \
+    TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_BIT_FUNCTIONS(X) TD_RANDOM_FUNCTIONS(X)
+#else
+#define DTYPE_FUNCTIONS(X) TD_COMMON_FUNCTIONS(X) TD_NUMBER_FUNCTIONS(X) TD_BIT_FUNCTIONS(X)
+#endif
+
 #include TD_TEMPLATE
 
 #undef T
@@ -11,3 +25,4 @@
 #undef IS_SIGNED
 #undef IS_FLOAT
 #undef IS_HALF
+#undef DTYPE_FUNCTIONS
