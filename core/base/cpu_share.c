@@ -9,17 +9,17 @@ enum { FIRST_TURN_NS = 50000000, TURN_NS = 20000000 };
 
 struct td_cpu_share {
     pthread_mutex_t lock;
-    int seats;
+    int slots;
     int64_t free_at_ns[];
 };
 
-td_cpu_share *td_cpu_share_new(int seats)
+td_cpu_share *td_cpu_share_new(int slots)
 {
     td_cpu_share *cpu_share =
-        calloc(1, sizeof *cpu_share + (size_t)seats * sizeof *cpu_share->free_at_ns);
+        calloc(1, sizeof *cpu_share + (size_t)slots * sizeof *cpu_share->free_at_ns);
     if (cpu_share) {
         pthread_mutex_init(&cpu_share->lock, NULL);
-        cpu_share->seats = seats;
+        cpu_share->slots = slots;
     }
     return cpu_share;
 }
@@ -37,8 +37,8 @@ td_turn td_cpu_share_next_turn(td_cpu_share *cpu_share, td_turn last, int64_t no
         return (td_turn){now_ns, now_ns + FIRST_TURN_NS};
     pthread_mutex_lock(&cpu_share->lock);
     int64_t *soonest = cpu_share->free_at_ns;
-    for (int seat = 1; seat < cpu_share->seats; seat++)
-        soonest = cpu_share->free_at_ns[seat] < *soonest ? &cpu_share->free_at_ns[seat] : soonest;
+    for (int slot = 1; slot < cpu_share->slots; slot++)
+        soonest = cpu_share->free_at_ns[slot] < *soonest ? &cpu_share->free_at_ns[slot] : soonest;
     int64_t starts_ns = td_max(*soonest, now_ns);
     *soonest = starts_ns + TURN_NS + last.overrun_ns;
     pthread_mutex_unlock(&cpu_share->lock);

@@ -50,7 +50,7 @@ static double tighter(double a, double b)
     return a > 0 && b > 0 ? fmin(a, b) : fmax(a, b);
 }
 
-/* A group is bound by all its ancestors, and inside a container only some of them are mounted. */
+/* Every ancestor's limit applies to a cgroup, and a container mounts only some of them. */
 static double limit_of_group(const char *root, const char *mount, char *group, limit_reader *read)
 {
     double limit = 0;

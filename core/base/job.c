@@ -78,7 +78,7 @@ void td_job_make_irrevocable(td_job *job)
     job->irrevocable = true;
 }
 
-/* An object too big to share a page gets its own, behind the one that is being filled. */
+/* A large object gets a page of its own, linked behind the page that is being filled. */
 static arena_page *add_page(td_job *job, size_t bytes)
 {
     bool own_page = bytes > PAGE_BYTES / 2;
@@ -99,7 +99,7 @@ void *td_job_alloc(td_job *job, size_t count, size_t size)
 {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        bytes = SIZE_MAX / 2; /* which no budget grants */
+        bytes = SIZE_MAX / 2; /* so that the budget refuses it */
     bytes += -bytes % alignof(max_align_t);
 
     arena_page *page = job->page;

@@ -17,11 +17,11 @@
 #endif
 
 enum {
-    SMALLEST_MAPPED = 128 << 10, /* smaller blocks are malloc's business */
+    SMALLEST_MAPPED = 128 << 10, /* smaller blocks come from malloc */
     MAPPED_STEP = 16 << 10,
     HUGE_PAGE = 2 << 20,
     MOST_IDLE_BLOCKS = 256,
-    MOST_RETAINED = 16 << 20, /* past the limit, by malloc */
+    MOST_RETAINED = 16 << 20, /* how far malloc's free pages may take us past the limit */
 };
 
 typedef struct idle_block {
@@ -32,11 +32,11 @@ typedef struct idle_block {
 
 struct td_heap {
     size_t limit;
-    atomic_size_t charged;  /* live and idle */
-    atomic_size_t retained; /* at most what malloc has kept of small blocks since it was trimmed */
+    atomic_size_t charged;  /* bytes of live and idle blocks */
+    atomic_size_t retained; /* upper bound on the freed bytes that malloc still holds */
     _Atomic int64_t allocations_to_fault;
-    td_relief *relieve;
-    void *relief_context;
+    td_reclaimer *reclaim;
+    void *reclaim_context;
 
     pthread_mutex_t lock; /* guards the rest */
     size_t idle_bytes;
@@ -78,10 +78,10 @@ td_heap_usage td_heap_measure(td_heap *heap)
     return usage;
 }
 
-void td_heap_on_pressure(td_heap *heap, td_relief *relieve, void *context)
+void td_heap_on_pressure(td_heap *heap, td_reclaimer *reclaim, void *context)
 {
-    heap->relieve = relieve;
-    heap->relief_context = context;
+    heap->reclaim = reclaim;
+    heap->reclaim_context = context;
 }
 
 td_budget *td_budget_new(td_heap *heap, size_t quota)
@@ -180,7 +180,7 @@ static void keep_idle(td_heap *heap, void *data, size_t capacity)
         unmap(heap, oldest.data, oldest.capacity);
 }
 
-/* The tightest block that wastes at most an eighth; of equals, the one likeliest to be cached. */
+/* Best fit, wasting at most an eighth. Ties go to the newest block, which may still be cached. */
 static idle_block take_idle(td_heap *heap, size_t capacity)
 {
     int best = -1;
@@ -209,16 +209,16 @@ static bool add_within(atomic_size_t *total, size_t size, size_t limit)
     return true;
 }
 
-static bool relieve(td_heap *heap, const td_budget *budget)
+static bool reclaim(td_heap *heap, const td_budget *budget)
 {
-    return heap->relieve && heap->relieve(heap->relief_context, budget);
+    return heap->reclaim && heap->reclaim(heap->reclaim_context, budget);
 }
 
 td_status td_budget_charge(td_budget *budget, size_t size, td_error *error)
 {
     size_t quota = budget->quota;
     while (!add_within(&budget->charged, size, quota)) {
-        if (size > quota || !relieve(budget->heap, budget))
+        if (size > quota || !reclaim(budget->heap, budget))
             return td_fail(error, TD_OUT_OF_MEMORY,
                            "%zu more bytes would pass the tenant's memory quota, which is %zu",
                            size, quota);
@@ -233,10 +233,10 @@ void td_budget_refund(td_budget *budget, size_t size)
 
 static bool make_room(td_heap *heap)
 {
-    return evict_oldest(heap, INT64_MAX) || relieve(heap, NULL);
+    return evict_oldest(heap, INT64_MAX) || reclaim(heap, NULL);
 }
 
-/* malloc keeps the pages of what is freed, and other threads and mapped blocks cannot use them. */
+/* Near the limit, returns malloc's free pages, which other threads and mmap cannot reuse. */
 static void trim_if_short(td_heap *heap)
 {
     size_t retained = heap->retained;
@@ -300,8 +300,7 @@ static void *map_pages(size_t capacity)
     return start + lead;
 }
 
-/* Aligned by hand, since aligned_alloc is several times slower. The byte before says by how much.
- */
+/* Aligns by hand, as aligned_alloc is several times slower. Byte −1 records the padding. */
 static void *allocate_small(size_t capacity)
 {
     uint8_t *start = malloc(capacity + TD_ALIGNMENT);
@@ -384,7 +383,7 @@ td_status td_block_resize(td_block *block, size_t size, td_error *error)
 
 void td_block_free(td_block *block)
 {
-    td_block freed = *block; /* the block may describe itself from inside */
+    td_block freed = *block; /* `*block` may be stored inside the memory that it describes */
     *block = (td_block){0};
     if (freed.capacity >= SMALLEST_MAPPED) {
         td_budget_refund(freed.budget, freed.capacity);

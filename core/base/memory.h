@@ -1,10 +1,10 @@
 /*
  * Accounted host memory.
  *
- * A heap is the process's whole allowance. It keeps large freed blocks for reuse, since fresh pages
- * cost more than most arithmetic, and counts them against its limit. A budget is one tenant's share
- * of a heap. Memory is charged before it is allocated, and nobody waits for it: a request that does
- * not fit fails. Everything here is thread-safe.
+ * A heap holds all the memory that the process may use. It keeps large freed blocks for reuse,
+ * since fresh pages cost more than most arithmetic, and counts them against its limit. A budget is
+ * one tenant's share of a heap. Memory is charged before it is allocated, and nobody waits for it:
+ * a request that does not fit fails. Everything here is thread-safe.
  */
 #pragma once
 
@@ -40,39 +40,39 @@ td_heap_usage td_heap_measure(td_heap *heap);
 void td_heap_trim(td_heap *heap, int64_t age_ns);
 
 /*
- * Called on the thread that is short of memory, before an allocation fails, and says whether it
- * freed any. `budget` is the one whose quota is short, or NULL if it is the heap's limit.
+ * Tries to free memory before an allocation fails, on the allocating thread, and returns whether it
+ * freed any. `budget` is the one whose quota is exhausted, or NULL for the heap's limit.
  */
-typedef bool td_relief(void *context, const td_budget *budget);
+typedef bool td_reclaimer(void *context, const td_budget *budget);
 
 /* Set it, or clear it with NULL, while no other thread uses the heap. */
-void td_heap_on_pressure(td_heap *heap, td_relief *relieve, void *context);
+void td_heap_on_pressure(td_heap *heap, td_reclaimer *reclaim, void *context);
 
 /* A budget must outlive its blocks. A quota of SIZE_MAX leaves only the heap's limit. */
 td_budget *td_budget_new(td_heap *heap, size_t quota);
 void td_budget_free(td_budget *budget);
 
-/* A quota below what is in use takes nothing away, but refuses any more. */
+/* A quota below what is in use frees nothing, but makes further allocations fail. */
 void td_budget_set_quota(td_budget *budget, size_t quota);
 size_t td_budget_quota(const td_budget *budget);
 size_t td_budget_used(const td_budget *budget);
 size_t td_budget_heap_limit(const td_budget *budget);
 
-/* For memory that counts against the quota, but is not the heap's: a device's. */
+/* Charges the quota but not the heap, as device memory needs. */
 TD_MUST_CHECK td_status td_budget_charge(td_budget *budget, size_t size, td_error *error);
 void td_budget_refund(td_budget *budget, size_t size);
 
 TD_MUST_CHECK td_status td_block_new(td_budget *budget, size_t size, td_block *block,
                                      td_error *error);
 
-/* Keeps the leading bytes; a large block moves without a copy. Failure leaves it as it was. */
+/* Keeps the contents; a large block is remapped, not copied. On failure the block is unchanged. */
 TD_MUST_CHECK td_status td_block_resize(td_block *block, size_t size, td_error *error);
 
-/* Accepts a zeroed block, and leaves one. */
+/* Zeroes `block`. Does nothing if it is zeroed already. */
 void td_block_free(td_block *block);
 
 /* For tests: fails the allocation after `count` more, once. A negative count disarms it. */
 void td_heap_fail_after(td_heap *heap, int64_t count);
 
-/* Whether that failure is due now. For allocators that do not go through td_block_new. */
+/* Whether that injected failure is due now. For allocators that bypass td_block_new. */
 bool td_budget_fault_due(td_budget *budget);

@@ -10,6 +10,6 @@ enum { TD_MAX_NAME_BYTES = 255 };
 /* The length of the longest prefix of `text` that is whole, valid UTF-8. */
 size_t td_utf8_prefix(const char *text, size_t length);
 
-/* TD_INVALID_NAME unless the bytes are a name. `what` is "session", "tensor" or the like. */
+/* TD_INVALID_NAME unless the name is valid. `what` is "session", "tensor" or the like. */
 TD_MUST_CHECK td_status td_check_name(const char *what, const char *name, size_t length,
                                       td_error *error);

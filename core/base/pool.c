@@ -8,20 +8,20 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Waking a thread takes about this long, and a program's next loop is usually sooner. */
-enum { SPIN_NS = 50000, LONGEST_NAP_NS = 10000000 };
+/* Helpers spin for about as long as a wake-up takes, since the next loop usually comes sooner. */
+enum { SPIN_NS = 50000, LONGEST_SLEEP_NS = 10000000 };
 
 typedef struct loop {
     td_task *task;
     void *context;
-    td_job *job; /* helpers only ask whose it is, and whether it has stopped */
+    td_job *job; /* helpers only read its cpu_share, and whether it has stopped */
     int64_t count;
     _Atomic int64_t next_task;
     atomic_int helpers;
 
     /* Guarded by the pool's lock. */
     int threads;
-    int seats_taken;
+    int threads_joined;
     struct loop *next;
 } loop;
 
@@ -36,7 +36,7 @@ struct td_pool {
     pthread_t helpers[];
 };
 
-/* False after a nap, if the job's turn has not come yet. */
+/* Whether the job may compute now. If its turn has not come, sleeps briefly first. */
 static bool has_turn(td_job *job)
 {
     int64_t now_ns = td_now_ns();
@@ -44,7 +44,7 @@ static bool has_turn(td_job *job)
         job->turn = td_cpu_share_next_turn(job->cpu_share, job->turn, now_ns);
     if (now_ns >= job->turn.starts_ns)
         return true;
-    nanosleep(&(struct timespec){.tv_nsec = td_min(job->turn.starts_ns - now_ns, LONGEST_NAP_NS)},
+    nanosleep(&(struct timespec){.tv_nsec = td_min(job->turn.starts_ns - now_ns, LONGEST_SLEEP_NS)},
               NULL);
     return false;
 }
@@ -83,12 +83,12 @@ static int threads_of_tenant(const td_pool *pool, const loop *one)
     return threads;
 }
 
-/* In the oldest loop of the tenant that has the fewest threads. */
-static loop *find_free_seat(td_pool *pool)
+/* The oldest loop that can use a helper, of the tenant that has the fewest threads. */
+static loop *find_loop_to_join(td_pool *pool)
 {
     loop *best = NULL;
     for (loop *work = pool->open_loops; work; work = work->next) {
-        if (work->seats_taken == work->threads || work->next_task >= work->count)
+        if (work->threads_joined == work->threads || work->next_task >= work->count)
             continue;
         if (!best || (work->job->cpu_share != best->job->cpu_share &&
                       threads_of_tenant(pool, work) < threads_of_tenant(pool, best)))
@@ -97,14 +97,14 @@ static loop *find_free_seat(td_pool *pool)
     return best;
 }
 
-static void *help(void *argument)
+static void *helper_main(void *argument)
 {
     td_pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
-        loop *work = find_free_seat(pool);
+        loop *work = find_loop_to_join(pool);
         if (work) {
-            int thread_index = work->seats_taken++;
+            int thread_index = work->threads_joined++;
             work->helpers++;
             pthread_mutex_unlock(&pool->lock);
             run_tasks(work, thread_index);
@@ -133,7 +133,7 @@ td_pool *td_pool_new(int threads)
     pthread_cond_init(&pool->loop_opened, NULL);
     pthread_cond_init(&pool->helper_left, NULL);
     for (; pool->helper_count < threads - 1; pool->helper_count++) {
-        if (pthread_create(&pool->helpers[pool->helper_count], NULL, help, pool) != 0) {
+        if (pthread_create(&pool->helpers[pool->helper_count], NULL, helper_main, pool) != 0) {
             td_pool_free(pool);
             return NULL;
         }
@@ -199,7 +199,7 @@ td_status td_pool_run(td_pool *pool, td_job *job, int64_t count, td_task *task, 
                  .job = job,
                  .count = count,
                  .threads = td_pool_threads_for(pool, count),
-                 .seats_taken = 1};
+                 .threads_joined = 1};
     if (work.threads > 1)
         open_loop(pool, &work);
     bool finished = run_tasks(&work, 0);

@@ -8,15 +8,14 @@
 
 typedef struct td_pool td_pool;
 
-/* Tasks that run at the same time have different threads, so a thread_index can select scratch
- * memory. */
+/* Concurrent tasks of a loop have distinct `thread_index`es, which can select scratch memory. */
 typedef void td_task(void *context, int64_t number, int thread_index);
 
 /* `threads` counts the caller. NULL if they cannot be started. */
 td_pool *td_pool_new(int threads);
 void td_pool_free(td_pool *pool);
 
-/* How many threads a loop of `count` tasks can fill. */
+/* How many threads a loop of `count` tasks can use: the bound on its `thread_index`. */
 int td_pool_threads_for(const td_pool *pool, int64_t count);
 
 /* Runs tasks [0, count), in any order. Fails, with some not run, only if the job is stopped. */

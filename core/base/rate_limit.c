@@ -13,7 +13,7 @@ struct td_rate_limit {
 
     pthread_mutex_t lock; /* guards the rest */
     int64_t period;
-    int64_t spent[PERIODS]; /* a ring, by period */
+    int64_t spent[PERIODS]; /* a ring buffer, indexed by period */
 };
 
 td_rate_limit *td_rate_limit_new(int64_t limit, int64_t span_ns)

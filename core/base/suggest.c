@@ -7,7 +7,7 @@
 
 enum { LONGEST_COMPARED = 64 };
 
-/* Levenshtein's, ignoring case. */
+/* Levenshtein distance, ignoring case. */
 static int edit_distance(const char *a, const char *b)
 {
     size_t a_length = strnlen(a, LONGEST_COMPARED);

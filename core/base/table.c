@@ -36,7 +36,7 @@ void td_table_remove(td_table *table, const void *entry)
 static void visit_node(const void *node, VISIT moment, void *context)
 {
     const visitor *walk = context;
-    if (moment == postorder || moment == leaf) /* search.h's "postorder" is between the children */
+    if (moment == postorder || moment == leaf) /* search.h's "postorder" means in-order */
         walk->visit(*(void *const *)node, walk->context);
 }
 

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Zeroed, it is empty. */
+/* A zeroed table is empty. */
 typedef struct td_table {
     void *root;
     size_t count;
@@ -17,7 +17,7 @@ typedef struct td_table {
 
 void *td_table_find(const td_table *table, const char *name);
 
-/* For a name that is not there yet. */
+/* The entry's name must not be in the table yet. */
 TD_MUST_CHECK td_status td_table_add(td_table *table, void *entry, td_error *error);
 
 void td_table_remove(td_table *table, const void *entry);

@@ -3,7 +3,7 @@
 
 #include "core/base/job.h"
 
-/* A device's own memory. Transfers are ordered with the job's other work on that device. */
+/* A device's memory space. Transfers are ordered with the job's other work on that device. */
 typedef struct td_space td_space;
 struct td_space {
     td_status (*allocate)(td_space *space, td_job *job, size_t size, td_block *block);
@@ -11,7 +11,7 @@ struct td_space {
     /* May be called from any thread, and while that thread's own work still uses the block. */
     void (*release)(td_space *space, td_block *block);
 
-    /* Both are done with the host's memory when they return. */
+    /* Both have finished with the host memory when they return. */
     td_status (*upload)(td_space *space, td_job *job, void *to, const void *host, size_t size);
     td_status (*download)(td_space *space, td_job *job, void *host, const void *from, size_t size);
 };
@@ -23,11 +23,11 @@ typedef struct td_buffer {
     int64_t references; /* private */
 } td_buffer;
 
-/* With one reference, and uninitialised. */
+/* The new buffer is uninitialised, and has one reference. */
 TD_MUST_CHECK td_status td_buffer_new(td_job *job, td_space *space, size_t size,
                                       td_buffer **buffer);
 
-/* Makes a host buffer of `block`, which it takes over, and frees on failure. */
+/* Wraps `block` in a host buffer. Takes ownership of it, and frees it on failure. */
 TD_MUST_CHECK td_status td_buffer_adopt(td_job *job, td_block *block, td_buffer **buffer);
 
 td_buffer *td_buffer_retain(td_buffer *buffer);

@@ -66,7 +66,7 @@ TD_SCALAR uint16_t td_f32_to_f16(float value)
     uint32_t sign = (td_bits_f32(value) >> 16) & 0x8000U;
     uint32_t magnitude = td_bits_f32(value) & 0x7FFFFFFFU;
 
-    /* The last place of 0.5 is 2^-24, so adding it rounds to a count of subnormal steps. */
+    /* One ulp of 0.5 is 2^-24, so adding 0.5 rounds to a whole number of subnormal steps. */
     uint32_t subnormal = td_bits_f32(fabsf(value) + 0.5F) - td_bits_f32(0.5F);
     uint32_t normal = (magnitude - ((127U - 15U) << 23) + 0xFFFU + ((magnitude >> 13) & 1U)) >> 13;
     uint32_t finite = magnitude < td_bits_f32(0x1p-14F) ? subnormal : normal;

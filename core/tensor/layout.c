@@ -42,23 +42,23 @@ td_layout td_layout_broadcast(const td_layout *layout, const td_shape *shape)
     return wide;
 }
 
-/* Each merged dim is an even walk, which can be cut into any dims that multiply to its size. */
+/* A merged dim has one stride, so it can be split into any dims whose product is its size. */
 bool td_layout_reshape(const td_layout *layout, const td_shape *shape, td_layout *result)
 {
     td_layout reshaped = td_layout_row_major(shape);
     if (td_shape_count(shape) > 0) {
-        td_layout walks = *layout;
-        td_layout_merge(&walks, NULL);
-        int walk = walks.shape.rank - 1;
+        td_layout merged = *layout;
+        td_layout_merge(&merged, NULL);
+        int dim = merged.shape.rank - 1;
         int64_t covered = 1;
         for (int d = shape->rank - 1; d >= 0; d--) {
-            if (covered == walks.shape.dims[walk] && walk > 0) {
-                walk--;
+            if (covered == merged.shape.dims[dim] && dim > 0) {
+                dim--;
                 covered = 1;
             }
-            reshaped.strides[d] = walks.strides[walk] * covered;
+            reshaped.strides[d] = merged.strides[dim] * covered;
             covered *= shape->dims[d];
-            if (walks.shape.dims[walk] % covered != 0)
+            if (merged.shape.dims[dim] % covered != 0)
                 return false;
         }
         reshaped.offset = layout->offset;

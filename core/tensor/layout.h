@@ -15,22 +15,22 @@ td_layout td_layout_row_major(const td_shape *shape);
 /* Whether the elements lie one after another in row-major order, from any offset. */
 bool td_layout_is_row_major(const td_layout *layout);
 
-/* Whether the last dim leaps over cache lines that the one before it runs along. */
+/* Whether the next-to-last dim is contiguous, and the last is strided and at least 16 long. */
 bool td_layout_is_transposed(const td_layout *layout);
 
-/* For a `shape` that the layout's own broadcasts to. */
+/* The layout's shape must broadcast to `shape`. */
 td_layout td_layout_broadcast(const td_layout *layout, const td_shape *shape);
 
-/* For a `shape` of the same count. False if no strides describe it, so that it needs a copy. */
+/* `shape` must have as many elements. False if no strides can express it, so it needs a copy. */
 bool td_layout_reshape(const td_layout *layout, const td_shape *shape, td_layout *result);
 
-/* Where row-major element `position` lies. */
+/* The buffer offset of the element at row-major `position`. */
 int64_t td_layout_locate(const td_layout *layout, int64_t position);
 
 void td_layout_append(td_layout *layout, int64_t size, int64_t stride);
 
 /*
- * The same walk in the fewest dims, and at least one. `other`, if not NULL, has the same shape, and
- * is merged in step with it.
+ * Merges adjacent dims where the strides allow, keeping the element order and at least one dim.
+ * `other`, if not NULL, has the same shape, and the two are merged alike.
  */
 void td_layout_merge(td_layout *layout, td_layout *other);

@@ -1,4 +1,3 @@
-/* Shapes. */
 #pragma once
 
 #include "core/base/error.h"
@@ -11,8 +10,7 @@ enum { TD_MAX_RANK = 16 };
 /* An empty tensor whose nested form has more rows than this is written as "data": []. */
 enum { TD_MAX_EMPTY_ROWS = 1 << 16 };
 
-/* The bound on the product of a shape's non-zero dims. Below it no stride or byte count overflows.
- */
+/* Bounds the product of a shape's non-zero dims, so that no stride or byte count overflows. */
 #define TD_MAX_ELEMENTS (INT64_C(1) << 59)
 
 typedef struct td_shape {
@@ -40,5 +38,5 @@ bool td_shape_broadcast(const td_shape *a, const td_shape *b, td_shape *result);
 /* "[2, 3]". */
 td_short_text td_shape_text(const td_shape *shape);
 
-/* Where row-major element `position` lies, as "[1][2]"; empty at rank 0. */
+/* The coordinates of row-major `position`, as "[1][2]"; empty at rank 0. */
 td_short_text td_position_text(const td_shape *shape, int64_t position);

@@ -5,7 +5,7 @@
 
 typedef enum td_slice_bounds {
     TD_SLICE_CLIP,  /* a range is cut to fit, as in NumPy */
-    TD_SLICE_STRICT /* a bound outside the tensor is an error, so that a write never misses */
+    TD_SLICE_STRICT /* an out-of-range bound is an error, as writes require */
 } td_slice_bounds;
 
 TD_MUST_CHECK td_status td_layout_slice(const td_layout *layout, const char *text,

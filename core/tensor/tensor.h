@@ -5,7 +5,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/shape.h"
 
-/* A plain value. Copying one does not retain its buffer; whoever holds it says who owns that. */
+/* A plain value: copying it does not retain the buffer. Each holder documents who owns that. */
 typedef struct td_tensor {
     td_dtype dtype;
     td_shape shape;
