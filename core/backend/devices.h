@@ -7,7 +7,7 @@ enum { TD_MAX_DEVICES = 17 };
 
 typedef enum td_test_verdict { TD_TEST_NOT_RUN, TD_TEST_PASSED, TD_TEST_FAILED } td_test_verdict;
 
-/* What was found of one GPU, offered or not. A reason that does not apply is empty. */
+/* What start-up found out about one GPU, offered or not. A reason that does not apply is empty. */
 typedef struct td_gpu_report {
     char name[16];
     char why_not_offered[256];
@@ -22,7 +22,7 @@ typedef struct td_gpu_report {
 typedef struct td_devices {
     td_device *all[TD_MAX_DEVICES];
     int count;
-    char why_no_gpu[256]; /* empty if there is one */
+    char why_no_gpu[256]; /* empty if there is a GPU */
     td_gpu_report gpus[TD_MAX_DEVICES - 1];
     int gpu_count;
 } td_devices;

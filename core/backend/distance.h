@@ -1,14 +1,14 @@
 /*
  * The last step of the distance engine, for C and CUDA. An engine first sums the squared
- * differences in the result's dtype. A sum that may have overflowed or underflowed is then found
- * again, in float64 and to scale.
+ * differences in the result's dtype. A sum that may have overflowed or underflowed is then
+ * recomputed in float64, with scaling.
  */
 #pragma once
 
 #include "core/backend/backend.h"
 #include "core/backend/scalar/scalar.h"
 
-/* Below this, the squares that underflowed may show in a sum of `length` of them. */
+/* Below this, underflow may have affected a sum of `length` squares. */
 TD_SCALAR double td_least_reliable_sum(td_dtype dtype, int64_t length)
 {
     return (dtype == TD_FLOAT32 ? FLT_MIN : DBL_MIN) * 8 * (double)length;
@@ -48,15 +48,15 @@ TD_SCALAR double td_element_of_row(td_strided_row row, int64_t position)
     }
 }
 
-/* The operands of result `number`. */
-TD_SCALAR void td_rows_of_pair(const td_matmul *pairing, int64_t number, td_strided_row *left,
+/* Finds the two rows that result `number` is computed from. */
+TD_SCALAR void td_rows_of_pair(const td_matmul *matmul, int64_t number, td_strided_row *left,
                                td_strided_row *right)
 {
-    int down = pairing->left.layout.shape.rank - 2;
-    int64_t m = pairing->left.layout.shape.dims[down];
-    int64_t n = pairing->right.layout.shape.dims[down];
-    *left = td_row_at(&pairing->left, number / n);
-    *right = td_row_at(&pairing->right, number / n / m * n + number % n);
+    int down = matmul->left.layout.shape.rank - 2;
+    int64_t m = matmul->left.layout.shape.dims[down];
+    int64_t n = matmul->right.layout.shape.dims[down];
+    *left = td_row_at(&matmul->left, number / n);
+    *right = td_row_at(&matmul->right, number / n / m * n + number % n);
 }
 
 /* Squared differences, summed at three scales at once. One of the sums is reliable. */
@@ -68,7 +68,7 @@ typedef struct td_squares {
 
 #define TD_DISTANCE_SCALE 0x1p600
 
-/* Adds those of positions [first, end). */
+/* Adds the squared differences at positions [first, end). */
 TD_SCALAR td_squares td_add_squares(td_squares sums, td_strided_row left, td_strided_row right,
                                     int64_t first, int64_t end)
 {

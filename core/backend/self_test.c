@@ -1,5 +1,5 @@
 /*
- * Both devices run the same work on a copy of one specimen, and must leave the same bytes. Its
+ * Both devices run the same work on a copy of one fixture, and must leave the same bytes. Its
  * elements are small integers, so every sum is exact in any order.
  */
 #include "core/backend/self_test.h"
@@ -8,15 +8,15 @@
 
 enum { ROWS = 20, COLUMNS = 132, COUNT = ROWS * COLUMNS, RANKS = 40 };
 
-/* A pointer to one may be a device's, and then serves only to find its members. */
-typedef struct specimen {
+/* A pointer to a fixture may be a device address, and is then used only to address its members. */
+typedef struct fixture {
     float x[COUNT];
     int64_t offsets[ROWS];
     uint8_t mask[COUNT];
     int64_t out[2 * COUNT];
-} specimen;
+} fixture;
 
-static void fill(specimen *host)
+static void fill(fixture *host)
 {
     for (int i = 0; i < COUNT; i++) {
         host->x[i] = (float)(i * i % 23 - 11);
@@ -32,12 +32,12 @@ static td_view run_of(void *data, td_dtype dtype, int64_t count)
     return (td_view){data, dtype, td_layout_row_major(&(td_shape){1, {count}})};
 }
 
-static td_view matrix_of(specimen *at)
+static td_view matrix_of(fixture *at)
 {
     return (td_view){at->x, TD_FLOAT32, td_layout_row_major(&(td_shape){2, {ROWS, COLUMNS}})};
 }
 
-static td_expression function_of_x(specimen *at, td_fn fn, td_dtype dtype)
+static td_expression function_of_x(fixture *at, td_fn fn, td_dtype dtype)
 {
     td_expression expression;
     td_view x = matrix_of(at);
@@ -47,28 +47,28 @@ static td_expression function_of_x(specimen *at, td_fn fn, td_dtype dtype)
     return expression;
 }
 
-static td_status try_map(td_device *device, td_job *job, specimen *at)
+static td_status try_map(td_device *device, td_job *job, fixture *at)
 {
     td_expression squares = function_of_x(at, TD_FN_MUL, TD_FLOAT32);
     td_view out = run_of(at->out, TD_FLOAT32, COUNT);
     return device->map(device, job, &squares, &out);
 }
 
-static td_status try_reduce(td_device *device, td_job *job, specimen *at)
+static td_status try_reduce(td_device *device, td_job *job, fixture *at)
 {
     td_expression sizes = function_of_x(at, TD_FN_ABS, TD_FLOAT32);
     td_view out = run_of(at->out, TD_FLOAT32, 1);
     return device->reduce(device, job, &sizes, TD_REDUCE_SUM, (td_axis){1, COUNT, 1}, &out);
 }
 
-static td_status try_scan(td_device *device, td_job *job, specimen *at)
+static td_status try_scan(td_device *device, td_job *job, fixture *at)
 {
     td_expression wide = function_of_x(at, TD_FN_CAST, TD_FLOAT64);
     td_view out = run_of(at->out, TD_FLOAT64, COUNT);
     return device->scan(device, job, &wide, (td_axis){1, COUNT, 1}, &out);
 }
 
-static td_status try_scatter(td_device *device, td_job *job, specimen *at)
+static td_status try_scatter(td_device *device, td_job *job, fixture *at)
 {
     td_scatter rows = {TD_SCATTER_ADD, run_of(at->out, TD_FLOAT32, COLUMNS),
                        matrix_of(at),  at->offsets,
@@ -76,14 +76,14 @@ static td_status try_scatter(td_device *device, td_job *job, specimen *at)
     return device->scatter(device, job, &rows);
 }
 
-static td_status try_rank(td_device *device, td_job *job, specimen *at)
+static td_status try_argsort(td_device *device, td_job *job, fixture *at)
 {
     td_expression keys = function_of_x(at, TD_FN_KEY, TD_INT32);
     return device->argsort(device, job, &keys, (td_argsort_range){1, COUNT, COUNT / 2, RANKS},
                            at->out);
 }
 
-static td_status try_nonzero(td_device *device, td_job *job, specimen *at)
+static td_status try_nonzero(td_device *device, td_job *job, fixture *at)
 {
     td_view mask = {at->mask, TD_BOOL, matrix_of(at).layout}, out = run_of(at->out, TD_INT64, 0);
     return device->routines[TD_ROUTINE_NONZERO](device, job, &(td_routine_call){&mask, &out});
@@ -96,32 +96,32 @@ static td_status try_pairs(td_routine routine, td_device *device, td_job *job, s
     return device->routines[routine](device, job, &(td_routine_call){inputs, &out, {{.gain = 1}}});
 }
 
-static td_status try_product(td_device *device, td_job *job, specimen *at)
+static td_status try_product(td_device *device, td_job *job, fixture *at)
 {
     return try_pairs(TD_ROUTINE_PRODUCT, device, job, at);
 }
 
-static td_status try_distance(td_device *device, td_job *job, specimen *at)
+static td_status try_distance(td_device *device, td_job *job, fixture *at)
 {
     return try_pairs(TD_ROUTINE_DISTANCE, device, job, at);
 }
 
-static const struct trial {
+static const struct self_test {
     const char *name;
-    td_status (*run)(td_device *device, td_job *job, specimen *at); /* or NULL, to only copy it */
-} trials[] = {
+    td_status (*run)(td_device *device, td_job *job, fixture *at); /* or NULL, to only copy it */
+} tests[] = {
     {"transfer", NULL},       {"map", try_map},         {"reduce", try_reduce},
-    {"scan", try_scan},       {"scatter", try_scatter}, {"rank", try_rank},
+    {"scan", try_scan},       {"scatter", try_scatter}, {"rank", try_argsort},
     {"nonzero", try_nonzero}, {"product", try_product}, {"distance", try_distance},
 };
-_Static_assert(TD_COUNT_OF(trials) == TD_SELF_TEST_COUNT, "every self-test has a row");
+_Static_assert(TD_COUNT_OF(tests) == TD_SELF_TEST_COUNT, "every self-test has a row");
 
 const char *td_self_test_name(int number)
 {
-    return trials[number].name;
+    return tests[number].name;
 }
 
-static td_status compare(const specimen *got, const specimen *expected, td_error *error)
+static td_status compare(const fixture *got, const fixture *expected, td_error *error)
 {
     const uint8_t *got_bytes = (const uint8_t *)got, *expected_bytes = (const uint8_t *)expected;
     size_t wrong = 0, first = 0;
@@ -131,18 +131,18 @@ static td_status compare(const specimen *got, const specimen *expected, td_error
     }
     if (wrong == 0)
         return TD_OK;
-    if (first < offsetof(specimen, out))
+    if (first < offsetof(fixture, out))
         return td_fail(error, TD_DEVICE_FAILED, "the input came back changed");
     return td_fail(error, TD_DEVICE_FAILED, "%zu bytes differ from the CPU's, from byte %zu on",
-                   wrong, first - offsetof(specimen, out));
+                   wrong, first - offsetof(fixture, out));
 }
 
 td_status td_self_test(int number, td_device *device, td_device *cpu, td_job *job)
 {
-    specimen *expected = td_job_alloc(job, 2, sizeof *expected);
+    fixture *expected = td_job_alloc(job, 2, sizeof *expected);
     if (!expected)
         return TD_OUT_OF_MEMORY;
-    specimen *got = expected + 1;
+    fixture *got = expected + 1;
     td_space *space = device->space;
     td_buffer *copy = NULL;
     TD_TRY(td_buffer_new(job, space, sizeof *expected, &copy));
@@ -150,9 +150,9 @@ td_status td_self_test(int number, td_device *device, td_device *cpu, td_job *jo
 
     fill(expected);
     TD_TRY(space->upload(space, job, copy->block.data, expected, sizeof *expected));
-    if (trials[number].run) {
-        TD_TRY(trials[number].run(device, job, copy->block.data));
-        TD_TRY(trials[number].run(cpu, job, expected));
+    if (tests[number].run) {
+        TD_TRY(tests[number].run(device, job, copy->block.data));
+        TD_TRY(tests[number].run(cpu, job, expected));
     }
     TD_TRY(space->download(space, job, got, copy->block.data, sizeof *got));
     return compare(got, expected, &job->error);

@@ -8,5 +8,5 @@ enum { TD_SELF_TEST_COUNT = 9 };
 /* "transfer", or an engine's name. */
 const char *td_self_test_name(int number);
 
-/* For a device with a space of its own. TD_DEVICE_FAILED says where its result differs. */
+/* For a device with its own memory space. TD_DEVICE_FAILED says where its result differs. */
 TD_MUST_CHECK td_status td_self_test(int number, td_device *device, td_device *cpu, td_job *job);

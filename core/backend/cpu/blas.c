@@ -70,7 +70,7 @@ static int64_t buffer_count(const char *configuration)
 }
 
 /* Old builds miscompute on some newer processors. Small integers make the right answer exact. */
-static bool multiplies_rightly(void)
+static bool passes_self_test(void)
 {
     enum { SIDE = 37 };
     float narrow[2][SIDE][SIDE];
@@ -99,7 +99,7 @@ static bool multiplies_rightly(void)
 td_status td_blas_load(int threads, const char *core, td_error *error)
 {
     setenv("OPENBLAS_NUM_THREADS", "1", true);
-    if (core) /* left to itself, it takes a processor newer than it is for a very old one */
+    if (core) /* otherwise OpenBLAS mistakes a processor newer than itself for a very old one */
         setenv("OPENBLAS_CORETYPE", core, false);
     void *library = dlopen(LIBRARY, RTLD_NOW);
     if (!library)
@@ -120,7 +120,7 @@ td_status td_blas_load(int threads, const char *core, td_error *error)
     int64_t spare_buffers = buffer_count(configuration()) - SMALL_PERMITS;
     sem_init(&blas.small_permits, false, SMALL_PERMITS);
     sem_init(&blas.large_permits, false, (unsigned)td_min(2 * (int64_t)threads, spare_buffers));
-    if (!multiplies_rightly())
+    if (!passes_self_test())
         return td_fail(error, TD_DEVICE_FAILED,
                        "OpenBLAS computes wrong products on this processor; upgrade it, or set "
                        "OPENBLAS_CORETYPE");

@@ -16,12 +16,12 @@ typedef struct td_matrix {
  */
 TD_MUST_CHECK td_status td_blas_load(int threads, const char *core, td_error *error);
 
-/* Whether GEMM can read the matrix where it lies, row by row. */
+/* Whether GEMM can read the matrix in place, as row-major. */
 bool td_blas_takes_rows(const td_matrix *matrix);
 
 /*
  * out[i][j] = left row i · right row j, or += with `accumulate`. Both are float32 or both float64,
- * and GEMM takes the rows of each or of its transpose. `out_step` fits an int.
+ * and each, or its transpose, must pass td_blas_takes_rows. `out_step` must fit an int.
  */
 void td_blas_multiply(const td_matrix *left, const td_matrix *right, void *out, int64_t out_step,
                       bool accumulate);

@@ -33,7 +33,7 @@ static int levels_supported(void)
 #endif
 }
 
-/* Left to itself, OpenBLAS takes QEMU's default processor for an Opteron, and uses 3DNow! on it. */
+/* By default OpenBLAS mistakes QEMU's processor for an Opteron, and uses 3DNow! on it. */
 static const char *blas_core_for(const struct level *level)
 {
 #ifdef TD_X86_LEVELS

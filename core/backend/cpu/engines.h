@@ -9,7 +9,7 @@
 #include <fenv.h>
 
 typedef struct td_cpu {
-    td_device device; /* first, so that an engine can find the rest */
+    td_device device; /* first, so that a td_device pointer can be cast to td_cpu */
     const char *level;
     td_pool *pool;
     td_kernels kernels;
@@ -28,14 +28,14 @@ static inline void *td_element_at(const void *data, td_dtype dtype, int64_t offs
     return (char *)data + offset * td_dtype_size(dtype);
 }
 
-/* Clears this thread's floating-point flags, if need be: testing them is much quicker. */
+/* Clears this thread's floating-point flags. It tests them first, which is much cheaper. */
 static inline void td_clear_exceptions(int exceptions)
 {
     if (fetestexcept(exceptions))
         feclearexcept(exceptions);
 }
 
-/* See device.h. */
+/* The engines of backend.h. */
 td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input,
                      const td_view *out);
 td_status td_cpu_reduce(td_device *device, td_job *job, const td_expression *input,
@@ -44,7 +44,7 @@ td_status td_cpu_scan(td_device *device, td_job *job, const td_expression *input
                       const td_view *out);
 td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatter);
 td_status td_cpu_argsort(td_device *device, td_job *job, const td_expression *keys,
-                         td_argsort_range ranking, int64_t *out);
+                         td_argsort_range range, int64_t *out);
 td_status td_cpu_nonzero(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call *call);

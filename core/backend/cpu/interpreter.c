@@ -3,23 +3,23 @@
 #include <string.h>
 
 /* A rectangle of a layout's last two dims. */
-typedef struct piece {
+typedef struct rectangle {
     td_extent extent;
     int64_t rows_left; /* from its first row to the end of that dim */
-} piece;
+} rectangle;
 
-/* The largest piece that starts at `position` and has at most `count` elements. */
-static piece piece_at(const td_shape *shape, int64_t position, int64_t count)
+/* The largest rectangle that starts at `position` and has at most `count` elements. */
+static rectangle rectangle_at(const td_shape *shape, int64_t position, int64_t count)
 {
     if (shape->rank == 1)
-        return (piece){{1, count}, 1};
+        return (rectangle){{1, count}, 1};
     int64_t columns = shape->dims[shape->rank - 1];
     int64_t rows = shape->dims[shape->rank - 2];
     int64_t column = position % columns;
     int64_t rows_left = rows - position / columns % rows;
     if (column > 0 || count < columns)
-        return (piece){{1, td_min(count, columns - column)}, rows_left};
-    return (piece){{td_min(count / columns, rows_left), columns}, rows_left};
+        return (rectangle){{1, td_min(count, columns - column)}, rows_left};
+    return (rectangle){{td_min(count / columns, rows_left), columns}, rows_left};
 }
 
 static td_steps steps_of(const td_layout *layout)
@@ -49,7 +49,7 @@ static const void *read_source(const td_kernels *kernels, const td_source *sourc
     const td_move_kernels *move = &kernels->move[view->dtype];
     td_steps steps = steps_of(&view->layout);
     for (int64_t done = 0; done < count;) {
-        piece next = piece_at(&view->layout.shape, first + done, count - done);
+        rectangle next = rectangle_at(&view->layout.shape, first + done, count - done);
         const void *from = locate(view, first + done);
         void *to = td_element_at(storage, view->dtype, done);
         const int64_t *offsets =
@@ -75,7 +75,7 @@ void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t f
                        const void *elements)
 {
     for (int64_t done = 0; done < count;) {
-        td_extent next = piece_at(&view->layout.shape, first + done, count - done).extent;
+        td_extent next = rectangle_at(&view->layout.shape, first + done, count - done).extent;
         kernels->move[view->dtype].copy(locate(view, first + done), steps_of(&view->layout),
                                         td_element_at(elements, view->dtype, done),
                                         (td_steps){next.columns, 1}, next);
@@ -90,7 +90,7 @@ static void choose_strips(td_interpreter *interpreter)
     for (int i = 0; i < expression->instruction_count; i++)
         widest = td_max(widest, td_dtype_size(expression->instructions[i].dtype));
     interpreter->block = interpreter->strip = TD_BLOCK_BYTES / widest;
-    interpreter->strand_bits = 0;
+    interpreter->stream_bits = 0;
 
     int streams = 0;
     for (int s = 0; s < expression->source_count; s++) {
@@ -105,7 +105,7 @@ static void choose_strips(td_interpreter *interpreter)
         }
     }
     if (streams > 0)
-        interpreter->strand_bits = td_max(TD_STRAND_BITS + 1 - streams, 0);
+        interpreter->stream_bits = td_max(TD_STREAM_BITS + 1 - streams, 0);
 }
 
 static const char *filled(td_interpreter *interpreter, int slot, td_dtype dtype,
@@ -117,7 +117,7 @@ static const char *filled(td_interpreter *interpreter, int slot, td_dtype dtype,
     return interpreter->storage[slot];
 }
 
-/* A source that is one element throughout takes a register of its own, if there is a spare. */
+/* A broadcast scalar is filled once into a spare register, if there is one. */
 static void decode_load(td_interpreter *interpreter, td_stage *stage, int *spare)
 {
     const td_source *source = &interpreter->expression->sources[stage->instruction->operands[0]];
@@ -163,7 +163,7 @@ const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int6
                                 void *suggested)
 {
     const void **registers = interpreter->registers;
-    const void *value = registers[0]; /* if there is nothing but a constant */
+    const void *value = registers[0]; /* the result, if the expression is only a constant */
     for (int i = 0, last = interpreter->stage_count - 1; i <= last; i++) {
         const td_stage *stage = &interpreter->stages[i];
         const uint8_t *operands = stage->instruction->operands;

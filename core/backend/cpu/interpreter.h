@@ -1,6 +1,6 @@
 /*
- * Evaluates an expression a block at a time, with every intermediate in the first-level cache.
- * A interpreter lives on the stack of one task.
+ * Evaluates an expression a block at a time, with every intermediate in the first-level cache. An
+ * interpreter lives on the stack of one task.
  */
 #pragma once
 
@@ -10,13 +10,13 @@
 
 enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8, TD_STRIP_BYTES = 1024 };
 
-/* In bytes: a tensor of this size is taken to be in memory, and in no cache. */
+/* A tensor of this many bytes is assumed to be in no cache. */
 enum { TD_SMALLEST_UNCACHED = 12 << 20 };
 
-/* An instruction, decoded. */
+/* A decoded instruction. */
 typedef struct td_stage {
     td_map_kernel *kernel; /* or NULL, if it has no operands */
-    const char *elements;  /* or NULL; a source's, from `first` on, and `step` bytes apart */
+    const char *elements;  /* or NULL; a source's elements from `first` on, `step` bytes apart */
     int64_t first;
     int64_t step;
     const td_instruction *instruction;
@@ -27,15 +27,15 @@ typedef struct td_interpreter {
     const td_expression *expression;
     int64_t block; /* the most elements of one read; a multiple of TD_SMALLEST_BLOCK */
 
-    /* The quickest way through the elements, given their size: see td_interleaved. */
+    /* The fastest read order: strips of this many elements, interleaved by td_interleaved. */
     int64_t strip; /* divides a block */
-    int strand_bits;
+    int stream_bits;
 
     int stage_count;
     td_stage stages[TD_MAX_INSTRUCTIONS];
     const void *registers[TD_MAX_REGISTERS];
 
-    /* A spare line each keeps the registers from falling on the same cache sets. */
+    /* Padding each register by a cache line keeps them from mapping to the same cache sets. */
     alignas(TD_ALIGNMENT) char storage[TD_MAX_REGISTERS][TD_BLOCK_BYTES + TD_ALIGNMENT];
 } td_interpreter;
 
@@ -43,8 +43,8 @@ void td_interpreter_init(td_interpreter *interpreter, const td_kernels *kernels,
                          const td_expression *expression);
 
 /*
- * Elements [first, first + count), valid until the next read. They are computed into `suggested` if
- * that is not NULL, unless they already lie somewhere.
+ * Returns elements [first, first + count), valid until the next read. They are computed into
+ * `suggested` if that is not NULL, unless they are already in memory elsewhere.
  */
 const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int64_t count,
                                 void *suggested);
@@ -53,7 +53,7 @@ const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int6
 void td_interpreter_read_into(td_interpreter *interpreter, int64_t first, int64_t count,
                               void *place);
 
-/* Where all the elements lie, if the expression is only a contiguous source; or NULL. */
+/* The source's elements, if the expression only loads one contiguous source; otherwise NULL. */
 const void *td_interpreter_elements(const td_interpreter *interpreter);
 
 /* From now on, a source's elements from `first` on are read from `elements`. */

@@ -1,3 +1,4 @@
+/* The map engine: evaluates an expression into a view, in strips or, for a transpose, in tiles. */
 #include "core/backend/cpu/interpreter.h"
 
 enum { TILE_ROWS = 64, TILE_ROW_BYTES = 4096, SMALLEST_TILED = 1024 };
@@ -6,11 +7,10 @@ typedef struct map_work {
     const td_kernels *kernels;
     const td_expression *input;
     const td_view *out;
-    bool streams; /* past the cache, where the result will not be when it is next read */
-    int64_t
-        lead; /* strips are counted from this far before the first element, where a line begins */
+    bool bypass_cache; /* non-temporal stores, for a result too large to stay in the cache */
+    int64_t lead; /* strips start this far before the first element, to align with cache lines */
 
-    /* For a transposed source: which it is, its last two dims, a tile, and how many tiles. */
+    /* For a transposed source: its index, its last two dims, a tile's size, and the tile counts. */
     int transposed;
     td_extent whole, tile, tiles;
 } map_work;
@@ -19,7 +19,7 @@ static void write_run(const map_work *work, td_interpreter *interpreter, int64_t
 {
     const td_view *out = work->out;
     void *place = td_element_at(out->data, out->dtype, td_layout_locate(&out->layout, at));
-    if (work->streams)
+    if (work->bypass_cache)
         work->kernels->stream(place, td_interpreter_read(interpreter, at, count, NULL),
                               count * td_dtype_size(out->dtype));
     else
@@ -52,20 +52,20 @@ static void map_task(void *context, int64_t number, int thread_index)
     td_interpreter_init(&interpreter, work->kernels, work->input);
     int64_t first = number * TD_TASK_ELEMENTS - work->lead;
     int64_t end = td_min(first + TD_TASK_ELEMENTS, work->input->count);
-    if (work->streams) /* so that the stores drain while the next strip is computed */
+    if (work->bypass_cache) /* so that the stores drain while the next strip is computed */
         interpreter.strip =
             td_min(interpreter.strip, TD_STRIP_BYTES / td_dtype_size(work->out->dtype));
     int64_t strips = td_ceil_div(end - first, interpreter.strip);
-    for (int64_t turn = 0; turn < strips; turn++) {
+    for (int64_t visit = 0; visit < strips; visit++) {
         int64_t at =
-            first + td_interleaved(turn, strips, interpreter.strand_bits) * interpreter.strip;
+            first + td_interleaved(visit, strips, interpreter.stream_bits) * interpreter.strip;
         write_strip(work, &interpreter, td_max(at, 0), td_min(at + interpreter.strip, end));
     }
-    if (work->streams)
+    if (work->bypass_cache)
         work->kernels->fence();
 }
 
-/* A transposed source is read in tiles of many rows, to use up each cache line that is fetched. */
+/* A transposed source is read in tiles of many rows, to use all of each cache line fetched. */
 
 static const td_layout *find_transposed(const td_expression *input, const td_view *out, int *source)
 {
@@ -105,7 +105,7 @@ static void tile_task(void *context, int64_t number, int thread_index)
     td_extent extent = {td_min(work->tile.rows, work->whole.rows - row),
                         td_min(work->tile.columns, work->whole.columns - column)};
 
-    /* A spare line in each row keeps a column from falling on a few cache sets. */
+    /* Padding each row by a cache line keeps a column from mapping to a few cache sets. */
     alignas(TD_ALIGNMENT) char tile[TILE_ROWS * (TILE_ROW_BYTES + TD_ALIGNMENT)];
     int64_t pitch = extent.columns + TD_ALIGNMENT / td_dtype_size(view->dtype);
     work->kernels->move[view->dtype].copy(
@@ -121,7 +121,7 @@ static void tile_task(void *context, int64_t number, int thread_index)
         for (int64_t at = first, end = first + extent.columns; at < end; at += interpreter.block)
             write_strip(work, &interpreter, at, td_min(at + interpreter.block, end));
     }
-    if (work->streams)
+    if (work->bypass_cache)
         work->kernels->fence();
 }
 
@@ -129,16 +129,17 @@ td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input,
 {
     const td_cpu *cpu = td_cpu_of(device);
     map_work work = {&cpu->kernels, input, out,
-                     .streams = input->count * td_dtype_size(out->dtype) >= TD_SMALLEST_UNCACHED};
+                     .bypass_cache =
+                         input->count * td_dtype_size(out->dtype) >= TD_SMALLEST_UNCACHED};
 
-    /* What has just been read in is cheaper to write where it is. */
+    /* In an in-place update the lines are already cached, so ordinary stores are cheaper. */
     for (int s = 0; s < input->source_count; s++)
-        work.streams &= input->sources[s].view.data != out->data;
+        work.bypass_cache &= input->sources[s].view.data != out->data;
 
     const td_layout *transposed = find_transposed(input, out, &work.transposed);
     if (transposed)
         return td_pool_run(cpu->pool, job, choose_tiles(&work, transposed), tile_task, &work);
-    if (work.streams)
+    if (work.bypass_cache)
         work.lead = out->layout.offset % (TD_ALIGNMENT / td_dtype_size(out->dtype));
     int64_t tasks = td_ceil_div(work.lead + input->count, TD_TASK_ELEMENTS);
     return td_pool_run(cpu->pool, job, tasks, map_task, &work);

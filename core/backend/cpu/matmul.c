@@ -1,9 +1,9 @@
 /*
  * Products and distances, in tiles that follow from the shape alone.
  *
- * An operand's tile is used where it lies if it can be, and is otherwise converted into a
- * thread_index's scratch memory. So no operand is ever widened whole. Tiles with several rows on
- * each side go to OpenBLAS; a vector, and integers, go to our own dot products.
+ * An operand's tile is used in place if it can be, and is otherwise converted into the thread's
+ * scratch memory. So no operand is ever widened whole. Tiles with several rows on each side go to
+ * OpenBLAS; vectors and integers go to our own dot products.
  */
 #include "core/backend/cpu/interpreter.h"
 #include "core/backend/distance.h"
@@ -17,16 +17,16 @@ enum {
     WIDEST_TILE = 1024,
     FEWEST_TILES = 8,          /* if the work is worth that many */
     LEAST_TILE_WORK = 1 << 21, /* in multiplications */
-    MOST_GEMM_WORK = 1 << 30,  /* of float32, between looks at the deadline */
+    MOST_GEMM_WORK = 1 << 30,  /* float32 multiplications between checks of the deadline */
     MOST_DOT_WORK = 1 << 24,
-    VECTOR_TILE = 1 << 16,       /* elements; once converted, they are still in the cache */
-    LARGEST_SMALL_GEMM = 1 << 20 /* up to here OpenBLAS may pick its method by the layout */
+    VECTOR_TILE = 1 << 16,       /* elements: few enough to stay cached once converted */
+    LARGEST_SMALL_GEMM = 1 << 20 /* up to here OpenBLAS's method may depend on the layout */
 };
 
 typedef struct matmul_work {
     const td_cpu *cpu;
     const td_job *job;
-    const td_matmul *pairing;
+    const td_matmul *matmul;
     bool distance;
     int64_t m, n, k;
     int64_t tile_m, tile_n, tile_k;
@@ -36,7 +36,7 @@ typedef struct matmul_work {
     int64_t thread_elements;
 } matmul_work;
 
-/* A thread_index's scratch memory. */
+/* One thread's scratch memory. */
 typedef struct workspace {
     void *left;
     void *right;
@@ -71,17 +71,17 @@ static td_matrix tile_of(const td_view *view, int64_t batch, int64_t row, int64_
         {layout->strides[last - 1], layout->strides[last]}};
 }
 
-/* The matrix with contiguous rows of the work's dtype. */
-static td_matrix by_rows(const matmul_work *work, td_matrix matrix, void *room)
+/* Returns the matrix with contiguous rows of the work's dtype, packed into `buffer` if need be. */
+static td_matrix as_row_major(const matmul_work *work, td_matrix matrix, void *buffer)
 {
-    td_dtype dtype = work->pairing->dtype;
+    td_dtype dtype = work->matmul->dtype;
     if (matrix.dtype == dtype && td_blas_takes_rows(&matrix))
         return matrix;
 
     const td_kernels *kernels = &work->cpu->kernels;
-    td_matrix packed = {room, dtype, matrix.extent, {matrix.extent.columns, 1}};
+    td_matrix packed = {buffer, dtype, matrix.extent, {matrix.extent.columns, 1}};
     if (matrix.dtype == dtype) {
-        kernels->move[dtype].copy(room, packed.steps, matrix.data, matrix.steps, matrix.extent);
+        kernels->move[dtype].copy(buffer, packed.steps, matrix.data, matrix.steps, matrix.extent);
         return packed;
     }
     uint64_t staged[DEEPEST_TILE];
@@ -98,38 +98,39 @@ static td_matrix by_rows(const matmul_work *work, td_matrix matrix, void *room)
     return packed;
 }
 
-static bool lies_by_columns(const td_matrix *matrix)
+static bool is_column_major(const td_matrix *matrix)
 {
     return matrix->steps.row == 1 && matrix->steps.column != 1 && matrix->extent.rows > 1;
 }
 
-static td_matrix either_way(const matmul_work *work, td_matrix matrix, void *room)
+static td_matrix as_either_major(const matmul_work *work, td_matrix matrix, void *buffer)
 {
-    return lies_by_columns(&matrix) ? transposed(by_rows(work, transposed(matrix), room))
-                                    : by_rows(work, matrix, room);
+    return is_column_major(&matrix) ? transposed(as_row_major(work, transposed(matrix), buffer))
+                                    : as_row_major(work, matrix, buffer);
 }
 
 static void *out_row(const matmul_work *work, void *out, int64_t row)
 {
-    return td_element_at(out, work->pairing->dtype, row * work->n);
+    return td_element_at(out, work->matmul->dtype, row * work->n);
 }
 
 static bool uses_gemm(const matmul_work *work)
 {
-    return work->pairing->dtype != TD_INT64 && work->m > 1 && work->n > 1 && work->n <= INT_MAX;
+    return work->matmul->dtype != TD_INT64 && work->m > 1 && work->n > 1 && work->n <= INT_MAX;
 }
 
-/* The three ways to add a tile's share to `out`. */
+/* The three ways to add a tile's contribution to `out`. */
 
 static void add_by_vectors(const matmul_work *work, td_matrix left, td_matrix right,
-                           const workspace *room, void *out)
+                           const workspace *buffers, void *out)
 {
     /* With one column of results, the right operand is the vector. */
     bool swapped = work->n == 1;
-    td_matrix vectors = by_rows(work, swapped ? right : left, swapped ? room->right : room->left);
-    td_matrix matrix = (work->distance ? by_rows : either_way)(work, swapped ? left : right,
-                                                               swapped ? room->left : room->right);
-    const td_dot_kernels *dot = &work->cpu->kernels.dot[work->pairing->dtype];
+    td_matrix vectors =
+        as_row_major(work, swapped ? right : left, swapped ? buffers->right : buffers->left);
+    td_matrix matrix = (work->distance ? as_row_major : as_either_major)(
+        work, swapped ? left : right, swapped ? buffers->left : buffers->right);
+    const td_dot_kernels *dot = &work->cpu->kernels.dot[work->matmul->dtype];
     for (int64_t i = 0; i < vectors.extent.rows; i++) {
         void *sums = out_row(work, out, i);
         if (matrix.steps.column != 1)
@@ -142,73 +143,73 @@ static void add_by_vectors(const matmul_work *work, td_matrix left, td_matrix ri
 }
 
 static void add_products(const matmul_work *work, td_matrix left, td_matrix right,
-                         const workspace *room, void *out, bool first)
+                         const workspace *buffers, void *out, bool first)
 {
     bool is_small =
         left.extent.rows * right.extent.rows * left.extent.columns <= LARGEST_SMALL_GEMM;
-    left = (is_small ? by_rows : either_way)(work, left, room->left);
-    right = (is_small ? by_rows : either_way)(work, right, room->right);
+    left = (is_small ? as_row_major : as_either_major)(work, left, buffers->left);
+    right = (is_small ? as_row_major : as_either_major)(work, right, buffers->right);
     td_blas_multiply(&left, &right, out, work->n, !first);
 }
 
 static void add_distances(const matmul_work *work, td_matrix left, td_matrix right,
-                          const workspace *room, void *out)
+                          const workspace *buffers, void *out)
 {
-    td_dtype dtype = work->pairing->dtype;
+    td_dtype dtype = work->matmul->dtype;
     const td_dot_kernels *dot = &work->cpu->kernels.dot[dtype];
-    left = by_rows(work, left, room->left);
-    right = by_rows(work, right, room->right);
+    left = as_row_major(work, left, buffers->left);
+    right = as_row_major(work, right, buffers->right);
     int64_t count = right.extent.rows;
-    td_blas_multiply(&left, &right, room->dots, count, false);
+    td_blas_multiply(&left, &right, buffers->dots, count, false);
 
-    memset(room->norms, 0, (size_t)(count * td_dtype_size(dtype)));
+    memset(buffers->norms, 0, (size_t)(count * td_dtype_size(dtype)));
     for (int64_t j = 0; j < count; j++)
-        dot->rows(td_element_at(room->norms, dtype, j), row_of(&right, j), 0,
+        dot->rows(td_element_at(buffers->norms, dtype, j), row_of(&right, j), 0,
                   (td_extent){1, right.extent.columns}, row_of(&right, j));
     for (int64_t i = 0; i < left.extent.rows; i++)
         dot->distances_from_dots(out_row(work, out, i), right.data, right.steps.row, right.extent,
-                                 row_of(&left, i), td_element_at(room->dots, dtype, i * count),
-                                 room->norms);
+                                 row_of(&left, i), td_element_at(buffers->dots, dtype, i * count),
+                                 buffers->norms);
 }
 
 static double scaled_distance(const matmul_work *work, int64_t number)
 {
     td_strided_row left, right;
-    td_rows_of_pair(work->pairing, number, &left, &right);
+    td_rows_of_pair(work->matmul, number, &left, &right);
     td_squares sums = {0};
     for (int64_t at = 0; at < work->k; at += TD_TASK_ELEMENTS) {
         if (at > 0 && td_job_should_stop(work->job))
             break;
         sums = td_add_squares(sums, left, right, at, td_min(at + TD_TASK_ELEMENTS, work->k));
     }
-    return td_distance_from(sums, work->k, work->pairing->form);
+    return td_distance_from(sums, work->k, work->matmul->form);
 }
 
-/* Results [first, end), which so far are sums of squares. */
+/* Turns results [first, end) from sums of squares into distances, recomputing unreliable ones. */
 static void finish_distances(const matmul_work *work, int64_t first, int64_t end, double least)
 {
     const td_kernels *kernels = &work->cpu->kernels;
-    const td_matmul *pairing = work->pairing;
-    td_dtype dtype = pairing->dtype;
+    const td_matmul *matmul = work->matmul;
+    td_dtype dtype = matmul->dtype;
     for (int64_t at = first; at < end; at++) {
-        at += kernels->dot[dtype].finish_distances(td_element_at(pairing->out, dtype, at), end - at,
-                                                   least, pairing->form);
+        at += kernels->dot[dtype].finish_distances(td_element_at(matmul->out, dtype, at), end - at,
+                                                   least, matmul->form);
         if (at == end || td_job_should_stop(work->job))
             return;
         double distance = scaled_distance(work, at);
-        kernels->cast[TD_FLOAT64][dtype](td_element_at(pairing->out, dtype, at), &distance, NULL,
+        kernels->cast[TD_FLOAT64][dtype](td_element_at(matmul->out, dtype, at), &distance, NULL,
                                          NULL, 1);
     }
 }
 
 static void compute_tile(const matmul_work *work, int64_t batch, int64_t row, int64_t column,
-                         const workspace *room)
+                         const workspace *buffers)
 {
-    const td_matmul *pairing = work->pairing;
+    const td_matmul *matmul = work->matmul;
     int64_t first = (batch * work->m + row) * work->n + column;
     int64_t width = td_min(work->tile_n, work->n - column);
-    void *out = td_element_at(pairing->out, pairing->dtype, first);
-    size_t row_bytes = (size_t)(width * td_dtype_size(pairing->dtype));
+    void *out = td_element_at(matmul->out, matmul->dtype, first);
+    size_t row_bytes = (size_t)(width * td_dtype_size(matmul->dtype));
     int64_t rows = work->distance || !uses_gemm(work) ? td_min(work->tile_m, work->m - row) : 0;
     int64_t at_once = work->tile_n == work->n ? rows : 1;
     for (int64_t i = 0; i < rows; i += at_once)
@@ -220,43 +221,43 @@ static void compute_tile(const matmul_work *work, int64_t batch, int64_t row, in
         if (depth > 0 && td_job_should_stop(work->job))
             return;
         td_matrix left =
-            tile_of(&pairing->left, batch, row, depth, (td_extent){work->tile_m, work->tile_k});
+            tile_of(&matmul->left, batch, row, depth, (td_extent){work->tile_m, work->tile_k});
         td_matrix right =
-            tile_of(&pairing->right, batch, column, depth, (td_extent){work->tile_n, work->tile_k});
+            tile_of(&matmul->right, batch, column, depth, (td_extent){work->tile_n, work->tile_k});
         if (!uses_gemm(work))
-            add_by_vectors(work, left, right, room, out);
+            add_by_vectors(work, left, right, buffers, out);
         else if (work->distance)
-            add_distances(work, left, right, room, out);
+            add_distances(work, left, right, buffers, out);
         else
-            add_products(work, left, right, room, out, depth == 0);
+            add_products(work, left, right, buffers, out, depth == 0);
     }
 
     /* Unless the processor saw an underflow, even a sum of 0 is reliable. */
     bool underflowed = work->distance && fetestexcept(FE_UNDERFLOW);
-    double least = underflowed ? td_least_reliable_sum(pairing->dtype, work->k) : 0;
+    double least = underflowed ? td_least_reliable_sum(matmul->dtype, work->k) : 0;
     for (int64_t i = 0; work->distance && i < rows; i += at_once)
         finish_distances(work, first + i * work->n, first + i * work->n + width * at_once, least);
 }
 
-static void pairing_task(void *context, int64_t number, int thread_index)
+static void matmul_task(void *context, int64_t number, int thread_index)
 {
     const matmul_work *work = context;
-    td_dtype dtype = work->pairing->dtype;
-    workspace room = {
+    td_dtype dtype = work->matmul->dtype;
+    workspace buffers = {
         .left = td_element_at(work->scratch, dtype, thread_index * work->thread_elements)};
-    room.right = td_element_at(room.left, dtype, work->tile_m * work->tile_k);
-    room.norms = td_element_at(room.right, dtype, work->tile_n * work->tile_k);
-    room.dots = td_element_at(room.norms, dtype, work->tile_n);
+    buffers.right = td_element_at(buffers.left, dtype, work->tile_m * work->tile_k);
+    buffers.norms = td_element_at(buffers.right, dtype, work->tile_n * work->tile_k);
+    buffers.dots = td_element_at(buffers.norms, dtype, work->tile_n);
 
     int64_t tiles = work->tiles_down * work->tiles_across;
     int64_t first = number / tiles * work->batches_in_task;
     for (int64_t batch = first; batch < td_min(first + work->batches_in_task, work->batches);
          batch++)
         compute_tile(work, batch, number % tiles / work->tiles_across * work->tile_m,
-                     number % work->tiles_across * work->tile_n, &room);
+                     number % work->tiles_across * work->tile_n, &buffers);
 }
 
-/* The size that cuts `size` into equal pieces of at most `most`, rounded up to whole grains. */
+/* The size of the equal pieces, at most `most`, that `size` splits into; rounded up to `grain`. */
 static int64_t even_piece(int64_t size, int64_t most, int64_t grain)
 {
     return td_min(size, td_ceil_div(td_ceil_div(size, td_ceil_div(size, most)), grain) * grain);
@@ -269,16 +270,16 @@ static void choose_tiles(matmul_work *work)
                          ? WIDEST_TILE
                          : td_max(128, td_min(VECTOR_TILE / work->tile_k, DEEPEST_TILE));
 
-    /* Only dot products of whole rows lose nothing in narrow tiles. */
+    /* Only dot products of contiguous rows are as fast in tiles of any width. */
     const td_layout *matrix =
-        work->n == 1 ? &work->pairing->left.layout : &work->pairing->right.layout;
+        work->n == 1 ? &work->matmul->left.layout : &work->matmul->right.layout;
     int64_t grain = !uses_gemm(work) && matrix->strides[matrix->shape.rank - 1] == 1 ? 1 : 16;
     work->tile_m = even_piece(work->m, widest, grain);
     work->tile_n = even_piece(work->n, widest, grain);
-    int64_t most_work = MOST_GEMM_WORK / (td_dtype_size(work->pairing->dtype) / 4);
+    int64_t most_work = MOST_GEMM_WORK / (td_dtype_size(work->matmul->dtype) / 4);
     if (!uses_gemm(work))
         most_work = MOST_DOT_WORK;
-    else if (work->distance) /* near rows are done again, one by one */
+    else if (work->distance) /* close pairs of rows are recomputed one by one */
         most_work /= 8;
     for (;;) {
         work->tiles_down = td_ceil_div(work->m, work->tile_m);
@@ -294,17 +295,17 @@ static void choose_tiles(matmul_work *work)
     work->batches_in_task = td_max(TD_TASK_ELEMENTS / (work->tile_m * work->tile_n) / work->k, 1);
 }
 
-static td_status pair_rows(td_device *device, td_job *job, const td_matmul *pairing, bool distance)
+static td_status run_matmul(td_device *device, td_job *job, const td_matmul *matmul, bool distance)
 {
     const td_cpu *cpu = td_cpu_of(device);
-    const td_shape *left = &pairing->left.layout.shape;
+    const td_shape *left = &matmul->left.layout.shape;
     int last = left->rank - 1;
     matmul_work work = {cpu,
                         job,
-                        pairing,
+                        matmul,
                         distance,
                         .m = left->dims[last - 1],
-                        .n = pairing->right.layout.shape.dims[last - 1],
+                        .n = matmul->right.layout.shape.dims[last - 1],
                         .k = left->dims[last],
                         .batches = td_shape_span(left, 0, last - 1)};
     choose_tiles(&work);
@@ -313,12 +314,12 @@ static td_status pair_rows(td_device *device, td_job *job, const td_matmul *pair
 
     work.thread_elements = (work.tile_m + work.tile_n) * work.tile_k + work.tile_n +
                            (distance ? work.tile_m * work.tile_n : 0);
-    int64_t bytes = work.thread_elements * td_pool_threads_for(cpu->pool, tasks) *
-                    td_dtype_size(pairing->dtype);
+    int64_t bytes =
+        work.thread_elements * td_pool_threads_for(cpu->pool, tasks) * td_dtype_size(matmul->dtype);
     td_block scratch;
     TD_TRY(td_block_new(job->budget, (size_t)bytes, &scratch, &job->error));
     work.scratch = scratch.data;
-    td_status status = td_pool_run(cpu->pool, job, tasks, pairing_task, &work);
+    td_status status = td_pool_run(cpu->pool, job, tasks, matmul_task, &work);
     td_block_free(&scratch);
     return status == TD_OK ? td_job_check(job) : status;
 }
@@ -326,11 +327,11 @@ static td_status pair_rows(td_device *device, td_job *job, const td_matmul *pair
 td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    return pair_rows(device, job, &matmul, false);
+    return run_matmul(device, job, &matmul, false);
 }
 
 td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    return pair_rows(device, job, &matmul, true);
+    return run_matmul(device, job, &matmul, true);
 }

@@ -8,7 +8,7 @@ typedef struct nonzero_work {
     const uint8_t *mask;
     const td_shape *shape;
     int64_t count;
-    int64_t *starts; /* for each task */
+    int64_t *starts; /* for each task, how many trues come before its own */
     int64_t *out;
 } nonzero_work;
 
@@ -32,7 +32,7 @@ static void count_task(void *context, int64_t number, int thread_index)
     work->starts[number] = trues;
 }
 
-/* The coordinates of a row of the last dim, kept until a true lies beyond it. */
+/* The current row of the last dim, cached so that most trues need no division. */
 typedef struct row {
     int64_t start;
     int64_t end;

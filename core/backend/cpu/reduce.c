@@ -1,8 +1,8 @@
 /*
- * Cutting a reduction into tasks, and merging what they leave. See reduction.h.
+ * The reduce engine: cuts a reduction into tasks, and merges their partials. See reduction.h.
  *
- * The processor notes an overflow or an underflow at no cost. If a total meets one, the reduction
- * is done again with slower kernels that cannot, and that give the same bits for every other
+ * The processor flags an overflow or an underflow at no cost. If one is flagged, the reduction is
+ * redone with slower, scaled kernels that have neither, and that give the same bits for every other
  * result.
  */
 #include "core/backend/cpu/reduction.h"
@@ -10,22 +10,22 @@
 #include <fenv.h>
 #include <stdatomic.h>
 
-typedef struct plan {
+typedef struct reduce_plan {
     const td_kernels *kernels;
     const td_expression *input;
     const td_view *out;
-    td_reduction reduction; /* each task gives it a interpreter */
+    td_reduction reduction; /* each task copies it, and adds an interpreter */
 
     int64_t tile_outers;
-    int64_t tiles_across; /* the inner dim; if more than one, tile_outers is 1 */
+    int64_t tiles_across; /* along the inner dim; if more than one, tile_outers is 1 */
     int64_t tile_count;
     int64_t tiles_in_task;
     int64_t segment_length;
     int64_t segment_count;
     td_partials segments; /* [segment][result], if there are several */
     td_task *task;
-    atomic_bool spoiled;
-} plan;
+    atomic_bool must_retry;
+} reduce_plan;
 
 /* Results [first_result, first_result + outers × width). */
 typedef struct tile {
@@ -36,18 +36,18 @@ typedef struct tile {
     int64_t first_result;
 } tile;
 
-static td_partials of_segment(const plan *self, const tile *part, int64_t segment)
+static td_partials of_segment(const reduce_plan *plan, const tile *part, int64_t segment)
 {
-    td_axis axis = self->reduction.axis;
-    return td_advanced(self->segments, segment * axis.outer * axis.inner + part->first_result);
+    td_axis axis = plan->reduction.axis;
+    return td_partials_at(plan->segments, segment * axis.outer * axis.inner + part->first_result);
 }
 
-static tile tile_at(const plan *self, int64_t number)
+static tile tile_at(const reduce_plan *plan, int64_t number)
 {
-    td_axis axis = self->reduction.axis;
-    tile part = {.first_outer = number / self->tiles_across * self->tile_outers,
-                 .first_column = number % self->tiles_across * TD_TILE};
-    part.outers = td_min(self->tile_outers, axis.outer - part.first_outer);
+    td_axis axis = plan->reduction.axis;
+    tile part = {.first_outer = number / plan->tiles_across * plan->tile_outers,
+                 .first_column = number % plan->tiles_across * TD_TILE};
+    part.outers = td_min(plan->tile_outers, axis.outer - part.first_outer);
     part.width = td_min(TD_TILE, axis.inner - part.first_column);
     part.first_result = part.first_outer * axis.inner + part.first_column;
     return part;
@@ -69,18 +69,18 @@ static void reduce_small_slabs(const td_reduction *work, const tile *part, td_pa
     td_dtype dtype = td_expression_dtype(interpreter->expression);
     int64_t slab = axis.length * axis.inner;
     int64_t at_once = td_max(interpreter->strip / slab, 1);
-    int64_t turns = td_ceil_div(part->outers, at_once);
+    int64_t visits = td_ceil_div(part->outers, at_once);
     if (axis.inner > 1)
         td_reset_partials(work->reducer, partials, part->outers * axis.inner);
-    for (int64_t turn = 0; turn < turns; turn++) {
-        int64_t done = td_interleaved(turn, turns, interpreter->strand_bits) * at_once;
+    for (int64_t visit = 0; visit < visits; visit++) {
+        int64_t done = td_interleaved(visit, visits, interpreter->stream_bits) * at_once;
         int64_t count = td_min(at_once, part->outers - done);
         const void *in =
             td_interpreter_read(interpreter, (part->first_outer + done) * slab, count * slab, NULL);
         if (axis.inner == 1)
-            work->reducer->rows(td_advanced(partials, done), in, (td_extent){count, slab}, 0);
+            work->reducer->rows(td_partials_at(partials, done), in, (td_extent){count, slab}, 0);
         for (int64_t i = 0; axis.inner > 1 && i < count; i++)
-            work->reducer->columns(td_advanced(partials, (done + i) * axis.inner),
+            work->reducer->columns(td_partials_at(partials, (done + i) * axis.inner),
                                    td_element_at(in, dtype, i * slab), axis.inner,
                                    (td_extent){axis.length, axis.inner}, 0);
     }
@@ -98,43 +98,43 @@ static void reduce_tile(const td_reduction *work, const tile *part, int64_t firs
     } else {
         for (int64_t i = 0; i < part->outers; i++)
             td_reduce_columns(work, (td_segment_part){start + i * slab, part->width, first, end},
-                              td_advanced(partials, i * part->width));
+                              td_partials_at(partials, i * part->width));
     }
 }
 
-static void finish_tile(const plan *self, const tile *part, td_partials partials)
+static void finish_tile(const reduce_plan *plan, const tile *part, td_partials partials)
 {
-    const td_reduce_kernels *reducer = self->reduction.reducer;
+    const td_reduce_kernels *reducer = plan->reduction.reducer;
     int64_t count = part->outers * part->width;
     if (reducer->finish)
-        reducer->finish(partials, count, self->reduction.axis.length);
-    void *out = td_element_at(self->out->data, self->out->dtype, part->first_result);
-    self->kernels->cast[reducer->dtype][self->out->dtype](out, partials.values, NULL, NULL, count);
+        reducer->finish(partials, count, plan->reduction.axis.length);
+    void *out = td_element_at(plan->out->data, plan->out->dtype, part->first_result);
+    plan->kernels->cast[reducer->dtype][plan->out->dtype](out, partials.values, NULL, NULL, count);
 }
 
 static void reduce_task(void *context, int64_t number, int thread_index)
 {
     (void)thread_index;
-    const plan *self = context;
+    const reduce_plan *plan = context;
     td_interpreter interpreter;
-    td_interpreter_init(&interpreter, self->kernels, self->input);
-    td_reduction work = self->reduction;
+    td_interpreter_init(&interpreter, plan->kernels, plan->input);
+    td_reduction work = plan->reduction;
     work.interpreter = &interpreter;
 
-    int64_t groups = td_ceil_div(self->tile_count, self->tiles_in_task);
+    int64_t groups = td_ceil_div(plan->tile_count, plan->tiles_in_task);
     int64_t segment = number / groups;
-    int64_t first = segment * self->segment_length;
-    int64_t end = td_min(first + self->segment_length, work.axis.length);
-    int64_t first_tile = number % groups * self->tiles_in_task;
-    for (int64_t i = first_tile; i < td_min(first_tile + self->tiles_in_task, self->tile_count);
+    int64_t first = segment * plan->segment_length;
+    int64_t end = td_min(first + plan->segment_length, work.axis.length);
+    int64_t first_tile = number % groups * plan->tiles_in_task;
+    for (int64_t i = first_tile; i < td_min(first_tile + plan->tiles_in_task, plan->tile_count);
          i++) {
-        tile part = tile_at(self, i);
+        tile part = tile_at(plan, i);
         td_partial_row row;
         reduce_tile(&work, &part, first, end, td_partials_in(&row));
-        if (self->segment_count == 1)
-            finish_tile(self, &part, td_partials_in(&row));
+        if (plan->segment_count == 1)
+            finish_tile(plan, &part, td_partials_in(&row));
         else
-            td_copy_partials(work.reducer, of_segment(self, &part, segment), td_partials_in(&row),
+            td_copy_partials(work.reducer, of_segment(plan, &part, segment), td_partials_in(&row),
                              part.outers * part.width);
     }
 }
@@ -142,63 +142,64 @@ static void reduce_task(void *context, int64_t number, int thread_index)
 static void merge_task(void *context, int64_t number, int thread_index)
 {
     (void)thread_index;
-    const plan *self = context;
-    tile part = tile_at(self, number);
-    for (int64_t gap = 1; gap < self->segment_count; gap *= 2) {
-        for (int64_t i = 0; i + gap < self->segment_count; i += 2 * gap)
-            self->reduction.reducer->merge(of_segment(self, &part, i),
-                                           of_segment(self, &part, i + gap),
+    const reduce_plan *plan = context;
+    tile part = tile_at(plan, number);
+    for (int64_t gap = 1; gap < plan->segment_count; gap *= 2) {
+        for (int64_t i = 0; i + gap < plan->segment_count; i += 2 * gap)
+            plan->reduction.reducer->merge(of_segment(plan, &part, i),
+                                           of_segment(plan, &part, i + gap),
                                            part.outers * part.width);
     }
-    finish_tile(self, &part, of_segment(self, &part, 0));
+    finish_tile(plan, &part, of_segment(plan, &part, 0));
 }
 
-static void watched_task(void *context, int64_t number, int thread_index)
+static void checked_task(void *context, int64_t number, int thread_index)
 {
-    plan *self = context;
-    int exceptions = self->reduction.reducer->spoiled_by;
-    if (self->spoiled)
+    reduce_plan *plan = context;
+    int exceptions = plan->reduction.reducer->retry_on;
+    if (plan->must_retry)
         return;
     td_clear_exceptions(exceptions);
-    self->task(self, number, thread_index);
+    plan->task(plan, number, thread_index);
     if (fetestexcept(exceptions))
-        self->spoiled = true;
+        plan->must_retry = true;
 }
 
-static td_status run_tasks(const td_cpu *cpu, td_job *job, plan *self, int64_t count, td_task *task)
+static td_status run_tasks(const td_cpu *cpu, td_job *job, reduce_plan *plan, int64_t count,
+                           td_task *task)
 {
-    self->task = task;
-    return td_pool_run(cpu->pool, job, count, self->reduction.reducer->scaled ? watched_task : task,
-                       self);
+    plan->task = task;
+    return td_pool_run(cpu->pool, job, count, plan->reduction.reducer->scaled ? checked_task : task,
+                       plan);
 }
 
-static void cut_into_tasks(plan *self)
+static void cut_into_tasks(reduce_plan *plan)
 {
-    td_axis axis = self->reduction.axis;
+    td_axis axis = plan->reduction.axis;
     int64_t width = td_min(axis.inner, TD_TILE);
-    self->segment_length = TD_SHORTEST_SEGMENT;
-    while (2 * self->segment_length * width <= TD_TASK_ELEMENTS)
-        self->segment_length *= 2;
-    self->segment_count = td_ceil_div(axis.length, self->segment_length);
-    self->tiles_across = td_ceil_div(axis.inner, TD_TILE);
-    self->tile_outers = td_max(td_min(TD_TILE, TD_TASK_ELEMENTS / axis.length) / width, 1);
-    self->tile_count = td_ceil_div(axis.outer, self->tile_outers) * self->tiles_across;
-    self->tiles_in_task = td_max(TD_TASK_ELEMENTS / axis.length / (self->tile_outers * width), 1);
+    plan->segment_length = TD_SHORTEST_SEGMENT;
+    while (2 * plan->segment_length * width <= TD_TASK_ELEMENTS)
+        plan->segment_length *= 2;
+    plan->segment_count = td_ceil_div(axis.length, plan->segment_length);
+    plan->tiles_across = td_ceil_div(axis.inner, TD_TILE);
+    plan->tile_outers = td_max(td_min(TD_TILE, TD_TASK_ELEMENTS / axis.length) / width, 1);
+    plan->tile_count = td_ceil_div(axis.outer, plan->tile_outers) * plan->tiles_across;
+    plan->tiles_in_task = td_max(TD_TASK_ELEMENTS / axis.length / (plan->tile_outers * width), 1);
 }
 
-static td_status run_plan(const td_cpu *cpu, td_job *job, plan *self)
+static td_status run_plan(const td_cpu *cpu, td_job *job, reduce_plan *plan)
 {
-    int64_t tasks = td_ceil_div(self->tile_count, self->tiles_in_task) * self->segment_count;
-    if (self->segment_count == 1)
-        return run_tasks(cpu, job, self, tasks, reduce_task);
+    int64_t tasks = td_ceil_div(plan->tile_count, plan->tiles_in_task) * plan->segment_count;
+    if (plan->segment_count == 1)
+        return run_tasks(cpu, job, plan, tasks, reduce_task);
 
     td_block scratch;
-    int64_t slots = self->segment_count * self->reduction.axis.outer * self->reduction.axis.inner;
+    int64_t slots = plan->segment_count * plan->reduction.axis.outer * plan->reduction.axis.inner;
     TD_TRY(td_block_new(job->budget, (size_t)slots * 2 * sizeof(td_slot), &scratch, &job->error));
-    self->segments = (td_partials){scratch.data, (td_slot *)scratch.data + slots};
-    td_status status = run_tasks(cpu, job, self, tasks, reduce_task);
+    plan->segments = (td_partials){scratch.data, (td_slot *)scratch.data + slots};
+    td_status status = run_tasks(cpu, job, plan, tasks, reduce_task);
     if (status == TD_OK)
-        status = run_tasks(cpu, job, self, self->tile_count, merge_task);
+        status = run_tasks(cpu, job, plan, plan->tile_count, merge_task);
     td_block_free(&scratch);
     return status;
 }
@@ -207,14 +208,14 @@ td_status td_cpu_reduce(td_device *device, td_job *job, const td_expression *inp
                         td_reducer reducer, td_axis axis, const td_view *out)
 {
     const td_cpu *cpu = td_cpu_of(device);
-    plan self = {&cpu->kernels,
-                 input,
-                 out,
-                 {&cpu->kernels.reduce[reducer][td_expression_dtype(input)], reducer, axis}};
-    cut_into_tasks(&self);
-    TD_TRY(run_plan(cpu, job, &self));
-    if (!self.spoiled)
+    reduce_plan plan = {&cpu->kernels,
+                        input,
+                        out,
+                        {&cpu->kernels.reduce[reducer][td_expression_dtype(input)], reducer, axis}};
+    cut_into_tasks(&plan);
+    TD_TRY(run_plan(cpu, job, &plan));
+    if (!plan.must_retry)
         return TD_OK;
-    self.reduction.reducer = self.reduction.reducer->scaled;
-    return run_plan(cpu, job, &self);
+    plan.reduction.reducer = plan.reduction.reducer->scaled;
+    return run_plan(cpu, job, &plan);
 }

@@ -2,15 +2,15 @@
 #include "core/backend/cpu/reduction.h"
 
 /* Accumulates a few rows of at most a strip each, which lie `step` apart. */
-static void accumulate_strands(const td_reduction *work, int64_t start, int64_t step,
-                               td_extent piece, int64_t position, td_partials into)
+static void accumulate_strips(const td_reduction *work, int64_t start, int64_t step,
+                              td_extent piece, int64_t position, td_partials into)
 {
     td_dtype dtype = td_expression_dtype(work->interpreter->expression);
-    alignas(TD_ALIGNMENT) char strands[TD_STRANDS * TD_BLOCK_BYTES];
+    alignas(TD_ALIGNMENT) char staged[TD_STREAMS * TD_BLOCK_BYTES];
     for (int64_t row = 0; row < piece.rows; row++)
         td_interpreter_read_into(work->interpreter, start + row * step, piece.columns,
-                                 td_element_at(strands, dtype, row * piece.columns));
-    work->reducer->columns(into, strands, piece.columns, piece, position);
+                                 td_element_at(staged, dtype, row * piece.columns));
+    work->reducer->columns(into, staged, piece.columns, piece, position);
 }
 
 /* Accumulates rows that start at element `start`, and lie `step` apart. */
@@ -24,8 +24,8 @@ static void accumulate_rows(const td_reduction *work, int64_t start, int64_t ste
         work->reducer->columns(into, elements, step, rows, position);
         return;
     }
-    bool rows_adjoin = rows.columns == step && step <= interpreter->block / TD_STRANDS;
-    int64_t at_once = rows_adjoin ? interpreter->block / step : TD_STRANDS;
+    bool rows_adjoin = rows.columns == step && step <= interpreter->block / TD_STREAMS;
+    int64_t at_once = rows_adjoin ? interpreter->block / step : TD_STREAMS;
     for (int64_t row = 0; row < rows.rows; row += at_once) {
         td_extent piece = {td_min(at_once, rows.rows - row), step};
         int64_t first = start + row * step;
@@ -36,13 +36,13 @@ static void accumulate_rows(const td_reduction *work, int64_t start, int64_t ste
         for (int64_t column = 0; !rows_adjoin && column < rows.columns;
              column += interpreter->strip) {
             piece.columns = td_min(interpreter->strip, rows.columns - column);
-            accumulate_strands(work, first + column, step, piece, position + row,
-                               td_advanced(into, column));
+            accumulate_strips(work, first + column, step, piece, position + row,
+                              td_partials_at(into, column));
         }
     }
 }
 
-/* The total of lanes 0, gap, 2 × gap, … from the one at `start`, folded as the row kernels do. */
+/* Totals lanes 0, gap, 2 × gap, … from the one at `start`, in the order of the row kernels. */
 static void total_of_lanes(const td_reduction *work, int64_t start, int64_t gap, td_extent rounds,
                            td_partials out)
 {
@@ -58,7 +58,7 @@ static void total_of_lanes(const td_reduction *work, int64_t start, int64_t gap,
     work->reducer->merge(out, td_partials_in(&others), rounds.columns);
 }
 
-/* The same for all the lanes, where each round of them is short enough to be one row. */
+/* The same for all lanes at once, where the inner dim is so small that a round fits in a tile. */
 static void total_of_narrow_lanes(const td_reduction *work, int64_t start, td_extent rounds,
                                   td_partials out)
 {
@@ -69,7 +69,7 @@ static void total_of_narrow_lanes(const td_reduction *work, int64_t start, td_ex
     accumulate_rows(work, start, TD_LANES * width, (td_extent){rounds.rows, TD_LANES * width}, 0,
                     lanes);
     for (int64_t half = TD_LANES / 2; half > 0; half /= 2)
-        work->reducer->merge(lanes, td_advanced(lanes, half * width), half * width);
+        work->reducer->merge(lanes, td_partials_at(lanes, half * width), half * width);
     td_copy_partials(work->reducer, out, lanes, width);
 }
 

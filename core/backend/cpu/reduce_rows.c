@@ -1,7 +1,7 @@
-/* Reductions along a contiguous axis: a partial for each run, and then each row's are merged. */
+/* Reductions along a contiguous axis: computes a partial for each run, then merges each row's. */
 #include "core/backend/cpu/reduction.h"
 
-/* Part of a row, and the first of its runs among those of all the rows. */
+/* Part of a row. `run` is the index of its first run, counted through all the rows. */
 typedef struct strip {
     const void *elements;
     int64_t count;
@@ -16,13 +16,13 @@ typedef struct strip_reader {
     int64_t runs_in_strip;
     int64_t runs_in_row;
     uint32_t strips_in_row;
-    int64_t turns;
+    int64_t visits;
 } strip_reader;
 
 static strip_reader cut_into_strips(const td_reduction *work, td_segment_part part)
 {
     int64_t length = td_max(work->interpreter->strip, TD_RUN);
-    int64_t run = td_totals_floats(work->reducer) ? TD_RUN : length; /* only floats care */
+    int64_t run = td_totals_floats(work->reducer) ? TD_RUN : length; /* order matters for floats */
     int64_t strips = td_ceil_div(part.end - part.first, length);
     return (strip_reader){work,
                           part,
@@ -43,10 +43,10 @@ static inline strip read_strip(const strip_reader *self, int64_t row, int64_t nu
                    row * self->runs_in_row + number * self->runs_in_strip};
 }
 
-static inline strip read_in_turn(const strip_reader *self, int64_t turn)
+static inline strip read_interleaved(const strip_reader *self, int64_t visit)
 {
     uint32_t number =
-        (uint32_t)td_interleaved(turn, self->turns, self->work->interpreter->strand_bits);
+        (uint32_t)td_interleaved(visit, self->visits, self->work->interpreter->stream_bits);
     return read_strip(self, number / self->strips_in_row, number % self->strips_in_row);
 }
 
@@ -54,10 +54,11 @@ static void reduce_runs(const strip_reader *strips, td_partials runs)
 {
     const td_reduce_kernels *reducer = strips->work->reducer;
     td_dtype dtype = td_expression_dtype(strips->work->interpreter->expression);
-    for (int64_t turn = 0; turn < strips->turns; turn++) {
-        strip next = read_in_turn(strips, turn);
+    for (int64_t visit = 0; visit < strips->visits; visit++) {
+        strip next = read_interleaved(strips, visit);
         for (int64_t done = 0; done < next.count; done += strips->run_length)
-            reducer->rows(td_advanced(runs, next.run++), td_element_at(next.elements, dtype, done),
+            reducer->rows(td_partials_at(runs, next.run++),
+                          td_element_at(next.elements, dtype, done),
                           (td_extent){1, td_min(strips->run_length, next.count - done)},
                           next.position + done);
     }
@@ -74,7 +75,7 @@ static void unzip(td_slot *slots, td_slot *odd, int64_t count)
         slots[count / 2] = slots[count - 1];
 }
 
-/* Leaves the total in the first. */
+/* Merges pairwise, and leaves the total in the first partial. */
 static void merge_runs(const td_reduce_kernels *reducer, td_partials runs, int64_t count)
 {
     td_partial_row odd;
@@ -86,7 +87,7 @@ static void merge_runs(const td_reduce_kernels *reducer, td_partials runs, int64
     }
 }
 
-/* Whether the last stage makes a key which never puts two elements out of order. */
+/* Whether the last stage is a monotonic conversion to a key, and so commutes with a maximum. */
 static bool ends_in_key(const td_interpreter *interpreter)
 {
     const td_instruction *last = interpreter->stages[interpreter->stage_count - 1].instruction;
@@ -96,7 +97,7 @@ static bool ends_in_key(const td_interpreter *interpreter)
            interpreter->kernels->largest[last->operand_dtype];
 }
 
-/* The largest key of each run, as an int64. Where it can, it makes keys of those elements alone. */
+/* Finds each run's largest key, as an int64. If it can, it converts only the maxima to keys. */
 static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
 {
     td_interpreter *interpreter = strips->work->interpreter;
@@ -106,17 +107,17 @@ static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
     td_dtype key_dtype = td_expression_dtype(interpreter->expression);
     td_dtype dtype = to_key ? to_key->instruction->operand_dtype : key_dtype;
     td_slot *largest = to_key ? keys->values : keys->extras;
-    for (int64_t turn = 0; turn < strips->turns; turn++) {
-        strip next = read_in_turn(strips, turn);
+    for (int64_t visit = 0; visit < strips->visits; visit++) {
+        strip next = read_interleaved(strips, visit);
         interpreter->kernels->largest[dtype](td_element_at(largest, dtype, next.run), next.elements,
                                              next.count);
     }
     if (to_key) {
-        to_key->kernel(keys->extras, largest, NULL, NULL, strips->turns);
+        to_key->kernel(keys->extras, largest, NULL, NULL, strips->visits);
         interpreter->stage_count++;
     }
     interpreter->kernels->cast[key_dtype][TD_INT64](keys->values, keys->extras, NULL, NULL,
-                                                    strips->turns);
+                                                    strips->visits);
 }
 
 /* An argmax looks for its position only in the first run that has the largest key. */
@@ -146,12 +147,12 @@ void td_reduce_rows(const td_reduction *work, td_segment_part part, td_partials 
         reduce_runs(&strips, td_partials_in(&runs));
 
     for (int64_t row = 0; row < part.count; row++) {
-        td_partials own = td_advanced(td_partials_in(&runs), row * strips.runs_in_row);
+        td_partials own = td_partials_at(td_partials_in(&runs), row * strips.runs_in_row);
         if (by_largest) {
-            choose_best(&strips, row, own.values, td_advanced(out, row));
+            choose_best(&strips, row, own.values, td_partials_at(out, row));
         } else {
             merge_runs(work->reducer, own, strips.runs_in_row);
-            td_copy_partials(work->reducer, td_advanced(out, row), own, 1);
+            td_copy_partials(work->reducer, td_partials_at(out, row), own, 1);
         }
     }
 }

@@ -1,5 +1,5 @@
 /*
- * A reduction in progress, for the files that make up that engine.
+ * What the files of the reduce engine share.
  *
  * The axis is cut into runs of TD_RUN elements, each reduced as kernels.h describes, and the runs
  * are merged pairwise, as a binary tree. So positions along the axis alone fix the order of a float
@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-enum { TD_TILE = 2048, TD_SHORTEST_SEGMENT = 2 * TD_RUN }; /* a tile counts results */
+enum { TD_TILE = 2048, TD_SHORTEST_SEGMENT = 2 * TD_RUN }; /* TD_TILE counts results */
 _Static_assert((int)TD_RUN <= TD_SMALLEST_BLOCK, "a block holds whole runs");
 
 typedef struct td_reduction {
@@ -34,7 +34,7 @@ static inline td_partials td_partials_in(td_partial_row *row)
     return (td_partials){row->values, row->extras};
 }
 
-static inline td_partials td_advanced(td_partials partials, int64_t count)
+static inline td_partials td_partials_at(td_partials partials, int64_t count)
 {
     return (td_partials){partials.values + count, partials.extras + count};
 }

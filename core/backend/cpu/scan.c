@@ -23,8 +23,8 @@ static void write_sums(const scan_work *work, int64_t first, const td_slot *sums
 }
 
 /*
- * Rows are counted through all the outers, and those of a full-width strip are contiguous, so a
- * block may hold the ends of several sums.
+ * Rows are numbered across the outer dim too. Those of a full-width strip are contiguous, so one
+ * block may span several running sums.
  */
 static void scan_task(void *context, int64_t number, int thread_index)
 {
@@ -62,7 +62,7 @@ static void scan_task(void *context, int64_t number, int thread_index)
     }
 }
 
-/* For rows so short that a block holds several whole. */
+/* For rows so short that a block holds several whole ones. */
 static void short_rows_task(void *context, int64_t number, int thread_index)
 {
     (void)thread_index;

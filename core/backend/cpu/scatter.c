@@ -1,16 +1,16 @@
 /*
- * Scatters, split by destination so that no two tasks write the same element, and each sees its
- * slabs in order. A slab is cut into contiguous runs. Tasks divide the runs, and where that gives
- * too few, the offsets as well.
+ * Scatters, split by destination so that no two tasks write the same element, and each applies its
+ * slabs in order. A slab is cut into contiguous runs. Tasks divide the runs among them, and if that
+ * gives too few tasks, also partition the offsets into shards.
  */
 #include "core/backend/cpu/engines.h"
 
 enum {
     LONGEST_RUN = 1 << 14,
     BATCH = 1024,     /* slabs handed to a kernel at once */
-    MOST_SHARES = 16, /* every share reads all the offsets, unless they are sorted */
-    SHARED_REGION_BITS =
-        6 /* nearby offsets go to one share, so that shares seldom meet in a line */
+    MOST_SHARDS = 16, /* every shard reads all the offsets, unless they are sorted */
+    /* Nearby offsets go to one shard, so that shards seldom share a cache line. */
+    SHARD_REGION_BITS = 6
 };
 
 typedef struct scatter_work {
@@ -27,7 +27,7 @@ typedef struct scatter_work {
     int64_t runs_in_row;
     int64_t run_count;
     int64_t runs_in_task;
-    int64_t shares;
+    int64_t shards;
     const int64_t *sorted; /* the slabs in order of offset, or NULL */
 } scatter_work;
 
@@ -47,8 +47,7 @@ static td_runs run_at(const scatter_work *work, int64_t number)
                      work->job};
 }
 
-/* The first place in the sorted order, from `place` on, where a new offset begins; at most `end`.
- */
+/* The first index from `place` on, in sorted order, where a new offset begins; at most `end`. */
 static int64_t next_boundary(const scatter_work *work, int64_t place, int64_t end)
 {
     const int64_t *offsets = work->scatter->offsets;
@@ -58,28 +57,28 @@ static int64_t next_boundary(const scatter_work *work, int64_t place, int64_t en
     return td_min(place, end);
 }
 
-/* A share takes every group of equal offsets that begins in it. */
-static void apply_sorted_share(const scatter_work *work, const td_runs *runs, int64_t share)
+/* A shard takes every group of equal offsets that begins in it. */
+static void apply_sorted_shard(const scatter_work *work, const td_runs *runs, int64_t shard)
 {
     int64_t count = work->scatter->count;
-    int64_t size = td_ceil_div(count, work->shares);
-    int64_t end = td_min((share + 1) * size, count);
-    int64_t first = next_boundary(work, share * size, end);
+    int64_t size = td_ceil_div(count, work->shards);
+    int64_t end = td_min((shard + 1) * size, count);
+    int64_t first = next_boundary(work, shard * size, end);
     if (first < end)
         work->kernel(runs, work->sorted + first, next_boundary(work, end, count) - first);
 }
 
-static void apply_hashed_share(const scatter_work *work, const td_runs *runs, int64_t share)
+static void apply_hashed_shard(const scatter_work *work, const td_runs *runs, int64_t shard)
 {
     const td_scatter *scatter = work->scatter;
-    uint64_t shares = (uint64_t)work->shares;
+    uint64_t shards = (uint64_t)work->shards;
     int64_t slabs[BATCH];
     for (int64_t next = 0; next < scatter->count && !td_job_should_stop(work->job);) {
         int64_t found = 0;
         for (; found < BATCH && next < scatter->count; next++) {
-            uint32_t hash = (uint32_t)(scatter->offsets[next] >> SHARED_REGION_BITS) * 0x9E3779B1U;
+            uint32_t hash = (uint32_t)(scatter->offsets[next] >> SHARD_REGION_BITS) * 0x9E3779B1U;
             slabs[found] = next;
-            found += hash * shares >> 32 == (uint64_t)share;
+            found += hash * shards >> 32 == (uint64_t)shard;
         }
         work->kernel(runs, slabs, found);
     }
@@ -89,11 +88,11 @@ static void scatter_task(void *context, int64_t number, int thread_index)
 {
     (void)thread_index;
     const scatter_work *work = context;
-    int64_t first = number / work->shares * work->runs_in_task;
+    int64_t first = number / work->shards * work->runs_in_task;
     for (int64_t run = first; run < td_min(first + work->runs_in_task, work->run_count); run++) {
         td_runs runs = run_at(work, run);
-        (work->sorted ? apply_sorted_share : apply_hashed_share)(work, &runs,
-                                                                 number % work->shares);
+        (work->sorted ? apply_sorted_shard : apply_hashed_shard)(work, &runs,
+                                                                 number % work->shards);
     }
 }
 
@@ -106,7 +105,7 @@ static void cut_into_runs(scatter_work *work)
         td_layout_append(&work->value_rows, values->shape.dims[d], values->strides[d]);
     td_layout_merge(&work->target_rows, &work->value_rows);
 
-    /* A strided slab is walked outermost, which keeps to one region of the target at a time. */
+    /* A strided slab's positions form the outer loop, which keeps writes close together. */
     int last = work->target_rows.shape.rank - 1;
     work->row_length = 1;
     work->value_steps = (td_steps){values->strides[0], work->value_rows.strides[last]};
@@ -123,12 +122,12 @@ static td_status run_tasks(const td_cpu *cpu, td_job *job, scatter_work *work)
     cut_into_runs(work);
     int64_t elements_in_run = work->scatter->count * td_min(work->row_length, LONGEST_RUN);
     work->runs_in_task = td_max(TD_TASK_ELEMENTS / elements_in_run, 1);
-    work->shares = td_ceil_div(elements_in_run, TD_TASK_ELEMENTS);
+    work->shards = td_ceil_div(elements_in_run, TD_TASK_ELEMENTS);
     if (!work->sorted) {
-        int64_t threads = td_pool_threads_for(cpu->pool, MOST_SHARES);
-        work->shares = work->run_count >= 4 * threads ? 1 : td_min(work->shares, threads);
+        int64_t threads = td_pool_threads_for(cpu->pool, MOST_SHARDS);
+        work->shards = work->run_count >= 4 * threads ? 1 : td_min(work->shards, threads);
     }
-    int64_t tasks = td_ceil_div(work->run_count, work->runs_in_task) * work->shares;
+    int64_t tasks = td_ceil_div(work->run_count, work->runs_in_task) * work->shards;
     TD_TRY(td_pool_run(cpu->pool, job, tasks, scatter_task, work));
     return td_job_check(job);
 }
@@ -158,7 +157,7 @@ td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatt
     if (mode != TD_SCATTER_ADD || td_dtype_compute(dtype) != TD_FLOAT32)
         return run_tasks(cpu, job, &work);
 
-    /* A sum that is wider than its target must be finished before it is written. */
+    /* These sums are kept in float64 and rounded once, so sort to bring equal offsets together. */
     td_block sorted;
     TD_TRY(
         td_block_new(job->budget, (size_t)scatter->count * sizeof(int64_t), &sorted, &job->error));

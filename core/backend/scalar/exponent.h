@@ -8,7 +8,7 @@
 
 /* Zeros, infinities and NaN are their own mantissas, with an exponent of 0. */
 typedef struct td_parts {
-    double mantissa; /* otherwise from 1 up to 2, with the sign */
+    double mantissa; /* otherwise in [1, 2) in magnitude, and signed */
     double exponent;
 } td_parts;
 
@@ -19,7 +19,7 @@ TD_SCALAR td_parts td_split(double x)
     uint64_t bits = td_bits_f64(is_subnormal ? x * 0x1p64 : x);
     double mantissa = td_from_bits_f64((bits & ~exponent_bits) | td_bits_f64(1));
 
-    /* Put in the low bits of 2^52, the field needs no conversion, so loops vectorise. */
+    /* Putting the field in the low bits of 2^52 avoids a conversion, so loops vectorise. */
     double field = td_from_bits_f64((bits & exponent_bits) >> 52 | td_bits_f64(0x1p52)) - 0x1p52;
     double exponent = field - (is_subnormal ? 1023 + 64 : 1023);
     bool splits = (x != 0) & (fabs(x) <= DBL_MAX);
@@ -50,8 +50,8 @@ TD_SCALAR uint64_t td_multiply_modulo(uint64_t a, uint64_t b, uint64_t modulus)
 }
 
 /*
- * C's fmod, which some libraries find one bit of the quotient at a time. With integer mantissas, it
- * is a × 2^gap modulo b, and that power takes at most six squarings.
+ * C's fmod, which some libraries compute one quotient bit at a time. With integer mantissas, it is
+ * a × 2^gap modulo b, and that power takes at most six squarings.
  */
 TD_SCALAR double td_exact_fmod(double a, double b)
 {

@@ -47,13 +47,13 @@ TD_SCALAR T TD_NAMED(pow)(T a, T b)
     return LIBM(pow)(a, b);
 }
 
-/* Unlike a square root, this is positive at −0 and at −∞. */
+/* pow(a, 0.5). Unlike a square root, it is positive at −0 and at −∞. */
 TD_SCALAR T TD_NAMED(half_power)(T a)
 {
     return TD_NAMED(sqrt)(a == -(T)INFINITY ? -a : a + (T)0);
 }
 
-/* Scaled toward 1 by a power of two, the square is in range whenever its reciprocal is. */
+/* Scales `a` toward 1 by a power of two, so that the square is in range whenever the result is. */
 TD_SCALAR T TD_NAMED(inverse_square)(T a)
 {
     T scale = TD_NAMED(abs)(a) < 1 ? (T)0x1p32 : (T)0x1p-32;
@@ -81,7 +81,7 @@ TD_SCALAR bool TD_NAMED(is_nan)(T a)
     return a != a;
 }
 
-/* NaN wins. Equal operands differ at most in the sign of a zero, which their bits settle. */
+/* NaN propagates. Equal operands differ at most in a zero's sign, so their bits are combined. */
 TD_SCALAR T TD_NAMED(minimum)(T a, T b)
 {
     T tied = TD_NAMED(from_bits)(TD_NAMED(bits)(a) | TD_NAMED(bits)(b));
@@ -96,7 +96,7 @@ TD_SCALAR T TD_NAMED(maximum)(T a, T b)
     return a != a ? a : a == b ? tied : greatest;
 }
 
-/* The integer nearest to a number that was rounded to `near`, and lies on the side of `error`. */
+/* The integer nearest to the exact value `near` + `error`, where only the error's sign is used. */
 TD_SCALAR T TD_NAMED(round_beside)(T near, T error)
 {
     T whole = TD_NAMED(round)(near);
@@ -105,8 +105,7 @@ TD_SCALAR T TD_NAMED(round_beside)(T near, T error)
     return past_half ? whole + 2 * gap : whole;
 }
 
-/* The nearest multiple of 1 ÷ b, or of b. Where those are finer than floats, `a` is already
- * nearest. */
+/* Round to a multiple of 1 ÷ b, or of b. If those are finer than floats, `a` is unchanged. */
 TD_SCALAR T TD_NAMED(round_to_fraction)(T a, T b)
 {
     T count = a * b;
@@ -121,13 +120,13 @@ TD_SCALAR T TD_NAMED(round_to_multiple)(T a, T b)
     return TD_NAMED(abs)(count) < LEAST_EVEN ? rounded : a;
 }
 
-/* Whether the rounded quotient is right, or one too high. */
+/* Whether a ÷ b is small enough for its truncated float quotient to be right, or one too high. */
 TD_SCALAR bool TD_NAMED(has_small_quotient)(T a, T b)
 {
     return (TD_NAMED(abs)(a) < TD_NAMED(abs)(b) * (LEAST_EVEN / 2)) & (TD_NAMED(abs)(b) < INFINITY);
 }
 
-/* One that is too high leaves a negative rest. */
+/* A quotient that is one too high leaves a negative remainder, which is corrected. */
 TD_SCALAR T TD_NAMED(fmod_of_small_quotient)(T a, T b)
 {
     T rest = LIBM(fma)(-TD_NAMED(trunc)(TD_NAMED(abs)(a) / TD_NAMED(abs)(b)), TD_NAMED(abs)(b),
@@ -182,7 +181,7 @@ TD_SCALAR T TD_NAMED(shift_right)(T a, T b)
     return TD_NAMED(shift_left)(a, -b);
 }
 
-/* Its own inverse: reverses the order of negative numbers, which a float stores by magnitude. */
+/* Reverses the order of negative floats' bits, which are sign-magnitude. Its own inverse. */
 TD_SCALAR K TD_NAMED(fold_negatives)(K bits)
 {
     return bits ^ (bits < 0 ? ALL_BUT_SIGN : 0);
@@ -194,7 +193,7 @@ TD_SCALAR K TD_NAMED(key)(T a)
     return a != a ? ALL_BUT_SIGN : TD_NAMED(fold_negatives)((K)TD_NAMED(bits)(a));
 }
 
-/* The same, but the zeros tie. */
+/* The same, but −0 equals +0. */
 TD_SCALAR K TD_NAMED(tie_key)(T a)
 {
     return TD_NAMED(key)(a + (T)0);

@@ -47,7 +47,7 @@ TD_SCALAR double td_gelu_f64(double x)
     if (!(x < -1))
         return x / 2 * twice;
 
-    /* Where erfc is small, its slope is about −2t times its value; t is short by `lost`. */
+    /* Corrects for the rounding error in t. Where erfc is small, its slope is −2t times itself. */
     const double rest_of_sqrt1_2 = -4.833646656726457e-17;
     double lost = fma(-x, M_SQRT1_2, -t) - x * rest_of_sqrt1_2;
     return x / 2 * (twice - twice * (2 * t * lost));

@@ -72,13 +72,13 @@ TD_SCALAR T TD_NAMED(sign)(T a)
     return (T)((a > 0) - TD_NAMED(is_negative)(a));
 }
 
-/* Processors have no vector integer division, but a wide enough float's truncates to the same. */
+/* Processors lack vector integer division, but a wide enough float quotient truncates the same. */
 TD_SCALAR T TD_NAMED(div)(T a, T b)
 {
 #if BITS <= 16
     return (T)(int32_t)((float)a / (float)b);
 #elif BITS == 32 && IS_SIGNED
-    T overflows = -(T)((a == INT32_MIN) & (b == -1)); /* and wraps to a ÷ 1 */
+    T overflows = -(T)((a == INT32_MIN) & (b == -1)); /* the wrapped result equals a ÷ 1 */
     return (T)((double)a / (double)(b - 2 * overflows));
 #elif BITS == 32
     return (T)((double)a / (double)b);
@@ -123,14 +123,14 @@ TD_SCALAR T TD_NAMED(pow)(T a, T b)
     return power;
 }
 
-/* As unsigned, a negative count is also the width or more. */
+/* Seen as unsigned, a negative count is out of range too. */
 TD_SCALAR T TD_NAMED(shift_left)(T a, T b)
 {
     T shifted = (T)((WRAPPING)a << ((U)b & (BITS - 1)));
     return (U)b < BITS ? shifted : 0;
 }
 
-/* Few processors can shift a vector of signed 64-bit integers, so the sign is set aside. */
+/* Few processors have a vector arithmetic shift of 64 bits, so this emulates it. */
 TD_SCALAR T TD_NAMED(shift_right)(T a, T b)
 {
     U sign = (U)TD_NAMED(neg)(TD_NAMED(is_negative)(a));

@@ -1,4 +1,4 @@
-/* One turn of each_dtype.h. */
+/* One iteration of each_dtype.h. */
 
 #if IS_HALF
 #define DTYPE_FUNCTIONS(X)

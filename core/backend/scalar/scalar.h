@@ -39,7 +39,7 @@ TD_SCALAR uint64_t td_mul_high_u64(uint64_t a, uint64_t b)
     return (uint64_t)((unsigned __int128)a * b >> 64);
 }
 
-/* A float64 sum that overflows is taken from a second one at this scale, where none can. */
+/* A float64 sum that overflows is replaced by a sum of the terms times this, which cannot. */
 #define TD_SUM_SCALE 0x1p-64
 
 TD_SCALAR double td_wide_quotient(double sum, double scaled_sum, double divisor)
@@ -48,20 +48,19 @@ TD_SCALAR double td_wide_quotient(double sum, double scaled_sum, double divisor)
 }
 
 /*
- * The nearest integer to a small float64, or to each in a vector. TD_REDUCE_EXCESS sums these apart
- * from what is left, so that subtracting 1 is exact.
+ * Rounds a small float64, or a vector of them, to an integer. TD_REDUCE_EXCESS sums whole parts and
+ * fractions separately, so that subtracting 1 is exact.
  */
 #define TD_WHOLE_PART(x) ((x) + 0x1p52 - 0x1p52)
 
-/* The squared distances of `count` numbers from their mean, from their sum and their squares'. */
+/* The sum of squared deviations from the mean, given the sum and the sum of squares. */
 TD_SCALAR double td_spread(double sum, double squares, double count)
 {
     double spread = squares - sum * (sum / count);
     return squares == INFINITY && sum - sum == 0 ? squares : spread < 0 ? 0 : spread;
 }
 
-/* A bijection in which every output bit depends on every input bit; the constants are SplitMix64's.
- */
+/* SplitMix64's finaliser: a bijection in which every output bit depends on every input bit. */
 TD_SCALAR uint64_t td_scramble(uint64_t bits)
 {
     bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);

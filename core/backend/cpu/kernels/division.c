@@ -1,7 +1,7 @@
-/* int32 division by one divisor throughout a block, which is a multiplication. */
+/* int32 division. A block with a single divisor multiplies by its reciprocal instead. */
 #include "core/backend/cpu/kernels/level.h"
 
-/* Lifts a whole quotient clear of rounding. Any other is 2^−31 of itself or more below the next. */
+/* Keeps exact quotients from rounding down. Others lie a relative 2^−31 or more below the next. */
 #define NUDGE (1 + 0x1p-50)
 
 INLINE int32_t from_quotient(td_fn fn, int32_t a, int32_t b, int32_t quotient)

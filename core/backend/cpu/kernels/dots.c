@@ -1,15 +1,15 @@
 /*
  * Dot products and squared distances, for the shapes and dtypes that a GEMM does not serve.
  *
- * Term k goes to lane k mod LANES, and the lanes are folded in halves. A walk along rows and a walk
- * down columns both keep to that, so the bits do not depend on how a matrix lies in memory.
+ * Term k goes to lane k mod LANES, and the lanes are summed pairwise, half onto half. The row and
+ * column kernels both keep that order, so the bits do not depend on the matrix's layout.
  */
 #include "core/backend/cpu/kernels/level.h"
 #include "core/backend/distance.h"
 
 enum { LANES = 32, COLUMNS_AT_ONCE = 128, CHECKED_AT_ONCE = 64 };
 
-/* |a|² + |b|² − 2ab is trusted while it cancels to no less than this share of the norms. */
+/* |a|² + |b|² − 2ab is accurate enough while it exceeds this fraction of |a|² + |b|². */
 #define LEAST_SHARE_KEPT 0.125F
 
 /* For elements and vectors alike. */

@@ -1,7 +1,7 @@
-/* One dtype. Integers are multiplied as unsigned ones, which wrap. */
+/* The dot products of one dtype. Integers are multiplied as unsigned ones, which wrap. */
 #if IS_FLOAT || (IS_UNSIGNED && BITS == 64)
 
-/* Given an array of lanes, the compiler keeps them in memory. */
+/* A vector type, since the compiler would keep a plain array of lanes in memory. */
 typedef T KERNEL(vector) __attribute__((vector_size(TD_VECTOR_BYTES)));
 enum { KERNEL(WIDTH) = TD_VECTOR_BYTES / sizeof(T), KERNEL(PARTS) = LANES / KERNEL(WIDTH) };
 
@@ -48,8 +48,8 @@ INLINE T KERNEL(sum_of_terms)(bool distance, const T *a, const T *b, int64_t cou
 INLINE void KERNEL(sums_of_rows)(bool distance, T *out, const T *matrix, int64_t row_step,
                                  td_extent extent, const T *vector)
 {
-    for (int64_t turn = 0; turn < extent.rows; turn++) {
-        int64_t row = td_interleaved(turn, extent.rows, TD_STRAND_BITS);
+    for (int64_t visit = 0; visit < extent.rows; visit++) {
+        int64_t row = td_interleaved(visit, extent.rows, TD_STREAM_BITS);
         out[row] += KERNEL(sum_of_terms)(distance, matrix + row * row_step, vector, extent.columns);
     }
 }
@@ -97,7 +97,7 @@ static void KERNEL(distances)(void *out, const void *matrix, int64_t row_step, t
     KERNEL(sums_of_rows)(true, out, matrix, row_step, extent, vector);
 }
 
-/* The test is also false after an overflow, or with a NaN. */
+/* Recomputes a distance directly after cancellation, an overflow or a NaN. */
 static void KERNEL(from_dots)(void *out, const void *matrix, int64_t row_step, td_extent extent,
                               const void *vector, const void *dots, const void *norms)
 {

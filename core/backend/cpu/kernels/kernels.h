@@ -6,7 +6,7 @@
 
 #include "core/backend/backend.h"
 
-/* Contiguous. `out` may be one of the operands, but overlaps none otherwise. */
+/* All arrays are contiguous. `out` may equal an operand, but may not partly overlap one. */
 typedef void td_map_kernel(void *out, const void *a, const void *b, const void *c, int64_t count);
 
 /* Strides, in elements, over a rectangle. */
@@ -21,36 +21,35 @@ typedef struct td_extent {
 } td_extent;
 
 /*
- * Which of `count` pieces to read in this turn, so as to advance along 2^bits strands of them at
- * once. A processor prefetches each strand separately, and one alone leaves the memory half idle.
+ * Which of `count` pieces to read at step `i`, so as to read 2^bits sequential streams at once. The
+ * processor prefetches each stream separately, and one alone leaves the memory half idle.
  */
-static inline int64_t td_interleaved(int64_t turn, int64_t count, int bits)
+static inline int64_t td_interleaved(int64_t i, int64_t count, int bits)
 {
     int64_t each = count >> bits;
-    return turn >> bits < each ? (turn & ((1 << bits) - 1)) * each + (turn >> bits) : turn;
+    return i >> bits < each ? (i & ((1 << bits) - 1)) * each + (i >> bits) : i;
 }
 
-enum { TD_STRAND_BITS = 2, TD_STRANDS = 1 << TD_STRAND_BITS };
+enum { TD_STREAM_BITS = 2, TD_STREAMS = 1 << TD_STREAM_BITS };
 
 /* Moving elements, which needs only their width. */
 typedef struct td_move_kernels {
     void (*copy)(void *out, td_steps out_steps, const void *in, td_steps in_steps,
                  td_extent extent);
 
-    /* To row-major `out`. `offsets` has `rows_known` rows, which may be read ahead for prefetching.
-     */
+    /* Writes row-major `out`. Prefetching may read ahead in `offsets`, up to `rows_known` rows. */
     void (*gather)(void *out, const void *in, td_steps in_steps, const int64_t *offsets,
-                   td_steps shift_steps, td_extent extent, int64_t rows_known);
+                   td_steps offset_steps, td_extent extent, int64_t rows_known);
 } td_move_kernels;
 
 /*
- * A run of at most TD_RUN floats is totalled in TD_LANES interleaved float64 lanes, which are
- * folded in halves; what is left after the last whole round of lanes then follows in order. A run
- * shorter than TD_FEWEST_IN_LANES is all in order.
+ * A run of at most TD_RUN floats is summed in TD_LANES interleaved float64 lanes, which are then
+ * added half onto half; what is left after the last whole round of lanes follows in order. A run
+ * shorter than TD_FEWEST_IN_LANES is summed sequentially.
  */
 enum { TD_RUN = 256, TD_LANES = 16, TD_FEWEST_IN_LANES = 48 };
 
-/* Reductions in progress: each has a value and, for some reducers, an extra. */
+/* Accumulators. A partial result has a value and, for some reducers, an extra. */
 typedef union td_slot {
     double real;
     int64_t whole;
@@ -61,7 +60,7 @@ typedef struct td_partials {
     td_slot *extras;
 } td_partials;
 
-/* `position` is where along the axis the first element, or the first row, lies. */
+/* `position` is the index along the reduced axis of the first element, or the first row. */
 typedef struct td_reduce_kernels {
     td_slot first_value;
     td_slot first_extra;
@@ -82,8 +81,8 @@ typedef struct td_reduce_kernels {
 
     bool has_extras;
 
-    /* If the work raises one of these exceptions of fenv.h, it must be done again by `scaled`. */
-    int spoiled_by;
+    /* If the kernels raise one of these fenv.h exceptions, the reduction is redone by `scaled`. */
+    int retry_on;
     const struct td_reduce_kernels *scaled;
 } td_reduce_kernels;
 
@@ -94,13 +93,13 @@ typedef struct td_runs {
     td_steps value_steps; /* from slab to slab, and along the run */
     const int64_t *offsets;
     int64_t length;
-    const td_job *job; /* if it is stopped, a kernel may leave off */
+    const td_job *job; /* a kernel may return early if it is stopped */
 } td_runs;
 
-/* Applies the runs of these slabs in order. Narrow floats need equal offsets to be adjacent. */
+/* Applies the slabs in order. Sums of floats below 64 bits need equal offsets to be adjacent. */
 typedef void td_scatter_kernel(const td_runs *runs, const int64_t *slabs, int64_t count);
 
-/* Sums of products in one fixed order, whichever way the matrix lies. They add to `out`. */
+/* Dot products, summed in one fixed order whatever the layout. They add to `out`. */
 typedef struct td_dot_kernels {
     /* Each row of `matrix`, or each column, with `vector`. */
     void (*rows)(void *out, const void *matrix, int64_t row_step, td_extent extent,
@@ -117,14 +116,13 @@ typedef struct td_dot_kernels {
                                 const void *vector, const void *dots, const void *norms);
 
     /*
-     * Puts squared distances in their final form, up to the first that is infinite or below
-     * `least`. Says how many.
+     * Puts squared distances in their final form, stopping at the first that is infinite or below
+     * `least`. Returns how many it finished.
      */
     int64_t (*finish_distances)(void *squares, int64_t count, double least, td_distance_form form);
 } td_dot_kernels;
 
-/* A key, made unsigned, with where it came from. Rows that fit 32 bits of both use the narrow one.
- */
+/* A key, made unsigned, and its position. int32 keys use the narrow item. */
 typedef struct td_narrow_item {
     uint32_t key;
     uint32_t position;
@@ -155,22 +153,21 @@ typedef struct td_digit {
 
 enum { TD_DIGIT_BITS = 11, TD_BUCKETS = 1 << TD_DIGIT_BITS, TD_LONGEST_COUNTED_ROW = 32 };
 
-/* Between looks at the deadline. */
+/* How many items are sorted between checks of the deadline. */
 enum { TD_SORTED_AT_ONCE = 1 << 19 };
 
 typedef struct td_sort_kernels {
     int64_t item_size;
 
-    /* Counts keys against a bracket; makes items of those inside it, and says how many. */
-    void (*sift)(td_tally *tally, const void *keys, int64_t count, td_bracket bracket);
+    /* `tally` counts keys against a bracket. `collect` makes items of those inside it. */
+    void (*tally)(td_tally *tally, const void *keys, int64_t count, td_bracket bracket);
     int64_t (*collect)(void *items, const void *keys, int64_t count, td_bracket bracket,
                        int64_t position);
 
-    /* Keys that hold the ranks [first, first + wanted) and few more; `first` then counts from them.
-     */
+    /* A tight bracket around ranks [first, first + wanted). Makes `first` relative to it. */
     td_bracket (*bracket)(const void *keys, int64_t count, int64_t *first, int64_t wanted);
 
-    /* Stable, with a spare array as long. If the job is stopped, this and `rank` may leave off. */
+    /* Stable. `spare` is as long as `items`. This and `argsort` return early if the job stops. */
     void (*sort)(const td_job *job, void *items, void *spare, int64_t count);
 
     /* The two halves of one radix pass, for sorting in parallel. */
@@ -180,14 +177,13 @@ typedef struct td_sort_kernels {
     td_digit (*top_digit)(td_bracket keys);
     int64_t (*key_at)(const void *items, int64_t number);
 
-    /* The positions of the items that sorting would rank [first, first + wanted). Spoils both
-     * arrays. */
+    /* Writes the positions of the items of rank [first, first + wanted). Clobbers both arrays. */
     void (*argsort)(const td_job *job, int64_t *out, void *items, void *spare, int64_t count,
                     int64_t first, int64_t wanted);
 
-    /* The same for each row of keys, which has at most TD_LONGEST_COUNTED_ROW. */
-    void (*rank_by_counting)(int64_t *out, const void *keys, td_extent extent, int64_t first,
-                             int64_t wanted);
+    /* The same for each row of keys, of length at most TD_LONGEST_COUNTED_ROW. */
+    void (*argsort_by_counting)(int64_t *out, const void *keys, td_extent extent, int64_t first,
+                                int64_t wanted);
 } td_sort_kernels;
 
 typedef struct td_kernels {
@@ -211,10 +207,10 @@ typedef struct td_kernels {
     /* Running sums along each row, from zero. */
     void (*scan_rows[TD_DTYPE_COUNT])(void *out, const void *in, td_extent extent);
 
-    /* The positions of a mask's trues, and how many; eight more positions may be written. */
+    /* Writes the positions of a mask's trues, and maybe eight more values. Returns the count. */
     int64_t (*find_trues)(int32_t *positions, const uint8_t *mask, int64_t count);
 
-    /* A copy that bypasses the cache. Call `fence` before another thread reads it. */
+    /* A non-temporal copy. Call `fence` before another thread reads the result. */
     void (*stream)(void *out, const void *in, int64_t bytes);
     void (*fence)(void);
 } td_kernels;

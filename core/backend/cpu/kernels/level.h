@@ -35,7 +35,7 @@
 
 enum { TD_CACHE_LINE = 64 };
 
-/* In this order: the later ones replace some of the plain maps. */
+/* Call in this order: the later ones replace some of the plain maps. */
 void TD_AT_LEVEL(td_load_maps)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_casts)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_division)(td_kernels *kernels);
@@ -50,7 +50,7 @@ void TD_AT_LEVEL(td_load_sorts)(td_kernels *kernels);
 /* Calls a template's `load` for every dtype. */
 #define TD_LOAD_DTYPE(enumerator, suffix, type, name, kind) load_##suffix(kernels);
 
-/* Eight bytes of 0 or 1, as bits. The multiplier gathers the low bit of each into the top byte. */
+/* Packs eight bytes of 0 or 1 into bits. The multiplier gathers them in the top byte. */
 static inline unsigned td_eight_flags(const uint8_t *flags)
 {
     uint64_t word = 0;

@@ -1,9 +1,9 @@
-/* Copies, gathers and searches, which look at no element's value but a mask's. */
+/* Copies, gathers, and the search for a mask's trues. */
 #include "core/backend/cpu/kernels/level.h"
 
 enum {
     ELEMENTS_AHEAD = 20,     /* a gather prefetches this far */
-    BYTES_AHEAD = 1536,      /* or, by rows, about this far */
+    BYTES_AHEAD = 1536,      /* or, when it gathers rows, about this far */
     SHORTEST_CALLED_COPY = 8 /* memcpy is not worth calling for fewer elements */
 };
 
@@ -50,19 +50,18 @@ static void stream(void *out, const void *in, int64_t bytes)
         memcpy(to + at, from + at, (size_t)(bytes - at));
 }
 
-/* For each byte, the places of its set bits, from the lowest. */
-static uint8_t places_of_bits[256][8];
+/* For each byte value, the indices of its set bits, in ascending order. */
+static uint8_t set_bit_indices[256][8];
 
-static void list_places_of_bits(void)
+static void init_set_bit_indices(void)
 {
     for (int bits = 0; bits < 256; bits++) {
         for (int rest = bits, found = 0; rest; rest &= rest - 1)
-            places_of_bits[bits][found++] = (uint8_t)__builtin_ctz((unsigned)rest);
+            set_bit_indices[bits][found++] = (uint8_t)__builtin_ctz((unsigned)rest);
     }
 }
 
-/* Writes eight positions for eight flags and keeps the trues, since a branch would be mispredicted.
- */
+/* Branch-free: writes eight positions for eight flags, then advances by the number of trues. */
 static int64_t find_trues(int32_t *positions, const uint8_t *mask, int64_t count)
 {
     int64_t found = 0;
@@ -71,7 +70,7 @@ static int64_t find_trues(int32_t *positions, const uint8_t *mask, int64_t count
         unsigned bits = td_eight_flags(mask + at);
         TD_VECTOR_LOOP
         for (int i = 0; i < 8; i++)
-            positions[found + i] = at + places_of_bits[bits][i];
+            positions[found + i] = at + set_bit_indices[bits][i];
         found += __builtin_popcount(bits);
     }
     for (; at < count; at++) {
@@ -89,7 +88,7 @@ void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels)
                                        [8] = {copy_u64, gather_u64}};
     for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++)
         kernels->move[dtype] = by_size[td_dtype_size(dtype)];
-    list_places_of_bits();
+    init_set_bit_indices();
     kernels->find_trues = find_trues;
     kernels->stream = stream;
     kernels->fence = fence;

@@ -35,7 +35,7 @@ INLINE void KERNEL(transpose_square)(T *out, int64_t out_step, const T *in, int6
     *(quad *)(out + 3 * out_step) = (quad){high[0][2], high[0][3], high[1][2], high[1][3]};
 }
 
-/* Four columns at a time, each of which is a run of `in`. */
+/* Works in bands of four output columns, each of which is contiguous in `in`. */
 static void KERNEL(transpose)(T *restrict out, int64_t out_step, const T *restrict in,
                               int64_t in_step, td_extent extent)
 {
@@ -54,9 +54,9 @@ static void KERNEL(transpose)(T *restrict out, int64_t out_step, const T *restri
     }
 }
 
-/* Each row is one element, spread by whole vectors that spill into the rows still to be written. */
-static int64_t KERNEL(spread_column)(T *restrict out, const T *restrict in, int64_t in_step,
-                                     td_extent extent)
+/* Fills rows with one element each, by vectors that spill into later rows. Returns rows done. */
+static int64_t KERNEL(broadcast_column)(T *restrict out, const T *restrict in, int64_t in_step,
+                                        td_extent extent)
 {
     typedef T vector __attribute__((vector_size(32), aligned(sizeof(T))));
     const int64_t lanes = sizeof(vector) / sizeof(T);
@@ -69,7 +69,7 @@ static int64_t KERNEL(spread_column)(T *restrict out, const T *restrict in, int6
     return rows;
 }
 
-/* Every row is the same, so what has been written is doubled. */
+/* Every row is the same, so this writes one, then keeps doubling what is written. */
 static void KERNEL(repeat_row)(T *out, const T *in, int64_t in_step, td_extent extent)
 {
     KERNEL(copy_run)(out, 1, in, in_step, extent.columns);
@@ -89,8 +89,9 @@ static void KERNEL(copy)(void *out, td_steps out_steps, const void *in, td_steps
         KERNEL(repeat_row)(out, in, in_steps.column, extent);
         return;
     }
-    int64_t row =
-        is_dense && in_steps.column == 0 ? KERNEL(spread_column)(out, in, in_steps.row, extent) : 0;
+    int64_t row = is_dense && in_steps.column == 0
+                      ? KERNEL(broadcast_column)(out, in, in_steps.row, extent)
+                      : 0;
     for (; row < extent.rows; row++) {
         T *to = (T *)out + row * out_steps.row;
         const T *from = (const T *)in + row * in_steps.row;
@@ -124,7 +125,7 @@ static void KERNEL(gather)(void *out, const void *in, td_steps in_steps, const i
             (to, from, in_steps.column, offset, offset_steps.column, extent.columns);
             continue;
         }
-        /* The first line goes sooner: other prefetches are dropped while its page is found. */
+        /* Prefetch a row's first line earlier: prefetches are dropped during its TLB miss. */
         if (row + 4 * ahead < rows_known)
             __builtin_prefetch(from + 4 * ahead * in_steps.row +
                                offset[4 * ahead * offset_steps.row]);

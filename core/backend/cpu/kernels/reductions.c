@@ -3,10 +3,10 @@
 
 #include <fenv.h>
 
-/* How floats, and wrapping integers, are totalled. */
+/* The ways to total floats, or wrapping integers. */
 typedef enum total { SUM, SCALED_SUM, SQUARES, WHOLE_PARTS, FRACTIONS, PRODUCT } total;
 
-/* Given an array of lanes, the compiler keeps some of them in memory. */
+/* A vector type, since the compiler would keep part of a plain array of lanes in memory. */
 typedef double quad __attribute__((vector_size(4 * sizeof(double))));
 enum { QUADS = 4 };
 _Static_assert(4 * QUADS == TD_LANES, "the quads hold the lanes");
@@ -35,8 +35,8 @@ INLINE int64_t combine_whole(total kind, int64_t a, int64_t b)
 #include "core/backend/scalar/each_dtype.h"
 
 /*
- * By their bits, which vectorises. As signed integers, positive floats are in order and negative
- * ones in reverse; as unsigned ones, a negative NaN is above everything else.
+ * Compares the floats' bits, which vectorises. As signed integers, positive floats are in order and
+ * negative ones in reverse; as unsigned ones, a negative NaN is above everything else.
  */
 static void largest_f32(void *out, const void *in, int64_t count)
 {
@@ -53,7 +53,7 @@ static void largest_f32(void *out, const void *in, int64_t count)
     *(float *)out = isnan(td_from_bits_f32(most_negative)) ? NAN : largest;
 }
 
-/* The first true. */
+/* TD_REDUCE_FIRST: the position of the first true. */
 
 static void first_rows(td_partials out, const void *in, td_extent extent, int64_t position)
 {
@@ -105,7 +105,7 @@ static void merge_argmax(td_partials into, td_partials later, int64_t count)
     }
 }
 
-/* Accumulating one row of partial results is merging them. */
+/* Merges partial results by accumulating them as one more row. */
 #define MERGE_AS_ROW(name, columns)                                                                \
     static void name(td_partials into, td_partials later, int64_t count)                           \
     {                                                                                              \
@@ -115,8 +115,6 @@ MERGE_AS_ROW(merge_real_sums, sum_columns_f64)
 MERGE_AS_ROW(merge_whole_sums, sum_columns_i64)
 MERGE_AS_ROW(merge_real_products, product_columns_f64)
 MERGE_AS_ROW(merge_whole_products, product_columns_i64)
-
-/* Means. */
 
 static void finish_mean(td_partials partials, int64_t count, int64_t length)
 {
@@ -258,14 +256,14 @@ void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
     ROW(SUM, INT32, zero, zero, TD_INT64, sum_rows_i32, sum_columns_i32, merge_whole_sums);
     ROW(SUM, INT64, zero, zero, TD_INT64, sum_rows_i64, sum_columns_i64, merge_whole_sums);
     ROW(SUM, FLOAT32, zero, zero, TD_FLOAT64, sum_rows_f32, sum_columns_f32, merge_real_sums);
-    ROW(SUM, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums, .spoiled_by = FE_OVERFLOW, &wide_sum);
+    ROW(SUM, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums, .retry_on = FE_OVERFLOW, &wide_sum);
     ROW(MEAN, FLOAT32, zero, zero, TD_FLOAT64, sum_rows_f32, sum_columns_f32, merge_real_sums, finish_mean);
-    ROW(MEAN, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums, finish_mean, .spoiled_by = FE_OVERFLOW, &wide_mean);
+    ROW(MEAN, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums, finish_mean, .retry_on = FE_OVERFLOW, &wide_mean);
     ROW(EXCESS, FLOAT32, zero, zero, TD_FLOAT64, narrow_excess_rows, narrow_excess_columns, merge_two_sums, finish_excess, .has_extras = true);
     ROW(EXCESS, FLOAT64, zero, zero, TD_FLOAT64, wide_excess_rows, wide_excess_columns, merge_two_sums, finish_excess, .has_extras = true);
     ROW(SPREAD, FLOAT64, zero, zero, TD_FLOAT64, spread_rows, spread_columns, merge_two_sums, finish_spread, .has_extras = true);
     ROW(PROD, INT64, {.whole = 1}, zero, TD_INT64, product_rows_i64, product_columns_i64, merge_whole_products);
-    ROW(PROD, FLOAT64, {.real = 1}, zero, TD_FLOAT64, product_rows_f64, product_columns_f64, merge_real_products, .spoiled_by = FE_OVERFLOW | FE_UNDERFLOW, &split_product);
+    ROW(PROD, FLOAT64, {.real = 1}, zero, TD_FLOAT64, product_rows_f64, product_columns_f64, merge_real_products, .retry_on = FE_OVERFLOW | FE_UNDERFLOW, &split_product);
     ROW(MAX, INT32, lowest, zero, TD_INT64, max_rows_i32, max_columns_i32, merge_maxima);
     ROW(MAX, INT64, lowest, zero, TD_INT64, max_rows_i64, max_columns_i64, merge_maxima);
     ROW(ARGMAX, INT32, zero, lowest, TD_INT64, argmax_rows_i32, argmax_columns_i32, merge_argmax, .has_extras = true);

@@ -38,7 +38,7 @@ INLINE double KERNEL(total_of_run)(total kind, const T *run, int64_t count)
 INLINE int64_t KERNEL(total_of_run)(total kind, const T *run, int64_t count)
 {
 #if IS_BOOL
-    uint16_t result = 0; /* a run is at most a block, and narrow sums fill wider vectors */
+    uint16_t result = 0; /* a run is at most a block long, and narrow sums vectorise better */
 #else
     uint64_t result = kind == PRODUCT;
 #endif
@@ -53,7 +53,7 @@ INLINE void KERNEL(total_rows)(total kind, td_slot *out, const T *in, td_extent 
 {
     int64_t row = 0;
 #if IS_FLOAT
-    /* A short row is one chain of additions, so eight run side by side. */
+    /* A short row is one dependent chain of additions, so eight rows run side by side. */
     for (int64_t n = extent.columns; n < TD_FEWEST_IN_LANES && row + 8 <= extent.rows; row += 8) {
         double start = kind == PRODUCT;
         quad low = {start, start, start, start};
@@ -74,13 +74,13 @@ INLINE void KERNEL(total_columns)(total kind, td_slot *into, const T *in, int64_
 {
     TOTAL *totals = (TOTAL *)into;
     int64_t row = 0;
-    for (; row + TD_STRANDS <= extent.rows; row += TD_STRANDS, in += TD_STRANDS * step) {
+    for (; row + TD_STREAMS <= extent.rows; row += TD_STREAMS, in += TD_STREAMS * step) {
         TD_VECTOR_LOOP
         for (int64_t i = 0; i < extent.columns; i++) {
             TOTAL so_far = totals[i];
             TD_UNROLLED
-            for (int strand = 0; strand < TD_STRANDS; strand++)
-                so_far = accumulate(kind, so_far, in[strand * step + i]);
+            for (int stream = 0; stream < TD_STREAMS; stream++)
+                so_far = accumulate(kind, so_far, in[stream * step + i]);
             totals[i] = so_far;
         }
     }
@@ -176,24 +176,24 @@ static void KERNEL(max_rows)(td_partials out, const void *in, td_extent extent, 
             KERNEL(max_of_run)((const T *)in + row * extent.columns, extent.columns);
 }
 
-/* Whole strands of rows are compared in their own width first. The last row may stand in twice. */
+/* Compares TD_STREAMS rows in their own width before widening. The last row pads a short group. */
 INLINE void KERNEL(best_of_columns)(bool with_places, td_partials into, const T *in, int64_t step,
                                     td_extent extent, int64_t position)
 {
     int64_t *largest = with_places ? &into.extras->whole : &into.values->whole;
     int64_t *places = &into.values->whole;
-    for (int64_t row = 0; row < extent.rows; row += TD_STRANDS) {
-        const T *runs[TD_STRANDS];
-        for (int strand = 0; strand < TD_STRANDS; strand++)
-            runs[strand] = in + td_min(row + strand, extent.rows - 1) * step;
+    for (int64_t row = 0; row < extent.rows; row += TD_STREAMS) {
+        const T *runs[TD_STREAMS];
+        for (int stream = 0; stream < TD_STREAMS; stream++)
+            runs[stream] = in + td_min(row + stream, extent.rows - 1) * step;
         TD_VECTOR_LOOP
         for (int64_t i = 0; i < extent.columns; i++) {
             T best = runs[0][i];
             T which = 0;
             TD_UNROLLED
-            for (T strand = 1; strand < TD_STRANDS; strand++) {
-                which = TD_NAMED(maximum)(which, strand & -(T)(runs[strand][i] > best));
-                best = TD_NAMED(maximum)(best, runs[strand][i]);
+            for (T stream = 1; stream < TD_STREAMS; stream++) {
+                which = TD_NAMED(maximum)(which, stream & -(T)(runs[stream][i] > best));
+                best = TD_NAMED(maximum)(best, runs[stream][i]);
             }
             int64_t larger = -(int64_t)(best > largest[i]);
             if (with_places)

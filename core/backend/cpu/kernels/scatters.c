@@ -2,7 +2,7 @@
 #include "core/backend/cpu/kernels/level.h"
 
 enum {
-    MOST_BYTES_PREFETCHED = 512, /* of a run; the processor follows a longer one by itself */
+    MOST_BYTES_PREFETCHED = 512, /* of a run; the hardware prefetches the rest of a longer one */
     SLABS_AHEAD = 20,
     RUNS_AHEAD = 5,
     SUMS_AT_ONCE = 256,

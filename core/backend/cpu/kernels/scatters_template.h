@@ -10,15 +10,14 @@ INLINE const T *KERNEL(value_run)(const td_runs *runs, int64_t slab)
     return (const T *)runs->values + slab * runs->value_steps.row;
 }
 
-/* A run's first line is fetched sooner, since other prefetches are dropped while its page is found.
- */
-INLINE void KERNEL(look_ahead)(const td_runs *runs, const int64_t *slabs, int64_t left)
+/* A run's first line is prefetched earlier, since prefetches are dropped during its TLB miss. */
+INLINE void KERNEL(prefetch)(const td_runs *runs, const int64_t *slabs, int64_t left)
 {
     int64_t bytes = td_min(runs->length * (int64_t)sizeof(T), MOST_BYTES_PREFETCHED);
     if (2 * SLABS_AHEAD >= left)
         return;
-    __builtin_prefetch(
-        &runs->offsets[slabs[2 * SLABS_AHEAD]]); /* sorted slabs meet them out of order */
+    /* Sorted slabs read their offsets out of order. */
+    __builtin_prefetch(&runs->offsets[slabs[2 * SLABS_AHEAD]]);
     __builtin_prefetch(KERNEL(target_run)(runs, slabs[SLABS_AHEAD]));
     __builtin_prefetch(KERNEL(value_run)(runs, slabs[SLABS_AHEAD]));
     if (bytes <= TD_CACHE_LINE)
@@ -65,7 +64,7 @@ INLINE void KERNEL(apply_all)(td_scatter_mode mode, td_runs runs, const int64_t 
                               int64_t count)
 {
     for (int64_t i = 0; i < count; i++) {
-        KERNEL(look_ahead)(&runs, slabs + i, count - i);
+        KERNEL(prefetch)(&runs, slabs + i, count - i);
         KERNEL(apply_one)(mode, &runs, slabs[i]);
     }
 }
@@ -90,7 +89,7 @@ static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count
     KERNEL(apply_all)(TD_SCATTER_ADD, *runs, slabs, count);
 }
 #elif IS_FLOAT || IS_HALF
-/* Slabs that share a offset are summed in float64, and rounded once. */
+/* Slabs that share an offset are summed in float64, and rounded once. */
 static void KERNEL(add_duplicates)(const td_runs *runs, const int64_t *slabs, int64_t count)
 {
     int64_t step = runs->value_steps.column;
@@ -118,7 +117,7 @@ static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count
 {
     for (int64_t first = 0, end = 0; first < count; first = end) {
         do {
-            KERNEL(look_ahead)(runs, slabs + end, count - end);
+            KERNEL(prefetch)(runs, slabs + end, count - end);
             end++;
         } while (end < count && runs->offsets[slabs[end]] == runs->offsets[slabs[first]]);
 

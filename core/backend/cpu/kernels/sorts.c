@@ -1,7 +1,7 @@
-/* Sifting and stable radix sorting of keys that carry their positions. */
+/* Filtering and stable radix sorting of keys that carry their positions. */
 #include "core/backend/cpu/kernels/level.h"
 
-enum { LONGEST_INSERTION_SORT = 32, MOST_PASSES = 3, SPARE_BITS = 8, SIFT_GROUP = 64 };
+enum { LONGEST_INSERTION_SORT = 32, MOST_PASSES = 3, SPARE_BITS = 8, FILTER_GROUP = 64 };
 
 static inline int bits_in(uint64_t number)
 {
@@ -12,29 +12,29 @@ static inline uint64_t flags_as_bits(const uint8_t *flags)
 {
     uint64_t bits = 0;
 #ifdef __x86_64__
-    for (int at = 0; at < SIFT_GROUP; at += 16) {
+    for (int at = 0; at < FILTER_GROUP; at += 16) {
         __m128i sixteen = _mm_slli_epi16(_mm_loadu_si128((const void *)(flags + at)), 7);
         bits |= (uint64_t)_mm_movemask_epi8(sixteen) << at;
     }
 #else
-    for (int at = 0; at < SIFT_GROUP; at += 8)
+    for (int at = 0; at < FILTER_GROUP; at += 8)
         bits |= (uint64_t)td_eight_flags(flags + at) << at;
 #endif
     return bits;
 }
 
-/* For a loop over `count` items in pieces. One bucket of a sort may hold nearly all of them. */
-static inline bool goes_on(const td_job *job, int64_t at, int64_t count)
+/* The condition of a chunked loop. It checks for a stop, as one bucket may hold most items. */
+static inline bool should_continue(const td_job *job, int64_t at, int64_t count)
 {
     return at < count && (count <= TD_SORTED_AT_ONCE || !td_job_should_stop(job));
 }
 
-/* Keys of a row that hold the ranks [below, through). */
-typedef struct window {
+/* A bracket of keys, which holds ranks [below, through) of a row. */
+typedef struct rank_window {
     td_bracket keys;
     int64_t below;
     int64_t through;
-} window;
+} rank_window;
 
 #define TD_TEMPLATE "core/backend/cpu/kernels/sorts_template.h"
 #include "core/backend/scalar/each_dtype.h"

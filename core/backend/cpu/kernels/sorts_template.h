@@ -1,4 +1,4 @@
-/* For keys of one width. */
+/* The sort kernels for keys of one width. */
 #if IS_SIGNED && BITS >= 32
 
 #if BITS == 32
@@ -10,13 +10,13 @@
 #endif
 #define SIGN_BIT ((U)1 << (BITS - 1))
 
-static void KERNEL(sift)(td_tally *tally, const void *keys, int64_t count, td_bracket bracket)
+static void KERNEL(tally)(td_tally *tally, const void *keys, int64_t count, td_bracket bracket)
 {
     T lowest = (T)bracket.lowest;
     T highest = (T)bracket.highest;
     T least = highest;
     T greatest = lowest;
-    T below = 0; /* a count is at most a short row */
+    T below = 0; /* `count` is at most a short row's length, so T holds it */
     T above = 0;
     for (int64_t i = 0; i < count; i++) {
         T key = ((const T *)keys)[i];
@@ -44,9 +44,9 @@ static int64_t KERNEL(collect)(void *items, const void *keys, int64_t count, td_
         return count;
     }
     int64_t at = 0;
-    for (; at + SIFT_GROUP <= count; at += SIFT_GROUP) {
-        uint8_t flags[SIFT_GROUP];
-        for (int i = 0; i < SIFT_GROUP; i++)
+    for (; at + FILTER_GROUP <= count; at += FILTER_GROUP) {
+        uint8_t flags[FILTER_GROUP];
+        for (int i = 0; i < FILTER_GROUP; i++)
             flags[i] = (U)(bits[at + i] - lowest) <= span;
         for (uint64_t inside = flags_as_bits(flags); inside; inside &= inside - 1) {
             int64_t i = at + __builtin_ctzll(inside);
@@ -60,9 +60,9 @@ static int64_t KERNEL(collect)(void *items, const void *keys, int64_t count, td_
     return next - (ITEM *)items;
 }
 
-/* Halves the range of keys, by counting, until the window holds little more than the ranks. */
-static window KERNEL(close_in)(const T *keys, int64_t count, window now, int64_t first,
-                               int64_t last)
+/* Bisects the range of keys, by counting, until it holds little more than ranks [first, last]. */
+static rank_window KERNEL(bisect)(const T *keys, int64_t count, rank_window now, int64_t first,
+                                  int64_t last)
 {
     while (now.through - now.below > last - first + LONGEST_INSERTION_SORT / 2 &&
            now.keys.lowest < now.keys.highest) {
@@ -71,12 +71,13 @@ static window KERNEL(close_in)(const T *keys, int64_t count, window now, int64_t
 #pragma GCC unroll 4
         for (int64_t i = 0; i < count; i++)
             above += keys[i] > middle;
-        window lower = {{now.keys.lowest, middle}, now.below, count - above};
-        window upper = {{middle + 1, now.keys.highest}, count - above, now.through};
+        rank_window lower = {{now.keys.lowest, middle}, now.below, count - above};
+        rank_window upper = {{middle + 1, now.keys.highest}, count - above, now.through};
         if (first < lower.through && lower.through <= last) {
-            lower = KERNEL(close_in)(keys, count, lower, first, first);
-            upper = KERNEL(close_in)(keys, count, upper, last, last);
-            return (window){{lower.keys.lowest, upper.keys.highest}, lower.below, upper.through};
+            lower = KERNEL(bisect)(keys, count, lower, first, first);
+            upper = KERNEL(bisect)(keys, count, upper, last, last);
+            return (rank_window){
+                {lower.keys.lowest, upper.keys.highest}, lower.below, upper.through};
         }
         now = last < lower.through ? lower : upper;
     }
@@ -86,9 +87,9 @@ static window KERNEL(close_in)(const T *keys, int64_t count, window now, int64_t
 static td_bracket KERNEL(bracket)(const void *keys, int64_t count, int64_t *first, int64_t wanted)
 {
     td_tally all = {.seen = {INT64_MAX, INT64_MIN}};
-    KERNEL(sift)(&all, keys, count, (td_bracket){(T)SIGN_BIT, (T)~SIGN_BIT});
-    window found =
-        KERNEL(close_in)(keys, count, (window){all.seen, 0, count}, *first, *first + wanted - 1);
+    KERNEL(tally)(&all, keys, count, (td_bracket){(T)SIGN_BIT, (T)~SIGN_BIT});
+    rank_window found =
+        KERNEL(bisect)(keys, count, (rank_window){all.seen, 0, count}, *first, *first + wanted - 1);
     *first -= found.below;
     return found.keys;
 }
@@ -124,7 +125,7 @@ static inline void KERNEL(distribute_bits)(ITEM *restrict out, int64_t *restrict
         out[next[KERNEL(digits_of)(items[i], digit) & mask]++] = items[i];
 }
 
-/* False if it left off because the job was stopped. */
+/* Returns false if the job was stopped before the pass was complete. */
 static bool KERNEL(radix_pass)(const td_job *job, ITEM *out, const ITEM *items, int64_t count,
                                td_digit digit, int bits)
 {
@@ -132,7 +133,7 @@ static bool KERNEL(radix_pass)(const td_job *job, ITEM *out, const ITEM *items, 
     uint64_t mask = (UINT64_C(1) << bits) - 1;
     memset(next, 0, (mask + 1) * sizeof *next);
     int64_t at = 0;
-    for (; goes_on(job, at, count); at += TD_SORTED_AT_ONCE)
+    for (; should_continue(job, at, count); at += TD_SORTED_AT_ONCE)
         KERNEL(count_bits)(next, items + at, td_min(TD_SORTED_AT_ONCE, count - at), digit, mask);
     if (at < count)
         return false;
@@ -141,7 +142,7 @@ static bool KERNEL(radix_pass)(const td_job *job, ITEM *out, const ITEM *items, 
         next[bucket] = start;
         start += size;
     }
-    for (at = 0; goes_on(job, at, count); at += TD_SORTED_AT_ONCE) {
+    for (at = 0; should_continue(job, at, count); at += TD_SORTED_AT_ONCE) {
         int64_t some = td_min(TD_SORTED_AT_ONCE, count - at);
         KERNEL(distribute_bits)(out, next, items + at, some, digit, mask);
     }
@@ -160,7 +161,7 @@ static inline int KERNEL(range_bits)(const ITEM *items, int64_t count, U *base)
     return bits_in(greatest - least);
 }
 
-/* Sorts on the top few digits of the keys' range, lowest first; then sorts what those left tied. */
+/* LSD radix sort on the top few digits of the keys' range, then recursion on runs still tied. */
 static void KERNEL(sort)(const td_job *job, void *items, void *spare, int64_t count)
 {
     ITEM *sorted = items;
@@ -171,8 +172,8 @@ static void KERNEL(sort)(const td_job *job, void *items, void *spare, int64_t co
     U least = 0;
     int range_bits = KERNEL(range_bits)(sorted, count, &least);
     int widest = (int)td_min(bits_in((uint64_t)count) + 1, TD_DIGIT_BITS);
-    int telling_bits = bits_in((uint64_t)count) + SPARE_BITS; /* enough to leave few ties */
-    int passes = (int)td_min(td_ceil_div(td_min(range_bits, telling_bits), widest), MOST_PASSES);
+    int useful_bits = bits_in((uint64_t)count) + SPARE_BITS; /* enough to leave few ties */
+    int passes = (int)td_min(td_ceil_div(td_min(range_bits, useful_bits), widest), MOST_PASSES);
     int bits = passes > 0 ? (int)td_min(widest, td_ceil_div(range_bits, passes)) : 0;
     td_digit digit = {least, (int)td_max(range_bits - passes * bits, 0)};
 
@@ -196,8 +197,8 @@ static void KERNEL(sort)(const td_job *job, void *items, void *spare, int64_t co
     }
 }
 
-/* Keeps only the buckets of the top digit that hold wanted ranks, for as long as that pays. */
-static int64_t KERNEL(narrow)(void *items, int64_t count, int64_t *first, int64_t wanted)
+/* Radix select: repeatedly keeps only the buckets that hold wanted ranks. Returns the new count. */
+static int64_t KERNEL(select)(void *items, int64_t count, int64_t *first, int64_t wanted)
 {
     ITEM *kept = items;
     for (int64_t before = INT64_MAX;
@@ -228,20 +229,20 @@ static int64_t KERNEL(narrow)(void *items, int64_t count, int64_t *first, int64_
     return count;
 }
 
-static void KERNEL(rank)(const td_job *job, int64_t *out, void *items, void *spare, int64_t count,
-                         int64_t first, int64_t wanted)
+static void KERNEL(argsort)(const td_job *job, int64_t *out, void *items, void *spare,
+                            int64_t count, int64_t first, int64_t wanted)
 {
-    count = KERNEL(narrow)(items, count, &first, wanted);
+    count = KERNEL(select)(items, count, &first, wanted);
     KERNEL(sort)(job, items, spare, count);
-    for (int64_t at = 0; goes_on(job, at, wanted); at += TD_SORTED_AT_ONCE) {
+    for (int64_t at = 0; should_continue(job, at, wanted); at += TD_SORTED_AT_ONCE) {
         for (int64_t i = at; i < td_min(at + TD_SORTED_AT_ONCE, wanted); i++)
             out[i] = (int64_t)((const ITEM *)items)[first + i].position;
     }
 }
 
-/* A key's rank is how many keys go before it. Counting them takes no branch. */
-static void KERNEL(rank_by_counting)(int64_t *out, const void *keys, td_extent extent,
-                                     int64_t first, int64_t wanted)
+/* A key's rank is the number of keys that sort before it, which can be counted without branches. */
+static void KERNEL(argsort_by_counting)(int64_t *out, const void *keys, td_extent extent,
+                                        int64_t first, int64_t wanted)
 {
     int length = (int)extent.columns;
     for (int64_t row = 0; row < extent.rows; row++, out += wanted) {
@@ -282,7 +283,7 @@ static int64_t KERNEL(key_at)(const void *items, int64_t number)
 
 static const td_sort_kernels KERNEL(table) = {
     .item_size = sizeof(ITEM),
-    .sift = KERNEL(sift),
+    .tally = KERNEL(tally),
     .collect = KERNEL(collect),
     .bracket = KERNEL(bracket),
     .sort = KERNEL(sort),
@@ -290,8 +291,8 @@ static const td_sort_kernels KERNEL(table) = {
     .distribute = KERNEL(distribute),
     .top_digit = KERNEL(top_digit),
     .key_at = KERNEL(key_at),
-    .argsort = KERNEL(rank),
-    .rank_by_counting = KERNEL(rank_by_counting),
+    .argsort = KERNEL(argsort),
+    .argsort_by_counting = KERNEL(argsort_by_counting),
 };
 
 #undef SIGN_BIT

@@ -1,4 +1,4 @@
-/* SLEEF's functions that are within one unit in the last place, at this level's vector width. */
+/* SLEEF's 1-ulp functions, at this level's vector width. */
 #include "core/backend/cpu/kernels/level.h"
 
 #include <sleef.h>

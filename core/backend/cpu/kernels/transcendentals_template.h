@@ -1,5 +1,4 @@
-/* One float dtype. A loop's tail is padded to a vector, so that no result depends on its position.
- */
+/* One float dtype. A loop's tail is padded to a vector, so no result depends on its position. */
 #if IS_FLOAT
 
 typedef T KERNEL(vector) __attribute__((vector_size(TD_VECTOR_BYTES)));
@@ -41,7 +40,7 @@ static inline bool KERNEL(overflowed)(KERNEL(vector) results)
 #endif
 }
 
-/* Near 0, where tanh x rounds to x, SLEEF's can be off by just over a unit. */
+/* Near 0, where tanh x rounds to x, SLEEF's result can be off by just over 1 ulp. */
 static inline KERNEL(vector) KERNEL(keep_tiny)(KERNEL(vector) x, KERNEL(vector) results)
 {
     const T tiny = BITS == 32 ? 0x1p-13 : 0x1p-28;
@@ -51,7 +50,7 @@ static inline KERNEL(vector) KERNEL(keep_tiny)(KERNEL(vector) x, KERNEL(vector) 
 
 typedef struct KERNEL(function) {
     KERNEL(vector) (*fast)(KERNEL(vector));
-    T (*careful)(T);
+    T (*libm)(T);
     bool keeps_tiny;
 } KERNEL(function);
 
@@ -61,7 +60,7 @@ INLINE KERNEL(vector) KERNEL(value_at)(KERNEL(function) function, KERNEL(vector)
     if (function.keeps_tiny)
         results = KERNEL(keep_tiny)(x, results);
     for (int lane = 0, some = KERNEL(overflowed)(results); some && lane < KERNEL(LANES); lane++)
-        results[lane] = isinf(results[lane]) ? function.careful(x[lane]) : results[lane];
+        results[lane] = isinf(results[lane]) ? function.libm(x[lane]) : results[lane];
     return results;
 }
 
