@@ -30,8 +30,8 @@ static td_ref either(td_ref a, td_ref b)
     return a ? td_binary(TD_FN_OR, a, b) : b;
 }
 
-/* Which elements break the rule; NULL if the dtype has none that could. */
-static td_ref breaches(td_ref value, const td_rule *rule)
+/* A mask of the elements that break the rule; NULL if the dtype has none that could. */
+static td_ref violations(td_ref value, const td_rule *rule)
 {
     td_ref x = td_widen(value);
     bool is_float = td_dtype_is_float(x->dtype);
@@ -54,7 +54,7 @@ static td_ref breaches(td_ref value, const td_rule *rule)
     return bad;
 }
 
-static int64_t first_breach(td_ref known, const td_rule *rule)
+static int64_t first_violation(td_ref known, const td_rule *rule)
 {
     for (int64_t position = 0, count = td_count(known); position < count; position++) {
         if (!obeys(td_known_element(known, position), rule))
@@ -66,7 +66,7 @@ static int64_t first_breach(td_ref known, const td_rule *rule)
 bool td_surely_obeys(td_ref integers, td_rule rule)
 {
     if (td_is_known(integers))
-        return first_breach(integers, &rule) < 0;
+        return first_violation(integers, &rule) < 0;
     return td_dtype_lowest(integers->dtype) >= rule.lowest &&
            td_element_highest(integers->dtype) <= rule.highest;
 }
@@ -75,8 +75,8 @@ void td_require(td_ref value, td_rule rule, td_status code, const char *param, c
                 ...)
 {
     bool known = td_is_known(value);
-    int64_t position = known ? first_breach(value, &rule) : -1;
-    td_ref bad = known ? NULL : breaches(value, &rule);
+    int64_t position = known ? first_violation(value, &rule) : -1;
+    td_ref bad = known ? NULL : violations(value, &rule);
     if (position < 0 && !bad)
         return;
 
@@ -99,7 +99,7 @@ void td_require(td_ref value, td_rule rule, td_status code, const char *param, c
 
 #define NO_DTYPE TD_DTYPE_COUNT
 
-/* A weaker operand counts only if it is of a later kind. */
+/* The weaker operand's dtype wins only if it is of a later kind. */
 static td_dtype overrule(td_dtype strong, td_dtype weak)
 {
     if (strong == NO_DTYPE || weak == NO_DTYPE)
@@ -119,7 +119,7 @@ static bool are_natural_numbers(const td_ref *values, size_t count)
     }
     for (size_t i = 0; i < count; i++) {
         if (values[i] && values[i]->untyped &&
-            first_breach(values[i], &(td_rule){0, INFINITY}) >= 0)
+            first_violation(values[i], &(td_rule){0, INFINITY}) >= 0)
             return false;
     }
     return true;
@@ -159,7 +159,7 @@ static td_rule range_of(td_dtype dtype)
     if (!td_dtype_is_float(dtype))
         return (td_rule){.lowest = td_dtype_lowest(dtype), .highest = highest, .whole = true};
 
-    /* Anything short of half a step above the highest float still rounds to it. */
+    /* A value less than half an ulp above the highest float still rounds to it. */
     td_number half_step = ldexpl(1, ilogbl(highest) - td_element_digits(dtype));
     highest = nextafterl(highest + half_step, 0);
     return (td_rule){.lowest = -highest, .highest = highest, .spares_non_finite = true};

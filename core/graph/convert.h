@@ -3,7 +3,7 @@
 
 #include "core/graph/graph.h"
 
-/* What elements must be. NaN is outside any bounds. */
+/* A constraint on elements. NaN is outside any bounds. */
 typedef struct td_rule {
     td_number lowest;
     td_number highest;
@@ -20,10 +20,10 @@ TD_PRINTF(5, 6)
 void td_require(td_ref value, td_rule rule, td_status code, const char *param, const char *format,
                 ...);
 
-/* Whether their dtype, or their known elements, keep integers within the rule's bounds. */
+/* Whether the dtype, or the known elements, prove that `integers` are within the rule's bounds. */
 bool td_surely_obeys(td_ref integers, td_rule rule);
 
-/* PyTorch's result_type, with untyped values as Python scalars. NULLs are passed over. */
+/* PyTorch's result_type, with untyped values as Python scalars. NULLs are skipped. */
 td_dtype td_promote(const td_ref *values, size_t count);
 
 /* A cast that refuses fractions for an integer dtype, and values beyond the dtype's range. */
@@ -32,10 +32,10 @@ td_ref td_convert(td_ref value, td_dtype dtype, const char *param);
 /* An operand of an op whose result is `dtype`, in the dtype that the op computes in. */
 td_ref td_operand(td_ref value, td_dtype dtype, const char *param);
 
-/* Elements to be written into a tensor of `dtype`, which must hold them, and their kind. */
+/* Converts elements for writing into a tensor of `dtype`. Refuses a later kind, or a bad value. */
 td_ref td_source_for(td_ref value, td_dtype dtype, const char *param);
 
-/* The one number that an op fills a tensor of `dtype` with. */
+/* Converts the scalar that an op fills a tensor of `dtype` with. */
 td_ref td_filler_for(td_ref value, td_dtype dtype, const char *param);
 
 /* Refuses all but bools. */
@@ -47,13 +47,13 @@ td_ref td_integers(td_ref value, const char *param);
 /* Whether each element is non-zero. */
 td_ref td_truth(td_ref value);
 
-/* In the dtype that arithmetic on it is done in. */
+/* Casts to the dtype that arithmetic on the value is done in. */
 td_ref td_widen(td_ref value);
 
-/* Of floats, in that dtype. */
+/* For floats that have been widened. */
 td_ref td_is_finite(td_ref value);
 
-/* float64 for the other kinds. */
+/* `dtype` if it is a float, and otherwise float64. */
 td_dtype td_float_dtype(td_dtype dtype);
 
 /* The dtype to compare two values in, and a value rounded to it and then widened. */

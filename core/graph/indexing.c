@@ -16,7 +16,7 @@ td_selection td_select_along(td_ref from, int dim, td_ref positions)
                           .position = dim};
 }
 
-/* `layout`, whose dims stand for the slab's, with `inserted` among them. */
+/* Inserts the dims of `inserted` into `layout`, a slab's, at the selection's position. */
 static td_layout interleave(const td_selection *selection, const td_layout *layout,
                             const td_layout *inserted)
 {
@@ -31,7 +31,7 @@ static td_layout interleave(const td_selection *selection, const td_layout *layo
     return joint;
 }
 
-static td_layout unshifted(const td_selection *selection)
+static td_layout layout_without_offsets(const td_selection *selection)
 {
     return interleave(selection, &selection->slab,
                       &(td_layout){.shape = selection->offsets->shape});
@@ -39,12 +39,12 @@ static td_layout unshifted(const td_selection *selection)
 
 td_shape td_selection_shape(const td_selection *selection)
 {
-    return unshifted(selection).shape;
+    return layout_without_offsets(selection).shape;
 }
 
 td_ref td_read(const td_selection *selection)
 {
-    td_layout source = unshifted(selection);
+    td_layout source = layout_without_offsets(selection);
     td_layout offsets = interleave(selection, &(td_layout){.shape = selection->slab.shape},
                                    &selection->offsets->layout);
     return td_gather(td_view_as(selection->from, &source),

@@ -4,8 +4,8 @@
 #include "core/graph/graph.h"
 
 /*
- * A set of equal slabs of a tensor, each found by a offset in elements. Seen as a tensor, it has
- * the slab's dims with those of `offsets` inserted among them at `position`.
+ * A set of equally shaped slabs of a tensor, each at an offset in elements. Seen as a tensor, it
+ * has the slab's dims with those of `offsets` inserted among them at `position`.
  */
 typedef struct td_selection {
     td_ref from; /* dense, if it is to be written */

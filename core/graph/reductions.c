@@ -27,7 +27,7 @@ td_ref td_drop_dims(td_ref folded, td_dims dims)
     return td_reshape(folded, &shape);
 }
 
-/* Moves the folded dims up to the last of them, so that they form one axis. */
+/* Moves the reduced dims next to the last of them, so that they form one axis. */
 static td_ref reduce(td_ref value, td_dims dims, td_reducer reducer, td_dtype dtype)
 {
     const td_shape *shape = &value->shape;
@@ -55,20 +55,20 @@ static td_ref reduce(td_ref value, td_dims dims, td_reducer reducer, td_dtype dt
 }
 
 /* A reduction, with what must be done to the elements first. */
-typedef struct folding {
+typedef struct fold_spec {
     td_reducer reducer;
     td_dtype dtype;
     td_ref (*prepare)(td_ref value, td_end end);
     td_end end;
-} folding;
+} fold_spec;
 
 /* Swaps the last two dims. */
-static td_ref turned(td_ref value)
+static td_ref transposed(td_ref value)
 {
     return td_move_dim(value, value->shape.rank - 1, value->shape.rank - 2);
 }
 
-static bool reads_better_turned(td_ref value, td_dims dims, const folding *how)
+static bool is_faster_transposed(td_ref value, td_dims dims, const fold_spec *how)
 {
     int last = value->shape.rank - 1;
     const int64_t *strides = value->layout.strides;
@@ -81,7 +81,7 @@ static bool reads_better_turned(td_ref value, td_dims dims, const folding *how)
     return in_any_order || !has(dims, last) || !has(dims, last - 1);
 }
 
-/* The one folded dim, if it stacks a few long layers that are already in memory; or −1. */
+/* The one reduced dim, if it stacks a few long layers that are already in memory; or −1. */
 static int short_stack(td_ref value, td_dims dims)
 {
     enum { MOST_LAYERS = 6, SHORTEST_LAYER = 1024 };
@@ -99,8 +99,8 @@ static td_ref as_accumulator(td_ref value)
     return td_cast(value, td_dtype_is_float(value->dtype) ? TD_FLOAT64 : TD_INT64);
 }
 
-/* As a chain of maps, which later ones can join. The engines add so few in this order too. */
-static td_ref fold_layers(td_ref value, int dim, const folding *how)
+/* Reduces as a chain of maps, which can fuse. The engines use the same order for so few terms. */
+static td_ref fold_layers(td_ref value, int dim, const fold_spec *how)
 {
     td_ref so_far = NULL;
     for (int64_t i = 0; i < value->shape.dims[dim]; i++) {
@@ -115,13 +115,13 @@ static td_ref fold_layers(td_ref value, int dim, const folding *how)
     return td_cast(so_far, how->dtype);
 }
 
-static td_ref fold(td_ref value, td_dims dims, folding how)
+static td_ref fold(td_ref value, td_dims dims, fold_spec how)
 {
-    if (reads_better_turned(value, dims, &how)) {
+    if (is_faster_transposed(value, dims, &how)) {
         int last = value->shape.rank - 1;
         bool differ = has(dims, last) != has(dims, last - 1);
         td_dims swapped = differ ? dims ^ td_only(last) ^ td_only(last - 1) : dims;
-        return turned(fold(turned(value), swapped, how));
+        return transposed(fold(transposed(value), swapped, how));
     }
     int stack = short_stack(value, dims);
     bool cannot_overflow = how.reducer == TD_REDUCE_SUM && value->dtype != TD_FLOAT64;
@@ -151,17 +151,17 @@ static td_ref as_real(td_ref value, td_end end)
 
 td_ref td_sum(td_ref value, td_dims dims, td_dtype dtype)
 {
-    return fold(value, dims, (folding){TD_REDUCE_SUM, dtype, as_summand});
+    return fold(value, dims, (fold_spec){TD_REDUCE_SUM, dtype, as_summand});
 }
 
 td_ref td_mean(td_ref value, td_dims dims, td_dtype dtype)
 {
-    return fold(value, dims, (folding){TD_REDUCE_MEAN, dtype, as_real});
+    return fold(value, dims, (fold_spec){TD_REDUCE_MEAN, dtype, as_real});
 }
 
 td_ref td_excess(td_ref value, td_dims dims)
 {
-    return fold(value, dims, (folding){TD_REDUCE_EXCESS, TD_FLOAT64, as_real});
+    return fold(value, dims, (fold_spec){TD_REDUCE_EXCESS, TD_FLOAT64, as_real});
 }
 
 td_ref td_spread_about(td_ref value, td_ref origin, td_dims dims)
@@ -205,7 +205,7 @@ static td_dtype key_dtype(td_dtype dtype)
     return td_dtype_size(dtype) == 8 ? TD_INT64 : TD_INT32;
 }
 
-/* What to xor an integer's key with: unsigned ones move down by half their range. */
+/* The XOR mask of an integer's key, which moves unsigned values into the signed range. */
 static td_number integer_key_mask(td_dtype dtype)
 {
     return dtype == TD_UINT32 ? INT32_MIN : dtype == TD_UINT64 ? INT64_MIN : 0;
@@ -216,7 +216,7 @@ static td_ref flip(td_ref key, td_number mask)
     return mask == 0 ? key : td_with(TD_FN_XOR, key, mask);
 }
 
-/* Its own inverse. */
+/* Reverses the order of the elements for TD_LOWEST. Its own inverse. */
 static td_ref toward(td_ref value, td_end end)
 {
     if (end == TD_HIGHEST)
@@ -258,13 +258,13 @@ td_ref td_sort_key(td_ref value, td_end from)
 
 td_ref td_extreme(td_ref value, td_dims dims, td_end end)
 {
-    folding how = {TD_REDUCE_MAX, key_dtype(value->dtype), td_extreme_key, end};
+    fold_spec how = {TD_REDUCE_MAX, key_dtype(value->dtype), td_extreme_key, end};
     return td_from_extreme_key(fold(value, dims, how), end, value->dtype);
 }
 
 td_ref td_arg_extreme(td_ref value, td_dims dims, td_end end)
 {
-    return fold(value, dims, (folding){TD_REDUCE_ARGMAX, TD_INT64, tie_key, end});
+    return fold(value, dims, (fold_spec){TD_REDUCE_ARGMAX, TD_INT64, tie_key, end});
 }
 
 td_ref td_order(td_ref value, int dim, td_end from, int64_t first, int64_t count)
@@ -274,8 +274,7 @@ td_ref td_order(td_ref value, int dim, td_end from, int64_t first, int64_t count
     return td_move_dim(ranked, last, dim);
 }
 
-/* In a sort's order, where NaN is the largest. `probe` is from `sorted`, and promotes as that does.
- */
+/* Compares in sort order, with NaN largest. `probe` comes from `sorted`, and promotes like it. */
 static td_ref precedes(td_fn fn, td_ref probe, td_ref sorted, td_ref values)
 {
     if (!td_dtype_is_float(sorted->dtype) && !td_dtype_is_float(values->dtype))
@@ -286,7 +285,7 @@ static td_ref precedes(td_fn fn, td_ref probe, td_ref sorted, td_ref values)
 }
 
 /*
- * Every search halves its range in step, so each round is one gather, whatever the device. The
+ * All the binary searches advance in lockstep, so each round is one gather, on any device. The
  * answer always lies in [passed, passed + left].
  */
 td_ref td_search(td_ref sorted, td_ref values, bool right)

@@ -66,7 +66,7 @@ td_ref td_dense(td_ref value)
     if (!td_is_dense(value))
         return td_copy(value);
 
-    /* Callers compute with the strides, which a dim of size 1 leaves free. */
+    /* Callers compute with the strides, and a dim of size 1 may have any, so normalise them. */
     td_layout canonical = td_layout_row_major(&value->shape);
     for (int d = 0; d < value->shape.rank; d++) {
         if (value->layout.strides[d] != canonical.strides[d])

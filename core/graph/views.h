@@ -3,7 +3,7 @@
 
 #include "core/graph/graph.h"
 
-/* A copy of the value, to be adjusted before anyone else sees it. It has no name, and is typed. */
+/* A copy of the value, for the caller to adjust before sharing it. It is unnamed and typed. */
 td_value *td_derive(td_ref value);
 
 td_ref td_view_as(td_ref value, const td_layout *layout);
@@ -11,14 +11,14 @@ td_ref td_view_as(td_ref value, const td_layout *layout);
 /* The shape that `values` broadcast to; refuses if there is none. */
 td_shape td_joint_shape(const td_ref *values, size_t count);
 
-/* For a shape that the value broadcasts to. */
+/* The value must broadcast to `shape`. */
 td_ref td_expand(td_ref value, const td_shape *shape);
 
-/* For a shape of the same count. These copy where strides cannot do it. */
+/* `shape` must have as many elements. Both copy if strides cannot express the result. */
 td_ref td_reshape(td_ref value, const td_shape *shape);
 td_ref td_flatten(td_ref value);
 
-/* Whether the value is all of its node, in order; and one that is. */
+/* A dense value is all of its node, in row-major order. td_dense copies if it has to. */
 bool td_is_dense(td_ref value);
 td_ref td_dense(td_ref value);
 

@@ -1,8 +1,7 @@
-/* Ops that pair every row of one operand with every row of another. */
+/* Matrix products and pairwise distances. */
 #include "core/ops/families/family.h"
 
-/* Beside a 16-bit float an untyped operand is float32, and so is the result: scores stay distinct.
- */
+/* An untyped operand makes a 16-bit float result float32, so that close scores stay distinct. */
 static td_dtype result_dtype(const td_call *call, td_ref a, td_ref b, td_ref c)
 {
     td_dtype dtype = td_common_dtype(call, a, b, c);
@@ -14,7 +13,7 @@ static td_dtype accumulator_of(td_dtype dtype)
     return td_dtype_is_float(dtype) ? td_dtype_compute(dtype) : TD_INT64;
 }
 
-/* Typed operands stay as they are, for the engine to convert piece by piece. */
+/* Typed operands stay as they are, for the engine to convert tile by tile. */
 static td_ref factor(td_ref value, td_dtype dtype, const char *param)
 {
     return value->untyped ? td_operand(value, dtype, param) : value;
@@ -40,7 +39,7 @@ static td_ref with_batch(td_ref matrices, td_shape shape)
     return td_expand(matrices, &shape);
 }
 
-/* For operands of rank 2 or more. False if their rows or their batches do not match. */
+/* Broadcasts the batch dims of operands of rank 2 or more. False if the shapes do not match. */
 static bool align(td_ref *left, td_ref *right)
 {
     td_shape batches[] = {batch_of(*left), batch_of(*right)};
@@ -57,7 +56,7 @@ static td_ref swap_last_dims(td_ref value)
     return td_move_dim(value, value->shape.rank - 2, value->shape.rank - 1);
 }
 
-/* A batch against one matrix is one taller product, where strides allow. */
+/* Multiplies a batch by one matrix as one taller product. NULL if the operands do not allow it. */
 static td_ref multiply_stacked(td_ref left, td_ref right, td_dtype accumulator)
 {
     int last = left->shape.rank - 1;
@@ -91,7 +90,7 @@ static td_ref multiply(const td_call *call, td_ref a, td_ref b, td_dtype accumul
                                      (b->shape.rank == 1 ? td_only(last) : 0));
 }
 
-/* `variant` is the highest rank taken. */
+/* `variant` is the highest rank accepted. */
 static td_ref lower_matmul(td_call *call)
 {
     td_ref a = td_ranked_arg(call, "input", 1, call->op->variant);
@@ -124,7 +123,7 @@ static td_ref lower_addmm(td_call *call)
     a = factor(a, dtype, "mat1");
     td_ref product = multiply(call, a, factor(b, dtype, "mat2"), accumulator_of(dtype));
 
-    /* So that an integer dtype, and not its accumulator, must hold the factors. */
+    /* Narrowing first checks alpha and beta against an integer dtype, not its accumulator. */
     product = td_cast(product, td_dtype_compute(dtype));
     td_ref start = addend(td_input_arg(call), product, dtype, "input");
 

@@ -9,7 +9,7 @@ static td_ref lower_compare(td_call *call)
 static td_ref lower_compare_swapped(td_call *call)
 {
     td_ref operands[] = {td_input_arg(call), td_tensor_arg(call, "other")};
-    (void)td_joint_shape(operands, 2); /* so that a refusal has them in the caller's order */
+    (void)td_joint_shape(operands, 2); /* so that an error lists the shapes in the given order */
     return td_compare((td_fn)call->op->variant, operands[1], operands[0]);
 }
 

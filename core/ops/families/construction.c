@@ -31,7 +31,7 @@ static td_ref lower_eye(td_call *call)
     return matrix_with_diagonal(one, rows, columns, 0);
 }
 
-/* `variant` is the highest rank taken. */
+/* `variant` is the highest rank accepted. */
 static td_ref lower_diag(td_call *call)
 {
     td_ref input = td_ranked_arg(call, "input", 1, call->op->variant);
@@ -142,14 +142,14 @@ static td_ref real_progression(td_ref counts, td_number start, td_number step, t
     return td_with(TD_FN_MUL, progression(counts, start * scale, step * scale), 1 / scale);
 }
 
-/* Each element modulo 2^64, which is the element itself if it is in the range of `dtype`. */
+/* Computes modulo 2^64, which is exact for the elements that are in the range of `dtype`. */
 static td_ref wrapping_progression(td_ref counts, __int128 start, __int128 step, td_dtype dtype)
 {
     return progression(td_cast(counts, dtype), (uint64_t)start, (uint64_t)step);
 }
 
-/* The 64-bit dtype that holds two integers and all between, if there is one. */
-static bool find_holder(td_number a, td_number b, td_dtype *dtype)
+/* Finds a 64-bit integer dtype that holds both `a` and `b`, if there is one. */
+static bool find_int_dtype(td_number a, td_number b, td_dtype *dtype)
 {
     *dtype = fminl(a, b) < 0 ? TD_INT64 : TD_UINT64;
     return fminl(a, b) >= INT64_MIN && fmaxl(a, b) <= td_element_highest(*dtype);
@@ -189,13 +189,13 @@ static td_ref lower_arange(td_call *call)
     }
 
     /* Past 2^53, float64 would round the parameters, and then the elements again. */
-    td_dtype holder = dtype;
+    td_dtype int_dtype = dtype;
     bool is_wide = is_of_integers(s) && fabsl(s.start) + fabsl(last) > 0x1p53;
-    if (whole || (is_wide && find_holder(s.start, last, &holder)))
+    if (whole || (is_wide && find_int_dtype(s.start, last, &int_dtype)))
         return td_cast(wrapping_progression(counts, length > 0 ? (__int128)s.start : 0,
-                                            (__int128)s.step, holder),
+                                            (__int128)s.step, int_dtype),
                        dtype);
-    if (length <= INT32_MAX) /* from which floats convert faster */
+    if (length <= INT32_MAX) /* int32 converts to float faster */
         counts = td_cast(counts, TD_INT32);
     counts = td_cast(counts, TD_FLOAT64);
     return td_cast(real_progression(counts, s.start, s.step, scale_for(s.start, last)), dtype);
@@ -231,7 +231,7 @@ static td_ref real_linspace(td_ref counts, td_number start, td_number end)
 {
     int64_t steps = td_count(counts);
 
-    /* Each half spans no more than a float64 holds, so nothing need be scaled down. */
+    /* Each half spans no more than a float64 holds, so no scaling down is needed. */
     td_number step = steps > 2 ? (end - start) / (steps - 1) : 0;
     td_number scale = fmaxl(scale_for(start, end), 1);
     counts = td_cast(counts, TD_FLOAT64);

@@ -54,7 +54,7 @@ TD_FAMILIES(TD_DECLARE_FAMILY)
 
 /* Lowerings that more than one family builds on. */
 
-/* `value` times the number `param`, in its own dtype, which is not a 16-bit float. */
+/* `value` times the argument `param`, in the value's dtype, which must not be a 16-bit float. */
 td_ref td_scale_by(const td_call *call, td_ref value, const char *param);
 
 /* A float raised to a known exponent. */
@@ -66,5 +66,5 @@ td_ref td_norm(td_ref a, td_ref b, td_number p, td_dims dims);
 /* The argument `q`: float64 quantiles, checked to be from 0 to 1, of rank 0 or 1. */
 td_ref td_quantiles_arg(const td_call *call);
 
-/* Joins one value or more, of one dtype, whose other dims agree. */
+/* Concatenates one or more values of one dtype, whose other dims agree. */
 td_ref td_join(const td_ref *parts, size_t count, int dim);

@@ -10,23 +10,18 @@ enum { MOST_SLICES = 512 };
 
 typedef struct groups {
     int64_t slice_elements; /* the call's */
-    td_ref of_row;          /* integers below `count` */
+    td_ref of_row;          /* each row's group, below `count` */
     int64_t count;
     td_ref table;
     td_ref picks; /* row i is table[picks[i]], or if this is NULL, table[i] */
     bool skips_nan;
 } groups;
 
-/* What each row adds to its group. */
-typedef enum share {
-    SHARE_ONE,
-    SHARE_VALUE,
-    SHARE_SHRUNK_VALUE,
-    SHARE_LOWEST,
-    SHARE_HIGHEST
-} share;
+/* What each row contributes to its group. */
+typedef enum group_term { TERM_ONE, TERM_VALUE, TERM_SCALED, TERM_LOWEST, TERM_HIGHEST } group_term;
 
-static td_ref share_of(const groups *by, share kind, td_dtype dtype, int64_t first, int64_t count)
+static td_ref terms_of(const groups *by, group_term kind, td_dtype dtype, int64_t first,
+                       int64_t count)
 {
     td_ref rows = NULL;
     if (by->picks) {
@@ -36,24 +31,24 @@ static td_ref share_of(const groups *by, share kind, td_dtype dtype, int64_t fir
         rows = td_narrow(by->table, 0, first, count);
     }
 
-    bool is_key = kind == SHARE_LOWEST || kind == SHARE_HIGHEST;
+    bool is_key = kind == TERM_LOWEST || kind == TERM_HIGHEST;
     td_ref added =
-        kind == SHARE_ONE ? td_full(rows->graph, dtype, &rows->shape, 1)
-        : is_key          ? td_extreme_key(rows, kind == SHARE_LOWEST ? TD_LOWEST : TD_HIGHEST)
-                 : td_with(TD_FN_MUL, td_cast(rows, dtype), kind == SHARE_VALUE ? 1 : TD_SUM_SCALE);
+        kind == TERM_ONE ? td_full(rows->graph, dtype, &rows->shape, 1)
+        : is_key         ? td_extreme_key(rows, kind == TERM_LOWEST ? TD_LOWEST : TD_HIGHEST)
+                 : td_with(TD_FN_MUL, td_cast(rows, dtype), kind == TERM_VALUE ? 1 : TD_SUM_SCALE);
     if (!by->skips_nan || !td_dtype_is_float(rows->dtype))
         return added;
     td_ref nothing = td_like(added, is_key ? td_dtype_lowest(added->dtype) : 0);
     return td_where(td_unary(TD_FN_IS_NAN, td_widen(rows)), nothing, added);
 }
 
-/* Sums the shares in `dtype`; or for keys, which have their own, takes the largest. */
-static td_ref combine(const groups *by, share kind, td_dtype dtype)
+/* Sums each group's terms in `dtype`. Keys have their own dtype, and take the maximum instead. */
+static td_ref combine(const groups *by, group_term kind, td_dtype dtype)
 {
-    bool is_key = kind == SHARE_LOWEST || kind == SHARE_HIGHEST;
+    bool is_key = kind == TERM_LOWEST || kind == TERM_HIGHEST;
     td_shape shape = by->table->shape;
     shape.dims[0] = by->count;
-    dtype = share_of(by, kind, dtype, 0, 0)->dtype;
+    dtype = terms_of(by, kind, dtype, 0, 0)->dtype;
     td_ref totals =
         td_dense(td_full(by->table->graph, dtype, &shape, is_key ? td_dtype_lowest(dtype) : 0));
 
@@ -65,22 +60,22 @@ static td_ref combine(const groups *by, share kind, td_dtype dtype)
         int64_t count = td_min(slice, row_count - first);
         td_selection slots =
             td_select_along(totals, 0, td_cast(td_narrow(by->of_row, 0, first, count), TD_INT64));
-        totals = td_write(&slots, share_of(by, kind, dtype, first, count),
+        totals = td_write(&slots, terms_of(by, kind, dtype, first, count),
                           is_key ? TD_SCATTER_MAX : TD_SCATTER_ADD);
     }
     return totals;
 }
 
-/* The float64 sums, divided by `counts`. Those that overflow are found again at a smaller scale. */
+/* Float64 sums, divided by any `counts`. Those that overflow are recomputed at a smaller scale. */
 static td_ref real_sums_over(const groups *by, td_ref counts)
 {
-    td_ref sums = combine(by, SHARE_VALUE, TD_FLOAT64);
+    td_ref sums = combine(by, TERM_VALUE, TD_FLOAT64);
     td_ref usual = counts ? td_binary(TD_FN_DIV, sums, counts) : sums;
     if (by->table->dtype != TD_FLOAT64)
         return usual;
 
     td_ref branch = td_begin_branch(td_not(td_is_finite(sums)));
-    td_ref shrunk = combine(by, SHARE_SHRUNK_VALUE, TD_FLOAT64);
+    td_ref shrunk = combine(by, TERM_SCALED, TD_FLOAT64);
     shrunk =
         td_with(TD_FN_DIV, counts ? td_binary(TD_FN_DIV, shrunk, counts) : shrunk, TD_SUM_SCALE);
     return td_choose(branch, td_end_branch(td_where(td_is_finite(sums), usual, shrunk)), usual);
@@ -89,13 +84,13 @@ static td_ref real_sums_over(const groups *by, td_ref counts)
 static td_ref group_sums(const groups *by, td_dtype dtype)
 {
     return td_cast(td_dtype_is_float(dtype) ? real_sums_over(by, NULL)
-                                            : combine(by, SHARE_VALUE, dtype),
+                                            : combine(by, TERM_VALUE, dtype),
                    dtype);
 }
 
 static td_ref group_sizes(const groups *by)
 {
-    return combine(&(groups){by->slice_elements, by->of_row, by->count, by->of_row}, SHARE_ONE,
+    return combine(&(groups){by->slice_elements, by->of_row, by->count, by->of_row}, TERM_ONE,
                    TD_INT64);
 }
 
@@ -105,10 +100,10 @@ static td_ref group_means(const groups *by, td_ref counts)
     return real_sums_over(by, td_cast(counts, TD_FLOAT64));
 }
 
-/* An empty group's result means nothing. */
+/* The result for an empty group is meaningless. */
 static td_ref group_extremes(const groups *by, td_end end)
 {
-    td_ref keys = combine(by, end == TD_LOWEST ? SHARE_LOWEST : SHARE_HIGHEST, TD_INT64);
+    td_ref keys = combine(by, end == TD_LOWEST ? TERM_LOWEST : TERM_HIGHEST, TD_INT64);
     return td_from_extreme_key(keys, end, by->table->dtype);
 }
 
@@ -205,7 +200,7 @@ static td_ref group_quantiles(const groups *by, td_ref counts, td_ref q)
     if (row_count == 0)
         return td_full(rows->graph, TD_FLOAT64, &counts->shape, NAN);
 
-    /* Sorted by value and then stably by group, each group starts with its numbers, in order. */
+    /* Sort by value, then stably by group: each group is then in order, with its NaNs last. */
     td_ref by_value = td_order(rows, 0, TD_LOWEST, 0, row_count);
     td_ref by_group = td_order(td_take_along(by->of_row, 0, by_value), 0, TD_LOWEST, 0, row_count);
     td_ref sorted = td_take_along(rows, 0, td_take_along(by_value, 0, by_group));
@@ -229,7 +224,7 @@ static td_ref group_statistic(const td_call *call, const groups *by)
     int statistic = (int)td_int_arg(call, "reduce");
     if (statistic == SUM)
         return group_sums(by, td_sum_dtype(by->table->dtype));
-    td_ref counts = combine(by, SHARE_ONE, TD_INT64);
+    td_ref counts = combine(by, TERM_ONE, TD_INT64);
     if (statistic == COUNT)
         return counts;
 

@@ -113,7 +113,7 @@ static td_ref offsets_of_mask(td_ref mask, td_ref from, int dim, const char *par
                       td_shape_text(&mask->shape).text, td_shape_text(&from->shape).text, dim);
     }
 
-    /* Dims that are one even walk need only one coordinate. */
+    /* Merged dims need only one coordinate. */
     td_layout masked = {0};
     for (int d = 0; d < mask->shape.rank; d++)
         td_layout_append(&masked, mask->shape.dims[d], from->layout.strides[dim + d]);

@@ -81,7 +81,7 @@ static td_ref nan_mask(td_ref value)
     return td_unary(TD_FN_IS_NAN, td_widen(value));
 }
 
-/* The lower middle, or the first NaN. */
+/* The index of the lower median, or of the first NaN. */
 static td_ref median_index(td_ref value, int dim)
 {
     td_ref middle = td_order(value, dim, TD_LOWEST, (value->shape.dims[dim] - 1) / 2, 1);
@@ -91,7 +91,7 @@ static td_ref median_index(td_ref value, int dim)
     return td_where(td_with(TD_FN_EQ, first_nan, INT64_MAX), middle, first_nan);
 }
 
-/* `value` as one element, in the shape that folding all of the input's dims leaves. */
+/* Gives a one-element `value` the shape that reducing all of the input's dims leaves. */
 static td_ref as_whole_fold(const td_call *call, td_ref value)
 {
     td_shape ones = {.rank = td_input_arg(call)->shape.rank};
@@ -127,7 +127,7 @@ td_ref td_quantiles_arg(const td_call *call)
     return td_cast(q, TD_FLOAT64);
 }
 
-/* Of each row, the float64 at each of the whole `ranks`. `order` starts at rank `first`. */
+/* Each row's elements at the integer `ranks`, as float64. `order` starts at rank `first`. */
 static td_ref ranked_elements(td_ref rows, td_ref order, int64_t first, td_ref ranks)
 {
     int last = rows->shape.rank - 1;

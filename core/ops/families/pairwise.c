@@ -7,7 +7,7 @@ typedef struct operands {
     td_ref b;
 } operands;
 
-/* Whether float32 would lose most or all of a scalar. */
+/* Whether the value is a float64 scalar outside float32's normal range. */
 static bool is_beyond_float32(td_ref value)
 {
     td_number number = 0;
@@ -16,7 +16,7 @@ static bool is_beyond_float32(td_ref value)
     return isfinite(number) && number != 0 && (fabsl(number) < FLT_MIN || fabsl(number) > FLT_MAX);
 }
 
-/* The result of such a scalar may still be in range, so it is computed in float64. */
+/* With such a scalar the result may still be in range, so the op is computed in float64. */
 static operands operands_of(td_dtype dtype, td_ref a, td_ref b, const char *b_param)
 {
     if (!td_dtype_is_float(dtype) || !(is_beyond_float32(a) || is_beyond_float32(b)))
@@ -138,7 +138,7 @@ td_ref td_power(td_ref base, td_number exponent)
     return exponent == 1 ? base : td_with(TD_FN_POW, base, exponent);
 }
 
-/* In float64, for any integers: each is split into a small one and a multiple of 2,048. */
+/* pow in float64 for any integer exponent, split into a small part and a multiple of 2,048. */
 static td_ref power_in_two_parts(td_ref base, td_ref exponent)
 {
     base = td_cast(base, TD_FLOAT64);
@@ -193,7 +193,7 @@ static td_ref lower_pow(td_call *call)
         td_refuse(call->graph, TD_INVALID_VALUE, "other",
                   "other is %Lg, but an integer cannot be raised to a negative power", known);
 
-    /* These take two roundings, which in float64 are too fine to show in a narrower result. */
+    /* These round twice. Done in float64, the extra error cannot show in a narrower result. */
     bool rounds_twice = is_float && (known == 3 || known == -2 || known == -0.5);
     return td_cast(td_power(rounds_twice ? td_cast(x.a, TD_FLOAT64) : x.a, known), x.dtype);
 }

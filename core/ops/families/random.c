@@ -52,7 +52,7 @@ static td_ref lower_rand(td_call *call)
     return td_cast(uniform(bits, td_element_digits(dtype), dtype), dtype);
 }
 
-/* Box and Muller's transform. The radius draws on 53 bits at any dtype, to keep the tails. */
+/* The Box–Muller transform. The radius uses 53 bits at any dtype, to keep the tails. */
 static td_ref lower_randn(td_call *call)
 {
     td_shape shape = td_shape_arg(call);
@@ -98,7 +98,7 @@ static td_ref lower_randint(td_call *call)
     return td_cast(td_with(TD_FN_ADD, td_cast(above_low, TD_INT64), low), dtype);
 }
 
-/* The order of distinct random keys, in which every permutation is as likely. */
+/* Argsorts distinct random keys, so that every permutation is equally likely. */
 static td_ref lower_randperm(td_call *call)
 {
     td_shape shape = {1, {td_size_arg(call, "n")}};

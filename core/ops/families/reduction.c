@@ -8,7 +8,7 @@ static td_dims dims_of(const td_call *call)
     return td_dims_arg(call, "dim", td_input_arg(call)->shape.rank);
 }
 
-/* The input in the dtype that the call asks for, which `dtype` is set to. */
+/* Casts the input to the call's dtype argument, if any, and sets `dtype` to the result's. */
 static td_ref summands(const td_call *call, td_dtype *dtype)
 {
     td_ref input = td_input_arg(call);
@@ -101,7 +101,7 @@ static td_ref lower_extreme_and_index(td_call *call)
                       td_finish_fold(call, indices, td_only(dim)), NULL);
 }
 
-/* `variant` is true for all, which is "not any not". PyTorch answers uint8 in uint8. */
+/* `variant` is true for all, which is "not any not". As in PyTorch, uint8 gives uint8. */
 static td_ref lower_any_or_all(td_call *call)
 {
     td_ref input = td_input_arg(call);

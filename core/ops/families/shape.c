@@ -1,5 +1,4 @@
-/* Ops that rearrange or convert elements. Most are views, which cost nothing until they are kept.
- */
+/* Ops that rearrange or convert elements. Most are views, which cost nothing unless stored. */
 #include "core/ops/families/family.h"
 #include "core/tensor/slice.h"
 
@@ -144,7 +143,7 @@ static td_ref lower_permute(td_call *call)
         td_refuse(call->graph, TD_INVALID_PARAMETER, "dims",
                   "dims is %s, but must name each of the input's %d dims once",
                   td_shape_text(dims).text, input->shape.rank);
-    (void)td_dims_arg(call, "dims", input->shape.rank); /* refuses a repeat */
+    (void)td_dims_arg(call, "dims", input->shape.rank); /* refuses a repeated dim */
     int order[TD_MAX_RANK] = {0};
     for (int d = 0; d < dims->rank; d++)
         order[d] = td_wrap_dim(call, "dims", dims->dims[d], input->shape.rank);

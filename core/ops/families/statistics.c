@@ -30,7 +30,7 @@ static td_dtype result_dtype(const td_call *call)
 
 #define LEAST_RELIABLE_ROOT 0x1p-450 /* of a sum of squares */
 
-/* What to multiply each row by: a power of two that brings it toward 1, or 1. */
+/* Each row's scale: a power of two that brings it toward 1, or 1 if it is in range. */
 static td_ref scale_for(td_ref too_large, td_ref too_small)
 {
     td_ref one = td_constant(too_large->graph, TD_FLOAT64, 1);
@@ -39,16 +39,16 @@ static td_ref scale_for(td_ref too_large, td_ref too_small)
 }
 
 /*
- * A variance has overflowed if it is not finite though the mean is, and so the elements are. It can
- * have underflowed only if the mean is tiny too, since distinct larger floats differ by more.
+ * A variance has overflowed if it is not finite though the mean is, which shows that the elements
+ * are. It can have underflowed only if the mean is tiny too, since larger floats differ by more.
  */
-static td_ref scale_for_variance(td_ref variance, td_ref mean, bool minds_underflow)
+static td_ref scale_for_variance(td_ref variance, td_ref mean, bool check_underflow)
 {
     td_ref too_large = td_binary(TD_FN_AND, td_is_finite(mean), td_not(td_is_finite(variance)));
     td_ref too_small =
         td_binary(TD_FN_AND, td_with(TD_FN_LT, variance, LEAST_RELIABLE_ROOT * LEAST_RELIABLE_ROOT),
                   td_with(TD_FN_LT, td_unary(TD_FN_ABS, mean), 0x1p-300));
-    return scale_for(too_large, minds_underflow ? too_small : td_like(too_small, false));
+    return scale_for(too_large, check_underflow ? too_small : td_like(too_small, false));
 }
 
 static td_ref times(td_ref value, td_ref scale)
@@ -59,8 +59,8 @@ static td_ref times(td_ref value, td_ref scale)
 /* Variance. */
 
 /*
- * Taken from any of n elements, the squares sum to at most n + 1 times as much as from their mean.
- * A narrow result can spare those bits, and with them a pass over the input.
+ * Squared deviations from any one of n elements sum to at most n + 1 times those from the mean. A
+ * result narrower than float64 can spare those bits, so using the first element saves a pass.
  */
 static td_ref origin_for(td_ref value, td_dims dims, td_dtype dtype)
 {
@@ -109,7 +109,7 @@ static td_ref apply_feature_wise(const td_call *call, td_fn fn, td_ref value, co
     return td_binary(fn, value, as_double(td_fit(features, &last_dim, param)));
 }
 
-/* Of each row along the last dim, in float64. */
+/* The moments of each row along the last dim, in float64. */
 typedef struct moments {
     td_ref mean;
     td_ref variance;
@@ -133,8 +133,8 @@ static td_ref normalise_layer(const td_call *call, td_ref rows, moments of)
 }
 
 /*
- * Scaling a row, with eps, or shifting it changes nothing in its result. The shift is for a row so
- * far from 0 that the rounding of its mean would show.
+ * Shifting a row, or scaling it along with eps, leaves its result unchanged. Rows that leave the
+ * range are scaled, and those so far from 0 that the rounding of the mean would show are shifted.
  */
 static td_ref normalise_wide_layer(const td_call *call, td_ref input, moments of, td_ref eps)
 {
@@ -147,7 +147,7 @@ static td_ref normalise_wide_layer(const td_call *call, td_ref input, moments of
     td_ref branch = td_begin_branch(is_rare);
     td_ref shift = td_where(is_rare, times(of.mean, scale), td_like(scale, 0));
     td_ref rows = td_binary(TD_FN_SUB, times(as_double(input), scale), shift);
-    td_ref not_zero = td_with(TD_FN_MINIMUM, eps, DBL_MIN); /* so that a constant row gives zeros */
+    td_ref not_zero = td_with(TD_FN_MINIMUM, eps, DBL_MIN); /* so a constant row gives zeros */
     td_ref scaled_eps = td_binary(TD_FN_MAXIMUM, times(times(eps, scale), scale), not_zero);
     td_ref rare = td_end_branch(normalise_layer(call, rows, moments_of(rows, scaled_eps)));
     return td_choose(branch, rare, normalise_layer(call, input, of));
@@ -189,7 +189,7 @@ static td_ref extreme_magnitude(norm_terms x, td_dims dims, td_end end)
     return as_double(td_extreme(magnitudes(x), dims, end));
 }
 
-/* Measured against the dominant magnitude, no power exceeds 1. */
+/* Divides by the dominant magnitude first, so that no power exceeds 1. */
 static td_ref general_norm(norm_terms x, td_number p, td_dims dims)
 {
     td_ref top = extreme_magnitude(x, dims, p > 0 ? TD_HIGHEST : TD_LOWEST);
@@ -316,7 +316,7 @@ static td_ref lower_renorm(td_call *call)
     return td_binary(TD_FN_MUL, rows, td_where(is_tiny, limit, factor));
 }
 
-/* Exponentials, taken below the largest element so that none overflows. */
+/* Exponentials. The largest element is subtracted first, so that none overflows. */
 
 static td_ref below(td_ref value, td_ref top)
 {
@@ -328,7 +328,7 @@ static td_ref largest(td_ref value, td_dims dims, td_dtype dtype)
     return td_cast(td_extreme(value, dims, TD_HIGHEST), td_dtype_compute(dtype));
 }
 
-/* The largest term is 1, beside which the others may be tiny. */
+/* The largest term is 1 and the others may be tiny, so this takes log1p of the sum less 1. */
 static td_ref log_of_sum(td_ref value, td_ref top, td_dims dims)
 {
     return td_unary(TD_FN_LOG1P, td_excess(td_unary(TD_FN_EXP, below(value, top)), dims));

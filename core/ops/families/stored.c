@@ -1,4 +1,4 @@
-/* Ops on stored tensors as such. Their traits tell core/run what becomes of the names. */
+/* Ops that manage stored tensors. Their traits tell core/run what happens to the names. */
 #include "core/ops/families/family.h"
 
 static td_ref lower_append(td_call *call)

@@ -46,7 +46,7 @@ static td_ref round_to_decimals(td_ref input, int64_t decimals)
     td_ref x = places <= MOST_IN_FLOAT32 ? td_widen(input) : td_cast(input, TD_FLOAT64);
     td_fn fn = decimals > 0 ? TD_FN_ROUND_TO_FRACTION : TD_FN_ROUND_TO_MULTIPLE;
 
-    /* Of a power beyond float64, a factor of 2^128 is applied first. */
+    /* If the power of ten exceeds float64's range, a factor of 2^128 is applied separately. */
     td_number factor = places <= MOST_IN_FLOAT64 ? 1 : decimals > 0 ? 0x1p128 : 0x1p-128;
     td_number power = powl(10, places);
     td_ref scaled = td_with(TD_FN_MUL, x, factor);
