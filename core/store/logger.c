@@ -19,7 +19,7 @@ void td_report_to(td_logger *logger, td_log_function *log)
     pthread_mutex_unlock(&logger->lock);
 }
 
-/* Messages that differ only in their digits, such as a block's or a process's, count as one. */
+/* Messages that differ only in their digits, such as a block or process number, hash the same. */
 static uint64_t hash_without_digits(const char *message)
 {
     char kept[MESSAGE_BYTES];

@@ -1,4 +1,4 @@
-/* The store's way to the server's log. A message that keeps coming is passed on every 10 s. */
+/* Passes the store's messages to the server's log. A repeated one is logged at most every 10 s. */
 #pragma once
 
 #include "core/base/error.h"

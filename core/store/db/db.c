@@ -7,7 +7,7 @@ static bool is_url(const char *place, const char *scheme)
     return place && strncmp(place, scheme, strlen(scheme)) == 0;
 }
 
-/* Taken for a folder, it would be quoted in messages, password and all. */
+/* A mistyped URL must not pass for a folder, which messages would quote, password and all. */
 static bool is_mistyped_url(const char *place)
 {
     const char *colon = strchr(place, ':');
@@ -17,14 +17,14 @@ static bool is_mistyped_url(const char *place)
 static td_status prepare(td_db *db, td_error *error)
 {
     td_job job;
-    td_connection *connection = NULL;
+    td_db_connection *connection = NULL;
     td_job_init(&job, "", NULL);
-    td_status status = td_connection_take(db, &job, TD_FOR_LEASE, &connection);
+    td_status status = td_db_pool_take(db, &job, TD_FOR_LEASE, &connection);
     *error = job.error;
     td_job_finish(&job);
     TD_TRY(status);
     status = db->driver->prepare(connection, error);
-    td_connection_give_back(connection);
+    td_db_pool_return(connection);
     return status;
 }
 
@@ -38,7 +38,7 @@ td_status td_db_open(const char *place, td_logger *logger, td_db **db, td_error 
     else
         TD_TRY(td_open_sqlite(place, logger, db, error));
 
-    td_connections_init(*db);
+    td_db_pool_init(*db);
     (*db)->calls_to_fault = -1;
     return (*db)->is_shared ? prepare(*db, error) : TD_OK;
 }
@@ -47,7 +47,7 @@ void td_db_close(td_db *db)
 {
     if (!db)
         return;
-    td_connections_close(db);
+    td_db_pool_close(db);
     db->driver->close(db);
 }
 
@@ -77,7 +77,7 @@ bool td_db_fail_after(td_db *db, int64_t count)
     return atomic_exchange(&db->calls_to_fault, count) < 0;
 }
 
-static td_status planned_fault(td_link *link)
+static td_status injected_fault(td_link *link)
 {
     if (link->db->calls_to_fault < 0 || atomic_fetch_sub(&link->db->calls_to_fault, 1) != 0)
         return TD_OK;
@@ -93,20 +93,20 @@ td_status td_deliver_row(td_statement *statement, const td_field *row)
     return statement->on_row ? statement->on_row(statement->context, row) : TD_OK;
 }
 
-static td_status take(td_link *link, bool to_write, td_connection **connection)
+static td_status take(td_link *link, bool to_write, td_db_connection **connection)
 {
     td_purpose purpose = to_write ? TD_TO_WRITE : TD_TO_READ;
-    return td_connection_take(link->db, link->job, link->is_for_lease ? TD_FOR_LEASE : purpose,
-                              connection);
+    return td_db_pool_take(link->db, link->job, link->is_for_lease ? TD_FOR_LEASE : purpose,
+                           connection);
 }
 
-static void enter(td_connection *connection, const td_job *job)
+static void lock_for(td_db_connection *connection, const td_job *job)
 {
     pthread_mutex_lock(&connection->in_use);
     connection->job = job;
 }
 
-static void leave(td_connection *connection)
+static void unlock(td_db_connection *connection)
 {
     connection->job = NULL;
     pthread_mutex_unlock(&connection->in_use);
@@ -114,47 +114,47 @@ static void leave(td_connection *connection)
 
 td_status td_db_run(td_link *link, td_statement *statement)
 {
-    TD_TRY(planned_fault(link));
-    td_connection *connection = link->held;
+    TD_TRY(injected_fault(link));
+    td_db_connection *connection = link->held;
     if (!connection)
         TD_TRY(take(link, td_sql_writes(statement->sql), &connection));
 
     for (td_statement *each = statement; each; each = each->then)
         each->rows = each->first = 0;
-    enter(connection, link->job);
+    lock_for(connection, link->job);
     td_status status = link->db->driver->run(connection, statement, &link->job->error);
-    leave(connection);
+    unlock(connection);
     if (!link->held)
-        td_connection_give_back(connection);
+        td_db_pool_return(connection);
     return status;
 }
 
 td_status td_db_begin(td_link *link, td_transaction kind)
 {
-    TD_TRY(planned_fault(link));
-    td_connection *connection = NULL;
+    TD_TRY(injected_fault(link));
+    td_db_connection *connection = NULL;
     TD_TRY(take(link, kind == TD_CHANGE, &connection));
     link->held = connection;
-    enter(connection, link->job);
+    lock_for(connection, link->job);
     td_status status = link->db->driver->begin(connection, kind, &link->job->error);
-    leave(connection);
+    unlock(connection);
     return status == TD_OK ? TD_OK : td_db_end(link, status);
 }
 
 td_status td_db_end(td_link *link, td_status status)
 {
-    td_connection *connection = link->held;
+    td_db_connection *connection = link->held;
     if (!connection)
         return status;
     if (status == TD_OK)
-        status = planned_fault(link);
-    enter(connection, link->job);
+        status = injected_fault(link);
+    lock_for(connection, link->job);
     if (status == TD_OK)
         status = link->db->driver->commit(connection, &link->job->error);
     if (status != TD_OK)
         link->db->driver->roll_back(connection);
-    leave(connection);
-    td_connection_give_back(connection);
+    unlock(connection);
+    td_db_pool_return(connection);
     link->held = NULL;
     return status;
 }
@@ -164,7 +164,7 @@ td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *), void
     for (bool is_first = true;; is_first = false) {
         TD_TRY(td_db_begin(link, TD_CHANGE));
         td_status status = td_db_end(link, body(link, context));
-        bool may_have_room = is_first && status == TD_DISK_FULL; /* if the driver had some spare */
+        bool may_have_room = is_first && status == TD_DISK_FULL; /* SQLite frees its spare */
         if (status != TD_STORE_BUSY && !may_have_room)
             return status;
         TD_TRY(td_job_check(link->job));
@@ -173,24 +173,24 @@ td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *), void
 
 void td_db_shrink(td_link *link)
 {
-    td_connection *connection = NULL;
+    td_db_connection *connection = NULL;
     if (!link->db->driver->shrink || take(link, true, &connection) != TD_OK)
         return;
     (void)!link->db->driver->shrink(connection, &link->job->error);
-    td_connection_give_back(connection);
+    td_db_pool_return(connection);
 }
 
 /* Chunks. */
 
 td_status td_db_write_chunk(td_link *link, const td_chunk *chunk)
 {
-    TD_TRY(planned_fault(link));
+    TD_TRY(injected_fault(link));
     return link->db->driver->write_chunk(link, chunk);
 }
 
 td_status td_db_read_chunk(td_link *link, const td_chunk *chunk)
 {
-    TD_TRY(planned_fault(link));
+    TD_TRY(injected_fault(link));
     return link->db->driver->read_chunk(link, chunk);
 }
 

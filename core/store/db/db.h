@@ -13,7 +13,7 @@
 enum { TD_MAX_FIELDS = 17, TD_CHUNK_BYTES = 4 << 20 };
 
 typedef struct td_db td_db;
-typedef struct td_connection td_connection;
+typedef struct td_db_connection td_db_connection;
 
 /* An integer, or bytes if `data` is set. A NULL reads as 0. */
 typedef struct td_field {
@@ -32,7 +32,7 @@ static inline td_field td_text_field(const char *text)
     return td_bytes_field(text, strlen(text));
 }
 
-/* As text, cut to fit `size` bytes with its NUL. */
+/* Copies a field as a string, truncated to fit `size` bytes with its NUL. */
 static inline void td_copy_field(char *text, size_t size, const td_field *field)
 {
     size_t length = field->size < size ? field->size : size - 1;
@@ -49,23 +49,23 @@ typedef struct td_statement {
     td_status (*on_row)(void *context, const td_field *row);
     void *context;
 
-    struct td_statement *then; /* or NULL; one more that reads, sent in the same round trip */
+    struct td_statement *then; /* or NULL; another read, sent in the same round trip */
 
-    int64_t rows;  /* out: how many came back */
-    int64_t first; /* out: the first field of the last of them */
+    int64_t rows;  /* out: how many rows came back */
+    int64_t first; /* out: the first field of the last row */
 } td_statement;
 
-/* One job's way to the database. Outside a transaction, each statement is its own. */
+/* One job's handle on the database. Outside a transaction, each statement commits by itself. */
 typedef struct td_link {
     td_db *db;
-    td_job *job; /* takes the errors, and bounds the waits */
-    td_connection *held;
+    td_job *job; /* receives the errors, and its deadline bounds the waits */
+    td_db_connection *held;
     bool is_for_lease; /* so it never queues behind other jobs */
 } td_link;
 
 /*
- * `place` is a folder, a postgresql:// URL, or NULL for a database that lives in memory. Every
- * later failure of the database is reported, with its reason. Close `db` even if this fails.
+ * `place` is a folder, a postgresql:// URL, or NULL for an in-memory database. Every later failure
+ * of the database is logged, with its reason. Close `db` even if this fails.
  */
 TD_MUST_CHECK td_status td_db_open(const char *place, td_logger *logger, td_db **db,
                                    td_error *error);
@@ -85,20 +85,18 @@ TD_MUST_CHECK td_status td_db_begin(td_link *link, td_transaction kind);
 
 /*
  * Commits if `status` is TD_OK, and otherwise rolls back and returns it. Success means synced. Of
- * the failures, only TD_OUTCOME_UNKNOWN may have committed. With no transaction it returns
- * `status`.
+ * the failures, only TD_OUTCOME_UNKNOWN may have committed. With no transaction, returns `status`.
  */
 TD_MUST_CHECK td_status td_db_end(td_link *link, td_status status);
 
 /*
- * Runs `body` as one transaction, again and again while it gives TD_STORE_BUSY and the job has
- * time. A full disk gets one more try.
+ * Runs `body` as one transaction, retrying while it returns TD_STORE_BUSY and the job has time. A
+ * full disk gets one retry.
  */
 TD_MUST_CHECK td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *),
                                      void *context);
 
-/* A blob's chunks are written in order, and are all synced once the last is written and committed.
- */
+/* A blob's chunks are written in order, and are durable once the last is written and committed. */
 typedef struct td_chunk {
     int64_t blob;
     int64_t number;
@@ -110,21 +108,20 @@ typedef struct td_chunk {
 TD_MUST_CHECK td_status td_db_write_chunk(td_link *link, const td_chunk *chunk);
 TD_MUST_CHECK td_status td_db_read_chunk(td_link *link, const td_chunk *chunk);
 
-/* Frees what a blob holds outside the database. Its row goes afterwards. */
+/* Deletes what a blob holds outside the database. Call before deleting its row. */
 void td_db_drop_chunks(td_db *db, int64_t blob);
 
 /*
- * For a shared database, of whose connections this replica may now have `share`: closes those that
- * are idle or too many. Fails if it cannot open one for requests beside the lease's.
+ * Pool upkeep for a shared database: limits this replica to `share` connections, and closes idle or
+ * surplus ones. Fails if it cannot have one open for requests as well as the lease's.
  */
 TD_MUST_CHECK td_status td_db_tend(td_db *db, int64_t share, td_error *error);
 
-/* Shows a shared database that the open transactions belong to a process that is still running. */
+/* Pings a shared database in each open transaction, so that its idle time-out does not end them. */
 void td_db_keep_alive(td_db *db);
 
 /* Gives free pages back to the file system. */
 void td_db_shrink(td_link *link);
 
-/* For tests: fails the call after `count` more, once. False if the last such failure was not
- * reached. */
+/* For tests: fails the call after `count` more, once. False if the last fault was still armed. */
 bool td_db_fail_after(td_db *db, int64_t count);

@@ -1,41 +1,41 @@
-/* What db.c needs of each database. A driver reports each of its failures, with the reason. */
+/* What db.c needs of each database. A driver logs each of its failures, with the reason. */
 #pragma once
 
 #include "core/store/db/pool.h"
 
 typedef struct td_driver {
-    /* One that `is_extra` can be done without, so is not worth a long wait. */
-    td_status (*connect)(td_db *db, bool is_extra, td_connection **connection, td_error *error);
-    void (*disconnect)(td_connection *connection);
+    /* `is_extra` means that the pool can do without this connection, so it should not wait long. */
+    td_status (*connect)(td_db *db, bool is_extra, td_db_connection **connection, td_error *error);
+    void (*disconnect)(td_db_connection *connection);
 
     /* These three are for a shared database. The first checks or creates the schema. */
-    td_status (*prepare)(td_connection *connection, td_error *error);
-    bool (*is_alive)(td_connection *connection);   /* asked of an idle one */
-    void (*keep_alive)(td_connection *connection); /* see td_db_keep_alive */
+    td_status (*prepare)(td_db_connection *connection, td_error *error);
+    bool (*is_alive)(td_db_connection *connection);   /* for an idle connection */
+    void (*keep_alive)(td_db_connection *connection); /* see td_db_keep_alive */
 
-    td_status (*run)(td_connection *connection, td_statement *statement, td_error *error);
+    td_status (*run)(td_db_connection *connection, td_statement *statement, td_error *error);
 
-    /* A failed commit must say if its outcome is unknown. A roll-back may find no transaction. */
-    td_status (*begin)(td_connection *connection, td_transaction kind, td_error *error);
-    td_status (*commit)(td_connection *connection, td_error *error);
-    void (*roll_back)(td_connection *connection);
+    /* A failed commit must say if its outcome is unknown. `roll_back` may find no transaction. */
+    td_status (*begin)(td_db_connection *connection, td_transaction kind, td_error *error);
+    td_status (*commit)(td_db_connection *connection, td_error *error);
+    void (*roll_back)(td_db_connection *connection);
 
     td_status (*write_chunk)(td_link *link, const td_chunk *chunk);
     td_status (*read_chunk)(td_link *link, const td_chunk *chunk);
     void (*drop_chunks)(td_db *db, int64_t blob); /* NULL if they go with the blob's row */
 
-    td_status (*shrink)(td_connection *connection, td_error *error); /* or NULL */
+    td_status (*shrink)(td_db_connection *connection, td_error *error); /* or NULL */
     void (*close)(td_db *db);
 } td_driver;
 
-/* The first member of a driver's own database. */
+/* The first member of each driver's database struct. */
 struct td_db {
     const td_driver *driver;
     const char *kind;
     bool is_shared;
     atomic_bool has_started; /* once td_db_tend has succeeded */
     td_logger *logger;
-    td_connection_pool pool;
+    td_db_pool pool;
     _Atomic int64_t calls_to_fault;
 };
 

@@ -1,9 +1,9 @@
 /*
  * A database's connections, which are opened on demand, one at a time. Jobs queue for them.
  *
- * For a shared database the pool keeps at least two: one is always left for the lease, so that no
- * crowd of requests can starve it. If the server refuses a further connection, jobs make do with
- * those that are open, and some of those are closed to leave room for other replicas.
+ * For a shared database the pool keeps at least two: one is always reserved for the lease, so that
+ * requests cannot starve it. If the server refuses a further connection, jobs make do with those
+ * that are open, and some of those are closed to leave room for other replicas.
  */
 #pragma once
 
@@ -22,52 +22,52 @@ enum {
 
 typedef enum td_purpose { TD_TO_READ, TD_TO_WRITE, TD_FOR_LEASE, TD_PURPOSES } td_purpose;
 
-/* The first member of a driver's own connection. */
-struct td_connection {
+/* The first member of each driver's connection struct. */
+struct td_db_connection {
     td_db *db;
     pthread_mutex_t in_use; /* recursive; keeps td_db_keep_alive out of a statement */
     const td_job *job;      /* whose statement is running, or NULL */
 
     /*
-     * A driver sets these. Once it is given back, the first closes it, and the second has the pool
-     * mark all the others as broken, even those in the midst of a statement.
+     * The driver sets these, and the pool acts when the connection is returned: `broken` closes it,
+     * and `found_read_only` marks all the others as broken too, even those running a statement.
      */
     atomic_bool broken;
     atomic_bool found_read_only;
 
     /* Guarded by the pool's lock. */
-    LIST_ENTRY(td_connection) place;
+    LIST_ENTRY(td_db_connection) link;
     td_purpose purpose; /* for which it was last taken */
     bool taken;
     int64_t idle_since_ns;
 };
 
-typedef struct td_connection_pool {
+typedef struct td_db_pool {
     int most[TD_PURPOSES]; /* the driver's limits; with no readers, writers serve reads too */
 
-    int reported_share; /* td_db_tend's own */
+    int reported_share; /* the last `share` logged; only td_db_tend uses it */
 
-    pthread_mutex_t lock;                             /* guards the rest */
-    LIST_HEAD(td_connection_list, td_connection) all; /* the one last given back comes first */
+    pthread_mutex_t lock;                                   /* guards the rest */
+    LIST_HEAD(td_db_connection_list, td_db_connection) all; /* most recently returned first */
     TAILQ_HEAD(, td_waiter) waiters;
     int open;
     int taken[TD_PURPOSES];
     bool is_opening;
     int64_t may_open_at_ns; /* after a refusal */
 
-    int share;   /* of the server's limits */
-    int ceiling; /* after a refusal, and for a while */
+    int share;   /* this replica's part of the server's connection limit */
+    int ceiling; /* a lower, temporary limit, set by a refusal */
     int64_t ceiling_ends_ns;
 
-    /* The last failure to open one of the fewest that are needed. */
+    /* The last failure to open one of the TD_FEWEST_CONNECTIONS. */
     td_error failure;
     int64_t failure_began_ns; /* 0 after a success */
-} td_connection_pool;
+} td_db_pool;
 
 /* Call once the driver has set `most`. */
-void td_connections_init(td_db *db);
-void td_connections_close(td_db *db);
+void td_db_pool_init(td_db *db);
+void td_db_pool_close(td_db *db);
 
-TD_MUST_CHECK td_status td_connection_take(td_db *db, td_job *job, td_purpose purpose,
-                                           td_connection **connection);
-void td_connection_give_back(td_connection *connection);
+TD_MUST_CHECK td_status td_db_pool_take(td_db *db, td_job *job, td_purpose purpose,
+                                        td_db_connection **connection);
+void td_db_pool_return(td_db_connection *connection);

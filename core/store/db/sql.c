@@ -37,7 +37,7 @@ const char td_sql_schema[] =
 #define HEAD " name, id, durable, device, ttl, expires_at - " NOW ", owner, head, writes," \
              " checkpoint, checkpoint_writes, tensors, bytes, digest, stored_bytes, replay_ns, chain "
 
-/* The slack, an eighth but at most a minute, lets most reads leave the row alone. */
+/* The slack, an eighth of the TTL but at most a minute, saves most reads from updating the row. */
 #define EXPIRY(ttl) NOW " + " ttl " + CASE WHEN " ttl " > 480000000 THEN 60000000 ELSE " ttl " / 8 END"
 
 /* $1 is this replica. */

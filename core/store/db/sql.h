@@ -1,7 +1,7 @@
 /*
- * Every statement, in the SQL that SQLite and PostgreSQL share if both run it. Names are only ever
- * parameters. docs/store-format.md describes the tables. Times are microseconds on the database's
- * clock.
+ * Every statement. Those that both databases run are in the SQL that SQLite and PostgreSQL share.
+ * Names are only ever passed as parameters. docs/store-format.md describes the tables. Times are
+ * microseconds on the database's clock.
  */
 #pragma once
 
@@ -64,5 +64,5 @@ const char *td_sql_text(td_sql sql);
 int td_sql_param_count(td_sql sql);
 bool td_sql_writes(td_sql sql);
 
-/* Creates the tables that both databases have. SQLite takes BYTEA as it takes any type's name. */
+/* Creates the tables that both databases have. SQLite accepts any type name, so BYTEA too. */
 extern const char td_sql_schema[];

@@ -23,44 +23,44 @@
 
 enum { SPARE_BYTES = 4 << 20 };
 
-typedef struct folder_db {
+typedef struct sqlite_db {
     td_db db;
     char *path; /* of the database */
     int format_file;
     int spare_file;
     int blob_folder;
-} folder_db;
+} sqlite_db;
 
-typedef struct connection {
-    td_connection base;
-    const folder_db *folder;
+typedef struct sqlite_connection {
+    td_db_connection base;
+    const sqlite_db *folder;
     sqlite3 *handle;
     sqlite3_stmt *prepared[TD_SQL_COUNT];
-} connection;
+} sqlite_connection;
 
 /*
- * The spare. Even a deletion needs room for its commit, so without this a store that had filled its
- * disk could never be emptied. It is given up when the disk is full, and must be taken back before
- * the store may grow again.
+ * The spare file. Even a deletion needs room for its commit, so without it a store that had filled
+ * its disk could never be emptied. It is truncated when the disk is full, and must be allocated
+ * again before the store may grow.
  */
 
-static bool lacks_spare(const folder_db *self)
+static bool lacks_spare(const sqlite_db *self)
 {
     return self->spare_file >= 0 && lseek(self->spare_file, 0, SEEK_END) < SPARE_BYTES;
 }
 
-static void give_up_spare(const folder_db *self)
+static void release_spare(const sqlite_db *self)
 {
     if (self->spare_file >= 0)
         (void)!ftruncate(self->spare_file, 0);
 }
 
 /* Returns an error number, or 0. */
-static int take_spare(const folder_db *self)
+static int reserve_spare(const sqlite_db *self)
 {
     int number = lacks_spare(self) ? posix_fallocate(self->spare_file, 0, SPARE_BYTES) : 0;
     if (number != 0)
-        give_up_spare(self);
+        release_spare(self);
     return number;
 }
 
@@ -82,20 +82,20 @@ static td_status system_failure(const char *action, td_error *error)
                    "the store cannot %s: %m", action);
 }
 
-static td_status reported(const td_db *db, td_status status, const td_error *error)
+static td_status logged(const td_db *db, td_status status, const td_error *error)
 {
     td_logger_write(db->logger, TD_STORE_ERROR, "%s", error->detail);
     return status;
 }
 
-static td_status no_space(const connection *self, const char *why, td_error *error)
+static td_status no_space(const sqlite_connection *self, const char *why, td_error *error)
 {
-    give_up_spare(self->folder);
+    release_spare(self->folder);
     return td_fail(error, TD_DISK_FULL, "the store has no space left, so nothing was changed: %s",
                    why);
 }
 
-static td_status classify(const connection *self, bool committing, td_error *error)
+static td_status classify(const sqlite_connection *self, bool committing, td_error *error)
 {
     sqlite3 *handle = self->handle;
     int code = sqlite3_extended_errcode(handle);
@@ -123,36 +123,36 @@ static td_status classify(const connection *self, bool committing, td_error *err
                    "the store failed: %s", why);
 }
 
-static td_status failure(const connection *self, bool committing, td_error *error)
+static td_status failure(const sqlite_connection *self, bool committing, td_error *error)
 {
-    return reported(self->base.db, classify(self, committing, error), error);
+    return logged(self->base.db, classify(self, committing, error), error);
 }
 
 /* Statements. */
 
-static td_status command(td_connection *base, const char *sql, td_error *error)
+static td_status command(td_db_connection *base, const char *sql, td_error *error)
 {
-    const connection *self = (connection *)base;
+    const sqlite_connection *self = (sqlite_connection *)base;
     errno = 0;
     if (sqlite3_exec(self->handle, sql, NULL, NULL, NULL) == SQLITE_OK)
         return TD_OK;
     return failure(self, strcmp(sql, "COMMIT") == 0, error);
 }
 
-static td_status begin(td_connection *base, td_transaction kind, td_error *error)
+static td_status begin(td_db_connection *base, td_transaction kind, td_error *error)
 {
     return command(base, kind == TD_CHANGE ? "BEGIN IMMEDIATE" : "BEGIN", error);
 }
 
-static td_status commit(td_connection *base, td_error *error)
+static td_status commit(td_db_connection *base, td_error *error)
 {
     return command(base, "COMMIT", error);
 }
 
-static void roll_back(td_connection *base)
+static void roll_back(td_db_connection *base)
 {
     td_error ignored;
-    if (!sqlite3_get_autocommit(((connection *)base)->handle))
+    if (!sqlite3_get_autocommit(((sqlite_connection *)base)->handle))
         (void)!command(base, "ROLLBACK", &ignored);
 }
 
@@ -183,13 +183,12 @@ static td_status deliver(sqlite3_stmt *prepared, td_statement *statement)
     return td_deliver_row(statement, row);
 }
 
-static td_status run(td_connection *base, td_statement *statement, td_error *error)
+static td_status run(td_db_connection *base, td_statement *statement, td_error *error)
 {
-    connection *self = (connection *)base;
+    sqlite_connection *self = (sqlite_connection *)base;
     sqlite3_stmt **prepared = &self->prepared[statement->sql];
-    if (grows_the_store(statement->sql) && means_full(take_spare(self->folder)))
-        return reported(base->db, no_space(self, "the disk has no room for the spare", error),
-                        error);
+    if (grows_the_store(statement->sql) && means_full(reserve_spare(self->folder)))
+        return logged(base->db, no_space(self, "the disk has no room for the spare", error), error);
     errno = 0;
     if (!*prepared && sqlite3_prepare_v2(self->handle, td_sql_text(statement->sql), -1, prepared,
                                          NULL) != SQLITE_OK)
@@ -214,13 +213,13 @@ static int take_number(void *number, int count, char **texts, char **names)
 }
 
 /*
- * Freed pages leave the file only through the log, and then a checkpoint. They go a few at a time,
- * so that the spare is room enough on a full disk. Emptying the log may wait for readers.
+ * Freed pages leave the file only through the WAL, and then a WAL checkpoint. They go a few at a
+ * time, so that the spare's room is enough on a full disk. Truncating the WAL may wait for readers.
  */
-static td_status shrink(td_connection *base, td_error *error)
+static td_status shrink(td_db_connection *base, td_error *error)
 {
     enum { MOST_ROUNDS = 32, FREE_PAGES_KEPT = 256 };
-    const connection *self = (connection *)base;
+    const sqlite_connection *self = (sqlite_connection *)base;
     bool is_full = lacks_spare(self->folder);
     for (int round = 0; round < MOST_ROUNDS; round++) {
         long free_pages = 0;
@@ -244,16 +243,16 @@ static void now_in_microseconds(sqlite3_context *context, int count, sqlite3_val
     sqlite3_result_int64(context, now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000);
 }
 
-static void disconnect(td_connection *base)
+static void disconnect(td_db_connection *base)
 {
-    connection *self = (connection *)base;
+    sqlite_connection *self = (sqlite_connection *)base;
     for (int sql = 0; sql < TD_SQL_COUNT; sql++)
         sqlite3_finalize(self->prepared[sql]);
     sqlite3_close(self->handle);
     free(self);
 }
 
-static td_status create_schema(connection *self, td_error *error)
+static td_status create_schema(sqlite_connection *self, td_error *error)
 {
     if (sqlite3_table_column_metadata(self->handle, NULL, "tensord_sessions", NULL, NULL, NULL,
                                       NULL, NULL, NULL) == SQLITE_OK)
@@ -264,7 +263,7 @@ static td_status create_schema(connection *self, td_error *error)
     return command(&self->base, "COMMIT", error);
 }
 
-static td_status set_up(connection *self, const char *path, td_error *error)
+static td_status set_up(sqlite_connection *self, const char *path, td_error *error)
 {
     enum { BUSY_MS = 10000 };
     if (sqlite3_open_v2(path ? path : ":memory:", &self->handle,
@@ -283,14 +282,14 @@ static td_status set_up(connection *self, const char *path, td_error *error)
     return create_schema(self, error);
 }
 
-static td_status connect_to(td_db *db, bool is_extra, td_connection **made, td_error *error)
+static td_status connect_to(td_db *db, bool is_extra, td_db_connection **made, td_error *error)
 {
     (void)is_extra;
-    connection *self = calloc(1, sizeof *self);
+    sqlite_connection *self = calloc(1, sizeof *self);
     if (!self)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for a connection to the store");
     self->base.db = db;
-    self->folder = (folder_db *)db;
+    self->folder = (sqlite_db *)db;
     td_status status = set_up(self, self->folder->path, error);
     if (status == TD_DISK_FULL) { /* the spare has just made room */
         sqlite3_close(self->handle);
@@ -317,10 +316,10 @@ static blob_name name_of(int64_t blob)
 }
 
 /*
- * Each chunk starts on its way to the disk at once, and waits for the one before. So little is ever
- * unwritten, and a small commit's sync is not stuck behind a whole blob.
+ * Starts each chunk's write-back at once, and waits for the previous chunk's. So few pages are ever
+ * dirty, and a small commit's sync is not stuck behind a whole blob.
  */
-static bool write_and_sync(const folder_db *self, int file, const td_chunk *chunk)
+static bool write_and_sync(const sqlite_db *self, int file, const td_chunk *chunk)
 {
     off_t start = chunk->number * TD_CHUNK_BYTES;
     for (size_t done = 0; done < chunk->size;) {
@@ -340,13 +339,13 @@ static bool write_and_sync(const folder_db *self, int file, const td_chunk *chun
 
 static void drop_chunks(td_db *db, int64_t blob)
 {
-    if (unlinkat(((folder_db *)db)->blob_folder, name_of(blob).text, 0) != 0 && errno != ENOENT)
+    if (unlinkat(((sqlite_db *)db)->blob_folder, name_of(blob).text, 0) != 0 && errno != ENOENT)
         td_logger_write(db->logger, TD_STORE_ERROR, "the store cannot delete a blob: %m");
 }
 
 static td_status write_chunk(td_link *link, const td_chunk *chunk)
 {
-    const folder_db *self = (folder_db *)link->db;
+    const sqlite_db *self = (sqlite_db *)link->db;
     int file = openat(self->blob_folder, name_of(chunk->blob).text,
                       O_WRONLY | O_CLOEXEC | (chunk->number == 0 ? O_CREAT | O_EXCL : 0), 0600);
     td_status status = file >= 0 && write_and_sync(self, file, chunk)
@@ -357,32 +356,32 @@ static td_status write_chunk(td_link *link, const td_chunk *chunk)
     if (status == TD_OK)
         return TD_OK;
 
-    /* At once, since on a full disk nothing else can be done until it is gone. */
+    /* Delete it now, since on a full disk nothing else can be done until it is gone. */
     drop_chunks(link->db, chunk->blob);
-    return reported(link->db, status, &link->job->error);
+    return logged(link->db, status, &link->job->error);
 }
 
 static td_status read_chunk(td_link *link, const td_chunk *chunk)
 {
     blob_name name = name_of(chunk->blob);
-    int file = openat(((folder_db *)link->db)->blob_folder, name.text, O_RDONLY | O_CLOEXEC);
+    int file = openat(((sqlite_db *)link->db)->blob_folder, name.text, O_RDONLY | O_CLOEXEC);
     td_error *error = &link->job->error;
     ssize_t got =
         file < 0 ? -1 : pread(file, chunk->data, chunk->size, chunk->number * TD_CHUNK_BYTES);
     td_status status = TD_OK;
-    if (got < 0 && errno != ENOENT) /* which does not show that the bytes are lost */
+    if (got < 0 && errno != ENOENT) /* other errors do not prove that the blob is lost */
         status = system_failure("read a blob", error);
     else if (got != (ssize_t)chunk->size)
         status = td_fail(error, TD_SESSION_DAMAGED, "blob %s is %s", name.text,
                          file < 0 ? "missing" : "cut short");
     if (file >= 0)
         close(file);
-    return status == TD_STORE_UNAVAILABLE ? reported(link->db, status, error) : status;
+    return status == TD_STORE_UNAVAILABLE ? logged(link->db, status, error) : status;
 }
 
 /* The folder. */
 
-static td_status claim_format(folder_db *self, int folder, const char *path, td_error *error)
+static td_status claim_format(sqlite_db *self, int folder, const char *path, td_error *error)
 {
     self->format_file = openat(folder, "format", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (self->format_file < 0)
@@ -404,7 +403,7 @@ static td_status claim_format(folder_db *self, int folder, const char *path, td_
 }
 
 /* SQLite would make its file readable by all, and gives its other files the same mode. */
-static td_status fill_folder(folder_db *self, int folder, const char *path, td_error *error)
+static td_status fill_folder(sqlite_db *self, int folder, const char *path, td_error *error)
 {
     TD_TRY(claim_format(self, folder, path, error));
     int database = openat(folder, "store.db", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -416,11 +415,11 @@ static td_status fill_folder(folder_db *self, int folder, const char *path, td_e
     if (self->blob_folder < 0 || self->spare_file < 0 || fsync(folder) != 0 ||
         asprintf(&self->path, "%s/store.db", path) < 0)
         return system_failure("open its files", error);
-    take_spare(self); /* a full disk can still be read */
+    reserve_spare(self); /* may fail: a full disk can still be read */
     return TD_OK;
 }
 
-static td_status open_folder(folder_db *self, const char *path, td_error *error)
+static td_status open_folder(sqlite_db *self, const char *path, td_error *error)
 {
     bool created = mkdir(path, 0700) == 0;
     int folder = created || errno == EEXIST ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -437,7 +436,7 @@ static td_status open_folder(folder_db *self, const char *path, td_error *error)
 
 static void close_db(td_db *db)
 {
-    folder_db *self = (folder_db *)db;
+    sqlite_db *self = (sqlite_db *)db;
     if (self->blob_folder >= 0)
         close(self->blob_folder);
     if (self->spare_file >= 0)
@@ -462,7 +461,7 @@ static const td_driver driver = {.connect = connect_to,
 
 td_status td_open_sqlite(const char *folder, td_logger *logger, td_db **db, td_error *error)
 {
-    folder_db *self = calloc(1, sizeof *self);
+    sqlite_db *self = calloc(1, sizeof *self);
     if (!self)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the store");
     self->db.driver = &driver;

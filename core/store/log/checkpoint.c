@@ -8,10 +8,10 @@
 
 enum { SPARE_BYTES = 1 << 20, TENSOR_ROW_BYTES = 64, PACE_SLICE_NS = 20000000 };
 
-/* When. */
+/* Scheduling. */
 
-/* A second, and about as long again as loading the tensors takes anyway. */
-static int64_t replay_allowance_ns(const td_head *head)
+/* Checkpoint once replay would take 1 s longer than reading the tensors. */
+static int64_t replay_limit_ns(const td_head *head)
 {
     return TD_SECOND_NS + head->bytes / 2 + head->tensors * 5000;
 }
@@ -24,7 +24,7 @@ static int64_t live_bytes(const td_head *head)
 static bool is_due(const td_head *head, int lateness)
 {
     return head->batches > head->checkpoint &&
-           (head->replay_ns > replay_allowance_ns(head) + lateness * TD_SECOND_NS ||
+           (head->replay_ns > replay_limit_ns(head) + lateness * TD_SECOND_NS ||
             head->stored_bytes >
                 (2 + lateness) * (live_bytes(head) + SPARE_BYTES * (1 + 8 * lateness)));
 }
@@ -66,7 +66,7 @@ bool td_put_off_checkpoint(td_store *store, const td_budget *budget)
     enum { DIRECTORY_AND_QUEUE = 2 };
     td_session *last = NULL;
     pthread_mutex_lock(&store->lock);
-    td_session *session = STAILQ_FIRST(&store->checkpoints); /* which may be under way */
+    td_session *session = STAILQ_FIRST(&store->checkpoints); /* skipped: it may be running */
     while (session && (session = STAILQ_NEXT(session, checkpoint_link))) {
         if (session->references <= DIRECTORY_AND_QUEUE && !session->far_behind &&
             (budget ? session->budget == budget : !session->contents.device->space))
@@ -91,32 +91,32 @@ bool td_await_checkpoint(td_store *store, td_job *job, int64_t ended)
     return store->checkpoints_ended != ended;
 }
 
-/* What. */
+/* Taking a snapshot. */
 
 /* A tensor that has changed, or that may share its buffer with one that has. */
-typedef struct noted_tensor {
+typedef struct snapshot_entry {
     const char *name;
     td_tensor tensor; /* holds a reference until its elements are saved */
     int64_t number;
     td_blob blob;
     bool needs_row;
-} noted_tensor;
+} snapshot_entry;
 
 typedef struct checkpoint {
     td_store *store;
     td_session *session;
     td_job *job;
-    td_head head;     /* that it is of */
+    td_head head;     /* the state that it saves */
     int64_t *numbers; /* of every tensor, sorted */
     size_t count;
-    noted_tensor *noted;
-    size_t noted_count;
+    snapshot_entry *entries;
+    size_t entry_count;
     int64_t changed_bytes;
     td_pending_blob *blobs;
     td_status status;
 } checkpoint;
 
-static void note_tensor(void *entry, void *context)
+static void add_to_snapshot(void *entry, void *context)
 {
     const td_stored *stored = entry;
     const td_tensor *tensor = &stored->entry.tensor;
@@ -127,13 +127,13 @@ static void note_tensor(void *entry, void *context)
         return;
     const char *name = td_job_copy_text(work->job, stored->name, strlen(stored->name));
     work->status = name ? TD_OK : TD_OUT_OF_MEMORY;
-    work->noted[work->noted_count++] =
-        (noted_tensor){name, *tensor, stored->number, stored->blob, changed};
+    work->entries[work->entry_count++] =
+        (snapshot_entry){name, *tensor, stored->number, stored->blob, changed};
     work->changed_bytes += changed && !stored->blob.id ? td_tensor_bytes(tensor) : 0;
     td_buffer_retain(tensor->buffer);
 }
 
-/* With the session locked. Notes nothing if another replica has done the work. */
+/* Needs the session's lock. Takes no snapshot if another replica has made the checkpoint. */
 static td_status take_snapshot(checkpoint *work, bool forced)
 {
     td_session *session = work->session;
@@ -143,15 +143,15 @@ static td_status take_snapshot(checkpoint *work, bool forced)
         return TD_OK;
     size_t count = session->contents.tensors.count;
     work->numbers = td_job_alloc(work->job, count, sizeof *work->numbers);
-    work->noted = td_job_alloc(work->job, count, sizeof *work->noted);
-    if (!work->numbers || !work->noted)
+    work->entries = td_job_alloc(work->job, count, sizeof *work->entries);
+    if (!work->numbers || !work->entries)
         return TD_OUT_OF_MEMORY;
     work->head = session->head;
-    td_table_visit(&session->contents.tensors, note_tensor, work);
+    td_table_visit(&session->contents.tensors, add_to_snapshot, work);
     return work->status;
 }
 
-/* Whether writers could copy all that is being saved, and still leave as much again for others. */
+/* Whether writers could copy all that is being saved, and leave twice as much memory free. */
 static bool has_room_for_copies(const checkpoint *work)
 {
     td_heap_usage usage = td_heap_measure(work->store->options.heap);
@@ -166,27 +166,27 @@ static int compare_numbers(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* Those that share a buffer come together, led by any that has a blob already. */
+/* Groups tensors by buffer. Within a group, any that already has a blob comes first. */
 static int compare_buffers(const void *a, const void *b)
 {
-    const noted_tensor *first = a;
-    const noted_tensor *second = b;
+    const snapshot_entry *first = a;
+    const snapshot_entry *second = b;
     int64_t addresses[] = {(intptr_t)first->tensor.buffer, (intptr_t)second->tensor.buffer};
     int order = compare_numbers(&addresses[0], &addresses[1]);
     return order ? order : compare_numbers(&second->blob.id, &first->blob.id);
 }
 
-static void release_elements(noted_tensor *noted)
+static void release_elements(snapshot_entry *entry)
 {
-    td_buffer_release(noted->tensor.buffer);
-    noted->tensor.buffer = NULL;
+    td_buffer_release(entry->tensor.buffer);
+    entry->tensor.buffer = NULL;
 }
 
 /*
  * Tensors that share a buffer must name one blob, or the session would need more memory to load
  * than it had. So if one of them has changed, all their rows are written.
  */
-static td_status save_sharers(checkpoint *work, noted_tensor *sharers, size_t count)
+static td_status save_sharers(checkpoint *work, snapshot_entry *sharers, size_t count)
 {
     bool changed = false;
     for (size_t i = 0; i < count; i++)
@@ -210,13 +210,13 @@ static td_status save_sharers(checkpoint *work, noted_tensor *sharers, size_t co
 
 static td_status save_blobs(checkpoint *work)
 {
-    if (work->noted_count > 0)
-        qsort(work->noted, work->noted_count, sizeof *work->noted, compare_buffers);
-    for (size_t first = 0, end = 0; first < work->noted_count; first = end) {
-        while (end < work->noted_count &&
-               work->noted[end].tensor.buffer == work->noted[first].tensor.buffer)
+    if (work->entry_count > 0)
+        qsort(work->entries, work->entry_count, sizeof *work->entries, compare_buffers);
+    for (size_t first = 0, end = 0; first < work->entry_count; first = end) {
+        while (end < work->entry_count &&
+               work->entries[end].tensor.buffer == work->entries[first].tensor.buffer)
             end++;
-        TD_TRY(save_sharers(work, &work->noted[first], end - first));
+        TD_TRY(save_sharers(work, &work->entries[first], end - first));
     }
     return TD_OK;
 }
@@ -254,25 +254,25 @@ static td_status delete_stale_rows(checkpoint *work, td_link *link)
     return status;
 }
 
-static td_status write_row(checkpoint *work, td_link *link, const noted_tensor *noted)
+static td_status write_row(checkpoint *work, td_link *link, const snapshot_entry *entry)
 {
     uint8_t row[TD_SMALLEST_BLOB + 2 * TD_KEY_SIZE];
     td_encoder out = {row, TD_SEAL_BYTES};
-    td_put_name(&out, noted->name);
-    td_put_dtype(&out, noted->tensor.dtype);
-    td_put_shape(&out, &noted->tensor.shape);
-    TD_TRY(td_put_payload(&out, work->job, noted->tensor.buffer, td_tensor_bytes(&noted->tensor),
-                          noted->blob));
-    td_seal(row, out.size, work->head.id, noted->number);
+    td_put_name(&out, entry->name);
+    td_put_dtype(&out, entry->tensor.dtype);
+    td_put_shape(&out, &entry->tensor.shape);
+    TD_TRY(td_put_payload(&out, work->job, entry->tensor.buffer, td_tensor_bytes(&entry->tensor),
+                          entry->blob));
+    td_seal(row, out.size, work->head.id, entry->number);
 
     TD_TRY(td_db_run(
         link,
         &(td_statement){
             TD_SQL_ADD_TENSOR,
-            {{work->head.id}, {noted->number}, {noted->blob.id}, td_bytes_field(row, out.size)}}));
-    if (!noted->blob.id)
+            {{work->head.id}, {entry->number}, {entry->blob.id}, td_bytes_field(row, out.size)}}));
+    if (!entry->blob.id)
         return TD_OK;
-    return td_blob_claim(link, work->store->replica, noted->blob.id, work->head.id,
+    return td_blob_claim(link, work->store->replica, entry->blob.id, work->head.id,
                          work->head.batches);
 }
 
@@ -293,15 +293,15 @@ static td_status replace_rows(td_link *link, void *context)
                        "it was deleted, or another replica came first");
 
     TD_TRY(delete_stale_rows(work, link));
-    for (size_t i = 0; i < work->noted_count; i++) {
-        if (work->noted[i].needs_row)
-            TD_TRY(write_row(work, link, &work->noted[i]));
+    for (size_t i = 0; i < work->entry_count; i++) {
+        if (work->entries[i].needs_row)
+            TD_TRY(write_row(work, link, &work->entries[i]));
     }
     TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_BATCHES, {{head->id}, {head->batches}}}));
     return td_db_run(link, &(td_statement){TD_SQL_RELEASE_BLOBS, {{head->id}, {head->batches}}});
 }
 
-/* The lock keeps out a load, which could otherwise be reading the files that this releases. */
+/* The lock excludes loads, which could otherwise be reading the blob files that this releases. */
 static td_status commit(checkpoint *work)
 {
     qsort(work->numbers, work->count, sizeof *work->numbers, compare_numbers);
@@ -352,8 +352,8 @@ td_status td_make_checkpoint(td_store *store, td_session *session, td_job *job, 
     td_status status = save(&work, forced);
     if (status == TD_OK && work.head.id)
         status = commit(&work);
-    for (size_t i = 0; i < work.noted_count; i++)
-        release_elements(&work.noted[i]);
+    for (size_t i = 0; i < work.entry_count; i++)
+        release_elements(&work.entries[i]);
     td_blobs_settle(store->db, job->budget, work.blobs, status == TD_OK);
     if (status == TD_STORE_UNAVAILABLE && td_db_is_shared(store->db))
         forget_blobs(session);

@@ -81,7 +81,7 @@ void td_put_layout(td_encoder *out, const td_layout *layout)
     td_put_number(out, layout->offset);
 }
 
-/* Of fixed size, so that it can be counted before the blob exists. */
+/* A blob reference has a fixed size, so that it can be counted before the blob exists. */
 void td_put_blob(td_encoder *out, td_blob blob)
 {
     td_put_number(out, TD_PAYLOAD_BLOB);

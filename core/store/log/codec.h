@@ -5,8 +5,7 @@
 
 typedef enum td_payload_tag { TD_PAYLOAD_INLINE = 0, TD_PAYLOAD_BLOB = 1 } td_payload_tag;
 
-/* Writes at `data`; or with none, only counts, so that a second pass can have just the room it
- * needs. */
+/* Writes at `data`. If that is NULL it only counts, to size the buffer for a second pass. */
 typedef struct td_encoder {
     uint8_t *data;
     size_t size;
@@ -19,8 +18,7 @@ void td_put_dtype(td_encoder *out, td_dtype dtype);
 void td_put_shape(td_encoder *out, const td_shape *shape);
 void td_put_layout(td_encoder *out, const td_layout *layout);
 
-/* A buffer's first `size` bytes, or the blob that has them: from TD_SMALLEST_BLOB up, always that.
- */
+/* Encodes `size` bytes of a buffer inline, or `blob` if it has an id or the size requires one. */
 TD_MUST_CHECK td_status td_put_payload(td_encoder *out, td_job *job, const td_buffer *buffer,
                                        int64_t size, td_blob blob);
 void td_put_blob(td_encoder *out, td_blob blob);
@@ -33,15 +31,14 @@ typedef struct td_decoder {
 } td_decoder;
 
 int64_t td_get_number(td_decoder *in);
-int64_t td_get_below(td_decoder *in, int64_t limit);   /* from 0 */
+int64_t td_get_below(td_decoder *in, int64_t limit);   /* in [0, limit) */
 const void *td_get_bytes(td_decoder *in, size_t size); /* NULL on failure */
 const char *td_get_name(td_decoder *in);
 td_dtype td_get_dtype(td_decoder *in);
 td_shape td_get_shape(td_decoder *in);
 td_layout td_get_layout(td_decoder *in);
 
-/* Makes a buffer of a payload of `size` bytes, whose tag has been read; `blob` has no id if it is
- * inline. */
+/* Loads a `size`-byte payload into a new buffer. `blob` comes from td_get_payload_blob. */
 TD_MUST_CHECK td_status td_load_payload(td_decoder *in, td_link *link, td_space *space,
                                         int64_t size, td_blob blob, td_buffer **buffer);
 
@@ -49,20 +46,20 @@ TD_MUST_CHECK td_status td_load_payload(td_decoder *in, td_link *link, td_space 
 td_blob td_get_payload_blob(td_decoder *in);
 
 /*
- * A row's body starts with a checksum of the rest and of the row's place, so that neither damage
- * nor a row in the wrong place goes unseen. Leave room for it, then seal.
+ * A row's body starts with a seal: a checksum of the rest, seeded with the row's session and
+ * number, which detects both damage and a misplaced row. Leave room for it, then call td_seal.
  */
 enum { TD_SEAL_BYTES = 8 };
 void td_seal(uint8_t *body, size_t size, int64_t session, int64_t number);
 TD_MUST_CHECK td_status td_unseal(const td_field *body, int64_t session, int64_t number,
                                   td_decoder *in, td_error *error);
 
-/* The chain of batches, with one more sealed body. */
+/* Folds a sealed batch into the hash chain of the batches before it. */
 int64_t td_extend_chain(int64_t chain, const void *body);
 
 TD_MUST_CHECK td_status td_check_decoded(const td_decoder *in, td_error *error);
 
-/* The numbers that stand for enumerators on disk, which never change. -1 for one that has none. */
+/* The on-disk codes of enumerators, which never change. -1 for an enumerator that has none. */
 int td_code_of_fn(td_fn fn);
 td_fn td_get_fn(td_decoder *in);
 int td_code_of_mode(td_scatter_mode mode);

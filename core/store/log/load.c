@@ -115,7 +115,7 @@ static td_status replay_log(loader *work, const td_head *head, int64_t after)
     return td_fail(&work->link->job->error, TD_SESSION_DAMAGED, "some of its records are missing");
 }
 
-/* What is in memory may be of a history that a restored or failed-over database no longer has. */
+/* Replays onto what is in memory if it can. After a restore or failover, that may have diverged. */
 static td_status load(loader *work, const td_head *head)
 {
     td_session *session = work->session;
@@ -144,7 +144,7 @@ td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head
         return TD_OK;
     }
 
-    /* Under the request's deadline, a session that takes longer than that to load never would. */
+    /* Loads have no deadline, or a session that takes longer than a request's would never load. */
     td_job own;
     td_job_init(&own, job->tenant, session->budget);
     loader work = {session, &(td_link){link->db, &own, link->held}};
@@ -179,11 +179,11 @@ td_status td_catch_up(td_session *session, td_db *db, td_job *job)
     if (status == TD_OK)
         status = td_catch_up_to(session, &link, &head);
 
-    /* A snapshot changed nothing, so it matters little how it ends. */
+    /* A snapshot changed nothing, so a failure to end it can be ignored. */
     td_error cause = job->error;
     (void)!td_db_end(&link, status);
 
-    /* Blobs that are files vanish from under a snapshot when their session is deleted. */
+    /* Deleting a session removes its blob files, even during a snapshot. */
     if (status == TD_SESSION_DAMAGED && td_fetch_head(&link, read_head, &head) == TD_OK &&
         head.id == 0)
         return td_no_such_session(session->key, &job->error);

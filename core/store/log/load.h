@@ -4,8 +4,8 @@
 #include "core/store/session/session.h"
 
 /*
- * With the session locked for writing. The link is in a snapshot, or holds the head's lock, in
- * which `head` was read. On failure the session is left unloaded.
+ * Needs the session locked for writing. `head` must have been read in the link's transaction, which
+ * is a snapshot or holds the head row's lock. On failure the session is left unloaded.
  */
 TD_MUST_CHECK td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head);
 

@@ -79,8 +79,8 @@ static td_status add_entry(td_store *store, td_job *job, const td_head *head, td
 /* Finding. */
 
 /*
- * A session that is past its time ends only as its row goes. Otherwise a write that is under way
- * could bring back one that had been reported gone.
+ * An expired session ends only when its row is deleted. Otherwise a write in progress could revive
+ * a session that had been reported gone.
  */
 static td_status fetch_live_row(td_link *link, int64_t replica, const char *key, td_head *head)
 {
@@ -94,7 +94,7 @@ static td_status fetch_live_row(td_link *link, int64_t replica, const char *key,
         return td_fetch_head(link, find, head);
     if (link->held || (status != TD_STORE_BUSY && status != TD_DISK_FULL))
         return status;
-    if (status == TD_DISK_FULL) /* which keeps writes from reviving it too */
+    if (status == TD_DISK_FULL) /* a full disk also keeps writes from reviving it */
         *head = (td_head){.id = 0};
     return TD_OK;
 }
@@ -118,8 +118,7 @@ static bool needs_touch(const td_head *head)
     return head->ttl_us > 0 && head->left_us < head->ttl_us;
 }
 
-/* A failure is no reason to refuse a read: the disk may be full, or a writer about to touch it
- * anyway. */
+/* Refreshes the TTL. Failure is ignored: the disk may be full, or a writer about to refresh it. */
 static void touch(td_link *link, td_head *head)
 {
     td_head touched;
@@ -129,7 +128,7 @@ static void touch(td_link *link, td_head *head)
 }
 
 /*
- * With the name locked. The entry is taken before the row is read: were it written to and evicted
+ * Needs the name's lock. Retains the entry before reading the row: were it written to and evicted
  * in between, a new one would start from a stale row. `session` may be NULL, to make no entry.
  */
 static td_status reconcile(td_store *store, td_job *job, const char *key, bool is_use,
@@ -170,8 +169,7 @@ static bool is_trusted(const td_store *store, const td_session *session, int64_t
     return ours_alone && now_ns < session->touch_at_ns;
 }
 
-/* The common case for a shared database, which needs no lock: the row is the entry's, and is fresh.
- */
+/* Lock-free fast path for a shared database: the row matches the entry, and its TTL is fresh. */
 static td_status confirm(td_store *store, td_job *job, td_session *cached, td_head *head,
                          bool *confirmed)
 {
@@ -210,16 +208,16 @@ td_status td_find_session(td_store *store, td_job *job, const char *key, td_sess
 
 /* Sweeps. */
 
-typedef struct sweep {
+typedef struct directory_scan {
     const td_store *store;
     const td_space *space;
     const td_budget *budget;
     int64_t until_ns;
     td_session *picked[MOST_PICKED];
     int count;
-} sweep;
+} directory_scan;
 
-static bool can_evict(const sweep *work, const td_session *session)
+static bool can_evict(const directory_scan *work, const td_session *session)
 {
     return td_is_logged(session) && session->references == 1 &&
            (work->budget ? session->budget == work->budget
@@ -228,7 +226,7 @@ static bool can_evict(const sweep *work, const td_session *session)
 
 static void note_oldest(void *entry, void *context)
 {
-    sweep *work = context;
+    directory_scan *work = context;
     const td_session *session = entry;
     if (can_evict(work, session))
         work->until_ns = td_min(work->until_ns, session->last_used_ns);
@@ -236,18 +234,18 @@ static void note_oldest(void *entry, void *context)
 
 static void pick_idle(void *entry, void *context)
 {
-    sweep *work = context;
+    directory_scan *work = context;
     td_session *session = entry;
     if (work->count < MOST_PICKED && can_evict(work, session) &&
         session->last_used_ns <= work->until_ns)
         work->picked[work->count++] = session;
 }
 
-/* Takes all that are nearly as old as the oldest, so that many small sessions need few walks. */
+/* Evicts all that are nearly as old as the oldest, so that many small sessions need few scans. */
 bool td_evict(td_store *store, const td_space *space, const td_budget *budget)
 {
     int64_t now_ns = td_now_ns();
-    sweep work = {store, space, budget, now_ns};
+    directory_scan work = {store, space, budget, now_ns};
     pthread_rwlock_wrlock(&store->directory_lock);
     td_table_visit(&store->directory, note_oldest, &work);
     work.until_ns += (now_ns - work.until_ns) / 8;
@@ -262,9 +260,9 @@ bool td_evict(td_store *store, const td_space *space, const td_budget *budget)
     return work.count > 0;
 }
 
-static void pick_doubtful(void *entry, void *context)
+static void pick_for_review(void *entry, void *context)
 {
-    sweep *work = context;
+    directory_scan *work = context;
     td_session *session = entry;
     bool orphaned = !td_is_logged(session) && session->owner != work->store->replica;
     int64_t due_ns = session->references > 1 ? session->touch_at_ns : session->gone_at_ns;
@@ -275,9 +273,9 @@ static void pick_doubtful(void *entry, void *context)
 
 void td_review_directory(td_store *store, td_job *job)
 {
-    sweep work = {store, .until_ns = td_now_ns()};
+    directory_scan work = {store, .until_ns = td_now_ns()};
     pthread_rwlock_rdlock(&store->directory_lock);
-    td_table_visit(&store->directory, pick_doubtful, &work);
+    td_table_visit(&store->directory, pick_for_review, &work);
     pthread_rwlock_unlock(&store->directory_lock);
 
     for (int i = 0; i < work.count; i++) {

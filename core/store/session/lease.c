@@ -12,18 +12,18 @@ enum { SPARE_CONNECTIONS = 2 };
 #define LEASE_US (TD_LEASE_SECONDS * INT64_C(1000000))
 
 /* The replicas' rows, in order of id. */
-typedef struct roll {
+typedef struct replica_list {
     struct replica {
         int64_t id;
         int64_t alive_until;
         int64_t unchanged_since_ns;
     } replicas[MOST_REPLICAS];
     int count;
-} roll;
+} replica_list;
 
 typedef struct td_lease {
-    roll now;
-    roll before;
+    replica_list now;
+    replica_list before;
 } td_lease;
 
 static td_link link_for(const td_store *store, td_job *job)
@@ -31,17 +31,17 @@ static td_link link_for(const td_store *store, td_job *job)
     return (td_link){store->db, job, .is_for_lease = true};
 }
 
-/* A replica whose row is gone has been given up for dead, and comes back as another. */
+/* If its row is gone, this replica was presumed dead, and registers again under a new id. */
 static td_status renew(td_store *store, td_link *link)
 {
     int64_t asked_ns = td_now_ns();
     td_statement update = {TD_SQL_RENEW_REPLICA, {{store->replica}, {LEASE_US}}};
     TD_TRY(td_db_run(link, &update));
     if (update.rows == 0) {
-        int64_t reborn = 0;
-        TD_TRY(td_random_id(&reborn, &link->job->error));
-        TD_TRY(td_db_run(link, &(td_statement){TD_SQL_ADD_REPLICA, {{reborn}, {LEASE_US}}}));
-        store->replica = reborn;
+        int64_t new_id = 0;
+        TD_TRY(td_random_id(&new_id, &link->job->error));
+        TD_TRY(td_db_run(link, &(td_statement){TD_SQL_ADD_REPLICA, {{new_id}, {LEASE_US}}}));
+        store->replica = new_id;
     }
     store->lease_ends_ns = asked_ns + (TD_LEASE_SECONDS - 1) * TD_SECOND_NS;
     return TD_OK;
@@ -66,7 +66,7 @@ static td_status note_replica(void *context, const td_field *row)
 }
 
 /* Ends the leases that have lapsed, and takes an equal share of the database's connections. */
-static td_status survey(td_store *store, td_link *link)
+static td_status review_replicas(td_store *store, td_link *link)
 {
     td_lease *lease = store->lease;
     lease->before = lease->now;
@@ -98,8 +98,8 @@ td_status td_lease_begin(td_store *store, td_job *job)
     if (!store->lease)
         return td_fail(&job->error, TD_OUT_OF_MEMORY, "there is no memory for the store");
     TD_TRY(renew(store, &link));
-    TD_TRY(survey(store, &link));
-    return renew(store, &link); /* the wait for a second connection may have outlasted it */
+    TD_TRY(review_replicas(store, &link));
+    return renew(store, &link); /* waiting for a second connection may have outlasted the lease */
 }
 
 void td_lease_renew(td_store *store)
@@ -110,11 +110,11 @@ void td_lease_renew(td_store *store)
     int64_t began_ns = td_now_ns();
     td_status status = renew(store, &link);
 
-    /* Whatever held this replica up may have held up the others, so their time starts again. */
+    /* Whatever delayed this replica may have delayed the others, so restart their timers. */
     if (status != TD_OK || td_now_ns() - began_ns > TD_LEASE_SECONDS * TD_SECOND_NS / 2)
         store->lease->now.count = 0;
     if (status == TD_OK)
-        status = survey(store, &link);
+        status = review_replicas(store, &link);
 
     /* On a full disk reads go on, for as long as the lease does. */
     if (status != TD_DISK_FULL && status != TD_STORE_BUSY) {

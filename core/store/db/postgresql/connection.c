@@ -11,7 +11,7 @@
     "SELECT pg_terminate_backend(pg_backend_pid())"                                                \
     " WHERE current_setting('transaction_read_only')::bool"
 
-/* How long a pooler may take to lend a server process; at start, a full server gets as long. */
+/* How long to wait for a pooler's server process, and at start, for room on a full server. */
 enum { EXTRA_WAIT_SECONDS = 1, WAIT_SECONDS = 3, START_WAIT_SECONDS = 10 };
 
 typedef struct reason {
@@ -32,31 +32,31 @@ static reason one_line(const char *message)
     return line;
 }
 
-/* The server's words if it sent any, without their details, which may quote a row. */
+/* The server's primary message if it sent one, without its details, which may quote a row. */
 static reason reason_for(const td_pg_connection *self, const PGresult *result)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *words = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    if (!state || !words) {
-        words = result ? PQresultErrorMessage(result) : PQerrorMessage(self->handle);
-        return one_line(*words ? words : "the server did not answer in time");
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!state || !message) {
+        message = result ? PQresultErrorMessage(result) : PQerrorMessage(self->handle);
+        return one_line(*message ? message : "the server did not answer in time");
     }
     reason full;
-    (void)snprintf(full.text, sizeof full.text, "%.600s (SQLSTATE %s)", words, state);
+    (void)snprintf(full.text, sizeof full.text, "%.600s (SQLSTATE %s)", message, state);
     return one_line(full.text);
 }
 
-/* Answers. */
+/* Results. */
 
-/* A stopped job waits for one second of silence. */
-bool td_pg_await_result(td_pg_connection *self, int patience_seconds)
+/* A stopped job gives up after one second of silence. */
+bool td_pg_await_result(td_pg_connection *self, int timeout_seconds)
 {
     for (int silent_seconds = 0; PQisBusy(self->handle);) {
         struct pollfd socket = {PQsocket(self->handle), POLLIN};
         int ready = poll(&socket, 1, 1000);
         silent_seconds = ready > 0 ? 0 : silent_seconds + 1;
         if (ready > 0 ? !PQconsumeInput(self->handle)
-                      : silent_seconds >= patience_seconds ||
+                      : silent_seconds >= timeout_seconds ||
                             (self->base.job && td_job_should_stop(self->base.job))) {
             self->base.broken = true;
             return false;
@@ -65,25 +65,25 @@ bool td_pg_await_result(td_pg_connection *self, int patience_seconds)
     return true;
 }
 
-PGresult *td_pg_answer(td_pg_connection *self, int patience_seconds)
+PGresult *td_pg_result(td_pg_connection *self, int timeout_seconds)
 {
     PGresult *last = NULL;
-    while (td_pg_await_result(self, patience_seconds)) {
+    while (td_pg_await_result(self, timeout_seconds)) {
         PGresult *next = PQgetResult(self->handle);
         if (!next)
             return last;
         PQclear(last);
         last = next;
     }
-    if (!td_pg_succeeded(last)) /* it says why the server hung up */
+    if (!td_pg_succeeded(last)) /* the error says why the server hung up */
         return last;
     PQclear(last);
     return NULL;
 }
 
-PGresult *td_pg_query(td_pg_connection *self, const char *sql, int patience_seconds)
+PGresult *td_pg_query(td_pg_connection *self, const char *sql, int timeout_seconds)
 {
-    return PQsendQuery(self->handle, sql) ? td_pg_answer(self, patience_seconds) : NULL;
+    return PQsendQuery(self->handle, sql) ? td_pg_result(self, timeout_seconds) : NULL;
 }
 
 bool td_pg_succeeded(const PGresult *result)
@@ -106,7 +106,7 @@ bool td_pg_was_cancelled(const PGresult *result)
 
 /* Failures. */
 
-static td_status reported(const td_pg_connection *self, td_status status, const td_error *error)
+static td_status logged(const td_pg_connection *self, td_status status, const td_error *error)
 {
     td_logger_write(self->base.db->logger,
                     status == TD_STORE_BUSY ? TD_STORE_WARNING : TD_STORE_ERROR, "%s",
@@ -114,7 +114,7 @@ static td_status reported(const td_pg_connection *self, td_status status, const 
     return status;
 }
 
-/* A pooler would keep a server process that started read-only, so that process is ended too. */
+/* A pooler would keep a server process that started read-only, so this terminates that too. */
 td_status td_pg_leave_read_only(td_pg_connection *self, const char *why, td_error *error)
 {
     bool in_transaction = PQtransactionStatus(self->handle) != PQTRANS_IDLE;
@@ -148,7 +148,7 @@ static td_status classify(td_pg_connection *self, const PGresult *result, td_err
                        "the database has no space left, so nothing was changed: %s", why.text);
     /* lock_not_available, deadlock_detected */
     if (has_state(result, "55P03") || has_state(result, "40P01")) {
-        self->was_kept_waiting = true;
+        self->met_held_lock = true;
         return td_fail(error, TD_STORE_BUSY, "another client of the database holds a lock: %s",
                        why.text);
     }
@@ -159,11 +159,11 @@ static td_status classify(td_pg_connection *self, const PGresult *result, td_err
 
 td_status td_pg_check(td_pg_connection *self, const PGresult *result, td_error *error)
 {
-    return td_pg_succeeded(result) ? TD_OK : reported(self, classify(self, result, error), error);
+    return td_pg_succeeded(result) ? TD_OK : logged(self, classify(self, result, error), error);
 }
 
-/* This also gets the words with which the server ends an idle connection. */
-static void take_notice(void *context, const PGresult *notice)
+/* This also receives the message with which the server ends an idle connection. */
+static void on_notice(void *context, const PGresult *notice)
 {
     td_pg_connection *self = context;
     const char *severity = PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
@@ -176,21 +176,21 @@ static void take_notice(void *context, const PGresult *notice)
 
 /* Closing. */
 
-void td_pg_disconnect(td_connection *connection)
+void td_pg_disconnect(td_db_connection *connection)
 {
     PQfinish(((td_pg_connection *)connection)->handle);
     free(connection);
 }
 
-/* An idle connection has something to read only when the server has said goodbye. */
-bool td_pg_is_alive(td_connection *connection)
+/* An idle connection is readable only if the server is closing it. */
+bool td_pg_is_alive(td_db_connection *connection)
 {
     PGconn *handle = ((td_pg_connection *)connection)->handle;
     struct pollfd socket = {PQsocket(handle), POLLIN};
     if (socket.fd >= 0 && poll(&socket, 1, 0) == 0)
         return true;
     if (PQconsumeInput(handle))
-        (void)PQisBusy(handle); /* hands the goodbye to take_notice */
+        (void)PQisBusy(handle); /* passes the server's last message to on_notice */
     return false;
 }
 
@@ -199,25 +199,25 @@ bool td_pg_is_alive(td_connection *connection)
 typedef struct attempt {
     td_pg_db *db;
     bool is_extra;
-    int patience_seconds;
+    int timeout_seconds;
     td_pg_connection *connection; /* with the handle of the last try */
-    reason why;                   /* that it failed */
+    reason why;                   /* why the last try failed */
 } attempt;
 
-/* For SQL that lifts the role's statement_timeout, which may strike first. */
-static PGresult *insist(td_pg_connection *self, const char *sql, int patience_seconds)
+/* Retries SQL that lifts the role's statement_timeout, since that time-out may cancel it first. */
+static PGresult *query_with_retry(td_pg_connection *self, const char *sql, int timeout_seconds)
 {
-    PGresult *result = td_pg_query(self, sql, patience_seconds);
+    PGresult *result = td_pg_query(self, sql, timeout_seconds);
     for (int left = TD_PG_MOST_CANCELLATIONS; left > 0 && td_pg_was_cancelled(result); left--) {
         PQclear(result);
-        result = td_pg_query(self, sql, patience_seconds);
+        result = td_pg_query(self, sql, timeout_seconds);
     }
     return result;
 }
 
 /*
  * A pooler accepts a connection at once, but answers only when it has a server process to lend. It
- * shows itself by giving its client a process id that is not the server's.
+ * is detected by the process id that it gives its client, which is not the server's.
  */
 static bool set_up(attempt *self)
 {
@@ -228,7 +228,7 @@ static bool set_up(attempt *self)
         "SELECT CASE WHEN current_setting('idle_session_timeout', true) <> '0'"
         " THEN set_config('idle_session_timeout', '0', false) END," TD_PG_SETTINGS("false");
     td_pg_connection *connection = self->connection;
-    PGresult *result = insist(connection, probe, self->patience_seconds);
+    PGresult *result = query_with_retry(connection, probe, self->timeout_seconds);
     if (PQntuples(result) == 1) {
         connection->is_pooled =
             strtol(PQgetvalue(result, 0, 0), NULL, 10) != PQbackendPID(connection->handle);
@@ -238,7 +238,7 @@ static bool set_up(attempt *self)
             (void)!td_pg_leave_read_only(connection, self->why.text, &ignored);
         } else if (!connection->is_pooled) {
             PQclear(result);
-            result = insist(connection, settings, TD_PG_PATIENCE_SECONDS);
+            result = query_with_retry(connection, settings, TD_PG_TIMEOUT_SECONDS);
         }
     }
     bool answered = PQntuples(result) == 1;
@@ -270,7 +270,7 @@ static bool try_to_connect(attempt *self, const td_pg_host *at, const char *targ
     PQfinish(connection->handle);
     *connection = (td_pg_connection){.base.db = &self->db->db,
                                      .handle = PQconnectdbParams(keys, values, true)};
-    PQsetNoticeReceiver(connection->handle, take_notice, connection);
+    PQsetNoticeReceiver(connection->handle, on_notice, connection);
     if (PQstatus(connection->handle) == CONNECTION_OK)
         return set_up(self);
     self->why = reason_for(connection, NULL);
@@ -278,9 +278,9 @@ static bool try_to_connect(attempt *self, const td_pg_host *at, const char *targ
 }
 
 /*
- * Asks each host in turn, starting with the one that served last, so that a dead one ahead of it
- * costs no time. libpq's own search for a primary believes what a server says at log-in, and
- * PgBouncer repeats for good what it heard on its first connection. So that search comes last: it
+ * Tries each host in turn, starting with the last that worked, so that a dead one listed before it
+ * costs no time. libpq's own search for a primary trusts what a server says at log-in, and
+ * PgBouncer keeps repeating what it heard on its first connection. So that search comes last: it
  * covers a name with several addresses, and gives every host's reason.
  */
 static bool find_primary(attempt *self)
@@ -333,12 +333,12 @@ static bool await_primary(attempt *self)
     return true;
 }
 
-/* After the start, errors go to clients, who are not told the server's address or the role. */
-td_status td_pg_connect(td_db *db, bool is_extra, td_connection **connection, td_error *error)
+/* After start-up, errors go to clients, so they omit the server's address and the role. */
+td_status td_pg_connect(td_db *db, bool is_extra, td_db_connection **connection, td_error *error)
 {
     bool started = db->has_started;
-    int patience_seconds = is_extra ? EXTRA_WAIT_SECONDS : WAIT_SECONDS;
-    attempt self = {(td_pg_db *)db, is_extra, started ? patience_seconds : START_WAIT_SECONDS,
+    int timeout_seconds = is_extra ? EXTRA_WAIT_SECONDS : WAIT_SECONDS;
+    attempt self = {(td_pg_db *)db, is_extra, started ? timeout_seconds : START_WAIT_SECONDS,
                     calloc(1, sizeof *self.connection)};
     if (!self.connection)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for a connection to the store");

@@ -1,9 +1,9 @@
 /*
  * A connection to the primary, either direct or through a pooler such as PgBouncer.
  *
- * A pooler may run each transaction on another server process, which it also lends to its other
- * clients. So a pooled connection prepares nothing, and makes its settings anew in each
- * transaction, for that transaction alone.
+ * A pooler may run each transaction on a different server process, which it also lends to other
+ * clients. So a pooled connection uses no prepared statements, and repeats its settings, as local
+ * ones, in each transaction.
  */
 #pragma once
 
@@ -11,10 +11,10 @@
 
 #include <libpq-fe.h>
 
-/* How long the database may be silent. */
-enum { TD_PG_PATIENCE_SECONDS = 30 };
+/* How long to wait for a database that sends nothing. */
+enum { TD_PG_TIMEOUT_SECONDS = 30 };
 
-/* How often to send again what the role's statement_timeout has stopped before it was lifted. */
+/* How many times to resend SQL that the role's statement_timeout cancels before we can lift it. */
 enum { TD_PG_MOST_CANCELLATIONS = 8 };
 
 /* The statements of sql.h, and then those that only open and close transactions. */
@@ -55,11 +55,11 @@ enum {
 typedef struct td_pg_db {
     td_db db;
     char *url;
-    int last_host; /* of the URL's, the last to serve; the pool opens one connection at a time */
+    int last_host; /* the last that worked; only one thread connects at a time */
 } td_pg_db;
 
 typedef struct td_pg_connection {
-    td_connection base;
+    td_db_connection base;
     PGconn *handle;
     bool is_pooled;
     bool prepared[TD_PG_SQL_COUNT];
@@ -69,31 +69,31 @@ typedef struct td_pg_connection {
     td_transaction kind;
     bool has_begun;
 
-    bool was_kept_waiting;
+    bool met_held_lock;
     bool was_warned;
 } td_pg_connection;
 
-TD_MUST_CHECK td_status td_pg_connect(td_db *db, bool is_extra, td_connection **connection,
+TD_MUST_CHECK td_status td_pg_connect(td_db *db, bool is_extra, td_db_connection **connection,
                                       td_error *error);
-void td_pg_disconnect(td_connection *connection);
-bool td_pg_is_alive(td_connection *connection);
+void td_pg_disconnect(td_db_connection *connection);
+bool td_pg_is_alive(td_db_connection *connection);
 
 /* False, with the connection broken, if the next result does not come in time. */
-bool td_pg_await_result(td_pg_connection *self, int patience_seconds);
+bool td_pg_await_result(td_pg_connection *self, int timeout_seconds);
 
-/* The next statement's last result, as PQexec gives, but without hanging. NULL if it is lost. */
-PGresult *td_pg_answer(td_pg_connection *self, int patience_seconds);
+/* The next statement's last result, like PQexec but with a time-out. NULL if none came. */
+PGresult *td_pg_result(td_pg_connection *self, int timeout_seconds);
 
 /* Sends SQL that has no parameters, and gives its answer. */
-PGresult *td_pg_query(td_pg_connection *self, const char *sql, int patience_seconds);
+PGresult *td_pg_query(td_pg_connection *self, const char *sql, int timeout_seconds);
 
 bool td_pg_succeeded(const PGresult *result);
 bool td_pg_was_cancelled(const PGresult *result);
 
-/* Reports a failure, and gives its status. `result` may be NULL. */
+/* Turns a result into a status, and logs any failure. `result` may be NULL. */
 TD_MUST_CHECK td_status td_pg_check(td_pg_connection *self, const PGresult *result,
                                     td_error *error);
 
-/* A server that takes no writes may be out of date, so it is left, and serves no reads either. */
+/* Drops a connection to a read-only server, which may be stale, and so must not serve reads. */
 TD_MUST_CHECK td_status td_pg_leave_read_only(td_pg_connection *self, const char *why,
                                               td_error *error);

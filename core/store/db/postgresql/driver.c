@@ -1,6 +1,6 @@
 /*
  * A PostgreSQL database that any number of replicas share. Blobs are rows of uncompressed chunks.
- * Each statement costs one round trip, as whatever must come before or after it is sent along.
+ * Each statement costs one round trip, since whatever must precede or follow it is pipelined.
  */
 #include "core/store/db/postgresql/connection.h"
 #include "core/store/db/postgresql/url.h"
@@ -12,7 +12,7 @@
 enum { BYTEA_OID = 17, BIGINT_OID = 20, BINARY = 1, MOST_STEPS = 8 };
 
 /* Deleting a large blob is one long statement. */
-enum { BULK_PATIENCE_SECONDS = 600 };
+enum { BULK_TIMEOUT_SECONDS = 600 };
 
 /* Locks other than a session's, such as those of a table being vacuumed, are worth waiting for. */
 enum { SHORT_WAITS_IN_A_LONG_ONE = 100 };
@@ -34,7 +34,7 @@ static const char *const own_texts[TD_PG_SQL_COUNT] = {
 
 /*
  * The idle time-out misses a replica that froze halfway through sending a statement or reading its
- * answer. So whoever is kept waiting ends such transactions.
+ * answer. So a replica that had to wait for a lock terminates such transactions.
  */
 static const char end_stalled_writers[] =
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
@@ -45,7 +45,7 @@ static const char end_stalled_writers[] =
 
 /* Pipelines. */
 
-/* Statements that go in one round trip. Unless they open a transaction, they form one. */
+/* Statements sent in one round trip. Without a BEGIN, they form an implicit transaction. */
 typedef struct pipeline {
     struct step {
         int sql;
@@ -68,15 +68,15 @@ static void clear_results(pipeline *line)
     }
 }
 
-/* A lone read on a direct connection needs nothing added. */
-static pipeline plan(const td_pg_connection *self, td_statement *statement)
+/* Adds any transaction set-up to a statement. A lone read on a direct connection needs none. */
+static pipeline build_pipeline(const td_pg_connection *self, td_statement *statement)
 {
     pipeline line = {.count = 0};
     bool opens = self->in_transaction ? !self->has_begun : self->is_pooled;
     bool is_snapshot = self->in_transaction && self->kind == TD_SNAPSHOT;
     if (opens)
         add_step(&line, is_snapshot ? TD_PG_BEGIN_SNAPSHOT : TD_PG_BEGIN_CHANGE, NULL);
-    if (opens && self->is_pooled) { /* the first is too quick to be timed out itself */
+    if (opens && self->is_pooled) { /* the first is too quick to be timed out */
         add_step(&line, TD_PG_NO_TIMEOUT, NULL);
         add_step(&line, TD_PG_CONFIGURE, NULL);
     }
@@ -124,24 +124,24 @@ static bool send_step(const td_pg_connection *self, const struct step *step)
 
 static void receive_step(td_pg_connection *self, struct step *step)
 {
-    int patience = step->sql == TD_SQL_DELETE_BLOB ? BULK_PATIENCE_SECONDS : TD_PG_PATIENCE_SECONDS;
-    step->result = td_pg_answer(self, patience);
+    int timeout = step->sql == TD_SQL_DELETE_BLOB ? BULK_TIMEOUT_SECONDS : TD_PG_TIMEOUT_SECONDS;
+    step->result = td_pg_result(self, timeout);
     if (self->is_pooled || self->prepared[step->sql] || !step->result)
         return;
 
-    /* That was the answer to preparing it. */
+    /* That was the result of preparing the statement; the result of running it follows. */
     self->prepared[step->sql] = td_pg_succeeded(step->result);
-    PGresult *executed = td_pg_answer(self, patience);
+    PGresult *executed = td_pg_result(self, timeout);
     PQclear(self->prepared[step->sql] ? step->result : executed);
     if (self->prepared[step->sql])
         step->result = executed;
 }
 
-/* A transaction that the pipeline forms commits at its end, which can therefore fail too. */
+/* An implicit transaction commits at the pipeline's sync point, which can therefore fail too. */
 static PGresult *receive_end(td_pg_connection *self)
 {
     PGresult *failure = NULL;
-    for (int left = 3; left > 0 && td_pg_await_result(self, TD_PG_PATIENCE_SECONDS); left--) {
+    for (int left = 3; left > 0 && td_pg_await_result(self, TD_PG_TIMEOUT_SECONDS); left--) {
         PGresult *next = PQgetResult(self->handle); /* the error, NULL, and then the end */
         bool is_end = PQresultStatus(next) == PGRES_PIPELINE_SYNC;
         if (failure || is_end)
@@ -154,10 +154,10 @@ static PGresult *receive_end(td_pg_connection *self)
     return failure;
 }
 
-/* The server gives up the steps after one that fails. Returns that one, or NULL. */
+/* Sends and receives a pipeline. Returns the failed step, after which none ran, or NULL. */
 static const struct step *exchange(td_pg_connection *self, pipeline *line)
 {
-    /* If an earlier pipeline was given up, its results would be taken for this one's. */
+    /* An abandoned earlier pipeline's results would be mistaken for this one's. */
     bool was_sent =
         PQpipelineStatus(self->handle) == PQ_PIPELINE_OFF && PQenterPipelineMode(self->handle);
     for (int i = 0; was_sent && i < line->count; i++)
@@ -210,7 +210,7 @@ static td_status deliver(const PGresult *result, td_statement *statement)
     return TD_OK;
 }
 
-/* A lone read has no check of its own, but the server announces this setting with its answer. */
+/* A lone read has no TD_PG_CHECK step, but the server reports this setting whenever it changes. */
 static const char *why_read_only(const td_pg_connection *self, const pipeline *line)
 {
     for (int i = 0; i < line->count; i++) {
@@ -227,14 +227,14 @@ static void end_transaction(td_pg_connection *self)
 {
     if (self->base.broken || PQtransactionStatus(self->handle) == PQTRANS_IDLE)
         return;
-    PGresult *result = td_pg_query(self, "ROLLBACK", TD_PG_PATIENCE_SECONDS);
+    PGresult *result = td_pg_query(self, "ROLLBACK", TD_PG_TIMEOUT_SECONDS);
     if (!td_pg_succeeded(result))
         self->base.broken = true;
     PQclear(result);
 }
 
-static td_status judge(td_pg_connection *self, const pipeline *line, const struct step *failed,
-                       td_error *error)
+static td_status status_of(td_pg_connection *self, const pipeline *line, const struct step *failed,
+                           td_error *error)
 {
     if (failed)
         return td_pg_check(self, failed->result, error);
@@ -259,7 +259,7 @@ static td_status execute(td_pg_connection *self, pipeline *line, td_error *error
         failed = exchange(self, line);
     }
     self->has_begun = self->in_transaction;
-    td_status status = judge(self, line, failed, error);
+    td_status status = status_of(self, line, failed, error);
     if (status != TD_OK && !self->in_transaction)
         end_transaction(self);
     return status;
@@ -271,10 +271,10 @@ static int attempts_for(const td_pg_connection *self, td_sql sql)
     return takes_a_row || self->in_transaction ? 1 : SHORT_WAITS_IN_A_LONG_ONE;
 }
 
-static td_status run(td_connection *base, td_statement *statement, td_error *error)
+static td_status run(td_db_connection *base, td_statement *statement, td_error *error)
 {
     td_pg_connection *self = (td_pg_connection *)base;
-    pipeline line = plan(self, statement);
+    pipeline line = build_pipeline(self, statement);
     td_status status = execute(self, &line, error);
     for (int left = attempts_for(self, statement->sql) - 1;
          left > 0 && status == TD_STORE_BUSY && !base->broken && !td_job_should_stop(base->job);
@@ -283,7 +283,7 @@ static td_status run(td_connection *base, td_statement *statement, td_error *err
         status = execute(self, &line, error);
     }
 
-    /* Replaying a row can outlast the idle time-out, so keep-alives are let in meanwhile. */
+    /* Replaying a row can outlast the idle time-out, so allow keep-alives meanwhile. */
     pthread_mutex_unlock(&base->in_use);
     for (int i = 0; status == TD_OK && i < line.count; i++) {
         if (line.steps[i].statement)
@@ -296,7 +296,7 @@ static td_status run(td_connection *base, td_statement *statement, td_error *err
 
 static td_status command(td_pg_connection *self, const char *sql, td_error *error)
 {
-    PGresult *result = td_pg_query(self, sql, TD_PG_PATIENCE_SECONDS);
+    PGresult *result = td_pg_query(self, sql, TD_PG_TIMEOUT_SECONDS);
     td_status status = td_pg_check(self, result, error);
     PQclear(result);
     return status;
@@ -304,7 +304,7 @@ static td_status command(td_pg_connection *self, const char *sql, td_error *erro
 
 /* Transactions. */
 
-static td_status begin(td_connection *base, td_transaction kind, td_error *error)
+static td_status begin(td_db_connection *base, td_transaction kind, td_error *error)
 {
     (void)error;
     td_pg_connection *self = (td_pg_connection *)base;
@@ -317,7 +317,7 @@ static td_status begin(td_connection *base, td_transaction kind, td_error *error
  * A COMMIT of a transaction that has failed reports success, but rolls back. One whose wait for a
  * synchronous standby is cancelled reports success too, with only a warning.
  */
-static td_status commit(td_connection *base, td_error *error)
+static td_status commit(td_db_connection *base, td_error *error)
 {
     td_pg_connection *self = (td_pg_connection *)base;
     bool has_begun = self->has_begun;
@@ -333,21 +333,21 @@ static td_status commit(td_connection *base, td_error *error)
                    "the database did not confirm the commit, which happened wholly or not at all");
 }
 
-static void roll_back(td_connection *base)
+static void roll_back(td_db_connection *base)
 {
     td_pg_connection *self = (td_pg_connection *)base;
     td_error ignored;
     self->in_transaction = self->has_begun = false;
     end_transaction(self);
-    if (self->was_kept_waiting && !base->broken)
+    if (self->met_held_lock && !base->broken)
         (void)!command(self, end_stalled_writers, &ignored);
-    self->was_kept_waiting = false;
+    self->met_held_lock = false;
 }
 
-static void keep_alive(td_connection *base)
+static void keep_alive(td_db_connection *base)
 {
     td_pg_connection *self = (td_pg_connection *)base;
-    td_error ignored; /* the transaction's owner meets the same failure */
+    td_error ignored; /* the transaction's owner will see the same failure */
     if (self->has_begun && PQtransactionStatus(self->handle) == PQTRANS_INTRANS)
         (void)!command(self, "SELECT 1", &ignored);
 }
@@ -389,7 +389,7 @@ static td_status read_chunk(td_link *link, const td_chunk *chunk)
 static td_status read_number(td_pg_connection *self, const char *sql, int64_t *number,
                              td_error *error)
 {
-    PGresult *result = td_pg_query(self, sql, BULK_PATIENCE_SECONDS);
+    PGresult *result = td_pg_query(self, sql, BULK_TIMEOUT_SECONDS);
     td_status status = td_pg_check(self, result, error);
     *number = PQntuples(result) > 0 ? strtoll(PQgetvalue(result, 0, 0), NULL, 10) : 0;
     PQclear(result);
@@ -415,7 +415,7 @@ static td_status create_schema(td_pg_connection *self, td_error *error)
 }
 
 /* Replicas may all start at once, so they take turns under a lock whose number spells "tensord". */
-static td_status prepare(td_connection *base, td_error *error)
+static td_status prepare(td_db_connection *base, td_error *error)
 {
     td_pg_connection *self = (td_pg_connection *)base;
     int64_t found = 0;

@@ -75,7 +75,7 @@ static const PQconninfoOption *option_named(const PQconninfoOption *options, con
     return options;
 }
 
-/* Copies an item of a list that has commas between, and gives the list's length. NULL has none. */
+/* Copies one item of a comma-separated list, which may be NULL, and returns the item count. */
 static int copy_item(const char *list, int index, char *item, size_t size)
 {
     int count = 0;
@@ -104,7 +104,7 @@ int td_pg_find_host(const char *url, int index, td_pg_host *host)
         (void)snprintf(found.port, sizeof found.port, "%s", port->compiled);
     PQconninfoFree(options);
 
-    /* Lists that do not match are left for libpq to refuse, and an unnamed host for it to find. */
+    /* Leave mismatched lists for libpq to refuse, and an unnamed host for it to default. */
     int count = addresses > 0 ? addresses : names;
     if (count < 2 || (names > 0 && names != count) || (ports > 1 && ports != count))
         return 1;
