@@ -1,5 +1,4 @@
-/* The stated limits of the wire formats. Passing one is TD_LIMIT_EXCEEDED, and the error names it.
- */
+/* The documented limits of the wire formats. Exceeding one is TD_LIMIT_EXCEEDED. */
 #pragma once
 
 #include "core/run/program.h"

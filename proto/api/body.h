@@ -1,11 +1,11 @@
 /*
- * A request body, taken in as it arrives: begin, feed each piece, then hand it to one of the
- * decoders in request.h.
+ * A request body, read as it arrives: begin, feed each piece, then hand it to one of the decoders
+ * in request.h.
  *
  * Binary data lands in its final buffers, and JSON text is only gathered, so feeding costs about a
  * copy and suits an I/O thread. Declared sizes are checked against the length, the limits and the
  * budget before anything is allocated for them. The job owns the body and all that it holds, so an
- * abandoned one needs no clean-up. Errors go to the job's error, and after one the body is dead.
+ * abandoned one needs no clean-up. Errors go to the job's error, and leave the body unusable.
  */
 #pragma once
 

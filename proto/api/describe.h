@@ -1,4 +1,4 @@
-/* Descriptors, where they are part of a larger reply. */
+/* Writes a descriptor as part of a larger reply. */
 #pragma once
 
 #include "core/run/program.h"

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* A byte takes at most six when escaped. */
+/* Escaping turns one byte into at most six. */
 _Static_assert(6 * (sizeof(td_error) + TD_MAX_NAME_BYTES) + 256 <= TD_PROBLEM_SIZE,
                "any problem must fit");
 

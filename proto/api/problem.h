@@ -17,7 +17,7 @@ typedef struct td_problem_type {
     const char *title;
 } td_problem_type;
 
-/* False for the statuses that never reach a client. If one did, it would read as `overloaded`. */
+/* False for statuses that should never reach a client. If one did, it would read `overloaded`. */
 bool td_has_problem_type(td_status status);
 const td_problem_type *td_problem_type_of(td_status status);
 

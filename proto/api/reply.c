@@ -7,14 +7,14 @@
 #include "proto/json/stream.h"
 
 /* What a reply must say, whichever kind of request it answers. */
-typedef struct answer {
+typedef struct reply_spec {
     td_job *job;
     const td_wire *wire;
     const td_outcome *outcome;
     td_reply_kind kind;
     bool wrote;
     const char *unlabelled; /* the safetensors key of a result with no label */
-} answer;
+} reply_spec;
 
 static bool is_returned(const td_result *result)
 {
@@ -99,7 +99,7 @@ static void draft_labelled_results(td_draft *draft, const td_outcome *outcome)
     td_write_close(&draft->writer, '}');
 }
 
-static td_status reply_in_json(const answer *self, td_reply *reply)
+static td_status reply_in_json(const reply_spec *self, td_reply *reply)
 {
     const td_outcome *outcome = self->outcome;
     td_draft draft = {.writer.job = self->job, .wire = self->wire};
@@ -146,7 +146,7 @@ static void write_metadata(td_writer *writer, const td_outcome *outcome)
     td_write_close(writer, '}');
 }
 
-static td_status reply_in_safetensors(const answer *self, td_reply *reply)
+static td_status reply_in_safetensors(const reply_spec *self, td_reply *reply)
 {
     const td_outcome *outcome = self->outcome;
     td_segment *segments;
@@ -205,7 +205,7 @@ static td_status reply_in_raw(td_job *job, const td_tensor *tensor, td_reply *re
     return td_writer_status(&dims);
 }
 
-/* Choosing. */
+/* Choosing the format. */
 
 static bool holds_several(td_format format)
 {
@@ -228,7 +228,7 @@ td_status td_reply_check(td_job *job, const td_wire *wire, const td_program *pro
     return program->return_count > 1 ? fail_several(job, wire, program->return_count) : TD_OK;
 }
 
-static td_status reply_in_best_format(const answer *self, td_reply *reply)
+static td_status reply_in_best_format(const reply_spec *self, td_reply *reply)
 {
     size_t count = 0;
     const td_tensor *tensor = NULL;
@@ -262,7 +262,7 @@ static td_status reply_in_best_format(const answer *self, td_reply *reply)
 td_status td_reply_outcome(td_job *job, const td_wire *wire, const td_program *program,
                            const td_outcome *outcome, td_reply *reply)
 {
-    answer self = {job, wire, outcome, program->reply, td_program_writes(program), "result"};
+    reply_spec self = {job, wire, outcome, program->reply, td_program_writes(program), "result"};
     return program->reply == TD_REPLY_SESSION ? reply_in_safetensors(&self, reply)
                                               : reply_in_best_format(&self, reply);
 }
@@ -272,5 +272,6 @@ td_status td_reply_tensor(td_job *job, const td_wire *wire, const char *name,
 {
     td_result result = {.tensor = *tensor};
     td_outcome outcome = {.results = &result, .result_count = 1};
-    return reply_in_best_format(&(answer){job, wire, &outcome, TD_REPLY_STEP, false, name}, reply);
+    return reply_in_best_format(&(reply_spec){job, wire, &outcome, TD_REPLY_STEP, false, name},
+                                reply);
 }

@@ -41,7 +41,7 @@ TD_MUST_CHECK td_status td_reply_check(td_job *job, const td_wire *wire, const t
 
 /*
  * The reply to an op, a program or an export, in the best accepted format that can carry it. If
- * none can, a program that wrote is answered in JSON, since an error would say that it had not.
+ * none can, a program that wrote is answered in JSON, since an error would imply that it had not.
  */
 TD_MUST_CHECK td_status td_reply_outcome(td_job *job, const td_wire *wire,
                                          const td_program *program, const td_outcome *outcome,
@@ -74,8 +74,8 @@ TD_MUST_CHECK td_status td_reply_sessions(td_job *job, const td_session_info *se
 TD_MUST_CHECK td_status td_reply_ops(td_job *job, td_reply *reply);
 TD_MUST_CHECK td_status td_reply_op(td_job *job, const char *name, td_reply *reply);
 
-/* Bytes that outlive the request. It takes no memory, so it cannot fail. */
+/* A reply of bytes that outlive the request. It allocates nothing, so it cannot fail. */
 td_reply td_reply_lasting(const char *media_type, const td_segment *whole);
 
-/* Whatever `writer` holds, or its failure. */
+/* A reply of whatever `writer` holds. Fails if the writer did. */
 TD_MUST_CHECK td_status td_reply_json(td_writer *writer, td_reply *reply);

@@ -10,16 +10,16 @@
 #include "proto/api/body.h"
 
 /*
- * Each decoder ends a body that has been fed in full, and takes the role named beside it. On a
- * nonblocking job, a body that would take long gives TD_WOULD_BLOCK and stays as it was: call again
- * from a worker. After any other result the body is spent; keep the program.
+ * Each decoder finishes a body that has been fed in full, and needs the role named beside it. On a
+ * nonblocking job, a body that would take long gives TD_WOULD_BLOCK and is unchanged: call again
+ * from a worker. After any other result the body is consumed, so keep the program.
  */
 
 /* TD_BODY_CALL. An empty body is an op with no arguments. Reply with td_reply_outcome. */
 TD_MUST_CHECK td_status td_decode_op(td_body *body, const char *op_name, td_program *program);
 TD_MUST_CHECK td_status td_decode_program(td_body *body, td_program *program);
 
-/* TD_BODY_SETTINGS. An empty body states nothing. */
+/* TD_BODY_SETTINGS. An empty body sets nothing. */
 TD_MUST_CHECK td_status td_decode_settings(td_body *body, td_session_request *settings);
 
 /* TD_BODY_TENSOR. Both follow ?cast=, and leave the descriptor in the outcome's stored[0]. */
@@ -30,9 +30,7 @@ TD_MUST_CHECK td_status td_decode_patch(td_body *body, const char *name,
 /* TD_BODY_FILE. Follows ?cast=, and leaves the descriptors in the outcome's `stored`. */
 TD_MUST_CHECK td_status td_decode_import(td_body *body, td_program *program);
 
-/*
- * The routes with no body.
- */
+/* The routes with no body. */
 
 /*
  * Reads a tensor, or a slice of it (NULL for all), following ?cast=. The outcome's results[0] is

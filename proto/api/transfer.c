@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-/* Adds steps to a program, having room for a fixed number of them. */
+/* Appends steps to a program, up to a number fixed in advance. */
 typedef struct builder {
     td_job *job;
     td_program *program;
     td_step *steps;
     td_arg *args; /* MOST_ARGS for each step */
-    td_literal *yes;
+    td_literal *true_arg;
 } builder;
 
 enum { MOST_ARGS = 3 };
@@ -37,8 +37,8 @@ static td_targets target(const char *name)
     return (td_targets){.names = {name}, .count = 1};
 }
 
-/* A temporary would hide a stored tensor of its name. */
-static const char *temporary_beside(const char *name)
+/* A temporary's name that differs from `name`, so that it does not shadow that stored tensor. */
+static const char *temporary_name(const char *name)
 {
     return strcmp(name, "part") != 0 ? "part" : "piece";
 }
@@ -72,18 +72,18 @@ static td_status add_step(builder *self, const char *op_name, const named_arg gi
 
 static td_status add_exact_cast(builder *self, td_arg input, td_dtype dtype)
 {
-    if (!self->yes) {
-        self->yes = td_job_alloc(self->job, 1, sizeof *self->yes);
-        if (!self->yes)
+    if (!self->true_arg) {
+        self->true_arg = td_job_alloc(self->job, 1, sizeof *self->true_arg);
+        if (!self->true_arg)
             return TD_OUT_OF_MEMORY;
-        TD_TRY(td_tensor_new(self->job, TD_BOOL, &(td_shape){0}, &self->yes->tensor));
-        *(uint8_t *)td_tensor_data(&self->yes->tensor) = true;
-        self->yes->untyped = true;
+        TD_TRY(td_tensor_new(self->job, TD_BOOL, &(td_shape){0}, &self->true_arg->tensor));
+        *(uint8_t *)td_tensor_data(&self->true_arg->tensor) = true;
+        self->true_arg->untyped = true;
     }
     return add_step(self, "cast",
                     (named_arg[MOST_ARGS]){{"input", input},
                                            {"dtype", text_arg(td_dtype_name(dtype))},
-                                           {"exact", literal_arg(self->yes)}});
+                                           {"exact", literal_arg(self->true_arg)}});
 }
 
 static bool needs_cast(const td_wire *wire, const td_literal *literal)
@@ -104,7 +104,7 @@ static td_status add_store(builder *self, const td_wire *wire, const td_literal 
 
 /* Uploads. */
 
-/* A body that is no JSON may have been meant as raw bytes, if the query describes those. */
+/* If the body is not JSON but the query has a dtype, the error suggests how to send raw bytes. */
 static td_status parse_upload(td_job *job, const td_body_contents *contents, const td_wire *wire,
                               td_json *root)
 {
@@ -164,7 +164,7 @@ td_status td_decode_patch(td_body *body, const char *name, const char *slice, td
     td_arg values = literal_arg(literal);
     if (needs_cast(wire, literal)) {
         TD_TRY(add_exact_cast(&self, values, wire->cast));
-        values = text_arg(temporary_beside(name));
+        values = text_arg(temporary_name(name));
         last_step(&self)->as = target(values.text);
     }
     return add_step(&self, "slice_put_",
@@ -204,7 +204,7 @@ td_status td_build_get(td_job *job, const td_wire *wire, const char *name, const
     if (!wire->casts)
         return slice ? TD_OK : add_step(&self, "clone", (named_arg[MOST_ARGS]){{"input", input}});
     if (slice) {
-        input = text_arg(temporary_beside(name));
+        input = text_arg(temporary_name(name));
         last_step(&self)->as = target(input.text);
     }
     return add_exact_cast(&self, input, wire->cast);

@@ -1,10 +1,10 @@
-/* What a request body holds: the meeting point of the file readers, body.c and the decoders. */
+/* What a request body holds. The file readers and body.c fill it, and the decoders read it. */
 #pragma once
 
 #include "core/run/program.h"
 #include "proto/api/body.h"
 
-/* A file's header gives all this but the buffers, which are made and filled after it. */
+/* A file's header gives all of this but the buffers, which are allocated and filled afterwards. */
 typedef struct td_body_contents {
     td_input *tensors; /* in the order of their data; only safetensors names them */
     size_t tensor_count;

@@ -88,8 +88,7 @@ td_status td_transposer_new(td_job *job, const td_tensor *tensor, td_transposer 
     return TD_OK;
 }
 
-/* Elements a slab apart in the stream differ only in their last index, so they land side by side.
- */
+/* Elements a slab apart in the stream differ only in their last index, so they land adjacently. */
 __attribute__((always_inline)) static inline void place_batch_of(td_transposer *self, int64_t size)
 {
     const td_layout *arrival = &self->arrival;

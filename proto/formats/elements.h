@@ -21,5 +21,5 @@ typedef struct td_transposer td_transposer;
 TD_MUST_CHECK td_status td_transposer_new(td_job *job, const td_tensor *tensor,
                                           td_transposer **transposer);
 
-/* The tensor is complete once all its bytes have been fed, and no more may be. */
+/* The tensor is complete once all its bytes have been fed. Do not feed more than that. */
 void td_transposer_feed(td_transposer *self, const void *bytes, size_t size);

@@ -26,18 +26,18 @@ const char *td_format_media_type(td_format format)
 }
 
 /* A media type without its parameters. */
-typedef struct essence {
+typedef struct media_range {
     const char *start;
     size_t length;
-} essence;
+} media_range;
 
-static essence essence_at(const char *text)
+static media_range media_range_at(const char *text)
 {
     text += strspn(text, " \t");
-    return (essence){text, strcspn(text, " \t;,")};
+    return (media_range){text, strcspn(text, " \t;,")};
 }
 
-static bool is(essence type, const char *name)
+static bool is(media_range type, const char *name)
 {
     return type.length == strlen(name) && strncasecmp(type.start, name, type.length) == 0;
 }
@@ -45,12 +45,12 @@ static bool is(essence type, const char *name)
 /* Accept. */
 
 typedef struct preference {
-    int precision; /* of the range that gave it: the most precise range to match a type rules */
+    int precision; /* of the matching media range; the most specific one wins */
     double quality;
     const char *place; /* in the header */
 } preference;
 
-static int match_precision(essence range, td_format format)
+static int match_precision(media_range range, td_format format)
 {
     if (is(range, formats[format].media_type))
         return 3;
@@ -80,7 +80,7 @@ int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_CO
     const char *at = accept && accept[strspn(accept, " \t")] != '\0' ? accept : "*/*";
     while (*at != '\0') {
         const char *end = strchrnul(at, ',');
-        essence range = essence_at(at);
+        media_range range = media_range_at(at);
         for (td_format format = 0; format < TD_FORMAT_COUNT; format++) {
             int precision = match_precision(range, format);
             if (precision > preferences[format].precision)
@@ -107,8 +107,8 @@ int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_CO
 td_status td_format_of_body(const char *content_type, const td_wire *wire, td_typing *typing,
                             td_format *format, td_error *error)
 {
-    /* Tools send these types unasked: curl -d the form's, and fetch text/plain for any string. */
-    essence type = essence_at(content_type ? content_type : "");
+    /* Tools send these types by default: curl -d sends the form type, and fetch text/plain. */
+    media_range type = media_range_at(content_type ? content_type : "");
     bool is_untyped = type.length == 0 || is(type, "application/x-www-form-urlencoded");
     bool is_text = strncasecmp(type.start, "text/", strlen("text/")) == 0;
     bool is_bytes = is(type, formats[TD_FORMAT_RAW].media_type);
@@ -123,7 +123,7 @@ td_status td_format_of_body(const char *content_type, const td_wire *wire, td_ty
     }
     *format = TD_FORMAT_JSON;
     const char *suffix = memrchr(type.start, '+', type.length);
-    if (suffix && is(essence_at(suffix), "+json"))
+    if (suffix && is(media_range_at(suffix), "+json"))
         return TD_OK;
     return td_fail(error, TD_UNSUPPORTED_MEDIA_TYPE,
                    "Content-Type '%.100s' is none of %s, %s, %s and %s", content_type,

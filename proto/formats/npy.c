@@ -11,8 +11,7 @@
 
 enum { MAGIC_BYTES = sizeof TD_NPY_MAGIC - 1, LENGTH_AT = MAGIC_BYTES + 2, ALIGNMENT = 64 };
 
-/* The first of each is the one that NumPy writes. It reads the others too, and other writers use
- * them. */
+/* Each dtype's names. NumPy writes the first; it also reads the others, which other writers use. */
 static const char *const spellings[TD_DTYPE_COUNT][5] = {
     [TD_BOOL] = {"b1", "?", "bool"},
     [TD_UINT8] = {"u1", "B", "uint8"},

@@ -72,7 +72,7 @@ static td_status read_entry(td_job *job, const td_json *member, entry *read)
     return TD_OK;
 }
 
-/* Says where in the file a failure lies. JSON that is wrong there makes the file unreadable. */
+/* Adds the place in the file to an error. Bad JSON in a header becomes TD_INVALID_FILE. */
 static td_status locate(td_job *job, const char *part, const char *name, td_status status)
 {
     if (status == TD_OK)

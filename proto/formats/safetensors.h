@@ -17,8 +17,8 @@ TD_MUST_CHECK td_status td_safetensors_read_header(td_job *job, const char *file
                                                    int64_t header_end, td_body_contents *contents);
 
 /*
- * A header is begun in an empty writer, given `__metadata__` if it has any, given its tensors in
- * the order of their data, and ended.
+ * To write a header: begin it in an empty writer, write any `__metadata__`, add the tensors in the
+ * order of their data, and end it.
  */
 void td_safetensors_begin(td_writer *writer);
 void td_safetensors_add(td_writer *writer, const char *name, const td_tensor *tensor,

@@ -94,7 +94,7 @@ td_status td_sniff(const unsigned char *start, size_t size, td_format *format, t
         return TD_OK;
     TD_TRY(td_refuse_foreign_file(start, size, error));
 
-    /* JSON has no NULs, so the safetensors reader is the one to say what is wrong with this. */
+    /* JSON has no NULs, so let the safetensors reader report what is wrong with such a body. */
     *format = starts_with_length(start, size) ? TD_FORMAT_SAFETENSORS : TD_FORMAT_JSON;
     if (*format != TD_FORMAT_JSON)
         return TD_OK;

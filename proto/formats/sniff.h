@@ -9,7 +9,7 @@ enum { TD_SNIFF_BYTES = 12 };
 /* Whether the body starts as an npy or a safetensors file does; if so, sets `format`. */
 bool td_sniff_file(const unsigned char *start, size_t size, td_format *format);
 
-/* TD_INVALID_FILE, with a way to convert it, for a known file that tensord cannot read. */
+/* Fails with TD_INVALID_FILE, and advice on converting it, for a known but unsupported format. */
 TD_MUST_CHECK td_status td_refuse_foreign_file(const unsigned char *start, size_t size,
                                                td_error *error);
 

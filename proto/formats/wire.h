@@ -35,7 +35,7 @@ typedef struct td_wire {
     bool states_shape;
     td_shape shape;
     bool null_is_nan;
-    bool holds_operands; /* which will adopt a dtype, unlike an upload; the decoders set it */
+    bool holds_operands; /* operands adopt a dtype, unlike uploads; the decoders set this */
 
     /* What to convert an upload or a download to. */
     bool casts;
@@ -44,7 +44,7 @@ typedef struct td_wire {
     /* How to write the reply. */
     td_format accepted[TD_FORMAT_COUNT]; /* best first */
     int accepted_count;                  /* at least 1 */
-    bool states_format; /* so the URL fixes the format, and Accept has no part in it */
+    bool states_format;                  /* the URL fixes the format, so Accept is ignored */
     bool flat;
     bool int64_as_string;
 } td_wire;
@@ -66,11 +66,11 @@ TD_MUST_CHECK td_status td_wire_agrees(const td_wire *wire, td_dtype dtype, cons
 /* Ranks the formats by an Accept header, which may be NULL. Returns how many it accepts. */
 int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_COUNT]);
 
-/* How much a body's Content-Type and query settle. */
+/* How much a body's Content-Type and query say about its format. */
 typedef enum td_typing {
-    TD_TYPED,       /* its format */
-    TD_NOT_RAW,     /* only that it is not raw; its first bytes decide the rest */
-    TD_PERHAPS_RAW, /* nothing: it is raw unless its bytes are those of a file, or text */
+    TD_TYPED,       /* the format is known */
+    TD_NOT_RAW,     /* it is not raw; its first bytes decide the rest */
+    TD_PERHAPS_RAW, /* it is raw, unless its bytes look like a known file, or text */
 } td_typing;
 
 /* `content_type` may be NULL. `format` is set only with TD_TYPED. */

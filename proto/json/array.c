@@ -13,7 +13,7 @@ enum { UNSEEN = -1, QUOTED_BYTES = 48, ITEMS_BETWEEN_CHECKS = 1 << 13, PART_BYTE
 
 typedef struct array_reader {
     td_job *job;
-    td_error *error; /* the job's, but for a reader of one part */
+    td_error *error; /* the job's, except when reading one part */
     const td_array_options *options;
     td_text_span span;
     td_element_reader elements;
@@ -21,12 +21,12 @@ typedef struct array_reader {
 
     /* The state of one attempt, at one dtype. */
     const char *at;
-    td_shape shape; /* a dim is UNSEEN until its first row closes */
+    td_shape shape; /* a dim is UNSEEN until its first row ends */
     int64_t index[TD_MAX_RANK];
-    int64_t unchecked; /* items read since the deadline was last looked at */
+    int64_t unchecked; /* items read since the deadline was last checked */
     td_block block;
     char *next;
-    bool outgrown; /* the attempt failed, with no error, only because its dtype was a guess */
+    bool needs_wider_dtype; /* the guessed dtype did not fit; no error is set */
     bool rounded;
 } array_reader;
 
@@ -70,7 +70,7 @@ static td_status refuse_element(array_reader *self, td_misfit misfit)
     td_dtype dtype = self->elements.dtype;
     bool is_float = td_dtype_is_float(dtype);
     if (misfit >= TD_MISFIT_KIND && self->elements.guessing && !is_float) {
-        self->outgrown = true;
+        self->needs_wider_dtype = true;
         return TD_INVALID_VALUE;
     }
 
@@ -95,7 +95,7 @@ static td_status refuse_element(array_reader *self, td_misfit misfit)
     }
 }
 
-/* One attempt. */
+/* One attempt, at one dtype. */
 
 /* Reads a run of elements, and moves `*index` to the last of them, or to the one at fault. */
 static td_status read_elements(array_reader *self, int64_t *index, int64_t most)
@@ -122,9 +122,9 @@ static td_status close_row(array_reader *self, int depth, int64_t length)
 }
 
 static td_status read_row(array_reader *self, int depth);
-static void read_ahead(array_reader *self);
+static void read_in_parallel(array_reader *self);
 
-/* Reads an item of a row, or a run of them, and what space follows. */
+/* Reads an item of a row, or a run of them, and any white space that follows. */
 static td_status read_items(array_reader *self, int depth, int64_t most)
 {
     TD_TRY(depth + 1 == self->shape.rank ? read_elements(self, &self->index[depth], most)
@@ -154,7 +154,7 @@ static td_status read_row(array_reader *self, int depth)
         bool is_first = *index == 0;
         TD_TRY(read_items(self, depth, ITEMS_BETWEEN_CHECKS));
         if (*self->at == ',' && depth == 0 && is_first)
-            read_ahead(self);
+            read_in_parallel(self);
         if (*self->at == ']')
             return close_row(self, depth, *index + 1);
         if (*self->at != ',')
@@ -164,9 +164,9 @@ static td_status read_row(array_reader *self, int depth)
 }
 
 /*
- * Reading ahead. Once the first item has shown how many elements each has, the commas before any
- * place in the text say which element it is. So the text is cut into parts, and each reads the
- * items that begin in it. If any goes wrong, the one reader goes over them all, and says why.
+ * Parallel reading. Once the first item has shown how many elements each has, counting commas tells
+ * which element is at any place in the text. So the text is cut into parts, and each task reads the
+ * items that begin in its part. If any fails, they are read again serially, for the error message.
  */
 
 typedef struct part {
@@ -179,7 +179,7 @@ typedef struct part {
 typedef struct parts {
     const array_reader *reader; /* at the comma after an item */
     int64_t item_elements;
-    int64_t item_count; /* that a comma surely follows */
+    int64_t item_count; /* of items known to be followed by a comma */
     part *all;
 } parts;
 
@@ -241,7 +241,7 @@ static bool read_parts(parts *work, int64_t count)
     for (int64_t i = 0; i < count; i++)
         work->all[i + 1].commas_before += work->all[i].commas_before;
 
-    /* A bad item may run on to the end of the text, so every comma must have its element. */
+    /* A bad item may run on to the end of the text, so the buffer needs room for every comma. */
     int64_t commas = work->all[count].commas_before;
     int64_t done = (reader->next - (char *)reader->block.data) / reader->elements.size;
     if (done + commas + count_commas(reader->at + count * PART_BYTES, reader->span.end) >
@@ -254,8 +254,8 @@ static bool read_parts(parts *work, int64_t count)
     return succeeded;
 }
 
-/* Moves from the comma after an item to one after a later item, or stays. */
-static void read_ahead(array_reader *self)
+/* Advances from the comma after one item to the comma after a later one, or does nothing. */
+static void read_in_parallel(array_reader *self)
 {
     int64_t count = (self->span.end - self->at) / PART_BYTES;
     parts work = {self, td_shape_span(&self->shape, 1, self->shape.rank)};
@@ -273,11 +273,11 @@ static void read_ahead(array_reader *self)
     self->next += work.item_count * work.item_elements * self->elements.size;
 }
 
-/* The dtype. */
+/* Choosing the dtype. */
 
 static td_status read_as(array_reader *self, td_dtype dtype)
 {
-    td_element_reader_aim(&self->elements, dtype);
+    td_element_reader_set_dtype(&self->elements, dtype);
     size_t size = (size_t)(self->most_elements * self->elements.size);
     TD_TRY(self->block.data
                ? td_block_resize(&self->block, size, &self->job->error)
@@ -285,7 +285,7 @@ static td_status read_as(array_reader *self, td_dtype dtype)
 
     self->at = self->span.start;
     self->next = self->block.data;
-    self->outgrown = false;
+    self->needs_wider_dtype = false;
     for (int d = 0; d < self->shape.rank; d++)
         self->shape.dims[d] = UNSEEN;
     return self->shape.rank > 0 ? read_row(self, 0) : read_elements(self, self->index, 1);
@@ -301,7 +301,7 @@ static td_status read_untyped(array_reader *self, td_token first)
     for (size_t i = first != TD_TOKEN_BOOL; i < TD_COUNT_OF(guesses) && !self->elements.saw_float;
          i++) {
         td_status status = read_as(self, guesses[i]);
-        if (!self->outgrown)
+        if (!self->needs_wider_dtype)
             return status;
     }
     TD_TRY(read_as(self, TD_FLOAT64));
@@ -309,14 +309,14 @@ static td_status read_untyped(array_reader *self, td_token first)
     if (!self->rounded || self->options->may_round)
         return TD_OK;
 
-    /* They are all integers, so rounding them would be a surprise. This finds one to refuse. */
+    /* They are all integers, so rounding would surprise. Reread as int64 to report a misfit. */
     self->elements.guessing = false;
     return read_as(self, TD_INT64);
 }
 
-/* The whole. */
+/* Entry points. */
 
-/* Every element but the first follows a comma. */
+/* An upper bound on the element count: every element but the first follows a comma. */
 static int64_t bound_elements(td_text_span span)
 {
     return td_min(count_commas(span.start, span.end), (span.end - span.start) / 2) + 1;
@@ -329,7 +329,7 @@ static td_status find_text(td_job *job, const td_json *value, td_text_span *span
         return TD_OK;
     }
 
-    /* A quote inside a string must not pass for its end. */
+    /* Requote a string as JSON text. A quote inside it must not be mistaken for its end. */
     const char *text = value->kind == TD_JSON_NULL  ? "null"
                        : strchr(value->string, '"') ? "\"...\""
                                                     : td_job_format(job, "\"%s\"", value->string);

@@ -5,30 +5,30 @@
 
 enum { SPACE = 64, OTHER };
 
-/* A character's six bits, or one of the above. */
-static uint8_t meanings[256];
+/* Each character's six-bit value, or SPACE or OTHER. */
+static uint8_t sextets[256];
 
-static void fill_meanings(void)
+static void fill_sextets(void)
 {
     static const char alphabet[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    memset(meanings, OTHER, sizeof meanings);
+    memset(sextets, OTHER, sizeof sextets);
     for (uint8_t i = 0; alphabet[i]; i++)
-        meanings[(uint8_t)alphabet[i]] = i;
-    meanings['-'] = meanings['+'];
-    meanings['_'] = meanings['/'];
-    meanings[' '] = meanings['\r'] = meanings['\n'] = SPACE;
+        sextets[(uint8_t)alphabet[i]] = i;
+    sextets['-'] = sextets['+'];
+    sextets['_'] = sextets['/'];
+    sextets[' '] = sextets['\r'] = sextets['\n'] = SPACE;
 }
 
 td_status td_base64_measure(const char *text, int64_t *size, td_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_meanings);
+    pthread_once(&once, fill_sextets);
 
     int64_t digits = 0;
     const char *at = text;
-    for (; meanings[(uint8_t)*at] != OTHER; at++)
-        digits += meanings[(uint8_t)*at] != SPACE;
+    for (; sextets[(uint8_t)*at] != OTHER; at++)
+        digits += sextets[(uint8_t)*at] != SPACE;
     if (at[strspn(at, "= \r\n")] != '\0')
         return td_fail(error, TD_INVALID_VALUE, "base64 has a stray character at offset %td",
                        at - text);
@@ -42,10 +42,10 @@ void td_base64_decode(const char *text, uint8_t *bytes)
 {
     uint32_t bits = 0;
     int held = 0;
-    for (uint8_t meaning; (meaning = meanings[(uint8_t)*text]) != OTHER; text++) {
-        if (meaning == SPACE)
+    for (uint8_t sextet; (sextet = sextets[(uint8_t)*text]) != OTHER; text++) {
+        if (sextet == SPACE)
             continue;
-        bits = bits << 6 | meaning;
+        bits = bits << 6 | sextet;
         held += 6;
         if (held >= 8) {
             held -= 8;

@@ -8,7 +8,7 @@
 #include <fenv.h>
 #include <stdlib.h>
 
-void td_element_reader_aim(td_element_reader *reader, td_dtype dtype)
+void td_element_reader_set_dtype(td_element_reader *reader, td_dtype dtype)
 {
     reader->dtype = dtype;
     reader->size = td_dtype_size(dtype);
@@ -42,7 +42,7 @@ static td_misfit whole_decimal(const char *digits, const char *end, uint64_t *ma
     const char *exponent = digits;
     while (exponent < end && *exponent != 'e' && *exponent != 'E')
         exponent++;
-    int64_t places = (int64_t)strspn(digits, "0123456789"); /* that remain before the point */
+    int64_t places = (int64_t)strspn(digits, "0123456789"); /* digits left before the point */
     if (exponent < end)
         places += td_max(-INT32_MAX, td_min(strtoll(exponent + 1, NULL, 10), INT32_MAX));
 
@@ -89,8 +89,8 @@ static td_misfit read_integer(const td_element_reader *reader, td_token token, c
     } else {
         return TD_MISFIT_KIND;
     }
-    *bits =
-        (magnitude ^ -(uint64_t)negative) + negative; /* a branch on the sign would mispredict */
+    /* A branch on the sign would mispredict. */
+    *bits = (magnitude ^ -(uint64_t)negative) + negative;
     return magnitude <= reader->largest[negative] ? TD_FITS : TD_MISFIT_RANGE;
 }
 

@@ -17,7 +17,7 @@ typedef struct td_element_reader {
     td_dtype dtype;
     bool null_is_nan;
 
-    /* The dtype is a guess, so how a value is written must suit it too: 3.0 is then no integer. */
+    /* The dtype is a guess, so a value's spelling must suit it too: 3.0 is then not an integer. */
     bool guessing;
     bool saw_float; /* out: whether any value was written as a float */
 
@@ -25,11 +25,11 @@ typedef struct td_element_reader {
     uint64_t largest[2]; /* magnitudes, of a positive integer and of a negative one */
 } td_element_reader;
 
-void td_element_reader_aim(td_element_reader *reader, td_dtype dtype);
+void td_element_reader_set_dtype(td_element_reader *reader, td_dtype dtype);
 
 /*
- * Reads up to `most` scalars with commas between into `elements`, and counts them. It leaves
- * `*cursor` after the last, or at the first that does not fit.
+ * Reads up to `most` comma-separated scalars into `elements`, and counts them. It leaves `*cursor`
+ * after the last, or at the first that does not fit.
  */
 td_misfit td_read_elements(td_element_reader *reader, const char **cursor, char *elements,
                            int64_t most, int64_t *count);

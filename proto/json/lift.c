@@ -14,7 +14,7 @@ typedef struct lifter {
     td_job *job;
     td_text_span source;
     const char *at;
-    const char *copied; /* the skeleton stands for the source up to here */
+    const char *copied; /* the source has been copied or lifted up to here */
     int depth;
     int values;
     td_skeleton *skeleton;

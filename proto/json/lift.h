@@ -29,7 +29,7 @@ typedef struct td_skeleton {
     td_lifted *lifted; /* in order, and in the job's arena */
 } td_skeleton;
 
-/* With `open`, the source is an array, and its items are lifted instead of the whole. */
+/* With `open`, the source is an array, and its items are lifted instead of the array itself. */
 TD_MUST_CHECK td_status td_lift(td_job *job, td_text_span source, bool open, td_skeleton *skeleton);
 
 /* The place in the source that an offset in the skeleton stands for. */

@@ -7,8 +7,8 @@
 
 enum { DTYPE, SHAPE, DATA, BASE64, FIELD_COUNT };
 
-/* Adds what an object says of its dtype and shape to what the query said. */
-static td_status read_statements(td_job *job, const td_member *fields, td_wire *stated)
+/* Merges the dtype and shape that a JSON tensor states with those that the query states. */
+static td_status read_stated(td_job *job, const td_member *fields, td_wire *stated)
 {
     td_dtype dtype = stated->dtype;
     td_shape shape = stated->shape;
@@ -96,7 +96,7 @@ td_status td_read_literal(td_job *job, const td_json *value, const char *what, c
         [DTYPE] = {"dtype"}, [SHAPE] = {"shape"}, [DATA] = {"data"}, [BASE64] = {"base64"}};
     TD_TRY(td_json_bind(job, value, "a JSON tensor", fields, FIELD_COUNT));
     td_wire stated = *wire;
-    TD_TRY(read_statements(job, fields, &stated));
+    TD_TRY(read_stated(job, fields, &stated));
 
     const td_json *data = fields[DATA].value;
     bool encoded = td_json_given(fields[BASE64].value);

@@ -43,7 +43,7 @@ int count_digits(uint64_t value)
 
 constexpr uint64_t ZEROS = 0x3030303030303030;
 
-/* The characters of a value below 10^8, leftmost in the low byte. All are divided out at once. */
+/* The eight digits of a value below 10^8, leftmost in the low byte, computed by SWAR division. */
 uint64_t eight_digits(uint64_t value)
 {
     static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
@@ -65,7 +65,7 @@ struct digits {
     int point; /* how many come before the decimal point */
 };
 
-/* How many of eight digits reach to the last that is not 0. */
+/* How many of eight digits remain after dropping trailing zeros. */
 int significant(uint64_t eight)
 {
     return (70 - __builtin_clzll((eight ^ ZEROS) << 1 | 1)) / 8;
@@ -102,18 +102,18 @@ char *lay_out(digits all, char *text)
         return std::to_chars(text, text + 4, point - 1).ptr;
     }
 
-    /* Numbers fall on either side of 1 at random, so this does not branch on that. */
+    /* Branch-free, since whether a number is below 1 is unpredictable. */
     int zeros = std::max(1 - point, 0);
     int whole = point + zeros;
     unsigned __int128 fraction = all.rest >> (whole - 1) * 8;
     std::copy_n("0.000000", 8, text);
     store(text + zeros + (zeros > 0), all.first, all.rest);
-    int unused = TD_NUMBER_ROOM / 2 - 1; /* past the end of any number that needs no second store */
+    int unused = TD_NUMBER_ROOM / 2 - 1; /* past any number that needs no second store */
     store(text + whole + (unused & -int(zeros > 0)), '.', fraction);
     return text + std::max(all.count + zeros, whole + 1) + 1;
 }
 
-/* Signs are as good as random, so neither of these branches on one. */
+/* Signs are unpredictable, so neither of these two branches on one. */
 
 template <typename Float> char *write_float(Float value, char *text)
 {

@@ -14,7 +14,7 @@ extern "C" {
 const char *td_text_to_f32(const char *text, const char *end, float *value);
 const char *td_text_to_f64(const char *text, const char *end, double *value);
 
-/* The writers may scribble on all of this, beyond the end that they return. */
+/* The functions below may overwrite this many bytes, even past the end that they return. */
 enum { TD_NUMBER_ROOM = 48 };
 
 /* A finite float, in the fewest digits that read back to it, and with a point or an exponent. */

@@ -11,29 +11,29 @@
 #include <string.h>
 
 /*
- * cJSON's allocator is global, so it finds the job that pays through the thread. Outside a parse it
- * is malloc, for any other user of the library.
+ * cJSON's allocator is global, so a thread-local tells it which job to charge. Outside a parse it
+ * falls back to malloc, for any other user of the library.
  */
 
-typedef struct payer {
+typedef struct cjson_arena {
     td_job *job;
     bool refused;
-} payer;
+} cjson_arena;
 
-static _Thread_local payer *current_payer;
+static _Thread_local cjson_arena *current_arena;
 
 static void *allocate_for_cjson(size_t size)
 {
-    if (!current_payer)
+    if (!current_arena)
         return malloc(size);
-    void *object = td_job_alloc(current_payer->job, size, 1);
-    current_payer->refused |= !object;
+    void *object = td_job_alloc(current_arena->job, size, 1);
+    current_arena->refused |= !object;
     return object;
 }
 
 static void free_for_cjson(void *object)
 {
-    if (!current_payer)
+    if (!current_arena)
         free(object);
 }
 
@@ -50,13 +50,13 @@ static td_status parse_skeleton(td_job *job, const td_skeleton *skeleton, td_tex
 
     const char *text = skeleton->text.data;
     const char *stop = text;
-    payer paying = {.job = job};
-    current_payer = &paying;
+    cjson_arena arena = {.job = job};
+    current_arena = &arena;
     *tree = cJSON_ParseWithLengthOpts(text, skeleton->length + 1, &stop, true);
-    current_payer = NULL;
+    current_arena = NULL;
     if (*tree)
         return TD_OK;
-    if (paying.refused)
+    if (arena.refused)
         return TD_OUT_OF_MEMORY;
 
     const char *at = td_skeleton_locate(skeleton, source, (size_t)(stop - text));

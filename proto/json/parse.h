@@ -31,8 +31,8 @@ typedef struct td_json {
 TD_MUST_CHECK td_status td_json_parse(td_job *job, const char *text, size_t length, td_json *root);
 
 /*
- * Each of the rest refuses what it does not expect with TD_INVALID_PARAMETER. `what` is how the
- * message speaks of the value, such as "a step" or "'out'".
+ * The functions below refuse an unexpected value with TD_INVALID_PARAMETER. `what` names the value
+ * in the message, such as "a step" or "'out'".
  */
 
 TD_MUST_CHECK td_status td_json_mismatch(td_job *job, const td_json *value, const char *what,
@@ -42,7 +42,7 @@ TD_MUST_CHECK td_status td_json_mismatch(td_job *job, const td_json *value, cons
 TD_MUST_CHECK td_status td_json_list(td_job *job, const td_json *value, const char *what,
                                      td_json *list);
 
-/* An object with any keys, but none twice. PHP's `[]` is an empty one. */
+/* An object with any keys, but no duplicates. `[]` counts as an empty one, as PHP writes it. */
 TD_MUST_CHECK td_status td_json_map(td_job *job, const td_json *value, const char *what,
                                     td_json *object);
 
@@ -55,7 +55,7 @@ typedef struct td_member {
     const td_json *value; /* out; NULL where absent */
 } td_member;
 
-/* Hands each member of an object to its field. An unknown key is told the nearest name. */
+/* Matches an object's members to `fields`. The error for an unknown key suggests the nearest. */
 TD_MUST_CHECK td_status td_json_bind(td_job *job, const td_json *value, const char *what,
                                      td_member *fields, size_t count);
 
@@ -65,5 +65,5 @@ static inline bool td_json_given(const td_json *value)
     return value && value->kind != TD_JSON_NULL;
 }
 
-/* Passes on `status`. A failure that names no parameter yet is put down to `param`. */
+/* Returns `status`. If it is a failure that names no parameter yet, it is attributed to `param`. */
 TD_MUST_CHECK td_status td_blame(td_job *job, const char *param, td_status status);

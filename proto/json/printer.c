@@ -85,7 +85,7 @@ static char *repeat(char *text, char c, int count)
     return text;
 }
 
-/* The floats of a row but its last, which need no brackets, for as long as they have room. */
+/* Fast path for floats: prints a row up to its last element, while there is room. */
 static char *print_inside_row(td_printer *self, char *at, const char *last_start)
 {
     int last = self->nesting.rank - 1;

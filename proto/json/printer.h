@@ -21,7 +21,7 @@ enum { TD_LEAF_ROOM = TD_NUMBER_ROOM + 3 * TD_MAX_RANK + 4 };
 /* Borrows the tensor's buffer. */
 td_printer td_printer_of(const td_tensor *tensor, const td_wire *wire);
 
-/* A printer of the next leaves, which this one then skips. */
+/* Splits off a printer of up to `most` next leaves, which `printer` then skips. */
 td_printer td_printer_take(td_printer *printer, int64_t most);
 
 static inline bool td_printer_is_done(const td_printer *printer)

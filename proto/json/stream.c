@@ -4,11 +4,10 @@
 
 #include <string.h>
 
-/* The leaves that one reply prints at once, which bounds the time and memory that making it takes.
- */
+/* The most leaves that a reply prints up front, which bounds the time and memory to make it. */
 enum { MOST_PRINTED = 4096 };
 
-/* A long gap is printed a round of pieces at a time, by the pool. */
+/* The pool prints a large gap in rounds of PIECES pieces. */
 enum { PIECES = 8, PIECE_BYTES = 96 << 10, LONGEST_NUMBER = 24, FEWEST_IN_PIECES = 1 << 15 };
 
 typedef struct text_piece {
@@ -26,10 +25,10 @@ typedef struct td_gap {
 typedef struct td_stream {
     const char *text;
     size_t length;
-    size_t taken; /* of the text, into `ready` */
+    size_t taken; /* how much of the text has gone into `ready` */
     gap *gap;
 
-    /* Bytes to send before any others: part of the text, or leaves that had no room at the end. */
+    /* Bytes to send next: part of the text, a piece, or leaves that did not fit the buffer. */
     const char *ready;
     size_t ready_size;
     char spill[TD_LEAF_ROOM];
@@ -117,7 +116,7 @@ static void print_round(td_stream *self, td_printer *printer)
         (PIECE_BYTES - 2 * TD_LEAF_ROOM) / (LONGEST_NUMBER + 2 * printer->nesting.rank);
     for (int i = 0; i < PIECES; i++)
         pieces[i].printer = td_printer_take(printer, leaves);
-    td_job unstoppable; /* the request's own time may be up, but its reply has begun */
+    td_job unstoppable; /* the request's deadline may have passed, but its reply has begun */
     td_job_init(&unstoppable, NULL, NULL);
     (void)!td_pool_run(self->pool, &unstoppable, PIECES, print_piece, pieces);
     self->pieces_left = PIECES;

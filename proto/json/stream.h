@@ -1,7 +1,7 @@
 /*
  * A JSON reply that holds tensors. Small ones are printed at once. A large one leaves a gap in the
- * text, to be printed as the reply is sent, so that no reply needs memory in step with its
- * elements.
+ * text, which is printed as the reply is sent, so that a reply's memory does not grow with its
+ * size.
  */
 #pragma once
 

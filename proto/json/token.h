@@ -28,8 +28,7 @@ static inline const char *td_skip_space(const char *at)
 
 td_token td_word_at(const char *at);
 
-/* What starts here. It reads no further than it must to tell, since most digits follow the point.
- */
+/* Classifies the token at `at`. It stops at a decimal point, after which most digits come. */
 static inline td_token td_token_at(const char *at)
 {
     const char *first = at + (*at == '-');
