@@ -5,9 +5,9 @@
 #include "server/http/headers.h"
 
 /*
- * Where there are tokens, the request must bear one. With neither those nor --no-auth, the server
- * is on loopback, and the one stranger who can reach it is a web page in a local browser; the Host
- * and Origin headers give that away.
+ * If the server has tokens, the request must carry one. With neither those nor --no-auth, the
+ * server is on loopback, and the only untrusted party that can reach it is a web page in a local
+ * browser, which the Host and Origin headers reveal.
  */
 TD_MUST_CHECK td_status td_access_check(const td_settings *settings, td_tenants *tenants,
                                         const td_headers *headers, td_caller *caller,

@@ -33,7 +33,7 @@ static void free_tenant(void *object)
     free(tenant);
 }
 
-static bool equip(const td_tenants *tenants, td_tenant *tenant)
+static bool create_limits(const td_tenants *tenants, td_tenant *tenant)
 {
     int shares = tenants->settings->tokens_file ? TD_TENANTS_TO_FILL : 1;
     tenant->budget = td_budget_new(tenants->heap, SIZE_MAX);
@@ -41,7 +41,7 @@ static bool equip(const td_tenants *tenants, td_tenant *tenant)
     tenant->key_quota =
         td_rate_limit_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND);
 
-    /* One to spare, so that the processors stay busy through the unused ends of turns. */
+    /* One extra slot keeps the processors busy when a job does not use all of its turn. */
     tenant->cpu_share = td_cpu_share_new((int)tenants->settings->threads + 1);
     return tenant->budget && tenant->reserve && tenant->key_quota && tenant->cpu_share;
 }
@@ -56,7 +56,7 @@ static td_status find_or_add(td_tenants *tenants, const char *name, td_tenant **
     if (made) {
         snprintf(made->text, sizeof made->text, "%s", name);
         made->name = made->text;
-        if (equip(tenants, made) && td_table_add(&tenants->all, made, error) == TD_OK) {
+        if (create_limits(tenants, made) && td_table_add(&tenants->all, made, error) == TD_OK) {
             *found = made;
             return TD_OK;
         }
@@ -80,7 +80,7 @@ static td_status read_file(const char *path, td_grants *grants, td_error *error)
     return TD_OK;
 }
 
-/* Leaves `grants` with whichever are not in force. */
+/* On success, swaps `grants` with the old ones. Either way the caller frees what is left there. */
 static td_status put_in_force(td_tenants *tenants, td_grants *grants, td_error *error)
 {
     td_grant *end = grants->all + grants->count;

@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-/* It lasts until td_tenants_free, even with no token left, since its sessions may be in memory. */
+/* A tenant outlives its tokens, until td_tenants_free, since its sessions may be in memory. */
 typedef struct td_tenant {
     const char *name; /* first, for the table */
     td_budget *budget;
@@ -25,14 +25,13 @@ typedef struct td_caller {
 
 typedef struct td_tenants td_tenants;
 
-/* Borrows the first three. Call td_tenants_free, which takes NULL, whether or not this fails. */
+/* Borrows the first three arguments. Call td_tenants_free, which takes NULL, even on failure. */
 TD_MUST_CHECK td_status td_tenants_open(const td_settings *settings, td_heap *heap,
                                         td_heap *reserve_heap, td_tenants **tenants,
                                         td_error *error);
 void td_tenants_free(td_tenants *tenants);
 
-/* Reads --tokens-file again, and says how many tokens it has. Failure leaves the old ones in force.
- */
+/* Rereads --tokens-file, and counts its tokens. On failure the old ones stay in force. */
 TD_MUST_CHECK td_status td_tenants_reload(td_tenants *tenants, size_t *count, td_error *error);
 
 /* The tenant of --token, and of everyone where there are no tokens. */

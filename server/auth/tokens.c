@@ -22,11 +22,11 @@ td_token_digest td_digest_token(const char *token)
 {
     td_token_digest digest;
     if (gnutls_hash_fast(GNUTLS_DIG_SHA256, token, strlen(token), digest.bytes) != 0)
-        abort(); /* only a broken library has no SHA-256, and every token would then be equal */
+        abort(); /* only a broken library lacks SHA-256, and all tokens would then match */
     return digest;
 }
 
-/* Looks at every byte, wherever the first difference is. */
+/* Constant-time: it reads every byte, wherever the first difference is. */
 static int compare_digests(const void *a, const void *b)
 {
     const uint8_t *first = a;
@@ -92,9 +92,9 @@ static td_status read_line(char *line, int number, td_grants *grants, td_error *
     return TD_OK;
 }
 
-/* The whole. */
+/* The whole file. */
 
-/* A tenant's lines come together, led by the largest quota. */
+/* Groups the lines by tenant, with the largest quota first. */
 static int compare_tenants(const void *a, const void *b)
 {
     const td_grant *first = a;

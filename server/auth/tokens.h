@@ -33,11 +33,11 @@ typedef struct td_grants {
 
 td_token_digest td_digest_token(const char *token);
 
-/* `text` has a NUL after its `size` bytes, and is spoiled. On failure there is nothing to free. */
+/* `text` has a NUL after its `size` bytes, and is overwritten. Failure leaves nothing to free. */
 TD_MUST_CHECK td_status td_grants_parse(char *text, size_t size, td_grants *grants,
                                         td_error *error);
 
-/* Or NULL. The time taken tells nothing about any token. */
+/* NULL if there is none. The time taken reveals nothing about any token. */
 const td_grant *td_grants_find(const td_grants *grants, const td_token_digest *digest);
 
 /* Whether it is printable ASCII with no spaces, and so can go in a header. */

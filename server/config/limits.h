@@ -2,7 +2,7 @@
 #pragma once
 
 enum {
-    /* Beyond --max-connections: accepted only to be refused by name, or to answer a probe. */
+    /* Beyond --max-connections: accepted only to send an error, or to answer a health probe. */
     TD_SPARE_CONNECTIONS = 64,
 
     /* A transfer that stays below this for --stall-timeout is dropped. */
@@ -10,10 +10,10 @@ enum {
 
     TD_MAX_REQUEST_ID_BYTES = 128,
 
-    /* Longer than cloud load balancers keep theirs, so that they never reuse a closed one. */
+    /* Longer than cloud load balancers' idle time-outs, so they never reuse a closed connection. */
     TD_IDLE_SECONDS = 620,
 
-    /* The request line and headers together. It is cleared for every request, so more is slower. */
+    /* The request line and headers together. Each request clears this much, so more is slower. */
     TD_MAX_HEADER_BYTES = 32 << 10,
 
     TD_DEFAULT_PAGE = 1000,
@@ -25,6 +25,6 @@ enum {
     /* Idempotency keys may take this much of a database in memory; the rest is for sessions. */
     TD_KEY_ROOM_BYTES = 192 << 20,
 
-    /* Where there may be several tenants, each has this fraction of those two. */
+    /* With a tokens file, each tenant gets one part in this many of the two limits above. */
     TD_TENANTS_TO_FILL = 4,
 };

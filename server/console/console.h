@@ -9,5 +9,5 @@ typedef struct td_console_file {
     td_segment contents;
 } td_console_file;
 
-/* Ends with one that has no path. */
+/* Ends with an entry whose path is NULL. */
 extern const td_console_file td_console_files[];

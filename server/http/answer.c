@@ -42,7 +42,7 @@ td_segment td_answer_pack(td_job *job, td_answer *answer)
     for (int i = 0; i < HEADER_COUNT; i++)
         head_size += 1 + (*headers.values[i] ? strlen(*headers.values[i]) + 1 : 0);
 
-    /* A stream's length is unknown, so a byte more than may be kept is read from it. */
+    /* A stream's length is unknown, so read one byte past the limit to detect an excess. */
     size_t body_room = reply->stream ? TD_MAX_KEPT_REPLY_BYTES + 1 : (size_t)reply->length;
     bool may_fit = reply->stream || reply->length <= TD_MAX_KEPT_REPLY_BYTES;
     char *packed = may_fit ? td_job_alloc(job, head_size + body_room, 1) : NULL;
@@ -72,7 +72,7 @@ static bool is_readable(const char *packed, size_t size)
     return memcmp(packed, &checksum, SEAL_BYTES) == 0;
 }
 
-/* Returns what follows them, or NULL if they run past `end`. */
+/* Returns what follows the headers, or NULL if they run past `end`. */
 static const char *unpack_headers(const char *at, const char *end, td_answer *answer)
 {
     header_list headers = headers_of(answer);

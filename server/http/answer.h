@@ -1,4 +1,4 @@
-/* What a route answers with, and the form in which the store keeps that for a write's repeat. */
+/* A route's answer, and the packed form that the store keeps to replay to an idempotent retry. */
 #pragma once
 
 #include "proto/api/reply.h"
@@ -12,11 +12,11 @@ typedef struct td_answer {
     const char *version;     /* for ETag */
     const td_tensor *tensor; /* of a read, for Tensor-Dtype and Tensor-Shape */
     const char *location;
-    bool is_page; /* or part of one, so a browser must be told what it may do */
+    bool is_page; /* part of the console, so it needs browser security headers */
 } td_answer;
 
 /*
- * Uses up the answer's stream, if it has one. Gives a size of 0 if the body is larger than
+ * Consumes the answer's stream, if it has one. Gives a size of 0 if the body is larger than
  * TD_MAX_KEPT_REPLY_BYTES, or memory runs out.
  */
 td_segment td_answer_pack(td_job *job, td_answer *answer);

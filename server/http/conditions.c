@@ -6,8 +6,8 @@
 
 /*
  * Cuts the tag at `*cursor` out of its text, or returns NULL if it is malformed. Quotes are
- * optional, so that a descriptor's `version` can be pasted in. A weak tag, which a compressing
- * proxy makes of ours, counts only for If-None-Match; left whole, it equals no version.
+ * optional, so that a descriptor's `version` can be pasted in. Compressing proxies make our tags
+ * weak, and a weak tag counts only for If-None-Match; otherwise it keeps its W/, and never matches.
  */
 static const char *cut_tag(char **cursor, bool weak_counts)
 {

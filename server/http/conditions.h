@@ -13,8 +13,7 @@ typedef struct td_conditions {
 TD_MUST_CHECK td_status td_conditions_parse(td_job *job, const td_headers *headers,
                                             const char *tensor, td_conditions *conditions);
 
-/* For a route with no version to compare: ignoring a condition would do what it meant to prevent.
- */
+/* Refuses conditional headers on a route with no version. Ignoring them would defeat them. */
 TD_MUST_CHECK td_status td_conditions_refuse(const td_headers *headers, td_error *error);
 
 /* The If-None-Match among them, or NULL. */

@@ -16,14 +16,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Shorter work is cheaper to finish than to ask about. */
+/* Work shorter than this is cheaper to finish than to probe the client about. */
 #define PROBE_DELAY (40 * TD_MILLISECOND)
 #define NEVER INT64_MAX
 
-/* Level-triggered events rotate, so what one sweep leaves, the next takes. */
+/* Level-triggered events rotate, so the next sweep gets those that do not fit in this one. */
 enum { SWEEP_SIZE = 1024 };
 
-/* A peer's state is its phase, and above that a count of its changes. */
+/* A connection's state holds its phase in the low bits, and a count of changes above them. */
 enum { PHASE_BITS = 3, PHASE_MASK = (1 << PHASE_BITS) - 1 };
 
 struct td_connections {
@@ -31,26 +31,25 @@ struct td_connections {
     int hang_ups; /* an epoll set that reports nothing else */
     _Atomic int64_t open;
     _Atomic int64_t dropped;
-    pthread_mutex_t
-        lock; /* guards the connections, and keeps them alive through a sweep or a patrol */
+    pthread_mutex_t lock; /* guards the connections, and keeps them alive while they are checked */
     TAILQ_HEAD(, td_connection) all; /* oldest first */
 };
 
 struct td_connection {
     td_connections *connections;
     int socket;
-    bool came_late;
+    bool over_limit;
     _Atomic uint64_t state;
 
     TAILQ_ENTRY(td_connection) link;
     td_job *job; /* or NULL */
     int64_t probe_at_ns;
 
-    /* What a patrol last saw. */
+    /* As of the last call of check_progress. */
     uint64_t seen_state;
     uint64_t seen_bytes;
     int64_t seen_at_ns;
-    int drips; /* times that bytes came while idle, and made no request */
+    int trickles; /* checks that found new bytes while idle, but no request */
 };
 
 td_connections *td_connections_new(td_connection_rules rules)
@@ -78,33 +77,34 @@ void td_connections_free(td_connections *connections)
 
 td_connection *td_connections_add(td_connections *connections, int socket)
 {
-    td_connection *peer = malloc(sizeof *peer);
-    if (!peer)
+    td_connection *client = malloc(sizeof *client);
+    if (!client)
         return NULL;
-    *peer = (td_connection){.connections = connections, .socket = socket, .state = 1 << PHASE_BITS};
+    *client =
+        (td_connection){.connections = connections, .socket = socket, .state = 1 << PHASE_BITS};
 
-    struct epoll_event interest = {.events = EPOLLRDHUP, .data.ptr = peer};
+    struct epoll_event interest = {.events = EPOLLRDHUP, .data.ptr = client};
     pthread_mutex_lock(&connections->lock);
     bool added = epoll_ctl(connections->hang_ups, EPOLL_CTL_ADD, socket, &interest) == 0;
     if (added) {
-        TAILQ_INSERT_TAIL(&connections->all, peer, link);
-        peer->came_late = ++connections->open > connections->rules.max_connections;
+        TAILQ_INSERT_TAIL(&connections->all, client, link);
+        client->over_limit = ++connections->open > connections->rules.max_connections;
     }
     pthread_mutex_unlock(&connections->lock);
     if (added)
-        return peer;
-    free(peer);
+        return client;
+    free(client);
     return NULL;
 }
 
-void td_connection_remove(td_connection *peer)
+void td_connection_remove(td_connection *client)
 {
-    pthread_mutex_lock(&peer->connections->lock);
-    epoll_ctl(peer->connections->hang_ups, EPOLL_CTL_DEL, peer->socket, NULL);
-    TAILQ_REMOVE(&peer->connections->all, peer, link);
-    peer->connections->open--;
-    pthread_mutex_unlock(&peer->connections->lock);
-    free(peer);
+    pthread_mutex_lock(&client->connections->lock);
+    epoll_ctl(client->connections->hang_ups, EPOLL_CTL_DEL, client->socket, NULL);
+    TAILQ_REMOVE(&client->connections->all, client, link);
+    client->connections->open--;
+    pthread_mutex_unlock(&client->connections->lock);
+    free(client);
 }
 
 td_connection_counts td_connections_count(const td_connections *connections)
@@ -112,52 +112,53 @@ td_connection_counts td_connections_count(const td_connections *connections)
     return (td_connection_counts){connections->open, connections->dropped};
 }
 
-bool td_connection_is_surplus(const td_connection *peer)
+bool td_connection_is_surplus(const td_connection *client)
 {
-    return peer->came_late && peer->connections->open > peer->connections->rules.max_connections;
+    return client->over_limit &&
+           client->connections->open > client->connections->rules.max_connections;
 }
 
-/* Only a patrol can change the state meanwhile, and only to drop the peer. */
-bool td_connection_enter(td_connection *peer, td_connection_phase phase)
+/* Only td_connections_patrol can change the state meanwhile, and only to drop the connection. */
+bool td_connection_enter(td_connection *client, td_connection_phase phase)
 {
-    uint64_t state = peer->state;
+    uint64_t state = client->state;
     return (state & PHASE_MASK) != TD_CONNECTION_DROPPED &&
-           atomic_compare_exchange_strong(&peer->state, &state, (state | PHASE_MASK) + 1 + phase);
+           atomic_compare_exchange_strong(&client->state, &state, (state | PHASE_MASK) + 1 + phase);
 }
 
 /* Hang-ups. */
 
-void td_connection_attach(td_connection *peer, td_job *job, bool takes_interim_replies)
+void td_connection_attach(td_connection *client, td_job *job, bool takes_interim_replies)
 {
-    pthread_mutex_lock(&peer->connections->lock);
-    peer->job = job;
-    peer->probe_at_ns = takes_interim_replies ? td_now_ns() + PROBE_DELAY : NEVER;
-    pthread_mutex_unlock(&peer->connections->lock);
+    pthread_mutex_lock(&client->connections->lock);
+    client->job = job;
+    client->probe_at_ns = takes_interim_replies ? td_now_ns() + PROBE_DELAY : NEVER;
+    pthread_mutex_unlock(&client->connections->lock);
 }
 
-void td_connection_detach(td_connection *peer)
+void td_connection_detach(td_connection *client)
 {
-    td_connection_attach(peer, NULL, false);
+    td_connection_attach(client, NULL, false);
 }
 
 /* Waits for room in the socket, since half an interim reply would corrupt the real one. */
-static void probe(td_connection *peer)
+static void probe(td_connection *client)
 {
     static const char interim[] = "HTTP/1.1 100 Continue\r\n\r\n";
-    struct pollfd room = {.fd = peer->socket, .events = POLLOUT};
+    struct pollfd room = {.fd = client->socket, .events = POLLOUT};
     if (poll(&room, 1, 0) == 1 &&
-        send(peer->socket, interim, sizeof interim - 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
-        peer->probe_at_ns = NEVER;
+        send(client->socket, interim, sizeof interim - 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
+        client->probe_at_ns = NEVER;
 }
 
-static void handle_hang_up(td_connection *peer, bool reset)
+static void handle_hang_up(td_connection *client, bool reset)
 {
-    if (!peer->job)
-        shutdown(peer->socket, SHUT_RD); /* loses no unread bytes, but makes a new edge */
-    else if (reset || peer->connections->rules.encrypted) /* no TLS client closes only one side */
-        td_job_cancel(peer->job);
-    else if (td_now_ns() >= peer->probe_at_ns)
-        probe(peer);
+    if (!client->job)
+        shutdown(client->socket, SHUT_RD); /* keeps unread bytes, but triggers a new edge */
+    else if (reset || client->connections->rules.encrypted) /* TLS clients never half-close */
+        td_job_cancel(client->job);
+    else if (td_now_ns() >= client->probe_at_ns)
+        probe(client);
 }
 
 void td_connections_sweep(td_connections *connections)
@@ -173,14 +174,14 @@ void td_connections_sweep(td_connections *connections)
 /* Slow clients. */
 
 /* 0 where the kernel keeps no count, as in some sandboxes. */
-static uint64_t bytes_moved(const td_connection *peer)
+static uint64_t bytes_moved(const td_connection *client)
 {
     struct tcp_info info = {0};
-    getsockopt(peer->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    getsockopt(client->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     return info.tcpi_bytes_received + info.tcpi_bytes_acked;
 }
 
-static void say_too_slow(const td_connection *peer)
+static void send_too_slow(const td_connection *client)
 {
     td_error error;
     char problem[TD_PROBLEM_SIZE];
@@ -188,56 +189,56 @@ static void say_too_slow(const td_connection *peer)
     (void)!td_fail(&error, TD_TOO_SLOW,
                    "the request came at under %d bytes a second for --stall-timeout, which is %g s",
                    TD_LEAST_BYTES_A_SECOND,
-                   (double)peer->connections->rules.stall_timeout_ns / TD_SECOND);
+                   (double)client->connections->rules.stall_timeout_ns / TD_SECOND);
     int length = (int)td_problem_write(&error, problem);
     length = snprintf(reply, sizeof reply,
                       "HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: %d\r\n"
                       "Content-Type: " TD_PROBLEM_MEDIA_TYPE "\r\n\r\n%.*s",
                       length, length, problem);
-    send(peer->socket, reply, (size_t)length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(client->socket, reply, (size_t)length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* Does nothing if the peer has moved on since it was seen. The library does the closing. */
-static bool drop(td_connection *peer, bool is_slow)
+/* Does nothing if the state has changed since it was checked. The library closes the socket. */
+static bool drop(td_connection *client, bool is_slow)
 {
-    uint64_t state = peer->seen_state;
-    if (!atomic_compare_exchange_strong(&peer->state, &state, TD_CONNECTION_DROPPED))
+    uint64_t state = client->seen_state;
+    if (!atomic_compare_exchange_strong(&client->state, &state, TD_CONNECTION_DROPPED))
         return false;
-    if ((state & PHASE_MASK) == TD_CONNECTION_READING) /* or the kernel would keep what is unsent */
-        setsockopt(peer->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+    if ((state & PHASE_MASK) == TD_CONNECTION_READING) /* discard what is unsent */
+        setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
-    else if (is_slow && !peer->connections->rules.encrypted)
-        say_too_slow(peer);
-    shutdown(peer->socket, SHUT_RDWR);
-    peer->connections->dropped++;
+    else if (is_slow && !client->connections->rules.encrypted)
+        send_too_slow(client);
+    shutdown(client->socket, SHUT_RDWR);
+    client->connections->dropped++;
     return true;
 }
 
-/* An idle peer is allowed one drip, which may be the end of a TLS handshake. */
-static bool is_too_slow(td_connection *peer, uint64_t bytes, int64_t elapsed_ns)
+/* An idle connection may trickle once, since that may be the end of a TLS handshake. */
+static bool is_too_slow(td_connection *client, uint64_t bytes, int64_t elapsed_ns)
 {
-    if ((peer->seen_state & PHASE_MASK) == TD_CONNECTION_IDLE)
-        return bytes > peer->seen_bytes && ++peer->drips > 1;
+    if ((client->seen_state & PHASE_MASK) == TD_CONNECTION_IDLE)
+        return bytes > client->seen_bytes && ++client->trickles > 1;
     double least = TD_LEAST_BYTES_A_SECOND * ((double)elapsed_ns / TD_SECOND);
-    return bytes > 0 && (double)(bytes - peer->seen_bytes) < least;
+    return bytes > 0 && (double)(bytes - client->seen_bytes) < least;
 }
 
-/* Says whether it is idle or unwelcome, as it was at the last patrol. */
-static bool inspect(td_connection *peer, int64_t now_ns)
+/* Drops a slow client. Returns whether it has been idle or discarding since the last check. */
+static bool check_progress(td_connection *client, int64_t now_ns)
 {
-    uint64_t state = peer->state;
+    uint64_t state = client->state;
     td_connection_phase phase = state & PHASE_MASK;
-    bool unchanged = state == peer->seen_state;
-    bool is_due = now_ns - peer->seen_at_ns >= peer->connections->rules.stall_timeout_ns;
+    bool unchanged = state == client->seen_state;
+    bool is_due = now_ns - client->seen_at_ns >= client->connections->rules.stall_timeout_ns;
     if (phase != TD_CONNECTION_WAITING && phase != TD_CONNECTION_DROPPED &&
         (!unchanged || is_due)) {
-        uint64_t bytes = bytes_moved(peer);
-        if (unchanged && is_too_slow(peer, bytes, now_ns - peer->seen_at_ns))
-            drop(peer, true);
-        peer->drips *= unchanged;
-        peer->seen_state = state;
-        peer->seen_bytes = bytes;
-        peer->seen_at_ns = now_ns;
+        uint64_t bytes = bytes_moved(client);
+        if (unchanged && is_too_slow(client, bytes, now_ns - client->seen_at_ns))
+            drop(client, true);
+        client->trickles *= unchanged;
+        client->seen_state = state;
+        client->seen_bytes = bytes;
+        client->seen_at_ns = now_ns;
     }
     return unchanged && (phase == TD_CONNECTION_IDLE || phase == TD_CONNECTION_UNWELCOME);
 }
@@ -245,13 +246,13 @@ static bool inspect(td_connection *peer, int64_t now_ns)
 void td_connections_patrol(td_connections *connections)
 {
     int64_t now_ns = td_now_ns();
-    td_connection *peer = NULL;
+    td_connection *client = NULL;
     pthread_mutex_lock(&connections->lock);
     int most = connections->rules.max_connections;
     int64_t unwanted = connections->open >= most ? connections->open - most + 1 + most / 8 : 0;
-    TAILQ_FOREACH(peer, &connections->all, link) {
-        if (inspect(peer, now_ns) && unwanted > 0)
-            unwanted -= drop(peer, false);
+    TAILQ_FOREACH(client, &connections->all, link) {
+        if (check_progress(client, now_ns) && unwanted > 0)
+            unwanted -= drop(client, false);
     }
     pthread_mutex_unlock(&connections->lock);
 }

@@ -15,7 +15,7 @@ void td_fingerprint_feed(td_fingerprint *fingerprint, const void *bytes, size_t 
     XXH3_128bits_update(fingerprint, bytes, size);
 }
 
-/* What is absent leaves no trace, so that a release with more keys hashes old requests the same. */
+/* Absent values add nothing, so a release with more keys still hashes old requests the same. */
 static void feed_pair(td_fingerprint *fingerprint, const char *name, const char *value)
 {
     if (!value)
@@ -24,7 +24,7 @@ static void feed_pair(td_fingerprint *fingerprint, const char *name, const char 
     td_fingerprint_feed(fingerprint, value, strlen(value) + 1);
 }
 
-/* Parts are taken decoded and in a fixed order, since a proxy may respell them on a second try. */
+/* Hashes decoded parts in a fixed order, since a proxy may re-encode or reorder them on a retry. */
 static void feed_head(td_fingerprint *fingerprint, const td_request *request)
 {
     static const td_header meaningful[] = {TD_HEADER_CONTENT_TYPE, TD_HEADER_ACCEPT,
@@ -35,7 +35,7 @@ static void feed_head(td_fingerprint *fingerprint, const td_request *request)
     feed_pair(fingerprint, "tensor", request->tensor);
     feed_pair(fingerprint, "op", request->op);
     for (td_query_key key = 0; key < TD_QUERY_KEY_COUNT; key++) {
-        if (key != TD_QUERY_TIMEOUT) /* a second try may well have less time left */
+        if (key != TD_QUERY_TIMEOUT) /* a retry may have less time left */
             feed_pair(fingerprint, td_query_key_name(key), request->query.values[key]);
     }
     for (size_t i = 0; i < TD_COUNT_OF(meaningful); i++)

@@ -41,7 +41,7 @@ static bool is_token(const char *text)
     return end > text && *end == '\0';
 }
 
-/* A value that was the last to be joined grows where it is. */
+/* Appends `value` to a list header. If `earlier` is last in `copies`, it grows in place. */
 static const char *join(td_headers *headers, const char *earlier, const char *value)
 {
     size_t length = strlen(earlier);
@@ -70,8 +70,8 @@ static td_status set_copy(td_headers *headers, td_header header, const char *val
 }
 
 /*
- * libmicrohttpd 0.9 leaves white space after a value. It then sees no chunks in "chunked ", so that
- * must stay as it is, and be refused.
+ * libmicrohttpd 0.9 keeps white space after a value, so it does not treat "chunked " as chunked.
+ * That header is therefore left untrimmed, to be refused.
  */
 static td_status trim(td_headers *headers, td_header header, td_error *error)
 {

@@ -1,5 +1,4 @@
-/* The request headers that tensord reads, and the rules that keep a request's framing unambiguous.
- */
+/* The request headers that tensord reads, and the rules that keep framing unambiguous. */
 #pragma once
 
 #include "core/base/job.h"
@@ -26,7 +25,7 @@ typedef enum td_header {
     TD_HEADER_COUNT
 } td_header;
 
-/* Zeroed, it has none. They are read before any token is, so they draw on no budget. */
+/* Starts zeroed. Headers are read before the tenant is known, so they use no budget. */
 typedef struct td_headers {
     const char *values[TD_HEADER_COUNT]; /* borrowed, or in `copies`; NULL where absent */
     size_t copies_size;
@@ -35,7 +34,7 @@ typedef struct td_headers {
 
 const char *td_header_name(td_header header);
 
-/* Takes one header line. Lines of a list are joined, and any other repeat is refused. */
+/* Adds one header line. Repeats of a list header are joined, and any other repeat is refused. */
 TD_MUST_CHECK td_status td_headers_add(td_headers *headers, const char *name, const char *value,
                                        td_error *error);
 

@@ -30,7 +30,7 @@ static endpoint endpoint_of(const struct sockaddr *address, socklen_t size)
     return text;
 }
 
-/* Of a name such as localhost, IPv4 is what every client tries. */
+/* Prefers IPv4, which every client tries for a name such as localhost. */
 static const struct addrinfo *choose_address(const struct addrinfo *addresses)
 {
     for (const struct addrinfo *address = addresses; address; address = address->ai_next) {

@@ -10,7 +10,7 @@ typedef struct td_listener {
     char authority[INET6_ADDRSTRLEN + 32]; /* "127.0.0.1:8080" or "[::1]:8080", as bound */
 } td_listener;
 
-/* Refuses an address beyond loopback unless the settings say who may use it. */
+/* Refuses a non-loopback address unless the settings have tokens or --no-auth. */
 TD_MUST_CHECK td_status td_listener_open(const td_settings *settings, td_listener *listener,
                                          td_error *error);
 

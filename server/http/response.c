@@ -64,7 +64,7 @@ static struct MHD_Response *new_body(td_reply *reply)
     return MHD_create_response_from_callback(length, COPY_BUFFER_BYTES, read_segments, reply, NULL);
 }
 
-/* Headers. A client's text gets here only as its id, which is checked, or as a listed origin. */
+/* Headers. The only client text in them is a checked request id, or a listed origin. */
 
 /* A NULL value adds nothing. The library refuses an empty one, but a space reads the same. */
 static bool add_header(struct MHD_Response *response, const char *name, const char *value)
@@ -85,7 +85,7 @@ static bool add_tensor_headers(struct MHD_Response *response, const char *dtype,
            add_header(response, "Tensor-Shape", shape);
 }
 
-/* These make HEAD a description of the tensor, in any format. */
+/* These headers let a HEAD request describe the tensor, in any format. */
 static bool describe_tensor(struct MHD_Response *response, const td_tensor *tensor)
 {
     td_short_text dims = {""};
@@ -96,8 +96,8 @@ static bool describe_tensor(struct MHD_Response *response, const td_tensor *tens
            add_header(response, "Vary", "Accept");
 }
 
-/* Names are users' text, so even a slip in the console must not let one run or load anything. */
-static bool confine_page(struct MHD_Response *response)
+/* Names are untrusted text, so even a bug in the console must not let one run or load anything. */
+static bool add_security_headers(struct MHD_Response *response)
 {
     return add_header(response, "Content-Security-Policy",
                       "default-src 'self'; base-uri 'none'; form-action 'none'; "
@@ -111,7 +111,7 @@ static bool add_answer_headers(struct MHD_Response *response, const td_answer *a
     const td_reply *reply = &answer->reply;
     return add_header(response, "Content-Type", reply->media_type) &&
            add_header(response, "Location", answer->location) &&
-           (!answer->is_page || confine_page(response)) &&
+           (!answer->is_page || add_security_headers(response)) &&
            (!answer->version || add_etag(response, answer->version)) &&
            (answer->tensor
                 ? describe_tensor(response, answer->tensor)
@@ -159,7 +159,7 @@ static bool add_common_headers(struct MHD_Response *response, td_request *reques
 
 /* Sending. */
 
-/* Takes over `response`, which may be NULL if it is not `complete`. */
+/* Takes ownership of `response`, which may be NULL if it is not `complete`. */
 static enum MHD_Result queue(struct MHD_Connection *connection, td_request *request,
                              int http_status, struct MHD_Response *response, bool complete)
 {
@@ -172,8 +172,8 @@ static enum MHD_Result queue(struct MHD_Connection *connection, td_request *requ
 }
 
 /*
- * The library ends a chunked reply with its last chunk even where there is no body, and the client
- * would take that for the start of the next reply. Such a reply closes the connection instead.
+ * The library sends a chunked reply's final chunk even where there is no body, and the client would
+ * take that for the start of the next reply. So such a reply closes the connection instead.
  */
 static bool settle_framing(struct MHD_Response *response, const td_request *request)
 {

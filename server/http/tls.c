@@ -11,7 +11,7 @@ static td_status load(const char *flag, const char *path, gnutls_datum_t *text, 
                    strerror(errno));
 }
 
-/* libmicrohttpd would only say that it could not start. */
+/* Checks the pair here for a useful error; libmicrohttpd would only say that it cannot start. */
 static td_status check_pair(const td_settings *settings, const td_tls *tls, td_error *error)
 {
     gnutls_certificate_credentials_t trial = NULL;

@@ -41,7 +41,7 @@ typedef struct td_query {
     const char *values[TD_QUERY_KEY_COUNT];
 } td_query;
 
-/* Takes one raw pair, unless its key is repeated or not in `allowed`. A NULL value is empty. */
+/* Adds one raw pair, unless its key is repeated or not in `allowed`. A NULL value is empty. */
 TD_MUST_CHECK td_status td_query_add(td_query *query, td_job *job, unsigned allowed,
                                      const char *raw_key, const char *raw_value);
 

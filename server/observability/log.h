@@ -1,6 +1,6 @@
 /*
- * The log: one JSON object a line, on standard error. Text is escaped, so a client's cannot pass
- * for another entry. A line that would have to wait is dropped, and counted.
+ * The log: one JSON object a line, on standard error. Text is escaped, so a client cannot forge an
+ * entry. A line that would block is dropped, and counted.
  */
 #pragma once
 
@@ -10,7 +10,7 @@ typedef enum td_log_level { TD_DEBUG, TD_INFO, TD_WARN, TD_ERROR, TD_LOG_LEVELS 
 
 extern const char *const td_log_level_names[TD_LOG_LEVELS];
 
-/* Call before any thread starts. */
+/* Sets the lowest level that is logged. Call before any thread starts. */
 void td_log_from(td_log_level lowest);
 bool td_logs(td_log_level level);
 

@@ -1,5 +1,4 @@
-/* Counts of what the server has done, in Prometheus's text format. No label holds a client's text.
- */
+/* The server's metrics, in Prometheus's text format. No label holds a client's text. */
 #pragma once
 
 #include "core/run/program.h"

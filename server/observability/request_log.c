@@ -25,8 +25,7 @@ static void write_if_any(td_writer *writer, const char *key, const char *text)
         td_write_text(td_write_key(writer, key), text, strnlen(text, TD_MAX_NAME_BYTES));
 }
 
-/* A stranger's URL is left out, and so are the details of a client's errors: a token may be there.
- */
+/* Omits an unauthenticated URL and the details of client errors, since either may hold a token. */
 static void log_request(td_request *request, td_log_level level, int http_status,
                         int64_t elapsed_ns)
 {

@@ -1,4 +1,4 @@
-/* What is kept of a request that has ended: its counts, and perhaps a line in the log. */
+/* Records a finished request in the metrics and, if its level is enabled, in the log. */
 #pragma once
 
 #include "server/http/request.h"

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Pages that are not written to cost nothing. The tests would see a document cut short. */
-enum { ROOM_BYTES = 2 << 20 };
+/* Untouched pages of the buffer cost nothing. The tests would catch a truncated document. */
+enum { BUFFER_BYTES = 2 << 20 };
 
 void td_open_members(td_writer *writer, ...)
 {
@@ -165,7 +165,7 @@ static void write_op_paths(td_writer *writer, const td_route *route)
     }
 }
 
-/* The first route from number `from` on that is listed under `pattern`, or the count of routes. */
+/* The index of the first documented route from `from` on with `pattern`, or the count of routes. */
 static size_t next_at(const char *pattern, size_t from)
 {
     for (const td_route *route; (route = td_route_at(from)); from++) {
@@ -192,7 +192,7 @@ static void write_paths(td_writer *writer)
     }
 }
 
-/* The whole. */
+/* The whole document. */
 
 static void write_components(td_writer *writer)
 {
@@ -221,8 +221,8 @@ static td_segment document;
 
 static void write_document(void)
 {
-    static char room[ROOM_BYTES];
-    td_writer writer = {.text = room, .capacity = sizeof room};
+    static char buffer[BUFFER_BYTES];
+    td_writer writer = {.text = buffer, .capacity = sizeof buffer};
     td_write_open(&writer, '{');
     td_write_string(td_write_key(&writer, "openapi"), "3.1.0");
 
@@ -243,7 +243,7 @@ static void write_document(void)
     td_open_members(&writer, "components", NULL);
     write_components(&writer);
     td_close_members(&writer, 2);
-    document = (td_segment){room, writer.length};
+    document = (td_segment){buffer, writer.length};
 }
 
 const td_segment *td_openapi_document(void)

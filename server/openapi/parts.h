@@ -18,7 +18,7 @@ typedef struct td_op_form {
 __attribute__((sentinel)) void td_open_members(td_writer *writer, ...);
 void td_close_members(td_writer *writer, int count);
 
-/* Refer to a component, such as the "Tensor" of the "schemas": as a member, or as a whole value. */
+/* Write a $ref, such as to "Tensor" in "schemas": the first as a member, the second as a value. */
 void td_write_target(td_writer *writer, const char *section, const char *name);
 void td_write_reference(td_writer *writer, const char *section, const char *name);
 
@@ -33,7 +33,7 @@ void td_write_binary_content(td_writer *writer, unsigned formats);
 
 /* ops.c */
 
-/* Fills `form` with the next after it, or the first if its `op` is NULL; false after the last. */
+/* Advances `form`, or starts at the first if its `op` is NULL. False after the last. */
 bool td_next_op_form(td_op_form *form);
 
 void td_write_op_schemas(td_writer *writer);
