@@ -1,11 +1,10 @@
-pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h REQUIRED)
 find_package(dragonbox REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.cpp)
 add_library(td_proto STATIC ${sources})
 target_include_directories(td_proto SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE_DIR})
-target_link_libraries(td_proto PUBLIC td_store PkgConfig::CJSON PRIVATE dragonbox::dragonbox)
+target_link_libraries(td_proto PUBLIC td_store PRIVATE dragonbox::dragonbox)
 
 # CMake omits the flag where it is the compiler's default, but it is not clang-tidy 14's.
 set_source_files_properties(json/number_text.cpp PROPERTIES COMPILE_OPTIONS -std=gnu++17)

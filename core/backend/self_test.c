@@ -89,7 +89,7 @@ static td_status try_nonzero(td_device *device, td_job *job, fixture *at)
     return device->routines[TD_ROUTINE_NONZERO](device, job, &(td_routine_call){&mask, &out});
 }
 
-static td_status try_pairs(td_routine routine, td_device *device, td_job *job, specimen *at)
+static td_status try_pairs(td_routine routine, td_device *device, td_job *job, fixture *at)
 {
     td_view inputs[] = {matrix_of(at), matrix_of(at)};
     td_view out = run_of(at->out, TD_FLOAT32, (int64_t)ROWS * ROWS);

@@ -3,6 +3,7 @@
 #include "core/graph/convert.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 const td_argument *td_argument_named(const td_call *call, const char *param)
 {
@@ -145,10 +146,10 @@ void td_require_elements(const td_call *call, td_ref value, td_dims dims)
                   td_shape_text(&value->shape).text);
 }
 
-td_ref td_several(td_call *call, td_ref first, td_ref second, td_ref third)
+td_ref td_set_results(td_call *call, const td_ref *results, size_t count)
 {
-    call->results[1] = second;
-    call->results[2] = third;
-    call->result_count = third ? 3 : 2;
-    return first;
+    size_t size = count * sizeof(td_ref);
+    call->results = memcpy(td_graph_alloc(call->graph, 1, size), results, size);
+    call->result_count = (int)count;
+    return results[0];
 }

@@ -20,9 +20,9 @@ typedef struct td_call {
     td_graph *graph;
     int64_t slice_elements; /* the most in a temporary, where the work can be cut into slices */
     const td_op *op;
-    td_argument arguments[TD_MAX_PARAMS];
-    bool inferred; /* no dtype was stated; see core/ops/overflow.h */
-    td_ref results[TD_MAX_RESULTS];
+    td_argument *arguments; /* in the order of the op's parameters */
+    bool inferred;          /* no dtype was stated; see core/ops/overflow.h */
+    td_ref *results;
     int result_count;        /* 1, unless the lowering says otherwise */
     const char *destination; /* a lowering may name the stored tensor that its result becomes */
 } td_call;
@@ -63,5 +63,7 @@ td_ref td_ranked_arg(const td_call *call, const char *param, int lowest, int hig
 /* Refuses a fold over no elements, for ops that have no answer then. */
 void td_require_elements(const td_call *call, td_ref value, td_dims dims);
 
-/* For ops with several results: `return td_several(call, values, indices, NULL);` */
-td_ref td_several(td_call *call, td_ref first, td_ref second, td_ref third);
+/* For ops with several results: `return TD_RESULTS(call, values, indices);` */
+#define TD_RESULTS(call, ...)                                                                      \
+    td_set_results(call, (td_ref[]){__VA_ARGS__}, TD_COUNT_OF(((td_ref[]){__VA_ARGS__})))
+td_ref td_set_results(td_call *call, const td_ref *results, size_t count);

@@ -113,14 +113,14 @@ td_status td_op_find(const char *name, const td_op **op, bool *in_place, td_erro
 int td_op_param_count(const td_op *op)
 {
     int count = 0;
-    while (count < TD_MAX_PARAMS && op->params[count].name)
+    while (op->params[count].name)
         count++;
     return count;
 }
 
 int td_op_find_param(const td_op *op, const char *name)
 {
-    for (int i = 0; i < TD_MAX_PARAMS && op->params[i].name; i++) {
+    for (int i = 0; op->params[i].name; i++) {
         const td_param *param = &op->params[i];
         if (strcmp(param->name, name) == 0 || (param->alias && strcmp(param->alias, name) == 0))
             return i;

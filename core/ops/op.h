@@ -7,8 +7,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { TD_MAX_PARAMS = 6, TD_MAX_RESULTS = 3 };
-
 /* JSON as a string literal, with no escaping of its quotes. */
 #define TD_JSON(...) #__VA_ARGS__
 
@@ -28,11 +26,15 @@ typedef enum td_param_type {
 typedef struct td_param {
     const char *name;
     td_param_type type;
-    const char *fallback;       /* the default, as JSON; NULL if the parameter is required */
+    const char *default_json;   /* NULL if the parameter is required */
     const char *const *choices; /* for TD_PARAM_CHOICE; ends with NULL */
     const char *alias;          /* another name that is accepted, or NULL */
-    bool by_name;  /* from here on in a client, since PyTorch means something else in this place */
-    bool is_index; /* it picks elements, so its dtype has no bearing on the result's */
+    struct {
+        const char *name;
+        int value;
+    } named_number; /* a word that a TD_PARAM_NUMBER also takes, such as "fro" for 2 */
+    bool by_name;   /* from here on in a client, since PyTorch means something else in this place */
+    bool is_index;  /* it picks elements, so its dtype has no bearing on the result's */
 } td_param;
 
 typedef enum td_trait {
@@ -46,6 +48,7 @@ typedef enum td_trait {
     TD_SEVERAL_WITH_DIM = 1 << 7, /* gives its `results` along a `dim`, and otherwise just one */
     TD_WRAPS = 1 << 8,            /* an integer result can overflow; see core/ops/overflow.h */
     TD_SUMS_PRODUCTS = 1 << 9,    /* likewise, and its terms may be far larger than its result */
+    TD_IS_IDENTITY = 1 << 10,     /* its result is its one parameter */
 } td_trait;
 
 struct td_call;
@@ -55,10 +58,10 @@ typedef struct td_op {
     const char *name;
     const char *alias; /* classic Torch's name, or NULL */
     const char *summary;
-    td_param params[TD_MAX_PARAMS]; /* up to the first with no name */
+    const td_param *params; /* up to the first with no name */
     unsigned traits;
-    const char *results[TD_MAX_RESULTS]; /* their labels, if the op can give several */
-    const char *example;                 /* a request body that needs no session, where one can */
+    const char *const *results; /* their labels, and a NULL; or NULL, if it never gives several */
+    const char *example;        /* a request body that needs no session, where one can */
 
     /* Builds the op from the graph's primitives, and returns its first result. */
     const struct td_value *(*lower)(struct td_call *call);

@@ -121,7 +121,10 @@ static void bound_new_nodes(td_graph *graph, td_bounds *bounds)
 static td_ref lower_as_floats(const td_call *call, bool absolute)
 {
     td_call twin = *call;
-    for (int i = 0; i < td_op_param_count(call->op); i++) {
+    int count = td_op_param_count(call->op);
+    twin.arguments = td_graph_alloc(call->graph, (size_t)count, sizeof *twin.arguments);
+    for (int i = 0; i < count; i++) {
+        twin.arguments[i] = call->arguments[i];
         const td_param *param = &call->op->params[i];
         td_ref *operand = &twin.arguments[i].value;
         if (!*operand || param->type != TD_PARAM_TENSOR || param->is_index)

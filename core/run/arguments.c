@@ -2,6 +2,7 @@
 
 #include "core/base/suggest.h"
 #include "core/graph/views.h"
+#include "core/run/defaults.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -96,9 +97,9 @@ static void bind_number(td_graph *graph, const td_param *param, const td_arg *ar
         set_number(graph, scalar->dtype, element_of(scalar, 0), arg->literal->rounded, bound);
     else if (arg->kind == TD_ARG_TEXT && strcmp(arg->text + (arg->text[0] == '-'), "inf") == 0)
         set_number(graph, TD_FLOAT64, strtod(arg->text, NULL), false, bound);
-    else if (arg->kind == TD_ARG_TEXT && strcmp(param->name, "p") == 0 &&
-             strcmp(arg->text, "fro") == 0)
-        set_number(graph, TD_INT64, 2, false, bound);
+    else if (arg->kind == TD_ARG_TEXT && param->named_number.name &&
+             strcmp(arg->text, param->named_number.name) == 0)
+        set_number(graph, TD_INT64, param->named_number.value, false, bound);
     else
         refuse(graph, param, arg, "a number");
 }
@@ -141,20 +142,12 @@ static td_number bind_dtype(td_graph *graph, const td_param *param, const td_arg
               "there is no dtype '%.100s'; did you mean '%s'?", arg->text, suggestion.nearest);
 }
 
-static int find_choice(const td_param *param, const char *text, size_t length)
-{
-    for (int i = 0; param->choices[i]; i++) {
-        if (strlen(param->choices[i]) == length && strncmp(param->choices[i], text, length) == 0)
-            return i;
-    }
-    return -1;
-}
-
 static td_number bind_choice(td_graph *graph, const td_param *param, const td_arg *arg)
 {
-    int choice = arg->kind == TD_ARG_TEXT ? find_choice(param, arg->text, strlen(arg->text)) : -1;
-    if (choice >= 0)
-        return choice;
+    for (int i = 0; arg->kind == TD_ARG_TEXT && param->choices[i]; i++) {
+        if (strcmp(param->choices[i], arg->text) == 0)
+            return i;
+    }
     char listed[160] = "one of";
     for (int i = 0; param->choices[i]; i++) {
         size_t length = strlen(listed);
@@ -193,46 +186,33 @@ static void bind_given(td_scope *scope, const td_param *param, const td_arg *arg
     }
 }
 
-static void bind_fallback(const td_call *call, const td_param *param, bool sent_null,
-                          td_argument *bound)
+static bool is_given(const td_arg *arg)
 {
-    const char *json = param->fallback;
-    if (!json)
-        td_refuse(call->graph, TD_INVALID_PARAMETER, param->name, "%s needs the parameter '%s'%s",
-                  call->op->name, param->name, sent_null ? ", which cannot be null" : "");
-    if (strcmp(json, "null") == 0) {
-        bound->is_null = true;
-    } else if (param->type == TD_PARAM_BOOL) {
-        bound->number = strcmp(json, "true") == 0;
-    } else if (param->type == TD_PARAM_CHOICE) {
-        bound->number = find_choice(param, json + 1, strlen(json) - 2);
-    } else if (param->type == TD_PARAM_NUMBER) {
-        set_number(call->graph, strpbrk(json, ".e") ? TD_FLOAT64 : TD_INT64, strtod(json, NULL),
-                   false, bound);
-    } else {
-        bound->ints = (td_shape){1, {strtoll(json, NULL, 10)}};
-        bound->number = bound->ints.dims[0];
-    }
+    return arg && arg->kind != TD_ARG_NULL;
 }
 
 /* A null means what leaving the parameter out does. */
-void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call)
+void td_bind_arguments(td_scope *scope, const td_step *step, td_argument *arguments)
 {
-    *call = (td_call){scope->graph, scope->frame->device->slice_elements, .op = step->op,
-                      .result_count = 1};
-    for (int i = 0, count = td_op_param_count(step->op); i < count; i++) {
+    for (int i = 0; step->op->params[i].name; i++) {
+        const td_param *param = &step->op->params[i];
         const td_arg *arg = step->args[i];
-        if (arg && arg->kind != TD_ARG_NULL)
-            bind_given(scope, &step->op->params[i], arg, &call->arguments[i]);
-        else
-            bind_fallback(call, &step->op->params[i], arg != NULL, &call->arguments[i]);
+        if (!is_given(arg) && !param->default_json)
+            td_refuse(scope->graph, TD_INVALID_PARAMETER, param->name,
+                      "%s needs the parameter '%s'%s", step->op->name, param->name,
+                      arg ? ", which cannot be null" : "");
+        if (!is_given(arg))
+            td_insist(scope->graph, td_default_arg(step->op, i, &arg, &scope->graph->job->error));
+        arguments[i] = (td_argument){.is_null = !is_given(arg)};
+        if (is_given(arg))
+            bind_given(scope, param, arg, &arguments[i]);
     }
 }
 
 void td_visit_operands(td_scope *scope, const td_step *step, td_operand_visitor *visit,
                        int step_number)
 {
-    for (int i = 0; i < TD_MAX_PARAMS; i++) {
+    for (int i = 0; step->op->params[i].name; i++) {
         const td_param *param = &step->op->params[i];
         const td_arg *arg = step->args[i];
         if (!arg || param->type > TD_PARAM_INDICES)

@@ -4,8 +4,8 @@
 #include "core/ops/call.h"
 #include "core/run/scope.h"
 
-/* Fails by escaping. */
-void td_bind_arguments(td_scope *scope, const td_step *step, td_call *call);
+/* Fills one of `arguments` for each parameter. Fails by escaping. */
+void td_bind_arguments(td_scope *scope, const td_step *step, td_argument *arguments);
 
 /* Visits the binding of each name that the step reads. */
 typedef void td_operand_visitor(td_scope *scope, td_binding *binding, int step_number);

@@ -1,5 +1,6 @@
 #include "core/run/lowering.h"
 
+#include "core/base/checked.h"
 #include "core/graph/views.h"
 #include "core/run/arguments.h"
 
@@ -95,7 +96,8 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
         temporary->last_read = lowering->last_reads[scope->graph->step][number];
     }
 
-    td_step_result sent = {.label = call->result_count > 1 ? step->op->results[number] : NULL};
+    td_step_result sent = {.label =
+                               result && call->result_count > 1 ? step->op->results[number] : NULL};
     if (out)
         sent.binding = store(scope, out, "out", result);
     else if (call->destination)
@@ -104,6 +106,8 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
     const td_program *program = lowering->program;
     if (program->reply != TD_REPLY_STEP || step != &program->steps[program->step_count - 1])
         return;
+    if (number == 0)
+        lowering->results = td_graph_alloc(scope->graph, (size_t)call->result_count, sizeof sent);
     if (!sent.binding && step->out.count == 0 && result) {
         sent.value = td_dense(result);
         td_frame_hold(scope->frame, sent.value->node);
@@ -145,10 +149,13 @@ static void lower_step(td_lowering *lowering, const td_step *step)
 {
     td_scope *scope = &lowering->scope;
     td_binding *changed = changed_input(scope, step);
-    td_call call;
-    td_bind_arguments(scope, step, &call);
+    td_ref first = NULL;
+    td_call call = {scope->graph,      scope->frame->device->slice_elements,
+                    step->op,          lowering->arguments,
+                    .results = &first, .result_count = 1};
+    td_bind_arguments(scope, step, call.arguments);
     call.inferred = td_call_is_inferred(&call);
-    call.results[0] = step->op->lower(&call);
+    first = step->op->lower(&call);
     if (call.inferred)
         td_check_overflow(&call, &lowering->bounds);
     check_targets(&call, &step->as, "as");
@@ -183,6 +190,7 @@ static void skip_step(td_lowering *lowering, const td_step *step)
         call.destination = step->args[to]->text;
     if (call.destination)
         call.result_count = 1;
+    call.results = td_graph_alloc(&lowering->graph, (size_t)call.result_count, sizeof(td_ref));
     name_results(lowering, step, &call, step->in_place ? NULL : changed);
 }
 
@@ -192,17 +200,20 @@ static void note_read(td_scope *scope, td_binding *binding, int step)
     *binding->last_read_of_value = step;
 }
 
-/* Finds each value's last use, and binds the inputs. */
-static void find_last_reads(td_lowering *lowering, const td_step *unused)
+/* Finds each value's last use, makes room for arguments, and binds the inputs. */
+static void prepare(td_lowering *lowering, const td_step *unused)
 {
     (void)unused;
     const td_program *program = lowering->program;
     td_scope *scope = &lowering->scope;
     lowering->last_reads =
         td_graph_alloc(scope->graph, program->step_count, sizeof *lowering->last_reads);
+    int64_t most_params = 0;
     for (size_t i = 0; i < program->step_count; i++) {
         const td_targets *as = &program->steps[i].as;
         scope->graph->step = (int)i;
+        most_params = td_max(most_params, td_op_param_count(program->steps[i].op));
+        lowering->last_reads[i] = td_graph_alloc(scope->graph, (size_t)as->count, sizeof(int));
         td_visit_operands(scope, &program->steps[i], note_read, (int)i);
         for (int r = 0; r < as->count; r++) {
             if (as->names[r])
@@ -213,6 +224,7 @@ static void find_last_reads(td_lowering *lowering, const td_step *unused)
             lowering->last_write = (int)i;
     }
     scope->graph->step = TD_NO_STEP;
+    lowering->arguments = td_graph_alloc(scope->graph, (size_t)most_params, sizeof(td_argument));
     for (size_t i = 0; i < program->return_count; i++)
         note_read(scope, td_binding_of(scope, program->returns[i], "return"), INT_MAX);
     for (size_t i = 0; i < program->input_count; i++) {
@@ -251,7 +263,7 @@ td_status td_lower_steps(td_lowering *lowering, bool is_dry_run)
 {
     td_graph *graph = &lowering->graph;
     lowering->is_dry_run = is_dry_run;
-    TD_TRY(attempt(lowering, find_last_reads, NULL));
+    TD_TRY(attempt(lowering, prepare, NULL));
     for (size_t i = 0; i < lowering->program->step_count; i++) {
         const td_step *step = &lowering->program->steps[i];
         graph->step = (int)i;

@@ -17,13 +17,14 @@ typedef struct td_lowering {
     td_frame frame;
     td_scope scope;
     bool is_dry_run;
-    int last_write;                    /* the last step that writes a stored tensor */
-    int (*last_reads)[TD_MAX_RESULTS]; /* for each temporary of each step, the last to read it */
-    struct td_pin *pins;               /* nodes that are held until the current step is lowered */
+    int last_write;         /* the last step that writes a stored tensor */
+    int **last_reads;       /* for each temporary of each step, the last step to read it */
+    td_argument *arguments; /* room for those of any step */
+    struct td_pin *pins;    /* nodes that are held until the current step is lowered */
     td_bounds bounds;
 
     /* With TD_REPLY_STEP, those of the last step. */
-    td_step_result results[TD_MAX_RESULTS];
+    td_step_result *results;
     int result_count;
 } td_lowering;
 

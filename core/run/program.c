@@ -9,3 +9,10 @@ bool td_program_writes(const td_program *program)
     }
     return false;
 }
+
+const td_tensor *td_step_upload(const td_step *step)
+{
+    const td_arg *input = step->op->traits & TD_IS_IDENTITY ? step->args[0] : NULL;
+    bool uploads = step->out.count > 0 && input && input->kind == TD_ARG_LITERAL;
+    return uploads ? &input->literal->tensor : NULL;
+}

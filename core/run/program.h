@@ -38,14 +38,14 @@ typedef struct td_arg {
 
 /* One name for each result of a step; NULL drops that result. A count of 0 means none was given. */
 typedef struct td_targets {
-    const char *names[TD_MAX_RESULTS];
+    const char *const *names;
     int count;
 } td_targets;
 
 typedef struct td_step {
     const td_op *op;
     bool in_place;
-    const td_arg *args[TD_MAX_PARAMS]; /* in the order of op->params; NULL where omitted */
+    const td_arg **args; /* in the order of op->params; NULL where omitted */
     td_targets as;
     td_targets out;
 } td_step;
@@ -119,3 +119,6 @@ typedef struct td_outcome {
 
 /* Whether the program may change its session. */
 bool td_program_writes(const td_program *program);
+
+/* The literal that a step stores as it is, as an upload does; or NULL. */
+const td_tensor *td_step_upload(const td_step *step);

@@ -15,6 +15,8 @@ typedef struct decoder {
     td_wire wire; /* of the query, only how to read null applies to every literal */
     td_body_contents contents;
     td_json root;
+    td_member *fields; /* reused by every step */
+    size_t field_room;
 } decoder;
 
 /* Arguments. */
@@ -75,7 +77,7 @@ static td_status decode_arg(decoder *self, const td_json *value, const td_param 
     /* Where a parameter is optional, null goes on meaning that it is left out. */
     bool may_be_float = param->type == TD_PARAM_TENSOR || param->type == TD_PARAM_NUMBER;
     return decode_single(self, value, param->name, may_be_float,
-                         self->wire.null_is_nan && !param->fallback, arg);
+                         self->wire.null_is_nan && !param->default_json, arg);
 }
 
 /* Names. */
@@ -91,19 +93,27 @@ static td_status read_names(td_job *job, const td_json *value, const char *what,
     return td_json_list(job, value, what, list);
 }
 
-static td_status decode_targets(td_job *job, const td_json *value, const char *what,
-                                td_targets *targets)
+static td_status decode_targets(td_job *job, const td_op *op, const td_json *value,
+                                const char *what, td_targets *targets)
 {
     td_json list;
     TD_TRY(read_names(job, value, what, &list));
-    if (list.count > TD_MAX_RESULTS || (list.count == 0 && td_json_given(value)))
+    size_t most = 1;
+    while (op->results && op->results[most])
+        most++;
+    if (list.count > most || (list.count == 0 && td_json_given(value)))
         return td_fail(&job->error, TD_INVALID_PARAMETER,
-                       "%s takes one name for each result, but has %zu", what, list.count);
+                       "%s takes one name for each result, and %s gives %s%zu, but it has %zu",
+                       what, op->name, most > 1 ? "at most " : "", most, list.count);
+    const char **names = td_job_alloc(job, list.count, sizeof *names);
+    if (!names)
+        return TD_OUT_OF_MEMORY;
+    targets->names = names;
     for (size_t i = 0; i < list.count; i++) {
         const td_json *name = &list.items[i];
         if (name->kind != TD_JSON_STRING && name->kind != TD_JSON_NULL)
             return td_json_mismatch(job, name, "each target", "a name or null");
-        targets->names[targets->count++] = name->kind == TD_JSON_STRING ? name->string : NULL;
+        names[targets->count++] = name->kind == TD_JSON_STRING ? name->string : NULL;
     }
     return TD_OK;
 }
@@ -162,10 +172,16 @@ static td_status decode_conditions(td_job *job, const td_json *value, td_program
 static td_status decode_call(decoder *self, const td_json *value, td_member *extra,
                              size_t extra_count, td_step *step)
 {
-    enum { MOST_EXTRA = 2 };
     const td_op *op = step->op;
     size_t count = (size_t)td_op_param_count(op);
-    td_member fields[TD_MAX_PARAMS + 1 + MOST_EXTRA];
+    if (self->field_room < count + 1 + extra_count) {
+        self->field_room = 2 * (count + 1 + extra_count);
+        self->fields = td_job_alloc(self->job, self->field_room, sizeof *self->fields);
+    }
+    td_member *fields = self->fields;
+    step->args = td_job_alloc(self->job, count, sizeof(td_arg *));
+    if (!fields || !step->args)
+        return TD_OUT_OF_MEMORY;
     for (size_t i = 0; i < count; i++)
         fields[i] = (td_member){op->params[i].name, op->params[i].alias};
     fields[count] = (td_member){"out"};
@@ -179,7 +195,7 @@ static td_status decode_call(decoder *self, const td_json *value, td_member *ext
                             decode_arg(self, fields[i].value, &op->params[i], &step->args[i])));
     }
     return td_blame(self->job, "out",
-                    decode_targets(self->job, fields[count].value, "'out'", &step->out));
+                    decode_targets(self->job, op, fields[count].value, "'out'", &step->out));
 }
 
 static td_status decode_step(decoder *self, const td_json *value, td_step *step)
@@ -195,7 +211,7 @@ static td_status decode_step(decoder *self, const td_json *value, td_step *step)
 
     td_member extra[] = {{"as"}, {"op"}};
     TD_TRY(decode_call(self, value, extra, TD_COUNT_OF(extra), step));
-    return td_blame(job, "as", decode_targets(job, extra[0].value, "'as'", &step->as));
+    return td_blame(job, "as", decode_targets(job, step->op, extra[0].value, "'as'", &step->as));
 }
 
 static td_status decode_steps(decoder *self, const td_json *value, td_program *program)

@@ -7,9 +7,9 @@ static void write_param(td_writer *writer, const td_param *param)
     td_write_string(td_write_key(writer, "name"), param->name);
     td_write_strings(td_write_key(writer, "aliases"), &param->alias, 1);
     td_write_string(td_write_key(writer, "type"), td_param_type_name(param->type));
-    td_write_bool(td_write_key(writer, "required"), !param->fallback);
-    if (param->fallback)
-        td_write_json(td_write_key(writer, "default"), param->fallback);
+    td_write_bool(td_write_key(writer, "required"), !param->default_json);
+    if (param->default_json)
+        td_write_json(td_write_key(writer, "default"), param->default_json);
     if (param->by_name)
         td_write_bool(td_write_key(writer, "by_name"), true);
     if (param->choices)
@@ -37,7 +37,7 @@ static void write_op(td_writer *writer, const td_op *op)
     }
     td_write_close(writer, ']');
 
-    td_write_strings(td_write_key(writer, "results"), op->results, TD_MAX_RESULTS);
+    td_write_strings(td_write_key(writer, "results"), op->results, op->results ? SIZE_MAX : 0);
     td_write_bool(td_write_key(writer, "results_need_dim"), op->traits & TD_SEVERAL_WITH_DIM);
     td_write_bool(td_write_key(writer, "in_place"), op->traits & (TD_IN_PLACE | TD_ONLY_IN_PLACE));
     td_write_bool(td_write_key(writer, "needs_session"), td_op_needs_session(op));

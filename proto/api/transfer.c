@@ -32,11 +32,6 @@ static td_arg literal_arg(const td_literal *literal)
     return (td_arg){.kind = TD_ARG_LITERAL, .literal = literal};
 }
 
-static td_targets target(const char *name)
-{
-    return (td_targets){.names = {name}, .count = 1};
-}
-
 /* A temporary's name that differs from `name`, so that it does not shadow that stored tensor. */
 static const char *temporary_name(const char *name)
 {
@@ -58,11 +53,24 @@ static td_step *last_step(const builder *self)
     return &self->steps[self->program->step_count - 1];
 }
 
+static td_status set_target(const builder *self, td_targets *targets, const char *name)
+{
+    const char **names = td_job_alloc(self->job, 1, sizeof *names);
+    if (!names)
+        return TD_OUT_OF_MEMORY;
+    *names = name;
+    *targets = (td_targets){names, 1};
+    return TD_OK;
+}
+
 static td_status add_step(builder *self, const char *op_name, const named_arg given[MOST_ARGS])
 {
     td_arg *args = &self->args[self->program->step_count++ * MOST_ARGS];
     td_step *step = last_step(self);
     TD_TRY(td_op_find(op_name, &step->op, &step->in_place, &self->job->error));
+    step->args = td_job_alloc(self->job, (size_t)td_op_param_count(step->op), sizeof(td_arg *));
+    if (!step->args)
+        return TD_OUT_OF_MEMORY;
     for (int i = 0; i < MOST_ARGS && given[i].name; i++) {
         args[i] = given[i].arg;
         step->args[td_op_find_param(step->op, given[i].name)] = &args[i];
@@ -98,8 +106,7 @@ static td_status add_store(builder *self, const td_wire *wire, const td_literal 
     TD_TRY(needs_cast(wire, literal)
                ? add_exact_cast(self, input, wire->cast)
                : add_step(self, "clone", (named_arg[MOST_ARGS]){{"input", input}}));
-    last_step(self)->out = target(name);
-    return TD_OK;
+    return set_target(self, &last_step(self)->out, name);
 }
 
 /* Uploads. */
@@ -165,7 +172,7 @@ td_status td_decode_patch(td_body *body, const char *name, const char *slice, td
     if (needs_cast(wire, literal)) {
         TD_TRY(add_exact_cast(&self, values, wire->cast));
         values = text_arg(temporary_name(name));
-        last_step(&self)->as = target(values.text);
+        TD_TRY(set_target(&self, &last_step(&self)->as, values.text));
     }
     return add_step(&self, "slice_put_",
                     (named_arg[MOST_ARGS]){{"input", text_arg(name)},
@@ -205,7 +212,7 @@ td_status td_build_get(td_job *job, const td_wire *wire, const char *name, const
         return slice ? TD_OK : add_step(&self, "clone", (named_arg[MOST_ARGS]){{"input", input}});
     if (slice) {
         input = text_arg(temporary_name(name));
-        last_step(&self)->as = target(input.text);
+        TD_TRY(set_target(&self, &last_step(&self)->as, input.text));
     }
     return add_exact_cast(&self, input, wire->cast);
 }
@@ -237,7 +244,7 @@ td_status td_build_conversion(td_job *job, const td_outcome *outcome, td_dtype d
         literals[i].tensor = outcome->results[i].tensor;
         labels[i] = outcome->results[i].label;
         TD_TRY(add_exact_cast(&self, literal_arg(&literals[i]), dtype));
-        last_step(&self)->as = target(labels[i]);
+        TD_TRY(set_target(&self, &last_step(&self)->as, labels[i]));
     }
     program->reply = TD_REPLY_RETURNS;
     program->returns = labels;

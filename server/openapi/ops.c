@@ -58,20 +58,20 @@ static const char *schema_of(const td_param *param)
         [TD_PARAM_BOOL] = "Boolean",    [TD_PARAM_DTYPE] = "Dtype",
         [TD_PARAM_TEXT] = "Text",
     };
-    return param->type == TD_PARAM_INTS && param->fallback ? "Dims" : schemas[param->type];
+    return param->type == TD_PARAM_INTS && param->default_json ? "Dims" : schemas[param->type];
 }
 
 /* A generated client sends every `default`, and would turn an alpha of 1 into a float. */
 static void write_default(td_writer *writer, const td_param *param)
 {
-    if (!param->fallback || strcmp(param->fallback, "null") == 0)
+    if (!param->default_json || strcmp(param->default_json, "null") == 0)
         return;
     char sentence[64];
-    snprintf(sentence, sizeof sentence, "By default, %s.", param->fallback);
+    snprintf(sentence, sizeof sentence, "By default, %s.", param->default_json);
     if (param->type == TD_PARAM_NUMBER || param->type == TD_PARAM_INTS)
         td_write_string(td_write_key(writer, "description"), sentence);
     else
-        td_write_json(td_write_key(writer, "default"), param->fallback);
+        td_write_json(td_write_key(writer, "default"), param->default_json);
 }
 
 static void write_param(td_writer *writer, const td_param *param, bool must_be_stored)
@@ -96,7 +96,7 @@ static void write_request_schema(td_writer *writer, const td_op_form *form)
 
     td_write_open(td_write_key(writer, "required"), '[');
     for (int i = 0; i < td_op_param_count(op); i++) {
-        if (!op->params[i].fallback)
+        if (!op->params[i].default_json)
             td_write_string(writer, op->params[i].name);
     }
     td_write_close(writer, ']');
@@ -106,7 +106,7 @@ static void write_request_schema(td_writer *writer, const td_op_form *form)
         write_param(writer, &op->params[i], i == 0 && changes_input(form));
     if (form->in_session && !changes_input(form))
         td_write_reference(td_write_key(writer, "out"), "schemas",
-                           op->results[0] ? "Targets" : "Name");
+                           op->results ? "Targets" : "Name");
     if (form->in_session)
         td_write_reference(td_write_key(writer, "if"), "schemas", "Conditions");
     td_close_members(writer, 2);
@@ -143,7 +143,7 @@ void td_write_op_reply(td_writer *writer, const td_op_form *form)
 {
     component_name own = name_of(form, "results");
     const char *shared = form->in_session ? "SessionResult" : "Result";
-    td_write_reference(writer, "responses", form->op->results[0] ? own.text : shared);
+    td_write_reference(writer, "responses", form->op->results ? own.text : shared);
 }
 
 static void write_results_schema(td_writer *writer, const td_op_form *form)
@@ -153,9 +153,9 @@ static void write_results_schema(td_writer *writer, const td_op_form *form)
     td_write_string(td_write_key(writer, "type"), "object");
     td_write_bool(td_write_key(writer, "additionalProperties"), false);
     if (!form->in_session) /* where `out` cannot drop any */
-        td_write_strings(td_write_key(writer, "required"), labels, TD_MAX_RESULTS);
+        td_write_strings(td_write_key(writer, "required"), labels, SIZE_MAX);
     td_open_members(writer, "properties", NULL);
-    for (int i = 0; i < TD_MAX_RESULTS && labels[i]; i++)
+    for (int i = 0; labels[i]; i++)
         td_write_reference(td_write_key(writer, labels[i]), "schemas",
                            form->in_session ? "SessionResult" : "Tensor");
     td_close_members(writer, 2);
@@ -188,7 +188,7 @@ void td_write_op_responses(td_writer *writer)
 {
     for (int in_session = 0; in_session <= 1; in_session++) {
         for (td_op_form form = {.in_session = in_session}; td_next_op_form(&form);) {
-            if (form.op->results[0])
+            if (form.op->results)
                 write_results_response(writer, &form);
         }
     }
@@ -199,7 +199,7 @@ void td_write_op_schemas(td_writer *writer)
     for (int in_session = 0; in_session <= 1; in_session++) {
         for (td_op_form form = {.in_session = in_session}; td_next_op_form(&form);) {
             write_request_schema(writer, &form);
-            if (form.op->results[0])
+            if (form.op->results)
                 write_results_schema(writer, &form);
         }
     }

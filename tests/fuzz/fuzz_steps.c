@@ -141,7 +141,7 @@ static void add_argument(author *self, const td_param *param)
 static void add_targets(author *self, const td_op *op)
 {
     size_t most = 1;
-    while (most < TD_MAX_RESULTS && op->results[most])
+    while (op->results && op->results[most])
         most++;
     bool stores = choose(self, 16) == 15;
     add(self, ",\"%s\":[", stores ? "out" : "as");
@@ -163,7 +163,7 @@ static void add_step(author *self)
     add(self, "%s{\"op\":\"%s%s\"", self->step_count++ ? "," : "", op->name, suffixed ? "_" : "");
     for (int i = 0; i < td_op_param_count(op); i++) {
         const td_param *param = &op->params[i];
-        if (!param->fallback || strcmp(param->name, "seed") == 0 || choose(self, 2))
+        if (!param->default_json || strcmp(param->name, "seed") == 0 || choose(self, 2))
             add_argument(self, param);
     }
     if (!suffixed && !(op->traits & (TD_ONLY_IN_PLACE | TD_REMOVES_INPUT)))

@@ -96,7 +96,8 @@ static td_ref lower_nan_to_num(td_call *call)
 /* clang-format off */
 #define PAIR TD_JSON({"input": [0, 2, 3], "other": 2})
 #define PREDICATE(name, text, how, fn)                                                             \
-    {name, NULL, text, {TD_INPUT, TD_OTHER}, TD_IN_PLACE, .example = PAIR, .lower = (how), .variant = (fn)}
+    {name, NULL, text, TD_PARAMS(TD_INPUT, TD_OTHER), TD_IN_PLACE, .example = PAIR,                \
+     .lower = (how), .variant = (fn)}
 
 static const td_op ops[] = {
     PREDICATE("eq", "Whether input = other.", lower_compare, TD_FN_EQ),
@@ -109,24 +110,24 @@ static const td_op ops[] = {
     PREDICATE("logical_or", "Whether either is non-zero.", lower_logical, TD_FN_OR),
     PREDICATE("logical_xor", "Whether just one is non-zero.", lower_logical, TD_FN_XOR),
     {"equal", .summary = "Whether two tensors have the same shape and equal elements.",
-     .params = {TD_INPUT, TD_OTHER},
+     .params = TD_PARAMS(TD_INPUT, TD_OTHER),
      .example = TD_JSON({"input": [1, 2], "other": [1, 2]}), .lower = lower_equal},
     {"where", .summary = "input where the condition holds, and other elsewhere.",
-     .params = {{"condition", TD_PARAM_TENSOR}, TD_INPUT, TD_OTHER},
+     .params = TD_PARAMS({"condition", TD_PARAM_TENSOR}, TD_INPUT, TD_OTHER),
      .example = TD_JSON({"condition": [true, false], "input": [1, 2], "other": 0}),
      .lower = lower_where},
     {"masked_fill", .summary = "One value where the mask is true, and input elsewhere.",
-     .params = {TD_INPUT, {"mask", TD_PARAM_TENSOR}, {"value", TD_PARAM_TENSOR}},
+     .params = TD_PARAMS(TD_INPUT, {"mask", TD_PARAM_TENSOR}, {"value", TD_PARAM_TENSOR}),
      .traits = TD_IN_PLACE,
      .example = TD_JSON({"input": [1, 2], "mask": [true, false], "value": 0}),
      .lower = lower_masked_fill},
     {"clamp", .summary = "Limits each element to [min, max].",
-     .params = {TD_INPUT, {"min", TD_PARAM_TENSOR, "null"}, {"max", TD_PARAM_TENSOR, "null"}},
+     .params = TD_PARAMS(TD_INPUT, {"min", TD_PARAM_TENSOR, "null"}, {"max", TD_PARAM_TENSOR, "null"}),
      .traits = TD_IN_PLACE,
      .example = TD_JSON({"input": [-5, 2, 9], "min": 0, "max": 5}), .lower = lower_clamp},
     {"nan_to_num", .summary = "Replaces NaN and the infinities, by default with the finite extremes.",
-     .params = {TD_INPUT, {"nan", TD_PARAM_NUMBER, "0"}, {"posinf", TD_PARAM_NUMBER, "null"},
-                {"neginf", TD_PARAM_NUMBER, "null"}},
+     .params = TD_PARAMS(TD_INPUT, {"nan", TD_PARAM_NUMBER, "0"}, {"posinf", TD_PARAM_NUMBER, "null"},
+                         {"neginf", TD_PARAM_NUMBER, "null"}),
      .traits = TD_IN_PLACE,
      .example = TD_JSON({"input": [1.5, "NaN"]}), .lower = lower_nan_to_num},
 };

@@ -264,50 +264,51 @@ static td_ref lower_linspace(td_call *call)
 /* clang-format off */
 #define VALUE {"value", TD_PARAM_TENSOR, .alias = "fill_value"}
 #define DIAGONAL {"diagonal", TD_PARAM_INT, "0"}
-#define SEQUENCE {{"start", TD_PARAM_NUMBER, "0"}, {"end", TD_PARAM_NUMBER}, {"step", TD_PARAM_NUMBER, "1"}, TD_DTYPE}
+#define SEQUENCE TD_PARAMS({"start", TD_PARAM_NUMBER, "0"}, {"end", TD_PARAM_NUMBER}, \
+                           {"step", TD_PARAM_NUMBER, "1"}, TD_DTYPE)
 #define SHAPED TD_JSON({"shape": [2, 3], "dtype": "float32"})
 #define MATRIX TD_JSON({"input": [[1, 2], [0, 4]]})
 #define FILLED TD_JSON({"input": [1, 2, 3], "value": 7})
 
 static const td_op ops[] = {
-    {"zeros", .summary = "A tensor of zeros.", .params = {TD_SHAPE, TD_DTYPE},
+    {"zeros", .summary = "A tensor of zeros.", .params = TD_PARAMS(TD_SHAPE, TD_DTYPE),
      .example = SHAPED, .lower = lower_fill, .variant = 0},
-    {"ones", .summary = "A tensor of ones.", .params = {TD_SHAPE, TD_DTYPE},
+    {"ones", .summary = "A tensor of ones.", .params = TD_PARAMS(TD_SHAPE, TD_DTYPE),
      .example = SHAPED, .lower = lower_fill, .variant = 1},
-    {"full", "constant", "A tensor of one value.", .params = {TD_SHAPE, VALUE, TD_DTYPE},
+    {"full", "constant", "A tensor of one value.", .params = TD_PARAMS(TD_SHAPE, VALUE, TD_DTYPE),
      .example = TD_JSON({"shape": [2, 2], "value": 1.5}), .lower = lower_fill},
-    {"zeros_like", .summary = "Zeros in the shape of input.", .params = {TD_INPUT, TD_DTYPE},
-     .example = MATRIX, .lower = lower_fill, .variant = 0},
-    {"ones_like", .summary = "Ones in the shape of input.", .params = {TD_INPUT, TD_DTYPE},
+    {"zeros_like", .summary = "Zeros in the shape of input.",
+     .params = TD_PARAMS(TD_INPUT, TD_DTYPE), .example = MATRIX, .lower = lower_fill, .variant = 0},
+    {"ones_like", .summary = "Ones in the shape of input.", .params = TD_PARAMS(TD_INPUT, TD_DTYPE),
      .example = MATRIX, .lower = lower_fill, .variant = 1},
     {"full_like", .summary = "One value in the shape of input.",
-     .params = {TD_INPUT, VALUE, TD_DTYPE}, .example = FILLED, .lower = lower_fill},
-    {"fill", .summary = "Sets every element to one value.", .params = {TD_INPUT, VALUE},
+     .params = TD_PARAMS(TD_INPUT, VALUE, TD_DTYPE), .example = FILLED, .lower = lower_fill},
+    {"fill", .summary = "Sets every element to one value.", .params = TD_PARAMS(TD_INPUT, VALUE),
      .traits = TD_IN_PLACE, .example = FILLED, .lower = lower_fill},
-    {"zero", .summary = "Sets every element to zero.", .params = {TD_INPUT},
+    {"zero", .summary = "Sets every element to zero.", .params = TD_PARAMS(TD_INPUT),
      .traits = TD_IN_PLACE, .example = MATRIX, .lower = lower_fill, .variant = 0},
     {"eye", .summary = "An n × m matrix with ones on its diagonal; m is n by default.",
-     .params = {{"n", TD_PARAM_INT}, {"m", TD_PARAM_INT, "null"}, TD_DTYPE},
+     .params = TD_PARAMS({"n", TD_PARAM_INT}, {"m", TD_PARAM_INT, "null"}, TD_DTYPE),
      .example = TD_JSON({"n": 2}), .lower = lower_eye},
     {"arange", .summary = "From start up to end, without it, in steps.", .params = SEQUENCE,
      .example = TD_JSON({"end": 5}), .lower = lower_arange, .variant = false},
     {"range", .summary = "From start up to end, with it, in steps.", .params = SEQUENCE,
      .example = TD_JSON({"start": 1, "end": 2, "step": 0.5}), .lower = lower_arange, .variant = true},
     {"linspace", .summary = "Evenly spaced values from start to end, with both.",
-     .params = {{"start", TD_PARAM_NUMBER}, {"end", TD_PARAM_NUMBER}, {"steps", TD_PARAM_INT}, TD_DTYPE},
+     .params = TD_PARAMS({"start", TD_PARAM_NUMBER}, {"end", TD_PARAM_NUMBER}, {"steps", TD_PARAM_INT}, TD_DTYPE),
      .example = TD_JSON({"start": 0, "end": 1, "steps": 5}), .lower = lower_linspace},
     {"tril", .summary = "Zeroes what is above a diagonal of the last two dims.",
-     .params = {TD_INPUT, DIAGONAL}, .traits = TD_IN_PLACE,
+     .params = TD_PARAMS(TD_INPUT, DIAGONAL), .traits = TD_IN_PLACE,
      .example = MATRIX, .lower = lower_triangle, .variant = false},
     {"triu", .summary = "Zeroes what is below a diagonal of the last two dims.",
-     .params = {TD_INPUT, DIAGONAL}, .traits = TD_IN_PLACE,
+     .params = TD_PARAMS(TD_INPUT, DIAGONAL), .traits = TD_IN_PLACE,
      .example = MATRIX, .lower = lower_triangle, .variant = true},
     {"diag", .summary = "A diagonal of a matrix, or a matrix with a vector on a diagonal.",
-     .params = {TD_INPUT, DIAGONAL}, .example = MATRIX, .lower = lower_diag, .variant = 2},
-    {"diag1d", .summary = "A matrix with a vector on its main diagonal.", .params = {TD_INPUT},
+     .params = TD_PARAMS(TD_INPUT, DIAGONAL), .example = MATRIX, .lower = lower_diag, .variant = 2},
+    {"diag1d", .summary = "A matrix with a vector on its main diagonal.", .params = TD_PARAMS(TD_INPUT),
      .example = TD_JSON({"input": [1, 2]}), .lower = lower_diag, .variant = 1},
     {"nonzero", .summary = "The coordinates of the non-zero elements, one row each.",
-     .params = {TD_INPUT}, .traits = TD_SHAPED_BY_DATA, .example = MATRIX, .lower = lower_nonzero},
+     .params = TD_PARAMS(TD_INPUT), .traits = TD_SHAPED_BY_DATA, .example = MATRIX, .lower = lower_nonzero},
 };
 /* clang-format on */
 

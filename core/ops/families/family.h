@@ -37,7 +37,8 @@ typedef struct td_family {
 TD_FAMILIES(TD_DECLARE_FAMILY)
 #undef TD_DECLARE_FAMILY
 
-#define TD_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define TD_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define TD_PARAMS(...) ((const td_param[]){__VA_ARGS__, {0}})
 
 /* Parameters that many rows share. */
 /* clang-format off */
@@ -45,7 +46,8 @@ TD_FAMILIES(TD_DECLARE_FAMILY)
 #define TD_OTHER {"other", TD_PARAM_TENSOR}
 #define TD_INDEX {"index", TD_PARAM_TENSOR, .is_index = true}
 #define TD_SHAPE {"shape", TD_PARAM_INTS, .alias = "size"}
-#define TD_DIM(fallback) {"dim", TD_PARAM_INT, fallback}
+#define TD_DIM(default_json) {"dim", TD_PARAM_INT, default_json}
+#define TD_NORM(default_json) {"p", TD_PARAM_NUMBER, default_json, .named_number = {"fro", 2}}
 #define TD_DIMS {"dim", TD_PARAM_INTS, "null"}
 #define TD_KEEPDIM {"keepdim", TD_PARAM_BOOL, "false"}
 #define TD_DTYPE {"dtype", TD_PARAM_DTYPE, "null"}

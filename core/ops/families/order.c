@@ -5,15 +5,15 @@ static td_ref values_and_indices(td_call *call, td_ref from, int dim, td_ref ind
 {
     td_ref values = td_take_along(from, dim, indices);
     if (td_input_arg(call)->shape.rank == 0 && td_count(indices) == 1)
-        return td_several(call, td_pick(values, 0, 0), td_pick(indices, 0, 0), NULL);
-    return td_several(call, values, indices, NULL);
+        return TD_RESULTS(call, td_pick(values, 0, 0), td_pick(indices, 0, 0));
+    return TD_RESULTS(call, values, indices);
 }
 
 static td_ref one_value_and_index(td_call *call, td_ref from, int dim, td_ref indices)
 {
     td_ref values = td_take_along(from, dim, indices);
-    return td_several(call, td_finish_fold(call, values, td_only(dim)),
-                      td_finish_fold(call, indices, td_only(dim)), NULL);
+    return TD_RESULTS(call, td_finish_fold(call, values, td_only(dim)),
+                      td_finish_fold(call, indices, td_only(dim)));
 }
 
 /* `variant` is true for the indices alone. */
@@ -197,7 +197,7 @@ static td_ref lower_unique(td_call *call)
     td_ref flat = td_flatten(input);
     int64_t count = td_count(flat);
     if (count == 0)
-        return td_several(call, flat, td_cast(input, TD_INT64), td_iota(graph, 0));
+        return TD_RESULTS(call, flat, td_cast(input, TD_INT64), td_iota(graph, 0));
 
     td_ref order = td_order(flat, 0, TD_LOWEST, 0, count);
     td_ref sorted = td_take_along(flat, 0, order);
@@ -214,7 +214,7 @@ static td_ref lower_unique(td_call *call)
         td_with(TD_FN_ADD, td_cumsum(td_narrow(boundaries, 0, 0, count), 0, TD_INT64), -1);
     td_selection origins = td_select_along(td_blank(graph, TD_INT64, &flat->shape), 0, order);
     td_ref inverse = td_reshape(td_write(&origins, runs, TD_SCATTER_SET), &input->shape);
-    return td_several(call, td_take_along(sorted, 0, starts), inverse, counts);
+    return TD_RESULTS(call, td_take_along(sorted, 0, starts), inverse, counts);
 }
 
 static td_ref lower_searchsorted(td_call *call)
@@ -260,39 +260,39 @@ static td_ref lower_isin(td_call *call)
 
 static const td_op ops[] = {
     {"median", .summary = "The lower middle element; along a dim, with its index.",
-     .params = {TD_INPUT, TD_DIM("null"), TD_KEEPDIM}, .results = {"values", "indices"},
+     .params = TD_PARAMS(TD_INPUT, TD_DIM("null"), TD_KEEPDIM), .results = TD_NAMES("values", "indices"),
      .traits = TD_SEVERAL_WITH_DIM, .example = VECTOR, .lower = lower_median},
     {"medianall", .summary = "The lower middle of all elements.",
-     .params = {TD_INPUT}, .example = VECTOR, .lower = lower_median},
+     .params = TD_PARAMS(TD_INPUT), .example = VECTOR, .lower = lower_median},
     {"kthvalue", .summary = "The k-th smallest element along a dim, from 1, with its index.",
-     .params = {TD_INPUT, K, TD_DIM("-1"), TD_KEEPDIM}, .results = {"values", "indices"},
+     .params = TD_PARAMS(TD_INPUT, K, TD_DIM("-1"), TD_KEEPDIM), .results = TD_NAMES("values", "indices"),
      .example = TD_JSON({"input": [3, 1, 4, 1, 5], "k": 2}), .lower = lower_kthvalue},
     {"sort", .summary = "Sorts along a dim; always stable.",
-     .params = {TD_INPUT, TD_DIM("-1"), DESCENDING, STABLE}, .results = {"values", "indices"},
+     .params = TD_PARAMS(TD_INPUT, TD_DIM("-1"), DESCENDING, STABLE), .results = TD_NAMES("values", "indices"),
      .example = VECTOR, .lower = lower_sort, .variant = false},
     {"argsort", .summary = "The indices that sort gives.",
-     .params = {TD_INPUT, TD_DIM("-1"), DESCENDING, STABLE},
+     .params = TD_PARAMS(TD_INPUT, TD_DIM("-1"), DESCENDING, STABLE),
      .example = VECTOR, .lower = lower_sort, .variant = true},
     {"topk", .summary = "The k largest or smallest along a dim, in order; a mask filters a vector.",
-     .params = {TD_INPUT, K, TD_DIM("-1"), {"largest", TD_PARAM_BOOL, "true"},
-                {"sorted", TD_PARAM_BOOL, "true"}, {"mask", TD_PARAM_TENSOR, "null"}},
-     .traits = TD_SHAPED_BY_DATA, .results = {"values", "indices"},
+     .params = TD_PARAMS(TD_INPUT, K, TD_DIM("-1"), {"largest", TD_PARAM_BOOL, "true"},
+                         {"sorted", TD_PARAM_BOOL, "true"}, {"mask", TD_PARAM_TENSOR, "null"}),
+     .traits = TD_SHAPED_BY_DATA, .results = TD_NAMES("values", "indices"),
      .example = TD_JSON({"input": [3, 1, 4, 1, 5], "k": 2}), .lower = lower_topk},
     {"quantile", .summary = "Quantiles along a dim; a vector q adds a first dim.",
-     .params = {TD_INPUT, {"q", TD_PARAM_TENSOR}, TD_DIM("null"), TD_KEEPDIM,
-                {"interpolation", TD_PARAM_CHOICE, "\"linear\"",
-                 TD_CHOICES("linear", "lower", "higher", "midpoint", "nearest")}},
+     .params = TD_PARAMS(TD_INPUT, {"q", TD_PARAM_TENSOR}, TD_DIM("null"), TD_KEEPDIM,
+                         {"interpolation", TD_PARAM_CHOICE, "\"linear\"",
+                 TD_NAMES("linear", "lower", "higher", "midpoint", "nearest")}),
      .example = TD_JSON({"input": [3, 1, 4, 1, 5], "q": [0.25, 0.9]}), .lower = lower_quantile},
     {"unique", .summary = "The distinct elements in order, where each input went, and their counts.",
-     .params = {TD_INPUT}, .traits = TD_SHAPED_BY_DATA, .results = {"values", "inverse", "counts"},
-     .example = VECTOR, .lower = lower_unique},
+     .params = TD_PARAMS(TD_INPUT), .traits = TD_SHAPED_BY_DATA,
+     .results = TD_NAMES("values", "inverse", "counts"), .example = VECTOR, .lower = lower_unique},
     {"searchsorted", .summary = "Where each element would go in a sorted sequence.",
-     .params = {{"sorted_sequence", TD_PARAM_TENSOR}, TD_INPUT, {"right", TD_PARAM_BOOL, "false"},
-                {"side", TD_PARAM_CHOICE, "null", TD_CHOICES("left", "right")}},
+     .params = TD_PARAMS({"sorted_sequence", TD_PARAM_TENSOR}, TD_INPUT, {"right", TD_PARAM_BOOL, "false"},
+                         {"side", TD_PARAM_CHOICE, "null", TD_NAMES("left", "right")}),
      .example = TD_JSON({"sorted_sequence": [1, 3, 5], "input": [3, 6]}),
      .lower = lower_searchsorted},
     {"isin", .summary = "Whether each element is among those of other.",
-     .params = {TD_INPUT, TD_OTHER, {"invert", TD_PARAM_BOOL, "false"}},
+     .params = TD_PARAMS(TD_INPUT, TD_OTHER, {"invert", TD_PARAM_BOOL, "false"}),
      .example = TD_JSON({"input": [1, 2, 3], "other": [3, 1]}), .lower = lower_isin},
 };
 /* clang-format on */

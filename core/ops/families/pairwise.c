@@ -200,24 +200,24 @@ static td_ref lower_pow(td_call *call)
 
 /* clang-format off */
 #define PAIR TD_JSON({"input": [7, -7, 12], "other": 3})
-#define BOTH {TD_INPUT, TD_OTHER}
+#define BOTH TD_PARAMS(TD_INPUT, TD_OTHER)
 
 static const td_op ops[] = {
-    {"add", "add_scaled", "input + alpha × other.", {TD_INPUT, TD_OTHER, TD_ALPHA}, TD_IN_PLACE | TD_WRAPS,
+    {"add", "add_scaled", "input + alpha × other.", TD_PARAMS(TD_INPUT, TD_OTHER, TD_ALPHA), TD_IN_PLACE | TD_WRAPS,
      .example = PAIR, .lower = lower_scaled, .variant = TD_FN_ADD},
-    {"sub", "sub_scaled", "input − alpha × other.", {TD_INPUT, TD_OTHER, TD_ALPHA},
+    {"sub", "sub_scaled", "input − alpha × other.", TD_PARAMS(TD_INPUT, TD_OTHER, TD_ALPHA),
      TD_IN_PLACE | TD_NO_BOOL | TD_WRAPS, .example = PAIR, .lower = lower_scaled, .variant = TD_FN_SUB},
     {"mul", NULL, "input × other.", BOTH, TD_IN_PLACE | TD_WRAPS,
      .example = PAIR, .lower = lower_plain, .variant = TD_FN_MUL},
     {"div", NULL, "input ÷ other, as a float unless a rounding mode is given.",
-     {TD_INPUT, TD_OTHER, {"rounding_mode", TD_PARAM_CHOICE, "null", TD_CHOICES("trunc", "floor")}},
+     TD_PARAMS(TD_INPUT, TD_OTHER, {"rounding_mode", TD_PARAM_CHOICE, "null", TD_NAMES("trunc", "floor")}),
      TD_IN_PLACE | TD_WRAPS, .example = PAIR, .lower = lower_div},
     {"fmod", NULL, "The exact remainder, with the sign of input.", BOTH, TD_IN_PLACE | TD_NO_BOOL,
      .example = PAIR, .lower = lower_modulo, .variant = TD_FN_FMOD},
     {"remainder", NULL, "The remainder with the sign of other.", BOTH, TD_IN_PLACE | TD_NO_BOOL,
      .example = PAIR, .lower = lower_modulo, .variant = TD_FN_REMAINDER},
     {"pow", NULL, "input to the power of other.",
-     {TD_INPUT, {"other", TD_PARAM_TENSOR, .alias = "exponent"}},
+     TD_PARAMS(TD_INPUT, {"other", TD_PARAM_TENSOR, .alias = "exponent"}),
      TD_IN_PLACE | TD_NO_BOOL | TD_WRAPS, .example = PAIR, .lower = lower_pow},
     {"minimum", NULL, "The smaller of each pair; NaN wins.", BOTH, TD_IN_PLACE,
      .example = PAIR, .lower = lower_plain, .variant = TD_FN_MINIMUM},

@@ -112,15 +112,15 @@ static td_ref lower_randperm(td_call *call)
 #define SEED {"seed", TD_PARAM_NUMBER, "null", .by_name = true}
 
 static const td_op ops[] = {
-    {"rand", .summary = "Uniform floats in [0, 1).", .params = {TD_SHAPE, SEED, TD_DTYPE},
+    {"rand", .summary = "Uniform floats in [0, 1).", .params = TD_PARAMS(TD_SHAPE, SEED, TD_DTYPE),
      .example = TD_JSON({"shape": [3], "seed": 1}), .lower = lower_rand},
-    {"randn", .summary = "Standard normal floats.", .params = {TD_SHAPE, SEED, TD_DTYPE},
+    {"randn", .summary = "Standard normal floats.", .params = TD_PARAMS(TD_SHAPE, SEED, TD_DTYPE),
      .example = TD_JSON({"shape": [3], "seed": 1}), .lower = lower_randn},
     {"randint", .summary = "Uniform integers in [low, high).",
-     .params = {{"low", TD_PARAM_NUMBER, "0"}, {"high", TD_PARAM_NUMBER}, TD_SHAPE, SEED, TD_DTYPE},
+     .params = TD_PARAMS({"low", TD_PARAM_NUMBER, "0"}, {"high", TD_PARAM_NUMBER}, TD_SHAPE, SEED, TD_DTYPE),
      .example = TD_JSON({"low": 1, "high": 7, "shape": [3], "seed": 1}), .lower = lower_randint},
     {"randperm", .summary = "The integers below n, in a random order.",
-     .params = {{"n", TD_PARAM_INT}, SEED, TD_DTYPE},
+     .params = TD_PARAMS({"n", TD_PARAM_INT}, SEED, TD_DTYPE),
      .example = TD_JSON({"n": 5, "seed": 1}), .lower = lower_randperm},
 };
 /* clang-format on */

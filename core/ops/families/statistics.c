@@ -369,45 +369,44 @@ static td_ref lower_softmax(td_call *call)
 }
 
 /* clang-format off */
-#define P(fallback) {"p", TD_PARAM_NUMBER, fallback}
 #define CORRECTION {"correction", TD_PARAM_NUMBER, "1"}
 #define UNBIASED {"unbiased", TD_PARAM_BOOL, "null"}
 #define ALONG_ROWS TD_JSON({"input": [[3.0, 4.0], [1.0, 1.0]], "dim": 1})
 
 static const td_op ops[] = {
     {"var", .summary = "The variance about the mean, divided by n − correction.",
-     .params = {TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM, UNBIASED},
+     .params = TD_PARAMS(TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM, UNBIASED),
      .example = ALONG_ROWS, .lower = lower_variance, .variant = false},
     {"std", .summary = "The square root of var.",
-     .params = {TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM, UNBIASED},
+     .params = TD_PARAMS(TD_INPUT, TD_DIMS, CORRECTION, TD_KEEPDIM, UNBIASED),
      .example = ALONG_ROWS, .lower = lower_variance, .variant = true},
     {"norm", .summary = "The vector p-norm.",
-     .params = {TD_INPUT, P("2"), TD_DIMS, TD_KEEPDIM},
+     .params = TD_PARAMS(TD_INPUT, TD_NORM("2"), TD_DIMS, TD_KEEPDIM),
      .example = ALONG_ROWS, .lower = lower_norm},
     {"dist", .summary = "The p-norm of input − other.",
-     .params = {TD_INPUT, TD_OTHER, P("2")},
+     .params = TD_PARAMS(TD_INPUT, TD_OTHER, TD_NORM("2")),
      .example = TD_JSON({"input": [4.0, 5.0], "other": [1.0, 1.0]}), .lower = lower_dist},
     {"renorm", .summary = "Scales down each slice along a dim whose p-norm is over maxnorm.",
-     .params = {TD_INPUT, P(NULL), TD_DIM(NULL), {"maxnorm", TD_PARAM_NUMBER}},
+     .params = TD_PARAMS(TD_INPUT, TD_NORM(NULL), TD_DIM(NULL), {"maxnorm", TD_PARAM_NUMBER}),
      .traits = TD_IN_PLACE,
      .example = TD_JSON({"input": [[3.0, 4.0], [1.0, 1.0]], "p": 2, "dim": 0, "maxnorm": 2}),
      .lower = lower_renorm},
     {"normalize", .summary = "Divides by the p-norm along a dim, or by eps if that is larger.",
-     .params = {TD_INPUT, P("2"), {"dim", TD_PARAM_INTS, "-1"}, {"eps", TD_PARAM_NUMBER, "1e-12"}},
+     .params = TD_PARAMS(TD_INPUT, TD_NORM("2"), {"dim", TD_PARAM_INTS, "-1"}, {"eps", TD_PARAM_NUMBER, "1e-12"}),
      .traits = TD_IN_PLACE, .example = ALONG_ROWS, .lower = lower_normalize},
     {"layer_norm", .summary = "Standardises over the last dim, then scales and shifts.",
-     .params = {TD_INPUT, {"weight", TD_PARAM_TENSOR, "null", .by_name = true},
-                {"bias", TD_PARAM_TENSOR, "null"}, {"eps", TD_PARAM_NUMBER, "1e-5"}},
+     .params = TD_PARAMS(TD_INPUT, {"weight", TD_PARAM_TENSOR, "null", .by_name = true},
+                         {"bias", TD_PARAM_TENSOR, "null"}, {"eps", TD_PARAM_NUMBER, "1e-5"}),
      .example = TD_JSON({"input": [1.0, 2.0, 3.0], "weight": [1, 1, 2], "bias": [0, 0, 1]}),
      .lower = lower_layer_norm},
     {"logsumexp", .summary = "The logarithm of the sum of exponentials, with no overflow.",
-     .params = {TD_INPUT, TD_DIMS, TD_KEEPDIM},
+     .params = TD_PARAMS(TD_INPUT, TD_DIMS, TD_KEEPDIM),
      .example = ALONG_ROWS, .lower = lower_logsumexp},
     {"softmax", .summary = "Exponentials scaled to sum to 1 along a dim.",
-     .params = {TD_INPUT, TD_DIM(NULL), TD_DTYPE},
+     .params = TD_PARAMS(TD_INPUT, TD_DIM(NULL), TD_DTYPE),
      .example = ALONG_ROWS, .lower = lower_softmax, .variant = false},
     {"log_softmax", .summary = "The logarithm of softmax.",
-     .params = {TD_INPUT, TD_DIM(NULL), TD_DTYPE},
+     .params = TD_PARAMS(TD_INPUT, TD_DIM(NULL), TD_DTYPE),
      .example = ALONG_ROWS, .lower = lower_softmax, .variant = true},
 };
 /* clang-format on */

@@ -32,13 +32,13 @@ static td_ref lower_delete(td_call *call)
 /* clang-format off */
 static const td_op ops[] = {
     {"append_", .summary = "Grows a tensor along dim 0, at a cost that follows the rows added.",
-     .params = {TD_INPUT, TD_OTHER}, .traits = TD_IN_PLACE | TD_ONLY_IN_PLACE,
+     .params = TD_PARAMS(TD_INPUT, TD_OTHER), .traits = TD_IN_PLACE | TD_ONLY_IN_PLACE,
      .example = TD_JSON({"input": "table", "other": [[5, 6]]}), .lower = lower_append},
     {"rename", .summary = "Moves a stored tensor to another name, replacing any tensor there.",
-     .params = {TD_INPUT, {"to", TD_PARAM_TEXT}}, .traits = TD_REMOVES_INPUT,
+     .params = TD_PARAMS(TD_INPUT, {"to", TD_PARAM_TEXT}), .traits = TD_REMOVES_INPUT,
      .example = TD_JSON({"input": "table", "to": "archive"}), .lower = lower_rename},
     {"delete", .summary = "Removes a stored tensor.",
-     .params = {TD_INPUT}, .traits = TD_REMOVES_INPUT,
+     .params = TD_PARAMS(TD_INPUT), .traits = TD_REMOVES_INPUT,
      .example = TD_JSON({"input": "table"}), .lower = lower_delete},
 };
 /* clang-format on */

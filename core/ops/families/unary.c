@@ -159,9 +159,10 @@ static td_ref lower_bitwise_not(td_call *call)
 /* clang-format off */
 #define REALS TD_JSON({"input": [0.25, 1.5, 4.0]})
 #define UNARY(name, text, traits, how, which)                                                      \
-    {name, NULL, text, {TD_INPUT}, TD_IN_PLACE | (traits), .example = REALS, .lower = (how), .variant = (which)}
+    {name, NULL, text, TD_PARAMS(TD_INPUT), TD_IN_PLACE | (traits), .example = REALS,              \
+     .lower = (how), .variant = (which)}
 #define CLASSIFY(name, text, question)                                                             \
-    {name, NULL, text, {TD_INPUT}, .example = TD_JSON({"input": [1.0, "NaN", "Infinity"]}),        \
+    {name, NULL, text, TD_PARAMS(TD_INPUT), .example = TD_JSON({"input": [1.0, "NaN", "Infinity"]}), \
      .lower = lower_classify, .variant = (question)}
 
 static const td_op ops[] = {
@@ -185,20 +186,20 @@ static const td_op ops[] = {
     UNARY("sigmoid", "1 ÷ (1 + exp(−input)).", 0, lower_sigmoid, 0),
     UNARY("relu", "0 in place of negative elements.", TD_NO_BOOL, lower_relu, 0),
     {"gelu", .summary = "input × the normal distribution function of input.",
-     .params = {TD_INPUT, {"approximate", TD_PARAM_CHOICE, "\"none\"", TD_CHOICES("none", "tanh")}},
+     .params = TD_PARAMS(TD_INPUT, {"approximate", TD_PARAM_CHOICE, "\"none\"", TD_NAMES("none", "tanh")}),
      .traits = TD_IN_PLACE, .example = REALS, .lower = lower_gelu},
     UNARY("floor", "Rounds down.", TD_NO_BOOL, lower_rounding, TD_FN_FLOOR),
     UNARY("ceil", "Rounds up.", TD_NO_BOOL, lower_rounding, TD_FN_CEIL),
     UNARY("trunc", "Rounds toward zero.", TD_NO_BOOL, lower_rounding, TD_FN_TRUNC),
     {"round", .summary = "Rounds to the nearest, and halves to even.",
-     .params = {TD_INPUT, {"decimals", TD_PARAM_INT, "0"}}, .traits = TD_IN_PLACE | TD_NO_BOOL,
+     .params = TD_PARAMS(TD_INPUT, {"decimals", TD_PARAM_INT, "0"}), .traits = TD_IN_PLACE | TD_NO_BOOL,
      .example = REALS, .lower = lower_rounding, .variant = TD_FN_ROUND},
     CLASSIFY("isnan", "Whether each element is NaN.", IS_NAN),
     CLASSIFY("isinf", "Whether each element is infinite.", IS_INFINITE),
     CLASSIFY("isfinite", "Whether each element is neither NaN nor infinite.", IS_FINITE),
     UNARY("logical_not", "Whether each element is zero.", 0, lower_logical_not, 0),
     {"bitwise_not", .summary = "Flips every bit.",
-     .params = {TD_INPUT}, .traits = TD_IN_PLACE | TD_NO_FLOAT,
+     .params = TD_PARAMS(TD_INPUT), .traits = TD_IN_PLACE | TD_NO_FLOAT,
      .example = TD_JSON({"input": [0, 5]}), .lower = lower_bitwise_not},
 };
 /* clang-format on */

@@ -389,12 +389,8 @@ static td_status stage_uploads(td_store *store, td_write *self)
     td_link link = {store->db, self->job};
     const td_program *program = self->run->program;
     for (size_t i = program->step_count; i-- > 0;) {
-        const td_step *step = &program->steps[i];
-        if (step->out.count == 0 || strcmp(step->op->name, "clone") != 0 || !step->args[0] ||
-            step->args[0]->kind != TD_ARG_LITERAL)
-            continue;
-        const td_tensor *upload = &step->args[0]->literal->tensor;
-        if (td_tensor_bytes(upload) >= TD_SMALLEST_BLOB)
+        const td_tensor *upload = td_step_upload(&program->steps[i]);
+        if (upload && td_tensor_bytes(upload) >= TD_SMALLEST_BLOB)
             TD_TRY(td_blob_save(&link, store->replica, upload->buffer, td_tensor_bytes(upload),
                                 &self->blobs[0]));
     }

@@ -91,7 +91,7 @@ static void a_write_is_answered_even_where_its_format_fails(void **state)
     set_query(f, (td_wire_text){.format = "npy"});
     assert_int_equal(td_reply_outcome(&f->job, &f->wire, &program, &outcome, &reply),
                      TD_NOT_ACCEPTABLE);
-    step.out = (td_targets){{"y"}, 1};
+    step.out = (td_targets){(const char *[]){"y"}, 1};
     assert_int_equal(td_reply_check(&f->job, &f->wire, &program), TD_OK);
     assert_int_equal(td_reply_outcome(&f->job, &f->wire, &program, &outcome, &reply), TD_OK);
     assert_string_equal(reply.media_type, "application/json");
