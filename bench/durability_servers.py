@@ -1,7 +1,6 @@
 """The processes that the durability suite measures, and the clients that load them."""
 
 import csv
-import http.client
 import importlib
 import mmap
 import os
@@ -10,12 +9,13 @@ import struct
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
 from bench.native import output_of
-from bench.service import Service, await_address
+from bench.service import Service, connected
+from tests.support.launcher import ServerProcess
 
 # Imported by name, which keeps mypy out of the tests' untyped code.
 postgres = importlib.import_module("tests.support.postgres")
@@ -74,25 +74,19 @@ class Tensord:
         self.start()
 
     def start(self) -> None:
-        with self._log.open("wb") as log:
-            self._process = subprocess.Popen(self._command, env=self._environment, stderr=log)
-        self._address = await_address(self._process, self._log)
+        self._server = ServerProcess(self._command, self._log, env=self._environment)
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._server.kill()
 
-    @contextmanager
-    def client(self) -> Iterator[Service]:
-        with closing(http.client.HTTPConnection(*self._address)) as connection:
-            yield Service(self._process.pid, connection)
+    def client(self) -> AbstractContextManager[Service]:
+        return connected(self._server)
 
     def add_to_rows(self, session: str, rows: int, seconds: int) -> tuple[int, float]:
         """How many writes to random rows of `table` were acknowledged, and in how many seconds."""
         script = self._log.with_name("index_add.lua")
         script.write_text(WRK_SCRIPT)
-        host, port = self._address
-        url = f"http://{host}:{port}{session}/ops/index_add_"
+        url = f"http://{self._server.host}:{self._server.port}{session}/ops/index_add_"
         options = ["-t1", f"-c{CLIENTS}", f"-d{seconds}", "--timeout", 600, "-s", script]
         report = output_of("wrk", *options, url, "--", rows)
         count, microseconds, errors = map(int, report.partition("totals")[2].split())

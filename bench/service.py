@@ -3,10 +3,7 @@
 import http.client
 import io
 import json
-import re
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -14,6 +11,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tests.support.launcher import ServerProcess, memory_of
 
 Json = dict[str, Any]
 Array = NDArray[Any]
@@ -91,8 +90,7 @@ class Service:
 
     def peak_memory(self) -> int:
         """The most bytes resident since the last reset."""
-        status = (self._process / "status").read_text()
-        return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024
+        return memory_of(self.pid, "VmHWM")
 
     def cpu_seconds(self) -> float:
         threads = self._process.glob("task/*/schedstat")
@@ -104,34 +102,25 @@ class Service:
 
 
 @contextmanager
+def connected(server: ServerProcess) -> Iterator[Service]:
+    with closing(http.client.HTTPConnection(server.host, server.port)) as connection:
+        yield Service(server.process.pid, connection)
+
+
+@contextmanager
 def serving(*command: object) -> Iterator[Service]:
     """Starts a server in a folder of its own; it must log the URL that it listens on."""
     with tempfile.TemporaryDirectory() as folder:
-        # A file, since a pipe that nobody drains would stall a server that logs.
-        log = Path(folder) / "log"
-        with log.open("wb") as file:
-            process = subprocess.Popen(
-                list(map(str, command)), stdout=file, stderr=file, cwd=folder
-            )
+        server = ServerProcess(command, Path(folder) / "log", cwd=Path(folder))
         try:
-            with closing(http.client.HTTPConnection(*await_address(process, log))) as connection:
-                yield Service(process.pid, connection)
+            with connected(server) as service:
+                yield service
         except BaseException:
-            process.kill()  # it may be stuck, and then would never end by itself
+            server.kill()  # A stuck server would ignore SIGTERM.
             raise
-        finally:
-            process.terminate()
-            process.wait()
+        server.stop()
 
 
 def running(binary: Path) -> AbstractContextManager[Service]:
     """tensord, with its default settings."""
     return serving(binary, "--port", 0)
-
-
-def await_address(process: subprocess.Popen[bytes], log: Path) -> tuple[str, int]:
-    while process.poll() is None:
-        if found := re.search(r" on http://(\S+):(\d+)\D", log.read_text()):
-            return found[1], int(found[2])
-        time.sleep(0.001)
-    raise RuntimeError(f"the server did not start:\n{log.read_text()}")
