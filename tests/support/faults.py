@@ -10,6 +10,7 @@ import threading
 from collections import defaultdict
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 from tests.support.client import Client
 
@@ -108,3 +109,35 @@ class PlannedProxy(Proxy):
         fault = [*plan.split(",")[len(seen) :], None][0]
         seen.append({"key": relay.headers["Idempotency-Key"], "port": relay.client_address[1]})
         relay.forward(f"/{path}", body, fault)
+
+
+class Attempt(NamedTuple):
+    path: str
+    key: str | None
+    body: bytes
+
+
+class ScriptedProxy(Proxy):
+    """Gives each request the next reply in `script`, and records it in `attempts`.
+
+    A reply is the name of a fault, "drop" to close the connection without serving the request, or
+    a dict with a status. With a `code` that is sent as the server's own error, and otherwise as a
+    load balancer's page. Requests pass once the script is empty.
+    """
+
+    def __init__(self, upstream):
+        self.script = []
+        self.attempts = []
+        super().__init__(upstream)
+
+    def serve(self, relay, body):
+        self.attempts.append(Attempt(relay.path, relay.headers["Idempotency-Key"], body))
+        reply = self.script.pop(0) if self.script else "pass"
+        if reply == "drop":
+            relay.close_connection = True
+        elif isinstance(reply, str):
+            relay.forward(relay.path, body, reply)
+        elif "code" in reply:
+            relay.refuse(reply)
+        else:
+            relay.reply(reply["status"], {"Content-Type": "text/html"}, b"<h1>Error</h1>")
