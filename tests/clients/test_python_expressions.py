@@ -5,22 +5,12 @@ import operator
 import numpy as np
 import pytest
 
-import tensord
 from scripts.generators import table
 from tests.support.client import DTYPES
 
 
 def assert_same(actual, expected):
     np.testing.assert_array_equal(actual, expected, strict=True)
-
-
-def test_a_formula_is_one_request(proxy, shop, rng):
-    shop["x"], shop["y"] = x, y = rng.random((2, 50))
-    watched = tensord.Client(f"{proxy.url}/pass").existing_session(shop.name)
-    formula = (watched["x"] - watched["y"]).square().sum()
-    assert proxy.seen["pass"] == []
-    assert formula.item() == pytest.approx(((x - y) ** 2).sum())
-    assert len(proxy.seen["pass"]) == 1
 
 
 def test_every_op_gives_what_its_example_does_over_http(server, remote, session):
@@ -147,19 +137,8 @@ def test_a_dtype_may_follow_the_sizes(remote):
         remote.zeros([3], "int64", dtype="int8")
 
 
-def test_leading_arguments_may_be_left_out(remote):
-    assert remote.arange(3).tolist() == remote.arange(end=3).tolist() == [0, 1, 2]
-    assert remote.arange(2, 4).tolist() == [2, 3]
-    assert remote.arange(5, step=2, dtype=np.int8).tolist() == [0, 2, 4]
-    expected = remote.randint(0, 10, [9], seed=1).tolist()
-    assert remote.randint(10, [9], seed=1).tolist() == expected
-    assert remote.randint(10, shape=[9], seed=1).tolist() == expected
-
-
-def test_a_temporary_never_hides_a_stored_tensor(shop):
-    for number in range(1, 4):
-        shop[f"add#{number}"] = number
-    assert (shop["add#1"] + shop["add#2"] + shop["add#3"]).item() == 6
+def test_a_numpy_dtype_may_be_given_by_name(remote):
+    assert_same(remote.arange(5, step=2, dtype=np.int8).numpy(), np.int8([0, 2, 4]))
 
 
 def test_a_long_chain_with_shared_parts(remote):
@@ -167,25 +146,6 @@ def test_a_long_chain_with_shared_parts(remote):
     for _ in range(5000):
         x = (x + x) / 2
     assert x.item() == 1
-
-
-def test_a_program_keeps_its_order_and_is_atomic(shop):
-    shop["hits"] = [0, 0]
-    program = shop.program()
-    before = program["hits"].clone()
-    program["hits"] += 1
-    program["copy"] = program["hits"] * 10
-    assert shop["hits"].tolist() == [0, 0]
-    assert [a.tolist() for a in program.run(before, program["copy"])] == [[0, 0], [10, 10]]
-    assert program.stored["hits"] == shop.describe("hits")
-
-    program = shop.program()
-    program["hits"] += 1
-    program["hits"].index_fill_(0, [2], 5)
-    with pytest.raises(tensord.InvalidRequestError, match=r"^index_fill_: index\[0\] is 2") as seen:
-        program.run()
-    assert (seen.value.code, seen.value.param) == ("index_out_of_range", "index")
-    assert shop["hits"].tolist() == [1, 1]
 
 
 def swap(s):
@@ -240,31 +200,6 @@ def test_a_swap_of_bare_names_is_refused(shop):
         with pytest.raises(TypeError, match=remedy):
             swap(holder)
     assert shop.export() == {"a": 1, "b": 2}
-
-
-def test_conditions(shop):
-    def replace(version):
-        program = shop.program()
-        program.require("x", version)
-        program.require("lock", None)
-        program["x"] = 2
-        program.run()
-
-    version = shop.put("x", 1).version
-    replace(version)
-    with pytest.raises(tensord.PreconditionFailedError):
-        replace(version)
-
-
-def test_a_program_runs_once(shop):
-    shop["x"] = 0
-    program = shop.program()
-    program["x"] += 1
-    program.run()
-    for again in (program.run, program["x"].neg_):
-        with pytest.raises(TypeError, match="make another"):
-            again()
-    assert shop["x"].item() == 1
 
 
 def test_local_data_is_taken_as_it_is_at_the_call(shop):

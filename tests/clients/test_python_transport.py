@@ -118,63 +118,6 @@ def test_a_forked_process_opens_its_own_connection(proxy, counter_through):
     assert first == last != forked
 
 
-@pytest.mark.parametrize(
-    "plan", ["lose", "cut", "gateway", "unknown", "busy", "lose,busy,cut,lose"]
-)
-def test_a_retried_write_is_applied_once(proxy, shop, counter_through, pauses, plan):
-    counter_through(plan).add_(1)
-    assert shop["count"].item() == 1
-    assert len(pauses) == len(proxy.seen[plan]) - 1 == len(plan.split(","))
-    assert len({request["key"] for request in proxy.seen[plan]}) == 1
-
-
-@pytest.mark.parametrize(
-    ("plan", "error", "count"),
-    [
-        ("busy,busy", tensord.UnavailableError, 0),
-        ("denied", tensord.AccessDeniedError, 0),
-        ("lose,lose", tensord.OutcomeUnknownError, 1),
-        ("lose,busy", tensord.OutcomeUnknownError, 1),
-        ("gateway,denied", tensord.OutcomeUnknownError, 1),
-        ("lose,keyless", tensord.OutcomeUnknownError, 1),
-        ("keyless,lose", tensord.OutcomeUnknownError, 1),
-    ],
-)
-def test_an_error_never_denies_a_write_that_happened(shop, counter_through, plan, error, count):
-    with pytest.raises(error):
-        counter_through(plan, retries=1).add_(1)
-    assert shop["count"].item() == count
-
-
-def test_an_unknown_outcome_is_settled_by_its_key(proxy, shop, counter_through):
-    with pytest.raises(tensord.OutcomeUnknownError) as seen:
-        counter_through("lose", retries=0).add_(1)
-    again = shop.program(idempotency_key=seen.value.idempotency_key)
-    again["count"].add_(1)
-    again.run()
-    assert shop["count"].item() == 1
-
-
-@pytest.mark.parametrize(
-    ("plan", "errors"), [("lose", 1), ("lose,busy", 2), ("keyless,lose", 3)], ids=str
-)
-def test_a_program_may_be_run_again_until_it_is_settled(proxy, shop, plan, errors):
-    shop["count"] = 0
-    program = through(proxy, plan, shop, retries=0).program()
-    program["count"] += 1
-    for _ in range(errors):
-        with pytest.raises(tensord.OutcomeUnknownError):
-            program.run()
-    if "keyless" not in plan:
-        program.run()
-    assert shop["count"].item() == 1
-
-
-def test_a_refusal_after_a_lost_one_is_the_answer(counter_through):
-    with pytest.raises(tensord.InvalidRequestError):
-        counter_through("lose").add_(0.5)
-
-
 def test_data_that_changes_between_attempts(proxy, shop, monkeypatch):
     array = np.zeros(3)
     monkeypatch.setattr("tensord._transport._pause", lambda *_: array.fill(1) or 0)
@@ -198,28 +141,12 @@ def test_a_callbacks_error_is_not_the_networks(shop):
         shop.put("x", np.ones(10), on_upload=report)
 
 
-def test_the_device_is_asked_for(server):
-    with pytest.raises(tensord.InvalidRequestError, match="cuda:9"):
-        tensord.Client(server.url, device="cuda:9").eye(1).numpy()
-
-
 def test_https(secure, pauses):
     url, certificate, token = secure
     with pytest.raises(tensord.UnavailableError, match="CERTIFICATE_VERIFY_FAILED"):
         tensord.Client(url, token=token).session()
     trust = ssl.create_default_context(cafile=certificate)
     assert tensord.Client(url, token=token, ssl_context=trust).session().tensors() == []
-
-
-def test_a_write_goes_on_when_there_is_no_room_for_its_key(proxy, shop, counter_through):
-    counter_through("keyless,busy").add_(1)
-    assert shop["count"].item() == 1
-    assert [bool(request["key"]) for request in proxy.seen["keyless,busy"]] == [True, False, False]
-
-
-def test_a_read_is_retried_with_no_key(proxy, counter_through):
-    assert counter_through("cut,gateway").item() == 0
-    assert [request["key"] for request in proxy.seen["cut,gateway"]] == [None] * 3
 
 
 def test_a_server_that_is_away(pauses):

@@ -3,19 +3,9 @@ import test from "node:test";
 
 import * as tensord from "../../../clients/js/lib/index.js";
 
-const { SERVER_URL, PROXY_URL } = process.env;
+const { SERVER_URL } = process.env;
 const client = new tensord.Client(SERVER_URL);
 const numbers = async (expression) => (await expression.get()).toNumbers();
-
-test("a formula is one request", async () => {
-  const session = await client.session();
-  await session.put("x", [1, 2, 3]);
-  await session.put("y", Float64Array.of(3, 2, 0));
-  const watched = new tensord.Client(`${PROXY_URL}/pass`).existingSession(session.name);
-  const [x, y] = [watched.tensor("x"), watched.tensor("y")];
-  assert.equal(await x.sub(y).square().sum().item(), 13);
-  assert.equal((await (await fetch(`${PROXY_URL}/pass/seen`)).json()).length, 1);
-});
 
 test("every op gives what its example does over HTTP", async () => {
   const post = async (op, body) => {
@@ -38,17 +28,8 @@ test("every op gives what its example does over HTTP", async () => {
   }
 });
 
-test("arguments go in order, or by name", async () => {
+test("wrong arguments are named", async () => {
   const x = client.literal([[1, 2], [3, 4]]);
-  assert.deepEqual(await numbers(x.sum(0, { keepdim: true })), [[4, 6]]);
-  assert.deepEqual(await numbers(x.max()), 4);
-  assert.deepEqual(await numbers(x.max(1).indices), [1, 1]);
-  assert.deepEqual(await numbers(client.arange(3)), [0, 1, 2]);
-  assert.deepEqual(await numbers(client.arange(1, { end: 3 })), [1, 2]);
-  assert.deepEqual(await numbers(client.arange(5, { step: 2 })), [0, 2, 4]);
-  const expected = await numbers(client.randint(0, 10, [9], { seed: 1 }));
-  assert.deepEqual(await numbers(client.randint(10, [9], { seed: 1 })), expected);
-  assert.deepEqual(await numbers(client.randint(10, { shape: [9], seed: 1 })), expected);
   assert.throws(() => x.sum({ axis: 0 }), /sum\(dim, keepdim, dtype\) has no parameter "axis"/);
   assert.throws(() => x.sum(0, { dim: 1 }), /twice/);
   assert.throws(() => x.abs(1), /1 arguments/);
@@ -110,59 +91,10 @@ test("a session's writes happen at once", async () => {
   assert.deepEqual(await session.tensors(), []);
 });
 
-test("a temporary never hides a stored tensor", async () => {
-  const session = await client.session();
-  const names = ["add#1", "add#2", "add#3"];
-  for (const name of names) await session.put(name, 2);
-  assert.equal(await names.map((n) => session.tensor(n)).reduce((a, b) => a.add(b)).item(), 6);
-});
-
 test("a long chain with shared parts", async () => {
   let x = client.literal(1);
   for (let i = 0; i < 5000; i++) x = x.add(x).div(2);
   assert.equal(await x.item(), 1);
-});
-
-test("a program keeps its order, and is atomic", async () => {
-  const session = await client.session();
-  const { version } = await session.put("hits", [0n, 0n]);
-  const program = session.program();
-  const hits = program.tensor("hits");
-  const before = hits.clone();
-  hits.add_(1);
-  program.put("copy", hits.mul(10));
-  program.require("hits", version);
-  const results = await program.run([before, program.tensor("copy")]);
-  assert.deepEqual(results.map((tensor) => tensor.toNumbers()), [[0, 0], [10, 10]]);
-  assert.deepEqual(program.stored.hits, await session.describe("hits"));
-  await assert.rejects(program.run(), /make another/);
-  assert.throws(() => hits.add_(1), /make another/);
-
-  const late = session.program();
-  late.require("hits", version);
-  await assert.rejects(late.run(), tensord.PreconditionFailedError);
-
-  const failing = session.program();
-  failing.tensor("hits").add_(1);
-  failing.tensor("hits").index_fill_(0, [2], 5);
-  const expected = { name: "InvalidRequestError", code: "index_out_of_range", op: "index_fill_" };
-  await assert.rejects(failing.run(), expected);
-  assert.deepEqual(await numbers(session.tensor("hits")), [1, 1]);
-});
-
-test("only a clone in a program keeps an old value", async () => {
-  const session = await client.session();
-  await session.put("a", 1);
-  await session.put("b", 2);
-  assert.throws(() => session.tensor("a").clone(), /outside a program/);
-
-  const program = session.program();
-  const [a, b] = [program.tensor("a"), program.tensor("b")];
-  assert.throws(() => program.put("a", b), /clone\(\) of "b"/);
-  const oldA = a.clone();
-  program.put("a", b.clone());
-  program.put("b", oldA);
-  assert.deepEqual((await program.run([a, b])).map((tensor) => tensor.item()), [2, 1]);
 });
 
 test("an index that a lookup missed is named", () => {

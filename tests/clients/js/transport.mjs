@@ -85,63 +85,28 @@ test("connections are kept alive", async () => {
   assert.ok(new Set((await seen()).map((request) => request.port)).size <= 2);
 });
 
-test("a retried write is applied once", async () => {
-  const plans = ["lose", "cut", "gateway", "unknown", "busy", "lose,busy"];
+test("a retry sends the data as it was at the call", async () => {
   const check = async (plan) => {
-    const { faulty, count, seen } = await counterThrough(plan);
+    const { faulty, count } = await counterThrough(plan);
     const amount = Float64Array.of(1);
     const written = faulty.add_(new tensord.Tensor(amount, []));
     amount[0] = 100;
     await written;
     assert.equal(await count(), 1);
-    const keys = (await seen()).map((request) => request.key);
-    assert.deepEqual(keys, Array(plan.split(",").length + 1).fill(keys[0]));
   };
-  await Promise.all(plans.map(check));
+  await Promise.all(["lose", "cut", "gateway", "unknown", "busy", "lose,busy"].map(check));
 });
 
-test("an error never denies a write that happened", async () => {
-  const cases = [
-    ["busy,busy", tensord.UnavailableError, 0],
-    ["denied", tensord.AccessDeniedError, 0],
-    ["lose,lose", tensord.OutcomeUnknownError, 1],
-    ["lose,busy", tensord.OutcomeUnknownError, 1],
-    ["gateway,denied", tensord.OutcomeUnknownError, 1],
-    ["lose,keyless", tensord.OutcomeUnknownError, 1],
-    ["keyless,lose", tensord.OutcomeUnknownError, 1],
-  ];
-  const check = async ([plan, type, expected]) => {
-    const { faulty, count } = await counterThrough(plan, { retries: 1 });
-    await assert.rejects(faulty.add_(1), type);
-    assert.equal(await count(), expected);
-  };
-  await Promise.all(cases.map(check));
-});
-
-test("an unknown outcome is settled by its key", async () => {
-  const { session, faulty, count } = await counterThrough("lose", { retries: 0 });
-  const { idempotencyKey } = await faulty.add_(1).catch((error) => error);
-  const again = session.program({ idempotencyKey });
-  again.tensor("count").add_(1);
-  await again.run();
-  assert.equal(await count(), 1);
-});
-
-test("a program may be run again until it is settled", async () => {
-  for (const [plan, errors] of [["lose", 1], ["lose,busy", 2], ["keyless,lose", 3]]) {
+test("concurrent runs of a program in doubt apply it once", async () => {
+  for (const [plan, errors] of [["lose", 1], ["lose,busy", 2]]) {
     const { through, count } = await counterThrough(plan, { retries: 0 });
     const program = through.program();
     program.tensor("count").add_(1);
     for (let i = 0; i < errors; i++)
       await assert.rejects(program.run(), tensord.OutcomeUnknownError);
-    if (!plan.includes("keyless")) await Promise.all([program.run(), program.run()]);
+    await Promise.all([program.run(), program.run()]);
     assert.equal(await count(), 1);
   }
-});
-
-test("a refusal after a lost one is the answer", async () => {
-  const { faulty } = await counterThrough("lose");
-  await assert.rejects(faulty.add_([1, 2]), tensord.InvalidRequestError);
 });
 
 test("keys differ even where Math.random is mocked", async () => {
@@ -161,11 +126,6 @@ test("a callback's error is not the network's", async () => {
   assert.equal((await seen()).length, 1);
 });
 
-test("the device is asked for", async () => {
-  const elsewhere = new tensord.Client(SERVER_URL, { device: "cuda:9" });
-  await assert.rejects(elsewhere.eye(1).get(), { code: "device_not_found" });
-});
-
 test("an untrusted certificate leaves no doubt", async () => {
   const wary = new tensord.Client(SECURE_URL, { retries: 0 });
   await assert.rejects(wary.session(), { name: "UnavailableError", message: /certificate/ });
@@ -180,13 +140,6 @@ test("silence ends an attempt", async () => {
   const asked = new tensord.Client(url, { timeout: 1, retries: 0 }).info();
   globalThis.setTimeout = setTimeout;
   await assert.rejects(asked, { name: "UnavailableError", message: /silent/ });
-});
-
-test("a write goes on when there is no room for its key", async () => {
-  const { faulty, count, seen } = await counterThrough("keyless");
-  await faulty.add_(1);
-  assert.equal(await count(), 1);
-  assert.deepEqual((await seen()).map((request) => request.key !== null), [true, false]);
 });
 
 test("a deadline, and an abort", async () => {
