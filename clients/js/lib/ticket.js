@@ -38,8 +38,8 @@ export class Ticket {
   /** @param {string} [key] */
   constructor(key) {
     /** @type {string | undefined} */
-    this.key = key ?? newKey();
-    this.#hasOwnKey = key === undefined;
+    this.key = key || newKey();
+    this.#hasOwnKey = !key;
   }
 
   get maySend() {
