@@ -3,5 +3,5 @@
 import sys
 from pathlib import Path
 
-# The jobs are written with the Python client, which a host with no network cannot install.
+# The jobs import the Python client from source, since an offline host cannot install it.
 sys.path.append(str(Path(__file__).parents[1] / "clients/python/src"))

@@ -27,7 +27,7 @@ def run_headline(report: Report, options: Namespace) -> None:
 
 
 def run_torch_set(report: Report, options: Namespace) -> None:
-    """A shorter case shows the cost of a round trip, against a view or lazily zeroed pages."""
+    """Counts only cases of 1 ms or more; shorter ones mostly measure the HTTP round trip."""
     run_cases(report, options, torch_set.CASES, shortest_ms=1)
 
 

@@ -26,7 +26,7 @@ enum { RUN = 1024 / sizeof(vector), MOST_STRANDS = 4 };
 
 static volatile int sink;
 
-/* A thread may keep more of the memory busy by reading at several places at once. */
+/* Reading several streams at once may let one thread use more of the memory bandwidth. */
 #define FOR_EACH(i, strands)                                                                       \
     _Pragma("omp for") for (long group = 0; group < LENGTH / (strands);                            \
                             group +=                                                               \

@@ -1,5 +1,4 @@
-/* The least that libmicrohttpd can do: a body is copied to one buffer, and a GET sends that back.
- */
+/* A minimal libmicrohttpd server: it copies a body to one buffer, and a GET returns that. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <microhttpd.h>
@@ -12,7 +11,7 @@
 enum { CAPACITY = 1 << 30 };
 
 static char *buffer;
-static size_t filled; /* by one client at a time */
+static size_t filled; /* the bytes in the buffer; only one client uses it at a time */
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
                                   const char *path, const char *method, const char *version,

@@ -1,4 +1,4 @@
-"""One computation, written three ways; how it is checked and timed."""
+"""A benchmark case for tensord, NumPy and PyTorch, and how it is checked and timed."""
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ class Case:
     name: str
     request: Json  # a step, or a program; it stores its results
     numpy: Peer
-    torch: Peer | None = None  # if it is not written as NumPy's is
-    # The peers accumulate in float32, so long sums need more room.
+    torch: Peer | None = None  # None if the NumPy function serves for PyTorch too
+    # NumPy and PyTorch accumulate in float32, so long sums need a larger tolerance.
     tolerance: float = 1e-5
-    # The part of the results that must agree, where the sides may rightly differ.
+    # Selects the results to compare, where the implementations may validly differ.
     comparable: Callable[[list[Array]], list[Array]] = list
-    # For an op that streams: its mix of reads and writes, and the MiB that it must move.
+    # For a memory-bound op: its mix of reads and writes, and the MiB that it must move.
     traffic: tuple[str, float] | None = None
 
     @property
@@ -54,12 +54,12 @@ def op(name: str, /, **params: Any) -> Json:
 
 
 def values_only(results: list[Array]) -> list[Array]:
-    """Among equal values, each side may pick another index."""
+    """Drops the indices, since the implementations may break ties differently."""
     return results[:1]
 
 
 def checked_sides(case: Case, service: Service, arrays: Mapping[str, Array]) -> dict[str, Action]:
-    """Ready to be timed, on a session that holds `arrays`. The check is also the warm-up."""
+    """Checks and warms up each implementation, and returns its call. The session has `arrays`."""
     call = client_call(case, service)
     peers = {
         "NumPy": _peer_call(case, case.numpy, arrays, np.asarray),
@@ -69,7 +69,7 @@ def checked_sides(case: Case, service: Service, arrays: Mapping[str, Array]) -> 
     results = [service.get(name) for name in case.result_names()]
     for peer, action in peers.items():
         _check(case, results, action(), peer)
-    call()  # its first result was still stored, so only from here on is a buffer reused
+    call()  # The first result was still stored, so buffer reuse starts only after this call.
     return {"tensord": call, **peers}
 
 
@@ -82,7 +82,7 @@ def client_call(case: Case, service: Service, session: str = SESSION) -> Action:
 def _peer_call(
     case: Case, peer: Peer, arrays: Mapping[str, Array], wrap: Callable[[Array], object]
 ) -> Action:
-    """Each peer has its own copies, so that it finds none left in the cache by another."""
+    """Gives a peer its own copies of the operands, so that it finds none already in the cache."""
     own = {name: arrays[name].copy() for name in case.operand_names(arrays)}
     operands = SimpleNamespace(**{name: wrap(array) for name, array in own.items()})
     return lambda: peer(operands)

@@ -17,9 +17,9 @@ from bench.report import Report
 from bench.service import Array, Json, Service
 from bench.timing import medians
 
-# The difference of two round trips is not known more finely than this.
+# The resolution of the difference between two round trips.
 RESOLUTION_MS = 0.001
-# Short calls are timed back to back, or waking up would be most of their time.
+# Short calls are timed back to back, or thread wake-up latency would dominate.
 BURST_MS = 10
 TINY = "/v1/sessions/tiny"
 
@@ -51,13 +51,13 @@ def on_transposed(name: str, **params: object) -> Json:
 
 
 def loose(case: Case) -> Case:
-    """The peers accumulate in the operands' own precision, and often in order."""
+    """Widens the tolerance, since the peers sum in the operands' dtype, often sequentially."""
     accumulates = re.search("sum|var|softmax|matmul", case.name)
     return replace(case, tolerance=2e-2) if accumulates else case
 
 
 def total(array: Any, library: ModuleType) -> object:
-    """A float16 sum would overflow."""
+    """Sums an array, in a wider dtype where float16 would overflow."""
     return array.sum(dtype=library.float32 if array.dtype == library.float16 else None)
 
 
@@ -136,7 +136,7 @@ Findings = dict[str, dict[str, tuple[float, float]]]
 def survey(
     service: Service, cases: list[Case], settings: Mapping[str, Setting], repeats: int
 ) -> Findings:
-    """A round trip is the same request on next to no elements, so it includes the planning."""
+    """Times each case, less the same request on tiny operands, which covers HTTP and planning."""
     findings: Findings = {case.name: {} for case in cases}
     for label, setting in settings.items():
         arrays, few = setting.arrays(), Setting((2, 2), setting.dtype).arrays()
@@ -158,7 +158,7 @@ def cell(ours: float, peer: float) -> str:
 
 
 def growth(row: Mapping[str, tuple[float, float]]) -> str:
-    """Scaled to exactly ten times the data."""
+    """The ratio of the times at 1 GiB and 100 MiB, scaled to exactly ten times the data."""
     smaller, larger = (np.prod(SIZES[label].shape) for label in ("100 MiB", "1 GiB"))
     return f"{10 * row['1 GiB'][0] / row['100 MiB'][0] * smaller / larger:.1f}"
 

@@ -1,4 +1,4 @@
-"""A set of cases against the faster of NumPy and PyTorch, and against the memory's bandwidth."""
+"""Compares cases with the faster of NumPy and PyTorch, and with the memory bandwidth."""
 
 import json
 import statistics
@@ -24,7 +24,7 @@ def sides(service: Service) -> str:
 
 
 def measure_bandwidth() -> dict[str, float]:
-    """Bytes a millisecond, for each mix of reads and writes."""
+    """The memory bandwidth in bytes per millisecond, for each mix of reads and writes."""
     with compiled("bandwidth.c", "-fopenmp") as program:
         lines = output_of(program).splitlines()
     return {mix: float(rate) for mix, rate in map(str.split, lines)}
@@ -33,7 +33,7 @@ def measure_bandwidth() -> dict[str, float]:
 def compare(
     report: Report, service: Service, cases: Iterable[Case], repeats: int, shortest_ms: float
 ) -> dict[str, float]:
-    """Gives the ratio of each case that counts: those that take a peer `shortest_ms` or more."""
+    """Returns the speed ratio of each case that takes a peer at least `shortest_ms`."""
     bandwidth = measure_bandwidth()
     rates = ", ".join(f"{mix} {rate / 1e6:.0f}" for mix, rate in bandwidth.items())
     report.text(f"{sides(service)}; medians of {repeats}, in ms. Bandwidth, in GB/s: {rates}.")

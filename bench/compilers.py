@@ -33,8 +33,8 @@ def time_peer(call: Callable[[], object], seconds: float) -> float:
 
 
 def time_compiled(sized: Sized, device: str, seconds: float) -> float:
-    """In a worker. The first call for a job compiles it, and later ones reuse that."""
-    # The workers take the cores already, so none should start a pool of its own.
+    """Times a compiled job in a worker. The first call compiles the job; later ones reuse that."""
+    # The workers already use every core, so none should start its own compile pool.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     peer, job = pytorch_on(device), sized.job()
     if sized not in _compiled:
@@ -46,13 +46,13 @@ def time_compiled(sized: Sized, device: str, seconds: float) -> float:
 
 
 class Compilers:
-    """Starts compiling at once. A failure is kept until that job's time is asked for."""
+    """Compiles jobs in the background. A failure is raised when that job's time is requested."""
 
     def __init__(self, pool: list[Worker], jobs: list[Sized], device: str, seconds: float) -> None:
         self._device, self._deadline = device, time.monotonic() + seconds
         self._owners: dict[Sized, Worker] = {}
         self._failures: dict[Sized, Exception] = {}
-        # A compilation takes a while to start, and then grows with the program.
+        # Compile time is estimated as a fixed cost plus one unit for each step.
         costs = {sized: 20 + len(sized.job().program["steps"]) for sized in jobs}
         loads = dict.fromkeys(pool, 0)
         for sized in sorted(jobs, key=costs.__getitem__, reverse=True):

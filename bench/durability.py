@@ -51,7 +51,7 @@ def measure(store: str, options: argparse.Namespace) -> Rows:
         with STORES[store](options.binary.resolve(), folder, syncs) as server:
             run = Run(server, syncs, folder, options.scale, options.repeats)
             for part in options.plan[store]:
-                os.sync()  # or a part would pay for what the last one left unwritten
+                os.sync()  # so that a part does not pay for the previous one's dirty pages
                 start = time.monotonic()
                 rows = list(PARTS[part](run))
                 results = "; ".join(row[-1] for row in rows)

@@ -76,13 +76,13 @@ class Table:
         self.rows = len(array)
         self.size = size_of(array)
         self.acknowledged = 0
-        self.unanswered = 0  # at most
+        self.unanswered = 0  # an upper bound on the writes that got no reply
         with server.client() as client:
             client.request("PUT", TABLE)
             upload(client, TABLE, "table", array)
 
     def add_for(self, seconds: int) -> float:
-        """Writes a second."""
+        """Adds to random rows for `seconds`, and returns the writes per second."""
         count, elapsed = self._server.add_to_rows(TABLE, self.rows, seconds)
         self.acknowledged += count
         self.unanswered += CLIENTS
@@ -94,14 +94,14 @@ class Table:
         return np.frombuffer(reply, np.float32)
 
     def seconds_to_recover(self) -> float:
-        """From the start of a new process, after a kill, until it has answered a read."""
+        """Kills the server, and times a new one from its start to its first answered read."""
         self._server.close()
         return seconds_of(self._server.start) + seconds_of(lambda: self.read("-1"))
 
 
 @dataclass
 class Run:
-    """The parts that use the table share it, and the writes of each count towards the million."""
+    """One run of the suite. Its parts share one table, so their writes to it accumulate."""
 
     server: Tensord
     syncs: Syncs
@@ -118,7 +118,7 @@ class Run:
 
     @cached_property
     def seconds_to_read_table(self) -> float:
-        """From a plain file that was just written, as the store's are, into new memory."""
+        """The time to read the table into new memory from a plain file that was just written."""
         path = self.folder / "plain-table"
         write_and_sync(path, ones(self.table.rows * ROW_BYTES))
         seconds = medians({"read": lambda: np.fromfile(path, np.float32)}, 3)["read"] / 1000

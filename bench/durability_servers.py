@@ -17,7 +17,7 @@ from bench.native import output_of
 from bench.service import Service, connected
 from tests.support.launcher import ServerProcess
 
-# Imported by name, which keeps mypy out of the tests' untyped code.
+# Imported dynamically, which keeps mypy out of this untyped module.
 postgres = importlib.import_module("tests.support.postgres")
 
 CLIENTS = 64
@@ -111,7 +111,7 @@ def on_postgresql(binary: Path, folder: Path, syncs: Syncs) -> Iterator[Tensord]
 
 @contextmanager
 def redis_port(folder: Path) -> Iterator[int]:
-    """A Redis that syncs before every reply."""
+    """Starts a Redis that syncs before every reply, and yields its port."""
     port, log = postgres.free_port(), folder / "redis.log"
     log.write_text("")
     command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--logfile", str(log)]

@@ -26,7 +26,7 @@ __attribute__((constructor)) static void map_state(void)
     close(file);
 }
 
-/* The wait replaces the real sync, which could take longer. */
+/* Waits for the set delay instead of syncing, since a real sync could take longer. */
 static int sync_or_wait(long call, int file)
 {
     struct timespec left = {.tv_nsec = state->delay_ns};

@@ -1,4 +1,4 @@
-"""The service that one would otherwise write: FastAPI and NumPy, for one op on a stored vector."""
+"""A baseline server in FastAPI and NumPy, with one op on a stored vector."""
 
 import numpy as np
 from fastapi import FastAPI

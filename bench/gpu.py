@@ -34,14 +34,14 @@ from bench.service import SESSION, Service
 
 # A program of this many rounds pays for the HTTP round trip only once.
 ROUNDS = 8
-PATIENCE_MS = 500  # after which a slow case gets no more repeats
+PATIENCE_MS = 500  # A case that has taken this long is not repeated.
 TARGET_SHARE = 0.85
 COLUMNS = ["tensord", "PyTorch", "ratio"]
 
 
 @dataclass(frozen=True)
 class Times:
-    """Milliseconds for one round: on its own, and as one of ROUNDS."""
+    """Milliseconds for one round: in its own request, and in a program of ROUNDS."""
 
     alone: float
     in_series: float
@@ -74,7 +74,7 @@ def time_rounds(run: Callable[[int], object], repeats: int) -> Times:
 
 
 def program(case: Case, rounds: int) -> bytes:
-    """Each round stores under a name of its own, or the planner would drop all but the last."""
+    """Repeats a case in one program. Each round has its own output, so none is dead code."""
     *steps, last = case.steps
     lasts = [last | {"out": case.outputs(f"result{n}")} for n in range(rounds)]
     return json.dumps({"steps": [step for end in lasts for step in [*steps, end]]}).encode()
@@ -121,7 +121,7 @@ class Benchmark:
         return time_rounds(run, self.repeats)
 
     def copy_ms(self) -> float:
-        """For a tensor of the large operands' size."""
+        """The time of a device-to-device copy of one large operand."""
         library, size = self.peer.library, 4 * self.side**2
         source = library.ones(size, dtype=library.uint8, device=self.peer.device)
         target = library.empty_like(source)
@@ -144,7 +144,7 @@ class Benchmark:
         return Result(ours, theirs, differences)
 
     def run(self, cases: list[Case]) -> bool:
-        """Prints each row as it comes, and says whether every case was right."""
+        """Prints each row when it is measured, and returns whether every case was correct."""
 
         @lru_cache(8)  # many cases share operands, but all of them would fill the GPU
         def make(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""What bench.gpu times. The large tensors hold 1 GiB, and are float32 unless said."""
+"""The cases of bench.gpu. The large tensors hold 1 GiB, and are float32 by default."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 from bench.gpu_operands import Operand, operands
 from bench.service import Json
 
-# For results that PyTorch rounds to 16 bits, and may add up in parts that it rounds too.
+# Tolerances for results that PyTorch rounds to 16 bits, partial sums included.
 HALF, BFLOAT = 4e-3, 2e-2
 
 
@@ -17,9 +17,9 @@ class Case:
     name: str
     steps: list[Json]  # the last one's result is stored
     torch: Callable[[Any], Any]  # takes the operands, and `torch` itself, as attributes
-    gib_moved: float = 0  # the least that must be read and written, where that bounds the speed
+    gib_moved: float = 0  # the minimum memory traffic, for a memory-bound case
     tolerance: float = 1e-4  # PyTorch accumulates in float32
-    with_indices: bool = False  # which are stored, but not compared: ties may fall either way
+    with_indices: bool = False  # Indices are stored but not compared, since ties may differ.
 
     @property
     def kind(self) -> str:
@@ -40,7 +40,7 @@ def op(name: str, input: str, /, **params: Any) -> list[Json]:
 
 
 def chain(*steps: list[Json]) -> list[Json]:
-    """Each step but the last leaves its result as `t`."""
+    """Joins steps into a chain, in which each but the last names its result `t`."""
     *earlier, last = (step for (step,) in steps)
     return [*(step | {"as": "t"} for step in earlier), last]
 
@@ -60,10 +60,10 @@ def transposition(dtype: str, matrix: str) -> Case:
 
 
 def search(name: str, table: str, query: str, dtype: str, tolerance: float = 1e-4) -> Case:
-    """PyTorch cannot multiply mixed dtypes, so it gets both in `dtype`.
+    """A search case. PyTorch cannot multiply mixed dtypes, so it gets both operands in `dtype`.
 
     Rounding the query to 16 bits is far quicker there than widening the table. Its scores are then
-    less exact than tensord's float32 ones, and are compared only as far as they go.
+    less exact than tensord's float32 ones, so the tolerance matches their precision.
     """
 
     def best_scores(d: Any) -> Any:
@@ -258,7 +258,7 @@ BLAS = [
         1 + 24 / 256,
         HALF,
     ),
-    # As in search(), PyTorch is spared widening the table.
+    # As in search(), PyTorch does not have to widen the table.
     Case(
         "match, float16 to a float32 row",
         op("match", "query_row", other="half_table"),
@@ -314,6 +314,6 @@ CHAINS = [
     ),
 ]
 
-# The kinds take turns, so that a run which is cut short has timed some of each.
+# The kinds are interleaved, so that an interrupted run has timed some of each.
 KINDS = [MAPS, REDUCTIONS, TYPED_REDUCTIONS, INDEXING, ORDER, BLAS, SEARCHES, CHAINS]
 CASES = [case for turn in zip_longest(*KINDS) for case in turn if case]

@@ -90,7 +90,7 @@ class Benchmark:
     warm_up_seconds: float = 0.3
 
     def rehearse(self, sized: Sized, service: Service) -> None:
-        """tensord may compile kernels in the background, once it has seen a job."""
+        """Warms up a job, since tensord may compile its kernels in the background."""
         job = sized.job()
         open_session(service, self.device)
         job.store_operands(service)
@@ -119,7 +119,7 @@ class Benchmark:
         return Result(ours, theirs, mismatch, compiled)
 
     def run(self, jobs: list[Sized]) -> bool:
-        """Prints each row as it comes, and says whether every job was right."""
+        """Prints each row when it is measured, and returns whether every job was correct."""
         print(f"{self.peer.description}. Medians over {self.seconds} s, in ms.\n")
         print_row("job", "scale", "tensord", "eager", "ratio", "compiled", "ratio", "fault")
         print_row("---", *["---:"] * 6, "---")

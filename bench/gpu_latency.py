@@ -14,7 +14,7 @@ OPERANDS: list[Json] = [
     {"op": "randint", "high": 16, "shape": [4], "seed": 2, "out": "rows"},
 ]
 
-# Each has a route and a body.
+# Each case is a route and a request body.
 CASES: dict[str, tuple[str, Json]] = {
     "add, stored": ("ops/add", {"input": "x", "other": "x", "out": "y"}),
     "add_, in place": ("ops/add_", {"input": "x", "other": 1}),

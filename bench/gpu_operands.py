@@ -1,6 +1,6 @@
 """The operands of bench.gpu and the jobs. Each element is a hash of its position.
 
-So tensord and PyTorch each make the same gibibytes on the GPU, and none is transferred.
+tensord and PyTorch thus generate identical operands on the GPU, and nothing is transferred.
 """
 
 import math
@@ -14,7 +14,7 @@ from bench.service import Json
 FULL_SIDE = 16_384
 WIDTH = 256
 
-# (op, other, result): the op takes the step before's value, and a number or an earlier result.
+# (op, other, result): the op takes the previous step's value, and a number or an earlier result.
 Step = tuple[str, int | float | str, str]
 
 # Odd, so that multiplying by one permutes the integers below any power of two.
@@ -45,18 +45,18 @@ OPERATORS = {
 
 @dataclass(frozen=True)
 class Operand:
-    """Its steps start from the int64 positions of its elements."""
+    """A generated tensor, whose steps start from the int64 positions of its elements."""
 
     shape: tuple[int, ...]
     steps: list[Step]
 
     def _positions(self, name: str) -> range:
-        """Each name has a stretch of its own."""
+        """The range of positions to hash, which depends on the operand's name."""
         start = zlib.crc32(name.encode()) << 20
         return range(start, start + math.prod(self.shape))
 
     def program(self, name: str) -> Json:
-        """What makes it on the server."""
+        """The program that generates the operand on the server."""
         positions = self._positions(name)
         bounds = {"start": positions.start, "end": positions.stop}
         steps: list[Json] = [{"op": "arange", **bounds, "dtype": "int64", "as": "t"}]
@@ -67,7 +67,7 @@ class Operand:
         return {"steps": steps}
 
     def make(self, name: str, library: Any, device: str) -> Any:
-        """The same in PyTorch or NumPy; in pieces, since their temporaries are not fused."""
+        """Generates the operand in PyTorch or NumPy, in chunks to bound their temporaries."""
         positions, piece_size, pieces = self._positions(name), 1 << 24, []
         for start in positions[::piece_size]:
             value = library.arange(start, min(start + piece_size, positions.stop), device=device)
@@ -121,14 +121,14 @@ def half_zeros(below: int, count: int) -> Operand:
 
 
 def one_in_ten(*shape: int) -> Operand:
-    """Ones among zeros."""
+    """Zeros, with about one element in ten set to one."""
     return Operand(
         shape, [*integers(1024, *shape).steps, ("lt", 102, "t"), ("cast", "float32", "t")]
     )
 
 
 def operands(side: int) -> dict[str, Operand]:
-    """`side` is a power of two."""
+    """The operands by name. `side` must be a power of two."""
     return common_operands(side) | typed_operands(side) | shaped_operands(side)
 
 

@@ -1,4 +1,4 @@
-"""Counts exact top-10 searches a second of one float16 table, from one client and from many.
+"""Measures exact top-10 searches per second of a float16 table, from one client and from many.
 
 Each query starts on the host, as float32, and its indices and scores end there.
 """
@@ -44,7 +44,7 @@ def request(query: Array) -> Json:
 
 
 def is_right(reply: Json, exact: Any) -> bool:
-    """`exact` has every row's score. Rows whose scores are nearly equal may fall either way."""
+    """Checks a reply against every row's `exact` score. Near ties may come in either order."""
     scores, indices = (reply["results"][name]["data"] for name in ("scores", "indices"))
     margin = TOLERANCE * abs(scores[0])
     return (
@@ -56,7 +56,7 @@ def is_right(reply: Json, exact: Any) -> bool:
 
 
 def pytorch_rate(peer: Peer, table: Any, queries: Array, seconds: float) -> float:
-    """A thread for each row of `queries`, with a stream of its own.
+    """PyTorch's searches per second, with a thread and a CUDA stream for each row of `queries`.
 
     PyTorch cannot multiply mixed dtypes, and widening the table would cost it several times the
     search. So it rounds the query and the scores to float16, and is less exact than tensord.
@@ -77,7 +77,7 @@ def pytorch_rate(peer: Peer, table: Any, queries: Array, seconds: float) -> floa
     streams = [backend.Stream() for _ in queries]
     peer.synchronize()
     with ThreadPoolExecutor(len(queries)) as pool:
-        for duration in (seconds / 4, seconds):  # the first warms it up
+        for duration in (seconds / 4, seconds):  # The first run is a warm-up.
             began = time.perf_counter()
             done = sum(pool.map(search_until, [began + duration] * len(queries), queries, streams))
             elapsed = time.perf_counter() - began
@@ -159,7 +159,7 @@ def main() -> None:
     add_side_options(parser)
     options = parser.parse_args()
     prepare_to_be_cut_short(10)
-    with workers(options.clients) as pool:  # they start while PyTorch loads
+    with workers(options.clients) as pool:  # The workers start while PyTorch loads.
         peer = pytorch_on(options.torch_device)
         benchmark = Benchmark(
             options.binary.resolve(), options.device, peer, options.side, options.seconds

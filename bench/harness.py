@@ -1,4 +1,4 @@
-"""What the benchmarks share that make their operands in place: the sides, timing and checks."""
+"""Servers, timing and checks for the benchmarks that generate operands on the device."""
 
 import argparse
 import json
@@ -27,7 +27,7 @@ Figures = TypeVar("Figures")
 
 @dataclass(frozen=True)
 class Peer:
-    """The other side: PyTorch, on a device."""
+    """The implementation that tensord is compared with: PyTorch, on a device."""
 
     description: str
     library: Any
@@ -59,7 +59,7 @@ def measure_each(
     measure: Callable[[Item, Service], Figures],
     device: str = "cuda",
 ) -> Iterator[tuple[Item, Figures | Exception]]:
-    """After a failure it starts a new server, since the old one may have lost its GPU."""
+    """Measures each item. Restarts the server after a failure, since it may have lost its GPU."""
     pending = list(items)
     while pending:
         started = False
@@ -76,7 +76,7 @@ def measure_each(
 
 
 def prepare_to_be_cut_short(seconds_a_request: float) -> None:
-    """A request that hangs fails its case alone, and SIGTERM lets the totals be printed."""
+    """Makes a hung request fail only its case, and SIGTERM exit with the totals printed."""
     socket.setdefaulttimeout(seconds_a_request)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
 
@@ -94,7 +94,7 @@ def warm_up(action: Callable[[], object], seconds: float) -> None:
 
 
 def median_ms_over(action: Callable[[], object], seconds: float) -> float:
-    """Of as many calls as fit the time, and at least one, after one that is not counted."""
+    """The median time of the calls that fit in `seconds`, at least one, after a warm-up call."""
     action()
     samples = [milliseconds_of(action)]
     warm_up(lambda: samples.append(milliseconds_of(action)), seconds - samples[0] / 1000)
@@ -111,7 +111,7 @@ def pick(service: Service, name: str, places: list[int]) -> Array:
 
 
 def mismatch(ours_at: Callable[[list[int]], Array], expected: Any, tolerance: float) -> str:
-    """Compares elements from all over a result that is too big to fetch. Empty if they agree."""
+    """Compares a sample of a result that is too big to fetch. Returns "" if it agrees."""
     flat = expected.flatten()
     places = np.linspace(0, len(flat) - 1, min(SAMPLES, len(flat))).astype(np.int64).tolist()
     ours, theirs = ours_at(places), np.array(flat[places].tolist(), np.float64)

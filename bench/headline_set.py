@@ -23,7 +23,7 @@ HALF_SQUARED_ERROR = {
     ]
 }
 
-# With the traffic of those that stream.
+# The cases taken from the Torch set, with the memory traffic of the memory-bound ones.
 FROM_TORCH_SET = {
     "add, a scalar": ("copy", 128),
     "mul": ("combine", 192),

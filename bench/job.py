@@ -23,7 +23,7 @@ Function = Callable[[Any, Tensors], Any]
 
 
 def traced(results: Callable[[Session], Sequence[Expression]]) -> Json:
-    """The program that the Python client would send for them. Nothing is sent."""
+    """The program that the Python client would send for `results`. Nothing is sent."""
     expressions = results(Client().existing_session("bench"))
     body, _ = Plan([each._read() for each in expressions]).compile({})
     _, metadata = unpack(memoryview(b"".join(body)))
@@ -32,7 +32,7 @@ def traced(results: Callable[[Session], Sequence[Expression]]) -> Json:
 
 
 def stored(formula: Callable[[Session], Expression]) -> Json:
-    """As `session.put` does it."""
+    """The program that stores a formula's result, as `session.put` does."""
     program = traced(lambda session: [formula(session)])
     return {
         "steps": [*program["steps"], {"op": "clone", "input": program["return"][0], "out": RESULT}]
@@ -42,7 +42,7 @@ def stored(formula: Callable[[Session], Expression]) -> Json:
 @dataclass(frozen=True)
 class Job:
     operands: dict[str, Operand]
-    program: Json  # it returns its results if they are small, and otherwise stores RESULT
+    program: Json  # returns its results if they are small, and otherwise stores RESULT
     torch: Function
     tolerance: float = 1e-4
 
@@ -60,7 +60,7 @@ class Job:
     def call(
         self, peer: Peer, tensors: Tensors, compiled: Function | None = None
     ) -> Callable[[], Any]:
-        """It waits for the device, and copies to the host whatever tensord would send back."""
+        """A PyTorch call that synchronizes, and copies to the host what tensord would return."""
         function, downloads = compiled or self.torch, "return" in self.program
 
         def run() -> Any:

@@ -9,7 +9,7 @@ from tensord import Session
 
 VOCABULARY, POSITIONS, WIDTH, HIDDEN = 30_522, 512, HEADS * HEAD_SIZE, 1536
 
-# Each layer's, as (outputs, inputs).
+# The shapes of each layer's linear maps, as (outputs, inputs).
 LINEARS = {
     "attention.self.query": (WIDTH, WIDTH),
     "attention.self.key": (WIDTH, WIDTH),
@@ -46,7 +46,7 @@ class OnStoredTokens(MiniLM):
 
 
 def in_pytorch(torch: Any, t: Tensors) -> Any:
-    """With PyTorch's fused attention, as a model library would have it."""
+    """The forward pass with PyTorch's fused attention, as a model library would write it."""
     functional, (sentences, tokens) = torch.nn.functional, t["ids"].shape
 
     def linear(x: Any, name: str) -> Any:

@@ -24,7 +24,7 @@ def scaled(size: int, scale: float, least: int = 1) -> int:
 
 
 def written_alike(formula: Callable[[Any], Any], operands: Tensors, tolerance: float = 1e-4) -> Job:
-    """For a formula that the Python client and PyTorch spell in the same way."""
+    """A job whose formula is written the same for the Python client and for PyTorch."""
     return Job(dict(operands), stored(formula), lambda _, t: formula(t), tolerance)
 
 
@@ -93,7 +93,7 @@ def search(queries: int, scale: float) -> Job:
 
 
 def sums_and_counts(rows: Any, groups: Any, size: int) -> tuple[Any, Any]:
-    """In PyTorch, whose bincount would wait for the device and cannot be compiled."""
+    """Group sums and counts in PyTorch. Avoids bincount, which syncs and cannot be compiled."""
     sums = rows.new_zeros(size, *rows.shape[1:]).index_add_(0, groups, rows)
     return sums, rows.new_zeros(size).index_add_(0, groups, rows.new_ones(len(rows)))
 

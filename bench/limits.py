@@ -1,4 +1,4 @@
-"""How soon long work stops when it is told to, and how tenants share the processors."""
+"""Measures how soon long work is cancelled, and how fairly tenants share the CPUs."""
 
 import http.client
 import json
@@ -16,7 +16,7 @@ from bench.timing import milliseconds_of
 
 COUNT = 2**27
 SIDE = 8192
-PATIENCE = 0.15  # seconds that each op is allowed; all need several times as long
+PATIENCE = 0.15  # each op's deadline in seconds; all need several times as long
 
 LONG_OPS: dict[str, Json] = {
     "pow": op("pow", input="x", other="x"),

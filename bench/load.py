@@ -1,4 +1,4 @@
-"""Clients that each send one request after another, from processes of their own."""
+"""A closed-loop load generator, with a process for each client."""
 
 import http.client
 import time
@@ -47,7 +47,7 @@ def apply_load(
     bodies: Sequence[list[Json]],
     seconds: float,
 ) -> Load:
-    """Each client has its own list of bodies. A shorter run comes first, to warm both ends."""
+    """Runs a client for each list of bodies, after a shorter warm-up run."""
     for duration in (seconds / 4, seconds):
         for client, own in zip(clients, bodies, strict=True):
             client.submit(send, service.pid, service.address, route, own, duration)

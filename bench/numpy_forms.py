@@ -1,4 +1,4 @@
-"""What NumPy has no single call for, written as its careful users write it."""
+"""Efficient NumPy forms of the ops that NumPy has no single call for."""
 
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +45,7 @@ def lower_median(array: Array) -> Any:
 
 
 def sorted_rows(array: Array) -> tuple[Array, Array]:
-    """Not stable, which tensord's is, and quicker for it."""
+    """Sorts each row with NumPy's faster unstable sort, whereas tensord's sort is stable."""
     return np.sort(array, axis=1), np.argsort(array, axis=1)
 
 

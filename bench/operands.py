@@ -1,4 +1,4 @@
-"""The tensors that cases name. The large ones hold 64 MiB, unless said."""
+"""The tensors that cases name. The large ones hold 64 MiB by default."""
 
 import zlib
 from collections.abc import Callable
@@ -21,7 +21,7 @@ Recipe = Callable[[Generator], Array]
 
 @cache
 def operand(name: str) -> Array:
-    """Seeded by name, so the same whichever cases run."""
+    """Generates an operand, seeded by its name, so that it is the same whichever cases run."""
     return RECIPES[name](np.random.default_rng(zlib.crc32(name.encode())))
 
 
@@ -34,7 +34,7 @@ def integers(low: int, high: int, *shape: int, dtype: str = "int64") -> Recipe:
 
 
 def distinct(below: int, count: int) -> Recipe:
-    """For writes, whose result the peers leave open when an index repeats."""
+    """Distinct indices, since the peers leave a write's result undefined if an index repeats."""
     return lambda random: random.choice(below, count, replace=False)
 
 

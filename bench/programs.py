@@ -1,4 +1,4 @@
-"""Whether a program's cost follows its work: fusion, updates of a big table, and planning."""
+"""Checks that a program's cost follows its work: fusion, big-table updates and planning."""
 
 import json
 from collections.abc import Callable
@@ -14,7 +14,7 @@ WIDTH = 256
 ROW_BYTES = WIDTH * 4
 TABLE_ROWS = {"small": 10 * MIB // ROW_BYTES, "large": 1024 * MIB // ROW_BYTES}
 ROWS_CHANGED = 100
-# Enough for 100 MiB of appends, so that a table which copies itself as it grows pays for that.
+# Enough for 100 MiB of appends, to expose a table that is copied as it grows.
 CALLS = 1000
 
 # Takes the number of repeats, and returns what it found.
@@ -54,7 +54,7 @@ def table_update(name: str, in_program: bool, service: Service, repeats: int) ->
         if name == "index_add_":
             index = random.integers(0, TABLE_ROWS[table], ROWS_CHANGED).tolist()
             params = {"input": table, "dim": 0, "index": index, "source": "ones"}
-        # A later step that may fail makes the update one that must be undoable.
+        # A later step that may fail forces the update to keep undo data.
         read_back = {"op": "index_select", "input": table, "dim": 0, "index": [-1], "out": "last"}
         program = {"steps": [{"op": name} | params, read_back]}
         return json.dumps(program if in_program else params).encode()
@@ -77,7 +77,7 @@ def table_update(name: str, in_program: bool, service: Service, repeats: int) ->
 
 
 def planning(service: Service, repeats: int) -> str:
-    """The steps work on one number, so nearly all the time goes to reading and planning them."""
+    """Times parsing and planning, with steps that each work on a single number."""
 
     def chain(length: int) -> bytes:
         steps = [

@@ -30,7 +30,7 @@ class Report:
         self._add(f"| {' | '.join(cells)} |")
 
     def publish(self) -> None:
-        """Replaces what stands between the suite's two markers."""
+        """Replaces the text between the suite's two markers in docs/performance.md."""
         page = DOCS / "performance.md"
         opening, closing = f"<!-- {self._suite} -->", f"<!-- /{self._suite} -->"
         before, rest = page.read_text().split(opening)

@@ -38,7 +38,7 @@ from bench.service import Service
 from bench.timing import await_idle
 from bench.workers import workers
 
-# Cases of bench.gpu, each with what its side is divided by, so that one thread is not too slow.
+# Cases of bench.gpu, each with a divisor for its side, so that one thread is not too slow.
 OPS = {
     "add": 1,
     "exp": 1,
@@ -84,7 +84,7 @@ def all_jobs(side: int, scale: float) -> dict[str, Job]:
     for name, divisor in OPS.items():
         job = as_job(cases[name], side // divisor)
         shape = " x ".join(map(str, job.operands[job.program["steps"][0]["input"]].shape))
-        # Some names give a size, which is not the one here.
+        # A size in a case's name is replaced with the size used here.
         jobs[f"{re.sub(r', [0-9].*', '', name)} [{shape}]"] = job
     return jobs | {name: definition.at_scale(scale) for name, definition in JOBS.items()}
 
@@ -122,7 +122,7 @@ def print_summary(results: dict[str, tuple[list[float], list[float]]]) -> None:
 
 @dataclass
 class Benchmark:
-    services: dict[int, Service]  # by their threads, in rising order
+    services: dict[int, Service]  # by thread count, in ascending order
     peer: Peer
     seconds: float = 0.05
     _held: dict[str, Operand] = field(default_factory=dict)
@@ -148,7 +148,7 @@ class Benchmark:
         return times
 
     def print_copy(self, side: int) -> None:
-        """Into memory that is mapped already: the most that an op bound by bandwidth can gain."""
+        """Prints how a copy into mapped memory scales, which bounds any memory-bound op's gain."""
         library = self.peer.library
         source = library.ones((side, side), dtype=library.float32)
         target = library.empty_like(source)
@@ -167,7 +167,7 @@ class Benchmark:
         return ours, theirs, job.mismatch(self.services[max(self.services)], call())
 
     def run(self, jobs: dict[str, Job], side: int) -> bool:
-        """Prints each row as it comes, and says whether every one was right."""
+        """Prints each row when it is measured, and returns whether every job was correct."""
         print(f"{self.peer.description}. In ms, by the number of threads.\n")
         heads = [f"{who}, {n}" for who in ("tensord", "PyTorch") for n in [*self.services, "gain"]]
         print_row("case", *heads, "ratio", "fault")
@@ -194,7 +194,7 @@ class Benchmark:
 
 
 def print_small_requests(services: dict[int, Service], clients: int, seconds: float) -> None:
-    """The clients are in Python and share the cores, so the highest rate may be their own limit."""
+    """Prints small-request rates. The Python clients share the cores, and may be the bottleneck."""
     rates = []
     with workers(clients) as pool:
         for threads, service in services.items():
@@ -210,7 +210,7 @@ def print_small_requests(services: dict[int, Service], clients: int, seconds: fl
 
 
 def default_threads(binary: Path) -> list[int]:
-    """The server knows of a cgroup's limit."""
+    """The thread counts to try, up to the server's default, which respects a cgroup's limit."""
     with serving_on("cpu", binary) as service:
         most = json.loads(service.request("GET", "/v1/info"))["threads"]
     return sorted({1, round(most**0.5), most})

@@ -1,4 +1,4 @@
-"""A tensord process of the benchmark's own, and a client for it."""
+"""Starts a server for a benchmark, and gives a minimal client for it."""
 
 import http.client
 import io
@@ -37,7 +37,7 @@ class Service:
         return reply
 
     def read_into(self, path: str, buffer: memoryview) -> None:
-        """Spares the client a large allocation, which would cost more than the transfer."""
+        """Downloads into `buffer`, since a large allocation would cost more than the transfer."""
         self._connection.request("GET", path)
         response = self._connection.getresponse()
         response.readinto(buffer.cast("B"))
@@ -59,7 +59,7 @@ class Service:
         return self.request("POST", f"{SESSION}/{route}", encoded)
 
     def prepare(self, route: str, body: Json, session: str = SESSION) -> Callable[[], Any]:
-        """A POST to be timed. http.client would spend longer on it than a small op takes."""
+        """Prepares a POST on the raw socket, since http.client costs more than a small op."""
         content = json.dumps(body)
         head = (
             f"POST {session}/{route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}"
@@ -89,7 +89,7 @@ class Service:
         (self._process / "clear_refs").write_text("5")
 
     def peak_memory(self) -> int:
-        """The most bytes resident since the last reset."""
+        """The peak resident memory since the last reset, in bytes."""
         return memory_of(self.pid, "VmHWM")
 
     def cpu_seconds(self) -> float:
@@ -122,5 +122,5 @@ def serving(*command: object) -> Iterator[Service]:
 
 
 def running(binary: Path) -> AbstractContextManager[Service]:
-    """tensord, with its default settings."""
+    """Starts tensord with its default settings."""
     return serving(binary, "--port", 0)

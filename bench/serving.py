@@ -1,4 +1,4 @@
-"""The service apart from its kernels: small requests, transfers, JSON, and doing nothing."""
+"""Measures the server apart from its kernels: small requests, transfers, JSON and idling."""
 
 import http.client
 import json
@@ -62,7 +62,7 @@ def store_small(service: Service) -> None:
 
 
 def check_small(server: Service) -> None:
-    """Uvicorn names its port before its workers listen."""
+    """Checks a small request. Retries, since Uvicorn logs its port before its workers listen."""
     for _ in range(600):
         try:
             with closing(http.client.HTTPConnection(*server.address)) as connection:

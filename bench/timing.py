@@ -1,4 +1,4 @@
-"""Times several sides in turn, so that a drift in the machine's speed falls on them all."""
+"""Times implementations in turn, so that drift in the machine's speed affects them equally."""
 
 import statistics
 import time
@@ -10,7 +10,7 @@ IDLE_WINDOW = 0.01
 
 
 def await_idle() -> None:
-    """PyTorch's and OpenBLAS's threads spin after a call, on the cores that the next side needs."""
+    """Waits for PyTorch's and OpenBLAS's threads to stop spinning, which frees the cores."""
     for _ in range(200):
         before = time.process_time()
         time.sleep(IDLE_WINDOW)

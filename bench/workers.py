@@ -19,7 +19,7 @@ def serve(connection: Connection) -> None:
 
 
 class Worker:
-    """Spawned, since a forked process cannot use CUDA. Results come in the order of the calls."""
+    """A worker process, spawned since a forked one cannot use CUDA. Results come in call order."""
 
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
@@ -32,7 +32,7 @@ class Worker:
         self._connection.send((function, arguments))
 
     def result(self, timeout: float) -> Any:
-        """A worker that is late is ended, or it would disturb what is timed next."""
+        """Returns the next result. Ends a late worker, which would disturb the next measurement."""
         if not self._connection.poll(max(timeout, 0)):
             self.end()
             raise TimeoutError("the worker ran out of time")

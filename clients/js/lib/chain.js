@@ -11,12 +11,12 @@ const METHODS = [
 /** `T`, and the labels of ops with several results. */
 const PROPERTIES = ["T", "values", "indices", "inverse", "counts"];
 
-/** A promise that has an expression's members. Each is used once the promise is fulfilled. */
+/** The prototype of promises that have an expression's members, each deferred until fulfilment. */
 const chainable = /** @type {any} */ (toAwait(Object.create(Promise.prototype)));
 
 /**
  * @param {Promise<unknown>} promise
- * @param {(result: unknown) => unknown} [subjectOf] What the next call is made on.
+ * @param {(result: unknown) => unknown} [subjectOf] Maps the result to the next call's receiver.
  * @returns {Promise<unknown>}
  */
 export function chain(promise, subjectOf = (result) => result) {
@@ -32,7 +32,7 @@ for (const name of METHODS) {
       subject = this._subjectOf(result);
       return subject[name](...args);
     });
-    // A write's promise gives a descriptor, but the chain goes on from what was written.
+    // A write resolves to a descriptor, but the chain continues from the written tensor.
     return name.endsWith("_") ? chain(next, () => subject) : chain(next);
   };
 }

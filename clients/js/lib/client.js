@@ -1,4 +1,4 @@
-/** A server, a session on it, and a program in that. */
+/** The Client, Session and Program classes. */
 
 import { execute } from "./execute.js";
 import { converted, isExpression, Scope, tensorToConvert } from "./expression.js";
@@ -47,7 +47,7 @@ import { parseJson, segment, Transport } from "./transport.js";
 
 const LARGEST_PAGE = 10_000;
 
-/** The session in a route's path, and what follows it. */
+/** Captures a path's session, whether more follows, and its tensor. */
 const SESSION_ROUTE = /^\/v1\/sessions\/([^/?]+)(\/tensors\/([^/?]+)|\/)?/;
 
 /** @type {(name: string, input: Value) => Step} */
@@ -73,7 +73,7 @@ async function uploadOf(file, options) {
   return { ...options, body: await contentsOf(file) };
 }
 
-/** What a client and a session share: their expressions run at once. */
+/** The base of Client and Session, whose expressions can be computed directly. */
 class Runner extends Scope {
   /**
    * @param {unknown[]} place
@@ -132,7 +132,7 @@ export class Client extends Runner {
   }
 
   /**
-   * Sends nothing, so a token that may only read can use it.
+   * Refers to a session without a request, so it works with a read-only token.
    * @param {string} name
    */
   existingSession(name) {
@@ -155,7 +155,7 @@ export class Client extends Runner {
   }
 
   /**
-   * Any route of the HTTP API, with this client's token, retries and errors.
+   * Calls any route of the HTTP API, with this client's token, retries and errors.
    * @param {string} method
    * @param {string} path
    * @param {import("./transport.js").Contents & WriteOptions} [options]
@@ -203,7 +203,7 @@ export class Session extends Runner {
    */
   async put(name, value, options) {
     checkOptions(options, [...CONVERSION_OPTIONS, ...WRITE_OPTIONS]);
-    // Unlike a literal it needs no copy, since it is packed at once.
+    // The data is packed at once, so it needs no copy.
     const data =
       isExpression(value) ? value._read() : new Value(tensorToConvert(value, options), this);
     const writes = [storing(name, converted(data, options))];
@@ -239,7 +239,7 @@ export class Session extends Runner {
   }
 
   /**
-   * Every tensor, as of one moment.
+   * Downloads every tensor, from one snapshot of the session.
    * @param {CallOptions} [options]
    */
   async export(options) {
@@ -278,7 +278,7 @@ export class Session extends Runner {
   }
 
   /**
-   * Gathers writes and reads that are to happen together or not at all.
+   * Starts a program, whose writes and reads run as one atomic request.
    * @param {{ idempotencyKey?: string }} [options]
    */
   program(options) {
@@ -302,7 +302,7 @@ export class Session extends Runner {
   }
 }
 
-/** Nothing is sent until `run`. Each step sees the writes that were made before it. */
+/** An atomic request, sent by `run`. Each step sees the writes that were made before it. */
 export class Program extends Scope {
   /** @type {Step[]} */
   #writes = [];
@@ -324,7 +324,7 @@ export class Program extends Scope {
     this._runPath = session._runPath;
     this._history = session._history;
     this.#ticket = ticket;
-    /** @type {Record<string, Descriptor>} What it wrote, once it has run. */
+    /** @type {Record<string, Descriptor>} The tensors that the program wrote, once it has run. */
     this.stored = {};
   }
 
@@ -362,7 +362,7 @@ export class Program extends Scope {
 
   /**
    * Applies the writes, and computes an expression, or arrays and objects of them. After an
-   * error, it is safe to repeat.
+   * error, the call is safe to repeat.
    * @template {Wanted} [T=[]]
    * @param {T} [wanted]
    * @param {CallOptions} [options]

@@ -18,7 +18,7 @@ export class TensordError extends Error {
     this.name = new.target.name;
     /** The HTTP status, if there was a reply. */
     this.status = problem.status;
-    /** Such as "index_out_of_range", if the reply was tensord's own. */
+    /** The error code, such as "index_out_of_range", if tensord sent the reply. */
     this.code = problem.code;
     this.param = problem.param;
     this.step = problem.step;
@@ -34,7 +34,7 @@ export class NotFoundError extends TensordError {}
 /** The session exists, with other settings. */
 export class ConflictError extends TensordError {}
 export class PreconditionFailedError extends TensordError {}
-/** A stated limit, or memory, a quota or the disk. */
+/** The request exceeded a configured limit, a quota, the memory or the disk. */
 export class LimitExceededError extends TensordError {}
 export class DeadlineExceededError extends TensordError {}
 /** The server could not be reached, or could not serve, in any of the attempts. */
@@ -42,7 +42,7 @@ export class UnavailableError extends TensordError {}
 /** The write happened, but its reply was lost and cannot be had again. */
 export class AlreadyAppliedError extends TensordError {}
 
-/** The write happened wholly or not at all. Send it again with `idempotencyKey` to make sure. */
+/** The write may have been applied. Repeat it with `idempotencyKey` to settle that. */
 export class OutcomeUnknownError extends TensordError {
   /** @type {string | undefined} */
   idempotencyKey;

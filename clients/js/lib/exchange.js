@@ -1,4 +1,4 @@
-/** One request and its reply, with progress in both directions. */
+/** One HTTP exchange, with progress callbacks for the upload and the download. */
 
 /** @typedef {(done: number, total: number) => void} Progress in bytes */
 
@@ -16,7 +16,7 @@
 
 export const PIECE_BYTES = 1 << 20;
 
-// Node copies a whole Blob before it sends any, where a browser reads one as it goes.
+// Node copies a whole Blob before sending it, whereas a browser streams it.
 const IN_NODE = "process" in globalThis && typeof XMLHttpRequest === "undefined";
 
 /** @type {(body: Blob, onUpload?: Progress) => ReadableStream} */
@@ -34,7 +34,7 @@ function inPieces(body, onUpload) {
 }
 
 /**
- * Response.arrayBuffer would hold several copies of a large reply at once.
+ * Reads a reply into one buffer. Response.arrayBuffer would hold several copies at once.
  * @type {(response: Response, onDownload?: Progress) => Promise<ArrayBuffer>}
  */
 async function receive(response, onDownload) {
@@ -44,7 +44,7 @@ async function receive(response, onDownload) {
   let bytes = new Uint8Array(total);
   let received = 0;
   for (let piece; (piece = (await reader.read()).value); ) {
-    // A reply in chunks states no length, and a compressed one states another.
+    // A chunked reply has no Content-Length, and a compressed one's is too small.
     if (received + piece.length > bytes.length) {
       const larger = new Uint8Array(2 * (received + piece.length));
       larger.set(bytes);
@@ -96,12 +96,12 @@ async function withXhr(url, { method, headers, body, signal, onUpload, onDownloa
 }
 
 /**
- * Rejects if no whole reply comes.
+ * Sends one request. Rejects unless a complete reply arrives.
  * @param {URL} url
  * @param {Outgoing} outgoing
  */
 export function exchange(url, outgoing) {
-  // A browser's fetch cannot stream a request over HTTP/1.1, so it could not count one.
+  // A browser's fetch cannot stream a request over HTTP/1.1, so it cannot report upload progress.
   const needsXhr = outgoing.onUpload && typeof XMLHttpRequest === "function";
   return (needsXhr ? withXhr : withFetch)(url, outgoing);
 }

@@ -39,7 +39,7 @@ function read(expression) {
   throw new TypeError(`run() takes expressions, but got a ${typeof expression}`);
 }
 
-/** Names the op that failed, and gives another error if that was a check of the client's. */
+/** Sets `error.op`. Returns a replacement error if the failed step was a client's check. */
 function explained(/** @type {unknown} */ error, /** @type {Plan} */ plan) {
   if (!(error instanceof TensordError) || error.step === undefined) return error;
   const { op, refusal } = plan.steps[error.step];
@@ -63,8 +63,8 @@ async function send(scope, plan, conditions, options) {
 }
 
 /**
- * Gives the results in the form in which they were asked for. Only a program has `conditions`. A
- * repeat of one is never shortened, since the values that it sent before depend on its writes.
+ * Returns the results, nested as `wanted` is. Only a program has `conditions`. A repeated program
+ * is never shortened (see loops.js), since its steps may depend on its own writes.
  * @param {Remote} scope
  * @param {{ wanted?: unknown, writes?: Step[], conditions?: Conditions, isRepeat?: boolean }} work
  * @param {Options} [options]
@@ -80,7 +80,7 @@ export async function execute(scope, work, options = {}) {
     scope._check(value);
   let plan = new Plan(values, writes);
   for (const { source, scope: owner } of plan.values) {
-    // A program's own reads are made when it runs.
+    // A program's reads happen when it runs, so cannot be stale.
     if (source instanceof Read && owner._writesAtOnce) scope._history.check(source, ticket?.key);
   }
 

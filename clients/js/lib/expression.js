@@ -1,4 +1,4 @@
-/** Formulas over tensors. Building one sends nothing. */
+/** Lazy tensor expressions. Building one sends no request. */
 
 import { chain } from "./chain.js";
 import { apply, narrowest, Operands, seedFrom, Step, Value } from "./graph.js";
@@ -17,15 +17,15 @@ import { Computed, derive } from "./variables.js";
 /** @typedef {{ dtype?: import("./tensor.js").Dtype, shape?: readonly number[] }} Conversion */
 
 /**
- * An op's row, as the generated methods give it.
+ * An op's signature, which the generated methods pass in.
  * @typedef {object} Signature
  * @property {string} op
- * @property {Record<string, string>} params The type of each, in order.
- * @property {string[]} [results] Their labels, if there are several.
+ * @property {Record<string, string>} params Each parameter's type, in order.
+ * @property {string[]} [results] The results' labels, if there are several.
  * @property {boolean} [resultsNeedDim]
- * @property {number} [leading] So many parameters come first, of which only the first is optional.
- * @property {boolean} [variadic] The first is a list of integers, which may be spread out.
- * @property {number} [byName] So many come last, and cannot be given by position.
+ * @property {number} [leading] The number of leading parameters, of which the first is optional.
+ * @property {boolean} [variadic] The first parameter is a list of integers, which may be spread.
+ * @property {number} [byName] The number of trailing parameters that must be given by name.
  */
 
 /**
@@ -42,7 +42,7 @@ export const SEVERAL = "these are several results; choose one, such as .values";
 export const isExpression = (value) => value instanceof Expression;
 
 /**
- * A tensor that is yet to be computed, from the values that its operands had when it was made.
+ * A lazy tensor, computed from the values that its operands had when it was made.
  * Slices and transposes are views, as in NumPy.
  * @template [Changed=unknown] A promise, if the change reaches a session's tensor.
  * @extends {InPlaceMethods<Changed>}
@@ -62,22 +62,22 @@ export class Expression extends InPlaceMethods {
   }
 
   /**
-   * Computes it, in one request.
+   * Computes the expression in one request.
    * @param {CallOptions} [options]
    * @returns {Promise<Tensor>}
    */
   get(options) {
-    // A write may have brought in an operand from a narrower scope than its own.
+    // An in-place op's operand may have made the value's scope narrower than #home.
     const compute = async () => this._read().scope._evaluate(this, options);
     return toAwait(compute());
   }
 
-  /** Computes it, and gives its only element. */
+  /** Computes the expression and returns its only element. */
   item() {
     return toAwait(this.get().then((tensor) => tensor.item()));
   }
 
-  /** Computes it, and gives its only element as a number, whatever the dtype. */
+  /** Computes the expression and returns its only element as a number, whatever the dtype. */
   toNumber() {
     return toAwait(this.get().then((tensor) => tensor.toNumber()));
   }
@@ -95,7 +95,7 @@ export class Expression extends InPlaceMethods {
     return this.#variable;
   }
 
-  /** The value that it has now. */
+  /** The expression's current value. */
   _read() {
     return this._use().read();
   }
@@ -148,14 +148,14 @@ export function tensorToConvert(elements, conversion) {
   return Tensor.from(elements);
 }
 
-/** An op's several results are a tuple in PyTorch, so `results[0]` is not to be `undefined`. */
+/** Makes an op's results available by position too, as in PyTorch's tuples. */
 function withPositions(/** @type {object} */ results) {
   for (const [i, value] of Object.values(results).entries())
     Object.defineProperty(results, i, { value });
   return results;
 }
 
-/** Arguments are given in order, and then by name in an object. */
+/** Pairs parameter names with arguments, which are positional and then named in an object. */
 function nameArguments(/** @type {Signature} */ signature, /** @type {unknown[]} */ args) {
   const names = Object.keys(signature.params);
   const last = args[args.length - 1];
@@ -168,7 +168,7 @@ function nameArguments(/** @type {Signature} */ signature, /** @type {unknown[]}
   if (values.length > most)
     throw new TypeError(`${usage} takes ${most} in order, but got ${values.length} arguments`);
 
-  // As with Python's range, too few arguments leave out the first.
+  // As in Python's range, the first parameter is the one left out.
   const unnamed = names.slice(0, signature.leading ?? 0).filter((name) => !(name in options));
   if (unnamed[0] === names[0] && values.length > 0 && values.length < unnamed.length)
     values.unshift(undefined);
@@ -186,14 +186,14 @@ function nameArguments(/** @type {Signature} */ signature, /** @type {unknown[]}
 export class Scope extends Makers {
   _writesAtOnce = false;
 
-  /** @param {unknown[]} place Its parent's, and one thing more. */
+  /** @param {unknown[]} place The parent scope's place, plus one item. */
   constructor(place) {
     super();
     this._place = place;
   }
 
   /**
-   * A copy of data in this process, to call ops on.
+   * Copies local data into an expression.
    * @param {Tensor | import("./tensor.js").Elements} elements
    * @param {Conversion} [options]
    * @returns {Expression}
@@ -213,7 +213,7 @@ export class Scope extends Makers {
     throw new TypeError("this expression belongs to a program; pass it to the program's run()");
   }
 
-  /** The narrower of two scopes, which may use the other's expressions. */
+  /** Returns the narrower of two scopes. Throws unless one contains the other. */
   _join(/** @type {Scope} */ other) {
     if (other === this) return this;
     const [wide, narrow] = this._place.length < other._place.length ? [this, other] : [other, this];
@@ -227,7 +227,7 @@ export class Scope extends Makers {
       throw new TypeError("this expression belongs to a session or a program; run it there");
   }
 
-  /** Plain numbers and arrays stay JSON, so that they adapt to the dtype beside them. */
+  /** Converts an operand. Numbers and arrays stay JSON, to adapt to the other operand's dtype. */
   #operand(/** @type {unknown} */ value) {
     if (typeof value === "string")
       throw new TypeError(`"${value}" is no tensor; a stored one is session.tensor("${value}")`);

@@ -1,10 +1,10 @@
 /** @typedef {Blob | ArrayBufferView | string | URL} FileOrPath A path needs Node. */
 
-/** In a variable, so that a bundler for browsers does not look for it. */
+/** The module's name is a constant, so that a browser bundler does not try to resolve it. */
 const NODE_FILES = "node:fs";
 
 /**
- * The Blob has no media type, so the server goes by its first bytes.
+ * Reads a file into a Blob with no media type, so the server detects the format from its bytes.
  * @param {FileOrPath} file
  */
 export async function contentsOf(file) {

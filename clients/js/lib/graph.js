@@ -1,4 +1,4 @@
-/** What expressions are made of. */
+/** The nodes of the expression graph. */
 
 /** @typedef {import("./expression.js").Scope} Scope */
 /** @typedef {import("./tensor.js").Tensor} Tensor */
@@ -9,7 +9,7 @@ let time = 0;
 /** A logical clock, which orders steps, reads and writes. */
 export const tick = () => ++time;
 
-/** A stored tensor, as it was at a time. */
+/** A read of a stored tensor at a logical time. */
 export class Read {
   /** @param {string} name */
   constructor(name) {
@@ -18,7 +18,7 @@ export class Read {
   }
 }
 
-/** A stored tensor, data to send, or one of a step's results. Its elements never change. */
+/** An immutable node of the graph: a stored tensor, data to send, or a step's result. */
 export class Value {
   /**
    * @param {Read | Tensor | Step} source
@@ -32,7 +32,7 @@ export class Value {
   }
 }
 
-/** A list of tensors, as against a literal that is a list of numbers. */
+/** A list of tensor operands, as opposed to one literal that is a list of numbers. */
 export class Operands {
   /** @param {unknown[]} items */
   constructor(items) {
@@ -43,11 +43,11 @@ export class Operands {
 /** One call of an op. Steps run in the order in which they were made. */
 export class Step {
   time = tick();
-  /** Set when it is first sent; see loops.js. */
+  /** Set when the step is first sent; see loops.js. */
   generation = 0;
-  /** Whether its seed is the client's choice, and has not been sent. */
+  /** Whether the client chose the step's seed and has not sent it yet. */
   mayReseed = false;
-  /** @type {string | undefined} What it means if the step fails, where it is only a check. */
+  /** @type {string | undefined} The error message if this step is a check and fails. */
   refusal;
 
   /**
@@ -70,7 +70,7 @@ export class Step {
   }
 }
 
-/** @type {(scope: Scope, step: Step) => Scope} Where a step that was made in `scope` can run. */
+/** @type {(scope: Scope, step: Step) => Scope} The narrowest scope of a step's operands. */
 export const narrowest = (scope, step) =>
   step.operands().reduce((found, operand) => found._join(operand.scope), scope);
 

@@ -1,4 +1,4 @@
-/** When a session's tensors were last written from here, to tell which expressions are outdated. */
+/** Tracks this process's writes to each session, to detect stale expressions. */
 /* global WeakRef, FinalizationRegistry */
 
 import {
@@ -9,12 +9,12 @@ import {
 } from "./errors.js";
 import { tick } from "./graph.js";
 
-/** @typedef {Map<string, boolean>} Targets Names, and whether each then has another tensor. */
+/** @typedef {Map<string, boolean>} Targets Whether each written name's tensor is replaced. */
 /** @typedef {{ written: number, replaced: number, key?: string }} Entry `key` is the write's. */
 
 const MOST_NAMES = 100_000;
 
-/** The others change a tensor's elements, which its views then show. */
+/** Ops that replace a tensor. Other writes change its elements, and its views stay valid. */
 const REPLACING_OPS = ["clone", "append_", "rename", "delete"];
 
 /** @param {import("./graph.js").Step[]} writes */
@@ -44,7 +44,7 @@ const isRefusal = (/** @type {unknown} */ error) =>
 export class History {
   /** @type {Map<string, Entry>} */
   #entries = new Map();
-  /** @type {Entry} Stands for every name that has no entry. */
+  /** @type {Entry} The default for names that have no entry. */
   #others = { written: 0, replaced: 0 };
 
   /** @param {string} name */
@@ -53,7 +53,7 @@ export class History {
   }
 
   /**
-   * A repeat of a write, under its idempotency key, may read what that write replaced.
+   * Throws if the read is stale. A write repeated under its key may read what it replaced.
    * @param {import("./graph.js").Read} read
    * @param {string} [key]
    */
@@ -63,7 +63,7 @@ export class History {
   }
 
   /**
-   * Counts a write from when it is sent, and takes that back if it is refused.
+   * Records a write when it is sent, and undoes the record if the server refuses it.
    * @template T
    * @param {Targets} names
    * @param {string | undefined} key
@@ -82,7 +82,7 @@ export class History {
   }
 
   /**
-   * Counts a write that may replace any tensor, once it has ended.
+   * Records a write that may replace any tensor, once it has ended.
    * @template T
    * @param {Promise<T>} write
    * @param {(reply: T) => string[]} [namesIn]
@@ -125,7 +125,7 @@ const unused = new FinalizationRegistry((/** @type {string} */ id) => {
 });
 
 /**
- * All the objects that stand for one session share it, whichever client made them.
+ * Returns a session's history, which all clients of the same URL and token share.
  * @param {string} account
  * @param {string} session
  */

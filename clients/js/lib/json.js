@@ -1,8 +1,8 @@
 import { isList } from "./tensor.js";
 
-/** Text that is JSON already. */
+/** A value that is already serialized as JSON. */
 export class Json {
-  /** @param {unknown} value which may change afterwards */
+  /** @param {unknown} value Serialized at once, so the caller may change it afterwards. */
   constructor(value) {
     this.text = toJson(value);
   }
@@ -10,14 +10,14 @@ export class Json {
 
 /** @type {(value: unknown) => value is Record<string, unknown>} */
 export function isPlainObject(value) {
-  // Object.prototype is found by its place, since a test runner may have two of them.
+  // Finds Object.prototype by its depth, since a test runner may use several realms.
   const prototype = typeof value === "object" && value && Object.getPrototypeOf(value);
   return Boolean(prototype) && Object.getPrototypeOf(prototype) === null;
 }
 
 /**
- * JSON.stringify refuses a BigInt, writes NaN as null, and pads a large float with zeros, which
- * would read as another integer.
+ * Serializes as JSON. JSON.stringify would refuse a BigInt, write NaN as null, and pad a large
+ * float with zeros, which the server would read as a different integer.
  * @type {(value: any) => string}
  */
 export function toJson(value) {

@@ -23,7 +23,7 @@ const TOO_LARGE =
 const generationOf = ({ source }) => (source instanceof Step ? source.generation : 0);
 
 /**
- * Gives a promise only if it may replace values, which outdates `plan`.
+ * Downloads loop-carried values when due. Returns a promise only then, and `plan` is outdated.
  * @param {import("./plan.js").Plan} plan
  * @param {Compute} compute
  */

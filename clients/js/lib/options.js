@@ -5,7 +5,7 @@ export const WRITE_OPTIONS = [...CALL_OPTIONS, "idempotencyKey"];
 export const CONVERSION_OPTIONS = ["dtype", "shape"];
 
 /**
- * An option that was ignored would change a result without a word.
+ * Throws for an unknown option, since ignoring one would silently change a result.
  * @param {unknown} options
  * @param {readonly string[]} known
  */

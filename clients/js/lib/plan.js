@@ -26,7 +26,7 @@ export class Plan {
   }
 
   /**
-   * A write takes new seeds from its idempotency key, so that any process can repeat it.
+   * Derives a write's seeds from its idempotency key, so that any process can repeat it.
    * @param {string} [key]
    */
   fixSeeds(key) {
@@ -36,9 +36,9 @@ export class Plan {
     }
   }
 
-  /** The name of each of each source's results. */
+  /** Maps each source to the names of its results. */
   #nameValues() {
-    // A temporary hides a stored tensor of its name, so it takes none that the request mentions.
+    // A temporary would shadow a stored tensor of the same name, so names in use are skipped.
     const mentioned = new Set([
       ...Array.from(this.values, ({ source }) => source instanceof Read && source.name),
       ...this.steps.flatMap((step) => Object.values(step.params)),
@@ -65,7 +65,7 @@ export class Plan {
   }
 
   /**
-   * The same calls give the same bytes, as a repeat under one idempotency key must.
+   * Builds the body deterministically, since a repeat under one idempotency key must be identical.
    * @param {Map<string, string | null>} conditions
    */
   compile(conditions) {

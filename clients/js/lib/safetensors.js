@@ -1,4 +1,4 @@
-/** The binary form of requests and replies. It assumes a little-endian machine. */
+/** Packs and unpacks safetensors bodies. Assumes a little-endian machine. */
 
 import { DTYPES, Tensor } from "./tensor.js";
 
@@ -8,7 +8,7 @@ const LENGTH_BYTES = 8;
 const DTYPE_OF_TAG = Object.fromEntries(Object.entries(DTYPES).map(([name, d]) => [d.tag, name]));
 
 /**
- * A Blob is a snapshot, so a retry sends the same bytes whatever became of the arrays.
+ * Packs into a Blob, which is a snapshot, so a retry is unaffected by changes to the arrays.
  * @param {Map<string, Tensor>} tensors
  * @param {Record<string, string>} metadata
  */

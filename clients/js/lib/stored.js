@@ -9,20 +9,20 @@ import { Computed } from "./variables.js";
 /** @typedef {import("./variables.js").Variable} Variable */
 
 /**
- * A session, or a program in one.
+ * A scope with stored tensors: a session or a program.
  * @typedef {import("./expression.js").Scope & {
  *   _write(step: Step): Promise<unknown> | void,
  *   _named(name: string): InSession | InProgram,
  * }} Holder
  */
 
-/** The server would read these three as numbers. */
+/** Validates a tensor's name. The server would parse NaN and ±Infinity as numbers. */
 export function checkedName(/** @type {string} */ name) {
   if (typeof name === "string" && !["NaN", "Infinity", "-Infinity"].includes(name)) return name;
   throw new TypeError(`${name} (${typeof name}) cannot be a tensor's name`);
 }
 
-/** The tensor that had a name when this was made. Its views do not pass to a later one. */
+/** The tensor that a name referred to at creation. Its views do not follow a replacement. */
 class Named {
   root = /** @type {Variable} */ (/** @type {unknown} */ (this));
   isStored = true;
@@ -52,7 +52,7 @@ class Named {
   }
 }
 
-/** Once it is replaced, it is lost. */
+/** A session's tensor. Its views become stale once it is replaced. */
 export class InSession extends Named {
   #history;
   #time = tick();
@@ -78,7 +78,7 @@ export class InSession extends Named {
   }
 }
 
-/** Once it is replaced, it lives on as a temporary for its views. */
+/** A program's tensor. Once it is replaced, a temporary clone backs its views. */
 export class InProgram extends Named {
   #written = 0;
   /** @type {Computed | undefined} */
@@ -91,7 +91,7 @@ export class InProgram extends Named {
   /** @param {Step} write */
   replace(write) {
     this.#former = new Computed(apply(this.read(), "clone"));
-    write.time = tick(); // so as to follow the clone
+    write.time = tick(); // Orders the write after the clone.
   }
 
   /** @returns {Value} */
@@ -113,8 +113,8 @@ export class InProgram extends Named {
 }
 
 /**
- * Whichever tensor has a name when it is used. A session's changes at once, and its methods give a
- * promise; a program's changes when the program runs.
+ * A reference by name to a stored tensor, resolved at each use. In a session a write is sent at
+ * once and returns a promise; in a program it takes effect when the program runs.
  * @template [Changed=Promise<import("./client.js").Descriptor>]
  * @template [Removed=Promise<unknown>]
  * @extends {StoredMethods<Changed, Removed>}

@@ -1,4 +1,4 @@
-/** JavaScript gives `undefined`, NaN or false for what an object does not support. These throw. */
+/** Guards that throw where JavaScript would silently give `undefined`, NaN or false. */
 
 const SUBSCRIPT = /^[-\d:.][-\d:., ]*$/;
 
@@ -25,7 +25,7 @@ export function refuseMissing(type, names, remedy, lookUp) {
     set: (rest, key, value, object) =>
       isRefused(key) ? refuse(key) : Reflect.set(rest, key, value, object),
   };
-  // At the end of the prototype chain, it costs nothing to the names that are found.
+  // The proxy ends the prototype chain, so it does not slow down members that exist.
   Object.setPrototypeOf(type.prototype, new Proxy({}, handler));
 }
 

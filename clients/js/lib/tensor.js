@@ -25,7 +25,7 @@ export const DTYPES = /** @type {const} */ ({
 /** @type {Record<string, Dtype>} */
 const DTYPE_OF_ELEMENT = { number: "float64", bigint: "int64", boolean: "bool" };
 
-/** By name, since a test runner may give its code other classes than the runtime's own. */
+/** Finds an array's dtype by its class's name, since a test runner may use several realms. */
 function dtypeOfArray(/** @type {any} */ data) {
   const dtypes = /** @type {Dtype[]} */ (Object.keys(DTYPES));
   const name = data?.[Symbol.toStringTag];
@@ -159,7 +159,7 @@ export class Tensor {
   }
 
   /**
-   * The same, as one row-major list.
+   * The elements as one row-major list of numbers.
    * @returns {number[]}
    */
   flat() {
@@ -178,7 +178,7 @@ export class Tensor {
     return this.#at(0);
   }
 
-  /** The size of its first dim. `tensor[i]` is an element there, or a row that shares its data. */
+  /** The first dim's size. `tensor[i]` is an element, or a row that shares the tensor's data. */
   get length() {
     if (this.shape.length === 0) throw new TypeError("a scalar has no length; use its item()");
     return this.shape[0];
@@ -195,7 +195,7 @@ export class Tensor {
   }
 
   /**
-   * In arithmetic and comparisons it is its only element, as in NumPy. As text, it is nested lists.
+   * Converts to the only element in arithmetic and comparisons, and to nested lists as text.
    * @param {string} hint
    */
   [Symbol.toPrimitive](hint) {
@@ -204,7 +204,7 @@ export class Tensor {
     return Number.isSafeInteger(Number(element)) ? Number(element) : element;
   }
 
-  /** What JSON.stringify writes, which the server reads too. */
+  /** The tensor's JSON form, which the server also accepts. */
   toJSON() {
     /** @type {(index: number) => unknown} */
     const spell = (index) => {

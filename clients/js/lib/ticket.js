@@ -4,35 +4,35 @@ import { AlreadyAppliedError, OutcomeUnknownError } from "./errors.js";
 
 export const KEY_HEADER = "Idempotency-Key";
 
-/** The server looks up a key before it gives these, so they show that no attempt was applied. */
+/** The server checks the idempotency key before these errors, so no attempt was applied. */
 const SETTLING_STATUSES = [404, 409, 412, 422];
 
-/** Node's words for what stops a request before it is sent, or served. */
+/** Node's syscalls, codes and messages for errors that stop a request before it is served. */
 const UNSENT =
   /^(connect|getaddrinfo)$|CERT|UNABLE_TO_VERIFY|WRONG_VERSION|CONNECT_TIMEOUT|redirect/;
 
 let keysMade = 0;
 
-/** A page on plain HTTP has no crypto.randomUUID, and Node 18 has no crypto at all. */
+/** Makes a unique key. Plain-HTTP pages lack crypto.randomUUID, and Node 18 lacks crypto. */
 export function newKey() {
   const random = globalThis.crypto?.getRandomValues(new Uint32Array(4));
   const parts = [...(random ?? [Math.random(), Math.random()]), Date.now(), keysMade++];
   return parts.map((part) => part.toString(36)).join("-");
 }
 
-/** Whether the request may have taken effect, for all that this error says. */
+/** Whether a request that failed with this error may still have taken effect. */
 function leavesDoubt(/** @type {TensordError} */ error) {
   if (error.code) return error instanceof OutcomeUnknownError;
   if (error.status) return error.status >= 500;
   const { cause } = /** @type {any} */ (error.cause);
-  const first = cause?.errors?.[0] ?? cause; // of those for each address of the host
+  const first = cause?.errors?.[0] ?? cause; // Node gives one error for each address of the host.
   return ![first?.syscall, first?.code ?? first?.message].some((word) => UNSENT.test(word));
 }
 
-/** What is known of one write, over all the attempts to make it. */
+/** A write's retry state: its idempotency key, and whether an attempt may have been applied. */
 export class Ticket {
   #hasOwnKey;
-  /** Attempts that are under way or were interrupted, or whose errors left it open. */
+  /** The number of attempts that are in flight, were interrupted or have an unknown outcome. */
   #doubts = 0;
 
   /** @param {string} [key] */
@@ -51,8 +51,8 @@ export class Ticket {
   }
 
   /**
-   * Notes a failed attempt, and says whether to go straight on without the key. A busy scratch
-   * session runs out of room for those.
+   * Records a failed attempt. Drops a generated key that a scratch session has no room for, and
+   * returns whether it did, in which case the write is retried at once.
    * @param {TensordError} error
    */
   failed(error) {
@@ -63,7 +63,7 @@ export class Ticket {
   }
 
   /**
-   * What to tell the caller, if `error` is the last word.
+   * The error to throw when `error` ends the last attempt.
    * @param {TensordError} error
    */
   verdict(error) {

@@ -1,4 +1,4 @@
-/** Requests that are retried only where a retry cannot apply a write twice. */
+/** Sends requests, and retries them only where a retry cannot apply a write twice. */
 
 import { errorFor, OutcomeUnknownError, TensordError, UnavailableError } from "./errors.js";
 import { exchange, PIECE_BYTES } from "./exchange.js";
@@ -9,7 +9,7 @@ import { Watch } from "./watch.js";
  * @typedef {object} ClientOptions
  * @property {string} [token]
  * @property {number} [retries] How often to try again while the server is unavailable; 4.
- * @property {number} [timeout] Seconds that the server may take, if fewer than its own limit.
+ * @property {number} [timeout] A request's deadline in seconds, if below the server's.
  */
 
 /**
@@ -20,7 +20,7 @@ import { Watch } from "./watch.js";
  */
 
 /**
- * A key of the caller's makes a write safe to repeat from another call or process.
+ * The caller's own idempotency key makes a write safe to repeat from another call or process.
  * @typedef {CallOptions & { idempotencyKey?: string }} WriteOptions
  */
 
@@ -30,7 +30,7 @@ import { Watch } from "./watch.js";
  * @property {Record<string, string>} [headers]
  * @property {Blob} [body]
  * @property {boolean} [writes] By default, whether the method is not GET or HEAD.
- * @property {Ticket} [ticket] Of a write that may have been sent before.
+ * @property {Ticket} [ticket] The retry state of a write that may have been sent before.
  */
 
 /** @typedef {import("./exchange.js").Reply} Reply */
@@ -38,13 +38,13 @@ import { Watch } from "./watch.js";
 const FIRST_PAUSE_MS = 200;
 const LONGEST_PAUSE_MS = 10_000;
 
-/** Added to `timeout`, so that the server can be the one to say that it passed. */
+/** Added to `timeout`, so that the server reports a missed deadline first. */
 const GRACE_MS = 10_000;
 
 /** @param {Reply} reply */
 export const parseJson = (reply) => JSON.parse(new TextDecoder().decode(reply.body));
 
-/** A name as one segment of a path. URL would resolve the dots, and reach another route. */
+/** Encodes a name as a path segment. Refuses "." and "..", which URL would resolve. */
 export function segment(/** @type {string} */ name) {
   if (typeof name !== "string" || ["", ".", ".."].includes(name))
     throw new TypeError(`${JSON.stringify(name)} is not a name`);
@@ -91,7 +91,7 @@ export class Transport {
     if (new URL(url).username) throw new TypeError("the URL cannot hold credentials; pass a token");
     this.#base = new URL(url).href.replace(/\/$/, "");
     this.#headers = token ? { Authorization: `Bearer ${token.trim()}` } : {};
-    /** Whose sessions it reaches. */
+    /** The URL and token, which identify the sessions that this transport reaches. */
     this._account = `${this.#base} ${token?.trim()}`;
     this.#retries = retries;
     this.#timeout = timeout;
@@ -133,7 +133,7 @@ export class Transport {
   }
 
   /**
-   * Gives a fault of the network as a value. The caller's abort, or its callback's error, rejects.
+   * Makes one attempt. Returns a network error, but throws an abort or a callback's error.
    * @param {URL} url
    * @param {import("./exchange.js").Outgoing} outgoing
    */

@@ -1,7 +1,7 @@
 /**
- * What an expression refers to: a tensor that may be changed in place, or a view of one.
+ * Variables: the mutable tensors and views that expressions refer to.
  *
- * Values never change. So a write gives a variable a new value, and its views are derived again.
+ * Values are immutable, so a write gives a variable a new value, and its views are derived again.
  */
 
 import { StaleExpressionError } from "./errors.js";
@@ -14,14 +14,14 @@ import { Json } from "./json.js";
 
 /**
  * @typedef {object} Variable
- * @property {Variable} root What it is a view of, or else itself.
- * @property {boolean} isStored Whether a write to it reaches a stored tensor.
- * @property {boolean} isContiguous Whether it is known to be, so that `reshape` gives a view.
+ * @property {Variable} root The base of a view, or else the variable itself.
+ * @property {boolean} isStored Whether a write to the variable reaches a stored tensor.
+ * @property {boolean} isContiguous Known to be contiguous, so that `reshape` gives a view.
  * @property {() => Value} read
  * @property {(time: number) => boolean} changedSince
- * @property {(op: string, params: Params) => Promise<unknown> | void} change By an op ending in _.
+ * @property {(op: string, params: Params) => Promise<unknown> | void} change Runs an in-place op.
  * @property {(reason: string) => void} abandon
- *   Refuses all further use, after a write that may or may not have reached it.
+ *   Invalidates the variable, after a write that may or may not have reached it.
  */
 
 const VIEW_OPS = ["slice", "t", "transpose", "permute", "squeeze", "unsqueeze", "expand"];
@@ -67,7 +67,7 @@ export class Computed {
 
   /**
    * @param {Value} value
-   * @param {Variable} [origin] What it may or may not be a view of.
+   * @param {Variable} [origin] The variable that this one may alias.
    */
   constructor(value, origin) {
     this.#value = value;
@@ -92,7 +92,7 @@ export class Computed {
     const old = this.read();
     const values = apply(old, op.slice(0, -1), params);
     this.#origin?.abandon(PERHAPS_SHARED);
-    // Written over the old elements, the new ones keep their dtype and shape.
+    // `slice_put` gives the result the old dtype and shape, as an in-place op must.
     this.#value = op.endsWith("put_") ? values : apply(old, "slice_put", { slice: "...", values });
     this.#origin = undefined;
     this.#changed = tick();
@@ -105,21 +105,21 @@ export class Computed {
   }
 }
 
-/** What `index` gives for scalars. It is a copy, where NumPy's `x[i]` is a view. */
+/** The result of `index` with scalar indices. It is a copy, whereas NumPy's `x[i]` is a view. */
 class Picked extends Computed {
   change() {
     throw new TypeError("index() gives a copy; write with index_put_(), or through slice()");
   }
 }
 
-/** Shows the writes to its parent, and passes its own on to it. */
+/** A view, which sees its parent's writes and forwards its own to the parent. */
 class View {
   #parent;
   #op;
   #params;
   #value;
   #time = 0;
-  /** Whether NumPy would have made it a copy, if it has no dims. */
+  /** Whether this may be a single element, which NumPy copies instead of viewing. */
   #mayBeScalar;
 
   /**
@@ -173,7 +173,7 @@ class View {
     return value;
   }
 
-  /** @type {(old: Value, now: Value) => Value} An element keeps its value, and a row does not. */
+  /** @type {(old: Value, now: Value) => Value} After a write, only an element keeps `old`. */
   #asInNumpy(old, now) {
     if (this.isStored && old.scope._writesAtOnce) {
       const unlessScalar = apply(now, "slice", { slice: ":" });
@@ -184,7 +184,7 @@ class View {
     return apply(old, "where", { condition: isScalar, other: now });
   }
 
-  /** @type {(value: Value) => Value} Undoes its op. */
+  /** @type {(value: Value) => Value} Applies the inverse of the view's op. */
   #asParent(value) {
     const op = this.#op;
     if (op === "slice") return value;
@@ -197,7 +197,7 @@ class View {
       const order = given.map((dim) => (dim < 0 ? dim + given.length : dim));
       return apply(value, op, { dims: order.map((_, dim) => order.indexOf(dim)) });
     }
-    // Only the server knows the parent's shape, so this counts its elements there.
+    // Only the server knows the parent's shape, so the flat indices are computed there.
     const parent = this.#parent.read();
     const ones = apply(apply(parent, "ones_like", { dtype: "int64" }), "flatten");
     const index = apply(apply(ones, "cumsum", { dim: 0 }), "sub", { other: 1 });

@@ -1,6 +1,6 @@
 /** @typedef {import("./exchange.js").Progress} Progress */
 
-/** Stops one attempt if the caller aborts, its callback throws, or no byte moves for too long. */
+/** A watchdog that aborts an attempt on the caller's abort, a callback's error or inactivity. */
 export class Watch {
   #controller = new AbortController();
   #callers;
@@ -12,19 +12,19 @@ export class Watch {
   #onAbort = () => this.#fail(this.#callers?.reason);
 
   /**
-   * @param {AbortSignal} [callers]
-   * @param {number} [patience] in milliseconds
+   * @param {AbortSignal} [callers] The caller's abort signal.
+   * @param {number} [patience] The inactivity timeout, in milliseconds.
    */
   constructor(callers, patience) {
     this.#callers = callers;
     this.#patience = patience;
     this.signal = this.#controller.signal;
     /**
-     * Rejects once it is stopped. Node can leave a read pending for ever after an abort.
+     * Rejects once the attempt is aborted, since Node can leave a read pending for ever.
      * @type {Promise<never>}
      */
     this.stopped = new Promise((_, reject) => this.signal.addEventListener("abort", reject));
-    /** @type {string | undefined} Says so, if silence stopped it. */
+    /** @type {string | undefined} The reason, if the inactivity timeout expired. */
     this.silence = undefined;
     callers?.addEventListener("abort", this.#onAbort);
     this.#wind();
@@ -46,7 +46,7 @@ export class Watch {
     };
   }
 
-  /** Throws what the caller's own code gave, if that stopped it. */
+  /** Stops the watchdog. Rethrows the caller's abort reason or callback error, if there was one. */
   end() {
     clearTimeout(this.#timer);
     this.#patience = undefined;

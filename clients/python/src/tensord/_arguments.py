@@ -1,4 +1,4 @@
-"""Turns what callers pass into what steps hold."""
+"""Converts callers' arguments into step parameters."""
 
 import operator
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _AFTER_ELLIPSIS = "beside an index tensor, '...' must come last or before a sing
 
 
 def array(data: Any, copy: bool = True) -> Array:
-    """With `copy`, the caller may go on to change `data` before it is sent."""
+    """Converts `data` to an array. With `copy`, later changes to `data` do not affect it."""
     if np.ma.is_masked(data):
         raise TypeError("a masked array would lose its mask; send its filled() instead")
     made: Array = np.array(data, order="C") if copy else np.asarray(data)
@@ -24,7 +24,7 @@ def array(data: Any, copy: bool = True) -> Array:
 
 
 def _unless_integers(elements: Array, floats: Array) -> Array:
-    """NumPy rounds a list to floats if it has integers on both sides of int64's limit."""
+    """Recovers as uint64 a list of integers that NumPy rounded to floats for exceeding int64."""
     if not all(map(_is_integer, elements.flat)):
         return floats
     if (floats < 0).any():
@@ -33,7 +33,7 @@ def _unless_integers(elements: Array, floats: Array) -> Array:
 
 
 def operand(value: object) -> object:
-    """Python's numbers and lists stay JSON, so that they adapt to the dtype beside them."""
+    """Converts an operand. Numbers and lists stay JSON, to adapt to the other operand's dtype."""
     if isinstance(value, str):
         raise TypeError(f"{value!r} is no tensor; a stored one is session[{value!r}]")
     if isinstance(value, Readable):
@@ -67,7 +67,7 @@ def gathered_with_dtype(first: Any, more: tuple[Any, ...], dtype: Any) -> tuple[
 
 
 def skip_first(*values: Any) -> tuple[Any, ...]:
-    """As with `range`, too few arguments leave out the first."""
+    """Shifts the arguments right if one is missing, so that the first is optional as in `range`."""
     missing = next((i for i, value in enumerate(values) if value is None), 0)
     return (None, *values[:missing], *values[missing + 1 :]) if missing else values
 
@@ -86,7 +86,7 @@ def _slice_item(item: object) -> str | None:
 
 
 def _axes_indexed(index: object) -> int:
-    """A mask takes as many as it has. An expression's are unknown, and are taken to be one."""
+    """The number of axes that an index consumes: a mask's rank, or 1 if that is unknown."""
     if isinstance(index, Readable):
         return 1
     elements = np.asarray(index)
@@ -94,13 +94,13 @@ def _axes_indexed(index: object) -> int:
 
 
 def _of_one_axis(index: Value) -> Value:
-    """A vector can be indexed by integers in any shape, but by a mask only if that is a vector."""
+    """Adds a check that `index` consumes one axis: it holds integers, or is a 1-D mask."""
     check = apply(apply(index, "flatten"), "index", indices=Operands([apply(index, "zeros_like")]))
     return checked(index, check, "slice in a step of its own after a mask of several dims")
 
 
 def trailing_index(key: object) -> tuple[tuple[object, ...], int, Value] | None:
-    """If one index tensor follows a `...`: the key with `:` in its place, its dim, and itself."""
+    """For one index tensor after `...`, returns the key with `:` for it, its dim and its value."""
     items = key if isinstance(key, tuple) else (key,)
     places = [i for i, item in enumerate(items) if _slice_item(item) is None or _is_integer(item)]
     if len(places) != 1 or not any(item is ... for item in items[: places[0]]):
@@ -114,7 +114,7 @@ def trailing_index(key: object) -> tuple[tuple[object, ...], int, Value] | None:
 
 
 def subscript(key: object) -> tuple[str | None, Operands | None]:
-    """`tensor[key]` as a slice, and then an `index` of that. Either may be None."""
+    """Splits `tensor[key]` into a `slice` and an `index` of its result. Either may be None."""
     items = list(key) if isinstance(key, tuple) else [key]
     texts = list(map(_slice_item, items))
     if None not in texts:
@@ -124,7 +124,7 @@ def subscript(key: object) -> tuple[str | None, Operands | None]:
     if "..." in texts:
         raise IndexError(_AFTER_ELLIPSIS)
 
-    # Beside an index tensor, NumPy takes an integer for one too.
+    # Beside an index tensor, NumPy treats an integer as an advanced index too.
     is_index = [text is None or _is_integer(item) for item, text in zip(items, texts, strict=True)]
     last_cut = max((i for i, t in enumerate(texts) if not is_index[i] and t != "::"), default=-1)
     cuts: list[str] = []

@@ -2,8 +2,8 @@
 
 Python evaluates the whole right side and then assigns its parts one by one, so the first write
 could destroy what a later part needs. Such a part is an expression that is still held, and has not
-been used. Before an assignment, those that read its target are downloaded, for later ones alone.
-In a swap, as of `x[0]` and `x[x.argmax()]`, so are the indices, which its later targets need.
+been used. Before an assignment, such expressions that read its target are downloaded, for use only
+by later assignments. A swap, as of `x[0]` and `x[x.argmax()]`, downloads its indices too.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ from tensord._safetensors import Array
 
 Compute = Callable[[Sequence[Value]], Sequence[Array]]
 
-# What cannot be computed now is left to fail when it is used, if ever it is.
+# These errors are ignored here, and are raised again if the expression is used.
 _UNUSABLE = (
     FailedCheckError,
     InvalidRequestError,
@@ -38,7 +38,7 @@ def keep_unused(
     replaces: bool,
     compute: Compute,
 ) -> bool:
-    """Says whether there were any."""
+    """Downloads the unused expressions that read `name`. Returns whether there were any."""
     has_kept = False
     for key, expression in list(held.items()):
         if expression._is_used or expression._kept:
@@ -62,7 +62,7 @@ def keep_unused(
 
 
 def keep_indices(assigned: Value, name: str, compute: Compute) -> None:
-    """Downloads those that `assigned` uses and that read the tensor, in place of their formulas."""
+    """Replaces the indices in `assigned` that read the tensor with their downloaded values."""
     lists = (step.params.get("indices") for step in Plan([assigned]).steps)
     for index in (item for each in lists if isinstance(each, Operands) for item in each.items):
         if isinstance(index, Value) and _reads(index, name):
@@ -71,7 +71,7 @@ def keep_indices(assigned: Value, name: str, compute: Compute) -> None:
 
 
 def _unchecked(index: Value) -> Value:
-    """The value that the caller holds, if the subscript has wrapped it in a check."""
+    """Returns the caller's index, without any check that the subscript wrapped it in."""
     step = index.source
     given = step.params["input"] if isinstance(step, Step) and step.check else index
     assert isinstance(given, Value)

@@ -1,4 +1,4 @@
-"""A server, a session on it, and a program in that."""
+"""The Client, Session and Program classes."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from tensord._stored import Holder, InProgram, InSession, Named, Stored
 from tensord._transport import Ticket, Transport, parse_json, segment
 from tensord._variables import Computed, Variable
 
-# How much longer than `timeout` to wait, so that the server can be the one to say that it passed.
+# Added to the socket timeout, so that the server reports a missed deadline first.
 _GRACE_SECONDS = 10
 
 
@@ -54,7 +54,7 @@ class SessionInfo:
 
 
 def _known_members(record: type, reply: Mapping[str, Any]) -> dict[str, Any]:
-    """A later server may send more."""
+    """Picks the dataclass's fields from a reply, since a newer server may send more."""
     return {field.name: reply[field.name] for field in fields(record)}
 
 
@@ -75,7 +75,7 @@ def _list_all(transport: Transport, path: str, key: str) -> Iterator[dict[str, A
 
 
 def _explain(error: TensordError, plan: Plan) -> FailedCheckError | None:
-    """Names the op that failed, and gives another error if that was a check of the client's."""
+    """Sets `error.op`. Returns a replacement error if the failed step was a client's check."""
     if error.step is None:
         return None
     failed = plan.steps[error.step]
@@ -105,7 +105,7 @@ class _Remote(Scope):
         on_download: Progress | None = None,
         ticket: Ticket | None = None,
     ) -> tuple[Results, dict[str, Descriptor]]:
-        """The values of `wanted`, and what was stored."""
+        """Returns the values of `wanted`, and the descriptors of the tensors that were written."""
         for each in wanted:
             if not isinstance(each, Expression):
                 raise TypeError(f"run() takes expressions, but got a {type(each).__name__}")
@@ -121,7 +121,7 @@ class _Remote(Scope):
             self._check(value)
         plan = Plan(wanted, writes)
         for read in plan.reads():
-            if read.history:  # A program's own reads are made when it runs.
+            if read.history:  # A program's reads happen when it runs, so cannot be stale.
                 self._histories.own.check(read, key)
         return plan
 
@@ -151,7 +151,7 @@ class _Remote(Scope):
 
 
 class _Runner(_Remote):
-    """What a client and a session share: their expressions run at once."""
+    """The base of Client and Session, whose expressions can be computed directly."""
 
     def run(
         self,
@@ -159,7 +159,7 @@ class _Runner(_Remote):
         on_upload: Progress | None = None,
         on_download: Progress | None = None,
     ) -> tuple[Array, ...]:
-        """Computes several expressions in one request, and so as of one moment."""
+        """Computes several expressions in one request, from one snapshot of the session."""
         return self._execute(wanted, on_upload=on_upload, on_download=on_download)[0]
 
     def _evaluate(
@@ -178,8 +178,8 @@ class _Runner(_Remote):
 class Client(_Runner):
     """A tensord server. Threads may share one, and so may forked processes.
 
-    `retries` is how often to try again while the server is unavailable. `timeout` is the seconds
-    that it may take, if fewer than its own limit. `device` is for expressions that use no session.
+    `retries` is how often to retry while the server is unavailable. `timeout` is a request's
+    deadline in seconds, if below the server's. `device` is for expressions that use no session.
     """
 
     def __init__(
@@ -215,7 +215,7 @@ class Client(_Runner):
         return self.existing_session(parse_json(reply)["name"])
 
     def existing_session(self, name: str) -> Session:
-        """Sends nothing, so a token that may only read can use it."""
+        """Refers to a session without a request, so it works with a read-only token."""
         return Session(self._transport, name, histories_of(self._account, name))
 
     def delete_session(self, name: str) -> None:
@@ -277,14 +277,14 @@ class Session(_Runner, Holder):
         try:
             reply = self._transport.send(request, Ticket(idempotency_key))
         except BaseException:
-            with self._histories.own.recording(None):  # since only the reply would have the names
+            with self._histories.own.recording(None):  # The names written are unknown.
                 raise
         stored = list(map(_descriptor, parse_json(reply)["tensors"]))
         self._histories.own.record({each.name: True for each in stored})
         return stored
 
     def export(self, *, on_download: Progress | None = None) -> dict[str, Array]:
-        """Every tensor, as of one moment."""
+        """Downloads every tensor, from one snapshot of the session."""
         path = f"{self._path}/tensors?format=safetensors"
         return unpack(self._transport.send(Request("GET", path, on_download=on_download)).body)[0]
 
@@ -309,7 +309,7 @@ class Session(_Runner, Holder):
         return _session_info(parse_json(self._transport.send(Request("GET", self._path))))
 
     def program(self, *, idempotency_key: str | None = None) -> Program:
-        """Gathers writes and reads that are to happen together or not at all."""
+        """Starts a program, whose writes and reads run as one atomic request."""
         return Program(self, idempotency_key)
 
     def __contains__(self, name: str) -> bool:
@@ -340,7 +340,7 @@ class Session(_Runner, Holder):
             )
 
     def _to_store(self, data: ArrayLike) -> Value:
-        return Value(to.array(data, copy=False))  # since it is sent at once
+        return Value(to.array(data, copy=False))  # It is sent at once, so needs no copy.
 
     def _write(self, step: Step) -> None:
         self._execute(writes=[step])
@@ -350,13 +350,13 @@ class Session(_Runner, Holder):
 
 
 class Program(_Remote, Holder):
-    """Nothing is sent until `run`. Each step sees the writes that were made before it."""
+    """An atomic request, sent by `run`. Each step sees the writes that were made before it."""
 
     def __init__(self, session: Session, idempotency_key: str | None) -> None:
         place = (session.name, object())
         super().__init__(session._transport, session._run_path, session._histories, *place)
         self.stored: dict[str, Descriptor] = {}
-        """What it wrote, once it has run."""
+        """The descriptors of the tensors that the program wrote, once it has run."""
         self._session = session
         self._writes: list[Step] = []
         self._checks: list[Expression] = []
@@ -376,7 +376,7 @@ class Program(_Remote, Holder):
         on_upload: Progress | None = None,
         on_download: Progress | None = None,
     ) -> tuple[Array, ...]:
-        """Applies the writes, and computes the expressions. It is safe to repeat if it fails."""
+        """Applies the writes and computes the expressions. A failed run is safe to repeat."""
         if self._has_run:
             raise TypeError("this program has run; make another")
         try:
@@ -395,7 +395,7 @@ class Program(_Remote, Holder):
 
     def _plan(self, wanted: Sequence[Value], writes: Sequence[Step], key: str | None) -> Plan:
         plan = super()._plan(wanted, writes, key)
-        # On a repeat, the values that were sent before include its own, which a session lacks.
+        # A repeat is not shortened: its steps may depend on writes that the session lacks.
         is_shortened = not self._was_sent and shorten(plan, self._session._compute)
         return Plan(wanted, writes) if is_shortened else plan
 

@@ -1,4 +1,4 @@
-"""Kept-alive connections, and one exchange on them, with progress in both directions."""
+"""A pool of keep-alive connections, and one HTTP exchange with progress callbacks."""
 
 import contextlib
 import http.client
@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 Progress = Callable[[int, int], object]
-"""Takes the bytes moved so far, and their total."""
+"""A callback that takes the bytes transferred so far and the total."""
 
 _PIECE_BYTES = 4 << 20
 
@@ -40,7 +40,7 @@ class NotSentError(OSError):
 
 
 class Connections:
-    """Threads may share it, and so may forked processes."""
+    """A connection pool that is safe to share between threads and forked processes."""
 
     def __init__(self, url: str, silence: float, ssl_context: ssl.SSLContext | None) -> None:
         parts = urlsplit(url)
@@ -56,10 +56,10 @@ class Connections:
         self._idle: deque[tuple[int, http.client.HTTPConnection]] = deque()
 
     def exchange(self, request: Request) -> Reply:
-        """Raises OSError or HTTPException if no whole reply comes."""
+        """Sends one request. Raises OSError or HTTPException unless a complete reply arrives."""
         connection = self._take_idle() or self._connect()
         try:
-            # A server that refuses a body may close before it has all gone, and still reply.
+            # A server that refuses a body may reply and close before the upload ends.
             with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
                 _send(connection, self._prefix, request)
             reply = _receive(connection.getresponse(), request.on_download)
@@ -109,7 +109,7 @@ def _report(progress: Progress | None, done: int, total: int) -> None:
     try:
         if progress:
             progress(done, total)
-    except OSError as error:  # which must not pass for the connection's
+    except OSError as error:  # It must not be mistaken for a network error.
         raise RuntimeError("the progress callback failed") from error
 
 

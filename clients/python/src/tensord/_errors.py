@@ -1,4 +1,4 @@
-"""One class for each way in which a caller would react."""
+"""The client's exceptions: one class for each way in which a caller would react."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from typing import Any
 class TensordError(Exception):
     """A request that failed. Nothing changed, unless it is an OutcomeUnknown or AlreadyApplied one.
 
-    `status` is the HTTP status, if there was a reply, and `code` is set if that was tensord's own.
+    `status` is the HTTP status, if there was a reply, and `code` is set if tensord sent that reply.
     `op` and `param` say where the fault is, if it is in one step.
     """
 
@@ -41,11 +41,11 @@ class ConflictError(TensordError):
 
 
 class PreconditionFailedError(TensordError):
-    """A tensor is not as the program required."""
+    """A condition of the program's `require` did not hold."""
 
 
 class LimitExceededError(TensordError):
-    """A stated limit, or memory, a quota or the disk."""
+    """The request exceeded a configured limit, a quota, the memory or the disk."""
 
 
 class DeadlineExceededError(TensordError):
@@ -61,7 +61,7 @@ class AlreadyAppliedError(TensordError):
 
 
 class OutcomeUnknownError(TensordError):
-    """The write happened wholly or not at all. Send it with `idempotency_key` to make sure."""
+    """The write may have been applied. Repeat it with `idempotency_key` to settle that."""
 
     idempotency_key: str | None = None
 
@@ -97,7 +97,7 @@ class StaleExpressionError(RuntimeError):
 
 
 class FailedCheckError(TypeError):
-    """Code that would be ambiguous with the shapes that the server found. Nothing changed."""
+    """The server found shapes for which the caller's code is ambiguous. Nothing changed."""
 
     def __init__(self, refusal: str | None, step_time: int = 0) -> None:
         super().__init__(refusal)

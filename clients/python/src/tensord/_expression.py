@@ -1,4 +1,4 @@
-"""Formulas over tensors. Building one sends nothing."""
+"""Lazy tensor expressions. Building one sends no request."""
 
 from __future__ import annotations
 
@@ -43,17 +43,17 @@ def _augmented(op: str, **params: object) -> Callable[[_Self, Operand], _Self]:
 
 
 class Expression(Readable, Methods, InPlaceMethods):
-    """A tensor that is yet to be computed, from the values that its operands had when it was made.
+    """A lazy tensor, computed from the values that its operands had when it was made.
 
     Slices and transposes are views, as in NumPy.
     """
 
-    # For an assignment to several targets; see _assignment.py.
+    # State for assignments with several targets; see _assignment.py.
     _is_used = _is_assignable = False
     _kept: Value | None = None
 
     _subscript: tuple[Variable | None, object] = (None, None)  # the `x` and `key` of `x[key]`
-    _augmented_at: int | None = None  # the latest step's time, if `x[key] +=` made it
+    _augmented_at: int | None = None  # the latest step's time, if this came from `x[key] +=`
 
     def __init__(self, variable: Variable, scope: Scope) -> None:
         self._variable = variable
@@ -61,15 +61,15 @@ class Expression(Readable, Methods, InPlaceMethods):
         scope._hold(self)
 
     def numpy(self, *, on_download: Progress | None = None) -> Array:
-        """Computes it, in one request."""
+        """Computes the expression in one request."""
         return self._scope._evaluate([self], on_download)[0]
 
     def item(self) -> Any:
-        """Computes it, and gives its only element."""
+        """Computes the expression and returns its only element."""
         return self.numpy().item()
 
     def tolist(self) -> Any:
-        """Computes it, and gives nested lists."""
+        """Computes the expression and returns nested lists."""
         return self.numpy().tolist()
 
     @property
@@ -79,14 +79,14 @@ class Expression(Readable, Methods, InPlaceMethods):
 
     @T.setter
     def T(self, view: Expression) -> None:
-        """Python ends `x.T += 1` with this, when the view has been written already."""
+        """Accepts only the assignment that ends `x.T += 1`, whose write is already done."""
         variable = view._variable if isinstance(view, Expression) else None
         if not (isinstance(variable, View) and variable.ends_augmenting()):
             raise AttributeError("T cannot be assigned; write `x.T[...] = values`")
 
     @property
     def _scope(self) -> Scope:
-        """A write may have brought in an operand from a narrower one."""
+        """The value's scope, which an in-place op's operand may have made narrower than `_home`."""
         return self._read().scope or self._home
 
     def _use(self) -> Variable:
@@ -101,7 +101,7 @@ class Expression(Readable, Methods, InPlaceMethods):
         return self._use().read()
 
     def _assigned(self) -> Value:
-        """The value that it gives on the right side of an assignment."""
+        """The expression's value on the right side of an assignment."""
         kept = self._kept
         variable = self._use()
         return kept or variable.read()
@@ -149,7 +149,7 @@ class Expression(Readable, Methods, InPlaceMethods):
         return result
 
     def _ends_augmenting(self, target: Variable, key: object) -> bool:
-        """Python ends `x[key] += 1` by assigning the view, which has written, to `x[key]`."""
+        """Whether this is the assignment that ends `x[key] += 1`, whose write is already done."""
         parent, own_key = self._subscript
         if parent is not target or own_key is not key or self._kept:
             return False
@@ -176,7 +176,7 @@ class Expression(Readable, Methods, InPlaceMethods):
             target.change("index_put_", {"indices": indices, "values": given})
 
     def fill(self, *positional: Operand, **named: Operand) -> Expression:
-        """A tensor like this one, of one `value`, which is given by name."""
+        """A tensor like this one, filled with `value`, which must be given by name."""
         if positional:
             raise TypeError("NumPy's fill() writes: use fill_(), or for a new tensor, full_like()")
         return super().fill(**named)
@@ -232,8 +232,8 @@ class Expression(Readable, Methods, InPlaceMethods):
             "Of an op's several results, choose one, such as .values"
         )
 
-    # NumPy would download it unasked, or take a method of the same name for its own. Its stubs
-    # would take this for an array.
+    # Stops NumPy from converting an expression implicitly, or calling its methods of the same name.
+    # Hidden from type checkers, since NumPy's stubs would accept an expression as an array.
     if not TYPE_CHECKING:
         __array__ = __array_function__ = __bool__ = __float__ = __index__ = _refuse_to_convert
 
@@ -257,10 +257,10 @@ class Scope(Makers):
     _writes_at_once = False
 
     def __init__(self, *place: object) -> None:
-        self._place = place  # its parent's, and one thing more
+        self._place = place  # the parent scope's place, plus one item
 
     def literal(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Expression:
-        """A copy of an array in this process, to call ops on."""
+        """Copies a local array into an expression."""
         return Expression(Computed(converted(Value(to.array(data), self), dtype)), self)
 
     def _evaluate(
@@ -269,13 +269,13 @@ class Scope(Makers):
         raise TypeError("this expression belongs to a program; pass it to the program's run()")
 
     def _hold(self, expression: Expression) -> None:
-        """Is told of each expression that is made here."""
+        """A hook that is called for each expression made in this scope."""
 
     def _prepare_assignment(self, target: Variable, assigned: object, replaces: bool) -> None:
-        """Is told before Python's `=` writes to a tensor, or `replaces` it."""
+        """A hook that is called before an assignment writes to a tensor, or `replaces` it."""
 
     def _join(self, other: Scope) -> Scope:
-        """The narrower of two scopes, which may use the other's expressions."""
+        """Returns the narrower of two scopes. Raises unless one contains the other."""
         wide, narrow = (self, other) if len(self._place) < len(other._place) else (other, self)
         if narrow._place[: len(wide._place)] != wide._place:
             raise TypeError("these expressions belong to different clients, sessions or programs")

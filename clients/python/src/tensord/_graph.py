@@ -1,4 +1,4 @@
-"""What expressions are made of, and how they become the body of one request."""
+"""The expression graph, and its compilation into the body of one request."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class _Latest(threading.local):
 
 
 latest_step = _Latest()
-"""When this thread last made a step."""
+"""The logical time at which this thread last made a step."""
 
 _REDUCTIONS = {"sum", "prod", "mean", "min", "max", "std", "var", "norm", "count_nonzero", "numel"}
 _ARITHMETIC = {"add", "sub", "mul", "div"}
@@ -36,22 +36,22 @@ _ARITHMETIC = {"add", "sub", "mul", "div"}
 
 @dataclass(eq=False, slots=True)
 class Read:
-    """A stored tensor, as it was at a time."""
+    """A read of a stored tensor at a logical time."""
 
     name: str
-    history: History | None = None  # of the thread that read it, unless it is a program's read
+    history: History | None = None  # the reading thread's; None for a read in a program
     time: int = field(default_factory=tick)
-    is_overwritten: bool = False  # by a write that used it, in whichever thread
+    is_overwritten: bool = False  # set when a write in any thread uses this read and its tensor
 
     @property
     def is_outdated(self) -> bool:
-        """Whether the thread that read it has written it since."""
+        """Whether the reading thread has written the tensor since this read."""
         return self.history is not None and self.history[self.name].written > self.time
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class Value:
-    """A stored tensor, an array to send, or one of a step's results. Its elements never change."""
+    """An immutable node of the graph: a stored tensor, an array to send, or a step's result."""
 
     source: Read | Array | Step
     scope: Scope | None = None  # None if it can be computed anywhere
@@ -59,16 +59,16 @@ class Value:
 
 
 class Readable:
-    """An expression, as the modules below it know one."""
+    """The interface of Expression, for modules that cannot import it without a cycle."""
 
     def _read(self) -> Value:
-        """The value that it has now."""
+        """The expression's current value."""
         raise NotImplementedError
 
 
 @dataclass
 class Operands:
-    """A list of tensors, as against a literal that is a list of numbers."""
+    """A list of tensor operands, as opposed to one literal that is a list of numbers."""
 
     items: list[object]
 
@@ -84,7 +84,7 @@ def _plain(value: object) -> object:
 
 
 def _frozen(argument: object) -> object:
-    """A copy that JSON can write, and that later changes to the caller's list do not reach."""
+    """Copies an argument as JSON data, so that the caller's later changes do not affect it."""
     if isinstance(argument, Value | str | int | float):
         return argument
     if isinstance(argument, Operands):
@@ -106,10 +106,10 @@ class Step:
         self.params = {key: _frozen(arg) for key, arg in params.items() if arg is not None}
         self.result_count = result_count  # 0 for a write
         self.time = latest_step.time = tick()
-        self.generation = 0  # set when it is first sent; see _loops.py
-        self.check: Value | None = None  # computed with it, only to see that it can be
-        self.refusal: str | None = None  # what it means if this step, as a check, fails
-        # Whether NumPy is sure to give a scalar, which `+=` replaces and does not change.
+        self.generation = 0  # set when the step is first sent; see _loops.py
+        self.check: Value | None = None  # an extra dependency, computed only to see if it fails
+        self.refusal: str | None = None  # the error message if this step is a check and fails
+        # Whether NumPy would certainly give a scalar, which `+=` rebinds instead of mutating.
         self.is_scalar = (
             op in _REDUCTIONS and "dim" not in self.params and not params.get("keepdim")
         ) or (
@@ -138,7 +138,7 @@ class Plan:
         self._sources: dict[Value, Read | Array | Step] = {}
         steps = set(writes)
         pending = [*wanted, *(operand for step in writes for operand in step.operands())]
-        for value in pending:  # which grows meanwhile
+        for value in pending:  # The loop appends to this list.
             source = self._sources.setdefault(value, value.source)
             if isinstance(source, Step) and source not in steps:
                 steps.add(source)
@@ -149,7 +149,7 @@ class Plan:
         return (source for source in self._sources.values() if isinstance(source, Read))
 
     def fix_seeds(self, key: str | None) -> None:
-        """A write takes new seeds from its idempotency key, so that any process can repeat it."""
+        """Derives a write's seeds from its idempotency key, so that any process can repeat it."""
         for number, step in enumerate(self.steps):
             if step.may_reseed and key:
                 digest = hashlib.sha256(f"{number} {key}".encode()).digest()
@@ -157,8 +157,8 @@ class Plan:
             step.may_reseed = False
 
     def _name_values(self) -> tuple[dict[int, list[str | None]], dict[str, Array]]:
-        """The temporary names of each source's results, by its id, and the arrays to send."""
-        # A temporary hides a stored tensor of its name, so it takes none that the request mentions.
+        """Returns the names of each source's results, by its id, and the arrays to send."""
+        # A temporary would shadow a stored tensor of the same name, so names in use are skipped.
         mentioned = {a for step in self.steps for a in step.params.values() if isinstance(a, str)}
         mentioned.update(read.name for read in self.reads())
         numbers = itertools.count(1)
@@ -179,9 +179,9 @@ class Plan:
         return names, inputs
 
     def compile(self, conditions: Mapping[str, str | None]) -> tuple[list[memoryview], list[str]]:
-        """The request's body, and the names in its reply of the wanted values.
+        """Returns the request's body, and the names that the wanted values have in the reply.
 
-        The same calls give the same bytes, as a repeat under one idempotency key must.
+        The output is deterministic, since a repeat under one idempotency key must be identical.
         """
         names, inputs = self._name_values()
 
@@ -203,7 +203,7 @@ class Plan:
 
 
 def narrowest(scope: Scope | None, step: Step) -> Scope | None:
-    """Where a step that was made in `scope` can run."""
+    """The narrowest of `scope` and the scopes of the step's operands, where the step can run."""
     for operand in step.operands():
         if operand.scope is not None and operand.scope is not scope:
             scope = operand.scope if scope is None else scope._join(operand.scope)
@@ -217,14 +217,14 @@ def apply(value: Value, op: str, /, **params: object) -> Value:
 
 
 def checked(value: Value, check: Value, refusal: str) -> Value:
-    """`value`, unless the server cannot compute `check`. Only it knows shapes and dtypes."""
+    """Returns `value`, made to fail with `refusal` if the server cannot compute `check`."""
     assert isinstance(check.source, Step)
     check.source.refusal = refusal
     return after(value, check)
 
 
 def after(value: Value, check: Value) -> Value:
-    """`value`, in a form that brings `check` into any request that needs it."""
+    """Returns `value` with a dependency on `check`, so that a request for it computes both."""
     step = Step("clone", {"input": value}, 1)
     step.check = check
     return Value(step, narrowest(None, step))

@@ -1,4 +1,4 @@
-"""When a session's tensors were last written from here, to tell which expressions that outdated."""
+"""Tracks this process's writes to each session, to detect stale expressions."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 _MOST_NAMES = 100_000
 
-# The others change a tensor's elements, which its views then show.
+# Ops that replace a tensor. Other writes change its elements, and its views stay valid.
 _REPLACING_OPS = ("clone", "append_", "rename", "delete")
 
 
 def targets(writes: Iterable[Step]) -> dict[str, bool]:
-    """The names that steps write, and whether each then stands for another tensor, or none."""
+    """Maps each name that the steps write to whether they replace or remove its tensor."""
     found: dict[str, bool] = {}
     for step in writes:
         for param in ("out",) if "out" in step.params else ("input", "to"):
@@ -50,15 +50,15 @@ class History:
 
     def __init__(self) -> None:
         self._entries: dict[str, _Entry] = {}
-        self._others = _Entry()  # stands for every name that has no entry
+        self._others = _Entry()  # the default for names that have no entry
         self.held: WeakValueDictionary[int, Expression] = WeakValueDictionary()
-        """The session's expressions that the caller still has, by id."""
+        """The session's expressions that the caller still references, by id."""
 
     def __getitem__(self, name: str) -> _Entry:
         return self._entries.get(name, self._others)
 
     def check(self, read: Read, key: str | None) -> None:
-        """A repeat of a write, under its key, may read what that write replaced."""
+        """Raises if `read` is stale. A write repeated under its key may read what it replaced."""
         entries = [history[read.name] for history in (self, read.history) if history]
         later = [entry for entry in entries if entry.written > read.time]
         is_repeat = key and later and all(entry.key == key for entry in later)
@@ -66,7 +66,7 @@ class History:
             raise stale(read.name)
 
     def record(self, names: Mapping[str, bool] | None, key: str | None = None) -> None:
-        """With None, any tensor may have been replaced."""
+        """Records a write to `names`. None means that any tensor may have been replaced."""
         now = tick()
         for name, is_replaced in (names or {}).items():
             replaced = now if is_replaced else self[name].replaced
@@ -96,7 +96,7 @@ class History:
 
 
 class Histories(threading.local):
-    """Each thread has its own, or another's write could spoil even `x.sum().item()` by a race."""
+    """One History per thread, or another thread's write could make `x.sum().item()` stale."""
 
     def __init__(self) -> None:
         self.own = History()
@@ -106,7 +106,7 @@ _histories: WeakValueDictionary[object, Histories] = WeakValueDictionary()
 
 
 def histories_of(account: object, session: str) -> Histories:
-    """All the objects that stand for one session share them, whichever client made them."""
+    """Returns a session's histories, which all clients of the same URL and token share."""
     return _histories.setdefault((account, session), Histories())
 
 

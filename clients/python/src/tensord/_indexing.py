@@ -39,7 +39,7 @@ def indexed(parent: Variable, indices: Operands) -> Variable:
 
 
 def picked_along(value: Value, dim: int, index: Value) -> Value:
-    """`index` applies to leading dims only, so a dim that counts from the end is brought there."""
+    """Indexes along a negative `dim`, by swapping it to the front, where `index` applies."""
     picked = apply(_swapped(value, dim), "index", indices=Operands([index]))
     return _swapped(picked, dim)
 
@@ -60,12 +60,12 @@ def _may_be_scalar(index: Value) -> bool:
     if isinstance(source, Step):
         is_range = source.op == "slice" and ":" in str(source.params["slice"])
         return not (is_range or source.op in _MASK_OPS or source.op in _VECTOR_OPS)
-    # NumPy copies for any array of its own, even one with no dims.
+    # A NumPy array as an index always gives a copy, even with rank 0.
     return isinstance(source, Read) or (source.ndim == 0 and index.scope is not None)
 
 
 def _is_likely_scalar(index: Value) -> bool:
-    """Whether it is a reduction of a whole tensor, or an element, or is near one."""
+    """Whether the index is a full reduction or an element, or simple arithmetic on one."""
     step = index.source
     while isinstance(step, Step) and step.op in ("add", "sub", "remainder", "clone", "cast"):
         step = next(step.operands()).source
@@ -77,13 +77,13 @@ def _is_likely_scalar(index: Value) -> bool:
 
 
 def _failing_unless(condition: Value) -> Value:
-    """An integer's division by zero is an error."""
+    """A value that fails, by an integer division by zero, unless `condition` is true."""
     number = apply(condition, "cast", dtype="int64")
     return apply(number, "remainder", other=number)
 
 
 class ProbableView(View):
-    """It is written as a view, in a request that fails if it is a copy."""
+    """An `x[i]` guessed to be a view. A write to it fails on the server if it is a copy."""
 
     def __init__(self, parent: Variable, params: Params, is_view: Value) -> None:
         super().__init__(parent, "index", params)
@@ -103,7 +103,7 @@ class ProbableView(View):
 
 
 class ProbableCopy(Computed):
-    """It is used as a copy, which is checked once either it or its parent is written."""
+    """An `x[i]` guessed to be a copy. The guess is checked once it or its parent is written."""
 
     def __init__(self, parent: Variable, params: Params, is_view: Value) -> None:
         super().__init__(apply(parent.read(), "index", **params))
@@ -111,10 +111,10 @@ class ProbableCopy(Computed):
         self._is_copy = apply(is_view, "logical_not")
         self._check = checked(self._is_copy, _failing_unless(self._is_copy), _ONE_INDEX)
         self._unchecked_since: int | None = tick()
-        self._required: Value | None = None  # what its last write asked of its parent
+        self._required: Value | None = None  # the check that the last write put on the parent
 
     def read(self) -> Value:
-        # A formula of a session's tensor is refused anyway, once that is written.
+        # A session needs no check: a write to its tensor makes this formula stale.
         if not self._parent.root.writes_at_once and self._is_outdated():
             # NumPy copies a single element, whatever its index.
             is_copy = apply(is_scalar(self._value), "logical_or", other=self._is_copy)
@@ -123,7 +123,7 @@ class ProbableCopy(Computed):
         return super().read()
 
     def for_writing(self) -> Variable:
-        """A session answers the check at once, in time to make this a view after all."""
+        """Checks the guess. A session does so at once, so a wrong one can still become a view."""
         self.read()
         try:
             self._require_copy()
@@ -143,7 +143,7 @@ class ProbableCopy(Computed):
         super().abandon(reason)
 
     def withdraw_check(self) -> None:
-        """`x[i] += 1` ends by assigning this to `x[i]`, which is right for a view too."""
+        """Drops the check for `x[i] += 1`, whose final assignment is right for a view too."""
         if self._required and isinstance(self._required.source, Step):
             self._required.source.check = None
             self._unchecked_since = tick()

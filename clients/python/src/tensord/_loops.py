@@ -25,7 +25,7 @@ def _generation(value: Value) -> int:
 
 
 def shorten(plan: Plan, compute: Callable[[Sequence[Value]], Sequence[Array]]) -> bool:
-    """Says whether it replaced any values, which outdates `plan`."""
+    """Downloads loop-carried values when due. Returns whether it did, which outdates `plan`."""
     new = [step for step in plan.steps if not step.generation]
     reused = {value: None for step in new for value in step.operands() if _generation(value)}
     generation = 1 + max(map(_generation, reused), default=0)

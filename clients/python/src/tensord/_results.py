@@ -1,4 +1,4 @@
-"""Tuples of results, which are not to be mistaken for the tensors in them."""
+"""Tuples of results that guard against being used as a single tensor."""
 
 import operator
 from collections.abc import Callable
@@ -10,7 +10,7 @@ _Class = TypeVar("_Class", bound=type)
 
 
 def several(results: _Class) -> _Class:
-    """A plain tuple would be unequal to any number, always true, and repeated by `*`."""
+    """Makes `==`, `bool` and `*` raise on a result tuple, where they would silently mislead."""
 
     def refuse(*operands: object) -> NoReturn:
         raise TypeError("this op has several results; choose one, such as .values")
@@ -34,7 +34,7 @@ def _comparison(operation: Callable[[Any, Any], Any]) -> Any:
 
 
 class Results(tuple[Array, ...]):
-    """A tuple of arrays. Where a tuple would silently mislead, as in `== 0`, it is its only one."""
+    """A tuple of arrays. In comparisons, `*` and conversions it acts as its only array."""
 
     __slots__ = ()
 

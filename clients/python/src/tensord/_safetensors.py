@@ -1,4 +1,4 @@
-"""The binary form of requests and replies, with no copy of the elements in either direction."""
+"""Packs and unpacks safetensors bodies without copying the elements."""
 
 import json
 import struct
@@ -38,7 +38,7 @@ def pack(arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> list[memor
 
 
 def unpack(file: memoryview) -> tuple[dict[str, Array], dict[str, str]]:
-    """The arrays, which are views of `file`, and the metadata."""
+    """Returns the arrays, which are views of `file`, and the metadata."""
     start = _LENGTH.size + _LENGTH.unpack_from(file)[0]
     header = json.loads(bytes(file[_LENGTH.size : start]))
     metadata = header.pop("__metadata__", {})

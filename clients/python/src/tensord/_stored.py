@@ -13,7 +13,7 @@ from tensord._variables import Computed, Params, Variable
 
 
 class Named(Variable):
-    """The tensor that had a name when this was made. Its views do not pass to a later one."""
+    """The tensor that a name referred to at creation. Its views do not follow a replacement."""
 
     is_stored = is_contiguous = True
 
@@ -35,7 +35,7 @@ class Named(Variable):
 
 
 class InSession(Named):
-    """Once it is replaced, it is lost."""
+    """A session's tensor. Its views become stale once it is replaced."""
 
     writes_at_once = True
 
@@ -60,7 +60,7 @@ class InSession(Named):
 
 
 class InProgram(Named):
-    """Once it is replaced, it lives on as a temporary for its views."""
+    """A program's tensor. Once it is replaced, a temporary clone backs its views."""
 
     def __init__(self, holder: Holder, name: str) -> None:
         super().__init__(holder, name)
@@ -73,7 +73,7 @@ class InProgram(Named):
 
     def replace(self, write: Step) -> None:
         self._former = Computed(apply(self.read(), "clone"))
-        write.time = tick()  # so as to follow the clone
+        write.time = tick()  # Orders the write after the clone.
 
     def read(self) -> Value:
         return self._former.read() if self._former else super().read()
@@ -90,9 +90,9 @@ class InProgram(Named):
 
 
 class Stored(Expression, StoredMethods):
-    """Whichever tensor has a name when it is used.
+    """A reference by name to a stored tensor, resolved at each use.
 
-    A session's changes at once, and a program's when the program runs.
+    A write takes effect at once in a session, and in a program when the program runs.
     """
 
     _home: Holder
@@ -121,16 +121,16 @@ class Stored(Expression, StoredMethods):
 
 
 def checked_name(name: str) -> str:
-    """The server would read these three as numbers."""
+    """Validates a tensor's name. The server would parse NaN and ±Infinity as numbers."""
     if not isinstance(name, str) or name in ("NaN", "Infinity", "-Infinity"):
         raise TypeError(f"{name!r} cannot be a tensor's name")
     return name
 
 
 class Holder(Scope):
-    """A session, or a program in one."""
+    """A scope with stored tensors: a session or a program."""
 
-    __iter__ = None  # Python would otherwise look up 0, 1, 2…
+    __iter__ = None  # Python would otherwise iterate by calling __getitem__ with 0, 1, 2…
 
     def __getitem__(self, name: str) -> Stored:
         return Stored(self, name)
@@ -151,7 +151,7 @@ class Holder(Scope):
         raise NotImplementedError
 
     def _check_assignable(self, value: Operand) -> None:
-        """Refuses what would be read too late, after `a, b = b, a` has replaced `a`."""
+        """Refuses a value that would be read too late, as `a` is in `a, b = b, a`."""
         raise NotImplementedError
 
     def _storing(self, name: str, value: Operand | Value, dtype: DTypeLike | None = None) -> Step:
@@ -166,5 +166,5 @@ class Holder(Scope):
         raise NotImplementedError
 
     def _require(self, check: Value) -> None:
-        """Lets no further write happen unless the server can compute `check`."""
+        """Blocks further writes unless the server can compute `check`."""
         raise NotImplementedError

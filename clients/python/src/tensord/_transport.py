@@ -1,4 +1,4 @@
-"""Requests that are retried only where a retry cannot apply a write twice."""
+"""Sends requests, and retries them only where a retry cannot apply a write twice."""
 
 import http.client
 import json
@@ -21,15 +21,15 @@ _KEY_HEADER = "Idempotency-Key"
 _FIRST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 10
 
-# The server looks up a key before it gives these, so they show that no attempt was applied.
+# The server checks the idempotency key before these errors, so no attempt was applied.
 _SETTLING_STATUSES = (404, 409, 412, 422)
 
-# Its own, so as to leave a caller's seeded stream alone.
+# A private generator, so that retries do not advance the caller's seeded `random`.
 _jitter = random.SystemRandom()
 
 
 def segment(name: str) -> str:
-    """A name as one segment of a path. A proxy would resolve the dots, and reach another route."""
+    """Encodes a name as a path segment. Refuses "." and "..", which a proxy would resolve."""
     if name in ("", ".", ".."):
         raise ValueError(f"{name!r} is not a name")
     return quote(name, safe="")
@@ -40,7 +40,7 @@ def parse_json(reply: Reply) -> Any:
 
 
 class Ticket:
-    """What is known of one write, over all the attempts to make it."""
+    """A write's retry state: its idempotency key, and whether an attempt may have been applied."""
 
     def __init__(self, key: str | None = None) -> None:
         self.key: str | None = key or str(uuid.uuid4())
@@ -48,7 +48,7 @@ class Ticket:
         self.in_doubt = False
 
     def goes_on_without_key(self, error: TensordError) -> bool:
-        """A busy scratch session runs out of room for keys."""
+        """Drops a generated key that a scratch session has no room for. Returns whether it did."""
         if error.param == _KEY_HEADER and self.has_own_key and self.key and not self.in_doubt:
             self.key = None
             return True
@@ -59,7 +59,7 @@ class Ticket:
         return bool(self.key) or not self.in_doubt
 
     def verdict(self, error: TensordError) -> TensordError:
-        """What to tell the caller, if `error` is the last word."""
+        """The error to raise when `error` ends the last attempt."""
         if self.in_doubt and self.has_own_key and error.code == "idempotency_key_reused":
             detail = "the write was applied, but its data changed before it could be repeated"
             return AlreadyAppliedError(detail, error.status, "already_applied")
@@ -106,7 +106,7 @@ class Transport:
     ) -> tuple[Reply | None, TensordError | None]:
         if not ticket:
             return self._exchange(request)
-        was_in_doubt, ticket.in_doubt = ticket.in_doubt, True  # in case it is interrupted
+        was_in_doubt, ticket.in_doubt = ticket.in_doubt, True  # in case of an interrupt
         reply, error = self._exchange(request)
         ticket.in_doubt = was_in_doubt or bool(error and _leaves_doubt(error))
         return reply, error
@@ -125,7 +125,7 @@ class Transport:
 
 
 def _leaves_doubt(error: TensordError) -> bool:
-    """Whether the request may have taken effect, for all that this error says."""
+    """Whether a request that failed with this error may still have taken effect."""
     if error.code:
         return isinstance(error, OutcomeUnknownError)
     return error.status >= 500 if error.status else not isinstance(error.__cause__, NotSentError)

@@ -1,6 +1,6 @@
-"""What an expression refers to: a tensor that may be changed in place, or a view of one.
+"""Variables: the mutable tensors and views that expressions refer to.
 
-Values never change. So a write gives a variable a new value, and its views are derived again.
+Values are immutable, so a write gives a variable a new value, and its views are derived again.
 """
 
 from __future__ import annotations
@@ -31,13 +31,13 @@ _PERHAPS_SHARED = (
 
 class Variable:
     is_stored = False
-    """Whether a write to it reaches a stored tensor."""
+    """Whether a write to this variable reaches a stored tensor."""
     writes_at_once = False
-    """Whether it is a session's tensor, as against a program's or a formula."""
+    """Whether this is a session's tensor, as opposed to a program's tensor or a formula."""
     is_contiguous = False
-    """Whether it is known to be so in NumPy, where `reshape` then gives a view."""
+    """Whether NumPy's array is known to be contiguous, so that `reshape` gives a view."""
     may_be_scalar = False
-    """Whether NumPy would have made it a copy, if it has no dims."""
+    """Whether this may be a single element, which NumPy copies instead of viewing."""
 
     @property
     def root(self) -> Variable:
@@ -50,32 +50,32 @@ class Variable:
         raise NotImplementedError
 
     def change(self, op: str, params: Params) -> None:
-        """Applies an op that ends in `_`."""
+        """Applies an in-place op."""
         raise NotImplementedError
 
     def augment(self, op: str, params: Params) -> Variable:
-        """Applies `+=` or the like, and gives what Python is to assign."""
+        """Applies an augmented assignment such as `+=`, and returns the variable to rebind."""
         self.change(op, params)
         return self
 
     def for_writing(self) -> Variable:
-        """What is to take its place, now that it is about to be written."""
+        """Returns the variable that replaces this one before a write."""
         return self
 
     def require(self, check: Value) -> None:
-        """Makes it an error to go on using it, unless the server can compute `check`."""
+        """Makes further use of this variable fail unless the server can compute `check`."""
         raise NotImplementedError
 
     def abandon(self, reason: str) -> None:
-        """Refuses all further use, after a write that may or may not have reached it."""
+        """Invalidates this variable, after a write that may or may not have reached it."""
         raise TypeError(reason)
 
     def has_rank(self, rank: int) -> bool:
-        """Whether it is known to."""
+        """Whether the variable is known to have this rank."""
         return False
 
     def derive(self, op: str, params: Params) -> Variable:
-        """The result of an op on it."""
+        """Returns the result of an op on this variable, as a view where NumPy gives one."""
         if op in _VIEW_OPS or (op == "reshape" and self.is_contiguous):
             return View(self, op, params)
         value = apply(self.read(), op, **params)
@@ -87,7 +87,7 @@ class Computed(Variable):
 
     def __init__(self, value: Value, origin: Variable | None = None) -> None:
         self._value = value
-        self._origin = origin  # what it may or may not be a view of
+        self._origin = origin  # the variable that this one may alias
         self._changed = tick()
         self._refusal: str | None = None
 
@@ -105,13 +105,13 @@ class Computed(Variable):
     def change(self, op: str, params: Params) -> None:
         old = self.read()
         new = apply(old, op[:-1], **params)
-        # Written over the old elements, the new ones keep their dtype and shape.
+        # `slice_put` gives the result the old dtype and shape, as an in-place op must.
         self._set(new if op.endswith("put_") else apply(old, "slice_put", slice="...", values=new))
 
     def augment(self, op: str, params: Params) -> Variable:
         if isinstance(source := self.read().source, Step) and source.is_scalar:
             return Computed(apply(self.read(), op[:-1], **params))
-        # A plain number keeps the dtype where it can, and NumPy lets a scalar's change otherwise.
+        # A plain number adapts to the dtype, or else promotes it, as it would a NumPy scalar's.
         if isinstance(params["other"], int | float):
             self._set(apply(self.read(), op[:-1], **params))
         else:
@@ -136,9 +136,9 @@ class Computed(Variable):
 
 
 class View(Variable):
-    """Shows the writes to its parent, and passes its own on to it."""
+    """A view, which sees its parent's writes and forwards its own to the parent."""
 
-    _augmented: Step | None  # the check on what `+=` has just written
+    _augmented: Step | None  # the checked step that `+=` has just written
 
     def __init__(self, parent: Variable, op: str, params: Params) -> None:
         value = apply(parent.read(), op, **params)
@@ -156,7 +156,7 @@ class View(Variable):
 
     @classmethod
     def alias(cls, parent: Variable) -> View:
-        """What other names stand for after a `+=`, which in NumPy reaches them unless a scalar."""
+        """A view for other references to `parent`, which see a `+=` unless it is a scalar."""
         view = cls(parent, "slice", {"slice": "..."})
         view._value, view.may_be_scalar = view._unless_copy(view._value), True
         return view
@@ -195,16 +195,16 @@ class View(Variable):
         except FailedCheckError as error:
             if error.step_time < began:
                 raise
-            return Computed(new)  # As in NumPy. In `x[0] += 1`, Python goes on to assign it.
+            return Computed(new)  # A scalar is a copy; `x[0] += 1` assigns it back next.
         assert isinstance(written.source, Step)
         self._augmented = written.source
         return self
 
     def ends_augmenting(self) -> bool:
-        """Whether assigning it back to its place only ends `x[part] += …`, which has written."""
+        """Whether assigning this view back only ends `x[part] += …`, whose write is done."""
         self.read()
         if self._augmented:
-            self._augmented.check = None  # since even a copy is to be written, then
+            self._augmented.check = None  # The assignment writes even a scalar's copy.
         return self._augmented is not None
 
     def require(self, check: Value) -> None:
@@ -219,7 +219,7 @@ class View(Variable):
         self._read = self._root.read().source if self._root.writes_at_once else None
 
     def _deriver_has_written(self) -> bool:
-        """Another thread may have derived it, and then written its tensor."""
+        """Whether the thread that derived this view has since written its tensor."""
         return isinstance(self._read, Read) and self._read.is_outdated
 
     def _derive_again(self) -> Value:
@@ -232,7 +232,7 @@ class View(Variable):
         return is_scalar(value)
 
     def _as_in_numpy(self, old: Value, new: Value) -> Value:
-        """An element keeps its old value, and a row shows the new one."""
+        """The view's value after a write: an element keeps the old one, and a row gets the new."""
         if self._root.writes_at_once:
             return self._unless_copy(new)
         return apply(old, "where", condition=self._is_copy(new), other=new)
@@ -246,7 +246,7 @@ class View(Variable):
         self._set(self._derive_again())
 
     def _as_parent(self, new: Value) -> Value:
-        """Undoes its op."""
+        """Applies the inverse of the view's op, to give `new` the parent's layout."""
         if self._op == "slice":
             return new
         if self._op == "expand":
@@ -257,7 +257,7 @@ class View(Variable):
             dims = self._params["dims"]
             dims = [dim % len(dims) for dim in dims] if isinstance(dims, list) else [0]
             return apply(new, "permute", dims=sorted(range(len(dims)), key=dims.__getitem__))
-        # Only the server knows the parent's shape, so this counts its elements there.
+        # Only the server knows the parent's shape, so the flat indices are computed there.
         parent = self._parent.read()
         ones = apply(apply(parent, "ones_like", dtype="int64"), "flatten")
         index = apply(apply(ones, "cumsum", dim=0), "sub", other=1)
@@ -265,5 +265,5 @@ class View(Variable):
 
 
 def is_scalar(value: Value) -> Value:
-    """Only the server knows shapes, so this is a bool for it to compute."""
+    """A bool that says whether `value` has rank 0. Only the server knows shapes."""
     return apply(apply(value, "zeros_like", dtype="bool"), "equal", other=False)
