@@ -5,7 +5,6 @@
 #include "core/graph/views.h"
 #include "core/run/lowering.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
@@ -185,37 +184,6 @@ static void list_results(td_execution *execution)
     }
 }
 
-/* An empty tensor has no bytes, but as text it may have rows. */
-static int64_t returned_size(const td_tensor *tensor)
-{
-    int64_t rows = 1;
-    for (int d = 0; d < tensor->shape.rank; d++) {
-        if (tensor->shape.dims[d] == 0)
-            return rows;
-        rows = td_min(rows * td_min(tensor->shape.dims[d], TD_MAX_EMPTY_ROWS), TD_MAX_EMPTY_ROWS);
-    }
-    return td_tensor_bytes(tensor);
-}
-
-/* A tensor that memory could never hold is left to fail as that, since storing it is no remedy. */
-static td_status check_returned_size(const td_execution *execution)
-{
-    td_job *job = execution->lowering.graph.job;
-    const td_outcome *outcome = execution->outcome;
-    int64_t limit = execution->lowering.program->most_returned_bytes;
-    int64_t left = limit;
-    for (size_t i = 0; i < outcome->result_count && left >= 0; i++) {
-        int64_t size = execution->returned[i] ? returned_size(&outcome->results[i].tensor) : 0;
-        left -= (size_t)size <= td_budget_heap_limit(job->lasting_budget) ? size : 0;
-    }
-    if (limit == 0 || left >= 0)
-        return TD_OK;
-    return td_fail(&job->error, TD_LIMIT_EXCEEDED,
-                   "the tensors to be returned pass --max-reply, which is %" PRId64
-                   " bytes; store them with \"out\", or read them in slices",
-                   limit);
-}
-
 static td_status list_outcome(td_execution *execution)
 {
     td_graph *graph = execution->lowering.scope.graph;
@@ -224,7 +192,8 @@ static td_status list_outcome(td_execution *execution)
     list_writes(execution);
     list_results(execution);
     TD_TRY(td_frame_fit(&execution->lowering.frame));
-    return check_returned_size(execution);
+    return td_check_reply_size(graph->job, execution->outcome,
+                               execution->lowering.program->most_returned_bytes);
 }
 
 /* The stages. */

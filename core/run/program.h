@@ -122,3 +122,6 @@ bool td_program_writes(const td_program *program);
 
 /* The literal that a step stores as it is, as an upload does; or NULL. */
 const td_tensor *td_step_upload(const td_step *step);
+
+/* Fails if the results to be returned, which need no elements yet, pass a `limit` that is not 0. */
+TD_MUST_CHECK td_status td_check_reply_size(td_job *job, const td_outcome *outcome, int64_t limit);

@@ -170,25 +170,25 @@ static td_status run_program(td_session *session, const td_run *run)
                            max_cost_for(run->job, contents->device), run->outcome, NULL);
 }
 
-static td_status run_once(td_store *store, td_session *session, const td_run *run)
+static td_status run_with_key(td_store *store, td_session *session, const td_run *run)
 {
     td_link link = {store->scratch_db, run->job};
-    TD_TRY(td_idempotency_remember(&link, run->job->tenant, run->once, td_text_field("")));
+    TD_TRY(td_idempotency_remember(&link, run->job->tenant, run->idempotency, td_text_field("")));
 
     td_status status = run_program(session, run);
-    td_field reply = status == TD_OK ? td_idempotency_render(run->once) : (td_field){0};
-    td_idempotency_settle(&link, run->once, status == TD_OK ? &reply : NULL);
+    td_field reply = status == TD_OK ? td_idempotency_render(run->idempotency) : (td_field){0};
+    td_idempotency_settle(&link, run->idempotency, status == TD_OK ? &reply : NULL);
     td_session_publish(session);
     return status;
 }
 
 static td_status write_unlogged(td_store *store, td_session *session, const td_run *run)
 {
-    TD_TRY(td_idempotency_recall(store, &(td_link){store->db, run->job}, run->once));
-    if (td_is_repeat(run->once))
-        return TD_OK;
+    td_status status = TD_OK;
+    if (!td_idempotency_is_new(store, &(td_link){store->db, run->job}, run->idempotency, &status))
+        return status;
     TD_TRY(td_lock(&session->lock, true, run->job));
-    td_status status = run_once(store, session, run);
+    status = run_with_key(store, session, run);
     pthread_rwlock_unlock(&session->lock);
     return status;
 }
@@ -249,8 +249,8 @@ td_status td_store_run(td_store *store, const char *session, td_run *run)
 {
     session_run self = {session, run};
     return td_idempotency_write(store,
-                                &(td_keyed_write){run->job, run->once, attempt_run, &self,
-                                                  .holds_up_others = run->next_follower != NULL});
+                                &(td_keyed_write){run->job, run->idempotency, attempt_run, &self,
+                                                  .holds_up_others = run->on_ready != NULL});
 }
 
 static td_status run_alone(td_device *device, td_job *job, const td_program *program,

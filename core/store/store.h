@@ -13,6 +13,7 @@
 #include "core/store/activity.h"
 #include "core/store/logger.h"
 
+#include <pthread.h>
 #include <sys/queue.h>
 
 enum {
@@ -71,6 +72,7 @@ typedef struct td_idempotency {
     size_t earlier_size;
 
     /* Private; zero at first. */
+    bool is_held;
     bool is_unused;         /* as seen while it was held, in both databases */
     bool is_held_elsewhere; /* by another replica, at the last look */
     uint64_t hash;
@@ -102,42 +104,65 @@ TD_MUST_CHECK td_status td_store_check(const td_store *store, td_error *error);
 /* Creates the session or finds it. A NULL name makes a random one. */
 TD_MUST_CHECK td_status td_store_put_session(td_store *store, td_job *job, const char *name,
                                              const td_session_request *request,
-                                             td_idempotency *once, td_session_info *info,
+                                             td_idempotency *idempotency, td_session_info *info,
                                              bool *created);
 TD_MUST_CHECK td_status td_store_describe_session(td_store *store, td_job *job, const char *name,
                                                   td_session_info *info);
 TD_MUST_CHECK td_status td_store_delete_session(td_store *store, td_job *job, const char *name,
-                                                td_idempotency *once);
+                                                td_idempotency *idempotency);
 TD_MUST_CHECK td_status td_store_list_sessions(td_store *store, td_job *job, td_page *page,
                                                td_session_info **sessions);
 TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, const char *session,
                                               td_page *page, td_descriptor **tensors);
 
+typedef enum td_run_state {
+    TD_RUN_OUTSIDE,
+    TD_RUN_WAITING,
+    TD_RUN_TAKEN,
+    TD_RUN_DONE
+} td_run_state;
+
 /* A program on its way to a session. */
 typedef struct td_run {
     td_job *job;
     const td_program *program;
-    td_idempotency *once;
+    td_idempotency *idempotency;
     td_outcome *outcome;
+    void (*on_ready)(void *context, td_status status); /* see td_store_submit */
+    void *context;
 
-    /*
-     * May be NULL. Gives a follower, or NULL: another request's write to the same session, which is
-     * then run on this thread, and shares this one's commit. Its `status` is set before this one's
-     * call returns. TD_WOULD_BLOCK there means that it changed nothing, and must run by itself.
-     */
-    struct td_run *(*next_follower)(struct td_run *leader);
+    /* Private, and zero at first: its place in the write queue, which that queue's lock guards. */
+    struct td_session *_Atomic session; /* a reference, if it was submitted */
+    TAILQ_ENTRY(td_run) place;
+    td_run_state state;
+    bool must_lead;       /* it cannot be run in another write's batch */
+    pthread_cond_t *wake; /* while its own thread waits for it */
     td_status status;
+    struct td_pending_blob *uploads; /* saved before it queued */
 } td_run;
 
 /* Atomically, and in isolation. */
 TD_MUST_CHECK td_status td_store_run(td_store *store, const char *session, td_run *run);
 
 /*
+ * Queues a write without waiting for it, so that it needs no thread and can share a commit. Its job
+ * must allow blocking. `on_ready` is called once, on any thread and maybe at once: with the write's
+ * result, or with TD_WOULD_BLOCK if it has changed nothing and is now to be passed to td_store_run.
+ * Until then, td_store_withdraw may take it back, and says whether it did.
+ *
+ * However it ends, call td_store_end_submission promptly, since later writes may wait for that.
+ */
+bool td_can_submit(const td_program *program);
+void td_store_submit(td_store *store, const char *session, td_run *run);
+bool td_store_withdraw(td_run *run);
+void td_store_end_submission(td_run *run);
+
+/*
  * For a write that `status`, the job's error, stopped before it reached the store. Gives TD_OK if
  * it is a repeat, `status` if the key is unused, and TD_OUTCOME_UNKNOWN if that cannot be told.
  */
-TD_MUST_CHECK td_status td_store_check_repeat(td_store *store, td_job *job, td_idempotency *once,
-                                              td_status status);
+TD_MUST_CHECK td_status td_store_check_repeat(td_store *store, td_job *job,
+                                              td_idempotency *idempotency, td_status status);
 
 /* Runs a program with no session, on the named device (NULL for the CPU). */
 TD_MUST_CHECK td_status td_store_run_alone(td_store *store, td_job *job, const char *device,

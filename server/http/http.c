@@ -75,49 +75,61 @@ static void resume_on_worker(void *context)
 {
     exchange *call = context;
     td_request *request = &call->request;
-    request->job.nonblocking = false;
     call->status =
         call->phase == SERVING ? td_request_serve(request) : td_request_expect_body(request);
-    request->job.nonblocking = true;
+    td_store_end_submission(&request->run);
 }
 
 static void hand_back(void *context)
 {
     exchange *call = context;
+    call->request.job.nonblocking = true;
     if (call->phase == SERVING)
         td_connection_detach(call->peer);
     MHD_resume_connection(call->connection);
 }
 
-static td_run *next_follower(td_run *leader)
+static void on_write_ready(void *context, td_status status)
 {
-    exchange *call = (exchange *)((char *)leader - offsetof(exchange, request.run));
-    td_work *next = td_workers_take_follower(call->request.service->workers, &call->work);
-    return next ? td_request_follow(&((exchange *)next->context)->request) : NULL;
+    exchange *call = context;
+    td_request *request = &call->request;
+    if (status == TD_WOULD_BLOCK) {
+        td_workers_unpark(request->service->workers, &call->work);
+        return;
+    }
+    request->phase = TD_REQUEST_WRITTEN;
+    request->write_status = status;
+    td_workers_complete(request->service->workers, &call->work);
 }
 
+static bool withdraw_write(void *context)
+{
+    return td_store_withdraw(&((exchange *)context)->request.run);
+}
+
+/* A write goes to the store's queue, and gets a worker only if the store asks for one. */
 static enum MHD_Result hand_over(const td_http *http, exchange *call)
 {
-    td_job *job = &call->request.job;
-    bool is_small_write = call->request.may_follow && call->received <= TD_SMALL_BODY_BYTES;
-    call->request.run.next_follower = is_small_write ? next_follower : NULL;
-    call->work = (td_work){.job = job,
-                           .session = call->request.session,
-                           .is_small_write = is_small_write,
-                           .context = call,
-                           .perform = resume_on_worker,
-                           .release = hand_back};
+    td_request *request = &call->request;
+    bool submits = request->phase == TD_REQUEST_SUBMITTABLE;
+    request->job.nonblocking = false;
+    request->run.on_ready = submits ? on_write_ready : NULL;
+    request->run.context = call;
+    call->work = (td_work){&request->job,    request->session, call,
+                           resume_on_worker, hand_back,        submits ? withdraw_write : NULL};
     MHD_suspend_connection(call->connection);
     if (call->phase == SERVING)
-        td_connection_attach(call->peer, job, !call->http_1_0);
+        td_connection_attach(call->peer, &request->job, !call->http_1_0);
 
     td_status status = td_workers_submit(http->service->workers, &call->work);
-    if (status == TD_OK) {
-        td_maintenance_wake(http->maintenance);
-    } else {
+    if (status != TD_OK) {
         call->status = status;
         hand_back(call);
+        return MHD_YES;
     }
+    if (submits)
+        td_store_submit(http->service->store, request->session, &request->run);
+    td_maintenance_wake(http->maintenance);
     return MHD_YES;
 }
 

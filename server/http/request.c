@@ -174,10 +174,10 @@ static void start_clock(td_request *request)
 /* Whether another replica, or this one earlier, may have applied what now fails so. */
 static bool may_hide_a_repeat(const td_request *request, td_status status)
 {
-    bool is_keyed = has_trait(request, TD_ROUTE_WRITES) &&
-                    request->headers.values[TD_HEADER_IDEMPOTENCY_KEY] &&
-                    (!request->decoded || !has_trait(request, TD_ROUTE_COMPUTES) ||
-                     td_program_writes(&request->program));
+    bool is_keyed =
+        has_trait(request, TD_ROUTE_WRITES) && request->headers.values[TD_HEADER_IDEMPOTENCY_KEY] &&
+        (request->phase == TD_REQUEST_RECEIVING || !has_trait(request, TD_ROUTE_COMPUTES) ||
+         td_program_writes(&request->program));
     if (!is_keyed || request->key_is_checked || status == TD_OK || status == TD_WOULD_BLOCK)
         return false;
     return status == TD_SESSION_NOT_FOUND || status == TD_DEVICE_NOT_FOUND ||
@@ -262,11 +262,11 @@ static void render(void *context, const void **reply, size_t *size)
     *size = packed.size;
 }
 
-static td_status prepare_once(td_request *request)
+static td_status prepare_idempotency(td_request *request)
 {
     const char *key = request->headers.values[TD_HEADER_IDEMPOTENCY_KEY];
-    request->once = (td_idempotency){.key = key, .render = render, .context = request};
-    td_fingerprint_read(request->fingerprint, request->once.fingerprint);
+    request->idempotency = (td_idempotency){.key = key, .render = render, .context = request};
+    td_fingerprint_read(request->fingerprint, request->idempotency.fingerprint);
     td_error cause;
     if (td_check_name("key", key, strlen(key), &cause) == TD_OK)
         return TD_OK;
@@ -274,85 +274,75 @@ static td_status prepare_once(td_request *request)
                    cause.detail);
 }
 
-/* Nothing may now stop the reply, or deny it memory. A repeat has changed nothing itself. */
-static void note_commit(td_request *request)
+/* After a commit, nothing may stop the reply or deny it memory. A repeat has changed nothing. */
+static td_status note_write(td_request *request, td_status status)
 {
-    request->committed = !request->once.earlier_reply;
+    request->key_is_checked = status != TD_WOULD_BLOCK;
+    TD_TRY(status);
+    if (!request->idempotency.earlier_reply)
+        request->phase = TD_REQUEST_COMMITTED;
     request->job.nonblocking = false;
     request->job.spare_budget = request->caller.tenant->reserve;
     td_job_make_irrevocable(&request->job);
+    return TD_OK;
 }
 
 td_status td_request_write(td_request *request, td_status (*write)(td_request *, td_idempotency *))
 {
     if (request->fingerprint)
-        TD_TRY(prepare_once(request));
-    td_status status = write(request, request->fingerprint ? &request->once : NULL);
-    request->key_is_checked = status != TD_WOULD_BLOCK;
-    TD_TRY(status);
-    note_commit(request);
-    return TD_OK;
-}
-
-td_run *td_request_follow(td_request *request)
-{
-    request->follows = true;
-    request->job.nonblocking = false;
-    return &request->run;
-}
-
-static td_status stop_following(td_request *request)
-{
-    request->follows = request->may_follow = false;
-    request->key_is_checked = request->run.status != TD_WOULD_BLOCK;
-    TD_TRY(request->run.status);
-    note_commit(request);
-    return TD_OK;
+        TD_TRY(prepare_idempotency(request));
+    return note_write(request, write(request, request->fingerprint ? &request->idempotency : NULL));
 }
 
 /* Serving. */
 
-static td_status recall(td_request *request, td_idempotency *once)
+static td_status recall(td_request *request, td_idempotency *idempotency)
 {
     td_job *job = &request->job;
     if (job->nonblocking) /* and the job's error must stay as it is */
         return TD_WOULD_BLOCK;
-    return td_store_check_repeat(request->service->store, job, once, request->stopped_by);
+    return td_store_check_repeat(request->service->store, job, idempotency, request->stopped_by);
 }
 
 static td_status act(td_request *request)
 {
     const td_route *route = request->route;
-    if (request->follows)
-        return stop_following(request);
+    if (request->phase == TD_REQUEST_WRITTEN)
+        return note_write(request, request->write_status);
     if (!request->job.nonblocking)
         TD_TRY(td_job_check(&request->job));
-    if (route->decode && !request->decoded)
+    if (route->decode && request->phase == TD_REQUEST_RECEIVING)
         TD_TRY(route->decode(request));
-    request->decoded = true;
+    request->phase = TD_REQUEST_DECODED;
     return route->act ? route->act(request) : TD_OK;
 }
 
 td_status td_request_serve(td_request *request)
 {
-    const td_idempotency *once = &request->once;
+    const td_idempotency *idempotency = &request->idempotency;
     start_clock(request);
     if (request->stopped_by == TD_OK)
         TD_TRY(put_off(request, act(request)));
     if (request->stopped_by != TD_OK)
         TD_TRY(td_request_write(request, recall));
-    if (!once->earlier_reply)
+    if (!idempotency->earlier_reply)
         return request->route->answer(request);
-    return td_answer_unpack(&request->job, (td_segment){once->earlier_reply, once->earlier_size},
+    return td_answer_unpack(&request->job,
+                            (td_segment){idempotency->earlier_reply, idempotency->earlier_size},
                             &request->answer);
 }
 
-static td_status run_on_session(td_request *request, td_idempotency *once)
+static td_status run_on_session(td_request *request, td_idempotency *idempotency)
 {
     td_run *run = &request->run;
-    *run = (td_run){&request->job, &request->program, once, &request->outcome, run->next_follower};
-    request->may_follow = request->job.nonblocking && td_program_writes(&request->program);
-    return td_store_run(request->service->store, request->session, run);
+    run->job = &request->job;
+    run->program = &request->program;
+    run->idempotency = idempotency;
+    run->outcome = &request->outcome;
+    td_status status = td_store_run(request->service->store, request->session, run);
+    if (status == TD_WOULD_BLOCK && td_can_submit(&request->program))
+        request->phase = TD_REQUEST_SUBMITTABLE;
+    return status;
 }
 
 td_status td_request_run(td_request *request)

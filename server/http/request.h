@@ -32,6 +32,14 @@ enum { TD_SMALL_BODY_BYTES = 64 << 10 };
 
 typedef struct XXH3_state_s td_fingerprint;
 
+typedef enum td_request_phase {
+    TD_REQUEST_RECEIVING,
+    TD_REQUEST_DECODED,
+    TD_REQUEST_SUBMITTABLE, /* a write that would block, and can go to td_store_submit as it is */
+    TD_REQUEST_WRITTEN,     /* the store ran that, and `write_status` has its result */
+    TD_REQUEST_COMMITTED,   /* so no error may be sent, which would say that nothing changed */
+} td_request_phase;
+
 typedef struct td_request {
     td_service *service;
     td_job job;
@@ -66,14 +74,12 @@ typedef struct td_request {
     bool is_surplus;      /* its connection is one too many; the HTTP layer sets this */
     td_status stopped_by; /* if not TD_OK, the rest is read only to know whether it is a repeat */
     bool key_is_checked;  /* by the store, so that an error shows that no attempt was applied */
-    bool decoded;
-    bool may_follow; /* it is a write to a session, with nothing left to do first */
-    bool follows;
-    bool committed; /* so no error may be sent, which would say that nothing changed */
+    td_request_phase phase;
 
     /* What the route's `act` comes to. */
-    td_run run; /* the HTTP layer may set its `next_follower` */
-    td_idempotency once;
+    td_run run;
+    td_status write_status;
+    td_idempotency idempotency;
     td_outcome outcome;
     td_session_info session_info;
     bool created_session;
@@ -106,9 +112,6 @@ TD_MUST_CHECK td_status td_request_serve(td_request *request);
 
 /* The status to answer with. An error must not deny a keyed write that may have been applied. */
 TD_MUST_CHECK td_status td_request_verdict(td_request *request, td_status status);
-
-/* Lends a request that `may_follow` to a leader. Once that is done, call td_request_serve again. */
-td_run *td_request_follow(td_request *request);
 
 /* For routes: TD_FORBIDDEN for a read token. */
 TD_MUST_CHECK td_status td_request_check_may_write(td_request *request);

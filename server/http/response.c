@@ -207,5 +207,5 @@ enum MHD_Result td_respond(struct MHD_Connection *connection, td_request *reques
 {
     if (status == TD_OK)
         return send_answer(connection, request);
-    return request->committed ? MHD_NO : send_problem(connection, request);
+    return request->phase == TD_REQUEST_COMMITTED ? MHD_NO : send_problem(connection, request);
 }

@@ -56,7 +56,7 @@ void td_log_request(td_request *request)
     td_metrics_note_request(metrics, request->route, http_status, request->sent_status,
                             now_ns - request->began_ns);
     if (http_status < 300 && request->route->traits & TD_ROUTE_COMPUTES &&
-        !request->once.earlier_reply)
+        !request->idempotency.earlier_reply)
         td_metrics_note_program(metrics, &request->program);
 
     td_log_level level = http_status >= 500 && may_warn(now_ns) ? TD_WARN : TD_DEBUG;

@@ -6,10 +6,10 @@ td_status td_route_decode_settings(td_request *request)
     return td_decode_settings(request->body, &request->session_settings);
 }
 
-static td_status put_session(td_request *request, td_idempotency *once)
+static td_status put_session(td_request *request, td_idempotency *idempotency)
 {
     return td_store_put_session(request->service->store, &request->job, request->session,
-                                &request->session_settings, once, &request->session_info,
+                                &request->session_settings, idempotency, &request->session_info,
                                 &request->created_session);
 }
 
@@ -37,9 +37,10 @@ td_status td_route_describe_session(td_request *request)
     return td_reply_session(job, &info, &request->answer.reply);
 }
 
-static td_status delete_session(td_request *request, td_idempotency *once)
+static td_status delete_session(td_request *request, td_idempotency *idempotency)
 {
-    return td_store_delete_session(request->service->store, &request->job, request->session, once);
+    return td_store_delete_session(request->service->store, &request->job, request->session,
+                                   idempotency);
 }
 
 td_status td_route_delete_session(td_request *request)

@@ -1,8 +1,6 @@
 /* Moving tensors in and out of a session, one at a time or as a file. */
 #include "server/routes/routes.h"
 
-#include <inttypes.h>
-
 static td_status run_if(td_request *request, size_t condition_count)
 {
     request->program.conditions = request->conditions.all;
@@ -57,7 +55,6 @@ td_status td_route_read_tensor(td_request *request)
 {
     td_job *job = &request->job;
     td_answer *answer = &request->answer;
-    int64_t max_reply = request->service->settings->max_reply;
     const td_condition *cached = td_conditions_none_match(&request->conditions);
     TD_TRY(td_build_get(job, &request->wire, request->tensor, request->query.values[TD_QUERY_SLICE],
                         &request->program));
@@ -70,11 +67,8 @@ td_status td_route_read_tensor(td_request *request)
         return TD_OUT_OF_MEMORY;
     if (cached && td_condition_lists(cached, answer->version))
         answer->http_status = 304;
-    else if (!request->is_head && td_tensor_bytes(answer->tensor) > max_reply)
-        return td_fail(&job->error, TD_LIMIT_EXCEEDED,
-                       "the tensor passes --max-reply, which is %" PRId64
-                       " bytes; read it in parts with ?slice=",
-                       max_reply);
+    else if (!request->is_head)
+        return td_check_reply_size(job, &request->outcome, request->service->settings->max_reply);
     return TD_OK;
 }
 

@@ -12,7 +12,7 @@ struct td_workers {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t has_work;
     pthread_cond_t one_ended;
-    td_fair_queue *lineup;
+    td_fair_queue *queue;
     bool stopping;
     int threads;
     int busy;
@@ -25,19 +25,19 @@ struct td_workers {
 td_workers *td_workers_new(int64_t max_queue, bool has_several_tenants)
 {
     td_workers *workers = malloc(sizeof *workers);
-    td_fair_queue *lineup = workers ? td_fair_queue_new(max_queue, has_several_tenants) : NULL;
-    if (!lineup) {
+    td_fair_queue *queue = workers ? td_fair_queue_new(max_queue, has_several_tenants) : NULL;
+    if (!queue) {
         free(workers);
         return NULL;
     }
     *workers = (td_workers){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                            PTHREAD_COND_INITIALIZER, lineup};
+                            PTHREAD_COND_INITIALIZER, queue};
     return workers;
 }
 
 void td_workers_free(td_workers *workers)
 {
-    td_fair_queue_free(workers->lineup);
+    td_fair_queue_free(workers->queue);
     pthread_cond_destroy(&workers->one_ended);
     pthread_cond_destroy(&workers->has_work);
     pthread_mutex_destroy(&workers->lock);
@@ -47,60 +47,49 @@ void td_workers_free(td_workers *workers)
 static void *run_worker(void *context);
 
 /* If the system refuses a thread, the others will do. */
-static void hire(td_workers *workers)
+static void add_thread(td_workers *workers)
 {
     pthread_t thread;
     workers->threads += pthread_create(&thread, NULL, run_worker, workers) == 0;
 }
 
-/* Lets go of the lock, having seen to it that a thread will take the next work, if there is any. */
-static void unlock_and_rouse(td_workers *workers)
+/* Releases the lock, and makes sure that a thread will take the next work, if there is any. */
+static void unlock_and_wake(td_workers *workers)
 {
-    bool has_next = td_fair_queue_has_next(workers->lineup);
+    bool has_next = td_fair_queue_has_next(workers->queue);
     if (has_next && workers->busy == workers->threads)
-        hire(workers);
+        add_thread(workers);
     pthread_mutex_unlock(&workers->lock);
     if (has_next)
         pthread_cond_signal(&workers->has_work);
 }
 
-static td_work *cancelled_if_stopping(const td_workers *workers, td_work *work)
+/* With the lock held. NULL if the thread should end, which it does not while work is parked. */
+static td_work *await_work(td_workers *workers)
 {
+    int64_t until_ns = td_now_ns() + LONGEST_IDLE;
+    while (!td_fair_queue_has_next(workers->queue) &&
+           (td_fair_queue_has_parked(workers->queue) ||
+            (!workers->stopping && td_now_ns() < until_ns)))
+        td_wait_at_most(&workers->has_work, &workers->lock,
+                        workers->stopping ? TD_MILLISECOND : LONGEST_IDLE);
+    td_work *work = td_fair_queue_take(workers->queue);
     if (work && workers->stopping)
         td_job_cancel(work->job);
     return work;
 }
 
-/* With the lock held. NULL if the thread should end. */
-static td_work *await_work(td_workers *workers)
+static void run_work(td_workers *workers, td_work *work)
 {
-    int64_t until_ns = td_now_ns() + LONGEST_IDLE;
-    while (!td_fair_queue_has_next(workers->lineup) && !workers->stopping && td_now_ns() < until_ns)
-        td_wait_at_most(&workers->has_work, &workers->lock, LONGEST_IDLE);
-    return cancelled_if_stopping(workers, td_fair_queue_take(workers->lineup));
-}
-
-static void see_through(td_workers *workers, td_work *work)
-{
-    td_work *follower = NULL;
     work->perform(work->context);
-    STAILQ_FOREACH(follower, &work->followers, follower_link)
-        follower->perform(follower->context);
-
     pthread_mutex_lock(&workers->lock);
-    td_fair_queue_finish(workers->lineup, work);
+    td_fair_queue_finish(workers->queue, work);
     workers->busy--;
     pthread_mutex_unlock(&workers->lock);
-
-    td_work *next = STAILQ_FIRST(&work->followers);
     work->release(work->context);
-    while ((follower = next)) {
-        next = STAILQ_NEXT(follower, follower_link);
-        follower->release(follower->context);
-    }
 }
 
-/* Lets go of the lock. */
+/* Releases the lock. */
 static void join_last_ended(td_workers *workers, bool ends_too)
 {
     bool any_ended = workers->any_ended;
@@ -118,8 +107,8 @@ static void *run_worker(void *context)
     pthread_mutex_lock(&workers->lock);
     for (td_work *work = await_work(workers); work; work = await_work(workers)) {
         workers->busy++;
-        unlock_and_rouse(workers);
-        see_through(workers, work);
+        unlock_and_wake(workers);
+        run_work(workers, work);
         pthread_mutex_lock(&workers->lock);
     }
     workers->threads--;
@@ -128,42 +117,52 @@ static void *run_worker(void *context)
     return NULL;
 }
 
-/*
- * If work was ready before, a thread is on its way, and will rouse the next. Overtaking one that is
- * still answering its last batch of writes would only make the batches smaller.
- */
+/* If work was ready before, a thread is already on its way, and will wake the next. */
+static void unlock_after_adding(td_workers *workers, bool was_ready)
+{
+    if (was_ready)
+        pthread_mutex_unlock(&workers->lock);
+    else
+        unlock_and_wake(workers);
+}
+
 td_status td_workers_submit(td_workers *workers, td_work *work)
 {
     pthread_mutex_lock(&workers->lock);
-    bool is_attended = td_fair_queue_has_next(workers->lineup);
+    bool was_ready = td_fair_queue_has_next(workers->queue);
     if (workers->threads == 0 && !workers->stopping)
-        hire(workers);
+        add_thread(workers);
     td_status status =
         workers->stopping || workers->threads == 0
             ? td_fail(&work->job->error, TD_OVERLOADED, "the server has no worker for this request")
-            : td_fair_queue_add(workers->lineup, work);
-    if (is_attended)
-        pthread_mutex_unlock(&workers->lock);
-    else
-        unlock_and_rouse(workers);
+            : td_fair_queue_add(workers->queue, work);
+    unlock_after_adding(workers, was_ready);
     return status;
 }
 
-td_work *td_workers_take_follower(td_workers *workers, td_work *leader)
+void td_workers_unpark(td_workers *workers, td_work *work)
 {
     pthread_mutex_lock(&workers->lock);
-    td_work *follower =
-        cancelled_if_stopping(workers, td_fair_queue_take_follower(workers->lineup, leader));
+    bool was_ready = td_fair_queue_has_next(workers->queue);
+    td_fair_queue_unpark(workers->queue, work);
+    unlock_after_adding(workers, was_ready);
+}
+
+void td_workers_complete(td_workers *workers, td_work *work)
+{
+    pthread_mutex_lock(&workers->lock);
+    td_fair_queue_remove_parked(workers->queue, work);
     pthread_mutex_unlock(&workers->lock);
-    return follower;
+    work->perform(work->context);
+    work->release(work->context);
 }
 
 void td_workers_flush_stopped(td_workers *workers)
 {
     td_work_list stopped = TAILQ_HEAD_INITIALIZER(stopped);
     pthread_mutex_lock(&workers->lock);
-    td_fair_queue_withdraw_stopped(workers->lineup, &stopped);
-    unlock_and_rouse(workers);
+    td_fair_queue_withdraw_stopped(workers->queue, &stopped);
+    unlock_and_wake(workers);
 
     for (td_work *work = TAILQ_FIRST(&stopped), *next = NULL; work; work = next) {
         next = TAILQ_NEXT(work, link);
@@ -177,7 +176,7 @@ void td_workers_stop(td_workers *workers)
 {
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
-    td_fair_queue_cancel_running(workers->lineup);
+    td_fair_queue_cancel_started(workers->queue);
     pthread_cond_broadcast(&workers->has_work);
     while (workers->threads > 0)
         pthread_cond_wait(&workers->one_ended, &workers->lock);
@@ -187,7 +186,7 @@ void td_workers_stop(td_workers *workers)
 td_workload td_workers_measure(td_workers *workers, const char *tenant)
 {
     pthread_mutex_lock(&workers->lock);
-    td_workload workload = td_fair_queue_measure(workers->lineup, tenant);
+    td_workload workload = td_fair_queue_measure(workers->queue, tenant);
     pthread_mutex_unlock(&workers->lock);
     return workload;
 }

@@ -1,7 +1,7 @@
 /*
- * The threads that run whatever would hold up an I/O thread, in the order of lineup.h. They start
- * on demand and end when idle. There may be far more of them than CPUs, since they wait for locks
- * and share the core's compute pool.
+ * The threads that run whatever would hold up an I/O thread, in the order of fair_queue.h. They
+ * start on demand and end when idle. There may be far more of them than CPUs, since they wait for
+ * locks and share the core's compute pool.
  */
 #pragma once
 
@@ -22,10 +22,11 @@ void td_workers_free(td_workers *workers);
 TD_MUST_CHECK td_status td_workers_submit(td_workers *workers, td_work *work);
 
 /*
- * For a small write that is being performed: the next in its lane, or NULL. That counts as running
- * from now on, and is performed and released after the leader, on the same thread.
+ * Work that has a `withdraw` is parked by its submission. Unless it is withdrawn, call one of
+ * these: to have a worker perform it after all, or to perform and release it on this thread.
  */
-td_work *td_workers_take_follower(td_workers *workers, td_work *leader);
+void td_workers_unpark(td_workers *workers, td_work *work);
+void td_workers_complete(td_workers *workers, td_work *work);
 
 /* Finishes the waiting work whose job is late or cancelled, ahead of its turn. */
 void td_workers_flush_stopped(td_workers *workers);

@@ -97,7 +97,7 @@ typedef struct change {
     td_store *store;
     td_job *job;
     td_key key;
-    td_idempotency *once;
+    td_idempotency *idempotency;
     td_status (*make)(struct change *self, td_link *link);
     td_head head; /* the row, before and then after */
 
@@ -113,14 +113,14 @@ static td_status transact(td_link *link, void *context)
 {
     change *self = context;
     td_status found = td_find_row(self->store, link, self->key.text, &self->head);
-    if (found == TD_OK || found == TD_SESSION_ELSEWHERE)
-        TD_TRY(td_idempotency_recall(self->store, link, self->once));
-    if (td_is_repeat(self->once))
-        return TD_OK;
+    td_status recalled = TD_OK;
+    if ((found == TD_OK || found == TD_SESSION_ELSEWHERE) &&
+        !td_idempotency_is_new(self->store, link, self->idempotency, &recalled))
+        return recalled;
     TD_TRY(found);
     TD_TRY(self->make(self, link));
-    return td_idempotency_remember(link, link->job->tenant, self->once,
-                                   td_idempotency_render(self->once));
+    return td_idempotency_remember(link, link->job->tenant, self->idempotency,
+                                   td_idempotency_render(self->idempotency));
 }
 
 static td_status attempt_change(td_store *store, void *context)
@@ -132,7 +132,7 @@ static td_status attempt_change(td_store *store, void *context)
         return td_fail(&job->error, TD_WOULD_BLOCK, "a commit needs a worker");
     TD_TRY(td_lock(td_name_lock(store, key), true, job));
     td_status status = td_db_change(&(td_link){store->db, job}, transact, self);
-    if (status == TD_OK && !td_is_repeat(self->once))
+    if (status == TD_OK && !td_is_repeat(self->idempotency))
         td_note_row(store, key, &self->head);
 
     td_session *doubtful = status == TD_OUTCOME_UNKNOWN ? td_cached_session(store, key) : NULL;
@@ -145,8 +145,8 @@ static td_status attempt_change(td_store *store, void *context)
 
 static td_status make_change(change *self)
 {
-    return td_idempotency_write(self->store,
-                                &(td_keyed_write){self->job, self->once, attempt_change, self});
+    return td_idempotency_write(
+        self->store, &(td_keyed_write){self->job, self->idempotency, attempt_change, self});
 }
 
 static td_status lost_race(td_link *link)
@@ -214,7 +214,7 @@ static td_status put(change *self, td_link *link)
 }
 
 td_status td_store_put_session(td_store *store, td_job *job, const char *name,
-                               const td_session_request *request, td_idempotency *once,
+                               const td_session_request *request, td_idempotency *idempotency,
                                td_session_info *info, bool *created)
 {
     char random_name[33];
@@ -229,10 +229,10 @@ td_status td_store_put_session(td_store *store, td_job *job, const char *name,
     td_status found =
         td_devices_find(store->options.devices, request->device, &device, &job->error);
     if (found != TD_OK) /* the replica that had the first attempt may have the device */
-        return td_store_check_repeat(store, job, once, found);
+        return td_store_check_repeat(store, job, idempotency, found);
     change self = {store,
                    job,
-                   .once = once,
+                   .idempotency = idempotency,
                    .make = put,
                    .request = request,
                    .device = device,
@@ -253,9 +253,9 @@ static td_status delete_row(change *self, td_link *link)
 }
 
 td_status td_store_delete_session(td_store *store, td_job *job, const char *name,
-                                  td_idempotency *once)
+                                  td_idempotency *idempotency)
 {
-    change self = {store, job, .once = once, .make = delete_row};
+    change self = {store, job, .idempotency = idempotency, .make = delete_row};
     TD_TRY(td_make_key(job, name, &self.key));
     return make_change(&self);
 }

@@ -15,31 +15,32 @@ enum { POLL_MS = 10 };
 
 typedef struct recollection {
     td_job *job;
-    td_idempotency *once;
+    td_idempotency *idempotency;
 } recollection;
 
 static td_status take_reply(void *context, const td_field *row)
 {
     const recollection *asked = context;
-    td_idempotency *once = asked->once;
-    if (row[0].size != sizeof once->fingerprint ||
-        memcmp(row[0].data, once->fingerprint, row[0].size) != 0)
+    td_idempotency *idempotency = asked->idempotency;
+    if (row[0].size != sizeof idempotency->fingerprint ||
+        memcmp(row[0].data, idempotency->fingerprint, row[0].size) != 0)
         return td_fail(&asked->job->error, TD_KEY_REUSED,
-                       "the idempotency key '%s' was used for a different request", once->key);
+                       "the idempotency key '%s' was used for a different request",
+                       idempotency->key);
     if (row[1].size == 0)
         return td_fail(
             &asked->job->error, TD_ALREADY_APPLIED,
             "this write was applied under the idempotency key '%s', but its reply was too "
             "large to keep",
-            once->key);
-    once->earlier_reply = td_job_copy_text(asked->job, row[1].data, row[1].size);
-    once->earlier_size = row[1].size;
-    if (once->earlier_reply)
+            idempotency->key);
+    idempotency->earlier_reply = td_job_copy_text(asked->job, row[1].data, row[1].size);
+    idempotency->earlier_size = row[1].size;
+    if (idempotency->earlier_reply)
         return TD_OK;
     return td_fail(&asked->job->error, TD_ALREADY_APPLIED,
                    "this write was applied under the idempotency key '%s', but there is no memory "
                    "for its reply",
-                   once->key);
+                   idempotency->key);
 }
 
 static uint64_t hash_of(const td_key *name)
@@ -53,45 +54,47 @@ static td_status key_is_held(td_error *error)
 }
 
 /* The reply, or an error about it, goes to `job`, which need not be the link's. */
-static td_status look_up(td_link *link, td_job *job, td_idempotency *once)
+static td_status look_up(td_link *link, td_job *job, td_idempotency *idempotency)
 {
-    td_key name = td_join_key(job->tenant, once->key);
-    recollection asked = {job, once};
+    td_key name = td_join_key(job->tenant, idempotency->key);
+    recollection asked = {job, idempotency};
     td_statement find = {TD_SQL_FIND_REPLY, {td_text_field(name.text)}, take_reply, &asked};
     td_statement lock = {TD_SQL_LOCK_KEY, {{(int64_t)hash_of(&name)}}, .then = &find};
     bool is_shared = td_db_is_shared(link->db);
-    once->is_held_elsewhere = false;
+    idempotency->is_held_elsewhere = false;
     TD_TRY(td_db_run(link, is_shared ? &lock : &find));
-    once->is_held_elsewhere = is_shared && lock.rows == 0 && find.rows == 0;
-    return once->is_held_elsewhere ? key_is_held(&link->job->error) : TD_OK;
+    idempotency->is_held_elsewhere = is_shared && lock.rows == 0 && find.rows == 0;
+    return idempotency->is_held_elsewhere ? key_is_held(&link->job->error) : TD_OK;
 }
 
 /* The key may have served a scratch session or a logged one. */
-static td_status recall(td_store *store, td_link *link, td_job *job, td_idempotency *once)
+static td_status recall(td_store *store, td_link *link, td_job *job, td_idempotency *idempotency)
 {
     td_budget *spare_budget = job->spare_budget;
     job->spare_budget = store->options.budget; /* lack of memory must not hide a reply */
     td_status status = TD_OK;
     if (store->scratch_db != link->db)
-        status = look_up(&(td_link){store->scratch_db, link->job}, job, once);
-    if (status == TD_OK && !td_is_repeat(once))
-        status = look_up(link, job, once);
+        status = look_up(&(td_link){store->scratch_db, link->job}, job, idempotency);
+    if (status == TD_OK && !td_is_repeat(idempotency))
+        status = look_up(link, job, idempotency);
     job->spare_budget = spare_budget;
-    once->is_unused = status == TD_OK && !td_is_repeat(once);
+    idempotency->is_unused = status == TD_OK && !td_is_repeat(idempotency);
     return status;
 }
 
-td_status td_idempotency_recall(td_store *store, td_link *link, td_idempotency *once)
+bool td_idempotency_is_new(td_store *store, td_link *link, td_idempotency *idempotency,
+                           td_status *status)
 {
-    return once ? recall(store, link, link->job, once) : TD_OK;
+    *status = idempotency ? recall(store, link, link->job, idempotency) : TD_OK;
+    return *status == TD_OK && !td_is_repeat(idempotency);
 }
 
-td_field td_idempotency_render(const td_idempotency *once)
+td_field td_idempotency_render(const td_idempotency *idempotency)
 {
     const void *reply = NULL;
     size_t size = 0;
-    if (once)
-        once->render(once->context, &reply, &size);
+    if (idempotency)
+        idempotency->render(idempotency->context, &reply, &size);
     return td_bytes_field(reply, size);
 }
 
@@ -103,12 +106,12 @@ static bool has_room(const td_link *link, size_t size)
            td_rate_limit_spend(room, (int64_t)size, td_now_ns());
 }
 
-td_status td_idempotency_remember(td_link *link, const char *tenant, td_idempotency *once,
+td_status td_idempotency_remember(td_link *link, const char *tenant, td_idempotency *idempotency,
                                   td_field reply)
 {
-    if (!once)
+    if (!idempotency)
         return TD_OK;
-    td_key name = td_join_key(tenant, once->key);
+    td_key name = td_join_key(tenant, idempotency->key);
     if (!has_room(link, ROW_BYTES + 2 * strlen(name.text) + reply.size))
         return td_fail_param(
             &link->job->error, TD_LIMIT_EXCEEDED, "Idempotency-Key",
@@ -117,23 +120,23 @@ td_status td_idempotency_remember(td_link *link, const char *tenant, td_idempote
             td_rate_limit_limit(link->job->key_quota));
     td_statement add = {TD_SQL_ADD_REPLY,
                         {td_text_field(name.text),
-                         td_bytes_field(once->fingerprint, sizeof once->fingerprint),
+                         td_bytes_field(idempotency->fingerprint, sizeof idempotency->fingerprint),
                          reply,
                          {TD_IDEMPOTENCY_SECONDS * INT64_C(1000000)}}};
     TD_TRY(td_db_run(link, &add));
     if (add.rows == 1)
         return TD_OK;
-    once->is_unused = false; /* a replica of 0.1.0 uses a key without holding it */
+    idempotency->is_unused = false; /* a replica of 0.1.0 uses a key without holding it */
     return key_is_held(&link->job->error);
 }
 
-void td_idempotency_settle(td_link *link, const td_idempotency *once, const td_field *reply)
+void td_idempotency_settle(td_link *link, const td_idempotency *idempotency, const td_field *reply)
 {
-    if (!once || (reply && !has_room(link, reply->size)))
+    if (!idempotency || (reply && !has_room(link, reply->size)))
         return;
     td_job own; /* the caller's job may be stopped, and holds the error that matters */
     td_job_init(&own, link->job->tenant, link->job->budget);
-    td_key name = td_join_key(own.tenant, once->key);
+    td_key name = td_join_key(own.tenant, idempotency->key);
     td_statement settle = {reply ? TD_SQL_SET_REPLY : TD_SQL_DELETE_REPLY,
                            {td_text_field(name.text), reply ? *reply : (td_field){0}}};
     (void)!td_db_run(&(td_link){link->db, &own},
@@ -153,36 +156,39 @@ static const td_idempotency *holder_of(const td_store *store, uint64_t hash)
 }
 
 /* Waits for the same request until `twin_until_ns`, and for another until `until_ns`. */
-static bool hold(td_store *store, const td_job *job, td_idempotency *once, int64_t twin_until_ns,
-                 int64_t until_ns)
+static bool hold(td_store *store, const td_job *job, td_idempotency *idempotency,
+                 int64_t twin_until_ns, int64_t until_ns)
 {
-    td_key name = td_join_key(job->tenant, once->key);
-    once->hash = hash_of(&name);
+    td_key name = td_join_key(job->tenant, idempotency->key);
+    idempotency->hash = hash_of(&name);
     pthread_mutex_lock(&store->keys_lock);
     const td_idempotency *holder = NULL;
-    while ((holder = holder_of(store, once->hash)) && !td_job_should_stop(job)) {
-        bool is_twin = !memcmp(holder->fingerprint, once->fingerprint, sizeof once->fingerprint);
+    while ((holder = holder_of(store, idempotency->hash)) && !td_job_should_stop(job)) {
+        bool is_twin =
+            !memcmp(holder->fingerprint, idempotency->fingerprint, sizeof idempotency->fingerprint);
         if (td_now_ns() >= (is_twin ? twin_until_ns : until_ns))
             break;
         td_wait_at_most(&store->key_released, &store->keys_lock, POLL_MS * TD_SECOND_NS / 1000);
     }
+    idempotency->is_held = !holder;
     if (!holder)
-        LIST_INSERT_HEAD(&store->held_keys, once, place);
+        LIST_INSERT_HEAD(&store->held_keys, idempotency, place);
     pthread_mutex_unlock(&store->keys_lock);
     return !holder;
 }
 
-bool td_idempotency_try_hold(td_store *store, const td_job *job, td_idempotency *once)
+bool td_idempotency_try_hold(td_store *store, const td_job *job, td_idempotency *idempotency)
 {
-    return !once || hold(store, job, once, 0, 0);
+    return !idempotency || hold(store, job, idempotency, 0, 0);
 }
 
-void td_idempotency_release(td_store *store, td_idempotency *once)
+void td_idempotency_release(td_store *store, td_idempotency *idempotency)
 {
-    if (!once)
+    if (!idempotency || !idempotency->is_held)
         return;
+    idempotency->is_held = false;
     pthread_mutex_lock(&store->keys_lock);
-    LIST_REMOVE(once, place);
+    LIST_REMOVE(idempotency, place);
     pthread_cond_broadcast(&store->key_released);
     pthread_mutex_unlock(&store->keys_lock);
 }
@@ -206,11 +212,11 @@ static td_status unknown(td_job *job, const td_error *cause, const td_error *why
  * Holding the key, waits until `until_ns` for other replicas to let go of it, and looks it up. The
  * job may be stopped, so the look-up has a deadline of its own.
  */
-static td_status explain(td_store *store, td_job *job, td_idempotency *once, td_status status,
-                         int64_t until_ns)
+static td_status explain(td_store *store, td_job *job, td_idempotency *idempotency,
+                         td_status status, int64_t until_ns)
 {
     if (status == TD_OK || status == TD_OUTCOME_UNKNOWN || status == TD_INVALID_NAME ||
-        comes_from_the_key(status) || once->is_unused)
+        comes_from_the_key(status) || idempotency->is_unused)
         return status;
     td_error cause = job->error;
     td_job own;
@@ -224,11 +230,11 @@ static td_status explain(td_store *store, td_job *job, td_idempotency *once, td_
         if (found != TD_OK)
             (void)poll(NULL, 0, POLL_MS);
         own.deadline_ns = td_now_ns() + TD_SECOND_NS;
-        found = recall(store, &(td_link){store->db, &own}, job, once);
-    } while (once->is_held_elsewhere && td_now_ns() < until_ns && !td_job_should_stop(job));
+        found = recall(store, &(td_link){store->db, &own}, job, idempotency);
+    } while (idempotency->is_held_elsewhere && td_now_ns() < until_ns && !td_job_should_stop(job));
     td_job_finish(&own);
 
-    if (td_is_repeat(once) || comes_from_the_key(found))
+    if (td_is_repeat(idempotency) || comes_from_the_key(found))
         return found;
     return found == TD_OK ? status : unknown(job, &cause, &own.error);
 }
@@ -236,13 +242,13 @@ static td_status explain(td_store *store, td_job *job, td_idempotency *once, td_
 td_status td_idempotency_write(td_store *store, const td_keyed_write *write)
 {
     td_job *job = write->job;
-    td_idempotency *once = write->once;
-    if (!once)
+    td_idempotency *idempotency = write->idempotency;
+    if (!idempotency)
         return write->attempt(store, write->context);
     if (job->nonblocking)
         return td_fail(&job->error, TD_WOULD_BLOCK, "an idempotency key needs a worker");
     int64_t until_ns = write->holds_up_others ? td_now_ns() + TD_SECOND_NS : INT64_MAX;
-    if (!hold(store, job, once, INT64_MAX, until_ns))
+    if (!hold(store, job, idempotency, INT64_MAX, until_ns))
         return td_fail(&job->error, TD_OUTCOME_UNKNOWN,
                        "another request with this idempotency key is still under way");
 
@@ -250,10 +256,10 @@ td_status td_idempotency_write(td_store *store, const td_keyed_write *write)
     bool was_put_off = false;
     do {
         status = write->attempt(store, write->context);
-        was_put_off = once->is_held_elsewhere;
-        status = explain(store, job, once, status, until_ns);
+        was_put_off = idempotency->is_held_elsewhere;
+        status = explain(store, job, idempotency, status, until_ns);
     } while (was_put_off && status == TD_STORE_UNAVAILABLE);
-    td_idempotency_release(store, once);
+    td_idempotency_release(store, idempotency);
     return status;
 }
 
@@ -263,8 +269,8 @@ static td_status fail_again(td_store *store, void *status)
     return *(td_status *)status;
 }
 
-td_status td_store_check_repeat(td_store *store, td_job *job, td_idempotency *once,
+td_status td_store_check_repeat(td_store *store, td_job *job, td_idempotency *idempotency,
                                 td_status status)
 {
-    return td_idempotency_write(store, &(td_keyed_write){job, once, fail_again, &status});
+    return td_idempotency_write(store, &(td_keyed_write){job, idempotency, fail_again, &status});
 }

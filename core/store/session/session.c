@@ -21,8 +21,8 @@ td_status td_session_new(td_job *job, const td_head *head, td_device *device, td
                          .contents = {head->id, device},
                          .loaded = head->batches == 0,
                          .head = *head,
-                         .queue_lock = PTHREAD_MUTEX_INITIALIZER};
-    TAILQ_INIT(&made->queue);
+                         .queue.lock = PTHREAD_MUTEX_INITIALIZER};
+    TAILQ_INIT(&made->queue.waiting);
     *session = made;
     return TD_OK;
 }
@@ -38,7 +38,7 @@ void td_session_release(td_session *session)
     if (!session || --session->references > 0)
         return;
     td_contents_clear(&session->contents);
-    pthread_mutex_destroy(&session->queue_lock);
+    pthread_mutex_destroy(&session->queue.lock);
     pthread_rwlock_destroy(&session->lock);
     td_block_free(&session->memory);
 }

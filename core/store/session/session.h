@@ -12,6 +12,16 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+typedef TAILQ_HEAD(td_run_list, td_run) td_run_list;
+
+/* See write_queue.h. */
+typedef struct td_write_queue {
+    pthread_mutex_t lock; /* guards the rest */
+    td_run_list waiting;
+    bool has_leader;
+    td_run *nominee; /* a submitted write that was told to come back on a thread; or NULL */
+} td_write_queue;
+
 typedef struct td_session {
     const char *key;
     int64_t owner; /* see td_head */
@@ -40,9 +50,7 @@ typedef struct td_session {
     td_head head; /* as of the contents */
     int64_t head_set_ns;
 
-    pthread_mutex_t queue_lock; /* guards these */
-    TAILQ_HEAD(, td_write) queue;
-    bool has_leader;
+    td_write_queue queue;
 
     /* Guarded by the checkpointer's lock. */
     bool awaits_checkpoint;

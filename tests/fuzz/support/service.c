@@ -56,7 +56,7 @@ static td_status read_head(td_request *request, bytes head)
     return td_request_check_head(request);
 }
 
-static td_status hurry_then_wait(td_request *request, td_status (*stage)(td_request *))
+static td_status try_then_block(td_request *request, td_status (*stage)(td_request *))
 {
     request->job.nonblocking = true;
     td_status status = stage(request);
@@ -67,14 +67,14 @@ static td_status hurry_then_wait(td_request *request, td_status (*stage)(td_requ
 static td_status take_request(td_request *request, bytes head, bytes body)
 {
     TD_TRY(read_head(request, head));
-    TD_TRY(hurry_then_wait(request, td_request_expect_body));
+    TD_TRY(try_then_block(request, td_request_expect_body));
     if (request->body_length != TD_UNKNOWN_LENGTH)
         body = take(&body, (size_t)request->body_length);
     if (body.size > 0)
         TD_TRY(td_request_feed(request, body.data, body.size));
     if ((int64_t)body.size < request->body_length)
         return td_fail(&request->job.error, TD_CANCELLED, "the client left");
-    return hurry_then_wait(request, td_request_serve);
+    return try_then_block(request, td_request_serve);
 }
 
 static bytes render(const td_request *request, td_status status)
@@ -102,8 +102,8 @@ static td_status exchange(bytes head, bytes body, bytes *reply, bool *committed)
     td_request_init(&request, &service);
     td_status status = take_request(&request, head, body);
     *reply = render(&request, status);
-    *committed = request.committed;
-    REQUIRE(status == TD_OK || !request.committed);
+    *committed = request.phase == TD_REQUEST_COMMITTED;
+    REQUIRE(status == TD_OK || !*committed);
     request.sent_status = status;
     request.sent_http_status =
         status == TD_OK ? request.answer.http_status : td_problem_type_of(status)->http_status;

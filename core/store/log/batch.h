@@ -1,0 +1,45 @@
+/*
+ * A batch: writes to one logged session that share a commit.
+ *
+ * From opening to committing, it holds the session's lock, and in a shared database its row's too.
+ * So nobody sees a result before the commit is synced. If the commit fails, the session is dropped
+ * from memory, to be loaded afresh.
+ */
+#pragma once
+
+#include "core/store/blob/blob.h"
+#include "core/store/internal.h"
+
+/* All private. */
+typedef struct td_batch {
+    td_store *store;
+    td_session *session;
+    td_job job; /* with no deadline, since it acts for all the members */
+    td_link link;
+    int64_t closes_ns;
+    struct td_batch_member *first, *last;
+    td_block body;
+    size_t size;
+    td_pending_blob *body_blob;
+    int64_t record_count;
+    int64_t blob_bytes;
+    int64_t replay_ns;
+    td_status spoiled; /* why the contents no longer match the records; its error is the job's */
+} td_batch;
+
+/* Locks the session and brings it up to date, for the job of the write that will come first. */
+TD_MUST_CHECK td_status td_batch_open(td_batch *batch, td_store *store, td_session *session,
+                                      td_job *job);
+
+/* Runs a write whose idempotency key, if any, is held. Its status is final only after the commit.
+ */
+void td_batch_add(td_batch *batch, td_run *run, double max_cost);
+
+/* False once it is large, or has kept its first member waiting for long. */
+bool td_batch_has_room(const td_batch *batch);
+
+/*
+ * Commits, unlocks, and sets each member's status. TD_WOULD_BLOCK means that a member changed
+ * nothing and must run again by itself, because another member may have caused its failure.
+ */
+void td_batch_commit(td_batch *batch);
