@@ -115,12 +115,7 @@ TD_MUST_CHECK td_status td_store_list_sessions(td_store *store, td_job *job, td_
 TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, const char *session,
                                               td_page *page, td_descriptor **tensors);
 
-typedef enum td_run_state {
-    TD_RUN_OUTSIDE,
-    TD_RUN_WAITING,
-    TD_RUN_TAKEN,
-    TD_RUN_DONE
-} td_run_state;
+typedef enum td_run_state { TD_RUN_OUTSIDE, TD_RUN_WAITING, TD_RUN_TAKEN } td_run_state;
 
 /* A program on its way to a session. */
 typedef struct td_run {
@@ -135,7 +130,7 @@ typedef struct td_run {
     struct td_session *_Atomic session; /* a reference, if it was submitted */
     TAILQ_ENTRY(td_run) place;
     td_run_state state;
-    bool must_lead;       /* it cannot be run in another write's batch */
+    bool runs_alone;      /* it must lead, in a batch of its own */
     pthread_cond_t *wake; /* while its own thread waits for it */
     td_status status;
     struct td_pending_blob *uploads; /* saved before it queued */

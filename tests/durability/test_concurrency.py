@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.durability.support import noise, read_trace
-from tests.http.helpers import ENDLESS, MIB, Wire, await_requests, npy, occupy
+from tests.http.helpers import MIB, Wire, await_requests, npy, occupy
 from tests.http.test_concurrency import together
 from tests.programs.support import state, step
 from tests.support.client import Session
@@ -135,14 +135,17 @@ def test_writers_share_syncs(store, shim, tmp_path):
     assert rounds <= syncs <= 64 * rounds / 4
 
 
-def test_a_cheap_write_is_answered_before_a_costly_one_behind_it_runs(store):
-    """Both have small bodies, and wait together. The second would take hours."""
+@pytest.mark.parametrize("steps", [1, 5000], ids=["a small body", "a large body"])
+def test_a_cheap_write_is_answered_before_a_costly_one_behind_it_runs(store, steps):
+    """They wait together. The second would take hours."""
+    vast = step("expand", input=[1.0], shape=[2**44], to="vast")
+    costly = {"steps": [vast] * steps + [step("sum", input="vast", out="total")]}
     with store.serve() as server, ExitStack() as stack:
         session = server.create("s")
         session.put(table=np.zeros(4, np.int64))
         with occupy(server, session):
             wires = []
-            for count, body in enumerate([{"steps": [step("index_add_", **HIT)]}, ENDLESS]):
+            for count, body in enumerate([{"steps": [step("index_add_", **HIT)]}, costly]):
                 wire = stack.enter_context(Wire(server))
                 wires.append(wire.request("POST", f"{session.path}/run", body))
                 await_requests(server, in_flight=count + 3)

@@ -1,15 +1,18 @@
 #include "core/store/log/batch.h"
 
 #include "core/base/wait.h"
+#include "core/plan/cost.h"
 #include "core/store/log/checkpoint.h"
 #include "core/store/log/load.h"
 #include "core/store/log/record.h"
 #include "core/store/session/idempotency.h"
 
+#include <math.h>
+
 enum {
     BATCH_START = TD_SEAL_BYTES + 1, /* the seal, and the tag of an inline payload */
     LARGEST_INLINE_BATCH = 1 << 20,
-    LONGEST_BATCH_NS = 10000000,
+    LONGEST_BATCH_NS = 10000000, /* and the most that a write which shares one may cost */
 };
 
 typedef struct td_batch_member {
@@ -67,11 +70,13 @@ static td_status write_record(td_commit_hook *hook, const td_outcome *outcome)
     return TD_OK;
 }
 
-void td_batch_add(td_batch *batch, td_run *run, double max_cost)
+void td_batch_add(td_batch *batch, td_run *run)
 {
+    bool is_first_and_leads = run == batch->leader && !batch->first;
+    double max_cost = is_first_and_leads ? INFINITY : (double)LONGEST_BATCH_NS * TD_COST_OF_A_NS;
     member *self = td_job_alloc(run->job, 1, sizeof *self);
     if (!self) {
-        run->status = batch->first ? TD_WOULD_BLOCK : TD_OUT_OF_MEMORY;
+        run->status = is_first_and_leads ? TD_OUT_OF_MEMORY : TD_WOULD_BLOCK;
         return;
     }
     *self = (member){
@@ -87,7 +92,7 @@ void td_batch_add(td_batch *batch, td_run *run, double max_cost)
 
 bool td_batch_has_room(const td_batch *batch)
 {
-    return batch->first && batch->spoiled == TD_OK && batch->size < LARGEST_INLINE_BATCH / 2 &&
+    return batch->spoiled == TD_OK && batch->size < LARGEST_INLINE_BATCH / 2 &&
            td_now_ns() < batch->closes_ns;
 }
 
@@ -119,9 +124,10 @@ static td_status catch_up(td_session *session, td_link *link)
     }
 }
 
-td_status td_batch_open(td_batch *batch, td_store *store, td_session *session, td_job *job)
+td_status td_batch_open(td_batch *batch, td_store *store, td_session *session, td_run *leader)
 {
-    *batch = (td_batch){store, session, .size = BATCH_START};
+    td_job *job = leader->job;
+    *batch = (td_batch){store, session, leader, .size = BATCH_START};
     TD_TRY(td_lock(&session->lock, true, job));
     td_link link = {store->db, job};
     td_status status = td_block_new(job->budget, 4096, &batch->body, &job->error);
@@ -244,18 +250,18 @@ static td_status commit(td_batch *batch)
 }
 
 /*
- * Only the first member's own failure is final. A later one may have seen writes that are now
- * undone, or a session that was deleted before it came; only a commit rules those out.
+ * A failure is final only for a leader that came first. Any other member may have seen writes that
+ * are now undone, or a session that was deleted before it came; only a commit rules those out.
  */
 static td_status final_status(const td_batch *batch, const member *self, td_status committed)
 {
     td_run *run = self->run;
-    bool is_first = self == batch->first;
-    if (run->status != TD_OK && !is_first)
+    bool is_first_and_leads = run == batch->leader && self == batch->first;
+    if (run->status != TD_OK && !is_first_and_leads)
         return TD_WOULD_BLOCK;
     if (!was_applied(self) || committed == TD_OK)
         return run->status;
-    if (committed != TD_OUTCOME_UNKNOWN && batch->first != batch->last)
+    if (committed != TD_OUTCOME_UNKNOWN && (!is_first_and_leads || self->next))
         return TD_WOULD_BLOCK;
     run->job->error = batch->job.error;
     return committed;

@@ -14,6 +14,7 @@
 typedef struct td_batch {
     td_store *store;
     td_session *session;
+    td_run *leader;
     td_job job; /* with no deadline, since it acts for all the members */
     td_link link;
     int64_t closes_ns;
@@ -27,19 +28,20 @@ typedef struct td_batch {
     td_status spoiled; /* why the contents no longer match the records; its error is the job's */
 } td_batch;
 
-/* Locks the session and brings it up to date, for the job of the write that will come first. */
+/* Locks the session and brings it up to date, on behalf of the write whose thread this is. */
 TD_MUST_CHECK td_status td_batch_open(td_batch *batch, td_store *store, td_session *session,
-                                      td_job *job);
+                                      td_run *leader);
 
 /* Runs a write whose idempotency key, if any, is held. Its status is final only after the commit.
  */
-void td_batch_add(td_batch *batch, td_run *run, double max_cost);
+void td_batch_add(td_batch *batch, td_run *run);
 
 /* False once it is large, or has kept its first member waiting for long. */
 bool td_batch_has_room(const td_batch *batch);
 
 /*
  * Commits, unlocks, and sets each member's status. TD_WOULD_BLOCK means that a member changed
- * nothing and must run again by itself, because another member may have caused its failure.
+ * nothing and must run again by itself, because it was too costly to share, or another may have
+ * caused its failure.
  */
 void td_batch_commit(td_batch *batch);

@@ -1,89 +1,93 @@
 #include "core/store/session/write_queue.h"
 
 #include "core/base/wait.h"
-#include "core/plan/cost.h"
 #include "core/store/log/batch.h"
 #include "core/store/log/checkpoint.h"
 #include "core/store/session/directory.h"
 #include "core/store/session/idempotency.h"
-
-#include <math.h>
-
-/* A costlier write would keep the earlier members of a batch from their replies. */
-#define MOST_SHARED_COST (10e6 * TD_COST_OF_A_NS)
 
 /* Passing on the lead. */
 
 /* Call with the lock held, whenever the queue may have been left with no leader. Releases it. */
 static void find_leader_and_unlock(td_write_queue *queue)
 {
-    td_run *sleeper = queue->has_leader ? NULL : TAILQ_FIRST(&queue->waiting), *nominee = sleeper;
+    td_run *first = queue->has_leader ? NULL : TAILQ_FIRST(&queue->waiting), *sleeper = first;
     while (sleeper && !sleeper->wake)
         sleeper = TAILQ_NEXT(sleeper, place);
     if (sleeper)
         pthread_cond_signal(sleeper->wake);
-    if (nominee == sleeper || queue->nominee) {
+    bool needs_thread = first != sleeper && (!sleeper || first->runs_alone);
+    if (!needs_thread || queue->nominee) {
         pthread_mutex_unlock(&queue->lock);
         return;
     }
-    TAILQ_REMOVE(&queue->waiting, nominee, place);
-    nominee->state = TD_RUN_OUTSIDE;
-    queue->nominee = nominee;
+    TAILQ_REMOVE(&queue->waiting, first, place);
+    first->state = TD_RUN_OUTSIDE;
+    queue->nominee = first;
     pthread_mutex_unlock(&queue->lock);
-    nominee->on_ready(nominee->context, TD_WOULD_BLOCK);
+    first->on_ready(first->context, TD_WOULD_BLOCK);
 }
 
 /* Leading. */
 
-static td_run *take_follower(td_write_queue *queue)
+/* Moves a write from the queue to `taken`: the one that is given, or else the first that may share.
+ */
+static td_run *take(td_write_queue *queue, td_run *given, td_run_list *taken)
 {
     pthread_mutex_lock(&queue->lock);
-    td_run *run = TAILQ_FIRST(&queue->waiting);
-    while (run && run->must_lead)
+    td_run *run = given ? given : TAILQ_FIRST(&queue->waiting);
+    while (!given && run && run->runs_alone)
         run = TAILQ_NEXT(run, place);
     if (run) {
         TAILQ_REMOVE(&queue->waiting, run, place);
+        TAILQ_INSERT_TAIL(taken, run, place);
         run->state = TD_RUN_TAKEN;
+        run->status = TD_WOULD_BLOCK;
     }
     pthread_mutex_unlock(&queue->lock);
     return run;
 }
 
-/* With `followers`, takes other writes into the batch, and lists them there. */
-static td_status run_batch(td_store *store, td_session *session, td_run *leader,
-                           td_run_list *followers)
+static void run_batch(td_store *store, td_session *session, td_run *leader, td_run_list *taken)
 {
+    td_write_queue *queue = &session->queue;
     td_batch batch;
-    TD_TRY(td_batch_open(&batch, store, session, leader->job));
-    td_batch_add(&batch, leader, INFINITY);
-    td_run *run = NULL;
-    while (followers && td_batch_has_room(&batch) && (run = take_follower(&session->queue))) {
-        TAILQ_INSERT_TAIL(followers, run, place);
-        run->status = TD_WOULD_BLOCK;
+    td_status opened = td_batch_open(&batch, store, session, leader);
+    if (opened != TD_OK) {
+        take(queue, leader, taken)->status = opened;
+        return;
+    }
+    if (leader->runs_alone)
+        td_batch_add(&batch, take(queue, leader, taken));
+    for (td_run *run = NULL;
+         !leader->runs_alone && td_batch_has_room(&batch) && (run = take(queue, NULL, taken));) {
         if (run->wake || td_idempotency_try_hold(store, run->job, run->idempotency))
-            td_batch_add(&batch, run, MOST_SHARED_COST);
+            td_batch_add(&batch, run);
     }
     td_batch_commit(&batch);
-    return leader->status;
 }
 
-/* A follower that must run again goes back to the front of the queue. */
-static void resign(td_store *store, td_write_queue *queue, td_run_list *followers)
+/* A write that must run again goes back to the front of the queue. */
+static void lead(td_store *store, td_session *session, td_run *leader)
 {
+    td_write_queue *queue = &session->queue;
+    td_run_list taken = TAILQ_HEAD_INITIALIZER(taken), to_call = TAILQ_HEAD_INITIALIZER(to_call);
+    run_batch(store, session, leader, &taken);
     td_run *run = NULL;
-    TAILQ_FOREACH(run, followers, place)
+    TAILQ_FOREACH(run, &taken, place)
         td_idempotency_release(store, run->wake ? NULL : run->idempotency);
 
-    td_run_list to_call = TAILQ_HEAD_INITIALIZER(to_call);
     pthread_mutex_lock(&queue->lock);
-    while ((run = TAILQ_LAST(followers, td_run_list))) {
-        TAILQ_REMOVE(followers, run, place);
-        run->must_lead = run->status == TD_WOULD_BLOCK;
-        run->state = run->must_lead ? TD_RUN_WAITING : TD_RUN_DONE;
-        if (run->must_lead || !run->wake)
-            TAILQ_INSERT_HEAD(run->must_lead ? &queue->waiting : &to_call, run, place);
-        if (run->wake)
+    while ((run = TAILQ_LAST(&taken, td_run_list))) {
+        TAILQ_REMOVE(&taken, run, place);
+        run->runs_alone = run->status == TD_WOULD_BLOCK;
+        run->state = run->runs_alone ? TD_RUN_WAITING : TD_RUN_OUTSIDE;
+        if (run->runs_alone)
+            TAILQ_INSERT_HEAD(&queue->waiting, run, place);
+        else if (run->wake)
             pthread_cond_signal(run->wake);
+        else
+            TAILQ_INSERT_HEAD(&to_call, run, place);
     }
     queue->has_leader = false;
     find_leader_and_unlock(queue);
@@ -94,48 +98,40 @@ static void resign(td_store *store, td_write_queue *queue, td_run_list *follower
     }
 }
 
-static td_status lead(td_store *store, td_session *session, td_run *run)
-{
-    td_run_list followers = TAILQ_HEAD_INITIALIZER(followers);
-    td_status status = run_batch(store, session, run, &followers);
-    if (status == TD_WOULD_BLOCK)
-        status = run_batch(store, session, run, NULL);
-    resign(store, &session->queue, &followers);
-    return status;
-}
-
 /* Writes with a thread. */
 
-/* True if the write is to lead. Otherwise it has its status, from a leader or from its deadline. */
-static bool await_turn(td_write_queue *queue, td_run *run)
+/* A nominee takes back its place at the front. */
+static td_status wait_or_lead(td_store *store, td_session *session, td_run *run)
 {
+    td_write_queue *queue = &session->queue;
     pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
-    td_status waited = TD_OK;
     pthread_mutex_lock(&queue->lock);
-    if (queue->nominee == run)
-        queue->nominee = NULL;
     run->wake = &wake;
     run->state = TD_RUN_WAITING;
-    TAILQ_INSERT_TAIL(&queue->waiting, run, place);
-    while (run->state == TD_RUN_TAKEN ||
-           (run->state == TD_RUN_WAITING && queue->has_leader && waited == TD_OK)) {
-        if (run->state == TD_RUN_TAKEN)
-            pthread_cond_wait(&wake, &queue->lock);
-        else
-            waited = td_wait(&wake, &queue->lock, run->job);
-    }
+    if (queue->nominee == run)
+        TAILQ_INSERT_HEAD(&queue->waiting, run, place);
+    else
+        TAILQ_INSERT_TAIL(&queue->waiting, run, place);
+    queue->nominee = queue->nominee == run ? NULL : queue->nominee;
 
-    bool leads = run->state == TD_RUN_WAITING && waited == TD_OK;
-    if (run->state == TD_RUN_WAITING) {
-        TAILQ_REMOVE(&queue->waiting, run, place);
-        run->status = waited;
+    while (run->state != TD_RUN_OUTSIDE) {
+        if (run->state == TD_RUN_TAKEN) {
+            pthread_cond_wait(&wake, &queue->lock);
+        } else if (!queue->has_leader) {
+            queue->has_leader = true;
+            pthread_mutex_unlock(&queue->lock);
+            lead(store, session, run);
+            pthread_mutex_lock(&queue->lock);
+        } else if (td_wait(&wake, &queue->lock, run->job) != TD_OK) {
+            TAILQ_REMOVE(&queue->waiting, run, place);
+            run->state = TD_RUN_OUTSIDE;
+            run->status = run->job->error.code;
+        }
     }
-    run->state = TD_RUN_OUTSIDE;
     run->wake = NULL;
-    queue->has_leader |= leads;
-    find_leader_and_unlock(queue);
+    pthread_mutex_unlock(&queue->lock);
     pthread_cond_destroy(&wake);
-    return leads;
+    return run->status;
 }
 
 static const td_tensor *large_upload_of(const td_step *step)
@@ -164,7 +160,7 @@ td_status td_write_logged(td_store *store, td_session *session, td_run *run)
     td_status status = save_uploads(store, run);
     if (status == TD_OK) {
         td_pace_writer(store, session, run->job);
-        status = await_turn(&session->queue, run) ? lead(store, session, run) : run->status;
+        status = wait_or_lead(store, session, run);
     }
     td_blobs_settle(store->db, run->job->budget, run->uploads,
                     status == TD_OK && !td_is_repeat(run->idempotency));

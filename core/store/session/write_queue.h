@@ -1,10 +1,13 @@
 /*
  * The queue of writes to a logged session, which commits them in groups.
  *
- * A writer that finds no leader leads: it opens a batch, runs its own write and then the cheap ones
- * that are queued, and commits once. A queued write either has a thread, which sleeps, or only a
- * callback. When a leader ends, a sleeper takes over, and the first write with a callback is
- * nominated: it is told to come back on a thread. So nobody with a thread waits for one without.
+ * A queued write either has a thread, which sleeps, or only a callback. Whenever there is no
+ * leader, a sleeper leads: it opens a batch, runs the queued writes in order, and commits once. If
+ * nobody sleeps, the first write is nominated: its callback tells it to come back on a thread. So
+ * no write with a thread ever waits for one without.
+ *
+ * A write that is costly, or that fails, is put back to run in a batch of its own. So it can
+ * neither delay the replies of the writes ahead of it, nor make them fail.
  */
 #pragma once
 
