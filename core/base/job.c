@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { PAGE_BYTES = 16 << 10 };
+enum { SMALLEST_PAGE = 16 << 10, LARGEST_PAGE = 2 << 20 };
 
 /* The header of one block of the arena. */
 typedef struct td_arena_page {
@@ -81,13 +81,19 @@ void td_job_make_irrevocable(td_job *job)
 /* A large object gets a page of its own, linked behind the page that is being filled. */
 static arena_page *add_page(td_job *job, size_t bytes)
 {
-    bool own_page = bytes > PAGE_BYTES / 2;
-    size_t size = own_page ? sizeof(arena_page) + bytes : PAGE_BYTES;
+    /* Pages grow with the arena, since the heap keeps large blocks for reuse, and malloc does not.
+     */
+    size_t size = SMALLEST_PAGE;
+    while (size < LARGEST_PAGE && size < job->arena_bytes / 16)
+        size *= 2;
+    bool own_page = bytes > size / 2;
+    size = own_page ? sizeof(arena_page) + bytes : size;
     td_block block;
     if (td_block_new(job->budget, size, &block, &job->error) != TD_OK &&
         (!job->spare_budget || td_block_new(job->spare_budget, size, &block, &job->error) != TD_OK))
         return NULL;
 
+    job->arena_bytes += size;
     arena_page **link = own_page && job->page ? &job->page->older : &job->page;
     arena_page *page = block.data;
     *page = (arena_page){.block = block, .older = *link, .used = sizeof *page};

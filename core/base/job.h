@@ -35,6 +35,7 @@ typedef struct td_job {
     bool irrevocable;
     td_turn turn;
     struct td_arena_page *page;
+    size_t arena_bytes;
     struct td_cleanup *cleanups;
 } td_job;
 

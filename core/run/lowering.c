@@ -66,13 +66,15 @@ static td_ref over_input(td_ref input, td_ref result)
 
 /* Naming results. A result is NULL where a dry run could not make it. */
 
-static td_ref as_temporary(const td_lowering *lowering, const td_call *call, td_ref result)
+static td_ref as_temporary(const td_lowering *lowering, const td_call *call, td_ref result,
+                           const char *name)
 {
     /* A small view would keep all of a tensor alive, and make a later update copy it. */
     bool pins_much_more =
         td_count(result) < result->node->count / 2 && lowering->last_write > lowering->graph.step;
     td_value *temporary = td_derive(pins_much_more ? td_copy(result) : result);
     temporary->inferred = call->inferred;
+    temporary->name = name;
     return temporary;
 }
 
@@ -92,7 +94,8 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
     const char *out = number < step->out.count ? step->out.names[number] : NULL;
     if (as) {
         td_binding *temporary = td_binding_of(scope, as, "as");
-        td_scope_set_local(scope, temporary, result ? as_temporary(lowering, call, result) : NULL);
+        td_scope_set_local(scope, temporary,
+                           result ? as_temporary(lowering, call, result, temporary->name) : NULL);
         temporary->last_read = lowering->last_reads[scope->graph->step][number];
     }
 
@@ -206,6 +209,7 @@ static void prepare(td_lowering *lowering, const td_step *unused)
     (void)unused;
     const td_program *program = lowering->program;
     td_scope *scope = &lowering->scope;
+    td_scope_reserve(scope, program->step_count);
     lowering->last_reads =
         td_graph_alloc(scope->graph, program->step_count, sizeof *lowering->last_reads);
     int64_t most_params = 0;

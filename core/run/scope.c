@@ -5,8 +5,9 @@
 #include "core/graph/views.h"
 
 #include <string.h>
+#include <xxhash.h>
 
-enum { MOST_NAMES_SEARCHED = 256, MOST_EDITS_SUGGESTED = 2 };
+enum { MOST_NAMES_SEARCHED = 256, MOST_EDITS_SUGGESTED = 2, FEWEST_STEPS_HASHED = 64 };
 
 static void offer_stored(void *entry, void *suggestion)
 {
@@ -36,7 +37,7 @@ td_status td_missing_tensor(const td_scope *scope, const char *name, const char 
                          scope->session ? "" : ": a call with no session has only its inputs");
 }
 
-td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
+static td_binding *find_or_add(td_scope *scope, const char *name, const char *param)
 {
     td_binding *binding = td_table_find(&scope->bindings, name);
     if (binding)
@@ -56,6 +57,24 @@ td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
     binding->exists = binding->entry != NULL;
     td_insist(scope->graph, td_table_add(&scope->bindings, binding, error));
     return binding;
+}
+
+void td_scope_reserve(td_scope *scope, size_t step_count)
+{
+    if (step_count < FEWEST_STEPS_HASHED)
+        return;
+    scope->recent_count = 4 * step_count + 1;
+    scope->recent = td_graph_alloc(scope->graph, scope->recent_count, sizeof(td_binding *));
+}
+
+td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
+{
+    if (!scope->recent)
+        return find_or_add(scope, name, param);
+    td_binding **recent = &scope->recent[XXH3_64bits(name, strlen(name)) % scope->recent_count];
+    if (!*recent || strcmp((*recent)->name, name) != 0)
+        *recent = find_or_add(scope, name, param);
+    return *recent;
 }
 
 static void replace(td_scope *scope, td_ref *held, td_ref value)
@@ -79,11 +98,14 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
     if (!value)
         td_refuse(graph, TD_SHAPE_UNKNOWN, param, "the shape of '%s' depends on data",
                   binding->name);
+    if (value->name == binding->name)
+        return value;
     td_value *named = td_derive(value);
     named->untyped = value->untyped;
     named->rounded = value->rounded;
     named->inferred = value->inferred;
     named->name = binding->name;
+    *(binding->is_local ? &binding->local : &binding->stored) = named;
     return named;
 }
 

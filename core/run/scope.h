@@ -37,10 +37,15 @@ typedef struct td_scope {
     td_frame *frame;
     const td_table *session; /* NULL if there is none */
     td_table bindings;
+    td_binding **recent; /* by a hash of the name, to spare most searches of that tree; or NULL */
+    size_t recent_count;
     td_binding *first_written;
     td_binding *last_written;
     size_t written_count;
 } td_scope;
+
+/* Makes look-ups take constant time, on average, for a program of that many steps. */
+void td_scope_reserve(td_scope *scope, size_t step_count);
 
 td_binding *td_binding_of(td_scope *scope, const char *name, const char *param);
 
