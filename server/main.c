@@ -76,7 +76,7 @@ static td_status serve(td_service *service, const sigset_t *signals, td_error *e
 static td_status run(const td_settings *settings, td_error *error)
 {
     sigset_t signals = reserve_signals();
-    td_log_from(settings->log_level);
+    td_log_set_level(settings->log_level);
     td_service service;
     td_status status = td_service_open(&service, settings, error);
     if (status == TD_OK)

@@ -129,7 +129,7 @@ struct td_device {
     td_status (*scatter)(td_device *device, td_job *job, const td_scatter *scatter);
 
     td_status (*argsort)(td_device *device, td_job *job, const td_expression *keys,
-                         td_argsort_range ranking, int64_t *out);
+                         td_argsort_range range, int64_t *out);
 
     /*
      * NULL declines a routine.

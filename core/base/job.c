@@ -31,7 +31,7 @@ void td_job_init(td_job *job, const char *tenant, td_budget *budget)
 {
     *job = (td_job){.tenant = tenant,
                     .budget = budget,
-                    .lasting_budget = budget,
+                    .tenant_budget = budget,
                     .deadline_ns = TD_NO_DEADLINE,
                     .error.step = TD_NO_STEP};
 }

@@ -15,10 +15,10 @@
 typedef struct td_job {
     const char *tenant;
     td_budget *budget;
-    td_budget *lasting_budget; /* for what outlives the job; it stays if `budget` is changed */
-    td_budget *spare_budget;   /* or NULL; for the arena, when `budget` is short */
-    int64_t deadline_ns;       /* on td_now_ns's clock */
-    td_cpu_share *cpu_share;   /* the tenant's, or NULL */
+    td_budget *tenant_budget; /* for what outlives the job; it stays if `budget` is changed */
+    td_budget *spare_budget;  /* or NULL; for the arena, when `budget` is short */
+    int64_t deadline_ns;      /* on td_now_ns's clock */
+    td_cpu_share *cpu_share;  /* the tenant's, or NULL */
     td_rate_limit
         *key_quota; /* or NULL; the tenant's, for idempotency keys that are kept in memory */
 

@@ -63,7 +63,7 @@ static int64_t first_violation(td_ref known, const td_rule *rule)
     return -1;
 }
 
-bool td_surely_obeys(td_ref integers, td_rule rule)
+bool td_is_within(td_ref integers, td_rule rule)
 {
     if (td_is_known(integers))
         return first_violation(integers, &rule) < 0;
@@ -87,12 +87,12 @@ void td_require(td_ref value, td_rule rule, td_status code, const char *param, c
     (void)vsnprintf(reason, REASON_BYTES, format, arguments);
     va_end(arguments);
 
-    td_complaint complaint = {code, param, reason};
+    td_check_failure failure = {code, param, reason};
     if (bad)
-        td_check(bad, value, complaint);
+        td_check(bad, value, failure);
     else
-        td_insist(value->graph,
-                  td_complain(&complaint, value, position, td_known_element(value, position)));
+        td_try(value->graph,
+               td_fail_check(&failure, value, position, td_known_element(value, position)));
 }
 
 /* Promotion. */
@@ -242,7 +242,7 @@ td_ref td_is_finite(td_ref value)
 
 static bool surely_fits(td_ref value, td_dtype dtype)
 {
-    return !value->rounded && td_surely_obeys(value, range_of(dtype));
+    return !value->rounded && td_is_within(value, range_of(dtype));
 }
 
 /* An integer scalar beyond a tensor's range still compares as the number it is. */

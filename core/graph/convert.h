@@ -14,14 +14,14 @@ typedef struct td_rule {
 
 /*
  * Fails the program at the first element that breaks the rule: at once if the value is known, and
- * otherwise before any later node runs. The format gives the reason of a td_complaint.
+ * otherwise before any later node runs. The format gives the reason of a td_check_failure.
  */
 TD_PRINTF(5, 6)
 void td_require(td_ref value, td_rule rule, td_status code, const char *param, const char *format,
                 ...);
 
 /* Whether the dtype, or the known elements, prove that `integers` are within the rule's bounds. */
-bool td_surely_obeys(td_ref integers, td_rule rule);
+bool td_is_within(td_ref integers, td_rule rule);
 
 /* PyTorch's result_type, with untyped values as Python scalars. NULLs are skipped. */
 td_dtype td_promote(const td_ref *values, size_t count);

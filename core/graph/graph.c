@@ -17,22 +17,22 @@ void td_refuse(td_graph *graph, td_status code, const char *param, const char *f
     longjmp(graph->escape, (int)status);
 }
 
-void td_insist(td_graph *graph, td_status status)
+void td_try(td_graph *graph, td_status status)
 {
     if (status != TD_OK)
         longjmp(graph->escape, (int)status);
 }
 
-td_status td_complain(const td_complaint *complaint, td_ref subject, int64_t position,
-                      td_number element)
+td_status td_fail_check(const td_check_failure *failure, td_ref subject, int64_t position,
+                        td_number element)
 {
     td_job *job = subject->graph->job;
-    const char *label = complaint->param; /* which may be of an item, as in "indices[1]" */
+    const char *label = failure->param; /* which may be of an item, as in "indices[1]" */
     const char *param = td_job_copy_text(job, label, strcspn(label, "["));
-    return td_fail_param(&job->error, complaint->code, param, "%s%s is %s, %s",
-                         complaint->subject ? complaint->subject : label,
+    return td_fail_param(&job->error, failure->code, param, "%s%s is %s, %s",
+                         failure->subject ? failure->subject : label,
                          td_position_text(&subject->shape, position).text,
-                         td_element_text(element, subject->dtype).text, complaint->reason);
+                         td_element_text(element, subject->dtype).text, failure->reason);
 }
 
 void *td_graph_alloc(td_graph *graph, size_t count, size_t size)
@@ -64,7 +64,7 @@ static bool is_stored(const td_node *node)
 
 td_ref td_add_node(td_graph *graph, td_node node, const td_shape *shape)
 {
-    td_insist(graph, td_shape_check(shape, &graph->job->error));
+    td_try(graph, td_shape_check(shape, &graph->job->error));
     struct {
         td_node node;
         td_value value;
@@ -87,7 +87,7 @@ td_ref td_add_node(td_graph *graph, td_node node, const td_shape *shape)
     graph->node_count++;
     td_status status = td_node_table_fit(graph, &graph->nodes, sizeof(td_node *));
     graph->node_count -= status != TD_OK;
-    td_insist(graph, status);
+    td_try(graph, status);
     ((const td_node **)graph->nodes.entries)[node.number] = &made->node;
     return &made->value;
 }
@@ -292,7 +292,7 @@ td_ref td_argsort(td_ref keys, int64_t first, int64_t count)
     if (range.length > UINT32_MAX)
         keys = td_cast(keys, TD_INT64);
     shape.dims[last] = count;
-    return add_user((td_node){TD_NODE_ARGSORT, TD_INT64, .ranking = range}, &shape,
+    return add_user((td_node){TD_NODE_ARGSORT, TD_INT64, .range = range}, &shape,
                     readable_in_order(keys), NULL, NULL);
 }
 
@@ -390,10 +390,10 @@ static td_ref first_true(td_ref mask)
                      &(td_shape){0});
 }
 
-void td_check(td_ref bad, td_ref subject, td_complaint complaint)
+void td_check(td_ref bad, td_ref subject, td_check_failure failure)
 {
-    add_user((td_node){TD_NODE_CHECK, TD_BOOL, .complaint = complaint}, &(td_shape){0},
-             first_true(bad), subject, NULL);
+    add_user((td_node){TD_NODE_CHECK, TD_BOOL, .failure = failure}, &(td_shape){0}, first_true(bad),
+             subject, NULL);
 }
 
 td_ref td_begin_branch(td_ref mask)
@@ -421,7 +421,7 @@ td_number td_peek(td_ref value, int64_t kept_count)
 {
     td_number number = 0;
     if (!td_is_constant(value, &number))
-        td_insist(value->graph,
-                  value->graph->peek(value->graph->peek_context, value, kept_count, &number));
+        td_try(value->graph,
+               value->graph->peek(value->graph->peek_context, value, kept_count, &number));
     return number;
 }

@@ -56,12 +56,12 @@ typedef enum td_node_kind {
 } td_node_kind;
 
 /* Why an element is refused: "<subject>[i] is <element>, <reason>". */
-typedef struct td_complaint {
+typedef struct td_check_failure {
     td_status code;
     const char *param;
     const char *reason;
     const char *subject; /* NULL if it is the parameter */
-} td_complaint;
+} td_check_failure;
 
 /* A node's elements are row-major. */
 struct td_node {
@@ -82,7 +82,7 @@ struct td_node {
             td_reducer reducer;
             td_axis axis;
         };
-        td_argsort_range ranking;
+        td_argsort_range range;
         struct {
             td_routine routine;
             td_routine_options options;
@@ -92,7 +92,7 @@ struct td_node {
             const td_layout *target; /* within the node's own elements */
             td_scatter_mode mode;
         };
-        td_complaint complaint;
+        td_check_failure failure;
     };
 
     /* td_add_node fills these. */
@@ -164,11 +164,11 @@ _Noreturn TD_PRINTF(4, 5) void td_refuse(td_graph *graph, td_status code, const 
                                          const char *format, ...);
 
 /* Escapes unless `status`, whose error is already in the job, is TD_OK. */
-void td_insist(td_graph *graph, td_status status);
+void td_try(td_graph *graph, td_status status);
 
 /* Fills the job's error with the complaint about one element of `subject`. */
-TD_MUST_CHECK td_status td_complain(const td_complaint *complaint, td_ref subject, int64_t position,
-                                    td_number element);
+TD_MUST_CHECK td_status td_fail_check(const td_check_failure *failure, td_ref subject,
+                                      int64_t position, td_number element);
 
 /* From the job's arena. */
 void *td_graph_alloc(td_graph *graph, size_t count, size_t size);
@@ -268,7 +268,7 @@ td_ref td_scatter_slabs(td_ref base, const td_layout *target, td_ref offsets, td
 td_ref td_append(td_ref base, td_ref rows);
 
 /* Makes the program fail if any of `bad` is true, naming that element of `subject`. */
-void td_check(td_ref bad, td_ref subject, td_complaint complaint);
+void td_check(td_ref bad, td_ref subject, td_check_failure failure);
 
 /*
  * A slow formula that only rare inputs need. The nodes that are made between

@@ -55,7 +55,7 @@ td_ref td_write(const td_selection *selection, td_ref values, td_scatter_mode mo
 {
     td_ref base = selection->from;
     td_shape shape = td_selection_shape(selection);
-    td_insist(base->graph, td_shape_check(&shape, &base->graph->job->error));
+    td_try(base->graph, td_shape_check(&shape, &base->graph->job->error));
     int64_t slab_count = td_shape_count(&selection->slab.shape);
 
     /* Float64 sums need no sorting, and widening the tensor costs no more than the values do. */

@@ -9,7 +9,7 @@ static bool has(td_dims dims, int dim)
     return (dims & td_only(dim)) != 0;
 }
 
-int64_t td_fold_length(td_ref value, td_dims dims)
+int64_t td_reduced_count(td_ref value, td_dims dims)
 {
     int64_t length = 1;
     for (int d = 0; d < value->shape.rank; d++)
@@ -36,7 +36,7 @@ static td_ref reduce(td_ref value, td_dims dims, td_reducer reducer, td_dtype dt
         end--;
 
     td_shape result = *shape;
-    td_axis axis = {1, td_fold_length(value, dims), td_shape_span(shape, end, shape->rank)};
+    td_axis axis = {1, td_reduced_count(value, dims), td_shape_span(shape, end, shape->rank)};
     int order[TD_MAX_RANK] = {0};
     int placed = 0;
     for (int d = 0; d < end; d++) {
@@ -85,7 +85,7 @@ static bool is_faster_transposed(td_ref value, td_dims dims, const fold_spec *ho
 static int short_stack(td_ref value, td_dims dims)
 {
     enum { MOST_LAYERS = 6, SHORTEST_LAYER = 1024 };
-    int64_t layers = td_fold_length(value, dims);
+    int64_t layers = td_reduced_count(value, dims);
     bool is_stack = layers > 1 && layers <= MOST_LAYERS && value->node->kind == TD_NODE_TENSOR;
     for (int d = 0; is_stack && d < value->shape.rank; d++) {
         if (has(dims, d) && value->shape.dims[d] == layers)
@@ -178,7 +178,7 @@ td_ref td_prod(td_ref value, td_dims dims, td_dtype dtype)
 td_ref td_cumsum(td_ref value, int dim, td_dtype dtype)
 {
     const td_shape *shape = &value->shape;
-    td_axis axis = {td_shape_span(shape, 0, dim), td_fold_length(value, td_only(dim)),
+    td_axis axis = {td_shape_span(shape, 0, dim), td_reduced_count(value, td_only(dim)),
                     td_shape_span(shape, dim + 1, shape->rank)};
     return td_scan(as_accumulator(value), axis, dtype);
 }

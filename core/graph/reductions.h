@@ -14,7 +14,7 @@ static inline td_dims td_only(int dim)
 }
 
 /* How many elements are reduced into each result. */
-int64_t td_fold_length(td_ref value, td_dims dims);
+int64_t td_reduced_count(td_ref value, td_dims dims);
 
 /* Removes the reduced dims. */
 td_ref td_drop_dims(td_ref folded, td_dims dims);

@@ -13,7 +13,7 @@ td_value *td_derive(td_ref value)
 
 td_ref td_view_as(td_ref value, const td_layout *layout)
 {
-    td_insist(value->graph, td_shape_check(&layout->shape, &value->graph->job->error));
+    td_try(value->graph, td_shape_check(&layout->shape, &value->graph->job->error));
     td_value *view = td_derive(value);
     view->layout = *layout;
     return view;
@@ -42,7 +42,7 @@ td_ref td_reshape(td_ref value, const td_shape *shape)
 {
     if (td_shape_equal(&value->shape, shape))
         return value;
-    td_insist(value->graph, td_shape_check(shape, &value->graph->job->error));
+    td_try(value->graph, td_shape_check(shape, &value->graph->job->error));
     td_layout reshaped;
     if (!td_layout_reshape(&value->layout, shape, &reshaped)) {
         value = td_copy(value);

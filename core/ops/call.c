@@ -70,7 +70,7 @@ td_shape td_shape_arg(const td_call *call)
     td_status status = td_shape_check(&shape, error);
     if (status != TD_OK)
         error->param = "shape";
-    td_insist(call->graph, status);
+    td_try(call->graph, status);
     return shape;
 }
 
@@ -108,7 +108,7 @@ td_dims td_dims_arg(const td_call *call, const char *param, int rank)
     return dims ? dims : TD_ALL_DIMS;
 }
 
-td_ref td_finish_fold(const td_call *call, td_ref folded, td_dims dims)
+td_ref td_finish_reduction(const td_call *call, td_ref folded, td_dims dims)
 {
     bool keep = td_bool_arg(call, "keepdim") && td_input_arg(call)->shape.rank > 0;
     return keep ? folded : td_drop_dims(folded, dims);
@@ -140,7 +140,7 @@ td_ref td_ranked_arg(const td_call *call, const char *param, int lowest, int hig
 
 void td_require_elements(const td_call *call, td_ref value, td_dims dims)
 {
-    if (td_fold_length(value, dims) == 0)
+    if (td_reduced_count(value, dims) == 0)
         td_refuse(call->graph, TD_INVALID_SHAPE, "input",
                   "%s of no elements is undefined, and the input has shape %s", call->op->name,
                   td_shape_text(&value->shape).text);

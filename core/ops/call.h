@@ -52,7 +52,7 @@ int td_dim_arg(const td_call *call, const char *param, int rank);
 td_dims td_dims_arg(const td_call *call, const char *param, int rank);
 
 /* Drops the folded dims, unless `keepdim` is set. */
-td_ref td_finish_fold(const td_call *call, td_ref folded, td_dims dims);
+td_ref td_finish_reduction(const td_call *call, td_ref folded, td_dims dims);
 
 /* The promoted dtype of up to three operands, refused if the op's traits rule it out. */
 td_dtype td_common_dtype(const td_call *call, td_ref a, td_ref b, td_ref c);

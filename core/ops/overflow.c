@@ -106,7 +106,7 @@ static double bound_of(const td_bounds *bounds, const td_node *node)
 
 static void bound_new_nodes(td_graph *graph, td_bounds *bounds)
 {
-    td_insist(graph, td_node_table_fit(graph, &bounds->of_nodes, sizeof(double)));
+    td_try(graph, td_node_table_fit(graph, &bounds->of_nodes, sizeof(double)));
     double *of_nodes = bounds->of_nodes.entries;
     for (; bounds->count < graph->node_count; bounds->count++) {
         const td_node *node = td_node_at(graph, bounds->count);
@@ -156,15 +156,15 @@ void td_check_overflow(const td_call *call, td_bounds *bounds)
         return;
 
     /* Wrapping moves a result by a multiple of 2^64. float64 shows that, unless terms are vast. */
-    td_complaint complaint = {TD_INVALID_VALUE, "input",
-                              result->dtype == TD_INT64 ? REASON("int64") : REASON("uint64"),
-                              "result"};
+    td_check_failure failure = {TD_INVALID_VALUE, "input",
+                                result->dtype == TD_INT64 ? REASON("int64") : REASON("uint64"),
+                                "result"};
     td_ref estimate = lower_as_floats(call, false);
     td_ref gap = td_binary(TD_FN_SUB, estimate, td_cast(result, TD_FLOAT64));
-    td_check(reaches(gap, 0x1p63), estimate, complaint);
+    td_check(reaches(gap, 0x1p63), estimate, failure);
     if (sums_products) {
         td_ref terms = lower_as_floats(call, true);
-        complaint.subject = "the size of the terms of result";
-        td_check(reaches(terms, 0x1p100), terms, complaint);
+        failure.subject = "the size of the terms of result";
+        td_check(reaches(terms, 0x1p100), terms, failure);
     }
 }

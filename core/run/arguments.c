@@ -202,7 +202,7 @@ void td_bind_arguments(td_scope *scope, const td_step *step, td_argument *argume
                       "%s needs the parameter '%s'%s", step->op->name, param->name,
                       arg ? ", which cannot be null" : "");
         if (!is_given(arg))
-            td_insist(scope->graph, td_default_arg(step->op, i, &arg, &scope->graph->job->error));
+            td_try(scope->graph, td_default_arg(step->op, i, &arg, &scope->graph->job->error));
         arguments[i] = (td_argument){.is_null = !is_given(arg)};
         if (is_given(arg))
             bind_given(scope, param, arg, &arguments[i]);

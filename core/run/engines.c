@@ -132,7 +132,7 @@ static td_status run_on_expression(td_frame *frame, const td_plan_item *item)
         return device->reduce(device, frame->job, &input, node->reducer, node->axis, &out);
     if (node->kind == TD_NODE_SCAN)
         return device->scan(device, frame->job, &input, node->axis, &out);
-    return device->argsort(device, frame->job, &input, node->ranking, out.data);
+    return device->argsort(device, frame->job, &input, node->range, out.data);
 }
 
 /* Calls. */
@@ -217,7 +217,7 @@ static td_status run_check(td_frame *frame, const td_node *node)
     td_number element = 0;
     TD_TRY(td_frame_place(frame, node->inputs[1]->node));
     TD_TRY(td_frame_read(frame, node->inputs[1], (int64_t)position, &element));
-    return td_complain(&node->complaint, node->inputs[1], (int64_t)position, element);
+    return td_fail_check(&node->failure, node->inputs[1], (int64_t)position, element);
 }
 
 static td_status run_branch(td_frame *frame, const td_node *node)

@@ -29,7 +29,7 @@ td_status td_frame_fit(td_frame *frame)
 
 void td_frame_hold(td_frame *frame, const td_node *node)
 {
-    td_insist(frame->graph, td_frame_fit(frame));
+    td_try(frame->graph, td_frame_fit(frame));
     td_slot_of(frame, node)->uses++;
 }
 
@@ -46,7 +46,7 @@ void td_frame_release(td_frame *frame, const td_node *node)
 
 void td_frame_donate(td_frame *frame, const td_node *tensor)
 {
-    td_insist(frame->graph, td_frame_fit(frame));
+    td_try(frame->graph, td_frame_fit(frame));
     td_slot_of(frame, tensor)->is_donated = true;
 }
 

@@ -40,7 +40,7 @@ td_status td_check_reply_size(td_job *job, const td_outcome *outcome, int64_t li
     for (size_t i = 0; i < outcome->result_count && left >= 0; i++) {
         const td_result *result = &outcome->results[i];
         int64_t size = result->stored ? 0 : returned_size(&result->tensor);
-        left -= (size_t)size <= td_budget_heap_limit(job->lasting_budget) ? size : 0;
+        left -= (size_t)size <= td_budget_heap_limit(job->tenant_budget) ? size : 0;
     }
     if (limit == 0 || left >= 0)
         return TD_OK;

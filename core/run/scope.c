@@ -47,7 +47,7 @@ static td_binding *find_or_add(td_scope *scope, const char *name, const char *pa
     td_status status = td_check_name("tensor", name, strlen(name), error);
     if (status != TD_OK)
         error->param = param;
-    td_insist(scope->graph, status);
+    td_try(scope->graph, status);
 
     binding = td_graph_alloc(scope->graph, 1, sizeof *binding);
     binding->name = name;
@@ -55,7 +55,7 @@ static td_binding *find_or_add(td_scope *scope, const char *name, const char *pa
     binding->last_read_of_value = &binding->last_read;
     binding->entry = scope->session ? td_table_find(scope->session, name) : NULL;
     binding->exists = binding->entry != NULL;
-    td_insist(scope->graph, td_table_add(&scope->bindings, binding, error));
+    td_try(scope->graph, td_table_add(&scope->bindings, binding, error));
     return binding;
 }
 
@@ -90,7 +90,7 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
 {
     td_graph *graph = scope->graph;
     if (!binding->is_local && !binding->exists)
-        td_insist(graph, td_missing_tensor(scope, binding->name, param, &graph->job->error));
+        td_try(graph, td_missing_tensor(scope, binding->name, param, &graph->job->error));
     if (!binding->is_local && !binding->written && !binding->stored)
         replace(scope, &binding->stored, td_leaf(graph, &binding->entry->tensor, binding->name));
 

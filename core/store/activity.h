@@ -3,22 +3,22 @@
 
 #include "core/base/job.h"
 
-typedef enum td_chore { TD_COMMIT, TD_CHECKPOINT, TD_LOAD, TD_CHORE_COUNT } td_chore;
+typedef enum td_store_op { TD_COMMIT, TD_CHECKPOINT, TD_LOAD, TD_STORE_OP_COUNT } td_store_op;
 
 typedef struct td_activity {
-    struct td_chore_totals {
+    struct td_store_op_totals {
         _Atomic int64_t done;
         _Atomic int64_t failed;
         _Atomic int64_t ns;
-    } chores[TD_CHORE_COUNT];
+    } ops[TD_STORE_OP_COUNT];
     _Atomic int64_t committed_writes;
     _Atomic int64_t evictions;
 } td_activity;
 
-static inline void td_note_chore(td_activity *activity, td_chore chore, int64_t began_ns,
-                                 td_status status)
+static inline void td_count_store_op(td_activity *activity, td_store_op chore, int64_t began_ns,
+                                     td_status status)
 {
-    struct td_chore_totals *totals = &activity->chores[chore];
+    struct td_store_op_totals *totals = &activity->ops[chore];
     ++*(status == TD_OK ? &totals->done : &totals->failed);
     totals->ns += td_now_ns() - began_ns;
 }

@@ -26,57 +26,59 @@ static td_status gather(void *context, const td_field *row)
     return TD_OK;
 }
 
-static td_status end_if_dead(td_store *store, td_link *link, const char *key)
+static td_status end_if_dead(td_store *store, td_db_handle *handle, const char *key)
 {
     td_statement end = {TD_SQL_DELETE_IF_DEAD, {{store->replica}, td_text_field(key)}};
-    TD_TRY(td_lock(td_name_lock(store, key), true, link->job));
-    td_status status = td_db_run(link, &end);
+    TD_TRY(td_lock(td_name_lock(store, key), true, handle->job));
+    td_status status = td_db_run(handle, &end);
     if (status == TD_OK && end.rows > 0)
         td_note_row(store, key, &(td_head){.id = 0});
     pthread_rwlock_unlock(td_name_lock(store, key));
     return status;
 }
 
-static td_status end_dead_sessions(td_store *store, td_link *link, bool *more)
+static td_status end_dead_sessions(td_store *store, td_db_handle *handle, bool *more)
 {
     harvest dead = {.count = 0};
-    TD_TRY(td_db_run(
-        link, &(td_statement){
-                  TD_SQL_LIST_DEAD_SESSIONS, {{store->replica}, {SWEPT_AT_ONCE}}, gather, &dead}));
+    TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_LIST_DEAD_SESSIONS,
+                                             {{store->replica}, {SWEPT_AT_ONCE}},
+                                             gather,
+                                             &dead}));
     for (int i = 0; i < dead.count; i++)
-        TD_TRY(end_if_dead(store, link, dead.keys[i].text));
+        TD_TRY(end_if_dead(store, handle, dead.keys[i].text));
     *more |= dead.count == SWEPT_AT_ONCE;
     return TD_OK;
 }
 
-static td_status delete_blob_rows(td_link *link, void *context)
+static td_status delete_blob_rows(td_db_handle *handle, void *context)
 {
     const harvest *condemned = context;
     for (int i = 0; i < condemned->count; i++)
-        TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_BLOB, {{condemned->ids[i]}}}));
+        TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_BLOB, {{condemned->ids[i]}}}));
     return TD_OK;
 }
 
 /* Nobody can claim a condemned blob. Its row goes last, so that a crash leaves no file unlisted. */
-static td_status collect_blobs(td_store *store, td_link *link, bool *more)
+static td_status collect_blobs(td_store *store, td_db_handle *handle, bool *more)
 {
     harvest condemned = {.count = 0};
-    (void)!td_db_run(link, &(td_statement){TD_SQL_CONDEMN_BLOBS, {{store->replica}}});
+    (void)!td_db_run(handle, &(td_statement){TD_SQL_CONDEMN_BLOBS, {{store->replica}}});
     TD_TRY(td_db_run(
-        link, &(td_statement){TD_SQL_LIST_CONDEMNED_BLOBS, {{SWEPT_AT_ONCE}}, gather, &condemned}));
+        handle,
+        &(td_statement){TD_SQL_LIST_CONDEMNED_BLOBS, {{SWEPT_AT_ONCE}}, gather, &condemned}));
     for (int i = 0; i < condemned.count; i++)
-        td_db_drop_chunks(link->db, condemned.ids[i]);
+        td_db_drop_chunks(handle->db, condemned.ids[i]);
     if (condemned.count > 0)
-        TD_TRY(td_db_change(link, delete_blob_rows, &condemned));
+        TD_TRY(td_db_change(handle, delete_blob_rows, &condemned));
     *more |= condemned.count == SWEPT_AT_ONCE;
     return TD_OK;
 }
 
-static td_status forget_old_replies(td_link *link, bool *more)
+static td_status forget_old_replies(td_db_handle *handle, bool *more)
 {
     enum { AT_ONCE = 4096 };
     td_statement forget = {TD_SQL_DELETE_OLD_REPLIES, {{AT_ONCE}}};
-    TD_TRY(td_db_run(link, &forget));
+    TD_TRY(td_db_run(handle, &forget));
     *more |= forget.rows == AT_ONCE;
     return TD_OK;
 }
@@ -91,14 +93,14 @@ static void report_sweep(td_store *store, const char *what, td_status status, co
 /* Says whether there is more to do at once. Whatever fails is tried again in the next sweep. */
 static bool sweep(td_store *store, td_job *job)
 {
-    td_link link = {store->db, job};
+    td_db_handle handle = {store->db, job};
     bool more = false;
     td_review_directory(store, job);
-    report_sweep(store, "end expired sessions", end_dead_sessions(store, &link, &more), job);
-    report_sweep(store, "collect garbage", collect_blobs(store, &link, &more), job);
-    report_sweep(store, "forget old idempotency keys", forget_old_replies(&link, &more), job);
-    (void)!forget_old_replies(&(td_link){store->scratch_db, job}, &more);
-    td_db_shrink(&link);
+    report_sweep(store, "end expired sessions", end_dead_sessions(store, &handle, &more), job);
+    report_sweep(store, "collect garbage", collect_blobs(store, &handle, &more), job);
+    report_sweep(store, "forget old idempotency keys", forget_old_replies(&handle, &more), job);
+    (void)!forget_old_replies(&(td_db_handle){store->scratch_db, job}, &more);
+    td_db_shrink(&handle);
     return more;
 }
 
@@ -114,7 +116,7 @@ static void make_first_checkpoint(td_store *store, td_job *job)
     td_status status = td_make_checkpoint(store, session, job, false, &made);
     bool failed = status != TD_OK && status != TD_SESSION_NOT_FOUND && status != TD_CANCELLED;
     if (made || failed)
-        td_note_chore(&store->activity, TD_CHECKPOINT, began_ns, status);
+        td_count_store_op(&store->activity, TD_CHECKPOINT, began_ns, status);
     if (failed)
         td_logger_write(&store->logger, TD_STORE_ERROR, "cannot checkpoint session %s: %s",
                         td_name_in_key(session->key), job->error.detail);
@@ -187,16 +189,16 @@ td_status td_start_background(td_store *store, td_error *error)
     bool shared = td_db_is_shared(store->db);
     td_job job;
     td_job_init(&job, "", store->options.budget);
-    td_status status = shared
-                           ? td_lease_begin(store, &job)
-                           : td_db_run(&(td_link){store->db, &job}, /* opens the first connection */
-                                       &(td_statement){TD_SQL_LIST_REPLICAS});
+    td_status status =
+        shared ? td_lease_begin(store, &job)
+               : td_db_run(&(td_db_handle){store->db, &job}, /* opens the first connection */
+                           &(td_statement){TD_SQL_LIST_REPLICAS});
     *error = job.error;
     td_job_finish(&job);
     TD_TRY(status);
 
     /* Until now a failure was the caller's to show. */
-    td_report_to(&store->logger, store->options.log);
+    td_logger_set_sink(&store->logger, store->options.log);
     void *(*const duties[])(void *) = {keep_house, keep_beating};
     for (; store->thread_count < 1 + shared; store->thread_count++) {
         if (pthread_create(&store->threads[store->thread_count], NULL, duties[store->thread_count],

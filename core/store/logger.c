@@ -12,7 +12,7 @@ enum { MESSAGE_BYTES = 1152, COUNT_BYTES = 64 };
 
 #define QUIET_NS INT64_C(10000000000)
 
-void td_report_to(td_logger *logger, td_log_function *log)
+void td_logger_set_sink(td_logger *logger, td_log_function *log)
 {
     pthread_mutex_lock(&logger->lock);
     logger->log = log;

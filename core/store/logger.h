@@ -22,7 +22,7 @@ typedef struct td_logger {
     } recent[TD_RECENT_MESSAGES];
 } td_logger;
 
-void td_report_to(td_logger *logger, td_log_function *log);
+void td_logger_set_sink(td_logger *logger, td_log_function *log);
 
 TD_PRINTF(3, 4)
 void td_logger_write(td_logger *logger, td_severity severity, const char *format, ...);

@@ -14,7 +14,7 @@ enum { MOST_ATTEMPTS = 4 };
 /* An upload takes its memory where it cannot wait for checkpoints, so those still queued yield. */
 static bool relieve_host(void *store, const td_budget *budget)
 {
-    return td_evict(store, NULL, budget) || td_put_off_checkpoint(store, budget);
+    return td_evict(store, NULL, budget) || td_defer_checkpoint(store, budget);
 }
 
 static td_status start(td_store *store, td_error *error)
@@ -172,12 +172,12 @@ static td_status run_program(td_session *session, const td_run *run)
 
 static td_status run_with_key(td_store *store, td_session *session, const td_run *run)
 {
-    td_link link = {store->scratch_db, run->job};
-    TD_TRY(td_idempotency_remember(&link, run->job->tenant, run->idempotency, td_text_field("")));
+    td_db_handle handle = {store->scratch_db, run->job};
+    TD_TRY(td_idempotency_remember(&handle, run->job->tenant, run->idempotency, td_text_field("")));
 
     td_status status = run_program(session, run);
     td_field reply = status == TD_OK ? td_idempotency_render(run->idempotency) : (td_field){0};
-    td_idempotency_settle(&link, run->idempotency, status == TD_OK ? &reply : NULL);
+    td_idempotency_settle(&handle, run->idempotency, status == TD_OK ? &reply : NULL);
     td_session_publish(session);
     return status;
 }
@@ -185,7 +185,8 @@ static td_status run_with_key(td_store *store, td_session *session, const td_run
 static td_status write_unlogged(td_store *store, td_session *session, const td_run *run)
 {
     td_status status = TD_OK;
-    if (!td_idempotency_is_new(store, &(td_link){store->db, run->job}, run->idempotency, &status))
+    if (!td_idempotency_is_new(store, &(td_db_handle){store->db, run->job}, run->idempotency,
+                               &status))
         return status;
     TD_TRY(td_lock(&session->lock, true, run->job));
     status = run_with_key(store, session, run);

@@ -191,11 +191,12 @@ static td_status decode_call(decoder *self, const td_json *value, td_member *ext
 
     for (size_t i = 0; i < count; i++) {
         if (fields[i].value)
-            TD_TRY(td_blame(self->job, fields[i].name,
-                            decode_arg(self, fields[i].value, &op->params[i], &step->args[i])));
+            TD_TRY(td_attribute_error(
+                self->job, fields[i].name,
+                decode_arg(self, fields[i].value, &op->params[i], &step->args[i])));
     }
-    return td_blame(self->job, "out",
-                    decode_targets(self->job, op, fields[count].value, "'out'", &step->out));
+    return td_attribute_error(
+        self->job, "out", decode_targets(self->job, op, fields[count].value, "'out'", &step->out));
 }
 
 static td_status decode_step(decoder *self, const td_json *value, td_step *step)
@@ -207,11 +208,13 @@ static td_status decode_step(decoder *self, const td_json *value, td_step *step)
     if (!name || name->kind != TD_JSON_STRING)
         return td_fail_param(&job->error, TD_INVALID_PARAMETER, "op",
                              "a step needs 'op', the name of an op");
-    TD_TRY(td_blame(job, "op", td_op_find(name->string, &step->op, &step->in_place, &job->error)));
+    TD_TRY(td_attribute_error(job, "op",
+                              td_op_find(name->string, &step->op, &step->in_place, &job->error)));
 
     td_member extra[] = {{"as"}, {"op"}};
     TD_TRY(decode_call(self, value, extra, TD_COUNT_OF(extra), step));
-    return td_blame(job, "as", decode_targets(job, step->op, extra[0].value, "'as'", &step->as));
+    return td_attribute_error(job, "as",
+                              decode_targets(job, step->op, extra[0].value, "'as'", &step->as));
 }
 
 static td_status decode_steps(decoder *self, const td_json *value, td_program *program)
@@ -220,7 +223,7 @@ static td_status decode_steps(decoder *self, const td_json *value, td_program *p
     td_json list;
     if (!td_json_given(value))
         return TD_OK;
-    TD_TRY(td_blame(job, "steps", td_json_list(job, value, "'steps'", &list)));
+    TD_TRY(td_attribute_error(job, "steps", td_json_list(job, value, "'steps'", &list)));
     if (list.count > TD_MAX_STEPS)
         return td_fail_param(&job->error, TD_LIMIT_EXCEEDED, "steps",
                              "a program is limited to %d steps, but this one has %zu", TD_MAX_STEPS,
@@ -306,7 +309,7 @@ td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
 
     td_member condition = {"if"};
     TD_TRY(decode_call(&self, &self.root, &condition, 1, step));
-    TD_TRY(td_blame(job, "if", decode_conditions(job, condition.value, program)));
+    TD_TRY(td_attribute_error(job, "if", decode_conditions(job, condition.value, program)));
     td_body_drop_text(body);
     return TD_OK;
 }
@@ -325,10 +328,10 @@ td_status td_decode_program(td_body *body, td_program *program)
                              "a program needs 'steps', 'return' or both");
 
     *program = program_on_file(&self, TD_REPLY_RETURNS);
-    TD_TRY(td_blame(job, "inputs", decode_inputs(&self, fields[INPUTS].value, program)));
+    TD_TRY(td_attribute_error(job, "inputs", decode_inputs(&self, fields[INPUTS].value, program)));
     TD_TRY(decode_steps(&self, fields[STEPS].value, program));
-    TD_TRY(td_blame(job, "return", decode_returns(job, fields[RETURN].value, program)));
-    TD_TRY(td_blame(job, "if", decode_conditions(job, fields[IF].value, program)));
+    TD_TRY(td_attribute_error(job, "return", decode_returns(job, fields[RETURN].value, program)));
+    TD_TRY(td_attribute_error(job, "if", decode_conditions(job, fields[IF].value, program)));
     td_body_drop_text(body);
     return TD_OK;
 }
@@ -363,16 +366,17 @@ td_status td_decode_settings(td_body *body, td_session_request *settings)
         (td_session_request){.states_durable = td_json_given(durable), .states_ttl = ttl != NULL};
     if (td_json_given(durable)) {
         if (durable->kind != TD_JSON_BOOL)
-            return td_blame(job, "durable",
-                            td_json_mismatch(job, durable, "'durable'", "a boolean"));
+            return td_attribute_error(job, "durable",
+                                      td_json_mismatch(job, durable, "'durable'", "a boolean"));
         settings->durable = *durable->span.start == 't';
     }
     if (td_json_given(device)) {
         if (device->kind != TD_JSON_STRING)
-            return td_blame(job, "device", td_json_mismatch(job, device, "'device'", "a string"));
+            return td_attribute_error(job, "device",
+                                      td_json_mismatch(job, device, "'device'", "a string"));
         settings->device = device->string;
     }
     if (td_json_given(ttl))
-        return td_blame(job, "ttl_seconds", decode_ttl(job, ttl, &settings->ttl_seconds));
+        return td_attribute_error(job, "ttl_seconds", decode_ttl(job, ttl, &settings->ttl_seconds));
     return TD_OK;
 }

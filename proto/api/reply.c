@@ -44,7 +44,7 @@ static void add_elements(td_reply *reply, td_segment *segments, const td_tensor 
     add_segment(reply, segments, td_tensor_data(tensor), (size_t)td_tensor_bytes(tensor));
 }
 
-td_reply td_reply_lasting(const char *media_type, const td_segment *whole)
+td_reply td_reply_static(const char *media_type, const td_segment *whole)
 {
     return (td_reply){.media_type = media_type,
                       .segments = whole,

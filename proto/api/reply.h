@@ -75,7 +75,7 @@ TD_MUST_CHECK td_status td_reply_ops(td_job *job, td_reply *reply);
 TD_MUST_CHECK td_status td_reply_op(td_job *job, const char *name, td_reply *reply);
 
 /* A reply of bytes that outlive the request. It allocates nothing, so it cannot fail. */
-td_reply td_reply_lasting(const char *media_type, const td_segment *whole);
+td_reply td_reply_static(const char *media_type, const td_segment *whole);
 
 /* A reply of whatever `writer` holds. Fails if the writer did. */
 TD_MUST_CHECK td_status td_reply_json(td_writer *writer, td_reply *reply);

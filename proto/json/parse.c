@@ -215,7 +215,7 @@ td_status td_json_bind(td_job *job, const td_json *value, const char *what, td_m
     return TD_OK;
 }
 
-td_status td_blame(td_job *job, const char *param, td_status status)
+td_status td_attribute_error(td_job *job, const char *param, td_status status)
 {
     if (status != TD_OK && !job->error.param)
         job->error.param = param;

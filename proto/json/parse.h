@@ -66,4 +66,4 @@ static inline bool td_json_given(const td_json *value)
 }
 
 /* Returns `status`. If it is a failure that names no parameter yet, it is attributed to `param`. */
-TD_MUST_CHECK td_status td_blame(td_job *job, const char *param, td_status status);
+TD_MUST_CHECK td_status td_attribute_error(td_job *job, const char *param, td_status status);

@@ -35,7 +35,7 @@ static void free_tenant(void *object)
 
 static bool create_limits(const td_tenants *tenants, td_tenant *tenant)
 {
-    int shares = tenants->settings->tokens_file ? TD_TENANTS_TO_FILL : 1;
+    int shares = tenants->settings->tokens_file ? TD_TENANT_SHARES : 1;
     tenant->budget = td_budget_new(tenants->heap, SIZE_MAX);
     tenant->reserve = td_budget_new(tenants->reserve_heap, TD_RESERVE_BYTES / shares);
     tenant->key_quota =

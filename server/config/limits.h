@@ -26,5 +26,5 @@ enum {
     TD_KEY_ROOM_BYTES = 192 << 20,
 
     /* With a tokens file, each tenant gets one part in this many of the two limits above. */
-    TD_TENANTS_TO_FILL = 4,
+    TD_TENANT_SHARES = 4,
 };

@@ -118,7 +118,7 @@ bool td_connection_is_surplus(const td_connection *client)
            client->connections->open > client->connections->rules.max_connections;
 }
 
-/* Only td_connections_patrol can change the state meanwhile, and only to drop the connection. */
+/* Only td_connections_drop_slow can change the state meanwhile, and only to drop the connection. */
 bool td_connection_enter(td_connection *client, td_connection_phase phase)
 {
     uint64_t state = client->state;
@@ -161,7 +161,7 @@ static void handle_hang_up(td_connection *client, bool reset)
         probe(client);
 }
 
-void td_connections_sweep(td_connections *connections)
+void td_connections_poll_hangups(td_connections *connections)
 {
     struct epoll_event events[SWEEP_SIZE];
     pthread_mutex_lock(&connections->lock);
@@ -204,7 +204,7 @@ static bool drop(td_connection *client, bool is_slow)
     uint64_t state = client->seen_state;
     if (!atomic_compare_exchange_strong(&client->state, &state, TD_CONNECTION_DROPPED))
         return false;
-    if ((state & PHASE_MASK) == TD_CONNECTION_READING) /* discard what is unsent */
+    if ((state & PHASE_MASK) == TD_CONNECTION_DOWNLOADING) /* discard what is unsent */
         setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     else if (is_slow && !client->connections->rules.encrypted)
@@ -240,10 +240,10 @@ static bool check_progress(td_connection *client, int64_t now_ns)
         client->seen_bytes = bytes;
         client->seen_at_ns = now_ns;
     }
-    return unchanged && (phase == TD_CONNECTION_IDLE || phase == TD_CONNECTION_UNWELCOME);
+    return unchanged && (phase == TD_CONNECTION_IDLE || phase == TD_CONNECTION_DISCARDING);
 }
 
-void td_connections_patrol(td_connections *connections)
+void td_connections_drop_slow(td_connections *connections)
 {
     int64_t now_ns = td_now_ns();
     td_connection *client = NULL;

@@ -28,10 +28,10 @@ typedef struct td_connection_rules {
 /* What a connection is waiting for. */
 typedef enum td_connection_phase {
     TD_CONNECTION_IDLE, /* the head of a request */
-    TD_CONNECTION_SENDING,
-    TD_CONNECTION_UNWELCOME, /* the end of a body that is being discarded */
-    TD_CONNECTION_WAITING,   /* the server */
-    TD_CONNECTION_READING,
+    TD_CONNECTION_UPLOADING,
+    TD_CONNECTION_DISCARDING, /* the end of a body that is being discarded */
+    TD_CONNECTION_WAITING,    /* the server */
+    TD_CONNECTION_DOWNLOADING,
     TD_CONNECTION_DROPPED,
 } td_connection_phase;
 
@@ -57,10 +57,10 @@ void td_connection_attach(td_connection *client, td_job *job, bool takes_interim
 void td_connection_detach(td_connection *client);
 
 /* Handles the hang-ups that have arrived, without waiting. */
-void td_connections_sweep(td_connections *connections);
+void td_connections_poll_hangups(td_connections *connections);
 
 /* Drops slow connections; and at the limit, also some that are idle or discarding a body. */
-void td_connections_patrol(td_connections *connections);
+void td_connections_drop_slow(td_connections *connections);
 
 typedef struct td_connection_counts {
     int64_t open;

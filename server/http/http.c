@@ -63,10 +63,10 @@ static int64_t discard_limit(const td_http *http)
 
 static enum MHD_Result respond(exchange *call)
 {
-    if (!td_connection_enter(call->peer, TD_CONNECTION_READING))
+    if (!td_connection_enter(call->peer, TD_CONNECTION_DOWNLOADING))
         return MHD_NO;
     return td_respond(call->connection, &call->request,
-                      td_request_verdict(&call->request, call->status));
+                      td_request_final_status(&call->request, call->status));
 }
 
 /* Workers. */
@@ -234,7 +234,7 @@ static enum MHD_Result await_body(const td_http *http, exchange *call)
         return respond(call);
     bool is_welcome = call->status == TD_OK && request->in_flight;
     return td_connection_enter(call->peer,
-                               is_welcome ? TD_CONNECTION_SENDING : TD_CONNECTION_UNWELCOME)
+                               is_welcome ? TD_CONNECTION_UPLOADING : TD_CONNECTION_DISCARDING)
                ? MHD_YES
                : MHD_NO;
 }

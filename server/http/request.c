@@ -77,7 +77,7 @@ static td_status admit(td_request *request)
     request->in_flight = true;
     job->tenant = caller.tenant->name;
     job->cpu_share = caller.tenant->cpu_share;
-    job->lasting_budget = caller.tenant->budget;
+    job->tenant_budget = caller.tenant->budget;
     job->key_quota = caller.tenant->key_quota;
     job->budget =
         has_trait(request, TD_ROUTE_ON_RESERVE) ? caller.tenant->reserve : caller.tenant->budget;
@@ -194,7 +194,7 @@ static td_status put_off(td_request *request, td_status status)
     return TD_OK;
 }
 
-td_status td_request_verdict(td_request *request, td_status status)
+td_status td_request_final_status(td_request *request, td_status status)
 {
     if (!may_hide_a_repeat(request, status) || td_problem_type_of(status)->http_status < 500)
         return status;

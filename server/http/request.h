@@ -111,7 +111,7 @@ TD_MUST_CHECK td_status td_request_feed(td_request *request, const void *bytes, 
 TD_MUST_CHECK td_status td_request_serve(td_request *request);
 
 /* The status to answer with. An error must not deny a keyed write that may have been applied. */
-TD_MUST_CHECK td_status td_request_verdict(td_request *request, td_status status);
+TD_MUST_CHECK td_status td_request_final_status(td_request *request, td_status status);
 
 /* For routes: TD_FORBIDDEN for a read token. */
 TD_MUST_CHECK td_status td_request_check_may_write(td_request *request);

@@ -10,7 +10,7 @@ const char *const td_log_level_names[TD_LOG_LEVELS] = {"debug", "info", "warn", 
 static td_log_level lowest_level = TD_INFO;
 static _Atomic int64_t lines_dropped;
 
-void td_log_from(td_log_level lowest)
+void td_log_set_level(td_log_level lowest)
 {
     lowest_level = lowest;
 }

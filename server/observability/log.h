@@ -11,7 +11,7 @@ typedef enum td_log_level { TD_DEBUG, TD_INFO, TD_WARN, TD_ERROR, TD_LOG_LEVELS 
 extern const char *const td_log_level_names[TD_LOG_LEVELS];
 
 /* Sets the lowest level that is logged. Call before any thread starts. */
-void td_log_from(td_log_level lowest);
+void td_log_set_level(td_log_level lowest);
 bool td_logs(td_log_level level);
 
 TD_PRINTF(2, 3) void td_log(td_log_level level, const char *format, ...);

@@ -162,22 +162,21 @@ static void print_requests(FILE *out, const td_metrics *metrics)
 
 static void print_store(FILE *out, const td_store *store)
 {
-    static const char *const chores[TD_CHORE_COUNT] = {
+    static const char *const ops[TD_STORE_OP_COUNT] = {
         [TD_COMMIT] = "commit", [TD_CHECKPOINT] = "checkpoint", [TD_LOAD] = "load"};
     const td_activity *activity = td_store_activity(store);
     family counts =
         declare(out, "counter", "store_operations_total",
                 "Commits, checkpoints, and loads that recover a session or catch it up.");
-    for (td_chore chore = 0; chore < TD_CHORE_COUNT; chore++) {
-        const struct td_chore_totals *totals = &activity->chores[chore];
-        sample(counts, (double)totals->done, "{operation=\"%s\",result=\"ok\"}", chores[chore]);
-        sample(counts, (double)totals->failed, "{operation=\"%s\",result=\"failed\"}",
-               chores[chore]);
+    for (td_store_op chore = 0; chore < TD_STORE_OP_COUNT; chore++) {
+        const struct td_store_op_totals *totals = &activity->ops[chore];
+        sample(counts, (double)totals->done, "{operation=\"%s\",result=\"ok\"}", ops[chore]);
+        sample(counts, (double)totals->failed, "{operation=\"%s\",result=\"failed\"}", ops[chore]);
     }
     family seconds = declare(out, "counter", "store_seconds_total", "Time spent in those.");
-    for (td_chore chore = 0; chore < TD_CHORE_COUNT; chore++)
-        sample(seconds, (double)activity->chores[chore].ns / TD_SECOND, "{operation=\"%s\"}",
-               chores[chore]);
+    for (td_store_op chore = 0; chore < TD_STORE_OP_COUNT; chore++)
+        sample(seconds, (double)activity->ops[chore].ns / TD_SECOND, "{operation=\"%s\"}",
+               ops[chore]);
 
     td_error ignored;
     print_one(out, "counter", "store_writes_total", (double)activity->committed_writes,

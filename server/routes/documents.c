@@ -7,13 +7,13 @@
 td_status td_route_console(td_request *request)
 {
     request->answer.is_page = true;
-    request->answer.reply = td_reply_lasting(request->file->media_type, &request->file->contents);
+    request->answer.reply = td_reply_static(request->file->media_type, &request->file->contents);
     return TD_OK;
 }
 
 td_status td_route_openapi(td_request *request)
 {
     request->answer.reply =
-        td_reply_lasting(td_format_media_type(TD_FORMAT_JSON), td_openapi_document());
+        td_reply_static(td_format_media_type(TD_FORMAT_JSON), td_openapi_document());
     return TD_OK;
 }

@@ -166,7 +166,7 @@ td_status td_route_liveness(td_request *request)
 {
     static const char text[] = "{\"status\":\"ok\"}";
     static const td_segment whole = {text, sizeof text - 1};
-    request->answer.reply = td_reply_lasting(td_format_media_type(TD_FORMAT_JSON), &whole);
+    request->answer.reply = td_reply_static(td_format_media_type(TD_FORMAT_JSON), &whole);
     return TD_OK;
 }
 

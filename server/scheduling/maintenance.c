@@ -52,10 +52,10 @@ static void *keep_house(void *context)
     td_maintenance *maintenance = context;
     int64_t tidy_at_ns = td_now_ns() + TIDY_INTERVAL;
     while (rest(maintenance, tidy_at_ns)) {
-        td_connections_sweep(maintenance->service->connections);
+        td_connections_poll_hangups(maintenance->service->connections);
         td_workers_flush_stopped(maintenance->service->workers);
         if (td_now_ns() >= tidy_at_ns) {
-            td_connections_patrol(maintenance->service->connections);
+            td_connections_drop_slow(maintenance->service->connections);
             td_service_tidy(maintenance->service);
             tidy_at_ns = td_now_ns() + TIDY_INTERVAL;
         }

@@ -14,74 +14,75 @@ namespace
 /* A shorter row is smaller than the state of its search. */
 constexpr int64_t SHORTEST_SELECTED = 1024;
 
-template <typename Key> td_status write_keys(td_queue queue, const td_expression *input, Key *keys)
+template <typename Key>
+td_status write_keys(td_stream stream, const td_expression *input, Key *keys)
 {
     td_view out = td_run_of(keys, TD_DTYPE_OF<Key>, input->count);
-    return td_cuda_map(queue, input, &out);
+    return td_cuda_map(stream, input, &out);
 }
 
 template <typename Key>
-td_status select_pairs(td_queue queue, const td_expression *input, td_argsort_range ranking,
+td_status select_pairs(td_stream stream, const td_expression *input, td_argsort_range range,
                        const td_pairs<Key> &pairs)
 {
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     Key *keys = nullptr;
     TD_TRY(scratch.take(input->count, &keys));
-    TD_TRY(write_keys(queue, input, keys));
-    return td_select(queue, keys, ranking, pairs);
+    TD_TRY(write_keys(stream, input, keys));
+    return td_select(stream, keys, range, pairs);
 }
 
 template <typename Key>
-td_status list_pairs(td_queue queue, const td_expression *input, const td_pairs<Key> &pairs)
+td_status list_pairs(td_stream stream, const td_expression *input, const td_pairs<Key> &pairs)
 {
     td_expression positions = {input->count, 1, 0, 1, {{TD_FN_IOTA, TD_INT64, TD_INT64}}};
-    TD_TRY(write_keys(queue, &positions, pairs.positions));
-    return write_keys(queue, input, pairs.keys);
+    TD_TRY(write_keys(stream, &positions, pairs.positions));
+    return write_keys(stream, input, pairs.keys);
 }
 
 template <typename Key>
-td_status sort_rows(td_queue queue, td_argsort_range ranking, td_pairs<Key> *pairs)
+td_status sort_rows(td_stream stream, td_argsort_range range, td_pairs<Key> *pairs)
 {
-    if (pairs->count == ranking.rows)
+    if (pairs->count == range.rows)
         return TD_OK;
-    TD_TRY(td_sort_pairs(queue, pairs, 8 * sizeof(Key)));
-    if (ranking.rows == 1)
+    TD_TRY(td_sort_pairs(stream, pairs, 8 * sizeof(Key)));
+    if (range.rows == 1)
         return TD_OK;
     td_pairs<Key> sorted = *pairs;
-    td_divisor length(ranking.length);
-    TD_TRY(td_for_each(queue, sorted.count, [=] __device__(int64_t i) {
+    td_divisor length(range.length);
+    TD_TRY(td_for_each(stream, sorted.count, [=] __device__(int64_t i) {
         sorted.keys[i] = (Key)length.into(sorted.positions[i]);
     }));
-    return td_sort_pairs(queue, pairs, td_bits_below(ranking.rows));
+    return td_sort_pairs(stream, pairs, td_bits_below(range.rows));
 }
 
 template <typename Key>
-td_status rank(td_queue queue, const td_expression *input, td_argsort_range ranking, int64_t *out)
+td_status rank(td_stream stream, const td_expression *input, td_argsort_range range, int64_t *out)
 {
-    bool selects = ranking.length >= SHORTEST_SELECTED && ranking.count <= ranking.length / 4;
-    int64_t sorted_in_row = selects ? ranking.count : ranking.length;
-    td_scratch scratch(queue);
+    bool selects = range.length >= SHORTEST_SELECTED && range.count <= range.length / 4;
+    int64_t sorted_in_row = selects ? range.count : range.length;
+    td_scratch scratch(stream);
     td_pairs<Key> pairs;
-    TD_TRY(pairs.take(scratch, ranking.rows * sorted_in_row));
-    TD_TRY(selects ? select_pairs(queue, input, ranking, pairs) : list_pairs(queue, input, pairs));
-    TD_TRY(sort_rows(queue, ranking, &pairs));
+    TD_TRY(pairs.take(scratch, range.rows * sorted_in_row));
+    TD_TRY(selects ? select_pairs(stream, input, range, pairs) : list_pairs(stream, input, pairs));
+    TD_TRY(sort_rows(stream, range, &pairs));
 
-    const Key *wanted = pairs.positions + (selects ? 0 : ranking.first);
-    td_radix columns(ranking.count);
-    return td_for_each(queue, ranking.rows * ranking.count, [=] __device__(int64_t i) {
+    const Key *wanted = pairs.positions + (selects ? 0 : range.first);
+    td_radix columns(range.count);
+    return td_for_each(stream, range.rows * range.count, [=] __device__(int64_t i) {
         int64_t row = i;
         int64_t column = columns.split(&row);
-        td_global(out)[i] = wanted[row * sorted_in_row + column] - row * ranking.length;
+        td_global(out)[i] = wanted[row * sorted_in_row + column] - row * range.length;
     });
 }
 
 } // namespace
 
-td_status td_cuda_argsort(td_queue queue, const td_expression *keys, td_argsort_range ranking,
+td_status td_cuda_argsort(td_stream stream, const td_expression *keys, td_argsort_range range,
                           int64_t *out)
 {
-    if (td_wants_only_top(ranking))
-        return td_rank_top(queue, keys, ranking, out);
+    if (td_wants_only_top(range))
+        return td_rank_top(stream, keys, range, out);
     bool narrow = td_expression_dtype(keys) == TD_INT32 && keys->count <= INT32_MAX;
-    return (narrow ? rank<int32_t> : rank<int64_t>)(queue, keys, ranking, out);
+    return (narrow ? rank<int32_t> : rank<int64_t>)(stream, keys, range, out);
 }

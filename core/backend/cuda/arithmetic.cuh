@@ -48,15 +48,15 @@ TD_DEVICE void td_keep_branch()
  * those are computed on the first eight bytes of lanes, and the lanes rotated.
  */
 template <auto function, bool LONG = false, typename Word>
-TD_DEVICE void td_apply(td_lanes<Word> &a, td_lanes<Word> &b)
+TD_DEVICE void td_apply(td_words<Word> &a, td_words<Word> &b)
 {
-    constexpr int COUNT = td_lanes<Word>::COUNT;
+    constexpr int COUNT = td_words<Word>::COUNT;
     td_keep_branch();
     if constexpr (LONG) {
         constexpr int AT_ONCE = 8 / sizeof(Word);
 #pragma unroll 1
         for (int done = 0; done < COUNT; done += AT_ONCE) {
-            td_lanes<Word> old = a;
+            td_words<Word> old = a;
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++)
                 a.at[COUNT - AT_ONCE + i] = td_call_on_words(function, old.at[i], b.at[i]);

@@ -2,7 +2,7 @@
 #if BITS >= 32
 
 /* To another dtype. */
-template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_lanes<Word> &a)
+template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_words<Word> &a)
 {
 #define CASE(enumerator, suffix, type, name, kind)                                                 \
     case enumerator:                                                                               \
@@ -19,7 +19,7 @@ template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_lanes<Wor
 
 /* `to` is the dtype of the result, which only a cast needs. */
 template <typename Word>
-TD_DEVICE void TD_NAMED(apply)(td_fn fn, td_dtype to, td_lanes<Word> &a, td_lanes<Word> &b)
+TD_DEVICE void TD_NAMED(apply)(td_fn fn, td_dtype to, td_words<Word> &a, td_words<Word> &b)
 {
 #define CASE(enumerator, name, form)                                                               \
     case enumerator: return td_apply<TD_NAMED(name), td_is_long(enumerator, DTYPE)>(a, b);

@@ -114,11 +114,11 @@ static cublasStatus_t call_gemm(const td_blas &blas, const td_tile &tile)
  * Each call has a workspace of its own, so that other streams cannot change its result. No budget
  * is charged: the workspace alone could exceed a small one, and no product would then run.
  */
-td_status td_blas_multiply(td_queue queue, const td_tile &tile)
+td_status td_blas_multiply(td_stream stream, const td_tile &tile)
 {
-    td_blas &blas = *queue.gpu->blas;
+    td_blas &blas = *stream.gpu->blas;
     void *workspace = nullptr;
-    TD_TRY(td_cuda_status(queue, td_take_from_pool(queue.gpu, blas.workspace_bytes, &workspace)));
+    TD_TRY(td_cuda_status(stream, td_take_from_pool(stream.gpu, blas.workspace_bytes, &workspace)));
 
     std::unique_lock<std::mutex> held(blas.lock);
     cublasStatus_t status = blas.set_stream(blas.handle, TD_STREAM);
@@ -132,8 +132,8 @@ td_status td_blas_multiply(td_queue queue, const td_tile &tile)
     if (status == CUBLAS_STATUS_SUCCESS)
         return TD_OK;
     if (status == CUBLAS_STATUS_ALLOC_FAILED)
-        return td_cuda_status(queue, cudaErrorMemoryAllocation);
-    TD_TRY(td_wait(queue));
-    return td_fail(&queue.job->error, TD_DEVICE_FAILED, "cuBLAS failed on %s: %s",
-                   queue.gpu->device.name, blas.describe(status));
+        return td_cuda_status(stream, cudaErrorMemoryAllocation);
+    TD_TRY(td_wait(stream));
+    return td_fail(&stream.job->error, TD_DEVICE_FAILED, "cuBLAS failed on %s: %s",
+                   stream.gpu->device.name, blas.describe(status));
 }

@@ -88,19 +88,19 @@ template <typename Picker> struct td_compaction {
 };
 
 template <typename Picker>
-TD_MUST_CHECK td_status td_compact(td_queue queue, int64_t rows, int64_t length,
+TD_MUST_CHECK td_status td_compact(td_stream stream, int64_t rows, int64_t length,
                                    const Picker &picker)
 {
     constexpr int SEGMENT = td_compaction<Picker>::SEGMENT;
     td_compaction<Picker> work = {picker, length, td_radix(td_ceil_div(length, SEGMENT))};
     td_axis counts = {rows, Picker::CLASSES * work.segments.size, 1};
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     TD_TRY(scratch.take(counts.outer * counts.length, &work.ends));
 
     int64_t threads = rows * work.segments.size * TD_WARP;
     auto count = [=] __device__(int64_t thread) { work.count(thread / TD_WARP); };
     auto write = [=] __device__(int64_t thread) { work.write(thread / TD_WARP); };
-    TD_TRY(td_for_each(queue, threads, count, SEGMENT / TD_WARP));
-    TD_TRY(td_scan_in_place(queue, work.ends, TD_INT64, counts));
-    return td_for_each(queue, threads, write, SEGMENT / TD_WARP);
+    TD_TRY(td_for_each(stream, threads, count, SEGMENT / TD_WARP));
+    TD_TRY(td_scan_in_place(stream, work.ends, TD_INT64, counts));
+    return td_for_each(stream, threads, write, SEGMENT / TD_WARP);
 }

@@ -10,14 +10,14 @@
 /* Since this thread last waited. */
 static thread_local int64_t queued_work;
 
-td_queue td_queue_on(td_device *device, td_job *job)
+td_stream td_stream_on(td_device *device, td_job *job)
 {
     auto *gpu = reinterpret_cast<td_gpu *>(device);
     (void)cudaSetDevice(gpu->number); /* if this fails, so does the next call */
     return {gpu, job};
 }
 
-td_status td_cuda_status(td_queue queue, cudaError_t result)
+td_status td_cuda_status(td_stream stream, cudaError_t result)
 {
     if (result == cudaSuccess)
         return TD_OK;
@@ -25,11 +25,11 @@ td_status td_cuda_status(td_queue queue, cudaError_t result)
 
     /* An error that has ruined the context is repeated by every later call. */
     if (cudaStreamSynchronize(TD_STREAM) != cudaSuccess)
-        queue.gpu->lost = true;
-    const char *name = queue.gpu->device.name;
-    if (result == cudaErrorMemoryAllocation && !queue.gpu->lost)
-        return td_fail(&queue.job->error, TD_OUT_OF_MEMORY, "%s has run out of memory", name);
-    return td_fail(&queue.job->error, TD_DEVICE_FAILED, "%s has failed: %s", name,
+        stream.gpu->lost = true;
+    const char *name = stream.gpu->device.name;
+    if (result == cudaErrorMemoryAllocation && !stream.gpu->lost)
+        return td_fail(&stream.job->error, TD_OUT_OF_MEMORY, "%s has run out of memory", name);
+    return td_fail(&stream.job->error, TD_DEVICE_FAILED, "%s has failed: %s", name,
                    cudaGetErrorString(result));
 }
 
@@ -45,36 +45,36 @@ bool td_is_pending(cudaError_t answer)
  * than a thread wakes, so it polls for a moment first.
  */
 template <typename Query, typename Sleep>
-static td_status poll_then_sleep(td_queue queue, Query query, Sleep sleep)
+static td_status poll_then_sleep(td_stream stream, Query query, Sleep sleep)
 {
     const int64_t polling_ns = 50000;
     for (int64_t until_ns = td_now_ns() + polling_ns; td_now_ns() < until_ns;) {
         cudaError_t answer = query();
         if (!td_is_pending(answer))
-            return td_cuda_status(queue, answer);
+            return td_cuda_status(stream, answer);
     }
-    return td_cuda_status(queue, sleep());
+    return td_cuda_status(stream, sleep());
 }
 
-td_status td_wait(td_queue queue)
+td_status td_wait(td_stream stream)
 {
     queued_work = 0;
     return poll_then_sleep(
-        queue, [] { return cudaStreamQuery(TD_STREAM); },
+        stream, [] { return cudaStreamQuery(TD_STREAM); },
         [] { return cudaStreamSynchronize(TD_STREAM); });
 }
 
-td_status td_wait_for(td_queue queue, cudaEvent_t event)
+td_status td_wait_for(td_stream stream, cudaEvent_t event)
 {
     return poll_then_sleep(
-        queue, [=] { return cudaEventQuery(event); }, [=] { return cudaEventSynchronize(event); });
+        stream, [=] { return cudaEventQuery(event); }, [=] { return cudaEventSynchronize(event); });
 }
 
-td_status td_pace(td_queue queue, int64_t work)
+td_status td_limit_queued_work(td_stream stream, int64_t work)
 {
     if (queued_work >= TD_MOST_QUEUED_WORK) {
-        TD_TRY(td_wait(queue));
-        TD_TRY(td_job_check(queue.job));
+        TD_TRY(td_wait(stream));
+        TD_TRY(td_job_check(stream.job));
     }
     queued_work += work;
     return TD_OK;
@@ -87,7 +87,7 @@ namespace
 template <auto engine, typename... Arguments>
 td_status entry(td_device *device, td_job *job, Arguments... arguments)
 {
-    return engine(td_queue_on(device, job), arguments...);
+    return engine(td_stream_on(device, job), arguments...);
 }
 
 bool healthy(const td_device *device)
@@ -97,7 +97,7 @@ bool healthy(const td_device *device)
 
 void close_gpu(td_device *device)
 {
-    td_gpu *gpu = td_queue_on(device, nullptr).gpu;
+    td_gpu *gpu = td_stream_on(device, nullptr).gpu;
     (void)cudaDeviceSynchronize();
     td_pass_queue_close(gpu);
     td_blas_close(gpu->blas);
@@ -122,16 +122,16 @@ void fill_table(td_device *device)
     device->close = close_gpu;
 }
 
-td_status start(td_queue queue, size_t memory_limit, td_error *blas_error)
+td_status start(td_stream stream, size_t memory_limit, td_error *blas_error)
 {
-    td_gpu *gpu = queue.gpu;
+    td_gpu *gpu = stream.gpu;
     cudaDeviceProp properties;
-    TD_TRY(td_cuda_status(queue, cudaGetDeviceProperties(&properties, gpu->number)));
-    TD_TRY(td_cuda_status(queue, cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)));
+    TD_TRY(td_cuda_status(stream, cudaGetDeviceProperties(&properties, gpu->number)));
+    TD_TRY(td_cuda_status(stream, cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)));
     size_t limit = memory_limit ? memory_limit : properties.totalGlobalMem / 4 * 3;
-    TD_TRY(td_memory_open(queue, limit));
-    TD_TRY(td_staging_open(queue));
-    TD_TRY(td_pass_queue_open(queue));
+    TD_TRY(td_memory_open(stream, limit));
+    TD_TRY(td_staging_open(stream));
+    TD_TRY(td_pass_queue_open(stream));
     blas_error->code = td_blas_open(properties.major, &gpu->blas, blas_error);
     snprintf(gpu->device.description, sizeof gpu->device.description,
              "%.64s, up to %zu of %zu MiB%s", properties.name, limit >> 20,
@@ -164,7 +164,7 @@ __attribute__((visibility("default"))) td_status td_module_open(int number, size
 
     td_job job;
     td_job_init(&job, nullptr, nullptr);
-    td_status status = start(td_queue_on(&gpu->device, &job), memory_limit, blas_error);
+    td_status status = start(td_stream_on(&gpu->device, &job), memory_limit, blas_error);
     *error = job.error;
     if (status == TD_OK)
         *device = &gpu->device;

@@ -125,7 +125,7 @@ bool td_suits_pass(const td_matrices &table)
            addresses % TD_VECTOR_BYTES == 0;
 }
 
-td_status td_run_pass(td_queue queue, const td_pass &pass)
+td_status td_run_pass(td_stream stream, const td_pass &pass)
 {
     td_pass padded = pass;
     for (int q = pass.query_count; q < TD_MOST_QUERIES; q++)
@@ -135,7 +135,7 @@ td_status td_run_pass(td_queue queue, const td_pass &pass)
                          ? kernel_for<TD_TERM_PRODUCT>
                          : kernel_for<TD_TERM_SQUARED_DIFFERENCE>)(table.dtype, pass.query_count);
     return td_launch(
-        queue, chosen,
+        stream, chosen,
         {td_ceil_div(table.rows, ROWS) * TEAM, td_ceil_div(table.columns * ROWS, TEAM), THREADS},
         padded);
 }

@@ -23,4 +23,4 @@ struct td_pass {
 /* Whether a pass can read this one matrix where it lies, and has the rows to keep a GPU busy. */
 bool td_suits_pass(const td_matrices &table);
 
-TD_MUST_CHECK td_status td_run_pass(td_queue queue, const td_pass &pass);
+TD_MUST_CHECK td_status td_run_pass(td_stream stream, const td_pass &pass);

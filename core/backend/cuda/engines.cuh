@@ -5,18 +5,19 @@
 #include "core/backend/cuda/layouts.cuh"
 
 /* Beyond what device.h asks, this casts the value to the dtype of `out`. */
-TD_MUST_CHECK td_status td_cuda_map(td_queue queue, const td_expression *input, const td_view *out);
+TD_MUST_CHECK td_status td_cuda_map(td_stream stream, const td_expression *input,
+                                    const td_view *out);
 
-TD_MUST_CHECK td_status td_cuda_reduce(td_queue queue, const td_expression *input,
+TD_MUST_CHECK td_status td_cuda_reduce(td_stream stream, const td_expression *input,
                                        td_reducer reducer, td_axis axis, const td_view *out);
-TD_MUST_CHECK td_status td_cuda_scan(td_queue queue, const td_expression *input, td_axis axis,
+TD_MUST_CHECK td_status td_cuda_scan(td_stream stream, const td_expression *input, td_axis axis,
                                      const td_view *out);
-TD_MUST_CHECK td_status td_cuda_scatter(td_queue queue, const td_scatter *scatter);
-TD_MUST_CHECK td_status td_cuda_argsort(td_queue queue, const td_expression *keys,
-                                        td_argsort_range ranking, int64_t *out);
-TD_MUST_CHECK td_status td_cuda_nonzero(td_queue queue, const td_routine_call *call);
-TD_MUST_CHECK td_status td_cuda_product(td_queue queue, const td_routine_call *call);
-TD_MUST_CHECK td_status td_cuda_distance(td_queue queue, const td_routine_call *call);
+TD_MUST_CHECK td_status td_cuda_scatter(td_stream stream, const td_scatter *scatter);
+TD_MUST_CHECK td_status td_cuda_argsort(td_stream stream, const td_expression *keys,
+                                        td_argsort_range range, int64_t *out);
+TD_MUST_CHECK td_status td_cuda_nonzero(td_stream stream, const td_routine_call *call);
+TD_MUST_CHECK td_status td_cuda_product(td_stream stream, const td_routine_call *call);
+TD_MUST_CHECK td_status td_cuda_distance(td_stream stream, const td_routine_call *call);
 
 inline td_view td_run_of(void *data, td_dtype dtype, int64_t count)
 {
@@ -24,8 +25,8 @@ inline td_view td_run_of(void *data, td_dtype dtype, int64_t count)
 }
 
 /* Writes the elements of `from`, cast to `dtype`, in row-major order. */
-TD_MUST_CHECK td_status td_pack(td_queue queue, const td_view &from, td_dtype dtype, void *to);
+TD_MUST_CHECK td_status td_pack(td_stream stream, const td_view &from, td_dtype dtype, void *to);
 
 /* Replaces the row-major int64 or float64 `elements` with their running sums. */
-TD_MUST_CHECK td_status td_scan_in_place(td_queue queue, void *elements, td_dtype dtype,
+TD_MUST_CHECK td_status td_scan_in_place(td_stream stream, void *elements, td_dtype dtype,
                                          td_axis axis);

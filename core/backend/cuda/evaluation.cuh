@@ -22,7 +22,7 @@ class td_evaluation
     {
         td_translate(input, dtype, &program);
         width = TD_QUAD;
-        depth = program.wide ? td_lanes<uint64_t>::DEPTH : td_lanes<uint32_t>::DEPTH;
+        depth = program.wide ? td_words<uint64_t>::DEPTH : td_words<uint32_t>::DEPTH;
         block = td_block_for(program);
         cost = td_cost_of(input);
     }
@@ -36,12 +36,12 @@ class td_evaluation
     }
 
     template <typename Work>
-    TD_MUST_CHECK td_status launch(td_queue queue, td_interpreters<Work> interpreters,
+    TD_MUST_CHECK td_status launch(td_stream stream, td_interpreters<Work> interpreters,
                                    int64_t threads, int64_t elements_each, const Work &work) const
     {
         td_grid grid = {threads, elements_each * td_ceil_div(cost, 2), block,
                         td_shared_bytes_for(program)};
-        return td_launch(queue, program.wide ? interpreters.wide : interpreters.narrow, grid, work,
+        return td_launch(stream, program.wide ? interpreters.wide : interpreters.narrow, grid, work,
                          program);
     }
 

@@ -27,7 +27,7 @@ struct td_gpu {
 };
 
 /* The calling thread's stream on one GPU, at work for one job. */
-struct td_queue {
+struct td_stream {
     td_gpu *gpu;
     td_job *job;
 };
@@ -36,16 +36,16 @@ struct td_queue {
 #define TD_STREAM cudaStreamPerThread
 
 /* Makes the GPU the thread's current one. Every call from the core starts here. */
-td_queue td_queue_on(td_device *device, td_job *job);
+td_stream td_stream_on(td_device *device, td_job *job);
 
 /* TD_OUT_OF_MEMORY or TD_DEVICE_FAILED for an error, which may also mark the GPU as lost. */
-TD_MUST_CHECK td_status td_cuda_status(td_queue queue, cudaError_t result);
+TD_MUST_CHECK td_status td_cuda_status(td_stream stream, cudaError_t result);
 
 constexpr unsigned TD_EVENT_FLAGS = cudaEventBlockingSync | cudaEventDisableTiming;
 
 /* Wait for the whole stream, or for the work before an event that was made with those flags. */
-TD_MUST_CHECK td_status td_wait(td_queue queue);
-TD_MUST_CHECK td_status td_wait_for(td_queue queue, cudaEvent_t event);
+TD_MUST_CHECK td_status td_wait(td_stream stream);
+TD_MUST_CHECK td_status td_wait_for(td_stream stream, cudaEvent_t event);
 
 /* Whether a query of a stream or an event found work still to do. */
 bool td_is_pending(cudaError_t answer);
@@ -60,10 +60,10 @@ bool td_is_pending(cudaError_t answer);
  * Call before queueing `work`. What is queued cannot be recalled, so once there is much of it this
  * waits, and looks at the job's deadline.
  */
-TD_MUST_CHECK td_status td_pace(td_queue queue, int64_t work);
+TD_MUST_CHECK td_status td_limit_queued_work(td_stream stream, int64_t work);
 
 /* Gives the GPU its `space`. Close it whether or not this fails. */
-TD_MUST_CHECK td_status td_memory_open(td_queue queue, size_t limit);
+TD_MUST_CHECK td_status td_memory_open(td_stream stream, size_t limit);
 void td_memory_close(td_gpu *gpu);
 
 /* Memory that no budget is charged for. Give it back with cudaFreeAsync. */
@@ -73,7 +73,7 @@ cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data);
 class td_scratch
 {
   public:
-    explicit td_scratch(td_queue owner) : space(owner.gpu->device.space), job(owner.job)
+    explicit td_scratch(td_stream owner) : space(owner.gpu->device.space), job(owner.job)
     {
     }
     td_scratch(const td_scratch &) = delete;

@@ -66,9 +66,10 @@ class translator
     int current = 0;
     int held = NOTHING;
 
-    td_move &emit(td_action action, td_operand operand = {})
+    td_gpu_instruction &emit(td_action action, td_operand operand = {})
     {
-        return program->moves[program->move_count++] = {action, operand, 0, 0, 0, TD_NO_SLOT};
+        return program->instructions[program->instruction_count++] = {action, operand, 0,
+                                                                      0,      0,       TD_NO_SLOT};
     }
 
     td_operand find(int value) const
@@ -91,10 +92,10 @@ class translator
     {
         if (homes[held].origin != TD_FROM_NOWHERE)
             return;
-        if (program->moves[program->move_count - 1].slot != TD_NO_SLOT)
+        if (program->instructions[program->instruction_count - 1].slot != TD_NO_SLOT)
             emit(TD_ACTION_TAKE, find(held)); /* a kept value's cast took no move of its own */
         uint8_t slot = free_slot();
-        program->moves[program->move_count - 1].slot = slot;
+        program->instructions[program->instruction_count - 1].slot = slot;
         program->slot_count = (int)td_max(program->slot_count, slot + 1);
         homes[held] = {TD_FROM_SLOT, slot};
     }
@@ -106,7 +107,7 @@ class translator
         held = value;
     }
 
-    td_move &combine(td_action action, int left, int right)
+    td_gpu_instruction &combine(td_action action, int left, int right)
     {
         if (right != NOTHING && right == held && left != held)
             keep_held();
@@ -114,7 +115,7 @@ class translator
         return emit(action, right == NOTHING ? td_operand{} : find(right));
     }
 
-    static void set_function(td_move &move, td_fn fn, td_dtype dtype, td_dtype result)
+    static void set_function(td_gpu_instruction &move, td_fn fn, td_dtype dtype, td_dtype result)
     {
         move.fn = (uint8_t)fn;
         move.dtype = (uint8_t)dtype;
@@ -139,7 +140,7 @@ class translator
         if (is_commutative(fn) && right == held)
             std::swap(left, right);
         td_dtype dtype = fn == TD_FN_UNKEY ? instruction.dtype : instruction.operand_dtype;
-        td_move &move = combine(TD_ACTION_APPLY, left, right);
+        td_gpu_instruction &move = combine(TD_ACTION_APPLY, left, right);
         set_function(move, fn, stand_in_for(dtype), instruction.dtype);
         if (is_narrow_integer(dtype) && may_overflow(fn))
             cast(TD_INT32, dtype);
@@ -186,7 +187,7 @@ class translator
 void td_translate(const td_expression *expression, td_dtype dtype, td_gpu_program *program)
 {
     program->wide = td_is_wide(expression) || td_dtype_size(dtype) == 8;
-    program->slot_count = program->move_count = 0;
+    program->slot_count = program->instruction_count = 0;
     program->source_count = expression->source_count;
     for (int s = 0; s < expression->source_count; s++)
         program->sources[s] = td_access_to(expression->sources[s]);
@@ -195,7 +196,7 @@ void td_translate(const td_expression *expression, td_dtype dtype, td_gpu_progra
 
 static size_t slot_bytes_of(const td_gpu_program &program)
 {
-    return (size_t)program.slot_count * sizeof(td_lanes<uint32_t>);
+    return (size_t)program.slot_count * sizeof(td_words<uint32_t>);
 }
 
 /* Each slot takes an instruction to fill and half of one to use up, so one warp's always fit. */

@@ -34,7 +34,7 @@ struct td_operand {
 
 constexpr uint8_t TD_NO_SLOT = UINT8_MAX;
 
-struct alignas(8) td_move {
+struct alignas(8) td_gpu_instruction {
     td_action action;
     td_operand operand;
     uint8_t fn;
@@ -48,8 +48,8 @@ struct td_gpu_program {
     bool wide; /* whether it needs words of 64 bits */
     int slot_count;
     int source_count;
-    int move_count;
-    td_move moves[3 * TD_MAX_INSTRUCTIONS + 2];
+    int instruction_count;
+    td_gpu_instruction instructions[3 * TD_MAX_INSTRUCTIONS + 2];
     uint64_t constants[TD_MAX_INSTRUCTIONS];
     td_access sources[TD_MAX_SOURCES];
 };

@@ -10,18 +10,18 @@
 /* [slot][part][thread], so that a warp meets no bank twice. A thread touches only its own. */
 extern __shared__ uint4 td_slot_parts[];
 
-constexpr int TD_SLOT_PARTS = sizeof(td_lanes<uint32_t>) / sizeof(uint4);
+constexpr int TD_SLOT_PARTS = sizeof(td_words<uint32_t>) / sizeof(uint4);
 
 TD_DEVICE uint4 &td_slot_part(int slot, int part)
 {
     return td_slot_parts[(slot * TD_SLOT_PARTS + part) * blockDim.x + threadIdx.x];
 }
 
-template <typename Word> TD_DEVICE void td_keep(int slot, const td_lanes<Word> &lanes)
+template <typename Word> TD_DEVICE void td_keep(int slot, const td_words<Word> &words)
 {
 #pragma unroll
     for (int part = 0; part < TD_SLOT_PARTS; part++) {
-        const Word *w = &lanes.at[part * td_lanes<Word>::COUNT / TD_SLOT_PARTS];
+        const Word *w = &words.at[part * td_words<Word>::COUNT / TD_SLOT_PARTS];
         if constexpr (sizeof(Word) == 4)
             td_slot_part(slot, part) = {w[0], w[1], w[2], w[3]};
         else
@@ -30,11 +30,11 @@ template <typename Word> TD_DEVICE void td_keep(int slot, const td_lanes<Word> &
     }
 }
 
-template <typename Word> TD_DEVICE void td_recall(int slot, td_lanes<Word> &lanes)
+template <typename Word> TD_DEVICE void td_recall(int slot, td_words<Word> &words)
 {
 #pragma unroll
     for (int part = 0; part < TD_SLOT_PARTS; part++) {
-        Word *w = &lanes.at[part * td_lanes<Word>::COUNT / TD_SLOT_PARTS];
+        Word *w = &words.at[part * td_words<Word>::COUNT / TD_SLOT_PARTS];
         uint4 kept = td_slot_part(slot, part);
         if constexpr (sizeof(Word) == 4)
             w[0] = kept.x, w[1] = kept.y, w[2] = kept.z, w[3] = kept.w;
@@ -45,31 +45,31 @@ template <typename Word> TD_DEVICE void td_recall(int slot, td_lanes<Word> &lane
 
 template <typename Word>
 TD_DEVICE void td_fetch(const td_gpu_program &program, td_operand operand, const td_quads &span,
-                        const td_lanes<Word> &held, td_lanes<Word> &lanes)
+                        const td_words<Word> &held, td_words<Word> &words)
 {
     if (operand.origin == TD_FROM_SOURCE) {
-        td_load(program.sources[operand.number], span, lanes);
+        td_load(program.sources[operand.number], span, words);
     } else if (operand.origin == TD_FROM_CONSTANT) {
 #pragma unroll
-        for (Word &word : lanes.at)
+        for (Word &word : words.at)
             word = (Word)program.constants[operand.number];
     } else if (operand.origin == TD_FROM_SLOT) {
-        td_recall(operand.number, lanes);
+        td_recall(operand.number, words);
     } else if (sizeof(Word) == 8 && operand.origin == TD_FROM_POSITION) {
 #pragma unroll
-        for (int i = 0; i < td_lanes<Word>::COUNT; i++)
-            lanes.at[i] = (Word)span.safe_position(i);
+        for (int i = 0; i < td_words<Word>::COUNT; i++)
+            words.at[i] = (Word)span.safe_position(i);
     } else if (operand.origin == TD_FROM_HELD) {
         td_keep_branch();
-        lanes = held;
+        words = held;
     } else {
         td_keep_branch();
-        lanes = {};
+        words = {};
     }
 }
 
 template <typename Word>
-TD_DEVICE void td_compute(td_move move, td_lanes<Word> &held, td_lanes<Word> &operand)
+TD_DEVICE void td_compute(td_gpu_instruction move, td_words<Word> &held, td_words<Word> &operand)
 {
     td_fn fn = (td_fn)move.fn;
     td_dtype to = (td_dtype)move.result_dtype;
@@ -87,15 +87,15 @@ TD_DEVICE void td_compute(td_move move, td_lanes<Word> &held, td_lanes<Word> &op
 
 /* The program's value at a span that is not empty. */
 template <typename Word>
-TD_DEVICE td_lanes<Word> td_read(const td_gpu_program &program, const td_quads &span)
+TD_DEVICE td_words<Word> td_read(const td_gpu_program &program, const td_quads &span)
 {
-    constexpr int COUNT = td_lanes<Word>::COUNT;
-    td_lanes<Word> held = {};
+    constexpr int COUNT = td_words<Word>::COUNT;
+    td_words<Word> held = {};
     unsigned condition = 0;
 #pragma unroll 1
-    for (int number = 0; number < program.move_count; number++) {
-        td_move move = program.moves[number];
-        td_lanes<Word> operand;
+    for (int number = 0; number < program.instruction_count; number++) {
+        td_gpu_instruction move = program.instructions[number];
+        td_words<Word> operand;
         td_fetch(program, move.operand, span, held, operand);
         if (move.action == TD_ACTION_APPLY) {
             td_compute(move, held, operand);
@@ -119,19 +119,19 @@ TD_DEVICE td_lanes<Word> td_read(const td_gpu_program &program, const td_quads &
 }
 
 /* The reader of kernels/span.cuh. Its program gives a value that fills a word. */
-template <typename Word> struct td_interpreter {
-    static constexpr int WIDTH = TD_QUAD, DEPTH = td_lanes<Word>::DEPTH,
+template <typename Word> struct td_gpu_interpreter {
+    static constexpr int WIDTH = TD_QUAD, DEPTH = td_words<Word>::DEPTH,
                          THREADS = TD_INTERPRETER_BLOCK;
 
     const td_gpu_program &program;
 
-    TD_DEVICE td_lanes<Word> read(const td_span &span) const
+    TD_DEVICE td_words<Word> read(const td_span &span) const
     {
         td_quads quads = td_quads_of<Word>(span);
-        return quads.present ? td_read<Word>(program, quads) : td_lanes<Word>();
+        return quads.present ? td_read<Word>(program, quads) : td_words<Word>();
     }
 
-    template <bool REAL> static TD_DEVICE auto as_numbers(const td_lanes<Word> &words)
+    template <bool REAL> static TD_DEVICE auto as_numbers(const td_words<Word> &words)
     {
         using Real = td_either<sizeof(Word) == 8, double, float>;
         using Number = td_either<REAL, Real, std::make_signed_t<Word>>;

@@ -16,7 +16,7 @@ struct alignas(sizeof(Element) < 4 ? TD_QUAD * sizeof(Element) : 16) td_quad {
     Element at[TD_QUAD];
 };
 
-template <typename Word> using td_lanes = td_values<Word, TD_QUAD, 64 / TD_QUAD / sizeof(Word)>;
+template <typename Word> using td_words = td_values<Word, TD_QUAD, 64 / TD_QUAD / sizeof(Word)>;
 
 /*
  * A span, with what every load asks of it worked out. A lane that is not present is given some
@@ -52,9 +52,9 @@ struct td_quads {
 
 template <typename Word> TD_DEVICE td_quads td_quads_of(const td_span &span)
 {
-    constexpr int QUADS = td_lanes<Word>::DEPTH;
+    constexpr int QUADS = td_words<Word>::DEPTH;
     if (span.is_full(TD_QUAD, QUADS))
-        return {span.first, span.step, (1U << td_lanes<Word>::COUNT) - 1,
+        return {span.first, span.step, (1U << td_words<Word>::COUNT) - 1,
                 ((span.first | span.step) & (TD_QUAD - 1)) == 0};
     unsigned present = 0;
 #pragma unroll
@@ -143,13 +143,13 @@ template <typename Element> TD_DEVICE td_quad<Element> &td_quad_at(Element *firs
 
 template <typename Word, int QUADS>
 TD_DEVICE void td_load_quads(const td_access &source, const int64_t (&offsets)[QUADS],
-                             td_lanes<Word> &lanes)
+                             td_words<Word> &words)
 {
     td_with_elements<Word>(source, [&](auto *elements) {
         if (source.form == TD_FORM_REPEATED) {
 #pragma unroll
             for (int i = 0; i < QUADS * TD_QUAD; i++)
-                lanes.at[i] = elements[offsets[i / TD_QUAD]];
+                words.at[i] = elements[offsets[i / TD_QUAD]];
             return;
         }
 #pragma unroll
@@ -157,20 +157,20 @@ TD_DEVICE void td_load_quads(const td_access &source, const int64_t (&offsets)[Q
             auto quad = td_quad_at(elements + offsets[q]);
 #pragma unroll
             for (int i = 0; i < TD_QUAD; i++)
-                lanes.at[q * TD_QUAD + i] = quad.at[i];
+                words.at[q * TD_QUAD + i] = quad.at[i];
         }
     });
 }
 
 template <typename Word>
-TD_DEVICE void td_load_singly(const td_access &source, const td_quads &span, td_lanes<Word> &lanes)
+TD_DEVICE void td_load_singly(const td_access &source, const td_quads &span, td_words<Word> &words)
 {
 #pragma unroll
-    for (int first = 0; first < td_lanes<Word>::COUNT; first += TD_QUAD) {
+    for (int first = 0; first < td_words<Word>::COUNT; first += TD_QUAD) {
         if (first > 0 && !span.has(first)) {
 #pragma unroll
             for (int i = 0; i < TD_QUAD; i++)
-                lanes.at[first + i] = lanes.at[0];
+                words.at[first + i] = words.at[0];
             continue;
         }
         int64_t offsets[TD_QUAD];
@@ -178,30 +178,30 @@ TD_DEVICE void td_load_singly(const td_access &source, const td_quads &span, td_
         td_with_elements<Word>(source, [&](auto *elements) {
 #pragma unroll
             for (int i = 0; i < TD_QUAD; i++)
-                lanes.at[first + i] = elements[offsets[i]];
+                words.at[first + i] = elements[offsets[i]];
         });
     }
 }
 
 template <typename Word>
-TD_DEVICE void td_load(const td_access &source, const td_quads &span, td_lanes<Word> &lanes)
+TD_DEVICE void td_load(const td_access &source, const td_quads &span, td_words<Word> &words)
 {
-    int64_t offsets[td_lanes<Word>::DEPTH];
+    int64_t offsets[td_words<Word>::DEPTH];
     if (td_locate_quads(source, span, offsets))
-        td_load_quads(source, offsets, lanes);
+        td_load_quads(source, offsets, words);
     else
-        td_load_singly(source, span, lanes);
+        td_load_singly(source, span, words);
 
     if (source.sign_shift) {
 #pragma unroll
-        for (Word &word : lanes.at)
+        for (Word &word : words.at)
             word = (uint32_t)((int32_t)((uint32_t)word << source.sign_shift) >> source.sign_shift);
     }
 }
 
 template <typename Word, int QUADS>
 TD_DEVICE void td_store_quads(const td_access &out, const td_quads &span,
-                              const int64_t (&offsets)[QUADS], const td_lanes<Word> &lanes)
+                              const int64_t (&offsets)[QUADS], const td_words<Word> &words)
 {
     td_with_elements<Word>(out, [&](auto *elements) {
 #pragma unroll
@@ -209,7 +209,7 @@ TD_DEVICE void td_store_quads(const td_access &out, const td_quads &span,
             td_quad<std::remove_pointer_t<decltype(elements)>> quad;
 #pragma unroll
             for (int i = 0; i < TD_QUAD; i++)
-                quad.at[i] = lanes.at[q * TD_QUAD + i];
+                quad.at[i] = words.at[q * TD_QUAD + i];
             if (span.has(q * TD_QUAD))
                 td_quad_at(elements + offsets[q]) = quad;
         }
@@ -217,15 +217,15 @@ TD_DEVICE void td_store_quads(const td_access &out, const td_quads &span,
 }
 
 template <typename Word>
-TD_DEVICE void td_store(const td_access &out, const td_quads &span, const td_lanes<Word> &lanes)
+TD_DEVICE void td_store(const td_access &out, const td_quads &span, const td_words<Word> &words)
 {
-    int64_t quad_offsets[td_lanes<Word>::DEPTH];
+    int64_t quad_offsets[td_words<Word>::DEPTH];
     if (out.form == TD_FORM_CONTIGUOUS && td_locate_quads(out, span, quad_offsets)) {
-        td_store_quads(out, span, quad_offsets, lanes);
+        td_store_quads(out, span, quad_offsets, words);
         return;
     }
 #pragma unroll
-    for (int first = 0; first < td_lanes<Word>::COUNT; first += TD_QUAD) {
+    for (int first = 0; first < td_words<Word>::COUNT; first += TD_QUAD) {
         if (!span.has(first))
             break;
         int64_t offsets[TD_QUAD];
@@ -234,7 +234,7 @@ TD_DEVICE void td_store(const td_access &out, const td_quads &span, const td_lan
 #pragma unroll
             for (int i = 0; i < TD_QUAD; i++) {
                 if (span.has(first + i))
-                    elements[offsets[i]] = lanes.at[first + i];
+                    elements[offsets[i]] = words.at[first + i];
             }
         });
     }

@@ -17,7 +17,7 @@ struct td_grid {
  * GPU partly idle takes as long as one that just fills it, and is counted as such.
  */
 template <typename Launch>
-TD_MUST_CHECK td_status td_launch_in_pieces(td_queue queue, td_grid grid, Launch launch)
+TD_MUST_CHECK td_status td_launch_in_pieces(td_stream stream, td_grid grid, Launch launch)
 {
     const int64_t fewest_to_fill_a_gpu = td_ceil_div(TD_MOST_QUEUED_WORK, 1 << 24);
     int64_t work_in_block = td_min(grid.work_each, TD_MOST_QUEUED_WORK) * grid.block;
@@ -29,18 +29,19 @@ TD_MUST_CHECK td_status td_launch_in_pieces(td_queue queue, td_grid grid, Launch
         piece.blockDim = dim3((unsigned)grid.block);
         piece.dynamicSmemBytes = grid.shared_bytes;
         piece.stream = TD_STREAM;
-        TD_TRY(td_pace(queue, td_max(piece.gridDim.x, fewest_to_fill_a_gpu) * work_in_block));
-        TD_TRY(td_cuda_status(queue, launch(&piece, first)));
+        TD_TRY(td_limit_queued_work(stream,
+                                    td_max(piece.gridDim.x, fewest_to_fill_a_gpu) * work_in_block));
+        TD_TRY(td_cuda_status(stream, launch(&piece, first)));
     }
     return TD_OK;
 }
 
 /* The kernel takes the arguments, and then the number of its launch's first block. */
 template <typename Kernel, typename... Arguments>
-TD_MUST_CHECK td_status td_launch(td_queue queue, Kernel *kernel, td_grid grid,
+TD_MUST_CHECK td_status td_launch(td_stream stream, Kernel *kernel, td_grid grid,
                                   const Arguments &...arguments)
 {
-    return td_launch_in_pieces(queue, grid, [&](const cudaLaunchConfig_t *piece, int64_t first) {
+    return td_launch_in_pieces(stream, grid, [&](const cudaLaunchConfig_t *piece, int64_t first) {
         return cudaLaunchKernelEx(piece, kernel, arguments..., first);
     });
 }
@@ -60,10 +61,10 @@ __global__ void td_loop_kernel(const __grid_constant__ td_loop<Body> loop, int64
 
 /* Calls `body(i)` on a thread of its own for each i below `count`. */
 template <typename Body>
-TD_MUST_CHECK td_status td_for_each(td_queue queue, int64_t count, const Body &body,
+TD_MUST_CHECK td_status td_for_each(td_stream stream, int64_t count, const Body &body,
                                     int64_t work_each = 1)
 {
-    return td_launch(queue, td_loop_kernel<Body>, {count, work_each}, td_loop<Body>{count, body});
+    return td_launch(stream, td_loop_kernel<Body>, {count, work_each}, td_loop<Body>{count, body});
 }
 
 /* The sum of `value` over this lane and the lower ones. The whole warp must call it. */

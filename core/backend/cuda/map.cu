@@ -21,13 +21,13 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 5)
         td_store(work.out, quads, td_read<Word>(program, quads));
 }
 
-td_status map_elements(td_queue queue, const td_expression *input, const td_view *out)
+td_status map_elements(td_stream stream, const td_expression *input, const td_view *out)
 {
     td_evaluation values;
     values.interpret(input, out->dtype);
     int elements_each = values.width * values.depth;
     td_map_work work = {input->count, elements_each << TEAM_BITS, TEAM_BITS, td_access_to({*out})};
-    return values.launch(queue, {map_kernel<uint32_t>, map_kernel<uint64_t>},
+    return values.launch(stream, {map_kernel<uint32_t>, map_kernel<uint64_t>},
                          td_ceil_div(work.count, work.run_length) << TEAM_BITS, elements_each,
                          work);
 }
@@ -41,36 +41,36 @@ bool is_plain_copy(const td_expression *input, const td_view *out)
 }
 
 /* Copying a source first is quicker, unless it is small, or repeats, or there is no memory. */
-td_status map_after_transposing(td_queue queue, const td_expression *input, const td_view *out)
+td_status map_after_transposing(td_stream stream, const td_expression *input, const td_view *out)
 {
     const int64_t fewest_uncached = TD_MOST_QUEUED_WORK >> 14;
     for (int s = 0; s < input->source_count && input->count >= fewest_uncached; s++) {
         const td_view &view = input->sources[s].view;
-        td_scratch scratch(queue);
+        td_scratch scratch(stream);
         char *copy = nullptr;
         if (!td_is_worth_transposing(input->sources[s]) || td_repeats(view.layout) ||
             scratch.take(input->count * td_dtype_size(view.dtype), &copy) != TD_OK)
             continue;
-        TD_TRY(td_transpose(queue, view, copy));
+        TD_TRY(td_transpose(stream, view, copy));
         td_expression rest = *input;
         rest.sources[s].view = td_run_of(copy, view.dtype, input->count);
-        return map_after_transposing(queue, &rest, out);
+        return map_after_transposing(stream, &rest, out);
     }
-    return map_elements(queue, input, out);
+    return map_elements(stream, input, out);
 }
 
 } // namespace
 
-td_status td_cuda_map(td_queue queue, const td_expression *input, const td_view *out)
+td_status td_cuda_map(td_stream stream, const td_expression *input, const td_view *out)
 {
     if (is_plain_copy(input, out) && td_is_worth_transposing(input->sources[0]))
-        return td_transpose(queue, input->sources[0].view, td_start_of(*out));
-    return map_after_transposing(queue, input, out);
+        return td_transpose(stream, input->sources[0].view, td_start_of(*out));
+    return map_after_transposing(stream, input, out);
 }
 
-td_status td_pack(td_queue queue, const td_view &from, td_dtype dtype, void *to)
+td_status td_pack(td_stream stream, const td_view &from, td_dtype dtype, void *to)
 {
     td_expression elements = td_expression_of(from);
     td_view out = td_run_of(to, dtype, elements.count);
-    return td_cuda_map(queue, &elements, &out);
+    return td_cuda_map(stream, &elements, &out);
 }

@@ -88,21 +88,21 @@ bool holds_exactly(td_dtype half, td_dtype other)
     return td_dtype_is_half(half) && (other == half || td_dtype_size(other) == 1);
 }
 
-matmul_launch plan(td_queue queue, td_term term, const td_matmul *pairing)
+matmul_launch plan(td_stream stream, td_term term, const td_matmul *matmul)
 {
-    td_layout left_batches = batches_of(pairing->left), right_batches = batches_of(pairing->right);
+    td_layout left_batches = batches_of(matmul->left), right_batches = batches_of(matmul->right);
     td_layout_merge(&left_batches, &right_batches);
-    matmul_launch work = {term, false, pairing->dtype, operand_of(pairing->left, left_batches),
-                          operand_of(pairing->right, right_batches)};
+    matmul_launch work = {term, false, matmul->dtype, operand_of(matmul->left, left_batches),
+                          operand_of(matmul->right, right_batches)};
     const td_matrices &left = work.left.matrices, &right = work.right.matrices;
-    work.out = {pairing->out, pairing->dtype,         left.count, left.rows,
-                right.rows,   left.rows * right.rows, right.rows, 1};
+    work.out = {matmul->out, matmul->dtype,          left.count, left.rows,
+                right.rows,  left.rows * right.rows, right.rows, 1};
 
-    work.uses_blas = queue.gpu->blas && term == TD_TERM_PRODUCT && pairing->dtype != TD_INT64 &&
+    work.uses_blas = stream.gpu->blas && term == TD_TERM_PRODUCT && matmul->dtype != TD_INT64 &&
                      right.rows <= INT_MAX;
 
     /* Tensor cores multiply 16-bit floats exactly, and add the products in float32. */
-    if (work.uses_blas && pairing->dtype == TD_FLOAT32)
+    if (work.uses_blas && matmul->dtype == TD_FLOAT32)
         work.dtype = holds_exactly(left.dtype, right.dtype)   ? left.dtype
                      : holds_exactly(right.dtype, left.dtype) ? right.dtype
                                                               : TD_FLOAT32;
@@ -130,17 +130,17 @@ td_matrices transposed(td_matrices m)
 }
 
 /* `out` has a row for each of the table's. */
-td_status pair_in_passes(td_queue queue, td_term term, const td_matrices &table,
+td_status pair_in_passes(td_stream stream, td_term term, const td_matrices &table,
                          td_matrices queries, const td_matrices &out)
 {
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     uintptr_t addresses = (uintptr_t)queries.data | (uintptr_t)queries.row_step * sizeof(float);
     if (queries.dtype != TD_FLOAT32 || queries.column_step != 1 || addresses % TD_VECTOR_BYTES) {
         float *packed = nullptr;
         TD_TRY(scratch.take(queries.rows * queries.columns, &packed));
         td_layout layout = {{2, {queries.rows, queries.columns}},
                             {queries.row_step, queries.column_step}};
-        TD_TRY(td_pack(queue, {queries.data, queries.dtype, layout}, TD_FLOAT32, packed));
+        TD_TRY(td_pack(stream, {queries.data, queries.dtype, layout}, TD_FLOAT32, packed));
         queries.data = packed;
         queries.row_step = queries.columns;
     }
@@ -150,7 +150,7 @@ td_status pair_in_passes(td_queue queue, td_term term, const td_matrices &table,
             pass.queries[pass.query_count++] = {
                 static_cast<float *>(queries.data) + next * queries.row_step,
                 static_cast<float *>(out.data) + next * out.column_step, out.row_step};
-        TD_TRY(td_share_pass(queue, pass));
+        TD_TRY(td_share_pass(stream, pass));
     }
     return TD_OK;
 }
@@ -177,7 +177,7 @@ td_source spread(const operand &side, const td_matrices &out, bool is_left)
     return {{matrices.data, matrices.dtype, layout}};
 }
 
-td_status pair_by_reducing(td_queue queue, const matmul_launch &work)
+td_status pair_by_reducing(td_stream stream, const matmul_launch &work)
 {
     td_dtype dtype = work.out.dtype;
     td_dtype left = work.left.matrices.dtype, right = work.right.matrices.dtype;
@@ -197,7 +197,7 @@ td_status pair_by_reducing(td_queue queue, const matmul_launch &work)
     terms.count = td_shape_count(&terms.sources[0].view.layout.shape);
     int64_t depth = work.left.matrices.columns;
     td_view out = td_run_of(work.out.data, dtype, terms.count / depth);
-    return td_cuda_reduce(queue, &terms, TD_REDUCE_SUM, {terms.count / depth, depth, 1}, &out);
+    return td_cuda_reduce(stream, &terms, TD_REDUCE_SUM, {terms.count / depth, depth, 1}, &out);
 }
 
 /* In tiles. */
@@ -224,7 +224,7 @@ td_matrices part_of(td_matrices all, extent first, extent most)
 }
 
 /* Keeps the order in which the elements lie, so that the copy reads them in runs. */
-td_status convert(td_queue queue, td_matrices *m, td_dtype dtype, td_scratch &scratch)
+td_status convert(td_stream stream, td_matrices *m, td_dtype dtype, td_scratch &scratch)
 {
     char *packed = nullptr;
     int64_t each = m->rows * m->columns;
@@ -236,7 +236,7 @@ td_status convert(td_queue queue, td_matrices *m, td_dtype dtype, td_scratch &sc
     td_layout_append(&layout, m->rows, m->row_step);
     if (!by_columns)
         td_layout_append(&layout, m->columns, m->column_step);
-    TD_TRY(td_pack(queue, {m->data, m->dtype, layout}, dtype, packed));
+    TD_TRY(td_pack(stream, {m->data, m->dtype, layout}, dtype, packed));
     *m = {packed,
           dtype,
           m->count,
@@ -255,19 +255,19 @@ int64_t padded_area(int64_t rows, int64_t columns)
     return td_ceil_div(rows, side) * td_ceil_div(columns, side) * side * side;
 }
 
-td_status pair_tile(td_queue queue, const matmul_launch &work, td_tile tile)
+td_status pair_tile(td_stream stream, const matmul_launch &work, td_tile tile)
 {
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     if (work.left.converted)
-        TD_TRY(convert(queue, &tile.left, work.dtype, scratch));
+        TD_TRY(convert(stream, &tile.left, work.dtype, scratch));
     if (work.right.converted)
-        TD_TRY(convert(queue, &tile.right, work.dtype, scratch));
+        TD_TRY(convert(stream, &tile.right, work.dtype, scratch));
     if (!work.uses_blas)
-        return td_pair_tile(queue, work.term, tile);
+        return td_pair_tile(stream, work.term, tile);
     int64_t multiplications =
         tile.out.count * padded_area(tile.out.rows, tile.out.columns) * tile.left.columns;
-    TD_TRY(td_pace(queue, multiplications / MULTIPLICATIONS_IN_A_PASS));
-    return td_blas_multiply(queue, tile);
+    TD_TRY(td_limit_queued_work(stream, multiplications / MULTIPLICATIONS_IN_A_PASS));
+    return td_blas_multiply(stream, tile);
 }
 
 /* The extent of a tile of results, and how deep it goes. */
@@ -290,7 +290,7 @@ extent tile_extent(const matmul_launch &work, int64_t *depth)
     return tile;
 }
 
-td_status pair_in_tiles(td_queue queue, const matmul_launch &work, const td_tile &all)
+td_status pair_in_tiles(td_stream stream, const matmul_launch &work, const td_tile &all)
 {
     int64_t depth = 0;
     extent tile = tile_extent(work, &depth);
@@ -299,7 +299,7 @@ td_status pair_in_tiles(td_queue queue, const matmul_launch &work, const td_tile
             for (int64_t column = 0; column < all.out.columns; column += tile.columns) {
                 for (int64_t k = 0; k < all.left.columns; k += depth)
                     TD_TRY(pair_tile(
-                        queue, work,
+                        stream, work,
                         {part_of(all.left, {batch, row, k}, {tile.count, tile.rows, depth}),
                          part_of(all.right, {batch, column, k}, {tile.count, tile.columns, depth}),
                          part_of(all.out, {batch, row, column}, tile), k > 0}));
@@ -309,27 +309,27 @@ td_status pair_in_tiles(td_queue queue, const matmul_launch &work, const td_tile
     return TD_OK;
 }
 
-td_status pair(td_queue queue, td_term term, const td_matmul *pairing)
+td_status pair(td_stream stream, td_term term, const td_matmul *matmul)
 {
-    matmul_launch work = plan(queue, term, pairing);
+    matmul_launch work = plan(stream, term, matmul);
     const td_shape &outer = work.left.outer_batches.shape;
     int64_t outer_count = td_shape_count(&outer);
     td_matrices left = moved_by(work.left.matrices, work.left.outer_batches.offset);
     td_matrices right = moved_by(work.right.matrices, work.right.outer_batches.offset);
     if (outer_count == 1 && takes_passes(work, left, right))
-        return pair_in_passes(queue, term, left, right, work.out);
+        return pair_in_passes(stream, term, left, right, work.out);
     if (outer_count == 1 && takes_passes(work, right, left))
-        return pair_in_passes(queue, term, right, left, transposed(work.out));
+        return pair_in_passes(stream, term, right, left, transposed(work.out));
     if (!work.goes_straight() && is_thin(work) && outer.rank + 3 <= TD_MAX_RANK)
-        return pair_by_reducing(queue, work);
+        return pair_by_reducing(stream, work);
 
     for (int64_t i = 0; i < outer_count; i++) {
         td_tile all = {
             moved_by(work.left.matrices, td_layout_locate(&work.left.outer_batches, i)),
             moved_by(work.right.matrices, td_layout_locate(&work.right.outer_batches, i)),
             moved_by(work.out, i * work.out.count * work.out.batch_step)};
-        TD_TRY(td_job_check(queue.job));
-        TD_TRY(pair_in_tiles(queue, work, all));
+        TD_TRY(td_job_check(stream.job));
+        TD_TRY(pair_in_tiles(stream, work, all));
     }
     return TD_OK;
 }
@@ -341,61 +341,61 @@ td_status pair(td_queue queue, td_term term, const td_matmul *pairing)
 constexpr int64_t ELEMENTS_IN_ROUND = std::max<int64_t>(TD_MOST_QUEUED_WORK >> 16, 1024);
 
 template <typename Number> struct distance_finish {
-    td_matmul pairing;
+    td_matmul matmul;
     int64_t depth;
     int64_t first;    /* of this round's elements */
     td_squares *kept; /* between rounds, for each result; null if there is only one round */
 
     TD_DEVICE void operator()(int64_t number) const
     {
-        Number &result = static_cast<Number *>(td_global(pairing.out))[number];
+        Number &result = static_cast<Number *>(td_global(matmul.out))[number];
         int64_t end = td_lesser(first + ELEMENTS_IN_ROUND, depth);
-        if (!TD_IS_UNRELIABLE(result, td_least_reliable_sum(pairing.dtype, depth))) {
+        if (!TD_IS_UNRELIABLE(result, td_least_reliable_sum(matmul.dtype, depth))) {
             if (end == depth)
-                result = (Number)(pairing.form.is_root ? sqrt((double)result)
-                                                       : result * pairing.form.gain);
+                result = (Number)(matmul.form.is_root ? sqrt((double)result)
+                                                      : result * matmul.form.gain);
             return;
         }
         td_strided_row left, right;
-        td_rows_of_pair(&pairing, number, &left, &right);
+        td_rows_of_pair(&matmul, number, &left, &right);
         td_squares sums =
             td_add_squares(first > 0 ? kept[number] : td_squares{}, left, right, first, end);
         if (end == depth)
-            result = (Number)td_distance_from(sums, depth, pairing.form);
+            result = (Number)td_distance_from(sums, depth, matmul.form);
         else
             kept[number] = sums;
     }
 };
 
-template <typename Number> td_status finish_distances(td_queue queue, const td_matmul *pairing)
+template <typename Number> td_status finish_distances(td_stream stream, const td_matmul *matmul)
 {
-    const td_shape &left = pairing->left.layout.shape;
+    const td_shape &left = matmul->left.layout.shape;
     int last = left.rank - 1;
-    int64_t count = td_shape_span(&left, 0, last) * pairing->right.layout.shape.dims[last - 1];
-    distance_finish<Number> round = {*pairing, left.dims[last]};
-    td_scratch scratch(queue);
+    int64_t count = td_shape_span(&left, 0, last) * matmul->right.layout.shape.dims[last - 1];
+    distance_finish<Number> round = {*matmul, left.dims[last]};
+    td_scratch scratch(stream);
     if (round.depth > ELEMENTS_IN_ROUND)
         TD_TRY(scratch.take(count, &round.kept));
     for (; round.first < round.depth; round.first += ELEMENTS_IN_ROUND) {
         if (round.first > 0) /* so few threads count as little work, but each may be slow */
-            TD_TRY(td_pace(queue, TD_MOST_QUEUED_WORK));
-        TD_TRY(td_for_each(queue, count, round, td_min(round.depth, ELEMENTS_IN_ROUND)));
+            TD_TRY(td_limit_queued_work(stream, TD_MOST_QUEUED_WORK));
+        TD_TRY(td_for_each(stream, count, round, td_min(round.depth, ELEMENTS_IN_ROUND)));
     }
     return TD_OK;
 }
 
 } // namespace
 
-td_status td_cuda_product(td_queue queue, const td_routine_call *call)
+td_status td_cuda_product(td_stream stream, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    return pair(queue, TD_TERM_PRODUCT, &matmul);
+    return pair(stream, TD_TERM_PRODUCT, &matmul);
 }
 
-td_status td_cuda_distance(td_queue queue, const td_routine_call *call)
+td_status td_cuda_distance(td_stream stream, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    TD_TRY(pair(queue, TD_TERM_SQUARED_DIFFERENCE, &matmul));
+    TD_TRY(pair(stream, TD_TERM_SQUARED_DIFFERENCE, &matmul));
     return (matmul.dtype == TD_FLOAT32 ? finish_distances<float>
-                                       : finish_distances<double>)(queue, &matmul);
+                                       : finish_distances<double>)(stream, &matmul);
 }

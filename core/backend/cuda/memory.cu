@@ -29,9 +29,9 @@ td_device_memory *memory_of(td_space *space)
     return reinterpret_cast<td_device_memory *>(space);
 }
 
-td_queue queue_of(td_space *space, td_job *job)
+td_stream stream_of(td_space *space, td_job *job)
 {
-    return td_queue_on(&memory_of(space)->gpu->device, job);
+    return td_stream_on(&memory_of(space)->gpu->device, job);
 }
 
 size_t charge_for(size_t size)
@@ -58,9 +58,9 @@ void refund(td_device_memory *memory, const td_block *block)
 td_status allocate(td_space *space, td_job *job, size_t size, td_block *block)
 {
     td_device_memory *memory = memory_of(space);
-    td_queue queue = queue_of(space, job);
+    td_stream stream = stream_of(space, job);
     if (td_budget_fault_due(job->budget))
-        return td_cuda_status(queue, cudaErrorMemoryAllocation);
+        return td_cuda_status(stream, cudaErrorMemoryAllocation);
 
     *block = {nullptr, std::max<size_t>(size, 1), job->budget};
     size_t charge = charge_for(block->capacity);
@@ -71,15 +71,15 @@ td_status allocate(td_space *space, td_job *job, size_t size, td_block *block)
                        "%zu more bytes on %s would pass --max-device-memory, which is %zu", size,
                        memory->gpu->device.name, memory->limit);
     }
-    cudaError_t result = td_take_from_pool(queue.gpu, block->capacity, &block->data);
+    cudaError_t result = td_take_from_pool(stream.gpu, block->capacity, &block->data);
     if (result != cudaSuccess)
         refund(memory, block);
-    return td_cuda_status(queue, result);
+    return td_cuda_status(stream, result);
 }
 
 void release(td_space *space, td_block *block)
 {
-    (void)queue_of(space, nullptr);
+    (void)stream_of(space, nullptr);
     (void)cudaFreeAsync(block->data, TD_STREAM); /* fails only on a lost GPU */
     refund(memory_of(space), block);
     *block = {};
@@ -87,26 +87,26 @@ void release(td_space *space, td_block *block)
 
 td_status upload(td_space *space, td_job *job, void *to, const void *host, size_t size)
 {
-    return td_transfer(queue_of(space, job), to, host, size, cudaMemcpyHostToDevice);
+    return td_transfer(stream_of(space, job), to, host, size, cudaMemcpyHostToDevice);
 }
 
 td_status download(td_space *space, td_job *job, void *host, const void *from, size_t size)
 {
-    return td_transfer(queue_of(space, job), host, from, size, cudaMemcpyDeviceToHost);
+    return td_transfer(stream_of(space, job), host, from, size, cudaMemcpyDeviceToHost);
 }
 
-td_status open_pool(td_queue queue, td_device_memory *memory)
+td_status open_pool(td_stream stream, td_device_memory *memory)
 {
     cudaMemPoolProps properties = {};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location.type = cudaMemLocationTypeDevice;
-    properties.location.id = queue.gpu->number;
-    TD_TRY(td_cuda_status(queue, cudaMemPoolCreate(&memory->pool, &properties)));
+    properties.location.id = stream.gpu->number;
+    TD_TRY(td_cuda_status(stream, cudaMemPoolCreate(&memory->pool, &properties)));
 
     /* By default a pool gives all its idle memory back at every wait, and maps it again slowly. */
     uint64_t kept = memory->limit;
     return td_cuda_status(
-        queue, cudaMemPoolSetAttribute(memory->pool, cudaMemPoolAttrReleaseThreshold, &kept));
+        stream, cudaMemPoolSetAttribute(memory->pool, cudaMemPoolAttrReleaseThreshold, &kept));
 }
 
 } // namespace
@@ -125,17 +125,17 @@ cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data)
     return cudaMallocFromPoolAsync(data, size, pool, TD_STREAM);
 }
 
-td_status td_memory_open(td_queue queue, size_t limit)
+td_status td_memory_open(td_stream stream, size_t limit)
 {
     auto *memory = new (std::nothrow) td_device_memory{};
     if (!memory)
-        return td_cuda_status(queue, cudaErrorMemoryAllocation);
+        return td_cuda_status(stream, cudaErrorMemoryAllocation);
     memory->space = {allocate, release, upload, download};
-    memory->gpu = queue.gpu;
+    memory->gpu = stream.gpu;
     memory->limit = limit;
-    queue.gpu->memory = memory;
-    queue.gpu->device.space = &memory->space;
-    return open_pool(queue, memory);
+    stream.gpu->memory = memory;
+    stream.gpu->device.space = &memory->space;
+    return open_pool(stream, memory);
 }
 
 void td_memory_close(td_gpu *gpu)

@@ -24,12 +24,12 @@ struct td_true_picker {
     }
 };
 
-td_status td_cuda_nonzero(td_queue queue, const td_routine_call *call)
+td_status td_cuda_nonzero(td_stream stream, const td_routine_call *call)
 {
     const td_shape *shape = &call->inputs->layout.shape;
     td_true_picker picker = {static_cast<const uint8_t *>(call->inputs->data),
                              static_cast<int64_t *>(call->outputs->data), shape->rank};
     for (int d = 0; d < shape->rank; d++)
         picker.dims[d] = td_radix(shape->dims[d]);
-    return td_compact(queue, 1, td_shape_count(shape), picker);
+    return td_compact(stream, 1, td_shape_count(shape), picker);
 }

@@ -71,18 +71,18 @@ request *take_followers(td_pass_queue &passes, td_pass *pass)
 }
 
 /* The lock is held on entry and on return, but never while the GPU is waited for. */
-td_status lead(td_queue queue, td_pass pass, bool must_wait, held_lock &held)
+td_status lead(td_stream stream, td_pass pass, bool must_wait, held_lock &held)
 {
-    td_pass_queue &passes = *queue.gpu->passes;
+    td_pass_queue &passes = *stream.gpu->passes;
     passes.has_leader = true;
     held.unlock();
-    td_status status = must_wait ? td_wait_for(queue, passes.last_pass) : TD_OK;
+    td_status status = must_wait ? td_wait_for(stream, passes.last_pass) : TD_OK;
 
     held.lock();
     request *followers = take_followers(passes, &pass);
     held.unlock();
     if (status == TD_OK)
-        status = td_run_pass(queue, pass);
+        status = td_run_pass(stream, pass);
     (void)cudaEventRecord(passes.last_pass, TD_STREAM); /* fails only on a lost GPU */
 
     held.lock();
@@ -94,7 +94,7 @@ td_status lead(td_queue queue, td_pass pass, bool must_wait, held_lock &held)
 
     /* Even part of a pass must end first, since it writes to the followers' memory. */
     held.unlock();
-    td_status waited = td_wait(queue);
+    td_status waited = td_wait(stream);
     status = status == TD_OK ? waited : status;
     held.lock();
     for (; followers; followers = followers->next)
@@ -112,17 +112,17 @@ bool is_busy(const td_pass_queue &passes)
 
 } // namespace
 
-td_status td_share_pass(td_queue queue, const td_pass &pass)
+td_status td_share_pass(td_stream stream, const td_pass &pass)
 {
     if (pass.table.rows * pass.table.columns < FEWEST_SHARED_ELEMENTS)
-        return td_run_pass(queue, pass);
-    td_pass_queue &passes = *queue.gpu->passes;
+        return td_run_pass(stream, pass);
+    td_pass_queue &passes = *stream.gpu->passes;
     held_lock held(passes.lock);
     if (!is_busy(passes))
-        return lead(queue, pass, false, held);
+        return lead(stream, pass, false, held);
 
     held.unlock();
-    TD_TRY(td_wait(queue));
+    TD_TRY(td_wait(stream));
     held.lock();
     request own = {pass};
     request **end = &passes.waiting;
@@ -134,18 +134,18 @@ td_status td_share_pass(td_queue queue, const td_pass &pass)
     });
     if (own.state == request::WAITING) {
         passes.waiting = own.next;
-        return lead(queue, pass, true, held);
+        return lead(stream, pass, true, held);
     }
     held.unlock();
-    return own.state == request::DONE ? TD_OK : td_run_pass(queue, pass);
+    return own.state == request::DONE ? TD_OK : td_run_pass(stream, pass);
 }
 
-td_status td_pass_queue_open(td_queue queue)
+td_status td_pass_queue_open(td_stream stream)
 {
-    td_pass_queue *passes = queue.gpu->passes = new (std::nothrow) td_pass_queue{};
+    td_pass_queue *passes = stream.gpu->passes = new (std::nothrow) td_pass_queue{};
     if (!passes)
-        return td_cuda_status(queue, cudaErrorMemoryAllocation);
-    return td_cuda_status(queue, cudaEventCreateWithFlags(&passes->last_pass, TD_EVENT_FLAGS));
+        return td_cuda_status(stream, cudaErrorMemoryAllocation);
+    return td_cuda_status(stream, cudaEventCreateWithFlags(&passes->last_pass, TD_EVENT_FLAGS));
 }
 
 void td_pass_queue_close(td_gpu *gpu)

@@ -21,12 +21,12 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
     reduce_kernel(const __grid_constant__ td_reduce_work work,
                   const __grid_constant__ td_gpu_program program, int64_t first_block)
 {
-    td_reduce_by_teams(work.reduction, work, td_interpreter<Word>{program}, first_block);
+    td_reduce_by_teams(work.reduction, work, td_gpu_interpreter<Word>{program}, first_block);
 }
 
-td_status reduce_by_teams(td_queue queue, const td_evaluation &terms, const td_reduce_work &work)
+td_status reduce_by_teams(td_stream stream, const td_evaluation &terms, const td_reduce_work &work)
 {
-    return terms.launch(queue, {reduce_kernel<uint32_t>, reduce_kernel<uint64_t>},
+    return terms.launch(stream, {reduce_kernel<uint32_t>, reduce_kernel<uint64_t>},
                         work.sweep.threads(), work.sweep.vectors_each * terms.width, work);
 }
 
@@ -84,7 +84,7 @@ td_status aim(td_destination *to, td_fold fold, int64_t count, const td_view *ou
     return TD_OK;
 }
 
-td_status merge_partials(td_queue queue, const td_reduction_kind &reduction, td_destination to,
+td_status merge_partials(td_stream stream, const td_reduction_kind &reduction, td_destination to,
                          int64_t count, const td_view *out)
 {
     if (count == 1)
@@ -95,16 +95,16 @@ td_status merge_partials(td_queue queue, const td_reduction_kind &reduction, td_
                        count,     td_ceil_div(runs, 1 << team_bits),
                        team_bits, td_radix(to.axis.outer * to.axis.inner),
                        to};
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     TD_TRY(aim(&work.to, reduction.fold, work.groups, out, scratch));
     int64_t threads = work.groups * work.results.size << team_bits;
-    TD_TRY(td_launch(queue, merge_kernel, {threads, MERGED_BY_A_THREAD, BLOCK}, work));
-    return merge_partials(queue, reduction, work.to, work.groups, out);
+    TD_TRY(td_launch(stream, merge_kernel, {threads, MERGED_BY_A_THREAD, BLOCK}, work));
+    return merge_partials(stream, reduction, work.to, work.groups, out);
 }
 
 } // namespace
 
-td_status td_cuda_reduce(td_queue queue, const td_expression *input, td_reducer reducer,
+td_status td_cuda_reduce(td_stream stream, const td_expression *input, td_reducer reducer,
                          td_axis axis, const td_view *out)
 {
     td_fold fold = td_fold_for(reducer, td_expression_dtype(input));
@@ -113,13 +113,13 @@ td_status td_cuda_reduce(td_queue queue, const td_expression *input, td_reducer 
     td_reduce_work work = {{reducer, fold, out->dtype, axis.inner == 1},
                            {axis},
                            td_sweep_for_totals(axis, terms.width, terms.block)};
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     TD_TRY(aim(&work.to, fold, work.sweep.teams.size, out, scratch));
-    TD_TRY(reduce_by_teams(queue, terms, work));
-    return merge_partials(queue, work.reduction, work.to, work.sweep.teams.size, out);
+    TD_TRY(reduce_by_teams(stream, terms, work));
+    return merge_partials(stream, work.reduction, work.to, work.sweep.teams.size, out);
 }
 
-td_status td_sum_by_teams(td_queue queue, const td_expression *input, const td_sweep &sweep,
+td_status td_sum_by_teams(td_stream stream, const td_expression *input, const td_sweep &sweep,
                           uint64_t *sums)
 {
     td_dtype dtype = td_expression_dtype(input);
@@ -128,5 +128,5 @@ td_status td_sum_by_teams(td_queue queue, const td_expression *input, const td_s
         {TD_REDUCE_SUM, fold, dtype, sweep.axis.inner == 1}, {sweep.axis, {sums}}, sweep};
     td_evaluation terms;
     terms.interpret(input);
-    return reduce_by_teams(queue, terms, work);
+    return reduce_by_teams(stream, terms, work);
 }

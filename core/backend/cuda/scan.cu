@@ -10,7 +10,7 @@
 namespace
 {
 
-using lanes = td_lanes<uint64_t>;
+using words = td_words<uint64_t>;
 
 struct scan_launch {
     td_sweep sweep;
@@ -78,18 +78,19 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
     }
 
     /* Threads with nothing left still take every turn, since their warp exchanges sums in each. */
-    for (unsigned quad = 0; quad < sweep.vectors_each; quad += lanes::DEPTH) {
+    for (unsigned quad = 0; quad < sweep.vectors_each; quad += words::DEPTH) {
         td_quads span = td_quads_of<uint64_t>(sweep.span_of(chain, quad));
-        lanes sums = {};
+        words sums = {};
         if (span.present) {
-            td_interpreter<uint64_t>{program}.prefetch(sweep.span_of(chain, quad + lanes::DEPTH));
+            td_gpu_interpreter<uint64_t>{program}.prefetch(
+                sweep.span_of(chain, quad + words::DEPTH));
             sums = td_read<uint64_t>(program, span);
         }
 #pragma unroll
-        for (int i = 0; i < lanes::COUNT; i++)
+        for (int i = 0; i < words::COUNT; i++)
             sums.at[i] = span.has(i) ? sums.at[i] : 0;
 #pragma unroll
-        for (int q = 0; q < lanes::DEPTH; q++)
+        for (int q = 0; q < words::DEPTH; q++)
             scan_quad(work, chain.member, &sums.at[q * TD_QUAD], carries);
 
         if (work.real && work.dtype != TD_FLOAT64)
@@ -103,27 +104,28 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
 
 } // namespace
 
-td_status td_cuda_scan(td_queue queue, const td_expression *input, td_axis axis, const td_view *out)
+td_status td_cuda_scan(td_stream stream, const td_expression *input, td_axis axis,
+                       const td_view *out)
 {
     td_dtype dtype = td_expression_dtype(input);
     td_sweep sweep = td_sweep_for_scans(axis);
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     uint64_t *ends = nullptr;
     if (sweep.teams.size > 1) {
         TD_TRY(scratch.take(sweep.teams.size * sweep.results(), &ends));
-        TD_TRY(td_sum_by_teams(queue, input, sweep, ends));
-        TD_TRY(td_scan_in_place(queue, ends, dtype, {1, sweep.teams.size, sweep.results()}));
+        TD_TRY(td_sum_by_teams(stream, input, sweep, ends));
+        TD_TRY(td_scan_in_place(stream, ends, dtype, {1, sweep.teams.size, sweep.results()}));
     }
     td_evaluation terms;
     terms.interpret(input, dtype);
     return terms.launch<scan_launch>(
-        queue, {nullptr, scan_kernel}, sweep.threads(), sweep.vectors_each * TD_QUAD,
+        stream, {nullptr, scan_kernel}, sweep.threads(), sweep.vectors_each * TD_QUAD,
         {sweep, ends, dtype == TD_FLOAT64, out->dtype, td_access_to({*out})});
 }
 
-td_status td_scan_in_place(td_queue queue, void *elements, td_dtype dtype, td_axis axis)
+td_status td_scan_in_place(td_stream stream, void *elements, td_dtype dtype, td_axis axis)
 {
     td_view view = td_run_of(elements, dtype, axis.outer * axis.length * axis.inner);
     td_expression input = td_expression_of(view);
-    return td_cuda_scan(queue, &input, axis, &view);
+    return td_cuda_scan(stream, &input, axis, &view);
 }

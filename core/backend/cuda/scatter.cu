@@ -118,13 +118,13 @@ template <typename Element, int RUN> struct run {
 };
 
 /* One thread's part of the work: the run that starts at `element` of the slab at `place`. */
-template <typename Element> struct share {
+template <typename Element> struct slab_run {
     int64_t place;
     int64_t offset;
     Element *target;
     Element *values; /* in slab 0 */
 
-    TD_DEVICE share(const scatter_launch &work, int64_t its_place, int64_t element)
+    TD_DEVICE slab_run(const scatter_launch &work, int64_t its_place, int64_t element)
         : place(its_place)
     {
         td_place start = work.walk.locate(element);
@@ -134,7 +134,7 @@ template <typename Element> struct share {
     }
 
     /* Where threads are dealt to every run of every slab. */
-    static TD_DEVICE share of_thread(const scatter_launch &work, int64_t thread, int run_length)
+    static TD_DEVICE slab_run of_thread(const scatter_launch &work, int64_t thread, int run_length)
     {
         int64_t element = work.runs.split(&thread) * run_length;
         return {work, thread, element};
@@ -151,7 +151,7 @@ template <typename Element, int RUN> struct set_last {
 
     TD_DEVICE void operator()(int64_t thread) const
     {
-        auto own = share<Element>::of_thread(work, thread, RUN);
+        auto own = slab_run<Element>::of_thread(work, thread, RUN);
         if (!work.order.has_offset(own.place + 1, own.offset))
             run<Element, RUN>(own.values_at(work, own.place), work.value_step).store(own.target);
     }
@@ -163,7 +163,7 @@ template <typename Element, int RUN, auto widen, auto narrow> struct add_short_g
 
     TD_DEVICE void operator()(int64_t thread) const
     {
-        auto own = share<Element>::of_thread(work, thread, RUN);
+        auto own = slab_run<Element>::of_thread(work, thread, RUN);
         if (work.order.has_offset(own.place - 1, own.offset))
             return;
         int64_t end = work.order.end_of_group(own.place, own.offset);
@@ -203,7 +203,7 @@ struct round_work {
 
 /* Adds the slabs [first, end) to the `sum` of each of the block's first threads. */
 template <auto widen, typename Element, typename Sum>
-TD_DEVICE void add_tiles(const round_work &work, const share<Element> &own, int64_t first,
+TD_DEVICE void add_tiles(const round_work &work, const slab_run<Element> &own, int64_t first,
                          int64_t end, Sum *sum)
 {
     constexpr int THREADS = round_work::THREADS, LOADS_EACH = round_work::LOADS_EACH;
@@ -246,7 +246,7 @@ __global__ void __launch_bounds__(round_work::THREADS)
     if (first >= end)
         return;
 
-    share<Element> own(work.scatter, whole.start, td_lesser(element, work.slab_size - 1));
+    slab_run<Element> own(work.scatter, whole.start, td_lesser(element, work.slab_size - 1));
     bool adds = threadIdx.x >> work.strip_bits == 0 && element < work.slab_size;
     Sum *kept = reinterpret_cast<Sum *>(work.groups.sums) + number * work.slab_size + element;
     Sum sum = !adds ? 0 : work.done > 0 ? *kept : widen(*own.target);
@@ -263,7 +263,7 @@ template <typename Element> struct apply_atomically {
 
     TD_DEVICE void operator()(int64_t thread) const
     {
-        auto own = share<Element>::of_thread(work, thread, 1);
+        auto own = slab_run<Element>::of_thread(work, thread, 1);
         if constexpr (std::is_signed_v<Element>)
             atomicMax(own.target, *own.values_at(work, own.place));
         else
@@ -274,9 +274,9 @@ template <typename Element> struct apply_atomically {
 /* Launching. */
 
 template <typename Kernel>
-td_status launch(td_queue queue, const scatter_launch &work, int64_t cost = RUN_COST)
+td_status launch(td_stream stream, const scatter_launch &work, int64_t cost = RUN_COST)
 {
-    return td_for_each(queue, work.order.count * work.runs.size, Kernel{work}, cost);
+    return td_for_each(stream, work.order.count * work.runs.size, Kernel{work}, cost);
 }
 
 struct tally {
@@ -284,7 +284,7 @@ struct tally {
 };
 
 /* Waits for the GPU, unless there are too few slabs for any group to be long. */
-td_status find_long_groups(td_queue queue, slab_order order, td_scratch &scratch,
+td_status find_long_groups(td_stream stream, slab_order order, td_scratch &scratch,
                            long_groups *found)
 {
     if (order.count <= LONGEST_SHORT_GROUP)
@@ -293,8 +293,8 @@ td_status find_long_groups(td_queue queue, slab_order order, td_scratch &scratch
     group *all = nullptr;
     TD_TRY(scratch.take(1, &so_far));
     TD_TRY(scratch.take(order.count / LONGEST_SHORT_GROUP, &all));
-    TD_TRY(td_cuda_status(queue, cudaMemsetAsync(so_far, 0, sizeof total, TD_STREAM)));
-    TD_TRY(td_for_each(queue, order.count - LONGEST_SHORT_GROUP, [=] __device__(int64_t place) {
+    TD_TRY(td_cuda_status(stream, cudaMemsetAsync(so_far, 0, sizeof total, TD_STREAM)));
+    TD_TRY(td_for_each(stream, order.count - LONGEST_SHORT_GROUP, [=] __device__(int64_t place) {
         int64_t offset = order.at(order.offsets, place);
         if (order.has_offset(place - 1, offset) ||
             !order.has_offset(place + LONGEST_SHORT_GROUP, offset))
@@ -303,45 +303,45 @@ td_status find_long_groups(td_queue queue, slab_order order, td_scratch &scratch
         td_global(all)[atomicAdd(&so_far->count, 1ULL)] = {place, end};
         atomicMax(&so_far->longest, (unsigned long long)(end - place));
     }));
-    TD_TRY(td_transfer(queue, &total, so_far, sizeof total, cudaMemcpyDeviceToHost));
+    TD_TRY(td_transfer(stream, &total, so_far, sizeof total, cudaMemcpyDeviceToHost));
     *found = {all, (int64_t)total.count, (int64_t)total.longest};
     return TD_OK;
 }
 
 template <typename Element, int RUN, auto widen, auto narrow>
-td_status add_groups(td_queue queue, const scatter_launch &work)
+td_status add_groups(td_stream stream, const scatter_launch &work)
 {
     round_work round = {work, {}, work.runs.size * RUN};
     round.strip_bits = (int)td_min(td_bits_below(round.slab_size), round_work::MOST_STRIP_BITS);
     round.strips = td_radix(td_ceil_div(round.slab_size, 1 << round.strip_bits));
     long_groups &groups = round.groups;
-    td_scratch scratch(queue);
-    TD_TRY(find_long_groups(queue, work.order, scratch, &groups));
+    td_scratch scratch(stream);
+    TD_TRY(find_long_groups(stream, work.order, scratch, &groups));
     if (groups.count > 0)
         TD_TRY(scratch.take(groups.count * round.slab_size, &groups.sums));
 
-    TD_TRY((launch<add_short_groups<Element, RUN, widen, narrow>>(queue, work)));
+    TD_TRY((launch<add_short_groups<Element, RUN, widen, narrow>>(stream, work)));
     td_grid grid = {groups.count * round.strips.size * round_work::THREADS,
                     td_ceil_div(td_min(groups.longest, SLABS_IN_ROUND), 16), round_work::THREADS};
     for (; round.done < groups.longest; round.done += SLABS_IN_ROUND)
-        TD_TRY(td_launch(queue, add_round<Element, widen, narrow>, grid, round));
+        TD_TRY(td_launch(stream, add_round<Element, widen, narrow>, grid, round));
     return TD_OK;
 }
 
-template <int RUN> td_status set(td_queue queue, const scatter_launch &work, td_dtype dtype)
+template <int RUN> td_status set(td_stream stream, const scatter_launch &work, td_dtype dtype)
 {
     switch (td_dtype_size(dtype)) {
-    case 1: return launch<set_last<uint8_t, RUN>>(queue, work);
-    case 2: return launch<set_last<uint16_t, RUN>>(queue, work);
-    case 4: return launch<set_last<uint32_t, RUN>>(queue, work);
-    default: return launch<set_last<uint64_t, RUN>>(queue, work);
+    case 1: return launch<set_last<uint8_t, RUN>>(stream, work);
+    case 2: return launch<set_last<uint16_t, RUN>>(stream, work);
+    case 4: return launch<set_last<uint32_t, RUN>>(stream, work);
+    default: return launch<set_last<uint64_t, RUN>>(stream, work);
     }
 }
 
-template <int RUN> td_status add(td_queue queue, const scatter_launch &work, td_dtype dtype)
+template <int RUN> td_status add(td_stream stream, const scatter_launch &work, td_dtype dtype)
 {
 #define ADD(type, suffix, wide)                                                                    \
-    add_groups<type, RUN, td_to_##wide##_##suffix, td_to_##suffix##_##wide>(queue, work)
+    add_groups<type, RUN, td_to_##wide##_##suffix, td_to_##suffix##_##wide>(stream, work)
     switch (dtype) {
     case TD_FLOAT16: return ADD(uint16_t, f16, f64);
     case TD_BFLOAT16: return ADD(uint16_t, bf16, f64);
@@ -361,17 +361,18 @@ bool is_atomic(const td_scatter *scatter)
             td_dtype_size(dtype) >= 4);
 }
 
-td_status combine_atomically(td_queue queue, const scatter_launch &work, const td_scatter *scatter)
+td_status combine_atomically(td_stream stream, const scatter_launch &work,
+                             const td_scatter *scatter)
 {
     bool wide = td_dtype_size(scatter->target.dtype) == 8;
     if (scatter->mode == TD_SCATTER_MAX)
-        return wide ? launch<apply_atomically<long long>>(queue, work, ATOMIC_COST)
-                    : launch<apply_atomically<int>>(queue, work, ATOMIC_COST);
-    return wide ? launch<apply_atomically<unsigned long long>>(queue, work, ATOMIC_COST)
-                : launch<apply_atomically<unsigned>>(queue, work, ATOMIC_COST);
+        return wide ? launch<apply_atomically<long long>>(stream, work, ATOMIC_COST)
+                    : launch<apply_atomically<int>>(stream, work, ATOMIC_COST);
+    return wide ? launch<apply_atomically<unsigned long long>>(stream, work, ATOMIC_COST)
+                : launch<apply_atomically<unsigned>>(stream, work, ATOMIC_COST);
 }
 
-td_status apply(td_queue queue, const td_scatter *scatter, slab_order order)
+td_status apply(td_stream stream, const td_scatter *scatter, slab_order order)
 {
     const td_layout &values = scatter->values.layout;
     td_layout target_slab = scatter->target.layout;
@@ -391,35 +392,35 @@ td_status apply(td_queue queue, const td_scatter *scatter, slab_order order)
                            td_radix(td_shape_count(&target_slab.shape) / (in_quads ? TD_QUAD : 1)),
                            td_walk_of(target_slab, value_slab)};
     if (is_atomic(scatter))
-        return combine_atomically(queue, work, scatter);
+        return combine_atomically(stream, work, scatter);
     if (scatter->mode == TD_SCATTER_ADD)
-        return (in_quads ? add<TD_QUAD> : add<1>)(queue, work, scatter->target.dtype);
-    return (in_quads ? set<TD_QUAD> : set<1>)(queue, work, scatter->target.dtype);
+        return (in_quads ? add<TD_QUAD> : add<1>)(stream, work, scatter->target.dtype);
+    return (in_quads ? set<TD_QUAD> : set<1>)(stream, work, scatter->target.dtype);
 }
 
-template <typename Key> td_status sort_and_apply(td_queue queue, const td_scatter *scatter)
+template <typename Key> td_status sort_and_apply(td_stream stream, const td_scatter *scatter)
 {
-    td_scratch scratch(queue);
+    td_scratch scratch(stream);
     td_pairs<Key> pairs;
     TD_TRY(pairs.take(scratch, scatter->count));
     const int64_t *offsets = scatter->offsets;
-    TD_TRY(td_for_each(queue, pairs.count, [=] __device__(int64_t slab) {
+    TD_TRY(td_for_each(stream, pairs.count, [=] __device__(int64_t slab) {
         pairs.keys[slab] = (Key)td_global(offsets)[slab];
         pairs.positions[slab] = (Key)slab;
     }));
-    TD_TRY(td_sort_pairs(queue, &pairs, (int)td_max(td_bits_below(scatter->extent), 1)));
-    return apply(queue, scatter, {pairs.keys, pairs.positions, sizeof(Key) == 4, pairs.count});
+    TD_TRY(td_sort_pairs(stream, &pairs, (int)td_max(td_bits_below(scatter->extent), 1)));
+    return apply(stream, scatter, {pairs.keys, pairs.positions, sizeof(Key) == 4, pairs.count});
 }
 
 } // namespace
 
-td_status td_cuda_scatter(td_queue queue, const td_scatter *scatter)
+td_status td_cuda_scatter(td_stream stream, const td_scatter *scatter)
 {
     bool duplicates_agree =
         scatter->mode == TD_SCATTER_RESTORE ||
         (scatter->mode == TD_SCATTER_SET && scatter->values.layout.strides[0] == 0);
     if (duplicates_agree || scatter->count == 1 || is_atomic(scatter))
-        return apply(queue, scatter, {scatter->offsets, nullptr, false, scatter->count});
+        return apply(stream, scatter, {scatter->offsets, nullptr, false, scatter->count});
     bool narrow = td_max(scatter->extent, scatter->count) <= INT32_MAX;
-    return (narrow ? sort_and_apply<int32_t> : sort_and_apply<int64_t>)(queue, scatter);
+    return (narrow ? sort_and_apply<int32_t> : sort_and_apply<int64_t>)(stream, scatter);
 }

@@ -34,7 +34,7 @@ struct row_search {
 
 template <typename Key> struct selection {
     const Key *keys;
-    td_argsort_range ranking;
+    td_argsort_range range;
     row_search *searches;
     td_radix blocks; /* in a row */
     int shift;       /* of the digit that is being found */
@@ -51,8 +51,8 @@ __global__ void __launch_bounds__(DIGITS)
 
     int64_t row = first_block + blockIdx.x;
     int64_t first = work.blocks.split(&row) * KEYS_IN_BLOCK;
-    int count = (int)td_lesser<int64_t>(work.ranking.length - first, KEYS_IN_BLOCK);
-    const Key *keys = td_global(work.keys) + row * work.ranking.length + first;
+    int count = (int)td_lesser<int64_t>(work.range.length - first, KEYS_IN_BLOCK);
+    const Key *keys = td_global(work.keys) + row * work.range.length + first;
     row_search &state = td_global(work.searches)[row];
     Bits low = (Bits)state.prefixes[LOW], high = (Bits)state.prefixes[HIGH];
     Bits known = (Bits) ~(Bits)(DIGITS - 1) << work.shift;
@@ -86,7 +86,7 @@ template <typename Key> TD_DEVICE void choose_digits(const selection<Key> &work,
     bool parted = state.prefixes[LOW] != state.prefixes[HIGH];
     for (int bound = LOW; bound < BOUNDS; bound++) {
         const tally *counts = &state.counts[parted ? bound : LOW][first_digit];
-        int64_t rank = work.ranking.first + (bound == HIGH ? work.ranking.count - 1 : 0);
+        int64_t rank = work.range.first + (bound == HIGH ? work.range.count - 1 : 0);
         int64_t own = 0;
         for (int i = 0; i < EACH; i++)
             own += (int64_t)counts[i];
@@ -113,7 +113,7 @@ template <typename Key> struct range_picker {
 
     TD_DEVICE int classify(int64_t row, int64_t position) const
     {
-        auto bits = ordered_bits(__ldg(&work.keys[row * work.ranking.length + position]));
+        auto bits = ordered_bits(__ldg(&work.keys[row * work.range.length + position]));
         auto low = (decltype(bits))__ldg(&work.searches[row].prefixes[LOW]);
         auto high = (decltype(bits))__ldg(&work.searches[row].prefixes[HIGH]);
         return bits < low || bits > high ? TD_NOT_PICKED : bits == low ? 0 : bits < high ? 1 : 2;
@@ -121,21 +121,21 @@ template <typename Key> struct range_picker {
 
     TD_DEVICE void keep(int64_t row, int64_t position, int64_t place) const
     {
-        place += work.searches[row].below[LOW] - work.ranking.first;
-        if (place < 0 || place >= work.ranking.count)
+        place += work.searches[row].below[LOW] - work.range.first;
+        if (place < 0 || place >= work.range.count)
             return;
-        position += row * work.ranking.length;
-        td_global(found.keys)[row * work.ranking.count + place] = work.keys[position];
-        td_global(found.positions)[row * work.ranking.count + place] = (Key)position;
+        position += row * work.range.length;
+        td_global(found.keys)[row * work.range.count + place] = work.keys[position];
+        td_global(found.positions)[row * work.range.count + place] = (Key)position;
     }
 };
 
-template <typename Key> td_status find_digit(td_queue queue, const selection<Key> &work)
+template <typename Key> td_status find_digit(td_stream stream, const selection<Key> &work)
 {
-    int64_t rows = work.ranking.rows;
+    int64_t rows = work.range.rows;
     td_grid grid = {rows * work.blocks.size * DIGITS, KEYS_IN_BLOCK / DIGITS, DIGITS};
-    TD_TRY(td_launch(queue, count_digits<Key>, grid, work));
-    return td_for_each(queue, rows * TD_WARP, [=] __device__(int64_t thread) {
+    TD_TRY(td_launch(stream, count_digits<Key>, grid, work));
+    return td_for_each(stream, rows * TD_WARP, [=] __device__(int64_t thread) {
         choose_digits(work, work.searches[thread / TD_WARP]);
     });
 }
@@ -143,21 +143,21 @@ template <typename Key> td_status find_digit(td_queue queue, const selection<Key
 } // namespace
 
 template <typename Key>
-td_status td_select(td_queue queue, const Key *keys, td_argsort_range ranking,
+td_status td_select(td_stream stream, const Key *keys, td_argsort_range range,
                     const td_pairs<Key> &found)
 {
-    selection<Key> work = {keys, ranking, nullptr,
-                           td_radix(td_ceil_div(ranking.length, KEYS_IN_BLOCK))};
-    td_scratch scratch(queue);
-    TD_TRY(scratch.take(ranking.rows, &work.searches));
-    size_t bytes = (size_t)ranking.rows * sizeof(row_search);
-    TD_TRY(td_cuda_status(queue, cudaMemsetAsync(work.searches, 0, bytes, TD_STREAM)));
+    selection<Key> work = {keys, range, nullptr,
+                           td_radix(td_ceil_div(range.length, KEYS_IN_BLOCK))};
+    td_scratch scratch(stream);
+    TD_TRY(scratch.take(range.rows, &work.searches));
+    size_t bytes = (size_t)range.rows * sizeof(row_search);
+    TD_TRY(td_cuda_status(stream, cudaMemsetAsync(work.searches, 0, bytes, TD_STREAM)));
     for (work.shift = 8 * sizeof(Key) - DIGIT_BITS; work.shift >= 0; work.shift -= DIGIT_BITS)
-        TD_TRY(find_digit(queue, work));
-    return td_compact(queue, ranking.rows, ranking.length, range_picker<Key>{work, found});
+        TD_TRY(find_digit(stream, work));
+    return td_compact(stream, range.rows, range.length, range_picker<Key>{work, found});
 }
 
-template td_status td_select(td_queue, const int32_t *, td_argsort_range,
+template td_status td_select(td_stream, const int32_t *, td_argsort_range,
                              const td_pairs<int32_t> &);
-template td_status td_select(td_queue, const int64_t *, td_argsort_range,
+template td_status td_select(td_stream, const int64_t *, td_argsort_range,
                              const td_pairs<int64_t> &);

@@ -8,5 +8,5 @@
  * They are in no order within a row, except that equal keys keep theirs.
  */
 template <typename Key>
-TD_MUST_CHECK td_status td_select(td_queue queue, const Key *keys, td_argsort_range ranking,
+TD_MUST_CHECK td_status td_select(td_stream stream, const Key *keys, td_argsort_range range,
                                   const td_pairs<Key> &found);

@@ -29,4 +29,4 @@ template <typename Key> constexpr td_dtype TD_DTYPE_OF = sizeof(Key) == 4 ? TD_I
 /* A stable sort. Keys are in [0, 2^bits), unless that is all their bits. It may swap the spares in.
  */
 template <typename Key>
-TD_MUST_CHECK td_status td_sort_pairs(td_queue queue, td_pairs<Key> *pairs, int bits);
+TD_MUST_CHECK td_status td_sort_pairs(td_stream stream, td_pairs<Key> *pairs, int bits);

@@ -20,5 +20,5 @@ td_sweep td_sweep_for_totals(td_axis axis, int width, int block);
 td_sweep td_sweep_for_scans(td_axis axis);
 
 /* Writes the sum of each team's share of an int64 or float64 input, as [team][result]. */
-TD_MUST_CHECK td_status td_sum_by_teams(td_queue queue, const td_expression *input,
+TD_MUST_CHECK td_status td_sum_by_teams(td_stream stream, const td_expression *input,
                                         const td_sweep &sweep, uint64_t *sums);

@@ -98,7 +98,7 @@ template <td_term TERM> auto float_kernel(td_dtype dtype)
 
 } // namespace
 
-td_status td_pair_tile(td_queue queue, td_term term, const td_tile &tile)
+td_status td_pair_tile(td_stream stream, td_term term, const td_tile &tile)
 {
     const td_matrices &out = tile.out;
     auto kernel = out.dtype == TD_INT64     ? pair_kernel<TD_TERM_PRODUCT, uint64_t>
@@ -107,5 +107,5 @@ td_status td_pair_tile(td_queue queue, td_term term, const td_tile &tile)
     tile_work work = {tile, td_radix(td_ceil_div(out.columns, SIDE)),
                       td_radix(td_ceil_div(out.rows, SIDE))};
     int64_t squares = out.count * work.squares_down.size * work.squares_across.size;
-    return td_launch(queue, kernel, {squares * THREADS, tile.left.columns, THREADS}, work);
+    return td_launch(stream, kernel, {squares * THREADS, tile.left.columns, THREADS}, work);
 }

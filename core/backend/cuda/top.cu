@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
     top_kernel(const __grid_constant__ td_top_work work,
                const __grid_constant__ td_gpu_program program, int64_t first_block)
 {
-    td_find_top(work, td_interpreter<Word>{program}, first_block);
+    td_find_top(work, td_gpu_interpreter<Word>{program}, first_block);
 }
 
 /* A longer segment has fewer insertions for each key, but there must be warps to fill the GPU. */
@@ -24,46 +24,46 @@ int segment_length_for(int64_t keys)
     return (int)td_min(td_ceil_div(keys, enough_warps * shortest) * shortest, longest);
 }
 
-td_status search(td_queue queue, const td_expression *input, const td_top_work &work)
+td_status search(td_stream stream, const td_expression *input, const td_top_work &work)
 {
     int64_t length = td_min(work.length, work.segment_length);
     td_evaluation keys;
     keys.interpret(input);
-    return keys.launch(queue, {top_kernel<uint32_t>, top_kernel<uint64_t>},
+    return keys.launch(stream, {top_kernel<uint32_t>, top_kernel<uint64_t>},
                        work.rows * work.segments.size * TD_WARP,
                        td_ceil_div(length, TD_WARP) * work.end, work);
 }
 
-td_status find(td_queue queue, const td_expression *keys, const int64_t *positions,
-               td_argsort_range ranking, int64_t *out)
+td_status find(td_stream stream, const td_expression *keys, const int64_t *positions,
+               td_argsort_range range, int64_t *out)
 {
     int segment_length = segment_length_for(keys->count);
-    td_top_work work = {ranking.rows,
-                        ranking.length,
+    td_top_work work = {range.rows,
+                        range.length,
                         segment_length,
-                        td_radix(td_ceil_div(ranking.length, segment_length)),
+                        td_radix(td_ceil_div(range.length, segment_length)),
                         positions,
-                        (int)ranking.first,
-                        (int)(ranking.first + ranking.count),
+                        (int)range.first,
+                        (int)(range.first + range.count),
                         out};
     if (work.segments.size == 1)
-        return search(queue, keys, work);
+        return search(stream, keys, work);
 
     work.first = 0;
-    ranking.length = work.segments.size * work.end;
-    int64_t count = ranking.rows * ranking.length;
-    td_scratch scratch(queue);
+    range.length = work.segments.size * work.end;
+    int64_t count = range.rows * range.length;
+    td_scratch scratch(stream);
     TD_TRY(scratch.take(count, &work.found_positions));
     TD_TRY(scratch.take(count, &work.found_keys));
-    TD_TRY(search(queue, keys, work));
+    TD_TRY(search(stream, keys, work));
     td_expression found = td_expression_of(td_run_of(work.found_keys, TD_INT64, count));
-    return find(queue, &found, work.found_positions, ranking, out);
+    return find(stream, &found, work.found_positions, range, out);
 }
 
 } // namespace
 
-td_status td_rank_top(td_queue queue, const td_expression *keys, td_argsort_range ranking,
+td_status td_rank_top(td_stream stream, const td_expression *keys, td_argsort_range range,
                       int64_t *out)
 {
-    return find(queue, keys, nullptr, ranking, out);
+    return find(stream, keys, nullptr, range, out);
 }

@@ -4,10 +4,10 @@
 #include "core/backend/cuda/gpu.cuh"
 #include "core/backend/cuda/kernels/thread.cuh"
 
-inline bool td_wants_only_top(td_argsort_range ranking)
+inline bool td_wants_only_top(td_argsort_range range)
 {
-    return ranking.first + ranking.count <= TD_WARP;
+    return range.first + range.count <= TD_WARP;
 }
 
-TD_MUST_CHECK td_status td_rank_top(td_queue queue, const td_expression *keys,
-                                    td_argsort_range ranking, int64_t *out);
+TD_MUST_CHECK td_status td_rank_top(td_stream stream, const td_expression *keys,
+                                    td_argsort_range range, int64_t *out);

@@ -23,7 +23,7 @@ struct stage {
 };
 
 struct transfer {
-    td_queue queue;
+    td_stream stream;
     char *to;
     const char *from;
     size_t size;
@@ -49,10 +49,10 @@ struct transfer {
 td_status queue_piece(const transfer &work, size_t piece, void *to, const void *from)
 {
     if (piece > 0)
-        TD_TRY(td_job_check(work.queue.job));
+        TD_TRY(td_job_check(work.stream.job));
     TD_TRY(td_cuda_status(
-        work.queue, cudaMemcpyAsync(to, from, work.bytes_in(piece), work.direction, TD_STREAM)));
-    return td_cuda_status(work.queue, cudaEventRecord(work.via.copied[piece % 2], TD_STREAM));
+        work.stream, cudaMemcpyAsync(to, from, work.bytes_in(piece), work.direction, TD_STREAM)));
+    return td_cuda_status(work.stream, cudaEventRecord(work.via.copied[piece % 2], TD_STREAM));
 }
 
 td_status upload(const transfer &work)
@@ -60,7 +60,7 @@ td_status upload(const transfer &work)
     for (size_t piece = 0; piece < work.piece_count(); piece++) {
         char *pinned = work.via.pieces[piece % 2];
         if (piece >= 2)
-            TD_TRY(td_wait_for(work.queue, work.via.copied[piece % 2]));
+            TD_TRY(td_wait_for(work.stream, work.via.copied[piece % 2]));
         memcpy(pinned, work.from + work.start_of(piece), work.bytes_in(piece));
         TD_TRY(queue_piece(work, piece, work.to + work.start_of(piece), pinned));
     }
@@ -76,7 +76,7 @@ td_status download(const transfer &work)
         if (next == 0)
             continue;
         size_t piece = next - 1;
-        TD_TRY(td_wait_for(work.queue, work.via.copied[piece % 2]));
+        TD_TRY(td_wait_for(work.stream, work.via.copied[piece % 2]));
         memcpy(work.to + work.start_of(piece), work.via.pieces[piece % 2], work.bytes_in(piece));
     }
     return TD_OK;
@@ -95,19 +95,19 @@ struct td_staging {
     stage stages[SMALL_STAGES + LARGE_STAGES];
 };
 
-td_status td_transfer(td_queue queue, void *to, const void *from, size_t size,
+td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
                       cudaMemcpyKind direction)
 {
     if (size == 0)
         return TD_OK;
     size_t piece_bytes = size <= 2 * SMALL_PIECE ? SMALL_PIECE : LARGE_PIECE;
-    for (stage &candidate : queue.gpu->staging->stages) {
+    for (stage &candidate : stream.gpu->staging->stages) {
         if (candidate.piece_bytes != piece_bytes)
             continue;
         std::unique_lock<std::mutex> held(candidate.lock, std::try_to_lock);
         if (!held || !is_idle(candidate))
             continue;
-        transfer work = {queue, (char *)to, (const char *)from, size, direction, candidate};
+        transfer work = {stream, (char *)to, (const char *)from, size, direction, candidate};
         return direction == cudaMemcpyHostToDevice ? upload(work) : download(work);
     }
 
@@ -118,22 +118,22 @@ td_status td_transfer(td_queue queue, void *to, const void *from, size_t size,
     const size_t unstaged_piece = 64 << 20;
     for (size_t done = 0; done < size; done += unstaged_piece) {
         if (done > 0)
-            TD_TRY(td_job_check(queue.job));
-        TD_TRY(td_cuda_status(queue, cudaMemcpyAsync((char *)to + done, (const char *)from + done,
-                                                     std::min(unstaged_piece, size - done),
-                                                     direction, TD_STREAM)));
-        TD_TRY(td_wait(queue));
+            TD_TRY(td_job_check(stream.job));
+        TD_TRY(td_cuda_status(stream, cudaMemcpyAsync((char *)to + done, (const char *)from + done,
+                                                      std::min(unstaged_piece, size - done),
+                                                      direction, TD_STREAM)));
+        TD_TRY(td_wait(stream));
     }
     return TD_OK;
 }
 
-td_status td_staging_open(td_queue queue)
+td_status td_staging_open(td_stream stream)
 {
-    td_staging *staging = queue.gpu->staging = new (std::nothrow) td_staging{};
+    td_staging *staging = stream.gpu->staging = new (std::nothrow) td_staging{};
     if (!staging)
-        return td_cuda_status(queue, cudaErrorMemoryAllocation);
+        return td_cuda_status(stream, cudaErrorMemoryAllocation);
     const size_t bytes = 2 * (SMALL_STAGES * SMALL_PIECE + LARGE_STAGES * LARGE_PIECE);
-    TD_TRY(td_cuda_status(queue, cudaMallocHost((void **)&staging->pinned, bytes)));
+    TD_TRY(td_cuda_status(stream, cudaMallocHost((void **)&staging->pinned, bytes)));
 
     char *next = staging->pinned;
     for (int i = 0; i < SMALL_STAGES + LARGE_STAGES; i++) {
@@ -141,7 +141,7 @@ td_status td_staging_open(td_queue queue)
         made.piece_bytes = i < SMALL_STAGES ? SMALL_PIECE : LARGE_PIECE;
         for (int piece = 0; piece < 2; piece++, next += made.piece_bytes) {
             made.pieces[piece] = next;
-            TD_TRY(td_cuda_status(queue,
+            TD_TRY(td_cuda_status(stream,
                                   cudaEventCreateWithFlags(&made.copied[piece], TD_EVENT_FLAGS)));
         }
     }

@@ -73,18 +73,18 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <typename Element, int WIDTH>
-td_status launch(td_queue queue, transpose_work work, int64_t matrix_count)
+td_status launch(td_stream stream, transpose_work work, int64_t matrix_count)
 {
     constexpr int side = SIDE<Element, WIDTH>;
     work.squares_across = td_radix(td_ceil_div(work.columns, side));
     work.squares_down = td_radix(td_ceil_div(work.rows, side));
     int64_t squares = matrix_count * work.squares_down.size * work.squares_across.size;
-    return td_launch(queue, transpose_kernel<Element, WIDTH>,
+    return td_launch(stream, transpose_kernel<Element, WIDTH>,
                      {squares * THREADS, side * side / THREADS, THREADS}, work);
 }
 
 template <typename Element>
-td_status launch(td_queue queue, const transpose_work &work, const td_layout &matrices)
+td_status launch(td_stream stream, const transpose_work &work, const td_layout &matrices)
 {
     constexpr int WIDTH = TD_VECTOR_BYTES / sizeof(Element);
     int64_t steps = work.rows | work.columns | work.from_step;
@@ -93,7 +93,7 @@ td_status launch(td_queue queue, const transpose_work &work, const td_layout &ma
     bool in_vectors =
         steps % WIDTH == 0 && ((uintptr_t)work.from | (uintptr_t)work.to) % TD_VECTOR_BYTES == 0;
     return (in_vectors ? launch<Element, WIDTH>
-                       : launch<Element, 1>)(queue, work, td_shape_count(&matrices.shape));
+                       : launch<Element, 1>)(stream, work, td_shape_count(&matrices.shape));
 }
 
 /* Not the last; or −1. */
@@ -117,7 +117,7 @@ bool td_is_worth_transposing(const td_source &source)
            contiguous_dim_of(layout) >= 0;
 }
 
-td_status td_transpose(td_queue queue, const td_view &from, void *to)
+td_status td_transpose(td_stream stream, const td_view &from, void *to)
 {
     td_layout source = from.layout, target = td_layout_row_major(&source.shape);
     int down = source.shape.rank - 1, across = contiguous_dim_of(source);
@@ -129,9 +129,9 @@ td_status td_transpose(td_queue queue, const td_view &from, void *to)
     td_layout_merge(&source, &target);
     work.matrices = td_walk_of(source, target);
     switch (td_dtype_size(from.dtype)) {
-    case 1: return launch<uint8_t>(queue, work, source);
-    case 2: return launch<uint16_t>(queue, work, source);
-    case 4: return launch<uint32_t>(queue, work, source);
-    default: return launch<uint64_t>(queue, work, source);
+    case 1: return launch<uint8_t>(stream, work, source);
+    case 2: return launch<uint16_t>(stream, work, source);
+    case 4: return launch<uint32_t>(stream, work, source);
+    default: return launch<uint64_t>(stream, work, source);
     }
 }

@@ -7,4 +7,4 @@
 bool td_is_worth_transposing(const td_source &source);
 
 /* Writes such a view's elements in row-major order. It takes no memory. */
-TD_MUST_CHECK td_status td_transpose(td_queue queue, const td_view &from, void *to);
+TD_MUST_CHECK td_status td_transpose(td_stream stream, const td_view &from, void *to);

@@ -147,8 +147,9 @@ static groups bags_from_offsets(const td_call *call, int64_t row_count)
     td_ref first = td_narrow(offsets, 0, 0, 1);
     td_ref falls = td_binary(TD_FN_LT, td_narrow(offsets, 0, 1, count - 1),
                              td_narrow(offsets, 0, 0, count - 1));
-    td_check(td_join((td_ref[]){td_truth(first), falls}, 2, 0), offsets,
-             (td_complaint){TD_INVALID_VALUE, "offsets", "but offsets start at 0 and never fall"});
+    td_check(
+        td_join((td_ref[]){td_truth(first), falls}, 2, 0), offsets,
+        (td_check_failure){TD_INVALID_VALUE, "offsets", "but offsets start at 0 and never fall"});
     td_ref later = td_narrow(offsets, 0, 1, count - 1);
     return (groups){call->slice_elements, td_search(later, td_iota(call->graph, row_count), true),
                     count};

@@ -131,7 +131,7 @@ static td_ref offsets_of_index(const td_call *call, size_t item, td_ref from, in
 {
     td_ref index = td_integers(td_argument_named(call, "indices")->items[item], "indices");
     const char *label = td_job_format(call->graph->job, "indices[%zu]", item);
-    td_insist(call->graph, label ? TD_OK : TD_OUT_OF_MEMORY);
+    td_try(call->graph, label ? TD_OK : TD_OUT_OF_MEMORY);
     td_ref positions = td_positions_along(index, td_input_arg(call), dim, label);
     return td_with(TD_FN_MUL, positions, from->layout.strides[dim]);
 }

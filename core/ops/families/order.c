@@ -12,8 +12,8 @@ static td_ref values_and_indices(td_call *call, td_ref from, int dim, td_ref ind
 static td_ref one_value_and_index(td_call *call, td_ref from, int dim, td_ref indices)
 {
     td_ref values = td_take_along(from, dim, indices);
-    return TD_RESULTS(call, td_finish_fold(call, values, td_only(dim)),
-                      td_finish_fold(call, indices, td_only(dim)));
+    return TD_RESULTS(call, td_finish_reduction(call, values, td_only(dim)),
+                      td_finish_reduction(call, indices, td_only(dim)));
 }
 
 /* `variant` is true for the indices alone. */
@@ -97,7 +97,7 @@ static td_ref as_whole_fold(const td_call *call, td_ref value)
     td_shape ones = {.rank = td_input_arg(call)->shape.rank};
     for (int d = 0; d < ones.rank; d++)
         ones.dims[d] = 1;
-    return td_finish_fold(call, td_reshape(value, &ones), TD_ALL_DIMS);
+    return td_finish_reduction(call, td_reshape(value, &ones), TD_ALL_DIMS);
 }
 
 static td_ref lower_median(td_call *call)

@@ -163,7 +163,7 @@ static td_ref power_by_floats(td_ref base, td_ref exponent, td_dtype dtype)
 static td_ref power_by_integers(td_ref base, td_ref exponent, td_dtype dtype)
 {
     td_number exact_up_to = ldexpl(1, td_element_digits(base->dtype));
-    if (td_surely_obeys(exponent, (td_rule){-exact_up_to, exact_up_to}))
+    if (td_is_within(exponent, (td_rule){-exact_up_to, exact_up_to}))
         return power_by_floats(base, exponent, dtype);
 
     td_ref branch = td_begin_branch(is_larger(exponent, exact_up_to));

@@ -103,7 +103,7 @@ static td_ref lower_randperm(td_call *call)
 {
     td_shape shape = {1, {td_size_arg(call, "n")}};
     td_dtype dtype = dtype_for_integers(call, 0, shape.dims[0] - 1);
-    td_insist(call->graph, td_shape_check(&shape, &call->graph->job->error));
+    td_try(call->graph, td_shape_check(&shape, &call->graph->job->error));
     td_ref keys = td_cast(random_bits(call->graph, &shape, seed_arg(call), 0), TD_INT64);
     return td_cast(td_argsort(keys, 0, shape.dims[0]), dtype);
 }

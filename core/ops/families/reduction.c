@@ -20,7 +20,7 @@ static td_ref total_of(const td_call *call, td_ref value, td_dims dims, td_dtype
 {
     td_ref folded =
         call->op->variant == SUM ? td_sum(value, dims, dtype) : td_prod(value, dims, dtype);
-    return td_finish_fold(call, folded, dims);
+    return td_finish_reduction(call, folded, dims);
 }
 
 static td_ref lower_total(td_call *call)
@@ -52,7 +52,7 @@ static td_ref lower_mean(td_call *call)
         td_refuse(call->graph, TD_INVALID_DTYPE, "dtype", "a mean cannot be %s",
                   td_dtype_name(dtype));
     td_dims dims = dims_of(call);
-    return td_finish_fold(call, td_mean(td_cast(input, dtype), dims, dtype), dims);
+    return td_finish_reduction(call, td_mean(td_cast(input, dtype), dims, dtype), dims);
 }
 
 static td_ref lower_trace(td_call *call)
@@ -71,7 +71,7 @@ static td_ref extreme_over(const td_call *call, td_dims dims)
 {
     td_ref input = td_input_arg(call);
     td_require_elements(call, input, dims);
-    return td_finish_fold(call, td_extreme(input, dims, (td_end)call->op->variant), dims);
+    return td_finish_reduction(call, td_extreme(input, dims, (td_end)call->op->variant), dims);
 }
 
 static td_ref lower_extreme(td_call *call)
@@ -85,7 +85,7 @@ static td_ref lower_arg_extreme(td_call *call)
     td_dims dims =
         td_given(call, "dim") ? td_only(td_dim_arg(call, "dim", input->shape.rank)) : TD_ALL_DIMS;
     td_require_elements(call, input, dims);
-    return td_finish_fold(call, td_arg_extreme(input, dims, (td_end)call->op->variant), dims);
+    return td_finish_reduction(call, td_arg_extreme(input, dims, (td_end)call->op->variant), dims);
 }
 
 static td_ref lower_extreme_and_index(td_call *call)
@@ -97,8 +97,9 @@ static td_ref lower_extreme_and_index(td_call *call)
     int dim = td_dim_arg(call, "dim", input->shape.rank);
     td_require_elements(call, input, td_only(dim));
     td_ref indices = td_arg_extreme(input, td_only(dim), (td_end)call->op->variant);
-    return TD_RESULTS(call, td_finish_fold(call, td_take_along(input, dim, indices), td_only(dim)),
-                      td_finish_fold(call, indices, td_only(dim)));
+    return TD_RESULTS(call,
+                      td_finish_reduction(call, td_take_along(input, dim, indices), td_only(dim)),
+                      td_finish_reduction(call, indices, td_only(dim)));
 }
 
 /* `variant` is true for all, which is "not any not". As in PyTorch, uint8 gives uint8. */
@@ -109,7 +110,7 @@ static td_ref lower_any_or_all(td_call *call)
     td_dims dims = no_dims ? 0 : dims_of(call);
     td_ref truth = td_truth(input);
     td_ref answer = call->op->variant ? td_not(td_any(td_not(truth), dims)) : td_any(truth, dims);
-    answer = td_finish_fold(call, answer, dims);
+    answer = td_finish_reduction(call, answer, dims);
     return td_cast(answer, input->dtype == TD_UINT8 ? TD_UINT8 : TD_BOOL);
 }
 

@@ -17,8 +17,8 @@ static td_ref lower_cast(td_call *call)
 static td_layout slice_arg(const td_call *call, td_ref of, td_slice_bounds bounds)
 {
     td_layout part;
-    td_insist(call->graph, td_layout_slice(&of->layout, td_argument_named(call, "slice")->text,
-                                           bounds, &part, &call->graph->job->error));
+    td_try(call->graph, td_layout_slice(&of->layout, td_argument_named(call, "slice")->text, bounds,
+                                        &part, &call->graph->job->error));
     return part;
 }
 

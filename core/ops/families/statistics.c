@@ -64,7 +64,7 @@ static td_ref times(td_ref value, td_ref scale)
  */
 static td_ref origin_for(td_ref value, td_dims dims, td_dtype dtype)
 {
-    int64_t length = td_fold_length(value, dims);
+    int64_t length = td_reduced_count(value, dims);
     if (dtype == TD_FLOAT64 || length == 0 || length > 1 << 26)
         return td_mean(value, dims, TD_FLOAT64);
     for (int d = 0; d < value->shape.rank; d++)
@@ -75,7 +75,7 @@ static td_ref origin_for(td_ref value, td_dims dims, td_dtype dtype)
 static td_ref variance_about(td_ref value, td_ref origin, td_dims dims, td_number correction)
 {
     return td_with(TD_FN_DIV, td_spread_about(value, origin, dims),
-                   fmaxl(td_fold_length(value, dims) - correction, 0));
+                   fmaxl(td_reduced_count(value, dims) - correction, 0));
 }
 
 /* `variant` is true for the standard deviation. */
@@ -90,14 +90,14 @@ static td_ref lower_variance(td_call *call)
     td_ref variance = variance_about(input, origin, dims, correction);
     td_ref result = is_root ? td_unary(TD_FN_SQRT, variance) : variance;
 
-    if (input->dtype == TD_FLOAT64 && td_fold_length(input, dims) > correction) {
+    if (input->dtype == TD_FLOAT64 && td_reduced_count(input, dims) > correction) {
         td_ref scale = scale_for_variance(variance, origin, is_root);
         td_ref branch = td_begin_branch(td_with(TD_FN_NE, scale, 1));
         td_ref rare = variance_about(times(input, scale), times(origin, scale), dims, correction);
         rare = is_root ? td_unary(TD_FN_SQRT, rare) : td_binary(TD_FN_DIV, rare, scale);
         result = td_choose(branch, td_end_branch(td_binary(TD_FN_DIV, rare, scale)), result);
     }
-    return td_finish_fold(call, td_cast(result, result_dtype(call)), dims);
+    return td_finish_reduction(call, td_cast(result, result_dtype(call)), dims);
 }
 
 static td_ref apply_feature_wise(const td_call *call, td_fn fn, td_ref value, const char *param)
@@ -207,7 +207,7 @@ static td_ref general_norm(norm_terms x, td_number p, td_dims dims)
 static td_ref plain_norm(norm_terms x, td_number p, td_dims dims)
 {
     td_shape shape = td_joint_shape((td_ref[]){x.a, x.b}, x.b ? 2 : 1);
-    bool no_terms = td_fold_length(td_expand(x.a, &shape), dims) == 0;
+    bool no_terms = td_reduced_count(td_expand(x.a, &shape), dims) == 0;
     if (isnan(p) || (no_terms && p < 0))
         td_refuse(x.a->graph, TD_INVALID_PARAMETER, "p",
                   "p is %Lg, for which the norm of shape %s is undefined", p,
@@ -255,7 +255,8 @@ static td_ref lower_norm(td_call *call)
     td_number p = td_number_arg(call, "p");
     if (isinf(p))
         td_require_elements(call, input, dims);
-    return td_finish_fold(call, td_cast(td_norm(input, NULL, p, dims), result_dtype(call)), dims);
+    return td_finish_reduction(call, td_cast(td_norm(input, NULL, p, dims), result_dtype(call)),
+                               dims);
 }
 
 static td_ref lower_dist(td_call *call)
@@ -339,12 +340,12 @@ static td_ref lower_logsumexp(td_call *call)
     td_ref input = td_input_arg(call);
     td_dtype dtype = result_dtype(call);
     td_dims dims = td_dims_arg(call, "dim", input->shape.rank);
-    td_ref top = td_fold_length(input, dims) > 0
+    td_ref top = td_reduced_count(input, dims) > 0
                      ? largest(input, dims, dtype)
                      : td_constant(call->graph, td_dtype_compute(dtype), -INFINITY);
     td_ref result = td_binary(TD_FN_ADD, log_of_sum(input, top, dims), as_double(top));
-    return td_finish_fold(call, td_cast(td_where(td_is_finite(top), result, as_double(top)), dtype),
-                          dims);
+    return td_finish_reduction(
+        call, td_cast(td_where(td_is_finite(top), result, as_double(top)), dtype), dims);
 }
 
 /* `variant` is true for the logarithm. */

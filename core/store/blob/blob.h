@@ -20,15 +20,17 @@ typedef struct td_pending_blob {
 } td_pending_blob;
 
 /* Saves a buffer's first `size` bytes. May prepend a blob to `pending` even on failure. */
-TD_MUST_CHECK td_status td_blob_save(td_link *link, int64_t replica, const td_buffer *buffer,
+TD_MUST_CHECK td_status td_blob_save(td_db_handle *handle, int64_t replica, const td_buffer *buffer,
                                      int64_t size, td_pending_blob **pending);
 
 /* `data` is in the memory of `space`, which is NULL for the host's. */
-TD_MUST_CHECK td_status td_blob_load(td_link *link, td_blob blob, td_space *space, void *data);
+TD_MUST_CHECK td_status td_blob_load(td_db_handle *handle, td_blob blob, td_space *space,
+                                     void *data);
 
 /* Call inside the transaction that commits the record naming the blob. */
-TD_MUST_CHECK td_status td_blob_claim(td_link *link, int64_t replica, int64_t blob, int64_t session,
-                                      int64_t batch);
+TD_MUST_CHECK td_status td_blob_claim(td_db_handle *handle, int64_t replica, int64_t blob,
+                                      int64_t session, int64_t batch);
 
 /* Abandons the unclaimed blobs for collection. If this fails, they are collected later. */
-void td_blobs_settle(td_db *db, td_budget *budget, const td_pending_blob *pending, bool committed);
+void td_blobs_abandon_unclaimed(td_db *db, td_budget *budget, const td_pending_blob *pending,
+                                bool committed);

@@ -77,11 +77,11 @@ bool td_db_fail_after(td_db *db, int64_t count)
     return atomic_exchange(&db->calls_to_fault, count) < 0;
 }
 
-static td_status injected_fault(td_link *link)
+static td_status injected_fault(td_db_handle *handle)
 {
-    if (link->db->calls_to_fault < 0 || atomic_fetch_sub(&link->db->calls_to_fault, 1) != 0)
+    if (handle->db->calls_to_fault < 0 || atomic_fetch_sub(&handle->db->calls_to_fault, 1) != 0)
         return TD_OK;
-    return td_fail(&link->job->error, TD_STORE_UNAVAILABLE, "the store failed, as a test asked");
+    return td_fail(&handle->job->error, TD_STORE_UNAVAILABLE, "the store failed, as a test asked");
 }
 
 /* Statements. */
@@ -93,10 +93,10 @@ td_status td_deliver_row(td_statement *statement, const td_field *row)
     return statement->on_row ? statement->on_row(statement->context, row) : TD_OK;
 }
 
-static td_status take(td_link *link, bool to_write, td_db_connection **connection)
+static td_status take(td_db_handle *handle, bool to_write, td_db_connection **connection)
 {
     td_purpose purpose = to_write ? TD_TO_WRITE : TD_TO_READ;
-    return td_db_pool_take(link->db, link->job, link->is_for_lease ? TD_FOR_LEASE : purpose,
+    return td_db_pool_take(handle->db, handle->job, handle->is_for_lease ? TD_FOR_LEASE : purpose,
                            connection);
 }
 
@@ -112,86 +112,87 @@ static void unlock(td_db_connection *connection)
     pthread_mutex_unlock(&connection->in_use);
 }
 
-td_status td_db_run(td_link *link, td_statement *statement)
+td_status td_db_run(td_db_handle *handle, td_statement *statement)
 {
-    TD_TRY(injected_fault(link));
-    td_db_connection *connection = link->held;
+    TD_TRY(injected_fault(handle));
+    td_db_connection *connection = handle->held;
     if (!connection)
-        TD_TRY(take(link, td_sql_writes(statement->sql), &connection));
+        TD_TRY(take(handle, td_sql_writes(statement->sql), &connection));
 
     for (td_statement *each = statement; each; each = each->then)
         each->rows = each->first = 0;
-    lock_for(connection, link->job);
-    td_status status = link->db->driver->run(connection, statement, &link->job->error);
+    lock_for(connection, handle->job);
+    td_status status = handle->db->driver->run(connection, statement, &handle->job->error);
     unlock(connection);
-    if (!link->held)
+    if (!handle->held)
         td_db_pool_return(connection);
     return status;
 }
 
-td_status td_db_begin(td_link *link, td_transaction kind)
+td_status td_db_begin(td_db_handle *handle, td_transaction kind)
 {
-    TD_TRY(injected_fault(link));
+    TD_TRY(injected_fault(handle));
     td_db_connection *connection = NULL;
-    TD_TRY(take(link, kind == TD_CHANGE, &connection));
-    link->held = connection;
-    lock_for(connection, link->job);
-    td_status status = link->db->driver->begin(connection, kind, &link->job->error);
+    TD_TRY(take(handle, kind == TD_CHANGE, &connection));
+    handle->held = connection;
+    lock_for(connection, handle->job);
+    td_status status = handle->db->driver->begin(connection, kind, &handle->job->error);
     unlock(connection);
-    return status == TD_OK ? TD_OK : td_db_end(link, status);
+    return status == TD_OK ? TD_OK : td_db_end(handle, status);
 }
 
-td_status td_db_end(td_link *link, td_status status)
+td_status td_db_end(td_db_handle *handle, td_status status)
 {
-    td_db_connection *connection = link->held;
+    td_db_connection *connection = handle->held;
     if (!connection)
         return status;
     if (status == TD_OK)
-        status = injected_fault(link);
-    lock_for(connection, link->job);
+        status = injected_fault(handle);
+    lock_for(connection, handle->job);
     if (status == TD_OK)
-        status = link->db->driver->commit(connection, &link->job->error);
+        status = handle->db->driver->commit(connection, &handle->job->error);
     if (status != TD_OK)
-        link->db->driver->roll_back(connection);
+        handle->db->driver->roll_back(connection);
     unlock(connection);
     td_db_pool_return(connection);
-    link->held = NULL;
+    handle->held = NULL;
     return status;
 }
 
-td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *), void *context)
+td_status td_db_change(td_db_handle *handle, td_status (*body)(td_db_handle *, void *),
+                       void *context)
 {
     for (bool is_first = true;; is_first = false) {
-        TD_TRY(td_db_begin(link, TD_CHANGE));
-        td_status status = td_db_end(link, body(link, context));
+        TD_TRY(td_db_begin(handle, TD_CHANGE));
+        td_status status = td_db_end(handle, body(handle, context));
         bool may_have_room = is_first && status == TD_DISK_FULL; /* SQLite frees its spare */
         if (status != TD_STORE_BUSY && !may_have_room)
             return status;
-        TD_TRY(td_job_check(link->job));
+        TD_TRY(td_job_check(handle->job));
     }
 }
 
-void td_db_shrink(td_link *link)
+void td_db_shrink(td_db_handle *handle)
 {
     td_db_connection *connection = NULL;
-    if (!link->db->driver->shrink || take(link, true, &connection) != TD_OK)
+    if (!handle->db->driver->shrink || take(handle, true, &connection) != TD_OK)
         return;
-    (void)!link->db->driver->shrink(connection, &link->job->error);
+    (void)!handle->db->driver->shrink(connection, &handle->job->error);
     td_db_pool_return(connection);
 }
 
 /* Chunks. */
 
-td_status td_db_write_chunk(td_link *link, const td_chunk *chunk)
+td_status td_db_write_chunk(td_db_handle *handle, const td_chunk *chunk)
 {
-    TD_TRY(injected_fault(link));
-    return link->db->driver->write_chunk(link, chunk);
+    TD_TRY(injected_fault(handle));
+    return handle->db->driver->write_chunk(handle, chunk);
 }
 
-td_status td_db_read_chunk(td_link *link, const td_chunk *chunk)
+td_status td_db_read_chunk(td_db_handle *handle, const td_chunk *chunk)
 {
-    TD_TRY(injected_fault(link));
-    return link->db->driver->read_chunk(link, chunk);
+    TD_TRY(injected_fault(handle));
+    return handle->db->driver->read_chunk(handle, chunk);
 }
 
 void td_db_drop_chunks(td_db *db, int64_t blob)

@@ -45,7 +45,7 @@ typedef struct td_statement {
     td_sql sql;
     td_field params[TD_MAX_FIELDS];
 
-    /* May run other statements on the link if that is in a transaction. The row is borrowed. */
+    /* May run other statements on the handle if that is in a transaction. The row is borrowed. */
     td_status (*on_row)(void *context, const td_field *row);
     void *context;
 
@@ -56,12 +56,12 @@ typedef struct td_statement {
 } td_statement;
 
 /* One job's handle on the database. Outside a transaction, each statement commits by itself. */
-typedef struct td_link {
+typedef struct td_db_handle {
     td_db *db;
     td_job *job; /* receives the errors, and its deadline bounds the waits */
     td_db_connection *held;
     bool is_for_lease; /* so it never queues behind other jobs */
-} td_link;
+} td_db_handle;
 
 /*
  * `place` is a folder, a postgresql:// URL, or NULL for an in-memory database. Every later failure
@@ -77,24 +77,24 @@ const char *td_db_kind(const td_db *db);
 /* Whether other processes may be writing to it. */
 bool td_db_is_shared(const td_db *db);
 
-TD_MUST_CHECK td_status td_db_run(td_link *link, td_statement *statement);
+TD_MUST_CHECK td_status td_db_run(td_db_handle *handle, td_statement *statement);
 
 typedef enum td_transaction { TD_SNAPSHOT, TD_CHANGE } td_transaction;
 
-TD_MUST_CHECK td_status td_db_begin(td_link *link, td_transaction kind);
+TD_MUST_CHECK td_status td_db_begin(td_db_handle *handle, td_transaction kind);
 
 /*
  * Commits if `status` is TD_OK, and otherwise rolls back and returns it. Success means synced. Of
  * the failures, only TD_OUTCOME_UNKNOWN may have committed. With no transaction, returns `status`.
  */
-TD_MUST_CHECK td_status td_db_end(td_link *link, td_status status);
+TD_MUST_CHECK td_status td_db_end(td_db_handle *handle, td_status status);
 
 /*
  * Runs `body` as one transaction, retrying while it returns TD_STORE_BUSY and the job has time. A
  * full disk gets one retry.
  */
-TD_MUST_CHECK td_status td_db_change(td_link *link, td_status (*body)(td_link *, void *),
-                                     void *context);
+TD_MUST_CHECK td_status td_db_change(td_db_handle *handle,
+                                     td_status (*body)(td_db_handle *, void *), void *context);
 
 /* A blob's chunks are written in order, and are durable once the last is written and committed. */
 typedef struct td_chunk {
@@ -105,8 +105,8 @@ typedef struct td_chunk {
     bool is_last;
 } td_chunk;
 
-TD_MUST_CHECK td_status td_db_write_chunk(td_link *link, const td_chunk *chunk);
-TD_MUST_CHECK td_status td_db_read_chunk(td_link *link, const td_chunk *chunk);
+TD_MUST_CHECK td_status td_db_write_chunk(td_db_handle *handle, const td_chunk *chunk);
+TD_MUST_CHECK td_status td_db_read_chunk(td_db_handle *handle, const td_chunk *chunk);
 
 /* Deletes what a blob holds outside the database. Call before deleting its row. */
 void td_db_drop_chunks(td_db *db, int64_t blob);
@@ -115,13 +115,13 @@ void td_db_drop_chunks(td_db *db, int64_t blob);
  * Pool upkeep for a shared database: limits this replica to `share` connections, and closes idle or
  * surplus ones. Fails if it cannot have one open for requests as well as the lease's.
  */
-TD_MUST_CHECK td_status td_db_tend(td_db *db, int64_t share, td_error *error);
+TD_MUST_CHECK td_status td_db_maintain(td_db *db, int64_t share, td_error *error);
 
 /* Pings a shared database in each open transaction, so that its idle time-out does not end them. */
 void td_db_keep_alive(td_db *db);
 
 /* Gives free pages back to the file system. */
-void td_db_shrink(td_link *link);
+void td_db_shrink(td_db_handle *handle);
 
 /* For tests: fails the call after `count` more, once. False if the last fault was still armed. */
 bool td_db_fail_after(td_db *db, int64_t count);

@@ -20,8 +20,8 @@ typedef struct td_driver {
     td_status (*commit)(td_db_connection *connection, td_error *error);
     void (*roll_back)(td_db_connection *connection);
 
-    td_status (*write_chunk)(td_link *link, const td_chunk *chunk);
-    td_status (*read_chunk)(td_link *link, const td_chunk *chunk);
+    td_status (*write_chunk)(td_db_handle *handle, const td_chunk *chunk);
+    td_status (*read_chunk)(td_db_handle *handle, const td_chunk *chunk);
     void (*drop_chunks)(td_db *db, int64_t blob); /* NULL if they go with the blob's row */
 
     td_status (*shrink)(td_db_connection *connection, td_error *error); /* or NULL */
@@ -33,7 +33,7 @@ struct td_db {
     const td_driver *driver;
     const char *kind;
     bool is_shared;
-    atomic_bool has_started; /* once td_db_tend has succeeded */
+    atomic_bool has_started; /* once td_db_maintain has succeeded */
     td_logger *logger;
     td_db_pool pool;
     _Atomic int64_t calls_to_fault;

@@ -307,7 +307,7 @@ static void set_share(td_db *db, int share)
             share);
 }
 
-td_status td_db_tend(td_db *db, int64_t share, td_error *error)
+td_status td_db_maintain(td_db *db, int64_t share, td_error *error)
 {
     td_db_pool *pool = &db->pool;
     set_share(db, (int)td_max(TD_FEWEST_CONNECTIONS, td_min(share, TD_MOST_CONNECTIONS)));

@@ -45,7 +45,7 @@ struct td_db_connection {
 typedef struct td_db_pool {
     int most[TD_PURPOSES]; /* the driver's limits; with no readers, writers serve reads too */
 
-    int reported_share; /* the last `share` logged; only td_db_tend uses it */
+    int reported_share; /* the last `share` logged; only td_db_maintain uses it */
 
     pthread_mutex_t lock;                                   /* guards the rest */
     LIST_HEAD(td_db_connection_list, td_db_connection) all; /* most recently returned first */

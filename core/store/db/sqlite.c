@@ -343,29 +343,29 @@ static void drop_chunks(td_db *db, int64_t blob)
         td_logger_write(db->logger, TD_STORE_ERROR, "the store cannot delete a blob: %m");
 }
 
-static td_status write_chunk(td_link *link, const td_chunk *chunk)
+static td_status write_chunk(td_db_handle *handle, const td_chunk *chunk)
 {
-    const sqlite_db *self = (sqlite_db *)link->db;
+    const sqlite_db *self = (sqlite_db *)handle->db;
     int file = openat(self->blob_folder, name_of(chunk->blob).text,
                       O_WRONLY | O_CLOEXEC | (chunk->number == 0 ? O_CREAT | O_EXCL : 0), 0600);
     td_status status = file >= 0 && write_and_sync(self, file, chunk)
                            ? TD_OK
-                           : system_failure("write a blob", &link->job->error);
+                           : system_failure("write a blob", &handle->job->error);
     if (file >= 0)
         close(file);
     if (status == TD_OK)
         return TD_OK;
 
     /* Delete it now, since on a full disk nothing else can be done until it is gone. */
-    drop_chunks(link->db, chunk->blob);
-    return logged(link->db, status, &link->job->error);
+    drop_chunks(handle->db, chunk->blob);
+    return logged(handle->db, status, &handle->job->error);
 }
 
-static td_status read_chunk(td_link *link, const td_chunk *chunk)
+static td_status read_chunk(td_db_handle *handle, const td_chunk *chunk)
 {
     blob_name name = name_of(chunk->blob);
-    int file = openat(((sqlite_db *)link->db)->blob_folder, name.text, O_RDONLY | O_CLOEXEC);
-    td_error *error = &link->job->error;
+    int file = openat(((sqlite_db *)handle->db)->blob_folder, name.text, O_RDONLY | O_CLOEXEC);
+    td_error *error = &handle->job->error;
     ssize_t got =
         file < 0 ? -1 : pread(file, chunk->data, chunk->size, chunk->number * TD_CHUNK_BYTES);
     td_status status = TD_OK;
@@ -376,7 +376,7 @@ static td_status read_chunk(td_link *link, const td_chunk *chunk)
                          file < 0 ? "missing" : "cut short");
     if (file >= 0)
         close(file);
-    return status == TD_STORE_UNAVAILABLE ? logged(link->db, status, error) : status;
+    return status == TD_STORE_UNAVAILABLE ? logged(handle->db, status, error) : status;
 }
 
 /* The folder. */

@@ -19,7 +19,7 @@ typedef struct td_batch_member {
     td_commit_hook hook; /* first, so that its functions can find the rest */
     td_batch *batch;
     td_run *run;
-    td_link link;
+    td_db_handle handle;
     td_record record;
     td_pending_blob *blobs; /* those that it saved itself, beside the run's uploads */
     td_field reply;
@@ -40,7 +40,7 @@ static td_status plan_record(td_commit_hook *hook, td_execution *execution,
     td_batch *batch = self->batch;
     td_job *job = self->run->job;
     self->record =
-        (td_record){&self->link, batch->store->replica, self->run->uploads, &self->blobs};
+        (td_record){&self->handle, batch->store->replica, self->run->uploads, &self->blobs};
     TD_TRY(td_record_plan(&self->record, execution, outcome));
     hook->blobs = td_job_alloc(job, outcome->stored_count, sizeof(td_blob));
     if (!hook->blobs)
@@ -80,12 +80,12 @@ void td_batch_add(td_batch *batch, td_run *run)
         return;
     }
     *self = (member){
-        {plan_record, write_record}, batch, run, {batch->link.db, run->job, batch->link.held}};
+        {plan_record, write_record}, batch, run, {batch->handle.db, run->job, batch->handle.held}};
     *(batch->last ? &batch->last->next : &batch->first) = self;
     batch->last = self;
     for (td_pending_blob *upload = run->uploads; upload; upload = upload->next)
         upload->used = false;
-    if (td_idempotency_is_new(batch->store, &self->link, run->idempotency, &run->status))
+    if (td_idempotency_is_new(batch->store, &self->handle, run->idempotency, &run->status))
         run->status = td_contents_run(&batch->session->contents, run->job, run->program, max_cost,
                                       run->outcome, &self->hook);
 }
@@ -98,29 +98,29 @@ bool td_batch_has_room(const td_batch *batch)
 
 /* Opening. */
 
-static td_status lock_row(td_session *session, td_link *link)
+static td_status lock_row(td_session *session, td_db_handle *handle)
 {
     td_head head;
-    TD_TRY(td_db_begin(link, TD_CHANGE));
+    TD_TRY(td_db_begin(handle, TD_CHANGE));
     td_status status =
-        td_fetch_head(link, (td_statement){TD_SQL_LOCK_HEAD, {{session->contents.id}}}, &head);
+        td_fetch_head(handle, (td_statement){TD_SQL_LOCK_HEAD, {{session->contents.id}}}, &head);
     if (status == TD_OK)
-        status = td_catch_up_to(session, link, &head);
-    return status == TD_OK ? TD_OK : td_db_end(link, status);
+        status = td_catch_up_to(session, handle, &head);
+    return status == TD_OK ? TD_OK : td_db_end(handle, status);
 }
 
 /* A whole load is done first, so that it does not keep other replicas waiting for the row. */
-static td_status catch_up(td_session *session, td_link *link)
+static td_status catch_up(td_session *session, td_db_handle *handle)
 {
     if (!session->loaded)
-        TD_TRY(td_catch_up(session, link->db, link->job));
-    if (!td_db_is_shared(link->db))
+        TD_TRY(td_catch_up(session, handle->db, handle->job));
+    if (!td_db_is_shared(handle->db))
         return TD_OK;
     for (;;) {
-        td_status status = lock_row(session, link);
+        td_status status = lock_row(session, handle);
         if (status != TD_STORE_BUSY)
             return status;
-        TD_TRY(td_job_check(link->job));
+        TD_TRY(td_job_check(handle->job));
     }
 }
 
@@ -129,17 +129,17 @@ td_status td_batch_open(td_batch *batch, td_store *store, td_session *session, t
     td_job *job = leader->job;
     *batch = (td_batch){store, session, leader, .size = BATCH_START};
     TD_TRY(td_lock(&session->lock, true, job));
-    td_link link = {store->db, job};
+    td_db_handle handle = {store->db, job};
     td_status status = td_block_new(job->budget, 4096, &batch->body, &job->error);
     if (status == TD_OK)
-        status = catch_up(session, &link);
+        status = catch_up(session, &handle);
     if (status != TD_OK) {
         pthread_rwlock_unlock(&session->lock);
         td_block_free(&batch->body);
         return status;
     }
     td_job_init(&batch->job, job->tenant, job->budget);
-    batch->link = (td_link){link.db, &batch->job, link.held};
+    batch->handle = (td_db_handle){handle.db, &batch->job, handle.held};
     batch->closes_ns = td_now_ns() + LONGEST_BATCH_NS;
     return TD_OK;
 }
@@ -150,7 +150,7 @@ static td_status claim_blobs(td_batch *batch, const td_pending_blob *pending, in
 {
     for (; pending; pending = pending->next) {
         if (pending->used)
-            TD_TRY(td_blob_claim(&batch->link, batch->store->replica, pending->blob.id,
+            TD_TRY(td_blob_claim(&batch->handle, batch->store->replica, pending->blob.id,
                                  batch->session->contents.id, number));
     }
     return TD_OK;
@@ -165,7 +165,7 @@ static td_status close_body(td_batch *batch)
         return TD_OK;
     }
     td_buffer records = {.block.data = out.data + BATCH_START};
-    TD_TRY(td_blob_save(&batch->link, batch->store->replica, &records,
+    TD_TRY(td_blob_save(&batch->handle, batch->store->replica, &records,
                         (int64_t)(batch->size - BATCH_START), &batch->body_blob));
     batch->body_blob->used = true;
     batch->blob_bytes += batch->body_blob->blob.size;
@@ -181,8 +181,8 @@ static td_status append(td_batch *batch, td_head *head)
     const td_contents *contents = &session->contents;
     TD_TRY(close_body(batch));
     td_seal(batch->body.data, batch->size, contents->id, session->head.batches + 1);
-    if (!batch->link.held)
-        TD_TRY(td_db_begin(&batch->link, TD_CHANGE));
+    if (!batch->handle.held)
+        TD_TRY(td_db_begin(&batch->handle, TD_CHANGE));
     td_statement advance = {TD_SQL_ADVANCE_HEAD,
                             {{contents->id},
                              {session->head.batches},
@@ -193,12 +193,12 @@ static td_status append(td_batch *batch, td_head *head)
                              {(int64_t)batch->size + batch->blob_bytes},
                              {batch->replay_ns},
                              {td_extend_chain(session->head.chain, batch->body.data)}}};
-    TD_TRY(td_fetch_head(&batch->link, advance, head));
+    TD_TRY(td_fetch_head(&batch->handle, advance, head));
     if (head->id == 0)
         return td_no_such_session(session->key, &batch->job.error);
 
     TD_TRY(td_db_run(
-        &batch->link,
+        &batch->handle,
         &(td_statement){
             TD_SQL_ADD_BATCH,
             {{contents->id}, {head->batches}, td_bytes_field(batch->body.data, batch->size)}}));
@@ -209,8 +209,8 @@ static td_status append(td_batch *batch, td_head *head)
         const td_run *run = each->run;
         TD_TRY(claim_blobs(batch, run->uploads, head->batches));
         TD_TRY(claim_blobs(batch, each->blobs, head->batches));
-        TD_TRY(
-            td_idempotency_remember(&batch->link, run->job->tenant, run->idempotency, each->reply));
+        TD_TRY(td_idempotency_remember(&batch->handle, run->job->tenant, run->idempotency,
+                                       each->reply));
     }
     return TD_OK;
 }
@@ -219,10 +219,10 @@ static td_status append(td_batch *batch, td_head *head)
 static void release_row(td_batch *batch)
 {
     const td_session *session = batch->session;
-    if (batch->link.held && td_now_ns() >= session->touch_at_ns)
-        (void)!td_db_run(&batch->link,
+    if (batch->handle.held && td_now_ns() >= session->touch_at_ns)
+        (void)!td_db_run(&batch->handle,
                          &(td_statement){TD_SQL_TOUCH_SESSION, {{session->contents.id}}});
-    (void)!td_db_end(&batch->link, TD_OK); /* nothing rests on it */
+    (void)!td_db_end(&batch->handle, TD_OK); /* nothing rests on it */
 }
 
 static td_status commit(td_batch *batch)
@@ -235,9 +235,10 @@ static td_status commit(td_batch *batch)
     td_head head;
     int64_t began_ns = td_now_ns();
     td_status status = batch->spoiled != TD_OK ? batch->spoiled : append(batch, &head);
-    status = td_db_end(&batch->link, status);
-    td_note_chore(session->activity, TD_COMMIT, began_ns, status);
-    td_blobs_settle(batch->link.db, batch->job.budget, batch->body_blob, status == TD_OK);
+    status = td_db_end(&batch->handle, status);
+    td_count_store_op(session->activity, TD_COMMIT, began_ns, status);
+    td_blobs_abandon_unclaimed(batch->handle.db, batch->job.budget, batch->body_blob,
+                               status == TD_OK);
     if (status != TD_OK) {
         td_session_unload(session);
         return status;
@@ -275,7 +276,8 @@ void td_batch_commit(td_batch *batch)
         td_run *run = each->run;
         run->status = final_status(batch, each, committed);
         run->job->irrevocable &= run->status != TD_WOULD_BLOCK; /* whatever it did is undone */
-        td_blobs_settle(batch->link.db, run->job->budget, each->blobs, was_applied(each));
+        td_blobs_abandon_unclaimed(batch->handle.db, run->job->budget, each->blobs,
+                                   was_applied(each));
     }
     td_block_free(&batch->body);
     td_job_finish(&batch->job);

@@ -16,7 +16,7 @@ typedef struct td_batch {
     td_session *session;
     td_run *leader;
     td_job job; /* with no deadline, since it acts for all the members */
-    td_link link;
+    td_db_handle handle;
     int64_t closes_ns;
     struct td_batch_member *first, *last;
     td_block body;

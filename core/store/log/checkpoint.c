@@ -50,7 +50,7 @@ void td_consider_checkpoint(td_store *store, td_session *session)
     pthread_mutex_unlock(&store->lock);
 }
 
-void td_pace_writer(td_store *store, td_session *session, const td_job *job)
+void td_throttle_writer(td_store *store, td_session *session, const td_job *job)
 {
     if (!session->far_behind)
         return;
@@ -61,7 +61,7 @@ void td_pace_writer(td_store *store, td_session *session, const td_job *job)
     pthread_mutex_unlock(&store->lock);
 }
 
-bool td_put_off_checkpoint(td_store *store, const td_budget *budget)
+bool td_defer_checkpoint(td_store *store, const td_budget *budget)
 {
     enum { DIRECTORY_AND_QUEUE = 2 };
     td_session *last = NULL;
@@ -194,7 +194,7 @@ static td_status save_sharers(checkpoint *work, snapshot_entry *sharers, size_t 
     int64_t bytes = td_tensor_bytes(&sharers->tensor);
     td_blob blob = sharers->blob;
     if (changed && !blob.id && bytes * (int64_t)count >= TD_SMALLEST_BLOB) {
-        TD_TRY(td_blob_save(&(td_link){work->store->db, work->job}, work->store->replica,
+        TD_TRY(td_blob_save(&(td_db_handle){work->store->db, work->job}, work->store->replica,
                             sharers->tensor.buffer, bytes, &work->blobs));
         work->blobs->used = true;
         blob = work->blobs->blob;
@@ -239,22 +239,22 @@ static td_status note_if_stale(void *context, const td_field *row)
     return TD_OK;
 }
 
-static td_status delete_stale_rows(checkpoint *work, td_link *link)
+static td_status delete_stale_rows(checkpoint *work, td_db_handle *handle)
 {
     td_block room;
     TD_TRY(td_block_new(work->job->budget, TD_MAX_SESSION_TENSORS * sizeof(int64_t), &room,
                         &work->job->error));
     stale_rows stale = {work, room.data};
     td_status status = td_db_run(
-        link, &(td_statement){TD_SQL_LIST_VERSIONS, {{work->head.id}}, note_if_stale, &stale});
+        handle, &(td_statement){TD_SQL_LIST_VERSIONS, {{work->head.id}}, note_if_stale, &stale});
     for (size_t i = 0; status == TD_OK && i < stale.count; i++)
         status = td_db_run(
-            link, &(td_statement){TD_SQL_DELETE_TENSOR, {{work->head.id}, {stale.numbers[i]}}});
+            handle, &(td_statement){TD_SQL_DELETE_TENSOR, {{work->head.id}, {stale.numbers[i]}}});
     td_block_free(&room);
     return status;
 }
 
-static td_status write_row(checkpoint *work, td_link *link, const snapshot_entry *entry)
+static td_status write_row(checkpoint *work, td_db_handle *handle, const snapshot_entry *entry)
 {
     uint8_t row[TD_SMALLEST_BLOB + 2 * TD_KEY_SIZE];
     td_encoder out = {row, TD_SEAL_BYTES};
@@ -266,17 +266,17 @@ static td_status write_row(checkpoint *work, td_link *link, const snapshot_entry
     td_seal(row, out.size, work->head.id, entry->number);
 
     TD_TRY(td_db_run(
-        link,
+        handle,
         &(td_statement){
             TD_SQL_ADD_TENSOR,
             {{work->head.id}, {entry->number}, {entry->blob.id}, td_bytes_field(row, out.size)}}));
     if (!entry->blob.id)
         return TD_OK;
-    return td_blob_claim(link, work->store->replica, entry->blob.id, work->head.id,
+    return td_blob_claim(handle, work->store->replica, entry->blob.id, work->head.id,
                          work->head.batches);
 }
 
-static td_status replace_rows(td_link *link, void *context)
+static td_status replace_rows(td_db_handle *handle, void *context)
 {
     checkpoint *work = context;
     const td_head *head = &work->head;
@@ -287,18 +287,19 @@ static td_status replace_rows(td_link *link, void *context)
                              {head->writes},
                              {head->stored_bytes - live_bytes(head)},
                              {head->replay_ns}}};
-    TD_TRY(td_db_run(link, &advance));
+    TD_TRY(td_db_run(handle, &advance));
     if (advance.rows == 0)
         return td_fail(&work->job->error, TD_SESSION_NOT_FOUND,
                        "it was deleted, or another replica came first");
 
-    TD_TRY(delete_stale_rows(work, link));
+    TD_TRY(delete_stale_rows(work, handle));
     for (size_t i = 0; i < work->entry_count; i++) {
         if (work->entries[i].needs_row)
-            TD_TRY(write_row(work, link, &work->entries[i]));
+            TD_TRY(write_row(work, handle, &work->entries[i]));
     }
-    TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_BATCHES, {{head->id}, {head->batches}}}));
-    return td_db_run(link, &(td_statement){TD_SQL_RELEASE_BLOBS, {{head->id}, {head->batches}}});
+    TD_TRY(
+        td_db_run(handle, &(td_statement){TD_SQL_DELETE_BATCHES, {{head->id}, {head->batches}}}));
+    return td_db_run(handle, &(td_statement){TD_SQL_RELEASE_BLOBS, {{head->id}, {head->batches}}});
 }
 
 /* The lock excludes loads, which could otherwise be reading the blob files that this releases. */
@@ -306,7 +307,8 @@ static td_status commit(checkpoint *work)
 {
     qsort(work->numbers, work->count, sizeof *work->numbers, compare_numbers);
     TD_TRY(td_lock(&work->session->lock, false, work->job));
-    td_status status = td_db_change(&(td_link){work->store->db, work->job}, replace_rows, work);
+    td_status status =
+        td_db_change(&(td_db_handle){work->store->db, work->job}, replace_rows, work);
     pthread_rwlock_unlock(&work->session->lock);
     return status;
 }
@@ -354,7 +356,7 @@ td_status td_make_checkpoint(td_store *store, td_session *session, td_job *job, 
         status = commit(&work);
     for (size_t i = 0; i < work.entry_count; i++)
         release_elements(&work.entries[i]);
-    td_blobs_settle(store->db, job->budget, work.blobs, status == TD_OK);
+    td_blobs_abandon_unclaimed(store->db, job->budget, work.blobs, status == TD_OK);
     if (status == TD_STORE_UNAVAILABLE && td_db_is_shared(store->db))
         forget_blobs(session);
     *made = status == TD_OK && work.head.id;

@@ -17,13 +17,13 @@ void td_queue_checkpoint(td_store *store, td_session *session);
 void td_consider_checkpoint(td_store *store, td_session *session);
 
 /* Waits for the session's checkpoint if it is far overdue, for at most half of the job's time. */
-void td_pace_writer(td_store *store, td_session *session, const td_job *job);
+void td_throttle_writer(td_store *store, td_session *session, const td_job *job);
 
 /*
  * Unqueues one session that only the checkpoint queue keeps in memory, and that uses `budget`, or
  * host memory if that is NULL. Its next use queues it again. Returns whether there was one.
  */
-bool td_put_off_checkpoint(td_store *store, const td_budget *budget);
+bool td_defer_checkpoint(td_store *store, const td_budget *budget);
 
 /*
  * For a job that is short of memory, which a checkpoint's references may be holding. Waits for the

@@ -192,20 +192,20 @@ td_status td_check_decoded(const td_decoder *in, td_error *error)
     return in->failed ? td_fail(error, TD_SESSION_DAMAGED, "a record cannot be read") : TD_OK;
 }
 
-td_status td_load_payload(td_decoder *in, td_link *link, td_space *space, int64_t size,
+td_status td_load_payload(td_decoder *in, td_db_handle *handle, td_space *space, int64_t size,
                           td_blob blob, td_buffer **buffer)
 {
     const void *bytes = blob.id ? NULL : td_get_bytes(in, (size_t)size);
     in->failed |= blob.id && blob.size != size;
-    TD_TRY(td_check_decoded(in, &link->job->error));
-    TD_TRY(td_buffer_new(link->job, space, (size_t)size, buffer));
+    TD_TRY(td_check_decoded(in, &handle->job->error));
+    TD_TRY(td_buffer_new(handle->job, space, (size_t)size, buffer));
 
     void *data = (*buffer)->block.data;
     td_status status = TD_OK;
     if (!bytes)
-        status = td_blob_load(link, blob, space, data);
+        status = td_blob_load(handle, blob, space, data);
     else if (space)
-        status = space->upload(space, link->job, data, bytes, (size_t)size);
+        status = space->upload(space, handle->job, data, bytes, (size_t)size);
     else
         memcpy(data, bytes, (size_t)size);
     if (status != TD_OK)

@@ -39,7 +39,7 @@ td_shape td_get_shape(td_decoder *in);
 td_layout td_get_layout(td_decoder *in);
 
 /* Loads a `size`-byte payload into a new buffer. `blob` comes from td_get_payload_blob. */
-TD_MUST_CHECK td_status td_load_payload(td_decoder *in, td_link *link, td_space *space,
+TD_MUST_CHECK td_status td_load_payload(td_decoder *in, td_db_handle *handle, td_space *space,
                                         int64_t size, td_blob blob, td_buffer **buffer);
 
 /* Reads a payload's tag, and its blob if it has one. */

@@ -7,7 +7,7 @@
 
 typedef struct loader {
     td_session *session;
-    td_link *link;
+    td_db_handle *handle;
     int64_t last_number; /* of the rows read so far */
     int64_t chain;
     td_table shared; /* of shared_blob */
@@ -22,7 +22,7 @@ typedef struct shared_blob {
 
 static td_status get_buffer(loader *work, td_decoder *in, td_tensor *tensor, td_blob blob)
 {
-    td_job *job = work->link->job;
+    td_job *job = work->handle->job;
     shared_blob wanted = {0};
     (void)snprintf(wanted.text, sizeof wanted.text, "%" PRIx64, (uint64_t)blob.id);
     const shared_blob *seen = blob.id ? td_table_find(&work->shared, wanted.text) : NULL;
@@ -37,7 +37,7 @@ static td_status get_buffer(loader *work, td_decoder *in, td_tensor *tensor, td_
     noted->key = noted->text;
     if (blob.id)
         TD_TRY(td_table_add(&work->shared, noted, &job->error));
-    TD_TRY(td_load_payload(in, work->link, work->session->contents.device->space,
+    TD_TRY(td_load_payload(in, work->handle, work->session->contents.device->space,
                            td_tensor_bytes(tensor), blob, &tensor->buffer));
     noted->buffer = tensor->buffer;
     return TD_OK;
@@ -47,7 +47,7 @@ static td_status load_tensor(void *context, const td_field *row)
 {
     loader *work = context;
     td_contents *contents = &work->session->contents;
-    td_job *job = work->link->job;
+    td_job *job = work->handle->job;
     td_decoder in;
     work->last_number = row[0].number;
     TD_TRY(td_unseal(&row[1], contents->id, work->last_number, &in, &job->error));
@@ -67,14 +67,14 @@ static td_status load_tensor(void *context, const td_field *row)
 static td_status replay_all(loader *work, td_decoder *in)
 {
     while (in->at < in->end)
-        TD_TRY(td_record_replay(in, work->link, &work->session->contents));
+        TD_TRY(td_record_replay(in, work->handle, &work->session->contents));
     return TD_OK;
 }
 
 static td_status replay_batch(void *context, const td_field *row)
 {
     loader *work = context;
-    td_error *error = &work->link->job->error;
+    td_error *error = &work->handle->job->error;
     if (row[0].number != ++work->last_number)
         return td_fail(error, TD_SESSION_DAMAGED, "record %" PRId64 " is missing",
                        work->last_number);
@@ -86,7 +86,7 @@ static td_status replay_batch(void *context, const td_field *row)
         return replay_all(work, &in);
 
     td_buffer *records = NULL;
-    TD_TRY(td_load_payload(&in, work->link, NULL, blob.size, blob, &records));
+    TD_TRY(td_load_payload(&in, work->handle, NULL, blob.size, blob, &records));
     const uint8_t *bytes = records->block.data;
     td_status status = replay_all(work, &(td_decoder){bytes, bytes + blob.size});
     td_buffer_release(records);
@@ -100,7 +100,7 @@ static td_status read_rows(loader *work, td_sql sql, int64_t after, int64_t last
     td_statement page = {sql, {{work->session->contents.id}}, on_row, work, .rows = 1};
     for (work->last_number = after; work->last_number < last && page.rows > 0;) {
         page.params[1].number = work->last_number;
-        TD_TRY(td_db_run(work->link, &page));
+        TD_TRY(td_db_run(work->handle, &page));
     }
     return TD_OK;
 }
@@ -112,7 +112,8 @@ static td_status replay_log(loader *work, const td_head *head, int64_t after)
     if (work->last_number == head->batches && contents->writes == head->writes &&
         contents->digest == head->digest)
         return TD_OK;
-    return td_fail(&work->link->job->error, TD_SESSION_DAMAGED, "some of its records are missing");
+    return td_fail(&work->handle->job->error, TD_SESSION_DAMAGED,
+                   "some of its records are missing");
 }
 
 /* Replays onto what is in memory if it can. After a restore or failover, that may have diverged. */
@@ -129,13 +130,13 @@ static td_status load(loader *work, const td_head *head)
     td_contents_clear(&session->contents);
     TD_TRY(read_rows(work, TD_SQL_READ_TENSORS, 0, head->checkpoint_writes, load_tensor));
     session->contents.writes = head->checkpoint_writes;
-    TD_TRY(session->contents.device->finish(session->contents.device, work->link->job));
+    TD_TRY(session->contents.device->finish(session->contents.device, work->handle->job));
     return replay_log(work, head, head->checkpoint);
 }
 
-td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head)
+td_status td_catch_up_to(td_session *session, td_db_handle *handle, const td_head *head)
 {
-    td_job *job = link->job;
+    td_job *job = handle->job;
     if (head->id == 0)
         return td_no_such_session(session->key, &job->error);
     if (session->loaded && session->head.batches == head->batches &&
@@ -147,10 +148,10 @@ td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head
     /* Loads have no deadline, or a session that takes longer than a request's would never load. */
     td_job own;
     td_job_init(&own, job->tenant, session->budget);
-    loader work = {session, &(td_link){link->db, &own, link->held}};
+    loader work = {session, &(td_db_handle){handle->db, &own, handle->held}};
     int64_t began_ns = td_now_ns();
     td_status status = load(&work, head);
-    td_note_chore(session->activity, TD_LOAD, began_ns, status);
+    td_count_store_op(session->activity, TD_LOAD, began_ns, status);
     td_table_clear(&work.shared, NULL);
     if (status == TD_OK) {
         td_session_set_head(session, head);
@@ -171,20 +172,20 @@ td_status td_catch_up_to(td_session *session, td_link *link, const td_head *head
 
 td_status td_catch_up(td_session *session, td_db *db, td_job *job)
 {
-    td_link link = {db, job};
+    td_db_handle handle = {db, job};
     td_head head;
-    TD_TRY(td_db_begin(&link, TD_SNAPSHOT));
+    TD_TRY(td_db_begin(&handle, TD_SNAPSHOT));
     td_statement read_head = {TD_SQL_READ_HEAD, {{session->contents.id}}};
-    td_status status = td_fetch_head(&link, read_head, &head);
+    td_status status = td_fetch_head(&handle, read_head, &head);
     if (status == TD_OK)
-        status = td_catch_up_to(session, &link, &head);
+        status = td_catch_up_to(session, &handle, &head);
 
     /* A snapshot changed nothing, so a failure to end it can be ignored. */
     td_error cause = job->error;
-    (void)!td_db_end(&link, status);
+    (void)!td_db_end(&handle, status);
 
     /* Deleting a session removes its blob files, even during a snapshot. */
-    if (status == TD_SESSION_DAMAGED && td_fetch_head(&link, read_head, &head) == TD_OK &&
+    if (status == TD_SESSION_DAMAGED && td_fetch_head(&handle, read_head, &head) == TD_OK &&
         head.id == 0)
         return td_no_such_session(session->key, &job->error);
     job->error = cause;

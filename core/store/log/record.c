@@ -145,7 +145,7 @@ static td_status put_node(const td_record *record, const td_node *node, td_encod
     td_put_dtype(out, node->dtype);
     td_put_number(out, node->count);
     if (chosen->by_value)
-        return td_put_payload(out, record->link->job, buffer_of(record, node), bytes_of(node),
+        return td_put_payload(out, record->handle->job, buffer_of(record, node), bytes_of(node),
                               chosen->blob);
     put_recipe(record, node, out);
     return TD_OK;
@@ -213,8 +213,8 @@ static td_status find_or_save(td_record *record, const td_node *node, td_blob *b
     if (found) {
         record->staged = found->next;
     } else {
-        TD_TRY(td_blob_save(record->link, record->replica, buffer_of(record, node), bytes_of(node),
-                            record->pending));
+        TD_TRY(td_blob_save(record->handle, record->replica, buffer_of(record, node),
+                            bytes_of(node), record->pending));
         found = *record->pending;
     }
     found->used = true;

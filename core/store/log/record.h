@@ -14,7 +14,7 @@
 
 typedef struct td_record {
     /* The caller's. */
-    td_link *link; /* with the program's job */
+    td_db_handle *handle; /* with the program's job */
     int64_t replica;
     td_pending_blob *staged;   /* literals that were saved ahead, in the order of their steps */
     td_pending_blob **pending; /* gets the other blobs */
@@ -39,4 +39,5 @@ TD_MUST_CHECK td_status td_record_write(td_record *record, const td_contents *co
                                         const td_outcome *outcome, uint8_t *out, td_blob *blobs);
 
 /* Applies the next record. On failure the contents are spoiled. */
-TD_MUST_CHECK td_status td_record_replay(td_decoder *in, td_link *link, td_contents *contents);
+TD_MUST_CHECK td_status td_record_replay(td_decoder *in, td_db_handle *handle,
+                                         td_contents *contents);

@@ -21,7 +21,7 @@ typedef struct replay {
     td_graph graph;
     td_frame frame;
     td_decoder *in;
-    td_link *link;
+    td_db_handle *handle;
     td_contents *contents;
     replayed_node *nodes;
     int64_t node_count; /* so far */
@@ -36,7 +36,7 @@ static void require(replay *work, bool holds)
     if (holds && !work->in->failed)
         return;
     work->in->failed = true;
-    longjmp(work->graph.escape, (int)td_check_decoded(work->in, &work->link->job->error));
+    longjmp(work->graph.escape, (int)td_check_decoded(work->in, &work->handle->job->error));
 }
 
 static const replayed_node *get_node(replay *work)
@@ -52,7 +52,7 @@ static replayed_node get_stored(replay *work, td_dtype dtype, int64_t count)
     require(work, stored && stored->entry.tensor.dtype == dtype &&
                       td_shape_count(&stored->entry.tensor.shape) == count);
     td_ref leaf = td_leaf(&work->graph, &stored->entry.tensor, stored->name);
-    td_insist(&work->graph, td_frame_place(&work->frame, leaf->node));
+    td_try(&work->graph, td_frame_place(&work->frame, leaf->node));
     return (replayed_node){leaf, stored->blob};
 }
 
@@ -63,9 +63,9 @@ static replayed_node get_value(replay *work, td_dtype dtype, int64_t count)
     td_ref leaf = td_add_node(graph, (td_node){TD_NODE_TENSOR, dtype}, &(td_shape){1, {count}});
     td_blob blob = td_get_payload_blob(work->in);
     td_buffer *buffer = NULL;
-    td_insist(graph, td_frame_fit(&work->frame));
-    td_insist(graph, td_load_payload(work->in, work->link, work->contents->device->space,
-                                     td_node_bytes(leaf->node), blob, &buffer));
+    td_try(graph, td_frame_fit(&work->frame));
+    td_try(graph, td_load_payload(work->in, work->handle, work->contents->device->space,
+                                  td_node_bytes(leaf->node), blob, &buffer));
     td_slot_of(&work->frame, leaf->node)->buffer = buffer;
     return (replayed_node){leaf, blob};
 }
@@ -146,7 +146,7 @@ static void get_writes(replay *work, int deleting)
 static td_status build(replay *work)
 {
     if (setjmp(work->graph.escape) != 0)
-        return work->link->job->error.code;
+        return work->handle->job->error.code;
     get_nodes(work);
     get_writes(work, false);
     get_writes(work, true);
@@ -160,7 +160,7 @@ static td_status build(replay *work)
 static td_status run(replay *work)
 {
     td_contents *contents = work->contents;
-    td_job *job = work->link->job;
+    td_job *job = work->handle->job;
     for (int deleting = 0; deleting <= 1; deleting++) {
         for (int64_t i = 0; i < work->write_counts[deleting]; i++)
             td_contents_remove(contents, work->writes[deleting][i].name);
@@ -180,14 +180,14 @@ static td_status run(replay *work)
     return TD_OK;
 }
 
-td_status td_record_replay(td_decoder *in, td_link *link, td_contents *contents)
+td_status td_record_replay(td_decoder *in, td_db_handle *handle, td_contents *contents)
 {
     /* A job for each record, so that a long log needs no more memory than its largest. */
     td_job job;
-    td_job_init(&job, link->job->tenant, link->job->budget);
+    td_job_init(&job, handle->job->tenant, handle->job->budget);
     replay work = {.graph.job = &job,
                    .in = in,
-                   .link = &(td_link){link->db, &job, link->held},
+                   .handle = &(td_db_handle){handle->db, &job, handle->held},
                    .contents = contents};
     td_frame_init(&work.frame, &work.graph, contents->device, INFINITY);
 
@@ -197,7 +197,7 @@ td_status td_record_replay(td_decoder *in, td_link *link, td_contents *contents)
     td_status finished = contents->device->finish(contents->device, &job);
     status = status == TD_OK ? finished : status;
     if (status != TD_OK)
-        link->job->error = job.error;
+        handle->job->error = job.error;
     td_frame_finish(&work.frame, false);
     td_job_finish(&job);
     return status;

@@ -81,7 +81,7 @@ td_status td_store_list_sessions(td_store *store, td_job *job, td_page *page,
         return TD_OUT_OF_MEMORY;
     td_key after = td_join_key(job->tenant, page->after ? page->after : "");
     td_key end = past_every_name(job->tenant);
-    return td_db_run(&(td_link){store->db, job},
+    return td_db_run(&(td_db_handle){store->db, job},
                      &(td_statement){TD_SQL_LIST_SESSIONS,
                                      {{store->replica},
                                       td_text_field(after.text),
@@ -98,7 +98,7 @@ typedef struct change {
     td_job *job;
     td_key key;
     td_idempotency *idempotency;
-    td_status (*make)(struct change *self, td_link *link);
+    td_status (*make)(struct change *self, td_db_handle *handle);
     td_head head; /* the row, before and then after */
 
     /* For a PUT. */
@@ -109,17 +109,17 @@ typedef struct change {
 } change;
 
 /* The key is read after the row, so that a twin's change is never seen without its key. */
-static td_status transact(td_link *link, void *context)
+static td_status transact(td_db_handle *handle, void *context)
 {
     change *self = context;
-    td_status found = td_find_row(self->store, link, self->key.text, &self->head);
+    td_status found = td_find_row(self->store, handle, self->key.text, &self->head);
     td_status recalled = TD_OK;
     if ((found == TD_OK || found == TD_SESSION_ELSEWHERE) &&
-        !td_idempotency_is_new(self->store, link, self->idempotency, &recalled))
+        !td_idempotency_is_new(self->store, handle, self->idempotency, &recalled))
         return recalled;
     TD_TRY(found);
-    TD_TRY(self->make(self, link));
-    return td_idempotency_remember(link, link->job->tenant, self->idempotency,
+    TD_TRY(self->make(self, handle));
+    return td_idempotency_remember(handle, handle->job->tenant, self->idempotency,
                                    td_idempotency_render(self->idempotency));
 }
 
@@ -131,7 +131,7 @@ static td_status attempt_change(td_store *store, void *context)
     if (job->nonblocking)
         return td_fail(&job->error, TD_WOULD_BLOCK, "a commit needs a worker");
     TD_TRY(td_lock(td_name_lock(store, key), true, job));
-    td_status status = td_db_change(&(td_link){store->db, job}, transact, self);
+    td_status status = td_db_change(&(td_db_handle){store->db, job}, transact, self);
     if (status == TD_OK && !td_is_repeat(self->idempotency))
         td_note_row(store, key, &self->head);
 
@@ -149,9 +149,9 @@ static td_status make_change(change *self)
         self->store, &(td_keyed_write){self->job, self->idempotency, attempt_change, self});
 }
 
-static td_status lost_race(td_link *link)
+static td_status lost_race(td_db_handle *handle)
 {
-    return td_fail(&link->job->error, TD_STORE_BUSY, "another replica is changing the session");
+    return td_fail(&handle->job->error, TD_STORE_BUSY, "another replica is changing the session");
 }
 
 static int64_t ttl_us_of(const td_session_request *request)
@@ -159,22 +159,22 @@ static int64_t ttl_us_of(const td_session_request *request)
     return request->states_ttl ? (int64_t)fmin(ceil(request->ttl_seconds * 1e6), 0x1p52) : 0;
 }
 
-static td_status create(change *self, td_link *link)
+static td_status create(change *self, td_db_handle *handle)
 {
     td_store *store = self->store;
     td_field key = td_text_field(self->key.text);
-    td_key start = td_join_key(link->job->tenant, "");
-    td_key end = past_every_name(link->job->tenant);
+    td_key start = td_join_key(handle->job->tenant, "");
+    td_key end = past_every_name(handle->job->tenant);
     td_statement count = {TD_SQL_COUNT_SESSIONS,
                           {td_text_field(start.text), td_text_field(end.text)}};
-    TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{store->replica}, key}}));
-    TD_TRY(td_db_run(link, &count));
+    TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{store->replica}, key}}));
+    TD_TRY(td_db_run(handle, &count));
     if (count.first >= TD_MAX_SESSIONS)
-        return td_fail(&link->job->error, TD_LIMIT_EXCEEDED, "a tenant has at most %d sessions",
+        return td_fail(&handle->job->error, TD_LIMIT_EXCEEDED, "a tenant has at most %d sessions",
                        TD_MAX_SESSIONS);
 
     int64_t id = 0;
-    TD_TRY(td_random_id(&id, &link->job->error));
+    TD_TRY(td_random_id(&id, &handle->job->error));
     bool durable = !self->request->states_durable || self->request->durable;
     td_statement add = {TD_SQL_ADD_SESSION,
                         {{id},
@@ -183,34 +183,34 @@ static td_status create(change *self, td_link *link)
                          td_text_field(self->device->name),
                          {ttl_us_of(self->request)},
                          {durable && store->logs ? 0 : store->replica}}};
-    return td_fetch_head(link, add, &self->head);
+    return td_fetch_head(handle, add, &self->head);
 }
 
-static td_status revisit(change *self, td_link *link)
+static td_status revisit(change *self, td_db_handle *handle)
 {
     const td_session_request *request = self->request;
     td_head *head = &self->head;
     const char *name = td_name_in_key(head->key);
     if (request->states_durable && request->durable != head->durable)
-        return td_fail_param(&link->job->error, TD_SESSION_CONFLICT, "durable",
+        return td_fail_param(&handle->job->error, TD_SESSION_CONFLICT, "durable",
                              "session '%s' exists with durable %s, which cannot change", name,
                              head->durable ? "true" : "false");
     if (request->device && strcmp(self->device->name, head->device) != 0)
-        return td_fail_param(&link->job->error, TD_SESSION_CONFLICT, "device",
+        return td_fail_param(&handle->job->error, TD_SESSION_CONFLICT, "device",
                              "session '%s' exists on device %s, which cannot change", name,
                              head->device);
     int64_t ttl_us = request->states_ttl ? ttl_us_of(request) : head->ttl_us;
     if (ttl_us == 0 && head->ttl_us == 0)
         return TD_OK;
-    return td_fetch_head(link, (td_statement){TD_SQL_SET_TTL, {{head->id}, {ttl_us}}}, head);
+    return td_fetch_head(handle, (td_statement){TD_SQL_SET_TTL, {{head->id}, {ttl_us}}}, head);
 }
 
-static td_status put(change *self, td_link *link)
+static td_status put(change *self, td_db_handle *handle)
 {
     *self->created = self->head.id == 0;
-    TD_TRY(*self->created ? create(self, link) : revisit(self, link));
-    return self->head.id ? describe_row(self->store, link->job, &self->head, self->info)
-                         : lost_race(link);
+    TD_TRY(*self->created ? create(self, handle) : revisit(self, handle));
+    return self->head.id ? describe_row(self->store, handle->job, &self->head, self->info)
+                         : lost_race(handle);
 }
 
 td_status td_store_put_session(td_store *store, td_job *job, const char *name,
@@ -242,14 +242,14 @@ td_status td_store_put_session(td_store *store, td_job *job, const char *name,
     return make_change(&self);
 }
 
-static td_status delete_row(change *self, td_link *link)
+static td_status delete_row(change *self, td_db_handle *handle)
 {
     if (self->head.id == 0)
-        return td_no_such_session(self->key.text, &link->job->error);
+        return td_no_such_session(self->key.text, &handle->job->error);
     td_statement removal = {TD_SQL_DELETE_SESSION, {{self->head.id}}};
-    TD_TRY(td_db_run(link, &removal));
+    TD_TRY(td_db_run(handle, &removal));
     self->head.id = 0;
-    return removal.rows > 0 ? TD_OK : lost_race(link);
+    return removal.rows > 0 ? TD_OK : lost_race(handle);
 }
 
 td_status td_store_delete_session(td_store *store, td_job *job, const char *name,

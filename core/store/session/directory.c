@@ -82,33 +82,34 @@ static td_status add_entry(td_store *store, td_job *job, const td_head *head, td
  * An expired session ends only when its row is deleted. Otherwise a write in progress could revive
  * a session that had been reported gone.
  */
-static td_status fetch_live_row(td_link *link, int64_t replica, const char *key, td_head *head)
+static td_status fetch_live_row(td_db_handle *handle, int64_t replica, const char *key,
+                                td_head *head)
 {
     td_statement find = {TD_SQL_FIND_SESSION, {{replica}, td_text_field(key)}};
-    TD_TRY(td_fetch_head(link, find, head));
+    TD_TRY(td_fetch_head(handle, find, head));
     if (head->ttl_us == 0 || head->left_us > 0)
         return TD_OK;
     td_status status =
-        td_db_run(link, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{replica}, td_text_field(key)}});
+        td_db_run(handle, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{replica}, td_text_field(key)}});
     if (status == TD_OK)
-        return td_fetch_head(link, find, head);
-    if (link->held || (status != TD_STORE_BUSY && status != TD_DISK_FULL))
+        return td_fetch_head(handle, find, head);
+    if (handle->held || (status != TD_STORE_BUSY && status != TD_DISK_FULL))
         return status;
     if (status == TD_DISK_FULL) /* a full disk also keeps writes from reviving it */
         *head = (td_head){.id = 0};
     return TD_OK;
 }
 
-td_status td_find_row(td_store *store, td_link *link, const char *key, td_head *head)
+td_status td_find_row(td_store *store, td_db_handle *handle, const char *key, td_head *head)
 {
     int64_t replica = store->replica;
-    TD_TRY(fetch_live_row(link, replica, key, head));
+    TD_TRY(fetch_live_row(handle, replica, key, head));
     if (head->owner == 0 || (head->owner == replica && td_now_ns() < store->lease_ends_ns))
         return TD_OK;
     if (head->owner == replica)
-        return td_fail(&link->job->error, TD_STORE_UNAVAILABLE,
+        return td_fail(&handle->job->error, TD_STORE_UNAVAILABLE,
                        "this replica's lease on its scratch sessions is being renewed");
-    return td_fail(&link->job->error, TD_SESSION_ELSEWHERE,
+    return td_fail(&handle->job->error, TD_SESSION_ELSEWHERE,
                    "'%s' is a scratch session in another replica's memory; route by session name",
                    td_name_in_key(key));
 }
@@ -119,11 +120,12 @@ static bool needs_touch(const td_head *head)
 }
 
 /* Refreshes the TTL. Failure is ignored: the disk may be full, or a writer about to refresh it. */
-static void touch(td_link *link, td_head *head)
+static void touch(td_db_handle *handle, td_head *head)
 {
     td_head touched;
     if (needs_touch(head) &&
-        td_fetch_head(link, (td_statement){TD_SQL_TOUCH_SESSION, {{head->id}}}, &touched) == TD_OK)
+        td_fetch_head(handle, (td_statement){TD_SQL_TOUCH_SESSION, {{head->id}}}, &touched) ==
+            TD_OK)
         *head = touched;
 }
 
@@ -134,11 +136,11 @@ static void touch(td_link *link, td_head *head)
 static td_status reconcile(td_store *store, td_job *job, const char *key, bool is_use,
                            td_head *head, td_session **session)
 {
-    td_link link = {store->db, job};
+    td_db_handle handle = {store->db, job};
     td_session *cached = td_cached_session(store, key);
-    td_status status = td_find_row(store, &link, key, head);
+    td_status status = td_find_row(store, &handle, key, head);
     if (status == TD_OK && is_use)
-        touch(&link, head);
+        touch(&handle, head);
     if (status == TD_OK || status == TD_SESSION_ELSEWHERE)
         td_note_row(store, key, head);
     if (status == TD_OK && head->id == 0)
@@ -175,7 +177,7 @@ static td_status confirm(td_store *store, td_job *job, td_session *cached, td_he
 {
     if (!td_db_is_shared(store->db) || !td_is_logged(cached))
         return TD_OK;
-    TD_TRY(td_find_row(store, &(td_link){store->db, job}, cached->key, head));
+    TD_TRY(td_find_row(store, &(td_db_handle){store->db, job}, cached->key, head));
     *confirmed = head->id == cached->contents.id && !needs_touch(head);
     if (*confirmed)
         td_session_note_expiry(cached, head);

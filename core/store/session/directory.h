@@ -30,7 +30,8 @@ pthread_rwlock_t *td_name_lock(td_store *store, const char *key);
 void td_note_row(td_store *store, const char *key, const td_head *head);
 
 /* Reads the key's unexpired row, if any. TD_SESSION_ELSEWHERE if it lives in another replica. */
-TD_MUST_CHECK td_status td_find_row(td_store *store, td_link *link, const char *key, td_head *head);
+TD_MUST_CHECK td_status td_find_row(td_store *store, td_db_handle *handle, const char *key,
+                                    td_head *head);
 
 /*
  * Evicts the least recently used logged sessions, among those charged to `budget`, or if that is

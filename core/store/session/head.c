@@ -29,12 +29,12 @@ static td_status take_row(void *head, const td_field *row)
     return TD_OK;
 }
 
-td_status td_fetch_head(td_link *link, td_statement statement, td_head *head)
+td_status td_fetch_head(td_db_handle *handle, td_statement statement, td_head *head)
 {
     td_head fetched = {.id = 0};
     statement.on_row = take_row;
     statement.context = &fetched;
-    TD_TRY(td_db_run(link, &statement));
+    TD_TRY(td_db_run(handle, &statement));
     *head = fetched;
     return TD_OK;
 }

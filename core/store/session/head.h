@@ -32,7 +32,7 @@ typedef struct td_head {
 void td_head_from_row(td_head *head, const td_field *row);
 
 /* Runs a statement that gives at most one head. With none, the id is 0. */
-TD_MUST_CHECK td_status td_fetch_head(td_link *link, td_statement statement, td_head *head);
+TD_MUST_CHECK td_status td_fetch_head(td_db_handle *handle, td_statement statement, td_head *head);
 
 const char *td_name_in_key(const char *key);
 

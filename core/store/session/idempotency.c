@@ -53,39 +53,40 @@ static td_status key_is_held(td_error *error)
     return td_fail(error, TD_STORE_UNAVAILABLE, "another request with that key is under way");
 }
 
-/* The reply, or an error about it, goes to `job`, which need not be the link's. */
-static td_status look_up(td_link *link, td_job *job, td_idempotency *idempotency)
+/* The reply, or an error about it, goes to `job`, which need not be the handle's. */
+static td_status look_up(td_db_handle *handle, td_job *job, td_idempotency *idempotency)
 {
     td_key name = td_join_key(job->tenant, idempotency->key);
     recollection asked = {job, idempotency};
     td_statement find = {TD_SQL_FIND_REPLY, {td_text_field(name.text)}, take_reply, &asked};
     td_statement lock = {TD_SQL_LOCK_KEY, {{(int64_t)hash_of(&name)}}, .then = &find};
-    bool is_shared = td_db_is_shared(link->db);
+    bool is_shared = td_db_is_shared(handle->db);
     idempotency->is_held_elsewhere = false;
-    TD_TRY(td_db_run(link, is_shared ? &lock : &find));
+    TD_TRY(td_db_run(handle, is_shared ? &lock : &find));
     idempotency->is_held_elsewhere = is_shared && lock.rows == 0 && find.rows == 0;
-    return idempotency->is_held_elsewhere ? key_is_held(&link->job->error) : TD_OK;
+    return idempotency->is_held_elsewhere ? key_is_held(&handle->job->error) : TD_OK;
 }
 
 /* The key may have served a scratch session or a logged one. */
-static td_status recall(td_store *store, td_link *link, td_job *job, td_idempotency *idempotency)
+static td_status recall(td_store *store, td_db_handle *handle, td_job *job,
+                        td_idempotency *idempotency)
 {
     td_budget *spare_budget = job->spare_budget;
     job->spare_budget = store->options.budget; /* lack of memory must not hide a reply */
     td_status status = TD_OK;
-    if (store->scratch_db != link->db)
-        status = look_up(&(td_link){store->scratch_db, link->job}, job, idempotency);
+    if (store->scratch_db != handle->db)
+        status = look_up(&(td_db_handle){store->scratch_db, handle->job}, job, idempotency);
     if (status == TD_OK && !td_is_repeat(idempotency))
-        status = look_up(link, job, idempotency);
+        status = look_up(handle, job, idempotency);
     job->spare_budget = spare_budget;
     idempotency->is_unused = status == TD_OK && !td_is_repeat(idempotency);
     return status;
 }
 
-bool td_idempotency_is_new(td_store *store, td_link *link, td_idempotency *idempotency,
+bool td_idempotency_is_new(td_store *store, td_db_handle *handle, td_idempotency *idempotency,
                            td_status *status)
 {
-    *status = idempotency ? recall(store, link, link->job, idempotency) : TD_OK;
+    *status = idempotency ? recall(store, handle, handle->job, idempotency) : TD_OK;
     return *status == TD_OK && !td_is_repeat(idempotency);
 }
 
@@ -99,47 +100,48 @@ td_field td_idempotency_render(const td_idempotency *idempotency)
 }
 
 /* Charges the tenant, if the database is in memory. */
-static bool has_room(const td_link *link, size_t size)
+static bool has_room(const td_db_handle *handle, size_t size)
 {
-    td_rate_limit *room = link->job->key_quota;
-    return !room || strcmp(td_db_kind(link->db), "memory") != 0 ||
+    td_rate_limit *room = handle->job->key_quota;
+    return !room || strcmp(td_db_kind(handle->db), "memory") != 0 ||
            td_rate_limit_spend(room, (int64_t)size, td_now_ns());
 }
 
-td_status td_idempotency_remember(td_link *link, const char *tenant, td_idempotency *idempotency,
-                                  td_field reply)
+td_status td_idempotency_remember(td_db_handle *handle, const char *tenant,
+                                  td_idempotency *idempotency, td_field reply)
 {
     if (!idempotency)
         return TD_OK;
     td_key name = td_join_key(tenant, idempotency->key);
-    if (!has_room(link, ROW_BYTES + 2 * strlen(name.text) + reply.size))
+    if (!has_room(handle, ROW_BYTES + 2 * strlen(name.text) + reply.size))
         return td_fail_param(
-            &link->job->error, TD_LIMIT_EXCEEDED, "Idempotency-Key",
+            &handle->job->error, TD_LIMIT_EXCEEDED, "Idempotency-Key",
             "the idempotency keys of scratch sessions, with their replies, have filled "
             "max_scratch_key_bytes, which is %" PRId64 " an hour",
-            td_rate_limit_limit(link->job->key_quota));
+            td_rate_limit_limit(handle->job->key_quota));
     td_statement add = {TD_SQL_ADD_REPLY,
                         {td_text_field(name.text),
                          td_bytes_field(idempotency->fingerprint, sizeof idempotency->fingerprint),
                          reply,
                          {TD_IDEMPOTENCY_SECONDS * INT64_C(1000000)}}};
-    TD_TRY(td_db_run(link, &add));
+    TD_TRY(td_db_run(handle, &add));
     if (add.rows == 1)
         return TD_OK;
     idempotency->is_unused = false; /* a replica of 0.1.0 uses a key without holding it */
-    return key_is_held(&link->job->error);
+    return key_is_held(&handle->job->error);
 }
 
-void td_idempotency_settle(td_link *link, const td_idempotency *idempotency, const td_field *reply)
+void td_idempotency_settle(td_db_handle *handle, const td_idempotency *idempotency,
+                           const td_field *reply)
 {
-    if (!idempotency || (reply && !has_room(link, reply->size)))
+    if (!idempotency || (reply && !has_room(handle, reply->size)))
         return;
     td_job own; /* the caller's job may be stopped, and holds the error that matters */
-    td_job_init(&own, link->job->tenant, link->job->budget);
+    td_job_init(&own, handle->job->tenant, handle->job->budget);
     td_key name = td_join_key(own.tenant, idempotency->key);
     td_statement settle = {reply ? TD_SQL_SET_REPLY : TD_SQL_DELETE_REPLY,
                            {td_text_field(name.text), reply ? *reply : (td_field){0}}};
-    (void)!td_db_run(&(td_link){link->db, &own},
+    (void)!td_db_run(&(td_db_handle){handle->db, &own},
                      &settle); /* a repeat is then told already_applied */
     td_job_finish(&own);
 }
@@ -230,7 +232,7 @@ static td_status explain(td_store *store, td_job *job, td_idempotency *idempoten
         if (found != TD_OK)
             (void)poll(NULL, 0, POLL_MS);
         own.deadline_ns = td_now_ns() + TD_SECOND_NS;
-        found = recall(store, &(td_link){store->db, &own}, job, idempotency);
+        found = recall(store, &(td_db_handle){store->db, &own}, job, idempotency);
     } while (idempotency->is_held_elsewhere && td_now_ns() < until_ns && !td_job_should_stop(job));
     td_job_finish(&own);
 

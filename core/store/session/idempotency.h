@@ -35,16 +35,17 @@ void td_idempotency_release(td_store *store, td_idempotency *idempotency);
 /*
  * Looks the key up, and says whether the write is still to be done. If not, `status` is its result:
  * TD_OK, with the earlier reply filled in; or a failure, if the key was used by another request,
- * its reply was too large, or another replica holds it. The link is to the store's own database.
+ * its reply was too large, or another replica holds it. The handle is to the store's own database.
  */
-TD_MUST_CHECK bool td_idempotency_is_new(td_store *store, td_link *link,
+TD_MUST_CHECK bool td_idempotency_is_new(td_store *store, td_db_handle *handle,
                                          td_idempotency *idempotency, td_status *status);
 
 /* The reply that the caller would send. */
 td_field td_idempotency_render(const td_idempotency *idempotency);
 
-TD_MUST_CHECK td_status td_idempotency_remember(td_link *link, const char *tenant,
+TD_MUST_CHECK td_status td_idempotency_remember(td_db_handle *handle, const char *tenant,
                                                 td_idempotency *idempotency, td_field reply);
 
 /* For a key that was remembered ahead of its write: sets its reply, or with NULL frees it again. */
-void td_idempotency_settle(td_link *link, const td_idempotency *idempotency, const td_field *reply);
+void td_idempotency_settle(td_db_handle *handle, const td_idempotency *idempotency,
+                           const td_field *reply);

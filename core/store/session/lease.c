@@ -26,21 +26,21 @@ typedef struct td_lease {
     replica_list before;
 } td_lease;
 
-static td_link link_for(const td_store *store, td_job *job)
+static td_db_handle link_for(const td_store *store, td_job *job)
 {
-    return (td_link){store->db, job, .is_for_lease = true};
+    return (td_db_handle){store->db, job, .is_for_lease = true};
 }
 
 /* If its row is gone, this replica was presumed dead, and registers again under a new id. */
-static td_status renew(td_store *store, td_link *link)
+static td_status renew(td_store *store, td_db_handle *handle)
 {
     int64_t asked_ns = td_now_ns();
     td_statement update = {TD_SQL_RENEW_REPLICA, {{store->replica}, {LEASE_US}}};
-    TD_TRY(td_db_run(link, &update));
+    TD_TRY(td_db_run(handle, &update));
     if (update.rows == 0) {
         int64_t new_id = 0;
-        TD_TRY(td_random_id(&new_id, &link->job->error));
-        TD_TRY(td_db_run(link, &(td_statement){TD_SQL_ADD_REPLICA, {{new_id}, {LEASE_US}}}));
+        TD_TRY(td_random_id(&new_id, &handle->job->error));
+        TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_ADD_REPLICA, {{new_id}, {LEASE_US}}}));
         store->replica = new_id;
     }
     store->lease_ends_ns = asked_ns + (TD_LEASE_SECONDS - 1) * TD_SECOND_NS;
@@ -66,7 +66,7 @@ static td_status note_replica(void *context, const td_field *row)
 }
 
 /* Ends the leases that have lapsed, and takes an equal share of the database's connections. */
-static td_status review_replicas(td_store *store, td_link *link)
+static td_status review_replicas(td_store *store, td_db_handle *handle)
 {
     td_lease *lease = store->lease;
     lease->before = lease->now;
@@ -74,47 +74,48 @@ static td_status review_replicas(td_store *store, td_link *link)
     int64_t lapsed_ns = td_now_ns() - TD_LEASE_SECONDS * TD_SECOND_NS;
     td_statement may_read = {TD_SQL_MAY_READ_CONNECTION_LIMIT};
     TD_TRY(td_db_run(
-        link,
+        handle,
         &(td_statement){TD_SQL_LIST_REPLICAS, {{MOST_REPLICAS}}, note_replica, lease, &may_read}));
     for (int i = 0; i < lease->now.count; i++) {
         const struct replica *other = &lease->now.replicas[i];
         if (other->unchanged_since_ns < lapsed_ns)
-            TD_TRY(td_db_run(link, &(td_statement){TD_SQL_DELETE_SILENT_REPLICA,
-                                                   {{other->id}, {other->alive_until}}}));
+            TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_SILENT_REPLICA,
+                                                     {{other->id}, {other->alive_until}}}));
     }
 
     /* Shared hosts may hide the catalogues. The pool then learns the limit from refusals. */
     td_statement limit = {TD_SQL_READ_CONNECTION_LIMIT, .first = INT32_MAX};
     if (may_read.rows > 0)
-        TD_TRY(td_db_run(link, &limit));
-    return td_db_tend(store->db, (limit.first - SPARE_CONNECTIONS) / td_max(1, lease->now.count),
-                      &link->job->error);
+        TD_TRY(td_db_run(handle, &limit));
+    return td_db_maintain(store->db,
+                          (limit.first - SPARE_CONNECTIONS) / td_max(1, lease->now.count),
+                          &handle->job->error);
 }
 
 td_status td_lease_begin(td_store *store, td_job *job)
 {
-    td_link link = link_for(store, job);
+    td_db_handle handle = link_for(store, job);
     store->lease = calloc(1, sizeof *store->lease);
     if (!store->lease)
         return td_fail(&job->error, TD_OUT_OF_MEMORY, "there is no memory for the store");
-    TD_TRY(renew(store, &link));
-    TD_TRY(review_replicas(store, &link));
-    return renew(store, &link); /* waiting for a second connection may have outlasted the lease */
+    TD_TRY(renew(store, &handle));
+    TD_TRY(review_replicas(store, &handle));
+    return renew(store, &handle); /* waiting for a second connection may have outlasted the lease */
 }
 
 void td_lease_renew(td_store *store)
 {
     td_job job;
     td_job_init(&job, "", store->options.budget);
-    td_link link = link_for(store, &job);
+    td_db_handle handle = link_for(store, &job);
     int64_t began_ns = td_now_ns();
-    td_status status = renew(store, &link);
+    td_status status = renew(store, &handle);
 
     /* Whatever delayed this replica may have delayed the others, so restart their timers. */
     if (status != TD_OK || td_now_ns() - began_ns > TD_LEASE_SECONDS * TD_SECOND_NS / 2)
         store->lease->now.count = 0;
     if (status == TD_OK)
-        status = review_replicas(store, &link);
+        status = review_replicas(store, &handle);
 
     /* On a full disk reads go on, for as long as the lease does. */
     if (status != TD_DISK_FULL && status != TD_STORE_BUSY) {
@@ -134,8 +135,8 @@ void td_lease_end(td_store *store)
         return;
     td_job job;
     td_job_init(&job, "", store->options.budget);
-    td_link link = link_for(store, &job);
-    (void)!td_db_run(&link, &(td_statement){TD_SQL_DELETE_REPLICA, {{store->replica}}});
+    td_db_handle handle = link_for(store, &job);
+    (void)!td_db_run(&handle, &(td_statement){TD_SQL_DELETE_REPLICA, {{store->replica}}});
     td_job_finish(&job);
     free(store->lease);
 }

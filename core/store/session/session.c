@@ -6,11 +6,11 @@ td_status td_session_new(td_job *job, const td_head *head, td_device *device, td
 {
     td_block memory;
     size_t key_size = strlen(head->key) + 1;
-    TD_TRY(td_block_new(job->lasting_budget, sizeof(td_session) + key_size, &memory, &job->error));
+    TD_TRY(td_block_new(job->tenant_budget, sizeof(td_session) + key_size, &memory, &job->error));
     td_session *made = memory.data;
     *made = (td_session){.key = memcpy(made + 1, head->key, key_size),
                          .owner = head->owner,
-                         .budget = job->lasting_budget,
+                         .budget = job->tenant_budget,
                          .memory = memory,
                          .references = 1,
                          .last_used_ns = td_now_ns(),

@@ -143,11 +143,11 @@ static const td_tensor *large_upload_of(const td_step *step)
 /* An upload's bytes are known before its turn comes, so they are saved while others commit. */
 static td_status save_uploads(td_store *store, td_run *run)
 {
-    td_link link = {store->db, run->job};
+    td_db_handle handle = {store->db, run->job};
     for (size_t i = run->program->step_count; i-- > 0;) {
         const td_tensor *upload = large_upload_of(&run->program->steps[i]);
         if (upload)
-            TD_TRY(td_blob_save(&link, store->replica, upload->buffer, td_tensor_bytes(upload),
+            TD_TRY(td_blob_save(&handle, store->replica, upload->buffer, td_tensor_bytes(upload),
                                 &run->uploads));
     }
     return TD_OK;
@@ -159,11 +159,11 @@ td_status td_write_logged(td_store *store, td_session *session, td_run *run)
         return td_fail(&run->job->error, TD_WOULD_BLOCK, "a commit needs a worker");
     td_status status = save_uploads(store, run);
     if (status == TD_OK) {
-        td_pace_writer(store, session, run->job);
+        td_throttle_writer(store, session, run->job);
         status = wait_or_lead(store, session, run);
     }
-    td_blobs_settle(store->db, run->job->budget, run->uploads,
-                    status == TD_OK && !td_is_repeat(run->idempotency));
+    td_blobs_abandon_unclaimed(store->db, run->job->budget, run->uploads,
+                               status == TD_OK && !td_is_repeat(run->idempotency));
     run->uploads = NULL;
     return status;
 }

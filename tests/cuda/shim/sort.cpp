@@ -7,7 +7,7 @@
 
 using emulator::insist;
 
-template <typename Key> td_status td_sort_pairs(td_queue queue, td_pairs<Key> *pairs, int bits)
+template <typename Key> td_status td_sort_pairs(td_stream stream, td_pairs<Key> *pairs, int bits)
 {
     insist(__isGlobal(pairs->keys) && __isGlobal(pairs->positions), "host memory is sorted");
     insist(bits > 0 && bits <= 8 * (int)sizeof(Key), "a sort has an impossible number of bits");
@@ -23,11 +23,11 @@ template <typename Key> td_status td_sort_pairs(td_queue queue, td_pairs<Key> *p
             work.spare_positions[i] = work.positions[order[i]];
         }
     };
-    TD_TRY(td_cuda_status(queue, emulator::enqueue_kernel(sort)));
+    TD_TRY(td_cuda_status(stream, emulator::enqueue_kernel(sort)));
     std::swap(pairs->keys, pairs->spare_keys);
     std::swap(pairs->positions, pairs->spare_positions);
     return TD_OK;
 }
 
-template td_status td_sort_pairs(td_queue, td_pairs<int32_t> *, int);
-template td_status td_sort_pairs(td_queue, td_pairs<int64_t> *, int);
+template td_status td_sort_pairs(td_stream, td_pairs<int32_t> *, int);
+template td_status td_sort_pairs(td_stream, td_pairs<int64_t> *, int);

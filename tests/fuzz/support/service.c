@@ -192,7 +192,7 @@ static void open_service(void)
                                   "--timeout=0.2",    "--allow-origin=https://app.example"};
     static td_settings settings;
     td_error error;
-    td_log_from(TD_ERROR);
+    td_log_set_level(TD_ERROR);
     REQUIRE(td_settings_read(TD_COUNT_OF(flags), flags, &settings, &error) == TD_OK);
     REQUIRE(td_service_open(&service, &settings, &error) == TD_OK);
 }

@@ -59,7 +59,7 @@ static td_status checkpoint(fixture *f)
 static int64_t stored_bytes(fixture *f)
 {
     td_head head;
-    td_link link = {f->store->db, &f->job};
+    td_db_handle link = {f->store->db, &f->job};
     assert_int_equal(td_find_row(f->store, &link, td_join_key("tenant", "s").text, &head), TD_OK);
     return head.stored_bytes;
 }

@@ -21,28 +21,28 @@ struct td_top_work {
 };
 
 /* Of equal keys the earlier is less. */
-template <typename Key> struct td_entry {
+template <typename Key> struct td_ranked_key {
     Key key;
     int place; /* in the segment */
 
-    static TD_DEVICE td_entry none()
+    static TD_DEVICE td_ranked_key none()
     {
         return {(Key)~td_lowest<Key>(), ~td_lowest<int>()};
     }
 
-    TD_DEVICE bool operator<(const td_entry &other) const
+    TD_DEVICE bool operator<(const td_ranked_key &other) const
     {
         return key < other.key || (key == other.key && place < other.place);
     }
 
-    TD_DEVICE td_entry of_lane(int lane) const
+    TD_DEVICE td_ranked_key of_lane(int lane) const
     {
         return {__shfl_sync(TD_ALL_LANES, key, lane), __shfl_sync(TD_ALL_LANES, place, lane)};
     }
 
-    TD_DEVICE td_entry least_in_warp() const
+    TD_DEVICE td_ranked_key least_in_warp() const
     {
-        td_entry least = *this;
+        td_ranked_key least = *this;
 #pragma unroll
         for (int bit = 1; bit < TD_WARP; bit *= 2)
             least = td_lesser(least, least.of_lane(td_lane() ^ bit));
@@ -100,7 +100,7 @@ TD_DEVICE void td_find_top(const td_top_work &work, const Reader &reader, int64_
     int64_t first = row * work.length + start;
 
     using Keys = decltype(Reader::template as_numbers<false>(reader.read(td_span())));
-    using Entry = td_entry<typename Keys::type>;
+    using Entry = td_ranked_key<typename Keys::type>;
     Entry held = Entry::none();
 #pragma unroll 1
     for (int done = 0; done < count; done += STEP * Reader::DEPTH) {

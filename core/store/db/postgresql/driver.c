@@ -354,12 +354,12 @@ static void keep_alive(td_db_connection *base)
 
 /* Blobs. */
 
-static td_status write_chunk(td_link *link, const td_chunk *chunk)
+static td_status write_chunk(td_db_handle *handle, const td_chunk *chunk)
 {
     return td_db_run(
-        link, &(td_statement){
-                  TD_SQL_ADD_CHUNK,
-                  {{chunk->blob}, {chunk->number}, td_bytes_field(chunk->data, chunk->size)}});
+        handle, &(td_statement){
+                    TD_SQL_ADD_CHUNK,
+                    {{chunk->blob}, {chunk->number}, td_bytes_field(chunk->data, chunk->size)}});
 }
 
 static td_status copy_chunk(void *context, const td_field *row)
@@ -372,15 +372,15 @@ static td_status copy_chunk(void *context, const td_field *row)
     return TD_OK;
 }
 
-static td_status read_chunk(td_link *link, const td_chunk *chunk)
+static td_status read_chunk(td_db_handle *handle, const td_chunk *chunk)
 {
     td_chunk wanted = *chunk;
     TD_TRY(td_db_run(
-        link,
+        handle,
         &(td_statement){TD_SQL_READ_CHUNK, {{chunk->blob}, {chunk->number}}, copy_chunk, &wanted}));
     if (!wanted.data)
         return TD_OK;
-    return td_fail(&link->job->error, TD_SESSION_DAMAGED,
+    return td_fail(&handle->job->error, TD_SESSION_DAMAGED,
                    "a chunk of a blob is missing or cut short");
 }
 
