@@ -55,10 +55,9 @@ typedef enum td_status {
     TD_DEADLINE_EXCEEDED,
     TD_CANCELLED,
 
-    /* Never shown to a client: a nonblocking job met real work, changed nothing, and must run
-       again. */
-    TD_WOULD_BLOCK,
-    TD_SHAPE_UNKNOWN, /* likewise: a dry run met a shape that depends on elements */
+    /* Never shown to a client. */
+    TD_WOULD_BLOCK,   /* the work would wait or cost too much; nothing changed, so run it again */
+    TD_SHAPE_UNKNOWN, /* a dry run met a shape that depends on elements */
 
     TD_STATUS_COUNT
 } td_status;

@@ -1,4 +1,4 @@
-/* A job is one request's passage through the core: who asks, what it may spend, what went wrong. */
+/* A job is the context of one request in the core: its tenant, limits, arena and error. */
 #pragma once
 
 #include "core/base/cpu_share.h"
@@ -15,14 +15,13 @@
 typedef struct td_job {
     const char *tenant;
     td_budget *budget;
-    td_budget *tenant_budget; /* for what outlives the job; it stays if `budget` is changed */
-    td_budget *spare_budget;  /* or NULL; for the arena, when `budget` is short */
+    td_budget *tenant_budget; /* pays for what outlives the job, even if `budget` is changed */
+    td_budget *spare_budget;  /* pays for the arena when `budget` is exhausted; or NULL */
     int64_t deadline_ns;      /* on td_now_ns's clock */
     td_cpu_share *cpu_share;  /* the tenant's, or NULL */
-    td_rate_limit
-        *key_quota; /* or NULL; the tenant's, for idempotency keys that are kept in memory */
+    td_rate_limit *key_quota; /* limits the tenant's in-memory idempotency keys; or NULL */
 
-    /* For reading and writing long texts; or NULL. Devices have their own. */
+    /* Threads for parsing and printing large JSON; or NULL. Devices have their own. */
     struct td_pool *pool;
 
     /* Set on a thread that must not block: long work or a held lock gives TD_WOULD_BLOCK. */
@@ -51,10 +50,10 @@ void td_job_finish(td_job *job);
 /* May be called from any thread. */
 void td_job_cancel(td_job *job);
 
-/* Whether the job is cancelled or late. May be called from any thread. */
+/* Whether the job is cancelled or past its deadline. May be called from any thread. */
 bool td_job_should_stop(const td_job *job);
 
-/* The same question, answered with TD_CANCELLED or TD_DEADLINE_EXCEEDED. */
+/* Fails with TD_CANCELLED or TD_DEADLINE_EXCEEDED if the job should stop. */
 TD_MUST_CHECK td_status td_job_check(td_job *job);
 
 /* The point of no return: from here on, deadlines and cancellation are ignored. */

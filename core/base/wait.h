@@ -1,15 +1,15 @@
-/* Waits that a deadline or a vanished client can end. */
+/* Waits that end when the job is cancelled or passes its deadline. */
 #pragma once
 
 #include "core/base/job.h"
 
 #include <pthread.h>
 
-/* One slice of a wait on a condition variable: loop on it while it gives TD_OK. */
+/* Checks the job, then waits briefly on the condition. Call it in a loop while it gives TD_OK. */
 TD_MUST_CHECK td_status td_wait(pthread_cond_t *condition, pthread_mutex_t *lock, td_job *job);
 
 /* Waits for a signal or for `ns`, whichever comes first. */
 void td_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ns);
 
-/* A nonblocking job does not wait. */
+/* A nonblocking job gets TD_WOULD_BLOCK instead of waiting. */
 TD_MUST_CHECK td_status td_lock(pthread_rwlock_t *lock, bool to_write, td_job *job);

@@ -256,7 +256,7 @@ td_ref td_where(td_ref condition, td_ref a, td_ref b)
     return add_map(TD_FN_WHERE, a->dtype, condition, a, b);
 }
 
-/* The other engines. Engines see no empty extent, so such work is settled here. */
+/* The other engines. They never see an empty extent, because it is handled here. */
 
 td_ref td_gather(td_ref source, td_ref offsets)
 {

@@ -29,7 +29,7 @@ typedef struct td_value {
         td_layout layout;
         td_shape shape; /* the layout's */
     };
-    bool untyped; /* for these two, see td_literal */
+    bool untyped; /* td_literal explains this and `rounded` */
     bool rounded;
     bool inferred; /* nothing that it was computed from stated a dtype; see core/ops/overflow.h */
     const char *name; /* for messages, if it came by name */
@@ -39,7 +39,7 @@ typedef const td_value *td_ref;
 
 typedef enum td_node_kind {
     TD_NODE_TENSOR,   /* a stored tensor or a literal */
-    TD_NODE_CONSTANT, /* one element, known while planning */
+    TD_NODE_CONSTANT, /* one element, known while lowering */
     TD_NODE_BLANK,    /* memory that assignments will cover */
     TD_NODE_MAP,      /* operands */
     TD_NODE_GATHER,   /* source, offsets */
@@ -102,7 +102,7 @@ struct td_node {
     const td_node *branch; /* it runs only if this was taken; or NULL */
 };
 
-/* An entry for each node, for those who keep something about nodes outside the graph. */
+/* A side table, indexed by node number, for state that is kept outside the graph. */
 typedef struct td_node_table {
     void *entries;
     int64_t capacity;
@@ -166,7 +166,7 @@ _Noreturn TD_PRINTF(4, 5) void td_refuse(td_graph *graph, td_status code, const 
 /* Escapes unless `status`, whose error is already in the job, is TD_OK. */
 void td_try(td_graph *graph, td_status status);
 
-/* Fills the job's error with the complaint about one element of `subject`. */
+/* Fills the job's error with the failure of a check, for one element of `subject`. */
 TD_MUST_CHECK td_status td_fail_check(const td_check_failure *failure, td_ref subject,
                                       int64_t position, td_number element);
 
@@ -192,7 +192,7 @@ td_ref td_blank(td_graph *graph, td_dtype dtype, const td_shape *shape);
 /* The int64 vector 0, 1, … count − 1. */
 td_ref td_iota(td_graph *graph, int64_t count);
 
-/* Whether planning can read the value's elements at no real cost; and one of them if so. */
+/* A known value is a constant or a small literal, whose elements a lowering may read. */
 bool td_is_known(td_ref value);
 td_number td_known_element(td_ref value, int64_t position);
 
@@ -230,15 +230,10 @@ td_ref td_scan(td_ref input, td_axis axis, td_dtype dtype);
 /* Along the last dim, which the result has `count` of. */
 td_ref td_argsort(td_ref keys, int64_t first, int64_t count);
 
-/*
- * A call of a routine. A back end may decline it. The outputs' decompositions are then used if
- * they are given, and otherwise the host runs the routine.
- */
 typedef struct td_output_spec {
     td_dtype dtype;
     td_shape shape;
-    td_ref
-        decomposition; /* the same value, made with the other builders; for all outputs or none */
+    td_ref decomposition; /* the same value from the other builders; for all outputs or none */
 } td_output_spec;
 
 typedef struct td_call_spec {
@@ -250,9 +245,13 @@ typedef struct td_call_spec {
     int output_count;
 } td_call_spec;
 
+/*
+ * Adds a call of a routine. A back end may decline it. The outputs' decompositions are then used if
+ * they are given, and otherwise the host runs the routine.
+ */
 void td_call_routine(const td_call_spec *call, td_ref *outputs);
 
-/* Computes what is pending, to learn how many trues there are. */
+/* Runs the graph so far, to learn how many trues there are. */
 td_ref td_nonzero(td_ref mask);
 
 /* The batch dims are already equal. */
@@ -280,7 +279,7 @@ td_ref td_end_branch(td_ref rare);
 td_ref td_choose(td_ref branch, td_ref rare, td_ref usual);
 
 /*
- * Computes what is pending, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. The
+ * Runs the graph so far, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. The
  * lowering may go on to use the graph's first `kept_count` nodes; later ones served only this.
  */
 td_number td_peek(td_ref value, int64_t kept_count);

@@ -108,10 +108,10 @@ td_dims td_dims_arg(const td_call *call, const char *param, int rank)
     return dims ? dims : TD_ALL_DIMS;
 }
 
-td_ref td_finish_reduction(const td_call *call, td_ref folded, td_dims dims)
+td_ref td_finish_reduction(const td_call *call, td_ref reduced, td_dims dims)
 {
     bool keep = td_bool_arg(call, "keepdim") && td_input_arg(call)->shape.rank > 0;
-    return keep ? folded : td_drop_dims(folded, dims);
+    return keep ? reduced : td_drop_dims(reduced, dims);
 }
 
 td_dtype td_common_dtype(const td_call *call, td_ref a, td_ref b, td_ref c)

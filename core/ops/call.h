@@ -51,8 +51,8 @@ int td_dim_arg(const td_call *call, const char *param, int rank);
 /* One dim or several, each once. Null and the empty list mean all of them. */
 td_dims td_dims_arg(const td_call *call, const char *param, int rank);
 
-/* Drops the folded dims, unless `keepdim` is set. */
-td_ref td_finish_reduction(const td_call *call, td_ref folded, td_dims dims);
+/* Drops the reduced dims, unless `keepdim` is set. */
+td_ref td_finish_reduction(const td_call *call, td_ref reduced, td_dims dims);
 
 /* The promoted dtype of up to three operands, refused if the op's traits rule it out. */
 td_dtype td_common_dtype(const td_call *call, td_ref a, td_ref b, td_ref c);
@@ -60,7 +60,7 @@ td_dtype td_common_dtype(const td_call *call, td_ref a, td_ref b, td_ref c);
 /* Refuses an argument whose rank is outside [lowest, highest]. */
 td_ref td_ranked_arg(const td_call *call, const char *param, int lowest, int highest);
 
-/* Refuses a fold over no elements, for ops that have no answer then. */
+/* Refuses a reduction over no elements, for ops that have no answer then. */
 void td_require_elements(const td_call *call, td_ref value, td_dims dims);
 
 /* For ops with several results: `return TD_RESULTS(call, values, indices);` */

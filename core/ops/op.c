@@ -30,7 +30,7 @@ const td_op *td_op_at(size_t number)
     return NULL;
 }
 
-/* Also counts the ops of the families before it. */
+/* Sets `before` to the number of ops in earlier families. */
 static const td_family *family_of(const td_op *op, size_t *before)
 {
     const td_family *const *family = families;

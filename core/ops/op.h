@@ -33,7 +33,7 @@ typedef struct td_param {
         const char *name;
         int value;
     } named_number; /* a word that a TD_PARAM_NUMBER also takes, such as "fro" for 2 */
-    bool by_name;   /* from here on in a client, since PyTorch means something else in this place */
+    bool by_name;   /* keyword-only from here on in clients, as PyTorch's position differs */
     bool is_index;  /* it picks elements, so its dtype has no bearing on the result's */
 } td_param;
 
@@ -41,13 +41,13 @@ typedef enum td_trait {
     TD_IN_PLACE = 1 << 0,       /* also has a form with a trailing underscore */
     TD_ONLY_IN_PLACE = 1 << 1,  /* has no other form; the row's name ends with the underscore */
     TD_REMOVES_INPUT = 1 << 2,  /* `input` names a stored tensor, which is gone afterwards */
-    TD_SHAPED_BY_DATA = 1 << 3, /* a shape may depend on elements, so planning may compute */
+    TD_SHAPED_BY_DATA = 1 << 3, /* a shape may depend on elements, so lowering may compute */
     TD_NO_BOOL = 1 << 4,        /* these three say which dtypes the op refuses to compute in */
     TD_NO_INTEGER = 1 << 5,
     TD_NO_FLOAT = 1 << 6,
     TD_SEVERAL_WITH_DIM = 1 << 7, /* gives its `results` along a `dim`, and otherwise just one */
     TD_WRAPS = 1 << 8,            /* an integer result can overflow; see core/ops/overflow.h */
-    TD_SUMS_PRODUCTS = 1 << 9,    /* likewise, and its terms may be far larger than its result */
+    TD_SUMS_PRODUCTS = 1 << 9,    /* as TD_WRAPS, and its terms may be far larger than its result */
     TD_IS_IDENTITY = 1 << 10,     /* its result is its one parameter */
 } td_trait;
 

@@ -24,7 +24,7 @@ bool td_call_is_inferred(const td_call *call)
     return inferred;
 }
 
-/* Bounds. That of an int64 node is at least the magnitude of each element, had none wrapped. */
+/* An int64 node's bound is at least the magnitude that any element would have without wrapping. */
 
 static double bound_on(const td_bounds *bounds, td_ref value)
 {
@@ -155,7 +155,7 @@ void td_check_overflow(const td_call *call, td_bounds *bounds)
     if (bound_on(bounds, result) < 0x1p62) /* with room for the rounding of the bounds */
         return;
 
-    /* Wrapping moves a result by a multiple of 2^64. float64 shows that, unless terms are vast. */
+    /* Wrapping is off by a multiple of 2^64, which float64 detects unless the terms are huge. */
     td_check_failure failure = {TD_INVALID_VALUE, "input",
                                 result->dtype == TD_INT64 ? REASON("int64") : REASON("uint64"),
                                 "result"};

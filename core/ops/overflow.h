@@ -12,11 +12,11 @@
 /* Whether no operand's dtype was stated, and no result's. Indices and masks do not count. */
 bool td_call_is_inferred(const td_call *call);
 
-/* Of a graph's first `count` nodes. It starts zeroed. */
+/* Bounds on the magnitudes of a graph's first `count` nodes. Start with it zeroed. */
 typedef struct td_bounds {
     td_node_table of_nodes;
     int64_t count;
 } td_bounds;
 
-/* Makes the program fail if the result of such a call, which is already lowered, overflows. */
+/* Makes the program fail if the result of an inferred call, already lowered, overflows. */
 void td_check_overflow(const td_call *call, td_bounds *bounds);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Of an item, an element that is sorted, a result, a matrix of a batch, and a scattered element. */
+/* The costs of a plan item, a sorted element, a result, a matrix, and a scattered element. */
 enum { ITEM = 2048, SORTED = 128, RESULT = 16, MATRIX = 1024, SCATTERED = 16 };
 
 /* A slab costs as much as this many of its elements. */
@@ -51,7 +51,7 @@ static double cost_of_expression(const td_fused *fused)
     return (double)fused->count * (double)each;
 }
 
-/* Its pages may be fresh. */
+/* A new buffer may have to fault in its pages. */
 static double cost_of_buffer(const td_node *node)
 {
     return (double)node->count * (double)td_dtype_size(node->dtype) / 4;

@@ -5,7 +5,7 @@
 
 enum { TD_COST_OF_A_NS = 4 };
 
-/* Of one element of a map, at worst. */
+/* The worst-case cost of one element of a map. */
 int64_t td_cost_of_function(td_fn fn, td_dtype dtype);
 
 /* `in_place` says that an update can write to its base's buffer. */

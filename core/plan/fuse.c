@@ -13,7 +13,7 @@ static bool evaluates_input(const td_node *user, int input)
     case TD_NODE_REDUCE:
     case TD_NODE_SCAN:
     case TD_NODE_ARGSORT: return true;
-    /* Fused values that read the base would force a copy of it, too dear for a small write. */
+    /* Fused values that read the base would force a copy of it, too costly for a small write. */
     case TD_NODE_ASSIGN: return input == 1 && td_count(user->inputs[1]) >= user->count / 2;
     default: return false;
     }

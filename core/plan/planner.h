@@ -4,8 +4,7 @@
 #include "core/plan/plan.h"
 
 typedef struct td_planned {
-    const td_node
-        *node; /* the graph's; or a copy of the decomposition of a declined call's output */
+    const td_node *node; /* the graph's, unless it is a declined call's output; see plan.c */
     td_node_role role;
     bool is_live;
     bool is_read_later; /* by an item after the one that is being made */
@@ -13,7 +12,7 @@ typedef struct td_planned {
     /* Fusion. A root is a node that gets an item of its own. */
     struct td_planned *root;
     bool is_fused;     /* it runs as a part of `root` */
-    bool needs_memory; /* its users belong to several roots, or cannot evaluate it in passing */
+    bool needs_memory; /* its users belong to several roots, or cannot fuse an input */
     int64_t epoch;     /* differs between nodes that have an update of a stored tensor between */
     int instruction_count; /* these two are upper bounds for a root's expression */
     int source_count;

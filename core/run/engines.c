@@ -137,7 +137,7 @@ static td_status run_on_expression(td_frame *frame, const td_plan_item *item)
 
 /* Calls. */
 
-/* Stands in, on the host, for the buffer that a view of a node lies in. */
+/* A host copy of a device buffer, for a call that the device declined. */
 typedef struct host_copy {
     td_buffer *buffer;
     void *on_device;

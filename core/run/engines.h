@@ -1,4 +1,4 @@
-/* Runs the items that only read their inputs, and has what update.c shares with those. */
+/* Runs every kind of plan item but updates, and has the helpers that update.c shares. */
 #pragma once
 
 #include "core/run/frame.h"

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <string.h>
 
-/* Of lowering and planning one step, input or result; see core/plan/cost.h. */
+/* The cost of lowering and planning one step, input or result; see core/plan/cost.h. */
 enum { COST_OF_A_NAME = 1 << 16 };
 
 struct td_execution {
@@ -90,7 +90,7 @@ static td_status admit(td_job *job, const td_table *session, const td_program *p
     return td_job_check(job);
 }
 
-/* Otherwise lowering finds every error that it can before anything is computed. */
+/* Lowering computes when a shape depends on elements, so a dry run looks for errors first. */
 static bool needs_dry_run(const td_program *program)
 {
     for (size_t i = 0; program->step_count > 1 && i < program->step_count; i++) {
@@ -325,7 +325,7 @@ td_buffer *td_execution_buffer(const td_execution *execution, const td_node *nod
     return td_slot_of(&execution->lowering.frame, node)->buffer;
 }
 
-/* After a failure the device may still be at work, in buffers that others are about to see. */
+/* After a failure the device may still be writing to buffers that other requests will read. */
 void td_execution_end(td_execution *execution, bool committed)
 {
     td_frame *frame = &execution->lowering.frame;

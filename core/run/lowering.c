@@ -57,7 +57,7 @@ static td_ref fit_in_place(const td_call *call, td_ref result)
     return td_cast(result, input->dtype);
 }
 
-/* A fill reads nothing whose buffer it could take over, so it is made to write into its input's. */
+/* A fill does not read its input, so it needs an assignment to reuse the input's buffer. */
 static td_ref over_input(td_ref input, td_ref result)
 {
     bool is_fill = result->node->count == 1 && td_count(result) > 1;
@@ -249,7 +249,7 @@ static void check_returns(td_lowering *lowering, const td_step *unused)
     }
 }
 
-/* Where the builders' escapes land. */
+/* Catches the longjmp by which builders fail. */
 static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, const td_step *),
                          const td_step *step)
 {

@@ -1,6 +1,6 @@
 /*
- * A program, and what comes of running one. Every request that reads, computes or writes tensors is
- * a program: one op is a program of one step, and an upload is one that stores a literal.
+ * A program, and the outcome of running one. Every request that reads, computes or writes tensors
+ * is a program: one op is a program of one step, and an upload is one that stores a literal.
  *
  * A program borrows all that it points to, normally from the job's arena, and running it does not
  * change it. Names are checked when it runs.
@@ -99,8 +99,7 @@ typedef struct td_descriptor {
 } td_descriptor;
 
 typedef struct td_result {
-    /* The returned name; with TD_REPLY_STEP, the op's label for it, or NULL if it gives one only.
-     */
+    /* The returned name. With TD_REPLY_STEP, the op's label for it, or NULL for a lone result. */
     const char *label;
     td_tensor tensor;            /* in host memory, unless `stored` is set */
     const td_descriptor *stored; /* with TD_REPLY_STEP, where the result went instead; or NULL */

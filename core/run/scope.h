@@ -29,7 +29,7 @@ typedef struct td_binding {
     bool exists;
     td_ref stored;
     struct td_binding *next_written;
-    const td_descriptor *descriptor; /* of what is written, once planning is done */
+    const td_descriptor *descriptor; /* of what is written, after lowering */
 } td_binding;
 
 typedef struct td_scope {
@@ -37,7 +37,7 @@ typedef struct td_scope {
     td_frame *frame;
     const td_table *session; /* NULL if there is none */
     td_table bindings;
-    td_binding **recent; /* by a hash of the name, to spare most searches of that tree; or NULL */
+    td_binding **recent; /* a cache of `bindings`, indexed by a hash of the name; or NULL */
     size_t recent_count;
     td_binding *first_written;
     td_binding *last_written;
@@ -52,7 +52,7 @@ td_binding *td_binding_of(td_scope *scope, const char *name, const char *param);
 /* In a dry run a value may be NULL, for unknown; reading that escapes with TD_SHAPE_UNKNOWN. */
 td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param);
 
-/* These three take NULL for such a value. */
+/* In a dry run, these take NULL for an unknown value. */
 void td_scope_set_local(td_scope *scope, td_binding *binding, td_ref value);
 void td_scope_store(td_scope *scope, td_binding *binding, td_ref value);
 void td_scope_delete(td_scope *scope, td_binding *binding);

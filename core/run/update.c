@@ -108,7 +108,7 @@ void td_settle_updates(td_frame *frame, bool undo)
 
 /* Getting a buffer to write in. */
 
-/* Growing by a share of the size keeps the cost of appending in proportion to what is added. */
+/* Geometric growth makes the amortised cost of an append proportional to what it adds. */
 static int64_t with_room_to_grow(int64_t count)
 {
     return count + count / 4;
