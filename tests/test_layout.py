@@ -1,6 +1,7 @@
-"""Includes point one way, from the server down to the base."""
+"""Includes point one way, from the server down to the base, and a type's name has one meaning."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ STACK = [
 BACK_ENDS = ["core/backend/cpu", "core/backend/cuda"]
 SUFFIXES = {".c", ".h", ".inc", ".cc", ".cpp", ".cu", ".cuh"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+TYPE = re.compile(r"\b(?:struct|union|enum) (td_\w+) \{")
 
 
 def layer_of(path):
@@ -53,6 +55,12 @@ def test_every_source_belongs_to_a_layer():
 
 def test_includes_point_down():
     assert wrong_includes(ROOT) == []
+
+
+def test_no_two_types_share_a_name():
+    counts = Counter(name for path in sources(ROOT) for name in TYPE.findall(path.read_text()))
+    assert "td_node" in counts
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ typedef struct td_segment {
 
 /*
  * Either the bytes are ready, as segments to send in order with no copy, or `stream` is set, and
- * they are made as td_stream_read pulls them. Only large JSON is streamed.
+ * they are made as td_json_stream_read pulls them. Only large JSON is streamed.
  */
 typedef struct td_reply {
     const char *media_type;
@@ -27,11 +27,11 @@ typedef struct td_reply {
     size_t segment_count;
     int64_t length; /* of the segments together */
 
-    struct td_stream *stream;
+    struct td_json_stream *stream;
 } td_reply;
 
 /* Fills `buffer`, and returns less than `capacity` only at the end. It cannot fail. */
-size_t td_stream_read(struct td_stream *self, char *buffer, size_t capacity);
+size_t td_json_stream_read(struct td_json_stream *self, char *buffer, size_t capacity);
 
 /*
  * Call before running an op or a program: TD_NOT_ACCEPTABLE if it is already plain that no accepted

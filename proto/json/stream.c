@@ -22,7 +22,7 @@ typedef struct td_gap {
     struct td_gap *next;
 } gap;
 
-typedef struct td_stream {
+typedef struct td_json_stream {
     const char *text;
     size_t length;
     size_t taken; /* how much of the text has gone into `ready` */
@@ -36,7 +36,7 @@ typedef struct td_stream {
     td_pool *pool;
     td_block pieces; /* empty if they would not help, or there was no memory for them */
     int pieces_left;
-} td_stream;
+} td_json_stream;
 
 static void leave_gap(td_draft *draft, const td_printer *printer)
 {
@@ -71,10 +71,10 @@ void td_draft_tensor(td_draft *draft, const td_tensor *tensor)
 
 static void free_pieces(void *stream)
 {
-    td_block_free(&((td_stream *)stream)->pieces);
+    td_block_free(&((td_json_stream *)stream)->pieces);
 }
 
-static td_status provide_pieces(td_stream *stream, td_job *job)
+static td_status provide_pieces(td_json_stream *stream, td_job *job)
 {
     int64_t leaves = 0;
     for (const gap *next = stream->gap; next; next = next->next)
@@ -93,10 +93,10 @@ td_status td_draft_finish(td_draft *draft, td_reply *reply)
     if (!draft->first)
         return td_reply_json(&draft->writer, reply);
     TD_TRY(td_writer_status(&draft->writer));
-    td_stream *stream = td_job_alloc(draft->writer.job, 1, sizeof *stream);
+    td_json_stream *stream = td_job_alloc(draft->writer.job, 1, sizeof *stream);
     if (!stream)
         return TD_OUT_OF_MEMORY;
-    *stream = (td_stream){
+    *stream = (td_json_stream){
         .text = draft->writer.text, .length = draft->writer.length, .gap = draft->first};
     *reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON), .stream = stream};
     return provide_pieces(stream, draft->writer.job);
@@ -109,7 +109,7 @@ static void print_piece(void *pieces, int64_t number, int thread_index)
     own->size = td_print(&own->printer, own->text, sizeof own->text);
 }
 
-static void print_round(td_stream *self, td_printer *printer)
+static void print_round(td_json_stream *self, td_printer *printer)
 {
     text_piece *pieces = self->pieces.data;
     int64_t leaves =
@@ -122,7 +122,7 @@ static void print_round(td_stream *self, td_printer *printer)
     self->pieces_left = PIECES;
 }
 
-size_t td_stream_read(td_stream *self, char *buffer, size_t capacity)
+size_t td_json_stream_read(td_json_stream *self, char *buffer, size_t capacity)
 {
     size_t used = 0;
     while (used < capacity) {

@@ -27,7 +27,7 @@ static uint64_t checksum_of(const char *packed, size_t size)
 static size_t copy_body(const td_reply *reply, char *out, size_t capacity)
 {
     if (reply->stream)
-        return td_stream_read(reply->stream, out, capacity);
+        return td_json_stream_read(reply->stream, out, capacity);
     size_t size = 0;
     for (size_t i = 0; i < reply->segment_count; size += reply->segments[i++].size)
         memcpy(out + size, reply->segments[i].data, reply->segments[i].size);

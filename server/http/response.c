@@ -27,7 +27,7 @@ _Static_assert(sizeof(td_segment) == sizeof(struct MHD_IoVec) &&
 static ssize_t read_stream(void *stream, uint64_t position, char *buffer, size_t capacity)
 {
     (void)position;
-    size_t size = td_stream_read(stream, buffer, capacity);
+    size_t size = td_json_stream_read(stream, buffer, capacity);
     return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
 }
 

@@ -24,7 +24,7 @@ static void count_task(void *context, int64_t number, int thread_index)
     int64_t trues = 0;
     for (int64_t at = number * TD_TASK_ELEMENTS, end = end_of_task(work, number); at < end;
          at += BLOCK) {
-        td_slot sum;
+        td_accumulator sum;
         work->kernels->reduce[TD_REDUCE_SUM][TD_BOOL].rows(
             (td_partials){&sum}, work->mask + at, (td_extent){1, td_min(BLOCK, end - at)}, 0);
         trues += sum.whole;

@@ -195,8 +195,9 @@ static td_status run_plan(const td_cpu *cpu, td_job *job, reduce_plan *plan)
 
     td_block scratch;
     int64_t slots = plan->segment_count * plan->reduction.axis.outer * plan->reduction.axis.inner;
-    TD_TRY(td_block_new(job->budget, (size_t)slots * 2 * sizeof(td_slot), &scratch, &job->error));
-    plan->segments = (td_partials){scratch.data, (td_slot *)scratch.data + slots};
+    TD_TRY(td_block_new(job->budget, (size_t)slots * 2 * sizeof(td_accumulator), &scratch,
+                        &job->error));
+    plan->segments = (td_partials){scratch.data, (td_accumulator *)scratch.data + slots};
     td_status status = run_tasks(cpu, job, plan, tasks, reduce_task);
     if (status == TD_OK)
         status = run_tasks(cpu, job, plan, plan->tile_count, merge_task);

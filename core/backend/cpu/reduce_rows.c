@@ -65,7 +65,7 @@ static void reduce_runs(const strip_reader *strips, td_partials runs)
 }
 
 /* Moves the even slots to the front, and the odd ones to `odd`. */
-static void unzip(td_slot *slots, td_slot *odd, int64_t count)
+static void unzip(td_accumulator *slots, td_accumulator *odd, int64_t count)
 {
     for (int64_t i = 0; i < count / 2; i++) {
         odd[i] = slots[2 * i + 1];
@@ -106,7 +106,7 @@ static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
                                  : NULL;
     td_dtype key_dtype = td_expression_dtype(interpreter->expression);
     td_dtype dtype = to_key ? to_key->instruction->operand_dtype : key_dtype;
-    td_slot *largest = to_key ? keys->values : keys->extras;
+    td_accumulator *largest = to_key ? keys->values : keys->extras;
     for (int64_t visit = 0; visit < strips->visits; visit++) {
         strip next = read_interleaved(strips, visit);
         interpreter->kernels->largest[dtype](td_element_at(largest, dtype, next.run), next.elements,
@@ -121,7 +121,7 @@ static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
 }
 
 /* An argmax looks for its position only in the first run that has the largest key. */
-static void choose_best(const strip_reader *strips, int64_t row, const td_slot *keys,
+static void choose_best(const strip_reader *strips, int64_t row, const td_accumulator *keys,
                         td_partials out)
 {
     int64_t best = 0;

@@ -25,8 +25,8 @@ typedef struct td_reduction {
 
 /* Room for the partials of a tile. */
 typedef struct td_partial_row {
-    alignas(TD_ALIGNMENT) td_slot values[TD_TILE];
-    td_slot extras[TD_TILE];
+    alignas(TD_ALIGNMENT) td_accumulator values[TD_TILE];
+    td_accumulator extras[TD_TILE];
 } td_partial_row;
 
 static inline td_partials td_partials_in(td_partial_row *row)
@@ -47,8 +47,8 @@ static inline bool td_totals_floats(const td_reduce_kernels *reducer)
 static inline void td_reset_partials(const td_reduce_kernels *reducer, td_partials partials,
                                      int64_t count)
 {
-    td_slot value = reducer->first_value;
-    td_slot extra = reducer->first_extra;
+    td_accumulator value = reducer->first_value;
+    td_accumulator extra = reducer->first_extra;
     for (int64_t i = 0; i < count; i++)
         partials.values[i] = value;
     for (int64_t i = 0; reducer->has_extras && i < count; i++)
@@ -58,9 +58,9 @@ static inline void td_reset_partials(const td_reduce_kernels *reducer, td_partia
 static inline void td_copy_partials(const td_reduce_kernels *reducer, td_partials to,
                                     td_partials from, int64_t count)
 {
-    memcpy(to.values, from.values, (size_t)count * sizeof(td_slot));
+    memcpy(to.values, from.values, (size_t)count * sizeof(td_accumulator));
     if (reducer->has_extras)
-        memcpy(to.extras, from.extras, (size_t)count * sizeof(td_slot));
+        memcpy(to.extras, from.extras, (size_t)count * sizeof(td_accumulator));
 }
 
 /* Positions [first, end) along the axis, for `count` results from element `start` of the input. */

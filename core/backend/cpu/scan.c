@@ -15,7 +15,8 @@ typedef struct scan_work {
     int64_t strips; /* across the inner dim */
 } scan_work;
 
-static void write_sums(const scan_work *work, int64_t first, const td_slot *sums, int64_t count)
+static void write_sums(const scan_work *work, int64_t first, const td_accumulator *sums,
+                       int64_t count)
 {
     const td_view *out = work->out;
     work->kernels->cast[td_expression_dtype(work->input)][out->dtype](
@@ -39,8 +40,8 @@ static void scan_task(void *context, int64_t number, int thread_index)
 
     td_interpreter interpreter;
     td_interpreter_init(&interpreter, work->kernels, work->input);
-    td_slot totals[WIDEST_STRIP];
-    td_slot sums[TD_SMALLEST_BLOCK];
+    td_accumulator totals[WIDEST_STRIP];
+    td_accumulator sums[TD_SMALLEST_BLOCK];
     int64_t rows_at_once = width == axis.inner ? TD_SMALLEST_BLOCK / width : 1;
     int64_t rows_to_restart = 0;
     for (int64_t row = first_outer * axis.length, blocks = 1; row < end; row += rows_at_once) {
@@ -48,7 +49,7 @@ static void scan_task(void *context, int64_t number, int thread_index)
             return;
         int64_t rows = td_min(rows_at_once, end - row);
         int64_t start = row * axis.inner + column;
-        const td_slot *in = td_interpreter_read(&interpreter, start, rows * width, NULL);
+        const td_accumulator *in = td_interpreter_read(&interpreter, start, rows * width, NULL);
         for (int64_t done = 0, count = 0; done < rows; done += count, rows_to_restart -= count) {
             if (rows_to_restart == 0) {
                 memset(totals, 0, (size_t)width * sizeof *totals);
@@ -73,7 +74,7 @@ static void short_rows_task(void *context, int64_t number, int thread_index)
 
     td_interpreter interpreter;
     td_interpreter_init(&interpreter, work->kernels, work->input);
-    td_slot sums[TD_SMALLEST_BLOCK];
+    td_accumulator sums[TD_SMALLEST_BLOCK];
     for (int64_t row = number * work->task_outers, rows = 0; row < end; row += rows) {
         rows = td_min(TD_SMALLEST_BLOCK / length, end - row);
         const void *in = td_interpreter_read(&interpreter, row * length, rows * length, NULL);

@@ -50,20 +50,20 @@ typedef struct td_move_kernels {
 enum { TD_RUN = 256, TD_LANES = 16, TD_FEWEST_IN_LANES = 48 };
 
 /* Accumulators. A partial result has a value and, for some reducers, an extra. */
-typedef union td_slot {
+typedef union td_accumulator {
     double real;
     int64_t whole;
-} td_slot;
+} td_accumulator;
 
 typedef struct td_partials {
-    td_slot *values;
-    td_slot *extras;
+    td_accumulator *values;
+    td_accumulator *extras;
 } td_partials;
 
 /* `position` is the index along the reduced axis of the first element, or the first row. */
 typedef struct td_reduce_kernels {
-    td_slot first_value;
-    td_slot first_extra;
+    td_accumulator first_value;
+    td_accumulator first_extra;
     td_dtype dtype; /* of the finished values */
 
     /* Sets one partial for each row. */

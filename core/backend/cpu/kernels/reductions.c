@@ -246,8 +246,8 @@ static const td_reduce_kernels
 
 void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
 {
-    const td_slot zero = {.whole = 0};
-    const td_slot lowest = {.whole = INT64_MIN};
+    const td_accumulator zero = {.whole = 0};
+    const td_accumulator lowest = {.whole = INT64_MIN};
     td_reduce_kernels(*table)[TD_DTYPE_COUNT] = kernels->reduce;
 
     /* clang-format off */

@@ -49,7 +49,7 @@ INLINE int64_t KERNEL(total_of_run)(total kind, const T *run, int64_t count)
 #endif
 
 #ifdef TOTAL
-INLINE void KERNEL(total_rows)(total kind, td_slot *out, const T *in, td_extent extent)
+INLINE void KERNEL(total_rows)(total kind, td_accumulator *out, const T *in, td_extent extent)
 {
     int64_t row = 0;
 #if IS_FLOAT
@@ -69,7 +69,7 @@ INLINE void KERNEL(total_rows)(total kind, td_slot *out, const T *in, td_extent 
         ((TOTAL *)out)[row] = KERNEL(total_of_run)(kind, in + row * extent.columns, extent.columns);
 }
 
-INLINE void KERNEL(total_columns)(total kind, td_slot *into, const T *in, int64_t step,
+INLINE void KERNEL(total_columns)(total kind, td_accumulator *into, const T *in, int64_t step,
                                   td_extent extent)
 {
     TOTAL *totals = (TOTAL *)into;
