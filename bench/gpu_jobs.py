@@ -89,7 +89,7 @@ class Benchmark:
     seconds: float = 0.1
     warm_up_seconds: float = 0.3
 
-    def rehearse(self, sized: Sized, service: Service) -> None:
+    def dry_run(self, sized: Sized, service: Service) -> None:
         """Warms up a job, since tensord may compile its kernels in the background."""
         job = sized.job()
         open_session(service, self.device)
@@ -123,7 +123,7 @@ class Benchmark:
         print(f"{self.peer.description}. Medians over {self.seconds} s, in ms.\n")
         print_row("job", "scale", "tensord", "eager", "ratio", "compiled", "ratio", "fault")
         print_row("---", *["---:"] * 6, "---")
-        turns = [(stage, sized) for stage in (self.rehearse, self.measure) for sized in jobs]
+        turns = [(stage, sized) for stage in (self.dry_run, self.measure) for sized in jobs]
         results = measure_each(
             self.binary, turns, lambda turn, service: turn[0](turn[1], service), self.device
         )

@@ -81,8 +81,7 @@ void td_job_make_irrevocable(td_job *job)
 /* A large object gets a page of its own, linked behind the page that is being filled. */
 static arena_page *add_page(td_job *job, size_t bytes)
 {
-    /* Pages grow with the arena, since the heap keeps large blocks for reuse, and malloc does not.
-     */
+    /* Pages grow with the arena, since the heap reuses large blocks and malloc does not. */
     size_t size = SMALLEST_PAGE;
     while (size < LARGEST_PAGE && size < job->arena_bytes / 16)
         size *= 2;

@@ -15,10 +15,10 @@ typedef struct td_activity {
     _Atomic int64_t evictions;
 } td_activity;
 
-static inline void td_count_store_op(td_activity *activity, td_store_op chore, int64_t began_ns,
+static inline void td_count_store_op(td_activity *activity, td_store_op op, int64_t began_ns,
                                      td_status status)
 {
-    struct td_store_op_totals *totals = &activity->ops[chore];
+    struct td_store_op_totals *totals = &activity->ops[op];
     ++*(status == TD_OK ? &totals->done : &totals->failed);
     totals->ns += td_now_ns() - began_ns;
 }

@@ -82,9 +82,9 @@ def test_tokens_and_limits():
 
 
 def test_a_deadline(server):
-    hurried = tensord.Client(server.url, timeout=0.001)
+    impatient = tensord.Client(server.url, timeout=0.001)
     with pytest.raises(tensord.DeadlineExceededError):
-        hurried.rand([20_000_000]).sort().values.sum().item()
+        impatient.rand([20_000_000]).sort().values.sum().item()
 
 
 def test_one_connection_serves_until_it_is_closed(proxy, counter_through, pauses):

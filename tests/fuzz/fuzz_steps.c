@@ -184,8 +184,7 @@ static td_status run(author *self, int count, bytes *reply)
     return post(text_bytes("run"), program, reply);
 }
 
-/* Returning every temporary keeps each from being fused or overwritten, which must change no bit.
- */
+/* Returning every temporary prevents fusion and reuse of buffers, which must change no bit. */
 static void check_fusion(author *self)
 {
     bytes fused;

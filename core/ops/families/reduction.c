@@ -1,7 +1,7 @@
 /* Sums, products, extremes and counts. */
 #include "core/ops/families/family.h"
 
-typedef enum total { SUM, PRODUCT } total;
+enum { SUM, PRODUCT };
 
 static td_dims dims_of(const td_call *call)
 {

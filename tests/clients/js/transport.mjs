@@ -144,8 +144,8 @@ test("silence ends an attempt", async () => {
 
 test("a deadline, and an abort", async () => {
   const slow = (on) => on.rand([20_000_000]).sort().values.sum();
-  const hurried = new tensord.Client(SERVER_URL, { timeout: 0.001 });
-  await assert.rejects(slow(hurried).get(), tensord.DeadlineExceededError);
+  const impatient = new tensord.Client(SERVER_URL, { timeout: 0.001 });
+  await assert.rejects(slow(impatient).get(), tensord.DeadlineExceededError);
   const signal = AbortSignal.timeout(10);
   await assert.rejects(slow(client).get({ signal }), { name: "TimeoutError" });
 });

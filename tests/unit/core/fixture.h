@@ -43,8 +43,7 @@ void run(fixture *f, const char *json);
 uint64_t session_digest(fixture *f);
 const void *address_of(fixture *f, const char *name);
 
-/* Fills a session; then uses every engine and changes it in every way, with updates first and last.
- */
+/* One program fills a session. The next uses every engine and every kind of write. */
 extern const char *const first_contents;
 extern const char *const every_change;
 

@@ -177,15 +177,15 @@ static void test_names_are_utf8_without_controls(void **state)
 static void test_an_allowance_comes_back_after_its_span(void **state)
 {
     (void)state;
-    td_rate_limit *allowance = td_rate_limit_new(10, 1200);
-    assert_true(td_rate_limit_spend(allowance, 6, 5099));
-    assert_false(td_rate_limit_spend(allowance, 5, 5500));
-    assert_true(td_rate_limit_spend(allowance, 4, 5500));
-    assert_false(td_rate_limit_spend(allowance, 1, 5099 + 1200));
-    assert_true(td_rate_limit_spend(allowance, 6, 5099 + 1300));
-    assert_false(td_rate_limit_spend(allowance, 1, 5099 + 1300));
-    assert_true(td_rate_limit_spend(allowance, 10, INT64_MAX));
-    td_rate_limit_free(allowance);
+    td_rate_limit *limit = td_rate_limit_new(10, 1200);
+    assert_true(td_rate_limit_spend(limit, 6, 5099));
+    assert_false(td_rate_limit_spend(limit, 5, 5500));
+    assert_true(td_rate_limit_spend(limit, 4, 5500));
+    assert_false(td_rate_limit_spend(limit, 1, 5099 + 1200));
+    assert_true(td_rate_limit_spend(limit, 6, 5099 + 1300));
+    assert_false(td_rate_limit_spend(limit, 1, 5099 + 1300));
+    assert_true(td_rate_limit_spend(limit, 10, INT64_MAX));
+    td_rate_limit_free(limit);
 }
 
 int main(void)
