@@ -1,7 +1,7 @@
 /*
- * Ranking. The first few ranks take one pass. Otherwise, where few ranks of long rows are wanted,
- * their keys are selected first. What is left is sorted all together, and then once more by row,
- * which keeps the order within each.
+ * Argsort. The first few ranks of a row take one pass (top.cu). Otherwise, if few ranks of long
+ * rows are wanted, their keys are selected first. The remaining keys of all rows are sorted
+ * together, and then stably by row.
  */
 #include "core/backend/cuda/engines.cuh"
 #include "core/backend/cuda/launch.cuh"
@@ -11,7 +11,7 @@
 namespace
 {
 
-/* A shorter row is smaller than the state of its search. */
+/* A shorter row takes less memory than the state of its radix selection. */
 constexpr int64_t SHORTEST_SELECTED = 1024;
 
 template <typename Key>

@@ -1,8 +1,8 @@
 /*
- * The scalar functions and casts, applied to a thread's lanes: `td_apply_f32` and its like.
+ * The scalar functions and casts, such as `td_apply_f32`, applied to a thread's lanes.
  *
- * There is code only for the six dtypes of 32 and 64 bits. A narrower integer gives the same result
- * when computed as int32 and cast back, and a 16-bit float is only ever cast; see program.cu.
+ * Only the six dtypes of 32 and 64 bits have code. A narrower integer gives the same result when
+ * computed as int32 and cast back, and a 16-bit float is only ever cast; see gpu_program.cu.
  */
 #pragma once
 
@@ -35,8 +35,8 @@ TD_DEVICE Word td_call_on_words(Result (*function)(Operand, Operand), Word a, Wo
 }
 
 /*
- * Keeps a branch that only copies registers from being merged into the test before it. Every path
- * would then make its copies, and the lanes would need a second set of registers.
+ * Stops the compiler from hoisting a branch that only copies registers above its test. Every path
+ * would then make the copies, and the lanes would need a second set of registers.
  */
 TD_DEVICE void td_keep_branch()
 {
@@ -44,8 +44,8 @@ TD_DEVICE void td_keep_branch()
 }
 
 /*
- * a = function(a, b). A copy of a LONG function for each lane would take minutes to compile, so
- * those are computed on the first eight bytes of lanes, and the lanes rotated.
+ * a = function(a, b). Inlining a LONG function for each lane would take minutes to compile, so a
+ * loop computes it on the first eight bytes of lanes, and rotates the lanes.
  */
 template <auto function, bool LONG = false, typename Word>
 TD_DEVICE void td_apply(td_words<Word> &a, td_words<Word> &b)

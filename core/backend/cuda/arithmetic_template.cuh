@@ -1,7 +1,7 @@
 /* The functions and casts of one dtype. See arithmetic.cuh. */
 #if BITS >= 32
 
-/* To another dtype. */
+/* Casts `a` to another dtype. */
 template <typename Word> TD_DEVICE void TD_NAMED(cast)(td_dtype to, td_words<Word> &a)
 {
 #define CASE(enumerator, suffix, type, name, kind)                                                 \

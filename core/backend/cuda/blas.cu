@@ -1,6 +1,6 @@
 /*
- * cuBLAS is hundreds of megabytes that a machine with no GPU should neither need nor wait for, so
- * it is loaded here, once a GPU has been found, and not by the dynamic linker.
+ * cuBLAS is hundreds of megabytes, which a machine with no GPU should neither need nor wait for. So
+ * it is loaded with dlopen once a GPU has been found, and not by the dynamic linker.
  */
 #include "core/backend/cuda/blas.cuh"
 
@@ -11,14 +11,14 @@
 #include <new>
 #include <stdio.h>
 
-/* Spelled out, since C++ has a second function of this name. */
+/* The type of cublasGemmStridedBatchedEx. C++ overloads that name, so decltype cannot give it. */
 using gemm_function = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
                                      int, const void *, const void *, cudaDataType, int, long long,
                                      const void *, cudaDataType, int, long long, const void *,
                                      void *, cudaDataType, int, long long, int, cublasComputeType_t,
                                      cublasGemmAlgo_t);
 
-/* One handle serves every stream, since each would hold memory outside the budget. */
+/* All streams share one handle, since each handle holds memory outside the budget. */
 struct td_blas {
     std::mutex lock; /* held while a call is being queued */
     cublasHandle_t handle;
@@ -111,8 +111,8 @@ static cublasStatus_t call_gemm(const td_blas &blas, const td_tile &tile)
 }
 
 /*
- * Each call has a workspace of its own, so that other streams cannot change its result. No budget
- * is charged: the workspace alone could exceed a small one, and no product would then run.
+ * Each call has its own workspace, so that other streams cannot change its result. The workspace is
+ * charged to no budget: it could exceed a small one, and no product would then run.
  */
 td_status td_blas_multiply(td_stream stream, const td_tile &tile)
 {

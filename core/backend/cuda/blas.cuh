@@ -11,7 +11,7 @@ struct td_matrices {
     int64_t batch_step, row_step, column_step;
 };
 
-/* out[b][i][j] = or += the pairing of row i of left[b] with row j of right[b]. */
+/* out[b][i][j] = or += the sum of the terms from row i of left[b] and row j of right[b]. */
 struct td_tile {
     td_matrices left;
     td_matrices right;

@@ -1,9 +1,9 @@
 /*
- * Picks elements out of rows, keeping their order. Each warp counts those in its segment, the
- * counts are scanned, and then each warp knows where its own go.
+ * Stream compaction: picks elements out of rows, keeping their order. Each warp counts the picked
+ * elements of its segment, and a scan of the counts tells each warp where to write.
  *
- * A Picker has CLASSES, `classify(row, position)`, which gives a class or TD_NOT_PICKED, and
- * `keep(row, position, place)`. Places count through a row's picked elements, class after class.
+ * A Picker has CLASSES, `classify(row, position)`, which returns a class or TD_NOT_PICKED, and
+ * `keep(row, position, place)`. `place` indexes a row's picked elements, ordered by class.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ constexpr int TD_NOT_PICKED = -1;
 
 template <typename Picker> struct td_compaction {
     static constexpr int SEGMENT = 2048;
-    static constexpr int IN_FLIGHT = 8; /* loads of one thread */
+    static constexpr int IN_FLIGHT = 8; /* loads that a thread issues together */
 
     Picker picker;
     int64_t length;

@@ -7,7 +7,7 @@
 #include <new>
 #include <stdio.h>
 
-/* Since this thread last waited. */
+/* The work that this thread has queued since it last waited. */
 static thread_local int64_t queued_work;
 
 td_stream td_stream_on(td_device *device, td_job *job)
@@ -21,9 +21,9 @@ td_status td_cuda_status(td_stream stream, cudaError_t result)
 {
     if (result == cudaSuccess)
         return TD_OK;
-    (void)cudaGetLastError(); /* or CUB would report it again */
+    (void)cudaGetLastError(); /* clear the error, or CUB would report it again */
 
-    /* An error that has ruined the context is repeated by every later call. */
+    /* An error that has corrupted the context is sticky: every later call returns it. */
     if (cudaStreamSynchronize(TD_STREAM) != cudaSuccess)
         stream.gpu->lost = true;
     const char *name = stream.gpu->device.name;
@@ -36,13 +36,13 @@ td_status td_cuda_status(td_stream stream, cudaError_t result)
 bool td_is_pending(cudaError_t answer)
 {
     if (answer == cudaErrorNotReady)
-        (void)cudaGetLastError(); /* or CUB would take it for a failure */
+        (void)cudaGetLastError(); /* clear it, or CUB would treat it as a failure */
     return answer == cudaErrorNotReady;
 }
 
 /*
- * A wait sleeps, since more workers may wait than there are processors. But a small op ends sooner
- * than a thread wakes, so it polls for a moment first.
+ * Waits sleep, since more workers may be waiting than there are CPUs. But a small op finishes
+ * sooner than a thread wakes, so this polls briefly first.
  */
 template <typename Query, typename Sleep>
 static td_status poll_then_sleep(td_stream stream, Query query, Sleep sleep)
@@ -83,7 +83,7 @@ td_status td_limit_queued_work(td_stream stream, int64_t work)
 namespace
 {
 
-/* An engine, in the form that the function table takes. */
+/* Adapts an engine to the signature in td_device. */
 template <auto engine, typename... Arguments>
 td_status entry(td_device *device, td_job *job, Arguments... arguments)
 {

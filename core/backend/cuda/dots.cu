@@ -1,6 +1,6 @@
 /*
- * Eight threads take four rows, each thread reading 16 bytes of every row at a time. So a line is
- * read by one instruction, and each element of a query serves four rows. The sums are float32.
+ * A team of eight threads takes four rows, each thread reading 16 bytes of every row at a time. So
+ * one instruction reads a cache line, and each query element serves four rows. Sums are float32.
  */
 #include "core/backend/cuda/dots.cuh"
 
@@ -13,9 +13,9 @@ namespace
 constexpr int THREADS = 128, TEAM = 8, ROWS = 4;
 constexpr int QUERY_WIDTH = TD_VECTOR_BYTES / sizeof(float);
 constexpr int64_t FEWEST_ROWS = td_greater<int64_t>(TD_MOST_QUEUED_WORK >> 20, 64);
-constexpr int64_t LONGEST_ROW = 1 << 14; /* beyond which float32 sums would lose too much */
+constexpr int64_t LONGEST_ROW = 1 << 14; /* float32 sums of longer rows lose too much precision */
 
-/* The GPU's own conversion is too slow for a byte. In the low bits of 2^23, it needs none. */
+/* The GPU's int-to-float conversion is slow, so put the byte in the mantissa of 2^23 instead. */
 template <int OFFSET, typename Byte> TD_DEVICE float widen_byte(Byte byte)
 {
     return td_from_bits_f32(((uint8_t)byte ^ OFFSET) | td_bits_f32(0x1p23F)) - (0x1p23F + OFFSET);
@@ -45,7 +45,7 @@ template <td_term TERM, typename Element, auto widen, int QUERIES> struct sums {
         }
     }
 
-    /* Merges the team's. Each of its first members then writes one row's results. */
+    /* Adds up the team's sums. Each of the first ROWS members then writes one row's results. */
     TD_DEVICE void write(const td_pass &pass, int64_t first_row, int member)
     {
 #pragma unroll

@@ -1,10 +1,10 @@
-/* The engines of device.h, as they are called by the function table and by one another. */
+/* The engines of device.h, as called through td_device and by one another. */
 #pragma once
 
 #include "core/backend/cuda/expression.cuh"
 #include "core/backend/cuda/layouts.cuh"
 
-/* Beyond what device.h asks, this casts the value to the dtype of `out`. */
+/* Unlike the map of device.h, this also casts the value to the dtype of `out`. */
 TD_MUST_CHECK td_status td_cuda_map(td_stream stream, const td_expression *input,
                                     const td_view *out);
 

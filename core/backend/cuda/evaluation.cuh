@@ -1,11 +1,11 @@
-/* An expression, ready for an engine's kernel. */
+/* An expression, compiled for an engine's kernel. */
 #pragma once
 
 #include "core/backend/cuda/expression.cuh"
 #include "core/backend/cuda/gpu_program.cuh"
 #include "core/backend/cuda/launch.cuh"
 
-/* One engine's kernel over the interpreter, for words of 32 and of 64 bits. */
+/* An engine's kernel, instantiated for the interpreter's 32-bit and 64-bit words. */
 template <typename Work> struct td_interpreters {
     void (*narrow)(Work, td_gpu_program, int64_t);
     void (*wide)(Work, td_gpu_program, int64_t);
@@ -14,10 +14,10 @@ template <typename Work> struct td_interpreters {
 class td_evaluation
 {
   public:
-    /* Of its reader; see kernels/span.cuh. */
+    /* The interpreter's WIDTH and DEPTH (see kernels/span.cuh), and the threads in a block. */
     int width, depth, block;
 
-    /* Has the interpreter give the value as `dtype`. */
+    /* Compiles `input` for the interpreter, with its value cast to `dtype`. */
     void interpret(const td_expression *input, td_dtype dtype)
     {
         td_translate(input, dtype, &program);
@@ -27,7 +27,7 @@ class td_evaluation
         cost = td_cost_of(input);
     }
 
-    /* The value then fills the interpreter's words. */
+    /* The same, with the value widened to 64 bits if the expression needs 64-bit words. */
     void interpret(const td_expression *input)
     {
         td_dtype dtype = td_expression_dtype(input);

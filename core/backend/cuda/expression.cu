@@ -15,7 +15,7 @@ bool td_is_wide(const td_expression *expression)
     return wide;
 }
 
-/* A remainder or an integer's power loops as its operands dictate. */
+/* A float remainder or an integer power runs a loop whose length depends on its operands. */
 static int cost_of(td_fn fn, td_dtype dtype)
 {
     if (!td_is_long(fn, dtype))

@@ -9,7 +9,7 @@ td_expression td_expression_of(td_view view);
 /* Whether any of its values has 64 bits. */
 bool td_is_wide(const td_expression *expression);
 
-/* Of one element at worst, in simple instructions. */
+/* The worst-case cost of one element, in simple instructions. */
 int td_cost_of(const td_expression *expression);
 
 /* Whether a function takes more than a few dozen instructions. */

@@ -17,7 +17,7 @@ struct td_blas;
 struct td_pass_queue;
 
 struct td_gpu {
-    td_device device; /* first, so that an engine can find the rest */
+    td_device device; /* first, so that a td_device * casts to a td_gpu * */
     int number;
     td_device_memory *memory;
     td_staging *staging;
@@ -26,50 +26,49 @@ struct td_gpu {
     std::atomic<bool> lost;
 };
 
-/* The calling thread's stream on one GPU, at work for one job. */
+/* The calling thread's stream on one GPU, and the job that it works for. */
 struct td_stream {
     td_gpu *gpu;
     td_job *job;
 };
 
-/* The runtime makes each thread's stream when it is first used, and ends it with the thread. */
+/* The runtime creates each thread's stream on first use, and destroys it with the thread. */
 #define TD_STREAM cudaStreamPerThread
 
 /* Makes the GPU the thread's current one. Every call from the core starts here. */
 td_stream td_stream_on(td_device *device, td_job *job);
 
-/* TD_OUT_OF_MEMORY or TD_DEVICE_FAILED for an error, which may also mark the GPU as lost. */
+/* Maps a CUDA error to TD_OUT_OF_MEMORY or TD_DEVICE_FAILED, and may mark the GPU as lost. */
 TD_MUST_CHECK td_status td_cuda_status(td_stream stream, cudaError_t result);
 
 constexpr unsigned TD_EVENT_FLAGS = cudaEventBlockingSync | cudaEventDisableTiming;
 
-/* Wait for the whole stream, or for the work before an event that was made with those flags. */
+/* Wait for the whole stream, or for an event that was created with TD_EVENT_FLAGS. */
 TD_MUST_CHECK td_status td_wait(td_stream stream);
 TD_MUST_CHECK td_status td_wait_for(td_stream stream, cudaEvent_t event);
 
 /* Whether a query of a stream or an event found work still to do. */
 bool td_is_pending(cudaError_t answer);
 
-/* In passes over an element: some tens of milliseconds. The emulator is slower, and sets its own.
- */
+/* In passes over an element: tens of milliseconds. The slower emulator sets its own limit. */
 #ifndef TD_MOST_QUEUED_WORK
 #define TD_MOST_QUEUED_WORK (INT64_C(1) << 34)
 #endif
 
 /*
- * Call before queueing `work`. What is queued cannot be recalled, so once there is much of it this
- * waits, and looks at the job's deadline.
+ * Call before queueing `work`. Queued work cannot be cancelled, so once TD_MOST_QUEUED_WORK is
+ * queued, this waits for it and checks the job's deadline.
  */
 TD_MUST_CHECK td_status td_limit_queued_work(td_stream stream, int64_t work);
 
-/* Gives the GPU its `space`. Close it whether or not this fails. */
+/* Sets up the GPU's `space`. Call td_memory_close even if this fails. */
 TD_MUST_CHECK td_status td_memory_open(td_stream stream, size_t limit);
 void td_memory_close(td_gpu *gpu);
 
-/* Memory that no budget is charged for. Give it back with cudaFreeAsync. */
+/* Allocates memory that is charged to no budget. Free it with cudaFreeAsync. */
 cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data);
 
-/* Device memory that lasts for the work that is queued during this object's life. */
+/* Temporary device memory, valid for the work that is queued during this object's life. */
 class td_scratch
 {
   public:
@@ -94,6 +93,6 @@ class td_scratch
   private:
     td_space *space;
     td_job *job;
-    td_block blocks[4]; /* as many as any one caller takes */
+    td_block blocks[4]; /* the most that any caller takes */
     int taken = 0;
 };

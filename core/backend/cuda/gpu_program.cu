@@ -13,13 +13,13 @@ bool is_narrow_integer(td_dtype dtype)
     return td_dtype_size(dtype) < 4 && !td_dtype_is_float(dtype);
 }
 
-/* The dtype whose code serves `dtype`. */
+/* The dtype in which `dtype` is computed. */
 td_dtype stand_in_for(td_dtype dtype)
 {
     return is_narrow_integer(dtype) ? TD_INT32 : dtype;
 }
 
-/* Whether int32's function may give what a narrower integer cannot hold. */
+/* Whether `fn`, computed in int32, may overflow a narrower integer. */
 bool may_overflow(td_fn fn)
 {
     return fn >= TD_FN_ADD && fn <= TD_FN_ABS;
@@ -30,7 +30,7 @@ bool is_commutative(td_fn fn)
     return fn == TD_FN_ADD || fn == TD_FN_MUL || fn == TD_FN_AND || fn == TD_FN_OR;
 }
 
-/* Values are named by the instruction that makes them. */
+/* A value is identified by the index of the instruction that computes it. */
 class translator
 {
   public:
@@ -87,13 +87,13 @@ class translator
         return (uint8_t)__builtin_ctz(~busy);
     }
 
-    /* Has the last move keep the held value, unless it has a home already. */
+    /* Makes the last instruction save the held value to a slot, unless it already has a home. */
     void keep_held()
     {
         if (homes[held].origin != TD_FROM_NOWHERE)
             return;
         if (program->instructions[program->instruction_count - 1].slot != TD_NO_SLOT)
-            emit(TD_ACTION_TAKE, find(held)); /* a kept value's cast took no move of its own */
+            emit(TD_ACTION_TAKE, find(held)); /* a no-op cast left no instruction to save with */
         uint8_t slot = free_slot();
         program->instructions[program->instruction_count - 1].slot = slot;
         program->slot_count = (int)td_max(program->slot_count, slot + 1);
@@ -199,10 +199,10 @@ static size_t slot_bytes_of(const td_gpu_program &program)
     return (size_t)program.slot_count * sizeof(td_words<uint32_t>);
 }
 
-/* Each slot takes an instruction to fill and half of one to use up, so one warp's always fit. */
+/* A slot takes one instruction to fill and half of one to consume, so a warp's always fit. */
 int td_block_for(const td_gpu_program &program)
 {
-    const size_t most_shared_bytes = 44 << 10; /* of 48 KiB, since a kernel has some of its own */
+    const size_t most_shared_bytes = 44 << 10; /* of 48 KiB; kernels also have static arrays */
     int block = TD_INTERPRETER_BLOCK;
     while (block * slot_bytes_of(program) > most_shared_bytes)
         block /= 2;

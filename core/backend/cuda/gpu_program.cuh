@@ -1,10 +1,10 @@
 /*
- * An expression, rewritten for a machine that holds one value in registers.
+ * An expression, rewritten for an accumulator machine: one value is held in registers.
  *
- * A GPU cannot index its registers, so the expression's own would all have to live in memory. But a
- * chain mostly passes each result straight to the next function. So each move of a program combines
- * the held value with one operand, and only a value that is needed later goes to a slot in shared
- * memory. Constants and sources take no slot: they are read where they are used.
+ * A GPU cannot index its registers, so the expression's virtual registers would all have to live in
+ * memory. But most results go straight to the next function. So each instruction combines the held
+ * value with one operand, and only a value that is needed later goes to a slot in shared memory.
+ * Constants and sources take no slot: they are read where they are used.
  */
 #pragma once
 
@@ -38,12 +38,12 @@ struct alignas(8) td_gpu_instruction {
     td_action action;
     td_operand operand;
     uint8_t fn;
-    uint8_t dtype; /* that fn computes in */
+    uint8_t dtype; /* the dtype that fn computes in */
     uint8_t result_dtype;
-    uint8_t slot; /* to keep the result in, or TD_NO_SLOT */
+    uint8_t slot; /* where to save the result, or TD_NO_SLOT */
 };
 
-/* It is passed to kernels by value, and read from constant memory. */
+/* Passed to kernels by value, so that they read it from constant memory. */
 struct td_gpu_program {
     bool wide; /* whether it needs words of 64 bits */
     int slot_count;
@@ -54,12 +54,12 @@ struct td_gpu_program {
     td_access sources[TD_MAX_SOURCES];
 };
 
-/* The program for the expression's value cast to `dtype`. */
+/* Builds the program that computes the expression's value, cast to `dtype`. */
 void td_translate(const td_expression *expression, td_dtype dtype, td_gpu_program *program);
 
-/* Each kernel asks for as many such blocks on a multiprocessor as leave it free of spills. */
+/* The block size. Each kernel's launch bounds ask for the most blocks that cause no spills. */
 constexpr int TD_INTERPRETER_BLOCK = 128;
 
-/* The largest block, up to that, whose slots fit in shared memory; and what they take of it. */
+/* The largest block, up to that size, whose slots fit in shared memory; and the slots' size. */
 int td_block_for(const td_gpu_program &program);
 size_t td_shared_bytes_for(const td_gpu_program &program);

@@ -1,13 +1,13 @@
 /*
- * Runs a program on one thread's lanes. Every thread takes the same branches, and each move is
- * decoded once for all the lanes, so interpreting costs little beside waiting for memory.
+ * Runs a program on one thread's lanes. All threads take the same branches, and each instruction is
+ * decoded once for all the lanes, so interpreting costs little compared with memory latency.
  */
 #pragma once
 
 #include "core/backend/cuda/arithmetic.cuh"
 #include "core/backend/cuda/gpu_program.cuh"
 
-/* [slot][part][thread], so that a warp meets no bank twice. A thread touches only its own. */
+/* [slot][part][thread], to avoid bank conflicts. A thread touches only its own parts. */
 extern __shared__ uint4 td_slot_parts[];
 
 constexpr int TD_SLOT_PARTS = sizeof(td_words<uint32_t>) / sizeof(uint4);
@@ -85,7 +85,7 @@ TD_DEVICE void td_compute(td_gpu_instruction move, td_words<Word> &held, td_word
     }
 }
 
-/* The program's value at a span that is not empty. */
+/* Evaluates the program on a span, which must not be empty. */
 template <typename Word>
 TD_DEVICE td_words<Word> td_read(const td_gpu_program &program, const td_quads &span)
 {
@@ -118,7 +118,7 @@ TD_DEVICE td_words<Word> td_read(const td_gpu_program &program, const td_quads &
     return held;
 }
 
-/* The reader of kernels/span.cuh. Its program gives a value that fills a word. */
+/* A reader, as kernels/span.cuh defines one. The program's value must fill a word. */
 template <typename Word> struct td_gpu_interpreter {
     static constexpr int WIDTH = TD_QUAD, DEPTH = td_words<Word>::DEPTH,
                          THREADS = TD_INTERPRETER_BLOCK;
@@ -142,7 +142,7 @@ template <typename Word> struct td_gpu_interpreter {
         return numbers;
     }
 
-    /* Starts to bring the next span's contiguous elements into the cache, while one computes. */
+    /* Prefetches a span's elements from flat sources, while the current span is computed. */
     TD_DEVICE void prefetch([[maybe_unused]] const td_span &span) const
     {
 #ifdef __CUDA_ARCH__

@@ -19,13 +19,13 @@ struct alignas(sizeof(Element) < 4 ? TD_QUAD * sizeof(Element) : 16) td_quad {
 template <typename Word> using td_words = td_values<Word, TD_QUAD, 64 / TD_QUAD / sizeof(Word)>;
 
 /*
- * A span, with what every load asks of it worked out. A lane that is not present is given some
- * element that is, so that computing on it is harmless.
+ * A span, with what every load needs precomputed. An absent lane loads some element that is
+ * present, so that computing on it is harmless.
  */
 struct td_quads {
     int64_t first;
     int64_t step;
-    unsigned present; /* a bit for each lane; the first is set, unless none is */
+    unsigned present; /* a bit for each lane; bit 0 is set if any is */
     bool full;        /* all are present, and each quad starts at a multiple of four */
 
     TD_DEVICE bool has(int lane) const
@@ -63,8 +63,7 @@ template <typename Word> TD_DEVICE td_quads td_quads_of(const td_span &span)
     return {span.first, span.step, present, false};
 }
 
-/* The offsets of lanes first, first + stride, …. A gather's are all loaded before any is used.
- */
+/* Finds the offsets of lanes first, first + stride, …. A gather loads all before it uses any. */
 template <int COUNT>
 TD_DEVICE void td_locate(const td_access &access, const td_quads &span, int first, int stride,
                          int64_t (&offsets)[COUNT])
@@ -87,7 +86,7 @@ TD_DEVICE void td_locate(const td_access &access, const td_quads &span, int firs
         offsets[i] += gathered[i];
 }
 
-/* Locates each quad. False if they must be moved one element at a time. */
+/* Finds each quad's offset. Returns false if the elements must be moved one at a time. */
 template <int QUADS>
 TD_DEVICE bool td_locate_quads(const td_access &access, const td_quads &span,
                                int64_t (&offsets)[QUADS])
@@ -100,7 +99,7 @@ TD_DEVICE bool td_locate_quads(const td_access &access, const td_quads &span,
     if (access.form == TD_FORM_SCATTERED)
         return false;
 
-    /* The usual case: one row holds them all, so the first shows where the others are. */
+    /* The usual case: all the quads lie in one row, so their offsets follow from the first. */
     if (span.full &&
         (access.flat || access.walk.stays_in_row(span.first, (QUADS - 1) * span.step + 1))) {
         int64_t start[1];

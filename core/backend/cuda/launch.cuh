@@ -13,8 +13,8 @@ struct td_grid {
 };
 
 /*
- * A long kernel runs as several launches, between which its job may stop. A launch that leaves the
- * GPU partly idle takes as long as one that just fills it, and is counted as such.
+ * Splits a long kernel into several launches, so that its job can stop between them. A launch that
+ * leaves the GPU partly idle takes as long as one that just fills it, so it counts as that much.
  */
 template <typename Launch>
 TD_MUST_CHECK td_status td_launch_in_pieces(td_stream stream, td_grid grid, Launch launch)
@@ -36,7 +36,7 @@ TD_MUST_CHECK td_status td_launch_in_pieces(td_stream stream, td_grid grid, Laun
     return TD_OK;
 }
 
-/* The kernel takes the arguments, and then the number of its launch's first block. */
+/* The kernel takes `arguments`, and then the index of the launch's first block in the grid. */
 template <typename Kernel, typename... Arguments>
 TD_MUST_CHECK td_status td_launch(td_stream stream, Kernel *kernel, td_grid grid,
                                   const Arguments &...arguments)

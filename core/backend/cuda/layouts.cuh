@@ -12,12 +12,12 @@ inline char *td_start_of(const td_view &view)
 
 td_walk td_walk_of(const td_layout &layout, const td_layout &other);
 
-/* For a source whose dims are merged. This does not look at its alignment. */
+/* The source's dims must be merged. This ignores alignment. */
 td_form td_form_of(const td_source &source, int width);
 
 td_access td_access_to(const td_source &source);
 
-/* Whether it comes to some elements more than once. */
+/* Whether the layout broadcasts, that is, has a stride of 0. */
 inline bool td_repeats(const td_layout &layout)
 {
     bool repeats = false;
@@ -26,7 +26,7 @@ inline bool td_repeats(const td_layout &layout)
     return repeats;
 }
 
-/* How far to shift an element up and down, to extend its sign to 32 bits. */
+/* How far to shift an element left and then right to sign-extend it to 32 bits. */
 inline uint8_t td_sign_shift_of(td_dtype dtype)
 {
     return dtype == TD_INT8 ? 24 : dtype == TD_INT16 ? 16 : 0;

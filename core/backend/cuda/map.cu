@@ -8,7 +8,7 @@
 namespace
 {
 
-/* Enough to fill a line with one load each. With so short a run, it seldom leaves a row. */
+/* Eight threads fill a cache line with one load each, and their short run seldom spans rows. */
 constexpr int TEAM_BITS = 3;
 
 template <typename Word>
@@ -40,7 +40,7 @@ bool is_plain_copy(const td_expression *input, const td_view *out)
            td_expression_dtype(input) == out->dtype && td_layout_is_row_major(&out->layout);
 }
 
-/* Copying a source first is quicker, unless it is small, or repeats, or there is no memory. */
+/* Copies a transposed source first, unless it is small or broadcast, or memory is short. */
 td_status map_after_transposing(td_stream stream, const td_expression *input, const td_view *out)
 {
     const int64_t fewest_uncached = TD_MOST_QUEUED_WORK >> 14;

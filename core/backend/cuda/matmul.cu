@@ -1,8 +1,8 @@
 /*
  * Products and distances.
  *
- * A few rows against a tall table take passes over the table. Other floats that cuBLAS can take as
- * they lie go straight to it. Otherwise, work that is too thin to fill square tiles is a fused
+ * A few rows against a tall table use passes over the table (dots.cu). Other floats that cuBLAS can
+ * read in place go straight to it. Otherwise, work that is too thin to fill square tiles is a fused
  * reduction, which reads any dtype; and the rest is cut into tiles, each converted as it is needed.
  * So no operand is ever widened whole.
  */
@@ -26,7 +26,7 @@ constexpr int64_t LARGEST_CONVERTED = 1 << 23;       /* elements of one operand 
 constexpr int64_t MOST_TILE_WORK = INT64_C(1) << 40; /* multiplications */
 constexpr int64_t MULTIPLICATIONS_IN_A_PASS = 64;
 
-/* The last batch dim is part of the matrices. Any others are looped over. */
+/* `matrices` includes the last batch dim. The host loops over any others. */
 struct operand {
     td_matrices matrices;
     td_layout outer_batches;
@@ -36,7 +36,7 @@ struct operand {
 struct matmul_launch {
     td_term term;
     bool uses_blas;
-    td_dtype dtype; /* that tiles of the operands are paired in */
+    td_dtype dtype; /* the dtype that tiles of the operands are converted to */
     operand left, right;
     td_matrices out;
 
@@ -67,7 +67,7 @@ operand operand_of(const td_view &view, td_layout batches)
                             layout.strides[last]};
     batches.shape.dims[last_batch] = 1;
 
-    /* The step of a dim of one means nothing, and BLAS is particular about it. */
+    /* The step of a dim of size 1 is arbitrary, but cuBLAS validates it. */
     if (matrices.columns == 1)
         matrices.column_step = 1;
     if (matrices.rows == 1)
@@ -114,7 +114,7 @@ matmul_launch plan(td_stream stream, td_term term, const td_matmul *matmul)
 
 /* In passes over a table. */
 
-/* With more queries than these, cuBLAS or a tiled kernel is quicker. */
+/* With more than `most` queries, cuBLAS or a tiled kernel is faster. */
 bool takes_passes(const matmul_launch &work, const td_matrices &table, const td_matrices &queries)
 {
     bool is_converted = table.dtype != work.dtype;
@@ -129,7 +129,7 @@ td_matrices transposed(td_matrices m)
     return m;
 }
 
-/* `out` has a row for each of the table's. */
+/* `out` has a row for each row of the table. */
 td_status pair_in_passes(td_stream stream, td_term term, const td_matrices &table,
                          td_matrices queries, const td_matrices &out)
 {
@@ -164,7 +164,7 @@ bool is_thin(const matmul_launch &work)
            work.out.rows * work.out.columns < fewest_results;
 }
 
-/* The operand over [batch…, m, n, k], repeated along whichever of m and n is the other's. */
+/* Views the operand as [batch…, m, n, k], broadcast along n if it is the left, or else along m. */
 td_source spread(const operand &side, const td_matrices &out, bool is_left)
 {
     const td_matrices &matrices = side.matrices;
@@ -212,7 +212,7 @@ td_matrices moved_by(td_matrices matrices, int64_t offset)
     return matrices;
 }
 
-/* At most `most` of the matrices, from `first` on. */
+/* The part of `all` that starts at `first`, and is no larger than `most`. */
 td_matrices part_of(td_matrices all, extent first, extent most)
 {
     all = moved_by(all, first.count * all.batch_step + first.rows * all.row_step +
@@ -223,7 +223,7 @@ td_matrices part_of(td_matrices all, extent first, extent most)
     return all;
 }
 
-/* Keeps the order in which the elements lie, so that the copy reads them in runs. */
+/* Keeps the matrices row-major or column-major as they are, so that the copy reads contiguously. */
 td_status convert(td_stream stream, td_matrices *m, td_dtype dtype, td_scratch &scratch)
 {
     char *packed = nullptr;
@@ -248,7 +248,7 @@ td_status convert(td_stream stream, td_matrices *m, td_dtype dtype, td_scratch &
     return TD_OK;
 }
 
-/* How many results a matrix costs as much as: kernels compute whole squares, however thin it is. */
+/* The results that a matrix is charged for: kernels compute whole squares, however thin it is. */
 int64_t padded_area(int64_t rows, int64_t columns)
 {
     const int64_t side = 32;
@@ -270,7 +270,7 @@ td_status pair_tile(td_stream stream, const matmul_launch &work, td_tile tile)
     return td_blas_multiply(stream, tile);
 }
 
-/* The extent of a tile of results, and how deep it goes. */
+/* Chooses the extent of a tile of results, and its depth along k. */
 extent tile_extent(const matmul_launch &work, int64_t *depth)
 {
     *depth = td_min(work.left.matrices.columns,
@@ -335,15 +335,15 @@ td_status pair(td_stream stream, td_term term, const td_matmul *matmul)
 }
 
 /*
- * Turns each sum of squares into the result. One thread sums an unreliable one again, and since
- * nothing can stop a thread, long rows take several rounds.
+ * Turns each sum of squares into a distance. If a sum is unreliable, one thread recomputes it. A
+ * running thread cannot be cancelled, so long rows take several rounds.
  */
 constexpr int64_t ELEMENTS_IN_ROUND = std::max<int64_t>(TD_MOST_QUEUED_WORK >> 16, 1024);
 
 template <typename Number> struct distance_finish {
     td_matmul matmul;
     int64_t depth;
-    int64_t first;    /* of this round's elements */
+    int64_t first;    /* the first element of this round */
     td_squares *kept; /* between rounds, for each result; null if there is only one round */
 
     TD_DEVICE void operator()(int64_t number) const
@@ -377,7 +377,7 @@ template <typename Number> td_status finish_distances(td_stream stream, const td
     if (round.depth > ELEMENTS_IN_ROUND)
         TD_TRY(scratch.take(count, &round.kept));
     for (; round.first < round.depth; round.first += ELEMENTS_IN_ROUND) {
-        if (round.first > 0) /* so few threads count as little work, but each may be slow */
+        if (round.first > 0) /* force a wait: even one thread's round may be slow */
             TD_TRY(td_limit_queued_work(stream, TD_MOST_QUEUED_WORK));
         TD_TRY(td_for_each(stream, count, round, td_min(round.depth, ELEMENTS_IN_ROUND)));
     }

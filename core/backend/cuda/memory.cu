@@ -1,10 +1,10 @@
 /*
  * A GPU's memory.
  *
- * Blocks come from a stream-ordered pool, and are charged to their tenant and to
- * --max-device-memory first. A block is freed in the releasing thread's stream, behind any of that
- * thread's work that uses it. No other thread's work can: a job waits for its own before it lets go
- * of its session.
+ * Blocks come from a stream-ordered pool, and are first charged to their tenant and to
+ * --max-device-memory. A block is freed in the releasing thread's stream, after any of that
+ * thread's work that uses it. No other thread's work can be using it, since a job waits for its
+ * work before it unlocks its session.
  */
 #include "core/backend/cuda/transfer.cuh"
 
@@ -12,7 +12,7 @@
 #include <new>
 
 struct td_device_memory {
-    td_space space; /* first, so that its functions can find the rest */
+    td_space space; /* first, so that a td_space * casts to this struct */
     td_gpu *gpu;
     cudaMemPool_t pool;
     size_t limit;
@@ -103,7 +103,7 @@ td_status open_pool(td_stream stream, td_device_memory *memory)
     properties.location.id = stream.gpu->number;
     TD_TRY(td_cuda_status(stream, cudaMemPoolCreate(&memory->pool, &properties)));
 
-    /* By default a pool gives all its idle memory back at every wait, and maps it again slowly. */
+    /* By default a pool releases its idle memory at every wait, and mapping it again is slow. */
     uint64_t kept = memory->limit;
     return td_cuda_status(
         stream, cudaMemPoolSetAttribute(memory->pool, cudaMemPoolAttrReleaseThreshold, &kept));
@@ -118,7 +118,7 @@ cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data)
     if (result != cudaErrorMemoryAllocation)
         return result;
 
-    /* What other streams have freed may still be in use, or lie in pieces that are too small. */
+    /* Memory that other streams have freed may still be in use, or be fragmented. */
     (void)cudaGetLastError();
     (void)cudaDeviceSynchronize();
     (void)cudaMemPoolTrimTo(pool, 0);

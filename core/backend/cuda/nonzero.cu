@@ -1,4 +1,4 @@
-/* Finding a mask's trues. */
+/* The coordinates of a mask's true elements. */
 #include "core/backend/cuda/compact.cuh"
 
 struct td_true_picker {

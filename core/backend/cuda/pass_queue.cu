@@ -1,11 +1,11 @@
 /*
- * A pass takes all of the memory's bandwidth, so nothing is lost by running one at a time. A thread
- * that finds none running launches its own, and goes on without waiting. The others queue. The
- * first of them leads: once the running pass ends, it launches the next, for itself and for all who
- * want the same table.
+ * A pass takes all of the memory bandwidth, so nothing is lost by running one at a time. A thread
+ * that finds none running launches its own, and continues without waiting. The others queue. The
+ * first of them leads: once the running pass ends, it launches the next, for itself and for the
+ * followers that want the same table.
  *
  * Streams are ordered by waits on the host. A thread waits for its own work before it queues, and a
- * leader waits for the pass before it lets its followers go.
+ * leader waits for the pass before it releases its followers.
  */
 #include "core/backend/cuda/pass_queue.cuh"
 
@@ -17,10 +17,10 @@
 namespace
 {
 
-/* A smaller table is read about as soon as a thread wakes. */
+/* Reading a smaller table takes about as long as waking a thread. */
 constexpr int64_t FEWEST_SHARED_ELEMENTS = TD_MOST_QUEUED_WORK >> 9;
 
-/* It lives on the stack of the thread that waits for it. */
+/* A queued pass. It lives on the stack of the thread that waits for it. */
 struct request {
     const td_pass &pass;
     enum { WAITING, DONE, ABANDONED } state = WAITING;
@@ -51,7 +51,7 @@ bool can_join(const td_pass &pass, const td_pass &other)
            pass.query_count + other.query_count <= TD_MOST_QUERIES;
 }
 
-/* Adds their queries to the pass. */
+/* Dequeues and returns the requests that can join `pass`, and adds their queries to it. */
 request *take_followers(td_pass_queue &passes, td_pass *pass)
 {
     request *followers = nullptr;
@@ -70,7 +70,7 @@ request *take_followers(td_pass_queue &passes, td_pass *pass)
     return followers;
 }
 
-/* The lock is held on entry and on return, but never while the GPU is waited for. */
+/* The lock is held on entry and on return, but never while waiting for the GPU. */
 td_status lead(td_stream stream, td_pass pass, bool must_wait, held_lock &held)
 {
     td_pass_queue &passes = *stream.gpu->passes;
@@ -92,7 +92,7 @@ td_status lead(td_stream stream, td_pass pass, bool must_wait, held_lock &held)
     if (!followers)
         return status;
 
-    /* Even part of a pass must end first, since it writes to the followers' memory. */
+    /* Wait even after a failure: any part that was launched writes to the followers' memory. */
     held.unlock();
     td_status waited = td_wait(stream);
     status = status == TD_OK ? waited : status;

@@ -3,9 +3,9 @@
 
 #include "core/backend/cuda/dots.cuh"
 
-/* Gives the GPU its `passes`. Close it whether or not this fails. */
+/* Sets up the GPU's `passes`. Call td_pass_queue_close even if this fails. */
 TD_MUST_CHECK td_status td_pass_queue_open(td_stream stream);
 void td_pass_queue_close(td_gpu *gpu);
 
-/* As td_run_pass, but the pass may be done in another thread's stream, with that thread's own. */
+/* Like td_run_pass, but the queries may join another thread's pass, in that thread's stream. */
 TD_MUST_CHECK td_status td_share_pass(td_stream stream, const td_pass &pass);

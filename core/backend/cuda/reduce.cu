@@ -30,12 +30,12 @@ td_status reduce_by_teams(td_stream stream, const td_evaluation &terms, const td
                         work.sweep.threads(), work.sweep.vectors_each * terms.width, work);
 }
 
-/* Threads merge runs of partials, and then their teams merge those. */
+/* Each thread merges a run of partials, and then each team merges its threads' results. */
 struct merge_work {
     td_reduction_kind reduction;
     td_partial_arrays from;
     int64_t count;  /* of partials for each result */
-    int64_t groups; /* that they are merged into */
+    int64_t groups; /* partials left for each result after this merge */
     int team_bits;
     td_radix results;
     td_destination to;
@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(BLOCK)
         td_deliver(work.reduction, work.to, index, total);
 }
 
-/* Readies `to` for a kernel that leaves `count` partials for each result. */
+/* Points `to` at `out` if a kernel leaves one partial for each result, or else at scratch. */
 td_status aim(td_destination *to, td_fold fold, int64_t count, const td_view *out,
               td_scratch &scratch)
 {

@@ -20,13 +20,13 @@ struct scan_launch {
     td_access out;
 };
 
-/* The word 0 is the zero of both dtypes. */
+/* Zero bits are the identity for both float64 and int64. */
 TD_DEVICE uint64_t add(const scan_launch &work, uint64_t a, uint64_t b)
 {
     return work.real ? td_call_on_words(td_add_f64, a, b) : a + b;
 }
 
-/* Adds the values of a whole team to `carry`. Returns the sum before this one's. */
+/* Adds a whole team's values to `carry`. Returns the running sum before this member's value. */
 TD_DEVICE uint64_t advance(const scan_launch &work, int member, uint64_t value, uint64_t *carry)
 {
     const td_sweep &sweep = work.sweep;
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
             carries[i] = work.segment_ends[(chain.team - 1) * sweep.results() + chain.result + i];
     }
 
-    /* Threads with nothing left still take every turn, since their warp exchanges sums in each. */
+    /* Threads with no elements left still run every turn, since the whole warp must shuffle. */
     for (unsigned quad = 0; quad < sweep.vectors_each; quad += words::DEPTH) {
         td_quads span = td_quads_of<uint64_t>(sweep.span_of(chain, quad));
         words sums = {};

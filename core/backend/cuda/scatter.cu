@@ -1,11 +1,11 @@
 /*
- * Scatters. Where the order of duplicates matters, the slabs are sorted by offset, and one thread
- * applies a whole group to its few elements, in order; so the bits are the CPU's. Integer sums and
- * maxima do not depend on the order, and use atomics.
+ * Scatters. Where the order of duplicates matters, the slabs are sorted by offset. A group is the
+ * slabs of one offset; one thread applies them in order to a few elements, so the bits match the
+ * CPU's. Integer sums and maxima do not depend on the order, and use atomics.
  *
- * A long group of sums is read by a whole block, and only the additions are left to one thread for
- * each element. Nothing can stop a block, so none adds more than SLABS_IN_ROUND slabs. Longer
- * groups are added in rounds, a launch for each, with their unrounded sums kept in between.
+ * A whole block loads a long group of sums, and one thread for each element does the additions. A
+ * running block cannot be cancelled, so none adds more than SLABS_IN_ROUND slabs. Longer groups are
+ * added in rounds, one launch each, with their unrounded sums kept in between.
  */
 #include "core/backend/cuda/engines.cuh"
 #include "core/backend/cuda/lanes.cuh"
@@ -24,7 +24,7 @@ constexpr int64_t SLABS_IN_ROUND = std::max<int64_t>(TD_MOST_QUEUED_WORK >> 18, 
 /* In passes over an element. An atomic is slowest when all go to one address. */
 constexpr int64_t RUN_COST = 8, ATOMIC_COST = 128;
 
-/* The slabs in the order in which they are taken. */
+/* The slabs, in the order in which they are applied. A place is an index into this order. */
 struct slab_order {
     const void *offsets;
     const void *slabs; /* null if they are not sorted */
@@ -47,7 +47,7 @@ struct slab_order {
         return slabs && place >= 0 && place < count && at(offsets, place) == offset;
     }
 
-    /* Found by doubling and halving, so that a long group's loads need not wait for each other. */
+    /* An exponential search. With the end known, the loop over a long group can load ahead. */
     TD_DEVICE int64_t end_of_group(int64_t place, int64_t offset) const
     {
         int64_t jump = 1;
@@ -64,7 +64,7 @@ struct group {
     int64_t start, end;
 };
 
-/* In no order. */
+/* The groups longer than LONGEST_SHORT_GROUP, in no particular order. */
 struct long_groups {
     group *all;
     int64_t count;
@@ -133,7 +133,7 @@ template <typename Element> struct slab_run {
         values = reinterpret_cast<Element *>(td_global(work.values)) + start.other;
     }
 
-    /* Where threads are dealt to every run of every slab. */
+    /* For a launch with one thread for each run of each slab. */
     static TD_DEVICE slab_run of_thread(const scatter_launch &work, int64_t thread, int run_length)
     {
         int64_t element = work.runs.split(&thread) * run_length;
@@ -157,7 +157,7 @@ template <typename Element, int RUN> struct set_last {
     }
 };
 
-/* Both kinds of group are summed in the dtype that `widen` gives, and rounded once. */
+/* Short and long groups are both summed in the dtype that `widen` gives, and rounded once. */
 template <typename Element, int RUN, auto widen, auto narrow> struct add_short_groups {
     scatter_launch work;
 
@@ -201,7 +201,7 @@ struct round_work {
     int64_t done; /* how many slabs of each group earlier rounds have added */
 };
 
-/* Adds the slabs [first, end) to the `sum` of each of the block's first threads. */
+/* Adds the slabs [first, end) to `sum`, in the first 2^strip_bits threads of the block. */
 template <auto widen, typename Element, typename Sum>
 TD_DEVICE void add_tiles(const round_work &work, const slab_run<Element> &own, int64_t first,
                          int64_t end, Sum *sum)
@@ -210,7 +210,7 @@ TD_DEVICE void add_tiles(const round_work &work, const slab_run<Element> &own, i
     __shared__ Sum terms[LOADS_EACH * THREADS];
     int in_load = THREADS >> work.strip_bits, waiting = 0;
 
-    /* The next tile is on its way while this one is added. */
+    /* Loads the next tile while adding the current one. */
     for (int64_t tile = first; tile < end || waiting > 0; tile += LOADS_EACH * in_load) {
         Element loaded[LOADS_EACH];
 #pragma unroll
@@ -257,7 +257,7 @@ __global__ void __launch_bounds__(round_work::THREADS)
         *kept = sum;
 }
 
-/* `Element` is spelled as the atomic functions spell it. */
+/* `Element` must be one of the exact types that CUDA's atomic functions take. */
 template <typename Element> struct apply_atomically {
     scatter_launch work;
 
@@ -280,7 +280,7 @@ td_status launch(td_stream stream, const scatter_launch &work, int64_t cost = RU
 }
 
 struct tally {
-    unsigned long long count, longest; /* as the atomic functions spell it */
+    unsigned long long count, longest; /* the type that CUDA's atomic functions take */
 };
 
 /* Waits for the GPU, unless there are too few slabs for any group to be long. */

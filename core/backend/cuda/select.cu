@@ -1,6 +1,6 @@
 /*
- * Radix selection. The keys at the first and last wanted rank are found a byte at a time, from the
- * top, by counting the next byte of the keys that agree so far. What lies between is then picked.
+ * Radix selection. The keys at the first and last wanted ranks are found a byte at a time, from the
+ * top, by counting the next byte of the keys that match so far. The keys between are then picked.
  */
 #include "core/backend/cuda/select.cuh"
 
@@ -16,9 +16,9 @@ constexpr int DIGITS = 1 << DIGIT_BITS; /* also the threads of a block */
 constexpr int KEYS_IN_BLOCK = 64 * DIGITS;
 enum { LOW, HIGH, BOUNDS };
 
-using tally = unsigned long long; /* as atomicAdd spells it */
+using tally = unsigned long long; /* the type that atomicAdd takes */
 
-/* Flipping the sign makes a key's bits order as the key does. */
+/* Flipping the sign bit makes the unsigned bits sort in the keys' order. */
 template <typename Key> TD_DEVICE auto ordered_bits(Key key)
 {
     using Bits = std::make_unsigned_t<Key>;
@@ -29,7 +29,7 @@ template <typename Key> TD_DEVICE auto ordered_bits(Key key)
 struct row_search {
     uint64_t prefixes[BOUNDS];    /* the bits found so far, in their places */
     int64_t below[BOUNDS];        /* how many keys are less than any with that prefix */
-    tally counts[BOUNDS][DIGITS]; /* while the prefixes are equal, LOW's serve both */
+    tally counts[BOUNDS][DIGITS]; /* while the prefixes are equal, only LOW's are used */
 };
 
 template <typename Key> struct selection {
@@ -104,7 +104,7 @@ template <typename Key> TD_DEVICE void choose_digits(const selection<Key> &work,
         state.counts[LOW][first_digit + i] = state.counts[HIGH][first_digit + i] = 0;
 }
 
-/* Ties with the low key, then the keys between, then ties with the high one, each in order. */
+/* Picks ties with the low key, then the keys between, then ties with the high key. */
 template <typename Key> struct range_picker {
     static constexpr int CLASSES = 3;
 

@@ -5,7 +5,7 @@
 
 /*
  * Fills `found` with each row's keys of the wanted ranks, and their positions in all of `keys`.
- * They are in no order within a row, except that equal keys keep theirs.
+ * They are unsorted within a row, but equal keys keep their order.
  */
 template <typename Key>
 TD_MUST_CHECK td_status td_select(td_stream stream, const Key *keys, td_argsort_range range,

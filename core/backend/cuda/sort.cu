@@ -14,7 +14,7 @@ template <typename Key> td_status td_sort_pairs(td_stream stream, td_pairs<Key> 
                                                                       0, bits, TD_STREAM));
     };
     td_scratch scratch(stream);
-    TD_TRY(sort()); /* with no workspace, it only says how much it needs */
+    TD_TRY(sort()); /* with a null workspace, CUB only sets `bytes` */
     TD_TRY(scratch.take((int64_t)bytes, &workspace));
     TD_TRY(td_limit_queued_work(stream, pairs->count * bits));
     TD_TRY(sort());

@@ -4,8 +4,8 @@
 #include "core/backend/cuda/gpu.cuh"
 
 /*
- * Keys, each with a position, and as much room again to sort them in. `Key` is int32_t or int64_t
- * and holds `count`: each further kind of sort would add many seconds to the build.
+ * Keys with their positions, and spare arrays to sort them in. `Key` is int32_t or int64_t, and
+ * must fit `count`. Positions share that type, since each further sort adds seconds to the build.
  */
 template <typename Key> struct td_pairs {
     int64_t count;
@@ -26,7 +26,6 @@ template <typename Key> struct td_pairs {
 
 template <typename Key> constexpr td_dtype TD_DTYPE_OF = sizeof(Key) == 4 ? TD_INT32 : TD_INT64;
 
-/* A stable sort. Keys are in [0, 2^bits), unless that is all their bits. It may swap the spares in.
- */
+/* A stable sort. Keys are in [0, 2^bits), unless `bits` is all of them. May swap in the spares. */
 template <typename Key>
 TD_MUST_CHECK td_status td_sort_pairs(td_stream stream, td_pairs<Key> *pairs, int bits);

@@ -5,7 +5,7 @@
 namespace
 {
 
-/* How an axis is dealt out. A turn is `turn_length` positions along it. */
+/* How an axis is divided among chains. A turn is `turn_length` positions along it. */
 struct dealing {
     int width;
     int turn_length;
@@ -16,8 +16,8 @@ struct dealing {
 };
 
 /*
- * On a vast axis a chain grows, so that the partial results stay few; but only so far, since
- * nothing can stop a thread in the middle of its chain.
+ * On a very long axis chains grow, to keep the partial results few. Their length is capped, since a
+ * thread cannot be cancelled in the middle of its chain.
  */
 int64_t turns_in_chain(int64_t turns, int64_t usual)
 {

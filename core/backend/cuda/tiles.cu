@@ -24,7 +24,7 @@ struct tile_work {
 /* Transposed, so that a thread reads its rows as one quad; and padded, to spread the writes. */
 template <typename Number> using strip = td_quad<Number>[DEPTH][THREADS_ACROSS + 1];
 
-/* What lies beyond the matrix is zero, and adds nothing to either kind of sum. */
+/* Elements outside the matrix load as zero, which adds nothing to a product or a distance. */
 template <typename Number>
 TD_DEVICE void load_strip(strip<Number> &to, const td_matrices &from, int64_t batch,
                           int64_t first_row, int64_t first_column)

@@ -1,4 +1,4 @@
-/* The pairings that cuBLAS has no function for. */
+/* Tiled kernels for distances, for int64 products, and for any product if cuBLAS is missing. */
 #pragma once
 
 #include "core/backend/cuda/blas.cuh"

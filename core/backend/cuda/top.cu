@@ -1,4 +1,4 @@
-/* The first few ranks of each row. Each segment's are found, and then the first few of those. */
+/* The first few ranks of each row: finds the top keys of each segment, then the top of those. */
 #include "core/backend/cuda/top.cuh"
 
 #include "core/backend/cuda/engines.cuh"

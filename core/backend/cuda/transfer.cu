@@ -1,6 +1,6 @@
 /*
- * CUDA does not say when an asynchronous copy of pageable memory is done with it, short of a wait.
- * So transfers pass through pinned buffers, and an upload can return once it is in one of those.
+ * Only a wait shows that CUDA has finished an asynchronous copy of pageable memory. So transfers go
+ * through pinned buffers, and an upload can return once its data is in one.
  */
 #include "core/backend/cuda/transfer.cuh"
 
@@ -19,7 +19,7 @@ struct stage {
     std::mutex lock; /* held by the transfer until it returns */
     size_t piece_bytes;
     char *pieces[2];
-    cudaEvent_t copied[2]; /* until then, the GPU uses that piece */
+    cudaEvent_t copied[2]; /* the GPU uses a piece until its event completes */
 };
 
 struct transfer {
@@ -112,8 +112,8 @@ td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
     }
 
     /*
-     * A busy stage may be queued behind another worker's long kernel, so nobody waits for one. The
-     * driver stages these pieces itself, and the wait after each frees the host's memory.
+     * A busy stage may be queued behind another worker's long kernel, so do not wait for one. The
+     * driver stages these pieces itself; after each wait, it has finished with the host memory.
      */
     const size_t unstaged_piece = 64 << 20;
     for (size_t done = 0; done < size; done += unstaged_piece) {

@@ -3,10 +3,10 @@
 
 #include "core/backend/cuda/gpu.cuh"
 
-/* Gives the GPU its `staging`. Close it whether or not this fails. */
+/* Sets up the GPU's `staging`. Call td_staging_close even if this fails. */
 TD_MUST_CHECK td_status td_staging_open(td_stream stream);
 void td_staging_close(td_gpu *gpu);
 
-/* It is done with the host's memory when it returns. An upload may still be queued then. */
+/* The host memory may be reused once this returns, though an upload may still be queued. */
 TD_MUST_CHECK td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
                                     cudaMemcpyKind direction);

@@ -96,7 +96,7 @@ td_status launch(td_stream stream, const transpose_work &work, const td_layout &
                        : launch<Element, 1>)(stream, work, td_shape_count(&matrices.shape));
 }
 
-/* Not the last; or −1. */
+/* A long enough dim with a stride of 1, other than the last; or −1. */
 int contiguous_dim_of(const td_layout &layout)
 {
     for (int d = layout.shape.rank - 2; d >= 0; d--) {

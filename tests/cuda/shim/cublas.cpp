@@ -135,7 +135,7 @@ cublasStatus_t cublasDestroy_v2(cublasHandle_t handle)
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* The real one also forgets the workspace. */
+/* Like the real function, this resets the workspace. */
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t)
 {
     *handle = {};

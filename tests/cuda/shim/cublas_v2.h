@@ -5,7 +5,7 @@
 
 #include <dlfcn.h>
 
-/* No system has this release. */
+/* No real release has this version, so the system's loader never finds it. */
 #define CUBLAS_VER_MAJOR 0
 
 enum cublasStatus_t { CUBLAS_STATUS_SUCCESS, CUBLAS_STATUS_ALLOC_FAILED, CUBLAS_STATUS_FAILED };

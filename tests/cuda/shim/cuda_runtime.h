@@ -69,13 +69,13 @@ __attribute__((format(printf, 1, 2))) void trace(const char *format, ...);
 /* What a call with nothing else to do returns: success, unless the context is lost. */
 cudaError_t status();
 
-/* Queues `work` in the calling thread's stream. It will run with device memory in reach. */
+/* Queues `work` in the calling thread's stream. Device memory is accessible while it runs. */
 cudaError_t enqueue(std::function<void()> work);
 
 /* The same for a kernel, which an idle GPU drops. */
 cudaError_t enqueue_kernel(std::function<void()> work);
 
-/* Calls `action` once that stream has done what it now holds, even if the context is lost. */
+/* Calls `action` once the stream has run the work now queued, even if the context is lost. */
 void after_queued_work(std::function<void()> action);
 
 /* These two need the device lock. */

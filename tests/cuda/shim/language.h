@@ -34,7 +34,7 @@ namespace emulator
 
 void insist(bool fact, const char *what);
 
-/* Waits for the whole warp, and returns what each of its lanes offered. */
+/* Waits for the whole warp, and returns the value that each lane passed. */
 const uint64_t *exchange(unsigned mask, uint64_t offered);
 
 /* A lane that does not exist gives the caller its own value. */
@@ -108,7 +108,7 @@ inline uint64_t __umul64hi(uint64_t a, uint64_t b)
     return (uint64_t)((unsigned __int128)a * b >> 64);
 }
 
-/* Threads give way only at barriers, so these are atomic as they stand. */
+/* Threads yield only at barriers, so plain operations are atomic. */
 template <typename Value> Value atomicAdd(Value *total, Value value)
 {
     *total += value;

@@ -1,7 +1,7 @@
 /*
- * The emulated GPUs and their memory. That is one mapping, which can be touched only during a
- * launch or a copy, so host code that reads a device pointer crashes. A kernel that is given a host
- * pointer stops at td_global. New blocks hold rubbish, and all around them is poisoned.
+ * The emulated GPUs and their memory. The memory is one mapping, accessible only during a launch or
+ * a copy, so host code that reads a device pointer crashes. A kernel that is given a host pointer
+ * aborts in td_global. New blocks hold garbage, and the memory around them is poisoned.
  */
 #include "cuda_runtime.h"
 
@@ -23,7 +23,7 @@ constexpr size_t MEMORY_SIZE = size_t{8} << 30;
 constexpr size_t ALIGNMENT = 256;
 constexpr size_t HUGE_PAGE = 2 << 20;
 
-/* Protection changes at every launch, and costs by the page. */
+/* Uses huge pages, since every launch calls mprotect, whose cost grows with the page count. */
 char *map_huge_pages()
 {
     auto *start = static_cast<char *>(mmap(nullptr, MEMORY_SIZE + HUGE_PAGE, PROT_NONE,
@@ -38,7 +38,7 @@ char *const memory = map_huge_pages();
 /* The device lock guards these. */
 size_t used;                          /* how much of the mapping has ever been handed out */
 std::map<void *, size_t> blocks;      /* their sizes */
-std::multimap<size_t, void *> vacant; /* by their room */
+std::multimap<size_t, void *> vacant; /* free blocks, by room_for their size */
 std::map<const char *, size_t> pinned_blocks;
 
 /* A block's size with the poisoned gap that follows it. */

@@ -1,4 +1,4 @@
-/* Stands in for core/backend/cuda/sort.cu, and insists on all that CUB would. */
+/* Stands in for core/backend/cuda/sort.cu, and asserts CUB's preconditions. */
 #include "core/backend/cuda/sort.cuh"
 
 #include <algorithm>

@@ -25,7 +25,7 @@ struct stream {
     std::deque<std::function<void()>> tasks;
 };
 
-/* A place in a stream. One with no stream has always been reached. */
+/* A position in a stream. One with no stream counts as reached. */
 struct position {
     std::shared_ptr<stream> owner;
     uint64_t tasks;
@@ -39,7 +39,7 @@ struct position {
 std::set<std::shared_ptr<stream>> all_streams; /* guarded by the device lock */
 std::atomic<bool> streams_block;               /* whether their waits sleep, or spin */
 
-/* A job waits for its work before it ends, so a worker that leaves some behind has a fault. */
+/* A job waits for its work before it ends, so a thread that exits with work queued is a bug. */
 thread_local struct thread_streams {
     std::map<int, std::shared_ptr<stream>> by_gpu;
 

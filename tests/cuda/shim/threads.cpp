@@ -20,7 +20,7 @@ thread_local uint4 td_slot_parts[MOST_SHARED_BYTES / sizeof(uint4)];
 namespace
 {
 
-/* swapcontext would make a system call at every switch. */
+/* For __builtin_setjmp, since swapcontext would make a system call at every switch. */
 using resume_point = void *[5];
 
 struct fiber {
@@ -48,7 +48,7 @@ barrier block_meeting;
 resume_point scheduler;
 const std::function<void()> *kernel;
 
-/* These three leave no frame behind for good, so the sanitizer need not know of them. */
+/* These three never abandon a stack frame, so the sanitizers need not track their jumps. */
 #define SWITCHES __attribute__((noipa, no_sanitize("address", "undefined")))
 
 SWITCHES void jump_to(resume_point point)
@@ -92,7 +92,7 @@ void meet(barrier &meeting, unsigned threads)
     self.seen = meeting.passed;
     if (++meeting.arrived == threads)
         meeting = {0, meeting.passed + 1};
-    give_way(); /* even the last to arrive, so that the order holds after the barrier too */
+    give_way(); /* even the last to arrive yields, to keep the order after the barrier */
     self.awaited = nullptr;
 }
 

@@ -6,7 +6,7 @@
 
 struct td_map_work {
     int64_t count;
-    int64_t run_length; /* which a team's spans cover */
+    int64_t run_length; /* the elements that one team covers */
     int team_bits;
     td_access out;
 

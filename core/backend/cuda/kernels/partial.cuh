@@ -8,17 +8,17 @@
 
 enum td_fold {
     TD_FOLD_REAL_SUM,
-    TD_FOLD_WIDE_SUM,     /* the extra is a second sum, at a scale where none can overflow */
-    TD_FOLD_SPREAD,       /* the extra is the sum of the squares */
-    TD_FOLD_EXCESS,       /* the extra is the sum of the whole parts, and the value of the rest */
-    TD_FOLD_REAL_PRODUCT, /* of mantissas; the extra is the sum of the exponents */
+    TD_FOLD_WIDE_SUM,     /* extra: a second sum, scaled so that it cannot overflow */
+    TD_FOLD_SPREAD,       /* extra: the sum of the squares */
+    TD_FOLD_EXCESS,       /* extra: the sum of the whole parts; value: the sum of the rest */
+    TD_FOLD_REAL_PRODUCT, /* value: the product of the mantissas; extra: the sum of the exponents */
     TD_FOLD_WHOLE_SUM,
     TD_FOLD_WHOLE_PRODUCT,
     TD_FOLD_MAX,
-    TD_FOLD_ARGMAX, /* the extra is the largest element's position in the whole input */
+    TD_FOLD_ARGMAX, /* extra: the largest element's position in the whole input */
 };
 
-/* The bits of float64s or int64s. */
+/* Each field holds the bits of a float64 or an int64. */
 struct td_partial {
     uint64_t value;
     uint64_t extra;
@@ -84,7 +84,7 @@ TD_DEVICE uint64_t td_add_bits(uint64_t a, uint64_t b)
     return td_bits_f64(td_from_bits_f64(a) + td_from_bits_f64(b));
 }
 
-/* Commutative, so lanes that exchange their partials all end with the same. */
+/* Commutative, so lanes that exchange their partials all get the same result. */
 TD_DEVICE td_partial td_merge(td_fold fold, td_partial a, td_partial b)
 {
     switch (fold) {
@@ -105,7 +105,7 @@ TD_DEVICE td_partial td_merge(td_fold fold, td_partial a, td_partial b)
     }
 }
 
-/* Calls `loop(fold)` from a branch where it is a constant, so that the loop has no switch in it. */
+/* Calls `loop(fold)` with `fold` as a compile-time constant, to keep the switch out of the loop. */
 template <typename Loop> TD_DEVICE void td_with_constant(td_fold fold, Loop loop)
 {
     switch (fold) {
@@ -127,7 +127,7 @@ TD_DEVICE void td_with_constant(td_known<FOLD> fold, Loop loop)
     loop(fold);
 }
 
-/* Of every COLUMNS-th integer from `column` on. They are folded in no more bits than they need. */
+/* Folds every COLUMNS-th integer from `column` on, in 32 bits where that cannot overflow. */
 template <td_fold FOLD, int COLUMNS, typename Values>
 TD_DEVICE td_partial td_partial_of_integers(const td_span &span, const Values &values, int column)
 {
@@ -192,7 +192,7 @@ TD_DEVICE td_partial td_merge_team(td_fold fold, td_partial own, int first_bit, 
     return own;
 }
 
-/* The bits of the float64 or int64 result. The first true is found as the largest bool. */
+/* Returns the bits of the float64 or int64 result. TD_REDUCE_FIRST is an argmax of bools. */
 TD_DEVICE uint64_t td_finish(td_reducer reducer, td_fold fold, td_partial partial, td_axis axis)
 {
     if (reducer == TD_REDUCE_FIRST && partial.value == 0)

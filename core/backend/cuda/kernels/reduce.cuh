@@ -1,17 +1,16 @@
-/* The kernel that reads a reduction's input, and leaves a partial result for each team of chains.
- */
+/* The first kernel of a reduction: reads the input, and writes one partial result per team. */
 #pragma once
 
 #include "core/backend/cuda/kernels/partial.cuh"
 #include "core/backend/cuda/kernels/sweep.cuh"
 
-/* [team][result]. */
+/* Partial results, indexed by [team][result]. */
 struct td_partial_arrays {
     uint64_t *values;
     uint64_t *extras; /* null if the fold has none */
 };
 
-/* Where a kernel's results go: to the next kernel, or finished to the output. */
+/* Where a kernel writes: partials for the next kernel, or finished results to the output. */
 struct td_destination {
     td_axis axis;
     td_partial_arrays kept;
@@ -76,7 +75,7 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
         });
     }
 
-    /* Found again, so that its other fields take no registers during the loop. */
+    /* Recomputed, so that its other fields take no registers during the loop. */
     chain = sweep.chain_of(td_thread_number(first_block));
 #pragma unroll 1
     for (int column = 0; column < (reduction.in_rows ? 1 : COLUMNS); column++) {

@@ -1,19 +1,18 @@
 /*
- * The elements that one thread works on at a time: DEPTH vectors, each of WIDTH consecutive
- * elements. Neighbouring threads have neighbouring vectors, so that a warp reads whole lines.
+ * A span is the elements that one thread works on at a time: DEPTH vectors of WIDTH consecutive
+ * elements. Neighbouring threads have neighbouring vectors, so that a warp reads whole cache lines.
  *
- * A kernel gets their values from a reader, such as the interpreter. It
- * has WIDTH, DEPTH, THREADS (the most in a block), and `read(span)`.
+ * A kernel gets a span's values from a reader, such as the interpreter. A reader has WIDTH, DEPTH,
+ * THREADS (the most in a block), and `read(span)`.
  */
 #pragma once
 
 #include "core/backend/cuda/kernels/thread.cuh"
 
-/* The width of the interpreter's vectors, and of all those whose floats are summed. */
+/* The width of the interpreter's vectors, and of any vector whose floats are summed. */
 constexpr int TD_QUAD = 4;
 
-/* Counted in row-major positions. Elements from `end` on, or past `width` in a vector, are absent.
- */
+/* In row-major positions. Elements from `end` on, or past `width` in a vector, are absent. */
 struct td_span {
     int64_t first;
     int64_t step;
@@ -39,7 +38,7 @@ struct td_span {
 
 /*
  * A span's values, in registers. Every loop over them is unrolled, since an index that is not
- * constant would move them to local memory. A width or a depth of 1 stands for any.
+ * constant would move them to local memory. `get` broadcasts a width or a depth of 1.
  */
 template <typename Element, int ITS_WIDTH, int ITS_DEPTH> struct td_values {
     using type = Element;
@@ -52,7 +51,7 @@ template <typename Element, int ITS_WIDTH, int ITS_DEPTH> struct td_values {
         return at[vector % DEPTH * WIDTH + place % WIDTH];
     }
 
-    /* It has no branch, before which all the values would have to be ready at once. */
+    /* Branch-free, since a branch would have to wait for all the values to load. */
     TD_DEVICE void fill_absent(const td_span &span, Element filler)
     {
 #pragma unroll

@@ -1,10 +1,10 @@
 /*
- * How the threads of a reduction or a scan share an axis.
+ * A sweep: how the threads of a reduction or a scan divide an axis.
  *
- * The axis is cut into segments, and a segment is dealt out in turns to chains, each of which one
- * thread takes in order. If the inner dim is 1, a thread's vectors are consecutive elements of the
- * axis; otherwise they are four columns of one row. A team is the chains that merge their totals
- * within a block.
+ * The axis is cut into segments. A segment's elements are assigned round-robin, a turn at a time,
+ * to chains, and one thread processes each chain in order. If the inner dim is 1, a thread's
+ * vectors are consecutive elements of the axis; otherwise they are four columns of one row. A team
+ * is the chains that merge their totals within a block.
  */
 #pragma once
 
@@ -18,8 +18,8 @@ struct td_chain {
     int64_t end;
     int width;      /* of its vectors; 0 for a thread with no work */
     int member;     /* its number in its team */
-    int64_t team;   /* counted along the axis */
-    int64_t result; /* that its vectors' first element goes to, in row-major [outer, inner] */
+    int64_t team;   /* its team's index along the axis */
+    int64_t result; /* where its vectors' first element goes, in row-major [outer, inner] */
 };
 
 /* Steps count elements of the input. */
@@ -33,10 +33,10 @@ struct td_sweep {
     int64_t round_step;  /* between its rounds */
     int64_t chain_step;  /* between neighbouring chains' first vectors */
     int64_t segment_step;
-    int chain_bits;  /* a segment has 2^this chains */
-    int team_bits;   /* and a team, 2^this of them */
-    int across_bits; /* 2^this neighbouring lanes take neighbouring columns */
-    td_radix strips; /* of that many vectors */
+    int chain_bits;  /* log2 of the chains in a segment */
+    int team_bits;   /* log2 of the chains in a team */
+    int across_bits; /* log2 of the adjacent lanes that take adjacent vectors of a row */
+    td_radix strips; /* in a row; a strip is 2^across_bits vectors */
     td_radix teams;
 
     __host__ __device__ int64_t results() const
@@ -72,7 +72,7 @@ struct td_sweep {
         return chain;
     }
 
-    /* A thread's vectors from that number on. Down columns, they must end with a round. */
+    /* The span that starts at a chain's `vector`. If inner > 1, it must not cross a round's end. */
     TD_DEVICE td_span span_of(const td_chain &chain, unsigned vector) const
     {
         return {chain.first + vector / ROUND * round_step + vector % ROUND * vector_step,

@@ -1,4 +1,4 @@
-/* What every kernel uses. The headers in this folder include nothing of the host's. */
+/* Helpers for every kernel. The headers in this folder include no host headers. */
 #pragma once
 
 #include <stdint.h>
@@ -19,7 +19,7 @@ TD_DEVICE int td_lane()
     return (int)(threadIdx.x % TD_WARP);
 }
 
-/* Says that a pointer is to device memory. The compiler relies on that; the emulator checks it. */
+/* Marks a pointer as one to device memory. The compiler assumes it; the emulator checks it. */
 template <typename Element> TD_DEVICE Element *td_global(Element *pointer)
 {
     __builtin_assume(__isGlobal(pointer));
@@ -36,7 +36,7 @@ template <typename Number> __host__ __device__ constexpr Number td_greater(Numbe
     return a < b ? b : a;
 }
 
-/* These stand for std::conditional_t and integral_constant. */
+/* Substitutes for std::conditional_t and std::integral_constant. */
 
 template <bool CONDITION, typename IfTrue, typename IfFalse> struct td_type_choice {
     using type = IfTrue;

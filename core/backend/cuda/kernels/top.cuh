@@ -1,6 +1,6 @@
 /*
- * The kernel that finds the few least keys of each segment of a row, in one pass. A warp holds
- * those found so far in order, one in each lane. Most spans have nothing to add to them.
+ * The top-k kernel: finds the least keys of each segment of a row, in one pass. A warp keeps the
+ * best keys so far in sorted order, one in each lane. Most spans add nothing to them.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct td_top_work {
     int64_t length;
     int segment_length;
     td_radix segments;        /* in a row */
-    const int64_t *positions; /* what to report for each key; or null, for its place in its row */
+    const int64_t *positions; /* to report for each key; if null, its index in its row */
 
     /* The ranks [first, end) go to [row][segment][rank]. A short segment is padded at its end. */
     int first, end;
@@ -20,7 +20,7 @@ struct td_top_work {
     int64_t *found_keys; /* or null */
 };
 
-/* Of equal keys the earlier is less. */
+/* A key and its index. Ties go to the lower index. */
 template <typename Key> struct td_ranked_key {
     Key key;
     int place; /* in the segment */
@@ -64,7 +64,7 @@ TD_DEVICE Entry td_least_after(Entry passed, const Keys &keys, int first_place)
     return least;
 }
 
-/* Takes the warp's keys from the least up, so that no order makes it insert more than `wanted`. */
+/* Inserts the warp's keys in ascending order, so it never makes more than `wanted` insertions. */
 template <typename Keys, typename Entry>
 TD_DEVICE void td_insert_keys(const Keys &keys, int first_place, int wanted, Entry *held)
 {

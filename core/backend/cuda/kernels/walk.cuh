@@ -3,7 +3,7 @@
 
 #include "core/backend/cuda/kernels/thread.cuh"
 
-/* Divides numbers that are not negative by multiplying, as Granlund and Montgomery showed. */
+/* Divides non-negative numbers by multiplying (Granlund and Montgomery's method). */
 class td_divisor
 {
   public:
@@ -15,7 +15,7 @@ class td_divisor
         return (int64_t)((__umul64hi((uint64_t)number, multiplier) + (uint64_t)number) >> shift);
     }
 
-    /* For a divisor that is also an int32. */
+    /* The divisor must also fit an int32. */
     TD_DEVICE int32_t into(int32_t number) const
     {
         return (int32_t)((__umulhi((uint32_t)number, narrow_multiplier) + (uint32_t)number) >>
@@ -28,7 +28,7 @@ class td_divisor
     int shift;
 };
 
-/* A dim whose coordinate is wanted. */
+/* The size of a dim, with a divisor that extracts its coordinate from a position. */
 struct td_radix {
     int64_t size;
     td_divisor divisor;
@@ -39,7 +39,7 @@ struct td_radix {
     {
     }
 
-    /* Returns the lowest digit of `number`, and leaves the others. */
+    /* Returns `*number % size`, and divides `*number` by `size`. */
     TD_DEVICE int64_t split(int64_t *number) const
     {
         int64_t whole = *number;
@@ -55,9 +55,9 @@ struct td_place {
 };
 
 /*
- * Walks two layouts in step. An offset is a sum over the dims of position / (the elements inside
- * that dim), times the jump that a carry into it makes; so no remainder is needed. The terms may
- * wrap, but their sum is exact.
+ * Maps a position to its offsets in two layouts. An offset is a sum over the dims of position /
+ * (the elements inside that dim), times the jump that a carry into that dim makes; so no remainder
+ * is needed. The terms may wrap, but their sum is exact.
  */
 struct td_walk {
     static constexpr int MOST_DIMS = 16;
@@ -69,7 +69,7 @@ struct td_walk {
         uint64_t jumps[2];
     } dims[MOST_DIMS]; /* innermost first */
 
-    /* `Index` holds every position and offset. RANK is 0, or the rank if the caller knows it. */
+    /* `Index` must fit every position and offset. RANK is the rank, or 0 if not a constant. */
     template <int RANK = 0, typename Index> TD_DEVICE td_place locate(Index position) const
     {
         using Wrapping = td_either<sizeof(Index) == 4, uint32_t, uint64_t>;
@@ -92,20 +92,20 @@ struct td_walk {
     }
 };
 
-/* How a vector of consecutive positions lies in memory, if it starts at a multiple of its width. */
+/* The memory layout of a vector of consecutive positions that starts at a multiple of its width. */
 enum td_form : uint8_t {
     TD_FORM_SCATTERED,
     TD_FORM_CONTIGUOUS,
-    TD_FORM_REPEATED, /* all are one element */
+    TD_FORM_REPEATED, /* one element, broadcast */
 };
 
-/* A source or a destination, made ready for kernels. */
+/* A source or a destination, prepared for kernels. */
 struct td_access {
     char *data;
     const int64_t *offsets; /* null unless it is a gather */
 
     uint8_t size;
-    uint8_t sign_shift; /* up and down by this much extends a narrow signed integer; otherwise 0 */
+    uint8_t sign_shift; /* the shift that sign-extends a narrow signed integer; otherwise 0 */
     td_form form;       /* of a quad */
     bool flat;          /* an element's offset is its position */
 
