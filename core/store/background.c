@@ -1,6 +1,6 @@
 /*
- * The store's own threads. The janitor makes checkpoints, and each second ends dead sessions and
- * collects garbage. With a shared database, the heartbeat renews this replica's lease; it does
+ * The store's background threads. The janitor makes checkpoints, and each second ends dead sessions
+ * and collects garbage. With a shared database, the heartbeat renews this replica's lease; it does
  * nothing slow.
  */
 #include "core/base/wait.h"
@@ -58,7 +58,7 @@ static td_status delete_blob_rows(td_db_handle *handle, void *context)
     return TD_OK;
 }
 
-/* Nobody can claim a condemned blob. Its row goes last, so that a crash leaves no file unlisted. */
+/* A condemned blob cannot be claimed. Its row is deleted last, so a crash orphans no file. */
 static td_status collect_blobs(td_store *store, td_db_handle *handle, bool *more)
 {
     harvest condemned = {.count = 0};
@@ -90,7 +90,7 @@ static void report_sweep(td_store *store, const char *what, td_status status, co
         td_logger_write(&store->logger, TD_STORE_ERROR, "cannot %s: %s", what, job->error.detail);
 }
 
-/* Says whether there is more to do at once. Whatever fails is tried again in the next sweep. */
+/* Returns whether more work is left. Whatever fails is retried in the next sweep. */
 static bool sweep(td_store *store, td_job *job)
 {
     td_db_handle handle = {store->db, job};
@@ -104,7 +104,7 @@ static bool sweep(td_store *store, td_job *job)
     return more;
 }
 
-/* The janitor. These hold the store's lock, but for the work itself. */
+/* The janitor. It holds the store's lock, except while it checkpoints or sweeps. */
 
 static void make_first_checkpoint(td_store *store, td_job *job)
 {
@@ -126,7 +126,7 @@ static void make_first_checkpoint(td_store *store, td_job *job)
     session->awaits_checkpoint = false;
     session->far_behind = false;
     session->retry_checkpoint_ns = failed ? td_now_ns() + RETRY_SECONDS * TD_SECOND_NS : 0;
-    if (made) /* the writes meanwhile may call for another */
+    if (made) /* writes made meanwhile may need another checkpoint */
         td_queue_checkpoint(store, session);
     pthread_mutex_unlock(&store->lock);
     td_session_release(session);
@@ -148,7 +148,7 @@ static void *keep_house(void *argument)
         int64_t idle_ns = sweep_at_ns - td_now_ns();
         if (!STAILQ_EMPTY(&store->checkpoints)) {
             make_first_checkpoint(store, &job);
-            idle_ns = 0; /* it has left garbage */
+            idle_ns = 0; /* sweep now, since a checkpoint leaves garbage */
         }
         if (idle_ns > 0) {
             td_wait_at_most(&store->work_arrived, &store->lock, idle_ns);
@@ -197,7 +197,7 @@ td_status td_start_background(td_store *store, td_error *error)
     td_job_finish(&job);
     TD_TRY(status);
 
-    /* Until now a failure was the caller's to show. */
+    /* Until now, failures were returned to the caller rather than logged. */
     td_logger_set_sink(&store->logger, store->options.log);
     void *(*const duties[])(void *) = {keep_house, keep_beating};
     for (; store->thread_count < 1 + shared; store->thread_count++) {

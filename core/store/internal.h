@@ -1,4 +1,4 @@
-/* The store's state, for its own files. */
+/* The store's state, private to core/store. */
 #pragma once
 
 #include "core/store/session/session.h"
@@ -15,20 +15,19 @@ struct td_store {
     td_db *scratch_db; /* in memory, for the idempotency keys of sessions that are not logged */
     bool logs;         /* false if the store itself is in memory */
 
-    /* This process, as the owner of scratch sessions and pending blobs. It changes if the lease is
-     * lost. */
+    /*
+     * This process's id, as owner of scratch sessions and pending blobs. A lost lease changes it.
+     */
     _Atomic int64_t replica;
     _Atomic int64_t lease_ends_ns;
     atomic_bool in_touch;   /* false while the database cannot serve requests */
-    struct td_lease *lease; /* the heartbeat's own */
+    struct td_lease *lease; /* private to the heartbeat */
 
-    /* The sessions in memory, each holding one reference. Nothing is allocated from a budget under
-     * it. */
+    /* The sessions in memory, each with a reference. Allocate from no budget under this lock. */
     pthread_rwlock_t directory_lock;
     td_table directory;
 
-    /* By a hash of the key: held while a session's row and its place in the directory are made to
-     * agree. */
+    /* Indexed by a hash of the key. Held while syncing a session's row and its directory entry. */
     pthread_rwlock_t name_locks[TD_NAME_LOCKS];
 
     /* The idempotency keys of the writes under way. */
@@ -36,19 +35,19 @@ struct td_store {
     pthread_cond_t key_released;
     LIST_HEAD(, td_idempotency) held_keys;
 
-    /* The background threads. The lock guards the rest. */
+    /* The background threads. `lock` guards the fields below. */
     pthread_mutex_t lock;
     pthread_cond_t work_arrived;
     pthread_cond_t checkpoint_ended;
     pthread_cond_t closing_began;
-    STAILQ_HEAD(, td_session) checkpoints; /* each holds a reference; the first is being made */
-    _Atomic int64_t checkpoints_ended;     /* may be read without it */
-    td_job *chore;                         /* the janitor's job, so that closing can cancel it */
+    STAILQ_HEAD(, td_session) checkpoints; /* each holds a reference; the first is in progress */
+    _Atomic int64_t checkpoints_ended;     /* may be read without the lock */
+    td_job *chore;                         /* so that closing can cancel it */
     bool closing;
     pthread_t threads[2];
     int thread_count;
 };
 
-/* The janitor, and for a shared database the heartbeat. */
+/* Starts the janitor, and for a shared database the heartbeat. */
 TD_MUST_CHECK td_status td_start_background(td_store *store, td_error *error);
 void td_stop_background(td_store *store);

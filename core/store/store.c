@@ -11,7 +11,7 @@
 
 enum { MOST_ATTEMPTS = 4 };
 
-/* An upload takes its memory where it cannot wait for checkpoints, so those still queued yield. */
+/* An upload allocates where it cannot wait for checkpoints, so queued ones are deferred. */
 static bool relieve_host(void *store, const td_budget *budget)
 {
     return td_evict(store, NULL, budget) || td_defer_checkpoint(store, budget);
@@ -97,14 +97,13 @@ td_status td_store_check(const td_store *store, td_error *error)
 
 /* Reading. */
 
-/* What a request learnt of its session on arriving. */
+/* The session's row, as a request saw it on arrival. */
 typedef struct sighting {
     int64_t at_ns;
-    td_head head; /* with no id if there was no need to ask */
+    td_head head; /* its id is 0 if the database was not asked */
 } sighting;
 
-/* Contents ahead of the row are right only if they got there since: the database may have gone
- * back. */
+/* The database may have been restored, so contents ahead of the row must be newer than `seen`. */
 static bool is_current(const td_session *session, const sighting *seen)
 {
     if (!session->loaded || seen->head.id == 0)
@@ -133,7 +132,7 @@ static td_status lock_to_read(td_store *store, td_session *session, td_job *job,
         td_status status = to_write && !current ? td_catch_up(session, store->db, job) : TD_OK;
         if (status == TD_OK && to_write) {
             seen->head.id = 0;
-            td_consider_checkpoint(store, session); /* one may have been cut short by a restart */
+            td_consider_checkpoint(store, session); /* a restart may have interrupted one */
         }
         pthread_rwlock_unlock(&session->lock);
         TD_TRY(status);
@@ -157,7 +156,7 @@ td_status td_store_list_tensors(td_store *store, td_job *job, const char *sessio
 
 /* Running. */
 
-/* A thread that must not block does only what costs a few hand-overs, and never waits for a GPU. */
+/* A nonblocking job may cost only a few thread hand-overs, and never waits for a GPU. */
 static double max_cost_for(const td_job *job, const td_device *device)
 {
     return !job->nonblocking ? INFINITY : device->space ? 0 : 1 << 21;
@@ -210,7 +209,7 @@ typedef struct shortage {
     int waits;
 } shortage;
 
-/* The heap evicts host sessions by itself. What is left to try is a device's, and waiting. */
+/* The heap evicts host sessions by itself. This evicts from a device, or waits for a checkpoint. */
 static td_status make_room(td_store *store, const td_device *device, td_job *job,
                            shortage *short_of)
 {

@@ -2,9 +2,9 @@
  * Sessions and their named tensors. A session is keyed by the job's tenant and its name.
  *
  * Calls are thread-safe, and linearizable for each session, across every process that shares the
- * store. One that succeeds in changing a durable session has synced the change. One that fails has
- * changed nothing, unless it gives TD_OUTCOME_UNKNOWN. Whatever a call hands back belongs to the
- * job. Any call on a nonblocking job may give TD_WOULD_BLOCK.
+ * store. A successful change to a durable session has been synced. A failed call has changed
+ * nothing, unless it returns TD_OUTCOME_UNKNOWN. Whatever a call returns belongs to the job. Any
+ * call on a nonblocking job may return TD_WOULD_BLOCK.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ enum {
 
 typedef struct td_store td_store;
 
-/* The settings that a request states; it leaves the rest as they are, or to their defaults. */
+/* The settings that a request states. The others keep their values, or take their defaults. */
 typedef struct td_session_request {
     bool states_durable;
     bool durable;
@@ -52,38 +52,37 @@ typedef struct td_page {
 } td_page;
 
 /*
- * Makes a write happen once, however often it is sent. The calls that take one also take NULL.
- * They fail only having looked the key up, and give TD_OUTCOME_UNKNOWN if they could not.
+ * Makes a write happen once, however often it is sent. Calls that take one also accept NULL. Before
+ * they fail they look the key up, and return TD_OUTCOME_UNKNOWN if they cannot.
  */
 typedef struct td_idempotency {
     const char *key;         /* a name; each tenant has its own */
     uint8_t fingerprint[16]; /* of the whole request */
 
     /*
-     * Gives the reply to keep with the write, or a size of 0 if it is too large. It is called once
-     * the call's results are filled in but before they commit, maybe more than once, and on any
-     * thread.
+     * Returns the reply to store with the write, or a size of 0 if it is too large. Called after
+     * the results are filled in but before they commit, maybe more than once, and on any thread.
      */
     void (*render)(void *context, const void **reply, size_t *size);
     void *context;
 
-    /* Set, with TD_OK and no results, if the write had happened already. */
+    /* Set if the write was already applied. The call then returns TD_OK and no results. */
     const void *earlier_reply;
     size_t earlier_size;
 
     /* Private; zero at first. */
     bool is_held;
-    bool is_unused;         /* as seen while it was held, in both databases */
-    bool is_held_elsewhere; /* by another replica, at the last look */
+    bool is_unused;         /* in neither database, as checked while it was held */
+    bool is_held_elsewhere; /* by another replica, at the last look-up */
     uint64_t hash;
     LIST_ENTRY(td_idempotency) place;
 } td_idempotency;
 
-/* All borrowed for the store's life, but for `place`. */
+/* The store borrows all of these for its life, except `place`. */
 typedef struct td_store_options {
     const char *place; /* a folder, a postgresql:// URL, or "memory" */
     const td_devices *devices;
-    td_heap *heap;        /* under pressure, it has the store drop idle durable sessions */
+    td_heap *heap;        /* under memory pressure, it evicts idle durable sessions */
     td_budget *budget;    /* for the store's own work */
     td_log_function *log; /* may be NULL */
 } td_store_options;
@@ -117,7 +116,7 @@ TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, cons
 
 typedef enum td_run_state { TD_RUN_OUTSIDE, TD_RUN_WAITING, TD_RUN_TAKEN } td_run_state;
 
-/* A program on its way to a session. */
+/* A request to run a program on a session. */
 typedef struct td_run {
     td_job *job;
     const td_program *program;
@@ -126,7 +125,7 @@ typedef struct td_run {
     void (*on_ready)(void *context, td_status status); /* see td_store_submit */
     void *context;
 
-    /* Private, and zero at first: its place in the write queue, which that queue's lock guards. */
+    /* Private, and zero at first: its state in the write queue, guarded by that queue's lock. */
     struct td_session *_Atomic session; /* a reference, if it was submitted */
     TAILQ_ENTRY(td_run) place;
     td_run_state state;
@@ -136,14 +135,14 @@ typedef struct td_run {
     struct td_pending_blob *uploads; /* saved before it queued */
 } td_run;
 
-/* Atomically, and in isolation. */
+/* Runs the program atomically and in isolation. */
 TD_MUST_CHECK td_status td_store_run(td_store *store, const char *session, td_run *run);
 
 /*
  * Queues a write without waiting for it, so that it needs no thread and can share a commit. Its job
- * must allow blocking. `on_ready` is called once, on any thread and maybe at once: with the write's
- * result, or with TD_WOULD_BLOCK if it has changed nothing and is now to be passed to td_store_run.
- * Until then, td_store_withdraw may take it back, and says whether it did.
+ * must allow blocking. `on_ready` is called once, on any thread and maybe immediately: with the
+ * write's result, or with TD_WOULD_BLOCK if it changed nothing and must be passed to td_store_run.
+ * Until then, td_store_withdraw may dequeue it, and returns whether it did.
  *
  * However it ends, call td_store_end_submission promptly, since later writes may wait for that.
  */
@@ -153,8 +152,8 @@ bool td_store_withdraw(td_run *run);
 void td_store_end_submission(td_run *run);
 
 /*
- * For a write that `status`, the job's error, stopped before it reached the store. Gives TD_OK if
- * it is a repeat, `status` if the key is unused, and TD_OUTCOME_UNKNOWN if that cannot be told.
+ * For a write that failed with `status`, the job's error, before it reached the store. Returns
+ * TD_OK if it is a repeat, `status` if the key is unused, and TD_OUTCOME_UNKNOWN if it cannot tell.
  */
 TD_MUST_CHECK td_status td_store_check_repeat(td_store *store, td_job *job,
                                               td_idempotency *idempotency, td_status status);

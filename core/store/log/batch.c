@@ -12,16 +12,16 @@
 enum {
     BATCH_START = TD_SEAL_BYTES + 1, /* the seal, and the tag of an inline payload */
     LARGEST_INLINE_BATCH = 1 << 20,
-    LONGEST_BATCH_NS = 10000000, /* and the most that a write which shares one may cost */
+    LONGEST_BATCH_NS = 10000000, /* also the cost limit of a write that shares a batch */
 };
 
 typedef struct td_batch_member {
-    td_commit_hook hook; /* first, so that its functions can find the rest */
+    td_commit_hook hook; /* first, so that the hook casts to this struct */
     td_batch *batch;
     td_run *run;
     td_db_handle handle;
     td_record record;
-    td_pending_blob *blobs; /* those that it saved itself, beside the run's uploads */
+    td_pending_blob *blobs; /* the blobs that its record saved, apart from the run's uploads */
     td_field reply;
     struct td_batch_member *next;
 } member;
@@ -109,7 +109,7 @@ static td_status lock_row(td_session *session, td_db_handle *handle)
     return status == TD_OK ? TD_OK : td_db_end(handle, status);
 }
 
-/* A whole load is done first, so that it does not keep other replicas waiting for the row. */
+/* Loads the session before locking its row, so that other replicas do not wait for the load. */
 static td_status catch_up(td_session *session, td_db_handle *handle)
 {
     if (!session->loaded)
@@ -156,7 +156,7 @@ static td_status claim_blobs(td_batch *batch, const td_pending_blob *pending, in
     return TD_OK;
 }
 
-/* A large batch becomes a blob, and its row only says which. */
+/* A large batch is saved as a blob, and its row holds only a reference to that. */
 static td_status close_body(td_batch *batch)
 {
     td_encoder out = {batch->body.data, TD_SEAL_BYTES};
@@ -174,7 +174,7 @@ static td_status close_body(td_batch *batch)
     return TD_OK;
 }
 
-/* The head moves only from where this replica last saw it, which fences out one that is stale. */
+/* The head advances only from where this replica last saw it, which fences out a stale replica. */
 static td_status append(td_batch *batch, td_head *head)
 {
     const td_session *session = batch->session;
@@ -215,14 +215,14 @@ static td_status append(td_batch *batch, td_head *head)
     return TD_OK;
 }
 
-/* While the row was held, no request on any replica could put off the session's expiry. */
+/* Touches the session if that is due: while the row was locked, no other request could. */
 static void release_row(td_batch *batch)
 {
     const td_session *session = batch->session;
     if (batch->handle.held && td_now_ns() >= session->touch_at_ns)
         (void)!td_db_run(&batch->handle,
                          &(td_statement){TD_SQL_TOUCH_SESSION, {{session->contents.id}}});
-    (void)!td_db_end(&batch->handle, TD_OK); /* nothing rests on it */
+    (void)!td_db_end(&batch->handle, TD_OK); /* no write depends on this commit */
 }
 
 static td_status commit(td_batch *batch)
@@ -251,8 +251,8 @@ static td_status commit(td_batch *batch)
 }
 
 /*
- * A failure is final only for a leader that came first. Any other member may have seen writes that
- * are now undone, or a session that was deleted before it came; only a commit rules those out.
+ * A failure is final only for a leader that ran first. Any other member may have seen writes that
+ * are now undone, or a session that was deleted before it arrived; only a commit rules those out.
  */
 static td_status final_status(const td_batch *batch, const member *self, td_status committed)
 {
@@ -275,7 +275,7 @@ void td_batch_commit(td_batch *batch)
     for (member *each = batch->first; each; each = each->next) {
         td_run *run = each->run;
         run->status = final_status(batch, each, committed);
-        run->job->irrevocable &= run->status != TD_WOULD_BLOCK; /* whatever it did is undone */
+        run->job->irrevocable &= run->status != TD_WOULD_BLOCK; /* its changes are undone */
         td_blobs_abandon_unclaimed(batch->handle.db, run->job->budget, each->blobs,
                                    was_applied(each));
     }

@@ -1,9 +1,9 @@
 /*
  * A batch: writes to one logged session that share a commit.
  *
- * From opening to committing, it holds the session's lock, and in a shared database its row's too.
- * So nobody sees a result before the commit is synced. If the commit fails, the session is dropped
- * from memory, to be loaded afresh.
+ * From open to commit, a batch holds the session's lock, and in a shared database the lock on its
+ * row. So nobody sees a result before the commit is synced. If the commit fails, the session is
+ * unloaded, and its next use reloads it.
  */
 #pragma once
 
@@ -25,23 +25,22 @@ typedef struct td_batch {
     int64_t record_count;
     int64_t blob_bytes;
     int64_t replay_ns;
-    td_status spoiled; /* why the contents no longer match the records; its error is the job's */
+    td_status spoiled; /* set if the contents no longer match the records; see job.error */
 } td_batch;
 
-/* Locks the session and brings it up to date, on behalf of the write whose thread this is. */
+/* Locks the session and brings it up to date. Call on the thread of `leader`. */
 TD_MUST_CHECK td_status td_batch_open(td_batch *batch, td_store *store, td_session *session,
                                       td_run *leader);
 
-/* Runs a write whose idempotency key, if any, is held. Its status is final only after the commit.
- */
+/* Runs a write, whose idempotency key (if any) is held. Its status is final only after commit. */
 void td_batch_add(td_batch *batch, td_run *run);
 
-/* False once it is large, or has kept its first member waiting for long. */
+/* False once the batch is large or spoiled, or has been open too long. */
 bool td_batch_has_room(const td_batch *batch);
 
 /*
  * Commits, unlocks, and sets each member's status. TD_WOULD_BLOCK means that a member changed
- * nothing and must run again by itself, because it was too costly to share, or another may have
+ * nothing and must run again alone: it was too costly to share a batch, or another member may have
  * caused its failure.
  */
 void td_batch_commit(td_batch *batch);

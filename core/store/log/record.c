@@ -14,7 +14,7 @@ typedef struct td_record_choice {
     bool by_value;
     bool kept;
     int users;     /* nodes that read it, and names that it is stored under */
-    int64_t place; /* among the kept nodes */
+    int64_t place; /* its index among the kept nodes */
     td_blob blob;
 } choice;
 
@@ -64,7 +64,7 @@ static void choose(const td_node *node, choice *choices, bool can_keep)
         (choice){td_min(as_recipe, as_value), .by_value = as_value <= as_recipe};
 }
 
-/* Whether an update is likely to copy its base, because something else still needs it as it was. */
+/* Whether an update is likely to copy its base, because the old value is still needed. */
 static bool copies_base(const td_record *record, const td_node *update)
 {
     const td_node *base = update->inputs[0]->node;
@@ -86,7 +86,7 @@ static int64_t replay_ns_of(const td_record *record, const td_node *node)
     if (node->kind != TD_NODE_MAP && node->kind != TD_NODE_GATHER)
         return NODE_NS;
 
-    /* A function's cost is its worst case, which would call for checkpoints far too often. */
+    /* A function's cost is its worst case, so cap it, or checkpoints would be far too frequent. */
     int64_t cost = node->kind == TD_NODE_MAP ? td_cost_of_function(node->fn, node->dtype) : 0;
     int64_t each_ns = td_min(cost / TD_COST_OF_A_NS, MOST_ELEMENT_NS);
     return NODE_NS +

@@ -1,23 +1,22 @@
 /*
- * A record says what one program wrote, as a small graph from which the new tensors can be made
- * again.
+ * A record describes what one program wrote, as a small graph that recomputes the new tensors.
  *
- * It is cut from the program's own graph. A node whose bits are the same on any machine may be kept
- * as a recipe over its inputs; any node may be kept by value; each takes the cheaper way. So `y = x
- * * 2` is some tens of bytes whatever the size of x, and adding a matrix product to a few rows of a
- * table keeps the product and the rows' places. Ops, lowerings and fusion are no part of the
- * format.
+ * It is a subgraph of the program's graph. A node whose bits are the same on any machine may be
+ * kept as a recipe over its inputs; any node may be kept by value; the smaller form is chosen. So
+ * `y = x * 2` is some tens of bytes whatever the size of x, and adding a matrix product to a few
+ * rows of a table keeps the product and the rows' offsets. Ops, lowerings and fusion are not part
+ * of the format.
  */
 #pragma once
 
 #include "core/store/log/codec.h"
 
 typedef struct td_record {
-    /* The caller's. */
+    /* Set by the caller. */
     td_db_handle *handle; /* with the program's job */
     int64_t replica;
-    td_pending_blob *staged;   /* literals that were saved ahead, in the order of their steps */
-    td_pending_blob **pending; /* gets the other blobs */
+    td_pending_blob *staged;   /* literals saved in advance, in the order of their steps */
+    td_pending_blob **pending; /* receives the other blobs that are saved */
 
     /* Set by td_record_plan. */
     size_t size;
@@ -30,14 +29,14 @@ typedef struct td_record {
     int64_t node_count;
 } td_record;
 
-/* Before the run: chooses what to keep, and has the run keep the values among that in memory. */
+/* Before the run: chooses the nodes to record, and makes the run keep the values it needs. */
 TD_MUST_CHECK td_status td_record_plan(td_record *record, td_execution *execution,
                                        const td_outcome *outcome);
 
-/* After: saves the blobs, and writes `size` bytes. `blobs` gets one for each of outcome->stored. */
+/* After the run: saves blobs, writes `size` bytes, and fills `blobs` for each outcome->stored. */
 TD_MUST_CHECK td_status td_record_write(td_record *record, const td_contents *contents,
                                         const td_outcome *outcome, uint8_t *out, td_blob *blobs);
 
-/* Applies the next record. On failure the contents are spoiled. */
+/* Applies the next record. After a failure the contents are invalid. */
 TD_MUST_CHECK td_status td_record_replay(td_decoder *in, td_db_handle *handle,
                                          td_contents *contents);

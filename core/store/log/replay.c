@@ -1,4 +1,4 @@
-/* Builds a record's graph again, and runs it as its program's was run: fused, and in place. */
+/* Rebuilds a record's graph, and runs it like the original program: fused, and in place. */
 #include "core/store/log/record.h"
 
 #include "core/graph/views.h"
@@ -29,7 +29,7 @@ typedef struct replay {
     int64_t write_counts[2];
 } replay;
 
-/* These fail by escaping, as the graph's builders do. */
+/* Decoding. On failure these longjmp to graph.escape, as the graph's builders do. */
 
 static void require(replay *work, bool holds)
 {
@@ -124,7 +124,7 @@ static void get_nodes(replay *work)
     }
 }
 
-/* The writes, and then the deletions. */
+/* Decodes the record's writes, or with `deleting` its deletions. */
 static void get_writes(replay *work, int deleting)
 {
     int64_t count = work->write_counts[deleting] =
@@ -182,7 +182,7 @@ static td_status run(replay *work)
 
 td_status td_record_replay(td_decoder *in, td_db_handle *handle, td_contents *contents)
 {
-    /* A job for each record, so that a long log needs no more memory than its largest. */
+    /* Each record has its own job, so a long log needs no more memory than its largest record. */
     td_job job;
     td_job_init(&job, handle->job->tenant, handle->job->budget);
     replay work = {.graph.job = &job,

@@ -1,4 +1,4 @@
-/* Creating, describing, session_listing and deleting sessions. */
+/* Creating, describing, listing and deleting sessions. */
 #include "core/base/wait.h"
 #include "core/store/session/directory.h"
 #include "core/store/session/idempotency.h"
@@ -9,12 +9,12 @@
 
 static td_key past_every_name(const char *tenant)
 {
-    return td_join_key(tenant, "\xFF"); /* which no UTF-8 has */
+    return td_join_key(tenant, "\xFF"); /* a byte that UTF-8 never uses */
 }
 
 /* Describing. */
 
-/* A session that is not logged has its totals in memory, if it has been used at all. */
+/* An unlogged session's totals are in memory, if it has been used at all. */
 static td_status describe_row(td_store *store, td_job *job, const td_head *head,
                               td_session_info *info)
 {
@@ -99,7 +99,7 @@ typedef struct change {
     td_key key;
     td_idempotency *idempotency;
     td_status (*make)(struct change *self, td_db_handle *handle);
-    td_head head; /* the row, before and then after */
+    td_head head; /* the row, updated by `make` */
 
     /* For a PUT. */
     const td_session_request *request;
@@ -108,7 +108,7 @@ typedef struct change {
     bool *created;
 } change;
 
-/* The key is read after the row, so that a twin's change is never seen without its key. */
+/* Reads the idempotency key after the row, so a duplicate's change is never seen without it. */
 static td_status transact(td_db_handle *handle, void *context)
 {
     change *self = context;
@@ -228,7 +228,7 @@ td_status td_store_put_session(td_store *store, td_job *job, const char *name,
     td_device *device = NULL;
     td_status found =
         td_devices_find(store->options.devices, request->device, &device, &job->error);
-    if (found != TD_OK) /* the replica that had the first attempt may have the device */
+    if (found != TD_OK) /* the first attempt may have run on a replica with that device */
         return td_store_check_repeat(store, job, idempotency, found);
     change self = {store,
                    job,

@@ -35,7 +35,7 @@ td_status td_contents_reserve(td_contents *contents, td_job *job, const char *na
     return status;
 }
 
-/* Counts a tensor into the totals, or with a sign of −1 out of them. */
+/* Adds a tensor to the totals, or with a sign of −1 subtracts it. */
 static void account(td_contents *contents, const td_stored *stored, int sign)
 {
     if (!stored->entry.tensor.buffer)
@@ -45,7 +45,7 @@ static void account(td_contents *contents, const td_stored *stored, int sign)
         (int64_t)XXH3_64bits_withSeed(stored->name, strlen(stored->name), (uint64_t)stored->number);
 }
 
-/* The id in hex, a dash, and the number. printf would slow every small write. */
+/* A version is the id in hex, a dash, and the number. printf would slow every small write. */
 static void spell_version(char *version, const td_contents *contents, int64_t number)
 {
     for (int shift = 60; shift >= 0; shift -= 4)

@@ -1,9 +1,9 @@
-/* A session's tensors in memory, and the running of a program against them. The caller locks. */
+/* A session's tensors in memory, and running a program on them. The caller holds the lock. */
 #pragma once
 
 #include "core/run/execution.h"
 
-/* Bytes in the store that never change. An id of 0 means none. */
+/* Immutable bytes in the store. An id of 0 means none. */
 typedef struct td_blob {
     int64_t id;
     int64_t size;
@@ -12,8 +12,8 @@ typedef struct td_blob {
 
 typedef struct td_stored {
     td_entry entry; /* its tensor has no buffer while the name is only reserved */
-    int64_t number; /* of the write that made it, which its version spells out */
-    td_blob blob;   /* one that already holds these very elements */
+    int64_t number; /* of the write that made it; part of its version */
+    td_blob blob;   /* a blob that already holds exactly these elements, if any */
     td_block memory;
     char name[];
 } td_stored;

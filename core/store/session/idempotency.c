@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <xxhash.h>
 
-enum { ROW_BYTES = 128 }; /* with its indexes, apart from the key and the reply */
+enum { ROW_BYTES = 128 }; /* a row's overhead with its indexes, without the key and the reply */
 
 enum { POLL_MS = 10 };
 
@@ -53,7 +53,7 @@ static td_status key_is_held(td_error *error)
     return td_fail(error, TD_STORE_UNAVAILABLE, "another request with that key is under way");
 }
 
-/* The reply, or an error about it, goes to `job`, which need not be the handle's. */
+/* The reply, or an error about it, goes to `job`, which may differ from the handle's job. */
 static td_status look_up(td_db_handle *handle, td_job *job, td_idempotency *idempotency)
 {
     td_key name = td_join_key(job->tenant, idempotency->key);
@@ -67,7 +67,7 @@ static td_status look_up(td_db_handle *handle, td_job *job, td_idempotency *idem
     return idempotency->is_held_elsewhere ? key_is_held(&handle->job->error) : TD_OK;
 }
 
-/* The key may have served a scratch session or a logged one. */
+/* Looks in both databases, since the key may have been used on a scratch or a logged session. */
 static td_status recall(td_store *store, td_db_handle *handle, td_job *job,
                         td_idempotency *idempotency)
 {
@@ -99,7 +99,7 @@ td_field td_idempotency_render(const td_idempotency *idempotency)
     return td_bytes_field(reply, size);
 }
 
-/* Charges the tenant, if the database is in memory. */
+/* Charges `size` to the tenant's key quota, if the database is in memory. */
 static bool has_room(const td_db_handle *handle, size_t size)
 {
     td_rate_limit *room = handle->job->key_quota;
@@ -136,19 +136,19 @@ void td_idempotency_settle(td_db_handle *handle, const td_idempotency *idempoten
 {
     if (!idempotency || (reply && !has_room(handle, reply->size)))
         return;
-    td_job own; /* the caller's job may be stopped, and holds the error that matters */
+    td_job own; /* the caller's job may be stopped, and its error must be kept */
     td_job_init(&own, handle->job->tenant, handle->job->budget);
     td_key name = td_join_key(own.tenant, idempotency->key);
     td_statement settle = {reply ? TD_SQL_SET_REPLY : TD_SQL_DELETE_REPLY,
                            {td_text_field(name.text), reply ? *reply : (td_field){0}}};
     (void)!td_db_run(&(td_db_handle){handle->db, &own},
-                     &settle); /* a repeat is then told already_applied */
+                     &settle); /* if it fails, repeats get already_applied */
     td_job_finish(&own);
 }
 
 /* Holding keys. */
 
-/* With the lock held. */
+/* Call with keys_lock held. */
 static const td_idempotency *holder_of(const td_store *store, uint64_t hash)
 {
     const td_idempotency *holder = LIST_FIRST(&store->held_keys);
@@ -157,7 +157,7 @@ static const td_idempotency *holder_of(const td_store *store, uint64_t hash)
     return holder;
 }
 
-/* Waits for the same request until `twin_until_ns`, and for another until `until_ns`. */
+/* Takes the key. Waits for a duplicate until `duplicate_until_ns`, or another until `until_ns`. */
 static bool hold(td_store *store, const td_job *job, td_idempotency *idempotency,
                  int64_t twin_until_ns, int64_t until_ns)
 {
@@ -195,7 +195,7 @@ void td_idempotency_release(td_store *store, td_idempotency *idempotency)
     pthread_mutex_unlock(&store->keys_lock);
 }
 
-/* Writes that fail. An error says that nothing changed, which is untrue of a repeat. */
+/* Failed writes. An error tells the client that nothing changed, which is untrue of a repeat. */
 
 static bool comes_from_the_key(td_status status)
 {
@@ -211,8 +211,8 @@ static td_status unknown(td_job *job, const td_error *cause, const td_error *why
 }
 
 /*
- * Holding the key, waits until `until_ns` for other replicas to let go of it, and looks it up. The
- * job may be stopped, so the look-up has a deadline of its own.
+ * Checks whether a failed write was a repeat. Call with the key held. Waits until `until_ns` for
+ * other replicas to release it. The job may be stopped, so the look-up has its own deadline.
  */
 static td_status explain(td_store *store, td_job *job, td_idempotency *idempotency,
                          td_status status, int64_t until_ns)
@@ -224,7 +224,7 @@ static td_status explain(td_store *store, td_job *job, td_idempotency *idempoten
     td_job own;
     td_job_init(&own, job->tenant, store->options.budget);
 
-    /* Stopped jobs are answered one by one, so they must not each wait for a silent database. */
+    /* Stopped jobs are answered one by one, so none may wait for an unresponsive database. */
     if (td_job_should_stop(job) && td_store_check(store, &own.error) != TD_OK)
         return unknown(job, &cause, &own.error);
     td_status found = TD_OK;

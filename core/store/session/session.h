@@ -1,6 +1,6 @@
 /*
- * A session in memory. A logged one is a cache of the database's, loaded on first use and dropped
- * when room is needed. Any other lives here alone.
+ * A session in memory. A logged session is a cache of the database, loaded on first use and evicted
+ * when memory is needed. An unlogged session's tensors exist only here.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ typedef struct td_write_queue {
     pthread_mutex_t lock; /* guards the rest */
     td_run_list waiting;
     bool has_leader;
-    td_run *nominee; /* a submitted write that was told to come back on a thread; or NULL */
+    td_run *nominee; /* a submitted write that was told to retry on a thread; or NULL */
 } td_write_queue;
 
 typedef struct td_session {
@@ -31,32 +31,30 @@ typedef struct td_session {
     atomic_int references;
     _Atomic int64_t last_used_ns;
 
-    /* On td_now_ns's clock: when its row must next be touched, and by when that has surely expired.
-     */
+    /* On td_now_ns's clock: when to touch its row next, and when that row has surely expired. */
     _Atomic int64_t touch_at_ns;
     _Atomic int64_t gone_at_ns;
 
-    /* For describing it without its lock. */
+    /* Copies, for describing the session without its lock. */
     bool durable;
     _Atomic int64_t ttl_us;
     _Atomic int64_t tensor_count;
     _Atomic int64_t bytes;
 
-    /* Makes requests linearizable, and guards these. A writer holds it until its commit is synced.
-     */
+    /* Guards the next fields, and makes requests linearizable. Held until a write is synced. */
     pthread_rwlock_t lock;
     td_contents contents;
     bool loaded;
-    td_head head; /* as of the contents */
+    td_head head; /* the row that the contents match */
     int64_t head_set_ns;
 
     td_write_queue queue;
 
-    /* Guarded by the checkpointer's lock. */
+    /* Guarded by the store's lock. */
     bool awaits_checkpoint;
-    _Atomic int64_t retry_checkpoint_ns; /* 0 unless the last one failed */
+    _Atomic int64_t retry_checkpoint_ns; /* 0 unless the last checkpoint failed */
     STAILQ_ENTRY(td_session) checkpoint_link;
-    atomic_bool far_behind; /* its writers should wait for that checkpoint */
+    atomic_bool far_behind; /* its writers should wait for the queued checkpoint */
 } td_session;
 
 static inline bool td_is_logged(const td_session *session)
@@ -64,7 +62,7 @@ static inline bool td_is_logged(const td_session *session)
     return session->owner == 0;
 }
 
-/* With one reference, and empty. */
+/* Creates an empty session with one reference. */
 TD_MUST_CHECK td_status td_session_new(td_job *job, const td_head *head, td_device *device,
                                        td_session **session);
 td_session *td_session_retain(td_session *session);
@@ -73,16 +71,15 @@ void td_session_release(td_session *session);
 /* Notes when the row, which has just been read, will expire. */
 void td_session_note_expiry(td_session *session, const td_head *head);
 
-/* The contents are those of this row, which has just been read. With the session locked for
- * writing. */
+/* Records that the contents match `head`, which was just read. Needs the write lock. */
 void td_session_set_head(td_session *session, const td_head *head);
 
-/* Makes the contents' totals the ones that describe it. With the session locked for writing. */
+/* Copies the contents' totals to the fields that are read with no lock. Needs the write lock. */
 void td_session_publish(td_session *session);
 
-/* Forgets contents that may differ from the database's. With the session locked for writing. */
+/* Drops contents that may differ from the database's. Needs the write lock. */
 void td_session_unload(td_session *session);
 
-/* With the session locked. */
+/* Call with the session locked. */
 TD_MUST_CHECK td_status td_session_list(td_session *session, td_job *job, td_page *page,
                                         td_descriptor **tensors);

@@ -6,9 +6,9 @@
 #include "core/store/session/directory.h"
 #include "core/store/session/idempotency.h"
 
-/* Passing on the lead. */
+/* Choosing a leader. */
 
-/* Call with the lock held, whenever the queue may have been left with no leader. Releases it. */
+/* Call with the lock held, whenever the queue may have been left with no leader. */
 static void find_leader_and_unlock(td_write_queue *queue)
 {
     td_run *first = queue->has_leader ? NULL : TAILQ_FIRST(&queue->waiting), *sleeper = first;
@@ -30,8 +30,7 @@ static void find_leader_and_unlock(td_write_queue *queue)
 
 /* Leading. */
 
-/* Moves a write from the queue to `taken`: the one that is given, or else the first that may share.
- */
+/* Moves a write from the queue to `taken`: `given`, or else the first that may share a batch. */
 static td_run *take(td_write_queue *queue, td_run *given, td_run_list *taken)
 {
     pthread_mutex_lock(&queue->lock);
@@ -100,7 +99,7 @@ static void lead(td_store *store, td_session *session, td_run *leader)
 
 /* Writes with a thread. */
 
-/* A nominee takes back its place at the front. */
+/* Queues the write, and sleeps or leads until it is done. A nominee rejoins at the front. */
 static td_status wait_or_lead(td_store *store, td_session *session, td_run *run)
 {
     td_write_queue *queue = &session->queue;
@@ -140,7 +139,7 @@ static const td_tensor *large_upload_of(const td_step *step)
     return upload && td_tensor_bytes(upload) >= TD_SMALLEST_BLOB ? upload : NULL;
 }
 
-/* An upload's bytes are known before its turn comes, so they are saved while others commit. */
+/* Saves large uploads before the write queues, so that this overlaps with other commits. */
 static td_status save_uploads(td_store *store, td_run *run)
 {
     td_db_handle handle = {store->db, run->job};
@@ -179,8 +178,7 @@ bool td_can_submit(const td_program *program)
     return td_program_writes(program);
 }
 
-/* The cached session may be stale. A batch then cannot commit, and its members look for themselves.
- */
+/* The cached session may be stale. Its batch then fails, and each member looks it up again. */
 void td_store_submit(td_store *store, const char *session, td_run *run)
 {
     td_session *cached = td_cached_session(store, td_join_key(run->job->tenant, session).text);

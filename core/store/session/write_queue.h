@@ -1,12 +1,12 @@
 /*
- * The queue of writes to a logged session, which commits them in groups.
+ * The queue of writes to a logged session, for group commit.
  *
- * A queued write either has a thread, which sleeps, or only a callback. Whenever there is no
- * leader, a sleeper leads: it opens a batch, runs the queued writes in order, and commits once. If
- * nobody sleeps, the first write is nominated: its callback tells it to come back on a thread. So
- * no write with a thread ever waits for one without.
+ * A queued write has either a thread, which sleeps, or only a callback. Whenever there is no
+ * leader, a sleeping thread leads: it opens a batch, runs the queued writes in order, and commits
+ * once. If none sleeps, the first write is nominated: its callback tells it to retry on a thread.
+ * So a write with a thread never waits for one without.
  *
- * A write that is costly, or that fails, is put back to run in a batch of its own. So it can
+ * A write that is costly, or that fails, is requeued to run in a batch of its own. So it can
  * neither delay the replies of the writes ahead of it, nor make them fail.
  */
 #pragma once
