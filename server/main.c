@@ -8,7 +8,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-/* Call before any thread starts: each inherits the mask, so only this one takes these signals. */
+/* Call before any thread starts: each inherits the mask, so only this thread takes the signals. */
 static sigset_t reserve_signals(void)
 {
     sigset_t signals;
@@ -21,7 +21,7 @@ static sigset_t reserve_signals(void)
     return signals;
 }
 
-/* Takes one signal, if it comes within `ns`, and says whether it is an order to stop. */
+/* Waits up to `ns` for one signal. Reloads on SIGHUP, and returns true on SIGTERM or SIGINT. */
 static bool is_told_to_stop(td_service *service, const sigset_t *signals, int64_t ns)
 {
     int received = sigtimedwait(signals, NULL, &(struct timespec){ns / TD_SECOND, ns % TD_SECOND});
@@ -30,7 +30,7 @@ static bool is_told_to_stop(td_service *service, const sigset_t *signals, int64_
     return received == SIGTERM || received == SIGINT;
 }
 
-/* Serves on while balancers notice that /readyz fails, until --drain-delay or a second signal. */
+/* Keeps serving while load balancers see /readyz fail, until --drain-delay or a second signal. */
 static void take_leave(td_service *service, const sigset_t *signals)
 {
     int64_t left_ns = service->settings->drain_delay_ns;

@@ -77,7 +77,7 @@ static td_status open_store(td_service *service, td_error *error)
                                 service->reserve, report};
     TD_TRY(td_store_open(&options, &service->store, error));
 
-    /* A start from another folder finds another store, which would look like a loss of data. */
+    /* Log the path: a start in another folder finds another store, which looks like data loss. */
     char folder[PATH_MAX];
     if (strcmp(td_store_kind(service->store), "sqlite") == 0 &&
         realpath(service->settings->store, folder))
@@ -118,7 +118,7 @@ td_status td_service_check_phase(const td_service *service, td_service_phase lat
     return TD_OK;
 }
 
-/* Counting comes first, so that a drain which sees no requests has missed none. */
+/* Counts the request before checking the phase, so that a drain which sees none has missed none. */
 td_status td_service_enter(td_service *service, td_tenant *tenant, td_error *error)
 {
     service->in_flight++;

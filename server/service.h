@@ -1,4 +1,4 @@
-/* What every request shares, and whether to take on more work. */
+/* The state that all requests share, and whether the server accepts new ones. */
 #pragma once
 
 #include "core/store/store.h"
@@ -11,13 +11,13 @@
 
 typedef enum td_service_phase {
     TD_SERVING,
-    TD_LEAVING,  /* tells balancers to go elsewhere, but serves what they still send */
+    TD_LEAVING,  /* /readyz fails, but requests are still served */
     TD_DRAINING, /* refuses new requests */
 } td_service_phase;
 
 typedef struct td_service {
     const td_settings *settings;
-    int max_connections; /* --max-connections, or as many as the process may have files for */
+    int max_connections; /* --max-connections, or fewer if the open-file limit is lower */
     td_heap *heap;
     td_tenants *tenants;
 
@@ -37,7 +37,7 @@ typedef struct td_service {
 
     _Atomic td_service_phase phase;
     atomic_int in_flight;   /* requests admitted and not yet answered in full */
-    atomic_bool has_worked; /* since memory was last returned */
+    atomic_bool has_worked; /* a request has ended since the last malloc_trim */
     int64_t trim_at_ns;
 } td_service;
 

@@ -11,14 +11,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* What a nonblocking job takes on: each is some tens of microseconds. */
+/* The most that a nonblocking job decodes: each takes some tens of microseconds. */
 enum {
     NONBLOCKING_JSON_BYTES = 16 << 10,
     NONBLOCKING_DATA_BYTES = 256 << 10,
     NONBLOCKING_TENSORS = 32
 };
 
-/* The first three gather `wanted` bytes of text, counted from the body's start, and then act. */
+/* The first three phases buffer the body's first `wanted` bytes, and then call `advance`. */
 typedef enum phase { SNIFFING, IN_PREFIX, IN_HEADER, IN_JSON, IN_DATA } phase;
 
 struct td_body {
@@ -28,7 +28,7 @@ struct td_body {
     td_format format;
     phase phase;
     int64_t received;
-    bool starts_as_text; /* of a body that is perhaps raw, and whose length is unknown */
+    bool starts_as_text; /* for a body of unknown length that may be raw */
 
     td_block text; /* JSON, or a file's header, with a NUL after it */
     int64_t wanted;
@@ -36,7 +36,7 @@ struct td_body {
     td_body_contents contents;
     int64_t declared; /* the body's length, according to its header */
     size_t filling;   /* the tensor that the next byte belongs to */
-    int64_t filled;   /* bytes of it */
+    int64_t filled;   /* the bytes of that tensor received so far */
     td_transposer *transposer;
 };
 
@@ -78,7 +78,7 @@ static td_status check_size(const td_body *body, int64_t size)
     return TD_OK;
 }
 
-/* Whether a body of `length` bytes is as long as it says. */
+/* Checks `length` against the length that the body's header declares. */
 static td_status check_length(const td_body *body, int64_t length)
 {
     td_error *error = &body->job->error;
@@ -186,7 +186,7 @@ static td_status begin_data(td_body *body)
     return TD_OK;
 }
 
-/* A body that is taken for raw, but may yet turn out to be text, goes to its tensor meanwhile. */
+/* A body that is assumed raw, but may yet turn out to be text, is written to its tensor. */
 static bool is_raw_so_far(const td_body *body)
 {
     return body->typing == TD_PERHAPS_RAW && body->format == TD_FORMAT_RAW;
@@ -271,7 +271,7 @@ static bool has_raw_length(const td_body *body)
            body->plan.length == td_tensor_bytes(&(td_tensor){wire->dtype, wire->shape});
 }
 
-/* For a body whose length, if it is known, is not that of raw elements. */
+/* For a body whose length is unknown, or does not match the query's dtype and shape. */
 static td_status choose_raw_or_other(td_body *body)
 {
     td_error *error = &body->job->error;
@@ -344,7 +344,7 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
     TD_TRY(check_size(body, plan->length));
     if (body->typing == TD_PERHAPS_RAW && has_raw_length(body))
         body->format =
-            TD_FORMAT_RAW; /* at once, so that lack of memory is known before it is sent */
+            TD_FORMAT_RAW; /* now, so that a lack of memory is reported before the upload */
     else if (body->typing != TD_TYPED)
         return TD_OK;
     TD_TRY(check_role(body));
@@ -381,7 +381,7 @@ static bool is_quick_to_decode(const td_body *body)
     return !rewrites || body->received <= NONBLOCKING_DATA_BYTES;
 }
 
-/* Text or an npy file of just the right length would be misread as elements. */
+/* Makes sure that text or an npy file of just the right length is not misread as raw elements. */
 static td_status settle_raw(td_body *body)
 {
     td_error *error = &body->job->error;

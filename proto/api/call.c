@@ -1,5 +1,4 @@
-/* Ops, programs and session settings, from their JSON. Only a parameter's type says how it is read.
- */
+/* Decodes ops, programs and session settings from JSON. A parameter is read by its type alone. */
 #include "proto/api/request.h"
 
 #include "core/base/table.h"
@@ -12,7 +11,7 @@
 
 typedef struct decoder {
     td_job *job;
-    td_wire wire; /* of the query, only how to read null applies to every literal */
+    td_wire wire; /* of the query's options, only how to read null applies to literals */
     td_body_contents contents;
     td_json root;
     td_member *fields; /* reused by every step */
@@ -74,7 +73,7 @@ static td_status decode_arg(decoder *self, const td_json *value, const td_param 
     if (takes_list && (value->kind == TD_JSON_ARRAY || value->kind == TD_JSON_LIST))
         return decode_list(self, value, param, arg);
 
-    /* Where a parameter is optional, null goes on meaning that it is left out. */
+    /* For an optional parameter, null still means that it is omitted. */
     bool may_be_float = param->type == TD_PARAM_TENSOR || param->type == TD_PARAM_NUMBER;
     return decode_single(self, value, param->name, may_be_float,
                          self->wire.null_is_nan && !param->default_json, arg);
@@ -82,7 +81,7 @@ static td_status decode_arg(decoder *self, const td_json *value, const td_param 
 
 /* Names. */
 
-/* A list of names, where one name alone is a list of one, and null a list of none. */
+/* Reads a list of names. A single name counts as a list of one, and null as an empty list. */
 static td_status read_names(td_job *job, const td_json *value, const char *what, td_json *list)
 {
     *list = (td_json){.kind = TD_JSON_LIST, .items = value, .count = td_json_given(value)};

@@ -33,7 +33,7 @@ td_status td_start_gpus(const td_settings *settings, td_budget *budget, td_devic
     if (!settings->require_gpu)
         return TD_OK;
 
-    /* Sessions name their GPU, so a sound one cannot stand in for one that has failed. */
+    /* Sessions name their GPU, so a working one cannot replace one that has failed. */
     for (int i = 0; i < devices->gpu_count; i++) {
         const td_gpu_report *gpu = &devices->gpus[i];
         if (*gpu->why_not_offered)

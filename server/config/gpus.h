@@ -4,6 +4,6 @@
 #include "core/backend/devices.h"
 #include "server/config/settings.h"
 
-/* `devices` holds the CPU. It fails only under --require-gpu. */
+/* `devices` must already hold the CPU. Fails only under --require-gpu. */
 TD_MUST_CHECK td_status td_start_gpus(const td_settings *settings, td_budget *budget,
                                       td_devices *devices, td_error *error);

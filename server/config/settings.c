@@ -34,7 +34,7 @@ typedef struct setting {
     const char *placeholder; /* NULL for a switch */
     value_kind kind;
     size_t offset;
-    const char *fallback; /* NULL if there is none, or the machine decides */
+    const char *fallback; /* the default; NULL if there is none, or it depends on the machine */
     const char *summary;
     int64_t lowest; /* of a count or a size */
     int64_t highest;
@@ -126,7 +126,7 @@ bool td_next_in_list(const char **list, size_t *length)
     return *length > 0;
 }
 
-/* A browser sends a scheme and an authority, so nothing else could ever match. */
+/* An Origin header is only a scheme and an authority, so nothing else could ever match. */
 static bool are_origins(const char *list)
 {
     for (size_t length = 0; td_next_in_list(&list, &length); list += length) {
@@ -209,13 +209,13 @@ static td_status find_flag(const char *argument, size_t *number, td_error *error
             return TD_OK;
         td_suggestion_offer(&suggestion, all_settings[*number].flag);
     }
-    flag[strcspn(flag, " ")] = '\0'; /* a value may follow, with a password in it */
+    flag[strcspn(flag, " ")] = '\0'; /* do not quote a value, which may hold a password */
     return td_fail(error, TD_INVALID_PARAMETER,
                    "there is no flag %s; did you mean %s? --help lists them all", flag,
                    suggestion.nearest);
 }
 
-/* Leaves the text of each flag in `given`; of repeats, the last. */
+/* Stores each flag's value in `given`. If a flag is repeated, the last one wins. */
 static td_status read_flags(int argc, char *const *argv, const char *given[static SETTING_COUNT],
                             td_error *error)
 {
@@ -240,8 +240,8 @@ static td_status read_flags(int argc, char *const *argv, const char *given[stati
 }
 
 /*
- * A variable that is overridden is not even read. An empty one counts as unset, but for the store:
- * a replica whose URL went missing must not start on a folder of its own.
+ * An overridden variable is not read. An empty one counts as unset, except for the store: a replica
+ * whose URL went missing must not start on a local folder.
  */
 static td_status resolve(const setting *row, const char *given, td_settings *settings,
                          td_error *error)

@@ -52,5 +52,5 @@ static inline bool td_uses_tokens(const td_settings *settings)
     return settings->token || settings->tokens_file;
 }
 
-/* Moves `*list`, which may be NULL, to its next item, and measures that. False if there is none. */
+/* Moves `*list`, which may be NULL, to its next item, and sets its length. False at the end. */
 bool td_next_in_list(const char **list, size_t *length);

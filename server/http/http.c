@@ -1,9 +1,9 @@
 /*
- * The library calls on_target, and then on_request once with the headers, once for each piece of
- * the body, and then until a reply is queued. A request is first tried right there, nonblocking,
- * since a hand-over costs as much as a small op. If it needs a worker, its connection is suspended,
- * and from then until it is resumed only the worker touches the exchange. That may also happen
- * before a large body, to look for its session; the call with the headers is then made again.
+ * libmicrohttpd (MHD) calls on_target, and then on_request: once with the headers, once for each
+ * piece of the body, and then until a reply is queued. A request is first tried nonblocking on the
+ * I/O thread, since a hand-over costs as much as a small op. If it needs a worker, its connection
+ * is suspended, and until it is resumed only the worker touches the exchange. That may also happen
+ * before a large body, to look up its session; the call with the headers is then repeated.
  */
 #include "server/http/http.h"
 
@@ -19,7 +19,7 @@
 enum {
     MAX_IO_THREADS = 16,
 
-    /* A refused body is read to its end, for a readable error, unless it is absurdly long. */
+    /* A refused body is drained, so that the client can read the error, unless it is huge. */
     LEAST_DISCARD_LIMIT = 1 << 30,
 };
 
@@ -32,7 +32,7 @@ struct td_http {
 
 typedef enum phase { NOT_BEGUN, READING_HEAD, READING_BODY, SERVING } phase;
 
-/* In the library's buffer. The target is without its query. */
+/* These point into MHD's buffer. The target has no query. */
 typedef struct request_line {
     const char *method, *target, *version;
 } request_line;
@@ -41,7 +41,7 @@ typedef struct request_line {
 typedef struct exchange {
     struct MHD_Connection *connection;
     td_connection *peer;
-    const char *target_end; /* its first white space or NUL, in the library's buffer */
+    const char *target_end; /* the target's first white space or NUL, in MHD's buffer */
     bool http_1_0;
     phase phase;
     int64_t received;
@@ -50,7 +50,7 @@ typedef struct exchange {
     td_request request;
 } exchange;
 
-/* What is kept of a connection. It owns both members. */
+/* The state of a connection. It owns both members. */
 typedef struct client {
     td_connection *peer;
     exchange *call; /* NULL between requests */
@@ -136,16 +136,16 @@ static enum MHD_Result hand_over(const td_http *http, exchange *call)
 /* The head of a request. */
 
 /*
- * Version 1.0 of the library refuses most malformed heads when it is told to be strict. Version 0.9
- * repairs them instead, and when strict drops some with no reply, so check_syntax does the rest.
- * The two share a soname, so the version is known only at run time.
+ * MHD 1.0 in strict mode refuses most malformed heads. MHD 0.9 repairs them instead, and in strict
+ * mode drops some with no reply, so check_syntax does the rest. The two share a soname, so the
+ * version is known only at run time.
  */
 static bool library_is_lenient(void)
 {
     return MHD_get_version()[0] == '0';
 }
 
-/* Moves a cursor past a header line, if that starts right at it. */
+/* Moves the cursor past a header line that starts at it; otherwise sets it to NULL. */
 static enum MHD_Result pass_line(void *context, enum MHD_ValueKind kind, const char *name,
                                  const char *value)
 {
@@ -156,8 +156,8 @@ static enum MHD_Result pass_line(void *context, enum MHD_ValueKind kind, const c
 }
 
 /*
- * The library cuts a head into strings where it lies. They cover it exactly, unless a line was
- * folded, held a NUL, or ended with a bare LF.
+ * MHD splits a head into strings in place. They cover it exactly, unless a line was folded, held a
+ * NUL, or ended with a bare LF.
  */
 static bool has_plain_lines(struct MHD_Connection *connection, request_line line)
 {
@@ -222,7 +222,7 @@ static td_status admit(exchange *call, request_line line)
 
 /*
  * A reply at this point closes the connection, and a client that is still sending would never read
- * it. So a refusal waits for the end of the body, unless that cannot be found or is not coming.
+ * it. So an error waits for the body's end, unless the body is too long or awaits 100 Continue.
  */
 static enum MHD_Result await_body(const td_http *http, exchange *call)
 {
@@ -268,9 +268,9 @@ static enum MHD_Result receive(const td_http *http, exchange *call, const char *
 /* Serving. */
 
 /*
- * A request that needs a worker is handed over on the next call, which follows at once. By then the
- * library has stopped reading. Suspended any sooner, it would read again on resuming, and drop the
- * reply of a client that has closed its sending side.
+ * A request that needs a worker is handed over on the next call, which follows at once. By then MHD
+ * has stopped reading. If suspended sooner, it would read again on resuming, and drop the reply to
+ * a client that has closed its sending side.
  */
 static enum MHD_Result conclude(const td_http *http, exchange *call)
 {
@@ -287,7 +287,7 @@ static enum MHD_Result conclude(const td_http *http, exchange *call)
     return hand_over(http, call);
 }
 
-/* The library's callbacks. */
+/* MHD's callbacks. */
 
 /* NULL if there was no memory for it. */
 static client *client_of(struct MHD_Connection *connection)
@@ -306,7 +306,7 @@ static void end_exchange(client *sender)
     sender->call = NULL;
 }
 
-/* Makes the state of a request. Only here is its target seen whole, as it was sent. */
+/* Allocates a request's state. Only this callback sees the whole target, as it was sent. */
 static void *on_target(void *context, const char *target, struct MHD_Connection *connection)
 {
     (void)context;
@@ -361,8 +361,8 @@ static client *add_client(const td_http *http, struct MHD_Connection *connection
 }
 
 /*
- * Version 1.0.1 of the library closes a connection without ending its request, if a chunk's first
- * line is too long. Such a request's headers may have gone with the library's buffer.
+ * MHD 1.0.1 closes a connection without ending its request if a chunk's first line is too long.
+ * That request's headers may already have been freed with MHD's buffer.
  */
 static void remove_client(client *gone)
 {
@@ -382,7 +382,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         remove_client(*state);
 }
 
-/* The library's own decoding would turn %2F into a separator, and end a name at %00. */
+/* MHD's own decoding would turn %2F into a separator, and end a name at %00. */
 static size_t leave_escaped(void *context, struct MHD_Connection *connection, char *text)
 {
     (void)context, (void)connection;
@@ -440,8 +440,7 @@ td_status td_http_start(td_service *service, const td_listener *listener, td_htt
     return status;
 }
 
-/* The library aborts if it is stopped with a connection suspended, so all who resume them go first.
- */
+/* MHD aborts if stopped with a connection suspended, so first stop the threads that resume them. */
 void td_http_stop(td_http *http)
 {
     if (http->maintenance)

@@ -1,5 +1,4 @@
-/* The HTTP layer: libmicrohttpd's I/O threads, and each request's passage between them and workers.
- */
+/* The HTTP layer: libmicrohttpd's I/O threads, and the hand-over of requests to workers. */
 #pragma once
 
 #include "server/http/listener.h"

@@ -86,7 +86,7 @@ static td_status admit(td_request *request)
     return TD_OK;
 }
 
-/* Access comes before any error but of syntax, so that a stranger learns nothing. */
+/* Checks access before anything but syntax, so that an unauthorized client learns nothing. */
 td_status td_request_route(td_request *request, const char *method, const char *target)
 {
     if (td_origin_is_listed(request->service->settings, &request->headers))
@@ -109,7 +109,7 @@ td_status td_request_route(td_request *request, const char *method, const char *
 
 td_status td_request_add_query(td_request *request, const char *raw_key, const char *raw_value)
 {
-    if (has_trait(request, TD_ROUTE_OPEN)) /* a stranger is lent no memory */
+    if (has_trait(request, TD_ROUTE_OPEN)) /* allocate nothing for an unauthenticated client */
         return TD_OK;
     return td_query_add(&request->query, &request->job, request->route->keys | TD_KEY(TIMEOUT),
                         raw_key, raw_value);
@@ -171,7 +171,7 @@ static void start_clock(td_request *request)
         request->job.deadline_ns = td_now_ns() + request->timeout_ns;
 }
 
-/* Whether another replica, or this one earlier, may have applied what now fails so. */
+/* Whether the write that failed with `status` may already have been applied, here or elsewhere. */
 static bool may_hide_a_repeat(const td_request *request, td_status status)
 {
     bool is_keyed =
@@ -184,7 +184,7 @@ static bool may_hide_a_repeat(const td_request *request, td_status status)
            td_problem_type_of(status)->http_status >= 500;
 }
 
-/* Holds back such a failure until the whole request has been read, and its key looked up. */
+/* Defers such a failure until the whole request has been read, and its key looked up. */
 static td_status put_off(td_request *request, td_status status)
 {
     if (!request->fingerprint || !may_hide_a_repeat(request, status))
@@ -205,7 +205,7 @@ td_status td_request_final_status(td_request *request, td_status status)
                    cause.detail);
 }
 
-/* Spares a large body the trip into memory if its session is not there. */
+/* Checks that the session exists before a large body is read into memory. */
 static td_status check_destination(td_request *request)
 {
     bool small = request->body_length >= 0 && request->body_length <= TD_SMALL_BODY_BYTES;
@@ -247,7 +247,7 @@ td_status td_request_feed(td_request *request, const void *bytes, size_t size)
 
 /* Writing. */
 
-/* Keeps the reply that the write is about to get; like that one, it may use the reserve. */
+/* Renders the reply to store with the key. Like the reply that is sent, it may use the reserve. */
 static void render(void *context, const void **reply, size_t *size)
 {
     td_request *request = context;
@@ -274,7 +274,7 @@ static td_status prepare_idempotency(td_request *request)
                    cause.detail);
 }
 
-/* After a commit, nothing may stop the reply or deny it memory. A repeat has changed nothing. */
+/* After a commit, the reply must not be cancelled or denied memory. A repeat commits nothing. */
 static td_status note_write(td_request *request, td_status status)
 {
     request->key_is_checked = status != TD_WOULD_BLOCK;
@@ -299,7 +299,7 @@ td_status td_request_write(td_request *request, td_status (*write)(td_request *,
 static td_status recall(td_request *request, td_idempotency *idempotency)
 {
     td_job *job = &request->job;
-    if (job->nonblocking) /* and the job's error must stay as it is */
+    if (job->nonblocking) /* not td_fail: the job's error must be kept */
         return TD_WOULD_BLOCK;
     return td_store_check_repeat(request->service->store, job, idempotency, request->stopped_by);
 }
@@ -347,7 +347,7 @@ static td_status run_on_session(td_request *request, td_idempotency *idempotency
 
 td_status td_request_run(td_request *request)
 {
-    if (!request->tensor && !request->is_head) /* a read of one tensor may turn out a 304 */
+    if (!request->tensor && !request->is_head) /* a read of one tensor may become a 304 */
         request->program.most_returned_bytes = request->service->settings->max_reply;
     if (!request->session)
         return td_store_run_alone(request->service->store, &request->job,

@@ -1,14 +1,13 @@
 /*
- * One request, from its headers to its reply, apart from how the bytes move.
+ * One request, from its headers to its reply, independent of the transport.
  *
  * The HTTP layer fills `headers` and `body_length`, and then calls, in order: td_request_route,
  * td_request_add_query for each pair, td_request_check_head, td_request_expect_body,
- * td_request_feed for each piece, and td_request_serve. After a failure it calls none but
+ * td_request_feed for each piece, and td_request_serve. After a failure it calls only
  * td_request_finish, and the job's error is the reply.
  *
- * The job is nonblocking, so td_request_expect_body and td_request_serve may give TD_WOULD_BLOCK.
- * Then clear that flag and call the same one again where it may block; it goes on from where it
- * was.
+ * The job is nonblocking, so td_request_expect_body and td_request_serve may return TD_WOULD_BLOCK.
+ * Then clear that flag and repeat the call on a worker; it resumes where it stopped.
  */
 #pragma once
 
@@ -36,8 +35,8 @@ typedef enum td_request_phase {
     TD_REQUEST_RECEIVING,
     TD_REQUEST_DECODED,
     TD_REQUEST_SUBMITTABLE, /* a write that would block, and can go to td_store_submit as it is */
-    TD_REQUEST_WRITTEN,     /* the store ran that, and `write_status` has its result */
-    TD_REQUEST_COMMITTED,   /* so no error may be sent, which would say that nothing changed */
+    TD_REQUEST_WRITTEN,     /* the store ran the submitted write; see `write_status` */
+    TD_REQUEST_COMMITTED,   /* no error may be sent now: it would imply that nothing changed */
 } td_request_phase;
 
 typedef struct td_request {
@@ -45,8 +44,8 @@ typedef struct td_request {
     td_job job;
 
     /* Who asked, and what. */
-    td_caller caller;          /* with no tenant until it is admitted, and on an open route */
-    const char *listed_origin; /* its Origin, if --allow-origin has that */
+    td_caller caller;          /* has no tenant until admitted, or on an open route */
+    const char *listed_origin; /* its Origin, if --allow-origin lists it */
     int64_t began_ns;
     char made_id[17];
     td_headers headers;
@@ -57,7 +56,7 @@ typedef struct td_request {
     const char *session;      /* these three are from the path, or NULL */
     const char *tensor;
     const char *op;
-    const struct td_console_file *file; /* the one at its path, on the console's routes */
+    const struct td_console_file *file; /* on the console's routes, the file at its path */
     td_query query;
     td_wire wire;
     td_conditions conditions;
@@ -65,18 +64,18 @@ typedef struct td_request {
     td_body *body;
     td_fingerprint *fingerprint; /* if it has an Idempotency-Key, and its route may write */
 
-    /* What the route's `decode` makes of it. */
+    /* Set by the route's `decode`. */
     td_program program;
     td_session_request session_settings;
 
-    /* How far it has come. */
+    /* Progress. */
     bool in_flight;
-    bool is_surplus;      /* its connection is one too many; the HTTP layer sets this */
-    td_status stopped_by; /* if not TD_OK, the rest is read only to know whether it is a repeat */
-    bool key_is_checked;  /* by the store, so that an error shows that no attempt was applied */
+    bool is_surplus;      /* its connection exceeds the limit; set by the HTTP layer */
+    td_status stopped_by; /* a deferred failure; the rest is read only to detect a repeat */
+    bool key_is_checked;  /* the store looked it up, so an error means it was never applied */
     td_request_phase phase;
 
-    /* What the route's `act` comes to. */
+    /* Set by the route's `act`. */
     td_run run;
     td_status write_status;
     td_idempotency idempotency;
@@ -89,11 +88,11 @@ typedef struct td_request {
     td_status sent_status;
 } td_request;
 
-/* For zeroed memory. */
+/* `request` must be zeroed. */
 void td_request_init(td_request *request, td_service *service);
 void td_request_finish(td_request *request);
 
-/* Its X-Request-Id, if that is usable; or else one made for it. */
+/* The request's X-Request-Id, if that is valid; or else a generated id. */
 const char *td_request_id(td_request *request);
 
 /* The one point of admission: finds the route, and decides whether this client may use it now. */
@@ -107,10 +106,10 @@ TD_MUST_CHECK td_status td_request_check_head(td_request *request);
 TD_MUST_CHECK td_status td_request_expect_body(td_request *request);
 TD_MUST_CHECK td_status td_request_feed(td_request *request, const void *bytes, size_t size);
 
-/* Fills `answer`. The clock starts here, so that a slow link does not use up the time. */
+/* Fills `answer`. The timeout starts here, so that a slow upload does not use it up. */
 TD_MUST_CHECK td_status td_request_serve(td_request *request);
 
-/* The status to answer with. An error must not deny a keyed write that may have been applied. */
+/* The status to send: a 5xx becomes TD_OUTCOME_UNKNOWN if a keyed write may have been applied. */
 TD_MUST_CHECK td_status td_request_final_status(td_request *request, td_status status);
 
 /* For routes: TD_FORBIDDEN for a read token. */

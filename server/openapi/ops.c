@@ -1,4 +1,4 @@
-/* The body and the reply of each op, from its row. */
+/* The OpenAPI request and response of each op, generated from its row of the op table. */
 #include "server/openapi/parts.h"
 
 #include "proto/formats/wire.h"
@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Forms. An op's plain form comes before the one that is in place. */
+/* Forms. An op's plain form comes before its in-place form. */
 
 static bool exists(const td_op_form *form)
 {
@@ -112,7 +112,7 @@ static void write_request_schema(td_writer *writer, const td_op_form *form)
     td_close_members(writer, 2);
 }
 
-/* An op with an in-place form starts its example with `input`; a stored name takes its place. */
+/* For an in-place form, replaces the example's first member, `input`, with a stored name. */
 static void write_example(td_writer *writer, const td_op_form *form)
 {
     const char *rest = form->op->example;
@@ -152,7 +152,7 @@ static void write_results_schema(td_writer *writer, const td_op_form *form)
     td_open_members(writer, name_of(form, "results").text, NULL);
     td_write_string(td_write_key(writer, "type"), "object");
     td_write_bool(td_write_key(writer, "additionalProperties"), false);
-    if (!form->in_session) /* where `out` cannot drop any */
+    if (!form->in_session) /* in a session, `out` may drop some results */
         td_write_strings(td_write_key(writer, "required"), labels, SIZE_MAX);
     td_open_members(writer, "properties", NULL);
     for (int i = 0; labels[i]; i++)

@@ -1,4 +1,4 @@
-/* What is the same for everyone, and so open to anyone: the console and the OpenAPI document. */
+/* The static routes, which need no token: the console and the OpenAPI document. */
 #include "server/routes/routes.h"
 
 #include "server/console/console.h"

@@ -22,7 +22,7 @@ enum {
     DELETION = TD_ROUTE_ON_RESERVE | TD_ROUTE_WRITES,
 };
 
-/* The busiest come first. */
+/* The busiest routes come first, since they are searched in order. */
 /* clang-format off */
 static const td_route routes[] = {
     {TD_POST, SESSION "/ops/{op}", {"session_op", NULL, NULL, {200}},
@@ -89,7 +89,7 @@ static const td_route routes[] = {
     {TD_GET, "/console/{file}", .answer = td_route_console, 0, TD_ROUTE_OPEN},
     {TD_GET, "/console/lib/{file}", .answer = td_route_console, 0, TD_ROUTE_OPEN},
 
-    /* Last, and found by no path. */
+    /* Must be last. No path matches it; see td_preflight_route. */
     {TD_OPTIONS, "preflight", .answer = td_route_answer_nothing, 0, TD_ROUTE_OPEN},
 };
 /* clang-format on */
@@ -214,7 +214,7 @@ static td_status read_name(td_request *request, const char *placeholder, const c
     }
 }
 
-/* No file's name needs escaping, so a stranger's path is neither decoded nor copied. */
+/* No file name needs escaping, so this open route neither decodes nor copies the path. */
 static td_status find_file(td_request *request, const char *raw_path)
 {
     for (request->file = td_console_files; request->file->path; request->file++) {

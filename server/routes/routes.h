@@ -4,20 +4,20 @@
 #include "server/http/request.h"
 
 typedef enum td_route_trait {
-    TD_ROUTE_OPEN = 1 << 0,       /* to anyone, and during a shutdown; it takes no memory */
-    TD_ROUTE_HAS_BODY = 1 << 1,   /* of its `role`; any other route ignores one */
+    TD_ROUTE_OPEN = 1 << 0,       /* needs no token or memory, and works during a shutdown */
+    TD_ROUTE_HAS_BODY = 1 << 1,   /* reads a body of its `role`; other routes ignore any */
     TD_ROUTE_NEGOTIATES = 1 << 2, /* its reply follows Accept */
     TD_ROUTE_ON_RESERVE = 1 << 3, /* works when --max-memory is used up */
-    TD_ROUTE_WRITES = 1 << 4,     /* or may, and so takes an Idempotency-Key */
-    TD_ROUTE_COMPUTES = 1 << 5,   /* so only its body can tell whether it writes */
+    TD_ROUTE_WRITES = 1 << 4,     /* may write, and so takes an Idempotency-Key */
+    TD_ROUTE_COMPUTES = 1 << 5,   /* only its body tells whether it writes */
 } td_route_trait;
 
-/* A handler may give TD_WOULD_BLOCK; all but a finished `decode` are then called again. */
+/* A handler may return TD_WOULD_BLOCK. All are then called again, except a finished `decode`. */
 typedef td_status td_handler(td_request *request);
 
 /* What /openapi.json says of a route, beyond what the rest of its row shows. */
 typedef struct td_route_manual {
-    const char *id; /* NULL leaves the route out; an op's name is added to it */
+    const char *id; /* the operationId, plus an op's name; NULL omits the route */
     const char *summary;
     const char *reply; /* a response of server/openapi/components.c; NULL where an op decides */
     int statuses[2];   /* of that reply */
@@ -27,22 +27,22 @@ typedef struct td_route {
     td_method method;
     const char *pattern; /* {session}, {tensor}, {op} and {file} each match one segment */
     td_route_manual manual;
-    td_handler *decode; /* what must not be repeated if the others are; or NULL */
-    td_handler *act;    /* what may write; or NULL */
+    td_handler *decode; /* reads the request, and is not repeated once it succeeds; or NULL */
+    td_handler *act;    /* does the work that may write; or NULL */
     td_handler *answer; /* with an Idempotency-Key, also called just before the write commits */
-    unsigned keys;      /* of the query, beside `timeout` */
+    unsigned keys;      /* the query keys that it takes, besides `timeout` */
     unsigned traits;
     td_body_role role;
 } td_route;
 
-/* NULL past the last. */
+/* td_route_at returns NULL past the last route. */
 size_t td_route_count(void);
 const td_route *td_route_at(size_t number);
 
-/* What a browser asks before it lets a page from a listed origin make a request. */
+/* The route for CORS preflight requests, and for OPTIONS *. */
 const td_route *td_preflight_route(void);
 
-/* With TD_METHOD_NOT_ALLOWED, adds those that the path takes to a set of 1 << td_method. */
+/* On TD_METHOD_NOT_ALLOWED, `allowed_methods` has a bit, 1 << td_method, for each valid method. */
 TD_MUST_CHECK td_status td_route_find(const char *method, const char *raw_path,
                                       const td_route **route, unsigned *allowed_methods,
                                       td_error *error);

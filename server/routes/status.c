@@ -1,4 +1,4 @@
-/* What the server says about itself. */
+/* The status routes: info, metrics, liveness and readiness. */
 #include "server/routes/routes.h"
 
 #include "core/backend/cpu/cpu.h"
@@ -62,7 +62,7 @@ static void write_limits(td_writer *writer, const td_service *service, const td_
     td_write_close(writer, '}');
 }
 
-/* Nothing here moves with what other tenants do. */
+/* Reports only this tenant's load, so that nothing about other tenants leaks. */
 static void write_load(td_writer *writer, td_service *service, const td_tenant *tenant)
 {
     size_t quota = td_budget_quota(tenant->budget);

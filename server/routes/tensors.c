@@ -38,7 +38,7 @@ td_status td_route_answer_write(td_request *request)
 }
 
 /*
- * A cache keeps one URL's replies apart by their ETags, so a format that Accept chose needs its
+ * A cache tells one URL's replies apart by ETag, so each format that Accept can choose needs its
  * own. Conditions ignore the suffix; see td_condition.
  */
 static const char *etag_of(td_request *request)
@@ -50,7 +50,7 @@ static const char *etag_of(td_request *request)
     return td_job_format(&request->job, "%s.%s", version, td_format_name(format));
 }
 
-/* On a read, If-None-Match is no precondition: it turns the reply into a 304, which has no body. */
+/* On a read, If-None-Match is not a precondition: a match turns the reply into a 304. */
 td_status td_route_read_tensor(td_request *request)
 {
     td_job *job = &request->job;
@@ -105,7 +105,7 @@ static td_status convert_export(td_request *request)
                               &request->outcome);
 }
 
-/* The header alone is real work for a session of many tensors, so this never runs nonblocking. */
+/* Always runs on a worker, since even the header is costly for a session of many tensors. */
 static td_status export_session(td_request *request)
 {
     td_job *job = &request->job;

@@ -16,18 +16,18 @@
 enum { SESSION_SLOTS = 32, SESSIONS_TO_FILL_QUEUE = 4 };
 
 typedef struct tenant_queue {
-    const char *tenant; /* first, for the table; a tenant's name outlasts the fair queue */
+    const char *tenant; /* first, as the table's key; the name outlives the fair queue */
     td_workload workload;
     td_work_list ready;
-    TAILQ_ENTRY(tenant_queue) link; /* while any is ready */
+    TAILQ_ENTRY(tenant_queue) link; /* in the fair queue's `ready`, while it has ready work */
 } tenant_queue;
 
-/* Exists while it has work. */
+/* A session's queue, which exists only while it has work. */
 typedef struct td_session_queue {
-    const char *name; /* first, for the table */
+    const char *name; /* first, as the table's key */
     tenant_queue *tenant;
     int free_slots;
-    int64_t load; /* all of its work */
+    int64_t load; /* its waiting and running work */
     td_work_list backlog;
     char text[];
 } session_queue;
@@ -62,7 +62,7 @@ void td_fair_queue_free(td_fair_queue *fair)
     free(fair);
 }
 
-/* Also frees the session's queue once it has no work. */
+/* Adjusts the counts of waiting and running work, and frees the session's queue if it has none. */
 static void count(td_fair_queue *fair, const td_work *work, int waiting, int running)
 {
     session_queue *queue = work->queue;
@@ -106,7 +106,7 @@ static void leave_slot(td_fair_queue *fair, session_queue *queue)
 
 /* Arriving. */
 
-/* Takes over `entry`, and gives it back or NULL. */
+/* Adds `entry` to the table and returns it; or frees it and returns NULL. */
 static void *added(td_table *table, void *entry, td_error *error)
 {
     if (td_table_add(table, entry, error) == TD_OK)
@@ -204,7 +204,7 @@ bool td_fair_queue_has_parked(const td_fair_queue *fair)
 
 /* Running. */
 
-/* The tenant with work ready and the fewest workers, if it may have another. */
+/* The ready tenant with the fewest workers, or NULL if it already has its share. */
 static tenant_queue *next_tenant(const td_fair_queue *fair)
 {
     tenant_queue *best = TAILQ_FIRST(&fair->ready);

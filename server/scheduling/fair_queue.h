@@ -1,14 +1,13 @@
 /*
- * Which waiting work gets a worker next. It has no threads and no lock; see workers.h.
+ * Decides which waiting work gets a worker next. It has no threads and no lock; see workers.h.
  *
- * Each session has a queue, which may occupy only a few workers and a part of --max-queue, so a
- * crowd at one session's lock delays no other session. A session's submitted writes have a second
- * queue, with one worker. They are parked: they count as waiting, but wait in the store, and most
- * are done there without ever needing a worker.
+ * Each session has a queue, which may occupy only a few workers and a part of --max-queue, so
+ * contention for one session's lock delays no other session. A session's submitted writes have a
+ * second queue, with one worker. They are parked: they count as waiting, but wait in the store, and
+ * most finish there without ever needing a worker.
  *
- * A tenant may take another worker, or another place among the waiting, only while it has fewer
- * than are still free. So one alone gets half, two get a third each, and a newcomer always finds
- * room.
+ * A tenant may take another worker, or another place in the queue, only while it has fewer than are
+ * still free. So one alone gets half, two get a third each, and a newcomer always finds room.
  */
 #pragma once
 
@@ -20,7 +19,7 @@ enum { TD_MAX_WORKERS = 256 };
 
 typedef struct td_fair_queue td_fair_queue;
 
-/* Its owner fills the first part, and leaves it alone from submission until `release` is called. */
+/* The owner fills the public fields, and must not touch them from submission until `release`. */
 typedef struct td_work {
     td_job *job;
     const char *session; /* or NULL */
@@ -30,11 +29,10 @@ typedef struct td_work {
     void (*perform)(void *context);
     void (*release)(void *context);
 
-    /* Not NULL for work that starts out parked. Takes it back from where it waits, if it still
-     * does. */
+    /* Set only for work that starts parked. Dequeues it from the store, or returns false. */
     bool (*withdraw)(void *context);
 
-    /* The fair queue's. */
+    /* Private to the fair queue. */
     struct td_session_queue *queue;
     TAILQ_ENTRY(td_work) link;
 } td_work;
@@ -46,18 +44,18 @@ typedef struct td_workload {
     int64_t waiting;
 } td_workload;
 
-/* NULL if memory runs out. Only an empty one may be freed. */
+/* Returns NULL if memory runs out. A queue must be empty when it is freed. */
 td_fair_queue *td_fair_queue_new(int64_t max_queue, bool has_several_tenants);
 void td_fair_queue_free(td_fair_queue *fair);
 
 TD_MUST_CHECK td_status td_fair_queue_add(td_fair_queue *fair, td_work *work);
 
-/* Parked work comes to need a worker after all, or is done without one. */
+/* Call the first if parked work needs a worker after all, or the second if it finished without. */
 void td_fair_queue_unpark(td_fair_queue *fair, td_work *work);
 void td_fair_queue_remove_parked(td_fair_queue *fair, td_work *work);
 bool td_fair_queue_has_parked(const td_fair_queue *fair);
 
-/* Work that is taken counts as running until td_fair_queue_finish. NULL if there is none. */
+/* Taken work counts as running until td_fair_queue_finish. Taking gives NULL if none may start. */
 bool td_fair_queue_has_next(const td_fair_queue *fair);
 td_work *td_fair_queue_take(td_fair_queue *fair);
 void td_fair_queue_finish(td_fair_queue *fair, td_work *work);
@@ -68,5 +66,5 @@ void td_fair_queue_withdraw_stopped(td_fair_queue *fair, td_work_list *stopped);
 /* Cancels the work that is running or parked. */
 void td_fair_queue_cancel_started(td_fair_queue *fair);
 
-/* Of one tenant, or with NULL of all. */
+/* The workload of one tenant, or of all if `tenant` is NULL. */
 td_workload td_fair_queue_measure(const td_fair_queue *fair, const char *tenant);

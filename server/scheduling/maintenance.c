@@ -15,7 +15,7 @@ struct td_maintenance {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t wake;
-    bool roused; /* since the last round began */
+    bool roused; /* td_maintenance_wake was called since the last wait began */
     bool dozing;
     bool stopping;
 };
@@ -27,8 +27,8 @@ static bool workers_are_busy(const td_maintenance *maintenance)
 }
 
 /*
- * Waits for the next round, and returns false if there is none. Staying alert for one round after
- * each rousing spares a stream of short jobs the cost of a wake-up each.
+ * Waits for the next round; returns false when stopping. Keeping the short interval for one round
+ * after each wake-up saves a stream of short jobs from signalling the thread for each.
  */
 static bool rest(td_maintenance *maintenance, int64_t tidy_at_ns)
 {

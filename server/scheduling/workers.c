@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* A thread that ends gives back its stack. */
+/* An idle thread exits after this long, to free its stack. */
 #define LONGEST_IDLE (5 * TD_SECOND)
 
 struct td_workers {
@@ -46,7 +46,7 @@ void td_workers_free(td_workers *workers)
 
 static void *run_worker(void *context);
 
-/* If the system refuses a thread, the others will do. */
+/* If the system refuses a new thread, the existing ones do the work. */
 static void add_thread(td_workers *workers)
 {
     pthread_t thread;
@@ -64,7 +64,7 @@ static void unlock_and_wake(td_workers *workers)
         pthread_cond_signal(&workers->has_work);
 }
 
-/* With the lock held. NULL if the thread should end, which it does not while work is parked. */
+/* Call with the lock held. NULL means exit, which never happens while work is parked. */
 static td_work *await_work(td_workers *workers)
 {
     int64_t until_ns = td_now_ns() + LONGEST_IDLE;
@@ -89,7 +89,7 @@ static void run_work(td_workers *workers, td_work *work)
     work->release(work->context);
 }
 
-/* Releases the lock. */
+/* Joins the last thread that ended, if any. Releases the lock. */
 static void join_last_ended(td_workers *workers, bool ends_too)
 {
     bool any_ended = workers->any_ended;
@@ -117,7 +117,7 @@ static void *run_worker(void *context)
     return NULL;
 }
 
-/* If work was ready before, a thread is already on its way, and will wake the next. */
+/* If work was already ready, a thread has been woken for it, and will wake the next. */
 static void unlock_after_adding(td_workers *workers, bool was_ready)
 {
     if (was_ready)

@@ -22,8 +22,8 @@ void td_workers_free(td_workers *workers);
 TD_MUST_CHECK td_status td_workers_submit(td_workers *workers, td_work *work);
 
 /*
- * Work that has a `withdraw` is parked by its submission. Unless it is withdrawn, call one of
- * these: to have a worker perform it after all, or to perform and release it on this thread.
+ * Submitting work that has a `withdraw` parks it. Unless it is withdrawn, call one of these: the
+ * first has a worker perform it, and the second performs and releases it on this thread.
  */
 void td_workers_unpark(td_workers *workers, td_work *work);
 void td_workers_complete(td_workers *workers, td_work *work);
@@ -31,5 +31,5 @@ void td_workers_complete(td_workers *workers, td_work *work);
 /* Finishes the waiting work whose job is late or cancelled, ahead of its turn. */
 void td_workers_flush_stopped(td_workers *workers);
 
-/* Of one tenant, or with NULL of all. */
+/* The workload of one tenant, or of all if `tenant` is NULL. */
 td_workload td_workers_measure(td_workers *workers, const char *tenant);
