@@ -31,7 +31,7 @@ static bool is_told_to_stop(td_service *service, const sigset_t *signals, int64_
 }
 
 /* Keeps serving while load balancers see /readyz fail, until --drain-delay or a second signal. */
-static void take_leave(td_service *service, const sigset_t *signals)
+static void announce_shutdown(td_service *service, const sigset_t *signals)
 {
     int64_t left_ns = service->settings->drain_delay_ns;
     int64_t until_ns = td_now_ns() + left_ns;
@@ -67,7 +67,7 @@ static td_status serve(td_service *service, const sigset_t *signals, td_error *e
 
     while (!is_told_to_stop(service, signals, INT32_MAX * TD_SECOND)) {
     }
-    take_leave(service, signals);
+    announce_shutdown(service, signals);
     drain(service, signals);
     td_http_stop(http);
     return TD_OK;

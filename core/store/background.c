@@ -12,15 +12,15 @@ enum { SWEPT_AT_ONCE = 128, RETRY_SECONDS = 5 };
 
 /* Sweeping. */
 
-typedef struct harvest {
+typedef struct sweep_batch {
     td_key keys[SWEPT_AT_ONCE];
     int64_t ids[SWEPT_AT_ONCE];
     int count;
-} harvest;
+} sweep_batch;
 
 static td_status gather(void *context, const td_field *row)
 {
-    harvest *found = context;
+    sweep_batch *found = context;
     td_copy_field(found->keys[found->count].text, TD_KEY_SIZE, row);
     found->ids[found->count++] = row->number;
     return TD_OK;
@@ -39,7 +39,7 @@ static td_status end_if_dead(td_store *store, td_db_handle *handle, const char *
 
 static td_status end_dead_sessions(td_store *store, td_db_handle *handle, bool *more)
 {
-    harvest dead = {.count = 0};
+    sweep_batch dead = {.count = 0};
     TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_LIST_DEAD_SESSIONS,
                                              {{store->replica}, {SWEPT_AT_ONCE}},
                                              gather,
@@ -52,7 +52,7 @@ static td_status end_dead_sessions(td_store *store, td_db_handle *handle, bool *
 
 static td_status delete_blob_rows(td_db_handle *handle, void *context)
 {
-    const harvest *condemned = context;
+    const sweep_batch *condemned = context;
     for (int i = 0; i < condemned->count; i++)
         TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_BLOB, {{condemned->ids[i]}}}));
     return TD_OK;
@@ -61,7 +61,7 @@ static td_status delete_blob_rows(td_db_handle *handle, void *context)
 /* A condemned blob cannot be claimed. Its row is deleted last, so a crash orphans no file. */
 static td_status collect_blobs(td_store *store, td_db_handle *handle, bool *more)
 {
-    harvest condemned = {.count = 0};
+    sweep_batch condemned = {.count = 0};
     (void)!td_db_run(handle, &(td_statement){TD_SQL_CONDEMN_BLOBS, {{store->replica}}});
     TD_TRY(td_db_run(
         handle,
@@ -136,7 +136,7 @@ static void make_first_checkpoint(td_store *store, td_job *job)
     pthread_cond_broadcast(&store->checkpoint_ended);
 }
 
-static void *keep_house(void *argument)
+static void *run_janitor(void *argument)
 {
     td_store *store = argument;
     int64_t sweep_at_ns = td_now_ns() + TD_SECOND_NS;
@@ -144,7 +144,7 @@ static void *keep_house(void *argument)
     while (!store->closing) {
         td_job job;
         td_job_init(&job, "", store->options.budget);
-        store->chore = &job;
+        store->janitor_job = &job;
         int64_t idle_ns = sweep_at_ns - td_now_ns();
         if (!STAILQ_EMPTY(&store->checkpoints)) {
             make_first_checkpoint(store, &job);
@@ -157,7 +157,7 @@ static void *keep_house(void *argument)
             sweep_at_ns = sweep(store, &job) ? 0 : td_now_ns() + TD_SECOND_NS;
             pthread_mutex_lock(&store->lock);
         }
-        store->chore = NULL;
+        store->janitor_job = NULL;
         td_job_finish(&job);
     }
     pthread_mutex_unlock(&store->lock);
@@ -166,7 +166,7 @@ static void *keep_house(void *argument)
 
 /* The heartbeat. */
 
-static void *keep_beating(void *argument)
+static void *run_heartbeat(void *argument)
 {
     td_store *store = argument;
     pthread_mutex_lock(&store->lock);
@@ -199,9 +199,9 @@ td_status td_start_background(td_store *store, td_error *error)
 
     /* Until now, failures were returned to the caller rather than logged. */
     td_logger_set_sink(&store->logger, store->options.log);
-    void *(*const duties[])(void *) = {keep_house, keep_beating};
+    void *(*const loops[])(void *) = {run_janitor, run_heartbeat};
     for (; store->thread_count < 1 + shared; store->thread_count++) {
-        if (pthread_create(&store->threads[store->thread_count], NULL, duties[store->thread_count],
+        if (pthread_create(&store->threads[store->thread_count], NULL, loops[store->thread_count],
                            store) != 0)
             return td_fail(error, TD_OUT_OF_MEMORY, "cannot start the store's threads");
     }
@@ -212,8 +212,8 @@ void td_stop_background(td_store *store)
 {
     pthread_mutex_lock(&store->lock);
     store->closing = true;
-    if (store->chore)
-        td_job_cancel(store->chore);
+    if (store->janitor_job)
+        td_job_cancel(store->janitor_job);
     pthread_cond_signal(&store->work_arrived);
     pthread_cond_signal(&store->closing_began);
     pthread_mutex_unlock(&store->lock);

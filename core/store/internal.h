@@ -15,9 +15,7 @@ struct td_store {
     td_db *scratch_db; /* in memory, for the idempotency keys of sessions that are not logged */
     bool logs;         /* false if the store itself is in memory */
 
-    /*
-     * This process's id, as owner of scratch sessions and pending blobs. A lost lease changes it.
-     */
+    /* Owns this process's scratch sessions and pending blobs. It changes if the lease is lost. */
     _Atomic int64_t replica;
     _Atomic int64_t lease_ends_ns;
     atomic_bool in_touch;   /* false while the database cannot serve requests */
@@ -42,7 +40,7 @@ struct td_store {
     pthread_cond_t closing_began;
     STAILQ_HEAD(, td_session) checkpoints; /* each holds a reference; the first is in progress */
     _Atomic int64_t checkpoints_ended;     /* may be read without the lock */
-    td_job *chore;                         /* so that closing can cancel it */
+    td_job *janitor_job;                   /* so that closing can cancel it */
     bool closing;
     pthread_t threads[2];
     int thread_count;

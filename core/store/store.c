@@ -98,13 +98,13 @@ td_status td_store_check(const td_store *store, td_error *error)
 /* Reading. */
 
 /* The session's row, as a request saw it on arrival. */
-typedef struct sighting {
+typedef struct seen_row {
     int64_t at_ns;
     td_head head; /* its id is 0 if the database was not asked */
-} sighting;
+} seen_row;
 
 /* The database may have been restored, so contents ahead of the row must be newer than `seen`. */
-static bool is_current(const td_session *session, const sighting *seen)
+static bool is_current(const td_session *session, const seen_row *seen)
 {
     if (!session->loaded || seen->head.id == 0)
         return session->loaded;
@@ -114,7 +114,7 @@ static bool is_current(const td_session *session, const sighting *seen)
 }
 
 static td_status find(td_store *store, td_job *job, const char *name, td_session **session,
-                      sighting *seen)
+                      seen_row *seen)
 {
     td_key key;
     seen->at_ns = td_now_ns();
@@ -122,7 +122,7 @@ static td_status find(td_store *store, td_job *job, const char *name, td_session
     return td_find_session(store, job, key.text, session, &seen->head);
 }
 
-static td_status lock_to_read(td_store *store, td_session *session, td_job *job, sighting *seen)
+static td_status lock_to_read(td_store *store, td_session *session, td_job *job, seen_row *seen)
 {
     for (bool to_write = false;; to_write = !to_write) {
         TD_TRY(td_lock(&session->lock, to_write, job));
@@ -142,7 +142,7 @@ static td_status lock_to_read(td_store *store, td_session *session, td_job *job,
 td_status td_store_list_tensors(td_store *store, td_job *job, const char *session, td_page *page,
                                 td_descriptor **tensors)
 {
-    sighting seen;
+    seen_row seen;
     td_session *found = NULL;
     TD_TRY(find(store, job, session, &found, &seen));
     td_status status = lock_to_read(store, found, job, &seen);
@@ -156,7 +156,7 @@ td_status td_store_list_tensors(td_store *store, td_job *job, const char *sessio
 
 /* Running. */
 
-/* A nonblocking job may cost only a few thread hand-overs, and never waits for a GPU. */
+/* A nonblocking job may cost as much as a few thread hand-overs, and never waits for a GPU. */
 static double max_cost_for(const td_job *job, const td_device *device)
 {
     return !job->nonblocking ? INFINITY : device->space ? 0 : 1 << 21;
@@ -193,7 +193,7 @@ static td_status write_unlogged(td_store *store, td_session *session, const td_r
     return status;
 }
 
-static td_status run_on(td_store *store, td_session *session, sighting *seen, td_run *run)
+static td_status run_on(td_store *store, td_session *session, seen_row *seen, td_run *run)
 {
     if (td_program_writes(run->program))
         return td_is_logged(session) ? td_write_logged(store, session, run)
@@ -232,7 +232,7 @@ static td_status attempt_run(td_store *store, void *context)
 {
     const session_run *self = context;
     td_run *run = self->run;
-    sighting seen;
+    seen_row seen;
     td_session *found = NULL;
     td_status status = find(store, run->job, self->session, &found, &seen);
     for (shortage short_of = {store->checkpoints_ended}; status == TD_OK;) {

@@ -19,14 +19,14 @@ enum {
 };
 
 /* The first three phases buffer the body's first `wanted` bytes, and then call `advance`. */
-typedef enum phase { SNIFFING, IN_PREFIX, IN_HEADER, IN_JSON, IN_DATA } phase;
+typedef enum body_phase { SNIFFING, IN_PREFIX, IN_HEADER, IN_JSON, IN_DATA } body_phase;
 
 struct td_body {
     td_job *job;
     td_body_plan plan;
     td_typing typing;
     td_format format;
-    phase phase;
+    body_phase phase;
     int64_t received;
     bool starts_as_text; /* for a body of unknown length that may be raw */
 

@@ -30,7 +30,7 @@ struct td_http {
     struct MHD_Daemon *daemon;
 };
 
-typedef enum phase { NOT_BEGUN, READING_HEAD, READING_BODY, SERVING } phase;
+typedef enum exchange_phase { NOT_BEGUN, READING_HEAD, READING_BODY, SERVING } exchange_phase;
 
 /* These point into MHD's buffer. The target has no query. */
 typedef struct request_line {
@@ -39,11 +39,11 @@ typedef struct request_line {
 
 /* A request on its connection. */
 typedef struct exchange {
-    struct MHD_Connection *connection;
-    td_connection *peer;
+    struct MHD_Connection *mhd;
+    td_connection *connection;
     const char *target_end; /* the target's first white space or NUL, in MHD's buffer */
     bool http_1_0;
-    phase phase;
+    exchange_phase phase;
     int64_t received;
     td_status status; /* so far */
     td_work work;
@@ -52,7 +52,7 @@ typedef struct exchange {
 
 /* The state of a connection. It owns both members. */
 typedef struct client {
-    td_connection *peer;
+    td_connection *connection;
     exchange *call; /* NULL between requests */
 } client;
 
@@ -63,9 +63,9 @@ static int64_t discard_limit(const td_http *http)
 
 static enum MHD_Result respond(exchange *call)
 {
-    if (!td_connection_enter(call->peer, TD_CONNECTION_DOWNLOADING))
+    if (!td_connection_enter(call->connection, TD_CONNECTION_DOWNLOADING))
         return MHD_NO;
-    return td_respond(call->connection, &call->request,
+    return td_respond(call->mhd, &call->request,
                       td_request_final_status(&call->request, call->status));
 }
 
@@ -85,8 +85,8 @@ static void hand_back(void *context)
     exchange *call = context;
     call->request.job.nonblocking = true;
     if (call->phase == SERVING)
-        td_connection_detach(call->peer);
-    MHD_resume_connection(call->connection);
+        td_connection_detach(call->connection);
+    MHD_resume_connection(call->mhd);
 }
 
 static void on_write_ready(void *context, td_status status)
@@ -117,9 +117,9 @@ static enum MHD_Result hand_over(const td_http *http, exchange *call)
     request->run.context = call;
     call->work = (td_work){&request->job,    request->session, call,
                            resume_on_worker, hand_back,        submits ? withdraw_write : NULL};
-    MHD_suspend_connection(call->connection);
+    MHD_suspend_connection(call->mhd);
     if (call->phase == SERVING)
-        td_connection_attach(call->peer, &request->job, !call->http_1_0);
+        td_connection_attach(call->connection, &request->job, !call->http_1_0);
 
     td_status status = td_workers_submit(http->service->workers, &call->work);
     if (status != TD_OK) {
@@ -176,7 +176,7 @@ static td_status check_syntax(exchange *call, request_line line)
         return td_fail(error, TD_BAD_REQUEST,
                        "the request line holds stray white space or a NUL; write a space in a URL "
                        "as %%20");
-    if (library_is_lenient() && !has_plain_lines(call->connection, line))
+    if (library_is_lenient() && !has_plain_lines(call->mhd, line))
         return td_fail(error, TD_BAD_REQUEST,
                        "a header is folded over two lines, holds a NUL, or does not end with CRLF");
     return TD_OK;
@@ -205,7 +205,7 @@ static td_status read_framing(exchange *call, request_line line)
 {
     td_request *request = &call->request;
     TD_TRY(check_syntax(call, line));
-    MHD_get_connection_values(call->connection, MHD_HEADER_KIND, take_header, call);
+    MHD_get_connection_values(call->mhd, MHD_HEADER_KIND, take_header, call);
     TD_TRY(call->status);
     return td_headers_body_length(&request->headers, call->http_1_0, &request->body_length,
                                   &request->job.error);
@@ -214,7 +214,7 @@ static td_status read_framing(exchange *call, request_line line)
 static td_status admit(exchange *call, request_line line)
 {
     TD_TRY(td_request_route(&call->request, line.method, line.target));
-    MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, take_query_pair, call);
+    MHD_get_connection_values(call->mhd, MHD_GET_ARGUMENT_KIND, take_query_pair, call);
     TD_TRY(call->status);
     TD_TRY(td_request_check_head(&call->request));
     return td_request_expect_body(&call->request);
@@ -233,7 +233,7 @@ static enum MHD_Result await_body(const td_http *http, exchange *call)
          request->body_length > discard_limit(http)))
         return respond(call);
     bool is_welcome = call->status == TD_OK && request->in_flight;
-    return td_connection_enter(call->peer,
+    return td_connection_enter(call->connection,
                                is_welcome ? TD_CONNECTION_UPLOADING : TD_CONNECTION_DISCARDING)
                ? MHD_YES
                : MHD_NO;
@@ -244,9 +244,9 @@ static enum MHD_Result begin(const td_http *http, exchange *call, request_line l
     call->phase = READING_HEAD;
     call->http_1_0 = !strcmp(line.version, MHD_HTTP_VERSION_1_0);
     td_request_init(&call->request, http->service);
-    if (!td_connection_enter(call->peer, TD_CONNECTION_WAITING))
+    if (!td_connection_enter(call->connection, TD_CONNECTION_WAITING))
         return MHD_NO;
-    call->request.is_surplus = td_connection_is_surplus(call->peer);
+    call->request.is_surplus = td_connection_is_surplus(call->connection);
     call->status = read_framing(call, line);
     if (call->status != TD_OK)
         return respond(call);
@@ -275,7 +275,7 @@ static enum MHD_Result receive(const td_http *http, exchange *call, const char *
 static enum MHD_Result conclude(const td_http *http, exchange *call)
 {
     if (call->status == TD_OK && call->phase == READING_BODY) {
-        if (!td_connection_enter(call->peer, TD_CONNECTION_WAITING))
+        if (!td_connection_enter(call->connection, TD_CONNECTION_WAITING))
             return MHD_NO;
         call->phase = SERVING;
         call->status = td_request_serve(&call->request);
@@ -299,7 +299,7 @@ static void end_exchange(client *sender)
 {
     exchange *call = sender->call;
     if (call && call->phase != NOT_BEGUN) {
-        (void)!td_connection_enter(call->peer, TD_CONNECTION_IDLE);
+        (void)!td_connection_enter(call->connection, TD_CONNECTION_IDLE);
         td_request_finish(&call->request);
     }
     free(call);
@@ -313,8 +313,8 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
     client *sender = client_of(connection);
     exchange *call = sender && target ? calloc(1, sizeof *call) : NULL;
     if (call) {
-        call->connection = connection;
-        call->peer = sender->peer;
+        call->mhd = connection;
+        call->connection = sender->connection;
         call->target_end = target + strcspn(target, " \t\r\v\f");
         sender->call = call;
     }
@@ -354,7 +354,7 @@ static client *add_client(const td_http *http, struct MHD_Connection *connection
 {
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     client *added = calloc(1, sizeof *added);
-    if (added && (added->peer = td_connections_add(http->service->connections, socket)))
+    if (added && (added->connection = td_connections_add(http->service->connections, socket)))
         return added;
     free(added);
     return NULL;
@@ -369,7 +369,7 @@ static void remove_client(client *gone)
     if (gone->call)
         gone->call->request.headers = (td_headers){0};
     end_exchange(gone);
-    td_connection_remove(gone->peer);
+    td_connection_remove(gone->connection);
     free(gone);
 }
 

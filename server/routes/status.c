@@ -89,7 +89,7 @@ static void write_reason(td_writer *writer, const char *key, const char *reason)
 
 static void write_gpu_report(td_writer *writer, const td_gpu_report *gpu)
 {
-    static const char *const verdicts[] = {
+    static const char *const results[] = {
         [TD_TEST_NOT_RUN] = "not run", [TD_TEST_PASSED] = "passed", [TD_TEST_FAILED] = "failed"};
     td_write_open(writer, '{');
     td_write_string(td_write_key(writer, "name"), gpu->name);
@@ -98,7 +98,7 @@ static void write_gpu_report(td_writer *writer, const td_gpu_report *gpu)
     td_write_open(td_write_key(writer, "self_tests"), '{');
     for (int i = 0; i < TD_SELF_TEST_COUNT; i++)
         td_write_string(td_write_key(writer, td_self_test_name(i)),
-                        verdicts[gpu->self_tests[i].verdict]);
+                        results[gpu->self_tests[i].verdict]);
     td_write_close(writer, '}');
     td_write_close(writer, '}');
 }

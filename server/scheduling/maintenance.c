@@ -15,8 +15,8 @@ struct td_maintenance {
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t wake;
-    bool roused; /* td_maintenance_wake was called since the last wait began */
-    bool dozing;
+    bool woken; /* td_maintenance_wake was called since the last wait began */
+    bool idle;
     bool stopping;
 };
 
@@ -30,28 +30,28 @@ static bool workers_are_busy(const td_maintenance *maintenance)
  * Waits for the next round; returns false when stopping. Keeping the short interval for one round
  * after each wake-up saves a stream of short jobs from signalling the thread for each.
  */
-static bool rest(td_maintenance *maintenance, int64_t tidy_at_ns)
+static bool await_round(td_maintenance *maintenance, int64_t tidy_at_ns)
 {
     bool busy = workers_are_busy(maintenance);
     pthread_mutex_lock(&maintenance->lock);
-    maintenance->dozing = !busy && !maintenance->roused;
-    maintenance->roused = false;
+    maintenance->idle = !busy && !maintenance->woken;
+    maintenance->woken = false;
 
-    int64_t ns = maintenance->dozing ? tidy_at_ns - td_now_ns() : WATCH_INTERVAL;
+    int64_t ns = maintenance->idle ? tidy_at_ns - td_now_ns() : WATCH_INTERVAL;
     if (!maintenance->stopping) /* an early round does no harm */
         td_wait_at_most(&maintenance->wake, &maintenance->lock, ns);
 
-    maintenance->dozing = false;
+    maintenance->idle = false;
     bool continuing = !maintenance->stopping;
     pthread_mutex_unlock(&maintenance->lock);
     return continuing;
 }
 
-static void *keep_house(void *context)
+static void *run_maintenance(void *context)
 {
     td_maintenance *maintenance = context;
     int64_t tidy_at_ns = td_now_ns() + TIDY_INTERVAL;
-    while (rest(maintenance, tidy_at_ns)) {
+    while (await_round(maintenance, tidy_at_ns)) {
         td_connections_poll_hangups(maintenance->service->connections);
         td_workers_flush_stopped(maintenance->service->workers);
         if (td_now_ns() >= tidy_at_ns) {
@@ -72,7 +72,7 @@ td_maintenance *td_maintenance_start(td_service *service)
     pthread_mutex_init(&maintenance->lock, NULL);
     pthread_cond_init(&maintenance->wake, NULL);
 
-    if (pthread_create(&maintenance->thread, NULL, keep_house, maintenance) == 0)
+    if (pthread_create(&maintenance->thread, NULL, run_maintenance, maintenance) == 0)
         return maintenance;
     td_maintenance_free(maintenance);
     return NULL;
@@ -81,8 +81,8 @@ td_maintenance *td_maintenance_start(td_service *service)
 void td_maintenance_wake(td_maintenance *maintenance)
 {
     pthread_mutex_lock(&maintenance->lock);
-    maintenance->roused = true;
-    if (maintenance->dozing)
+    maintenance->woken = true;
+    if (maintenance->idle)
         pthread_cond_signal(&maintenance->wake);
     pthread_mutex_unlock(&maintenance->lock);
 }

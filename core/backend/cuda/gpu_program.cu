@@ -115,11 +115,11 @@ class translator
         return emit(action, right == NOTHING ? td_operand{} : find(right));
     }
 
-    static void set_function(td_gpu_instruction &move, td_fn fn, td_dtype dtype, td_dtype result)
+    static void set_function(td_gpu_instruction &emitted, td_fn fn, td_dtype dtype, td_dtype result)
     {
-        move.fn = (uint8_t)fn;
-        move.dtype = (uint8_t)dtype;
-        move.result_dtype = (uint8_t)result;
+        emitted.fn = (uint8_t)fn;
+        emitted.dtype = (uint8_t)dtype;
+        emitted.result_dtype = (uint8_t)result;
     }
 
     void cast(td_dtype from, td_dtype to)
@@ -140,8 +140,8 @@ class translator
         if (is_commutative(fn) && right == held)
             std::swap(left, right);
         td_dtype dtype = fn == TD_FN_UNKEY ? instruction.dtype : instruction.operand_dtype;
-        td_gpu_instruction &move = combine(TD_ACTION_APPLY, left, right);
-        set_function(move, fn, stand_in_for(dtype), instruction.dtype);
+        td_gpu_instruction &emitted = combine(TD_ACTION_APPLY, left, right);
+        set_function(emitted, fn, stand_in_for(dtype), instruction.dtype);
         if (is_narrow_integer(dtype) && may_overflow(fn))
             cast(TD_INT32, dtype);
     }

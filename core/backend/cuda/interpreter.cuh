@@ -69,11 +69,12 @@ TD_DEVICE void td_fetch(const td_gpu_program &program, td_operand operand, const
 }
 
 template <typename Word>
-TD_DEVICE void td_compute(td_gpu_instruction move, td_words<Word> &held, td_words<Word> &operand)
+TD_DEVICE void td_compute(td_gpu_instruction instruction, td_words<Word> &held,
+                          td_words<Word> &operand)
 {
-    td_fn fn = (td_fn)move.fn;
-    td_dtype to = (td_dtype)move.result_dtype;
-    switch (move.dtype) {
+    td_fn fn = (td_fn)instruction.fn;
+    td_dtype to = (td_dtype)instruction.result_dtype;
+    switch (instruction.dtype) {
     case TD_FLOAT32: return td_apply_f32(fn, to, held, operand);
     case TD_FLOAT64: return td_apply_f64(fn, to, held, operand);
     case TD_INT32: return td_apply_i32(fn, to, held, operand);
@@ -94,15 +95,15 @@ TD_DEVICE td_words<Word> td_read(const td_gpu_program &program, const td_quads &
     unsigned condition = 0;
 #pragma unroll 1
     for (int number = 0; number < program.instruction_count; number++) {
-        td_gpu_instruction move = program.instructions[number];
+        td_gpu_instruction instruction = program.instructions[number];
         td_words<Word> operand;
-        td_fetch(program, move.operand, span, held, operand);
-        if (move.action == TD_ACTION_APPLY) {
-            td_compute(move, held, operand);
-        } else if (move.action == TD_ACTION_TAKE) {
+        td_fetch(program, instruction.operand, span, held, operand);
+        if (instruction.action == TD_ACTION_APPLY) {
+            td_compute(instruction, held, operand);
+        } else if (instruction.action == TD_ACTION_TAKE) {
             td_keep_branch();
             held = operand;
-        } else if (move.action == TD_ACTION_TEST) {
+        } else if (instruction.action == TD_ACTION_TEST) {
             condition = 0;
 #pragma unroll
             for (int i = 0; i < COUNT; i++)
@@ -112,8 +113,8 @@ TD_DEVICE td_words<Word> td_read(const td_gpu_program &program, const td_quads &
             for (int i = 0; i < COUNT; i++)
                 held.at[i] = condition >> i & 1 ? held.at[i] : operand.at[i];
         }
-        if (move.slot != TD_NO_SLOT)
-            td_keep(move.slot, held);
+        if (instruction.slot != TD_NO_SLOT)
+            td_keep(instruction.slot, held);
     }
     return held;
 }

@@ -130,8 +130,8 @@ td_matrices transposed(td_matrices m)
 }
 
 /* `out` has a row for each row of the table. */
-td_status pair_in_passes(td_stream stream, td_term term, const td_matrices &table,
-                         td_matrices queries, const td_matrices &out)
+td_status matmul_in_passes(td_stream stream, td_term term, const td_matrices &table,
+                           td_matrices queries, const td_matrices &out)
 {
     td_scratch scratch(stream);
     uintptr_t addresses = (uintptr_t)queries.data | (uintptr_t)queries.row_step * sizeof(float);
@@ -177,7 +177,7 @@ td_source spread(const operand &side, const td_matrices &out, bool is_left)
     return {{matrices.data, matrices.dtype, layout}};
 }
 
-td_status pair_by_reducing(td_stream stream, const matmul_launch &work)
+td_status matmul_by_reducing(td_stream stream, const matmul_launch &work)
 {
     td_dtype dtype = work.out.dtype;
     td_dtype left = work.left.matrices.dtype, right = work.right.matrices.dtype;
@@ -255,7 +255,7 @@ int64_t padded_area(int64_t rows, int64_t columns)
     return td_ceil_div(rows, side) * td_ceil_div(columns, side) * side * side;
 }
 
-td_status pair_tile(td_stream stream, const matmul_launch &work, td_tile tile)
+td_status compute_tile(td_stream stream, const matmul_launch &work, td_tile tile)
 {
     td_scratch scratch(stream);
     if (work.left.converted)
@@ -263,7 +263,7 @@ td_status pair_tile(td_stream stream, const matmul_launch &work, td_tile tile)
     if (work.right.converted)
         TD_TRY(convert(stream, &tile.right, work.dtype, scratch));
     if (!work.uses_blas)
-        return td_pair_tile(stream, work.term, tile);
+        return td_matmul_tile(stream, work.term, tile);
     int64_t multiplications =
         tile.out.count * padded_area(tile.out.rows, tile.out.columns) * tile.left.columns;
     TD_TRY(td_limit_queued_work(stream, multiplications / MULTIPLICATIONS_IN_A_PASS));
@@ -290,7 +290,7 @@ extent tile_extent(const matmul_launch &work, int64_t *depth)
     return tile;
 }
 
-td_status pair_in_tiles(td_stream stream, const matmul_launch &work, const td_tile &all)
+td_status matmul_in_tiles(td_stream stream, const matmul_launch &work, const td_tile &all)
 {
     int64_t depth = 0;
     extent tile = tile_extent(work, &depth);
@@ -298,7 +298,7 @@ td_status pair_in_tiles(td_stream stream, const matmul_launch &work, const td_ti
         for (int64_t row = 0; row < all.out.rows; row += tile.rows) {
             for (int64_t column = 0; column < all.out.columns; column += tile.columns) {
                 for (int64_t k = 0; k < all.left.columns; k += depth)
-                    TD_TRY(pair_tile(
+                    TD_TRY(compute_tile(
                         stream, work,
                         {part_of(all.left, {batch, row, k}, {tile.count, tile.rows, depth}),
                          part_of(all.right, {batch, column, k}, {tile.count, tile.columns, depth}),
@@ -309,7 +309,7 @@ td_status pair_in_tiles(td_stream stream, const matmul_launch &work, const td_ti
     return TD_OK;
 }
 
-td_status pair(td_stream stream, td_term term, const td_matmul *matmul)
+td_status run_matmul(td_stream stream, td_term term, const td_matmul *matmul)
 {
     matmul_launch work = plan(stream, term, matmul);
     const td_shape &outer = work.left.outer_batches.shape;
@@ -317,11 +317,11 @@ td_status pair(td_stream stream, td_term term, const td_matmul *matmul)
     td_matrices left = moved_by(work.left.matrices, work.left.outer_batches.offset);
     td_matrices right = moved_by(work.right.matrices, work.right.outer_batches.offset);
     if (outer_count == 1 && takes_passes(work, left, right))
-        return pair_in_passes(stream, term, left, right, work.out);
+        return matmul_in_passes(stream, term, left, right, work.out);
     if (outer_count == 1 && takes_passes(work, right, left))
-        return pair_in_passes(stream, term, right, left, transposed(work.out));
+        return matmul_in_passes(stream, term, right, left, transposed(work.out));
     if (!work.goes_straight() && is_thin(work) && outer.rank + 3 <= TD_MAX_RANK)
-        return pair_by_reducing(stream, work);
+        return matmul_by_reducing(stream, work);
 
     for (int64_t i = 0; i < outer_count; i++) {
         td_tile all = {
@@ -329,7 +329,7 @@ td_status pair(td_stream stream, td_term term, const td_matmul *matmul)
             moved_by(work.right.matrices, td_layout_locate(&work.right.outer_batches, i)),
             moved_by(work.out, i * work.out.count * work.out.batch_step)};
         TD_TRY(td_job_check(stream.job));
-        TD_TRY(pair_in_tiles(stream, work, all));
+        TD_TRY(matmul_in_tiles(stream, work, all));
     }
     return TD_OK;
 }
@@ -389,13 +389,13 @@ template <typename Number> td_status finish_distances(td_stream stream, const td
 td_status td_cuda_product(td_stream stream, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    return pair(stream, TD_TERM_PRODUCT, &matmul);
+    return run_matmul(stream, TD_TERM_PRODUCT, &matmul);
 }
 
 td_status td_cuda_distance(td_stream stream, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    TD_TRY(pair(stream, TD_TERM_SQUARED_DIFFERENCE, &matmul));
+    TD_TRY(run_matmul(stream, TD_TERM_SQUARED_DIFFERENCE, &matmul));
     return (matmul.dtype == TD_FLOAT32 ? finish_distances<float>
                                        : finish_distances<double>)(stream, &matmul);
 }

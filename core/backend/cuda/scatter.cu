@@ -279,7 +279,7 @@ td_status launch(td_stream stream, const scatter_launch &work, int64_t cost = RU
     return td_for_each(stream, work.order.count * work.runs.size, Kernel{work}, cost);
 }
 
-struct tally {
+struct group_totals {
     unsigned long long count, longest; /* the type that CUDA's atomic functions take */
 };
 
@@ -289,7 +289,7 @@ td_status find_long_groups(td_stream stream, slab_order order, td_scratch &scrat
 {
     if (order.count <= LONGEST_SHORT_GROUP)
         return TD_OK;
-    tally total, *so_far = nullptr;
+    group_totals total, *so_far = nullptr;
     group *all = nullptr;
     TD_TRY(scratch.take(1, &so_far));
     TD_TRY(scratch.take(order.count / LONGEST_SHORT_GROUP, &all));

@@ -6,7 +6,7 @@ namespace
 {
 
 /* How an axis is divided among chains. A turn is `turn_length` positions along it. */
-struct dealing {
+struct sweep_options {
     int width;
     int turn_length;
     int64_t usual_turns; /* in a chain */
@@ -30,7 +30,7 @@ int bits_across(td_axis axis, int64_t most)
     return (int)td_min(td_bits_below(td_ceil_div(axis.inner, TD_QUAD)), most);
 }
 
-td_sweep deal(td_axis axis, const dealing &how)
+td_sweep make_sweep(td_axis axis, const sweep_options &how)
 {
     int64_t turns = td_ceil_div(axis.length, how.turn_length);
     int64_t turns_each =
@@ -68,8 +68,8 @@ td_sweep td_sweep_for_totals(td_axis axis, int width, int block)
     /* Fewer quads across leave room for larger teams, which write fewer partials. */
     int block_bits = td_bits_below(block);
     int across_bits = bits_across(axis, td_min(block_bits - td_min(chain_bits, 4), TD_WARP_BITS));
-    return deal(axis, {width, width, turns > 1 << 20 ? MANY_TURNS : USUAL_TURNS, chain_bits,
-                       across_bits, block_bits});
+    return make_sweep(axis, {width, width, turns > 1 << 20 ? MANY_TURNS : USUAL_TURNS, chain_bits,
+                             across_bits, block_bits});
 }
 
 td_sweep td_sweep_for_scans(td_axis axis)
@@ -78,5 +78,5 @@ td_sweep td_sweep_for_scans(td_axis axis)
     int turn_length = axis.inner == 1 ? TD_QUAD : 1;
     int64_t pairs_of_turns = td_max(td_ceil_div(axis.length, turn_length) / 2, 1);
     int chain_bits = (int)td_min(td_bits_below(pairs_of_turns + 1) - 1, TD_WARP_BITS - across_bits);
-    return deal(axis, {TD_QUAD, turn_length, 32, chain_bits, across_bits, TD_WARP_BITS});
+    return make_sweep(axis, {TD_QUAD, turn_length, 32, chain_bits, across_bits, TD_WARP_BITS});
 }

@@ -63,7 +63,7 @@ TD_DEVICE void write_sums(const td_tile &tile, int64_t batch, int64_t row, int64
 
 template <td_term TERM, typename Number>
 __global__ void __launch_bounds__(THREADS)
-    pair_kernel(const __grid_constant__ tile_work work, int64_t first_block)
+    tile_kernel(const __grid_constant__ tile_work work, int64_t first_block)
 {
     __shared__ strip<Number> left, right;
     const td_tile &tile = work.tile;
@@ -93,15 +93,15 @@ __global__ void __launch_bounds__(THREADS)
 
 template <td_term TERM> auto float_kernel(td_dtype dtype)
 {
-    return dtype == TD_FLOAT32 ? pair_kernel<TERM, float> : pair_kernel<TERM, double>;
+    return dtype == TD_FLOAT32 ? tile_kernel<TERM, float> : tile_kernel<TERM, double>;
 }
 
 } // namespace
 
-td_status td_pair_tile(td_stream stream, td_term term, const td_tile &tile)
+td_status td_matmul_tile(td_stream stream, td_term term, const td_tile &tile)
 {
     const td_matrices &out = tile.out;
-    auto kernel = out.dtype == TD_INT64     ? pair_kernel<TD_TERM_PRODUCT, uint64_t>
+    auto kernel = out.dtype == TD_INT64     ? tile_kernel<TD_TERM_PRODUCT, uint64_t>
                   : term == TD_TERM_PRODUCT ? float_kernel<TD_TERM_PRODUCT>(out.dtype)
                                             : float_kernel<TD_TERM_SQUARED_DIFFERENCE>(out.dtype);
     tile_work work = {tile, td_radix(td_ceil_div(out.columns, SIDE)),

@@ -13,14 +13,14 @@ enum { POLL_MS = 10 };
 
 /* Replies. */
 
-typedef struct recollection {
+typedef struct reply_lookup {
     td_job *job;
     td_idempotency *idempotency;
-} recollection;
+} reply_lookup;
 
 static td_status take_reply(void *context, const td_field *row)
 {
-    const recollection *asked = context;
+    const reply_lookup *asked = context;
     td_idempotency *idempotency = asked->idempotency;
     if (row[0].size != sizeof idempotency->fingerprint ||
         memcmp(row[0].data, idempotency->fingerprint, row[0].size) != 0)
@@ -57,7 +57,7 @@ static td_status key_is_held(td_error *error)
 static td_status look_up(td_db_handle *handle, td_job *job, td_idempotency *idempotency)
 {
     td_key name = td_join_key(job->tenant, idempotency->key);
-    recollection asked = {job, idempotency};
+    reply_lookup asked = {job, idempotency};
     td_statement find = {TD_SQL_FIND_REPLY, {td_text_field(name.text)}, take_reply, &asked};
     td_statement lock = {TD_SQL_LOCK_KEY, {{(int64_t)hash_of(&name)}}, .then = &find};
     bool is_shared = td_db_is_shared(handle->db);
@@ -141,8 +141,8 @@ void td_idempotency_settle(td_db_handle *handle, const td_idempotency *idempoten
     td_key name = td_join_key(own.tenant, idempotency->key);
     td_statement settle = {reply ? TD_SQL_SET_REPLY : TD_SQL_DELETE_REPLY,
                            {td_text_field(name.text), reply ? *reply : (td_field){0}}};
-    (void)!td_db_run(&(td_db_handle){handle->db, &own},
-                     &settle); /* if it fails, repeats get already_applied */
+    /* If this fails, a repeat gets already_applied. */
+    (void)!td_db_run(&(td_db_handle){handle->db, &own}, &settle);
     td_job_finish(&own);
 }
 
@@ -159,16 +159,16 @@ static const td_idempotency *holder_of(const td_store *store, uint64_t hash)
 
 /* Takes the key. Waits for a duplicate until `duplicate_until_ns`, or another until `until_ns`. */
 static bool hold(td_store *store, const td_job *job, td_idempotency *idempotency,
-                 int64_t twin_until_ns, int64_t until_ns)
+                 int64_t duplicate_until_ns, int64_t until_ns)
 {
     td_key name = td_join_key(job->tenant, idempotency->key);
     idempotency->hash = hash_of(&name);
     pthread_mutex_lock(&store->keys_lock);
     const td_idempotency *holder = NULL;
     while ((holder = holder_of(store, idempotency->hash)) && !td_job_should_stop(job)) {
-        bool is_twin =
+        bool is_duplicate =
             !memcmp(holder->fingerprint, idempotency->fingerprint, sizeof idempotency->fingerprint);
-        if (td_now_ns() >= (is_twin ? twin_until_ns : until_ns))
+        if (td_now_ns() >= (is_duplicate ? duplicate_until_ns : until_ns))
             break;
         td_wait_at_most(&store->key_released, &store->keys_lock, POLL_MS * TD_SECOND_NS / 1000);
     }
