@@ -8,7 +8,7 @@
 
 #include "core/backend/cuda/expression.cuh"
 #include "core/backend/cuda/kernels/functions.cuh"
-#include "core/backend/cuda/lanes.cuh"
+#include "core/backend/cuda/words.cuh"
 
 #include <type_traits>
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "core/backend/cuda/gpu.cuh"
-#include "core/backend/cuda/lanes.cuh"
+#include "core/backend/cuda/words.cuh"
 
 enum td_action : uint8_t {
     TD_ACTION_TAKE,   /* held = operand */

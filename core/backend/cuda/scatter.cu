@@ -8,10 +8,10 @@
  * added in rounds, one launch each, with their unrounded sums kept in between.
  */
 #include "core/backend/cuda/engines.cuh"
-#include "core/backend/cuda/lanes.cuh"
 #include "core/backend/cuda/launch.cuh"
 #include "core/backend/cuda/sort.cuh"
 #include "core/backend/cuda/transfer.cuh"
+#include "core/backend/cuda/words.cuh"
 
 #include <algorithm>
 

@@ -4,8 +4,8 @@
  */
 #include "core/backend/cuda/tiles.cuh"
 
-#include "core/backend/cuda/lanes.cuh"
 #include "core/backend/cuda/launch.cuh"
+#include "core/backend/cuda/words.cuh"
 
 namespace
 {
