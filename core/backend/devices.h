@@ -5,7 +5,7 @@
 
 enum { TD_MAX_DEVICES = 17 };
 
-typedef enum td_test_verdict { TD_TEST_NOT_RUN, TD_TEST_PASSED, TD_TEST_FAILED } td_test_verdict;
+typedef enum td_test_result { TD_TEST_NOT_RUN, TD_TEST_PASSED, TD_TEST_FAILED } td_test_result;
 
 /* What start-up found out about one GPU, offered or not. A reason that does not apply is empty. */
 typedef struct td_gpu_report {
@@ -13,7 +13,7 @@ typedef struct td_gpu_report {
     char why_not_offered[256];
     char why_no_cublas[256];
     struct {
-        td_test_verdict verdict;
+        td_test_result result;
         char why[128];
     } self_tests[TD_SELF_TEST_COUNT];
 } td_gpu_report;

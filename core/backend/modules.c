@@ -44,7 +44,7 @@ static void run_self_tests(td_device *gpu, td_device *cpu, const td_gpu_options 
         td_job_init(&job, NULL, options->budget);
         bool passed = td_self_test(i, gpu, cpu, &job) == TD_OK;
         td_job_finish(&job);
-        report->self_tests[i].verdict = passed ? TD_TEST_PASSED : TD_TEST_FAILED;
+        report->self_tests[i].result = passed ? TD_TEST_PASSED : TD_TEST_FAILED;
         if (passed)
             continue;
         snprintf(report->self_tests[i].why, sizeof report->self_tests[i].why, "%.127s",

@@ -1,6 +1,6 @@
 /*
- * Both devices run the same work on a copy of one fixture, and must leave the same bytes. Its
- * elements are small integers, so every sum is exact in any order.
+ * Both devices run the same work on a copy of the same test_data, and must leave the same bytes.
+ * Its elements are small integers, so every sum is exact in any order.
  */
 #include "core/backend/self_test.h"
 
@@ -8,15 +8,15 @@
 
 enum { ROWS = 20, COLUMNS = 132, COUNT = ROWS * COLUMNS, RANKS = 40 };
 
-/* A pointer to a fixture may be a device address, and is then used only to address its members. */
-typedef struct fixture {
+/* A pointer to test_data may be a device address, and is then used only to address its members. */
+typedef struct test_data {
     float x[COUNT];
     int64_t offsets[ROWS];
     uint8_t mask[COUNT];
     int64_t out[2 * COUNT];
-} fixture;
+} test_data;
 
-static void fill(fixture *host)
+static void fill(test_data *host)
 {
     for (int i = 0; i < COUNT; i++) {
         host->x[i] = (float)(i * i % 23 - 11);
@@ -32,12 +32,12 @@ static td_view run_of(void *data, td_dtype dtype, int64_t count)
     return (td_view){data, dtype, td_layout_row_major(&(td_shape){1, {count}})};
 }
 
-static td_view matrix_of(fixture *at)
+static td_view matrix_of(test_data *at)
 {
     return (td_view){at->x, TD_FLOAT32, td_layout_row_major(&(td_shape){2, {ROWS, COLUMNS}})};
 }
 
-static td_expression function_of_x(fixture *at, td_fn fn, td_dtype dtype)
+static td_expression function_of_x(test_data *at, td_fn fn, td_dtype dtype)
 {
     td_expression expression;
     td_view x = matrix_of(at);
@@ -47,28 +47,28 @@ static td_expression function_of_x(fixture *at, td_fn fn, td_dtype dtype)
     return expression;
 }
 
-static td_status try_map(td_device *device, td_job *job, fixture *at)
+static td_status try_map(td_device *device, td_job *job, test_data *at)
 {
     td_expression squares = function_of_x(at, TD_FN_MUL, TD_FLOAT32);
     td_view out = run_of(at->out, TD_FLOAT32, COUNT);
     return device->map(device, job, &squares, &out);
 }
 
-static td_status try_reduce(td_device *device, td_job *job, fixture *at)
+static td_status try_reduce(td_device *device, td_job *job, test_data *at)
 {
     td_expression sizes = function_of_x(at, TD_FN_ABS, TD_FLOAT32);
     td_view out = run_of(at->out, TD_FLOAT32, 1);
     return device->reduce(device, job, &sizes, TD_REDUCE_SUM, (td_axis){1, COUNT, 1}, &out);
 }
 
-static td_status try_scan(td_device *device, td_job *job, fixture *at)
+static td_status try_scan(td_device *device, td_job *job, test_data *at)
 {
     td_expression wide = function_of_x(at, TD_FN_CAST, TD_FLOAT64);
     td_view out = run_of(at->out, TD_FLOAT64, COUNT);
     return device->scan(device, job, &wide, (td_axis){1, COUNT, 1}, &out);
 }
 
-static td_status try_scatter(td_device *device, td_job *job, fixture *at)
+static td_status try_scatter(td_device *device, td_job *job, test_data *at)
 {
     td_scatter rows = {TD_SCATTER_ADD, run_of(at->out, TD_FLOAT32, COLUMNS),
                        matrix_of(at),  at->offsets,
@@ -76,42 +76,42 @@ static td_status try_scatter(td_device *device, td_job *job, fixture *at)
     return device->scatter(device, job, &rows);
 }
 
-static td_status try_argsort(td_device *device, td_job *job, fixture *at)
+static td_status try_argsort(td_device *device, td_job *job, test_data *at)
 {
     td_expression keys = function_of_x(at, TD_FN_KEY, TD_INT32);
     return device->argsort(device, job, &keys, (td_argsort_range){1, COUNT, COUNT / 2, RANKS},
                            at->out);
 }
 
-static td_status try_nonzero(td_device *device, td_job *job, fixture *at)
+static td_status try_nonzero(td_device *device, td_job *job, test_data *at)
 {
     td_view mask = {at->mask, TD_BOOL, matrix_of(at).layout}, out = run_of(at->out, TD_INT64, 0);
     return device->routines[TD_ROUTINE_NONZERO](device, job, &(td_routine_call){&mask, &out});
 }
 
-static td_status try_pairs(td_routine routine, td_device *device, td_job *job, fixture *at)
+static td_status try_pairs(td_routine routine, td_device *device, td_job *job, test_data *at)
 {
     td_view inputs[] = {matrix_of(at), matrix_of(at)};
     td_view out = run_of(at->out, TD_FLOAT32, (int64_t)ROWS * ROWS);
     return device->routines[routine](device, job, &(td_routine_call){inputs, &out, {{.gain = 1}}});
 }
 
-static td_status try_product(td_device *device, td_job *job, fixture *at)
+static td_status try_product(td_device *device, td_job *job, test_data *at)
 {
     return try_pairs(TD_ROUTINE_PRODUCT, device, job, at);
 }
 
-static td_status try_distance(td_device *device, td_job *job, fixture *at)
+static td_status try_distance(td_device *device, td_job *job, test_data *at)
 {
     return try_pairs(TD_ROUTINE_DISTANCE, device, job, at);
 }
 
 static const struct self_test {
     const char *name;
-    td_status (*run)(td_device *device, td_job *job, fixture *at); /* or NULL, to only copy it */
+    td_status (*run)(td_device *device, td_job *job, test_data *at); /* or NULL, to only copy it */
 } tests[] = {
     {"transfer", NULL},       {"map", try_map},         {"reduce", try_reduce},
-    {"scan", try_scan},       {"scatter", try_scatter}, {"rank", try_argsort},
+    {"scan", try_scan},       {"scatter", try_scatter}, {"argsort", try_argsort},
     {"nonzero", try_nonzero}, {"product", try_product}, {"distance", try_distance},
 };
 _Static_assert(TD_COUNT_OF(tests) == TD_SELF_TEST_COUNT, "every self-test has a row");
@@ -121,7 +121,7 @@ const char *td_self_test_name(int number)
     return tests[number].name;
 }
 
-static td_status compare(const fixture *got, const fixture *expected, td_error *error)
+static td_status compare(const test_data *got, const test_data *expected, td_error *error)
 {
     const uint8_t *got_bytes = (const uint8_t *)got, *expected_bytes = (const uint8_t *)expected;
     size_t wrong = 0, first = 0;
@@ -131,18 +131,18 @@ static td_status compare(const fixture *got, const fixture *expected, td_error *
     }
     if (wrong == 0)
         return TD_OK;
-    if (first < offsetof(fixture, out))
+    if (first < offsetof(test_data, out))
         return td_fail(error, TD_DEVICE_FAILED, "the input came back changed");
     return td_fail(error, TD_DEVICE_FAILED, "%zu bytes differ from the CPU's, from byte %zu on",
-                   wrong, first - offsetof(fixture, out));
+                   wrong, first - offsetof(test_data, out));
 }
 
 td_status td_self_test(int number, td_device *device, td_device *cpu, td_job *job)
 {
-    fixture *expected = td_job_alloc(job, 2, sizeof *expected);
+    test_data *expected = td_job_alloc(job, 2, sizeof *expected);
     if (!expected)
         return TD_OUT_OF_MEMORY;
-    fixture *got = expected + 1;
+    test_data *got = expected + 1;
     td_space *space = device->space;
     td_buffer *copy = NULL;
     TD_TRY(td_buffer_new(job, space, sizeof *expected, &copy));

@@ -7,7 +7,7 @@
 static void log_report(const td_gpu_report *gpu, const td_settings *settings)
 {
     for (int i = 0; i < TD_SELF_TEST_COUNT; i++) {
-        if (gpu->self_tests[i].verdict == TD_TEST_FAILED)
+        if (gpu->self_tests[i].result == TD_TEST_FAILED)
             td_log(TD_ERROR, "%s failed its %s self-test: %s", gpu->name, td_self_test_name(i),
                    gpu->self_tests[i].why);
     }

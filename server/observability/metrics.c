@@ -168,15 +168,14 @@ static void print_store(FILE *out, const td_store *store)
     family counts =
         declare(out, "counter", "store_operations_total",
                 "Commits, checkpoints, and loads that recover a session or catch it up.");
-    for (td_store_op chore = 0; chore < TD_STORE_OP_COUNT; chore++) {
-        const struct td_store_op_totals *totals = &activity->ops[chore];
-        sample(counts, (double)totals->done, "{operation=\"%s\",result=\"ok\"}", ops[chore]);
-        sample(counts, (double)totals->failed, "{operation=\"%s\",result=\"failed\"}", ops[chore]);
+    for (td_store_op op = 0; op < TD_STORE_OP_COUNT; op++) {
+        const struct td_store_op_totals *totals = &activity->ops[op];
+        sample(counts, (double)totals->done, "{operation=\"%s\",result=\"ok\"}", ops[op]);
+        sample(counts, (double)totals->failed, "{operation=\"%s\",result=\"failed\"}", ops[op]);
     }
     family seconds = declare(out, "counter", "store_seconds_total", "Time spent in those.");
-    for (td_store_op chore = 0; chore < TD_STORE_OP_COUNT; chore++)
-        sample(seconds, (double)activity->ops[chore].ns / TD_SECOND, "{operation=\"%s\"}",
-               ops[chore]);
+    for (td_store_op op = 0; op < TD_STORE_OP_COUNT; op++)
+        sample(seconds, (double)activity->ops[op].ns / TD_SECOND, "{operation=\"%s\"}", ops[op]);
 
     td_error ignored;
     print_one(out, "counter", "store_writes_total", (double)activity->committed_writes,

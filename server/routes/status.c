@@ -98,7 +98,7 @@ static void write_gpu_report(td_writer *writer, const td_gpu_report *gpu)
     td_write_open(td_write_key(writer, "self_tests"), '{');
     for (int i = 0; i < TD_SELF_TEST_COUNT; i++)
         td_write_string(td_write_key(writer, td_self_test_name(i)),
-                        results[gpu->self_tests[i].verdict]);
+                        results[gpu->self_tests[i].result]);
     td_write_close(writer, '}');
     td_write_close(writer, '}');
 }
