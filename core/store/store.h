@@ -11,7 +11,7 @@
 #include "core/backend/devices.h"
 #include "core/run/program.h"
 #include "core/store/activity.h"
-#include "core/store/logger.h"
+#include "core/store/diagnostics.h"
 
 #include <pthread.h>
 #include <sys/queue.h>

@@ -6,7 +6,7 @@
 
 #include "core/base/job.h"
 #include "core/store/db/sql.h"
-#include "core/store/logger.h"
+#include "core/store/diagnostics.h"
 
 #include <string.h>
 

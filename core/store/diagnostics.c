@@ -1,4 +1,4 @@
-#include "core/store/logger.h"
+#include "core/store/diagnostics.h"
 
 #include "core/base/job.h"
 
