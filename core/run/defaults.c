@@ -31,7 +31,9 @@ bool td_parse_default(const char *json, td_default *parsed)
                            {{TD_BOOL, .buffer = &parsed->buffer}, .untyped = true},
                            {{parsed->reals, sizeof parsed->reals}, .references = 1}};
     cJSON *value = cJSON_Parse(json);
-    bool is_valid = value != NULL;
+    if (!value)
+        return false;
+    bool is_valid = true;
     if (cJSON_IsNull(value)) {
         parsed->arg.kind = TD_ARG_NULL;
     } else if (cJSON_IsBool(value)) {
@@ -40,7 +42,7 @@ bool td_parse_default(const char *json, td_default *parsed)
         parsed->arg.kind = TD_ARG_TEXT;
         is_valid = snprintf(parsed->text, sizeof parsed->text, "%s", value->valuestring) <
                    (int)sizeof parsed->text;
-    } else if (value) {
+    } else {
         is_valid = take_numbers(value, strpbrk(json, ".eE") != NULL, parsed);
     }
     cJSON_Delete(value);
