@@ -47,7 +47,7 @@ void td_job_finish(td_job *job)
     }
 }
 
-/* The flag is a plain bool, so that C++ can include the header. */
+/* The flags are plain bools, so that C++ can include the header. */
 void td_job_cancel(td_job *job)
 {
     __atomic_store_n(&job->cancelled, true, __ATOMIC_RELAXED);
@@ -60,7 +60,8 @@ static bool is_cancelled(const td_job *job)
 
 bool td_job_should_stop(const td_job *job)
 {
-    return !job->irrevocable && (is_cancelled(job) || td_now_ns() >= job->deadline_ns);
+    return !__atomic_load_n(&job->irrevocable, __ATOMIC_RELAXED) &&
+           (is_cancelled(job) || td_now_ns() >= job->deadline_ns);
 }
 
 td_status td_job_check(td_job *job)
@@ -73,9 +74,9 @@ td_status td_job_check(td_job *job)
                    "the request ran past its timeout, and changed nothing");
 }
 
-void td_job_make_irrevocable(td_job *job)
+void td_job_set_irrevocable(td_job *job, bool irrevocable)
 {
-    job->irrevocable = true;
+    __atomic_store_n(&job->irrevocable, irrevocable, __ATOMIC_RELAXED);
 }
 
 /* A large object gets a page of its own, linked behind the page that is being filled. */

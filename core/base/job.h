@@ -56,8 +56,8 @@ bool td_job_should_stop(const td_job *job);
 /* Fails with TD_CANCELLED or TD_DEADLINE_EXCEEDED if the job should stop. */
 TD_MUST_CHECK td_status td_job_check(td_job *job);
 
-/* The point of no return: from here on, deadlines and cancellation are ignored. */
-void td_job_make_irrevocable(td_job *job);
+/* An irrevocable job has passed the point of no return, and ignores deadlines and cancellation. */
+void td_job_set_irrevocable(td_job *job, bool irrevocable);
 
 /*
  * The job's arena: zeroed memory that lasts until td_job_finish, for one thread at a time.

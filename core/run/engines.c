@@ -114,7 +114,7 @@ static td_status run_map(td_frame *frame, const td_plan_item *item)
     if (!slot->buffer)
         td_move_buffer(slot, donor);
     if (slot->is_donated)
-        td_job_make_irrevocable(frame->job);
+        td_job_set_irrevocable(frame->job, true);
 
     td_view out = td_flat_view(slot->buffer, node->dtype, node->count);
     return frame->device->map(frame->device, frame->job, &expression, &out);

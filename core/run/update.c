@@ -93,7 +93,7 @@ void td_settle_updates(td_frame *frame, bool undo)
 
     /* Restoring takes no memory and cannot be stopped, so only a lost device makes it fail. */
     bool was_irrevocable = job->irrevocable;
-    job->irrevocable = true;
+    td_job_set_irrevocable(job, true);
     for (undo_record *record = frame->undo; record; record = record->older) {
         td_view saved = saved_view(record);
         if (undo && record->offsets)
@@ -103,7 +103,7 @@ void td_settle_updates(td_frame *frame, bool undo)
             copy(frame, &saved, NULL, target_of(record->update, record->target));
         forget(record);
     }
-    job->irrevocable = was_irrevocable;
+    td_job_set_irrevocable(job, was_irrevocable);
 }
 
 /* Getting a buffer to write in. */
@@ -164,7 +164,7 @@ static td_status protect(td_frame *frame, const td_plan_item *item)
         if (status != TD_OUT_OF_MEMORY)
             return status;
     }
-    td_job_make_irrevocable(frame->job);
+    td_job_set_irrevocable(frame->job, true);
     return TD_OK;
 }
 

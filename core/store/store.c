@@ -250,7 +250,7 @@ td_status td_store_run(td_store *store, const char *session, td_run *run)
     session_run self = {session, run};
     return td_idempotency_write(store,
                                 &(td_keyed_write){run->job, run->idempotency, attempt_run, &self,
-                                                  .holds_up_others = run->on_ready != NULL});
+                                                  .must_not_wait = run->on_ready != NULL});
 }
 
 static td_status run_alone(td_device *device, td_job *job, const td_program *program,

@@ -142,7 +142,8 @@ TD_MUST_CHECK td_status td_store_run(td_store *store, const char *session, td_ru
  * Queues a write without waiting for it, so that it needs no thread and can share a commit. Its job
  * must allow blocking. `on_ready` is called once, on any thread and maybe immediately: with the
  * write's result, or with TD_WOULD_BLOCK if it changed nothing and must be passed to td_store_run.
- * Until then, td_store_withdraw may dequeue it, and returns whether it did.
+ * That gives TD_WOULD_BLOCK too if it would wait for its key; call it again with no `on_ready`.
+ * Before `on_ready`, td_store_withdraw may dequeue the write, and returns whether it did.
  *
  * However it ends, call td_store_end_submission promptly, since later writes may wait for that.
  */

@@ -283,7 +283,7 @@ static td_status note_write(td_request *request, td_status status)
         request->phase = TD_REQUEST_COMMITTED;
     request->job.nonblocking = false;
     request->job.spare_budget = request->caller.tenant->reserve;
-    td_job_make_irrevocable(&request->job);
+    td_job_set_irrevocable(&request->job, true);
     return TD_OK;
 }
 
@@ -340,7 +340,7 @@ static td_status run_on_session(td_request *request, td_idempotency *idempotency
     run->idempotency = idempotency;
     run->outcome = &request->outcome;
     td_status status = td_store_run(request->service->store, request->session, run);
-    if (status == TD_WOULD_BLOCK && td_can_submit(&request->program))
+    if (status == TD_WOULD_BLOCK && !run->on_ready && td_can_submit(&request->program))
         request->phase = TD_REQUEST_SUBMITTABLE;
     return status;
 }

@@ -1,12 +1,13 @@
 """A keyed write that is repeated on another replica, or whose key another request has too."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from tests.cluster.support import RoundRobin, ask, at_once, increment, keyed, new_session
-from tests.http.helpers import MIB, Wire, await_requests, npy, problem, wait_until
+from tests.http.helpers import ENDLESS, MIB, Wire, await_requests, npy, problem, wait_until
 from tests.support.server import Server
 
 ADD = {"input": "x", "other": 1}
@@ -90,6 +91,24 @@ def test_a_repeat_that_times_out_behind_its_twin_is_in_doubt(tapped, tap, pair, 
         tap.release()
         assert first.reply().ok().body == increment(pair[1], session, "twin").body
     assert session.get("x") == 2
+
+
+@pytest.mark.parametrize("holding_replica", [0, 1])
+def test_a_write_that_waits_for_its_key_holds_up_no_other(pair, holding_replica):
+    busy, session = new_session(pair[holding_replica]), new_session(pair[0])
+    session.put(x=np.array(0))
+    path, key = f"{session.path}/ops/add_", "Idempotency-Key: contested"
+    locked_out = f"{busy.path}/tensors?timeout=0.2"
+    with Wire(pair[0]) as waiter:
+        with Wire(pair[holding_replica]).request("POST", f"{busy.path}/run", ENDLESS, key):
+            wait_until(lambda: ask(pair[holding_replica], "GET", locked_out).status == 504)
+            waiter.request("POST", path, ADD, key)
+            for _ in range(12):
+                time.sleep(0.1)
+                ask(pair[0], "POST", f"{path}?timeout=0.8", ADD).ok()
+            assert session.get("x") == 12
+        waiter.reply().ok()
+    assert session.get("x") == 13
 
 
 def test_a_repeat_is_answered_after_its_connection_was_lost(tapped, tap, applied):

@@ -1,5 +1,6 @@
 """Writers together, with checkpoints, eviction and repeats among them."""
 
+import re
 from contextlib import ExitStack
 
 import numpy as np
@@ -135,19 +136,60 @@ def test_writers_share_syncs(store, shim, tmp_path):
     assert rounds <= syncs <= 64 * rounds / 4
 
 
+CHEAP = {"steps": [step("index_add_", **HIT)]}
+
+
+def sum_of_ones(count, *first_steps):
+    vast = step("expand", input=[1.0], shape=[count], to="vast")
+    return {"steps": [*first_steps, vast, step("sum", input="vast", out="total")]}
+
+
+def commits(session):
+    text = session.client.request("GET", "/metrics").body.decode()
+    return int(re.search(r'operation="commit",result="ok"} (\d+)', text)[1])
+
+
+def queue_up(stack, server, session, *bodies):
+    """Sends the programs in order, while none can run, and returns their connections."""
+    wires = []
+    with occupy(server, session):
+        for count, body in enumerate(bodies):
+            wire = stack.enter_context(Wire(server))
+            wires.append(wire.request("POST", f"{session.path}/run", body))
+            await_requests(server, in_flight=count + 3)
+    return wires
+
+
 @pytest.mark.parametrize("steps", [1, 5000], ids=["a small body", "a large body"])
 def test_a_cheap_write_is_answered_before_a_costly_one_behind_it_runs(store, steps):
     """They wait together. The second would take hours."""
-    vast = step("expand", input=[1.0], shape=[2**44], to="vast")
-    costly = {"steps": [vast] * steps + [step("sum", input="vast", out="total")]}
+    costly = sum_of_ones(2**44, *[step("ones", shape=[1], to="unused")] * steps)
     with store.serve() as server, ExitStack() as stack:
         session = server.create("s")
         session.put(table=np.zeros(4, np.int64))
-        with occupy(server, session):
-            wires = []
-            for count, body in enumerate([{"steps": [step("index_add_", **HIT)]}, costly]):
-                wire = stack.enter_context(Wire(server))
-                wires.append(wire.request("POST", f"{session.path}/run", body))
-                await_requests(server, in_flight=count + 3)
+        wires = queue_up(stack, server, session, CHEAP, costly)
         assert wires[0].reply().status == 200
         await_requests(server, in_flight=2)
+
+
+def test_writes_that_run_alone_keep_their_place_ahead_of_a_later_upload(store):
+    """The last has a thread, because of its upload, and would take hours."""
+    refused = CHEAP | {"if": {"table": None}}
+    endless = sum_of_ones(2**44, step("clone", input=[1.5] * 10_000, out="upload"))
+    with store.serve() as server, ExitStack() as stack:
+        session = server.create("s")
+        session.put(table=np.zeros(4, np.int64))
+        ahead = [CHEAP, refused, sum_of_ones(2**26)] * 3
+        wires = queue_up(stack, server, session, *ahead, endless)
+        assert [wire.reply().status for wire in wires[:-1]] == [200, 412, 200] * 3
+
+
+def test_a_write_that_logs_megabytes_shares_no_commit(store):
+    large = {"steps": [step("cumsum", input="ramp", dim=0, out="sums")]}
+    with store.serve() as server, ExitStack() as stack:
+        session = server.create("s")
+        session.put(table=np.zeros(4, np.int64), ramp=np.ones(MIB // 4, np.int64))
+        before = commits(session)
+        wires = queue_up(stack, server, session, CHEAP, large)
+        assert [wire.reply().status for wire in wires] == [200, 200]
+        assert commits(session) - before == 2

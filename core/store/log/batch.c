@@ -33,6 +33,14 @@ static bool was_applied(const member *self)
     return self->run->status == TD_OK && !td_is_repeat(self->run->idempotency);
 }
 
+static int64_t unsaved_bytes(const member *self)
+{
+    int64_t bytes = (int64_t)self->record.size + self->record.blob_bytes;
+    for (const td_pending_blob *upload = self->run->uploads; upload; upload = upload->next)
+        bytes -= upload->blob.size;
+    return bytes;
+}
+
 static td_status plan_record(td_commit_hook *hook, td_execution *execution,
                              const td_outcome *outcome)
 {
@@ -42,6 +50,8 @@ static td_status plan_record(td_commit_hook *hook, td_execution *execution,
     self->record =
         (td_record){&self->handle, batch->store->replica, self->run->uploads, &self->blobs};
     TD_TRY(td_record_plan(&self->record, execution, outcome));
+    if (self != batch->first && unsaved_bytes(self) > LARGEST_INLINE_BATCH)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "the record is too large to share a commit");
     hook->blobs = td_job_alloc(job, outcome->stored_count, sizeof(td_blob));
     if (!hook->blobs)
         return TD_OUT_OF_MEMORY;
@@ -72,11 +82,11 @@ static td_status write_record(td_commit_hook *hook, const td_outcome *outcome)
 
 void td_batch_add(td_batch *batch, td_run *run)
 {
-    bool is_first_and_leads = run == batch->leader && !batch->first;
-    double max_cost = is_first_and_leads ? INFINITY : (double)LONGEST_BATCH_NS * TD_COST_OF_A_NS;
+    bool leads = !batch->first;
+    double max_cost = leads ? INFINITY : (double)LONGEST_BATCH_NS * TD_COST_OF_A_NS;
     member *self = td_job_alloc(run->job, 1, sizeof *self);
     if (!self) {
-        run->status = is_first_and_leads ? TD_OUT_OF_MEMORY : TD_WOULD_BLOCK;
+        run->status = leads ? TD_OUT_OF_MEMORY : TD_WOULD_BLOCK;
         return;
     }
     *self = (member){
@@ -92,7 +102,7 @@ void td_batch_add(td_batch *batch, td_run *run)
 
 bool td_batch_has_room(const td_batch *batch)
 {
-    return batch->spoiled == TD_OK && batch->size < LARGEST_INLINE_BATCH / 2 &&
+    return batch->first && batch->spoiled == TD_OK && batch->size < LARGEST_INLINE_BATCH / 2 &&
            td_now_ns() < batch->closes_ns;
 }
 
@@ -124,10 +134,9 @@ static td_status catch_up(td_session *session, td_db_handle *handle)
     }
 }
 
-td_status td_batch_open(td_batch *batch, td_store *store, td_session *session, td_run *leader)
+td_status td_batch_open(td_batch *batch, td_store *store, td_session *session, td_job *job)
 {
-    td_job *job = leader->job;
-    *batch = (td_batch){store, session, leader, .size = BATCH_START};
+    *batch = (td_batch){store, session, .size = BATCH_START};
     TD_TRY(td_lock(&session->lock, true, job));
     td_db_handle handle = {store->db, job};
     td_status status = td_block_new(job->budget, 4096, &batch->body, &job->error);
@@ -251,18 +260,19 @@ static td_status commit(td_batch *batch)
 }
 
 /*
- * A failure is final only for a leader that ran first. Any other member may have seen writes that
- * are now undone, or a session that was deleted before it arrived; only a commit rules those out.
+ * A failure is final only for the leader, which ran first. Any other member may have seen writes
+ * that are now undone, or a session that was deleted before it arrived; only a commit rules those
+ * out.
  */
 static td_status final_status(const td_batch *batch, const member *self, td_status committed)
 {
     td_run *run = self->run;
-    bool is_first_and_leads = run == batch->leader && self == batch->first;
-    if (run->status != TD_OK && !is_first_and_leads)
+    bool leads = self == batch->first;
+    if (run->status != TD_OK && !leads)
         return TD_WOULD_BLOCK;
     if (!was_applied(self) || committed == TD_OK)
         return run->status;
-    if (committed != TD_OUTCOME_UNKNOWN && (!is_first_and_leads || self->next))
+    if (committed != TD_OUTCOME_UNKNOWN && (!leads || self->next))
         return TD_WOULD_BLOCK;
     run->job->error = batch->job.error;
     return committed;
@@ -275,7 +285,8 @@ void td_batch_commit(td_batch *batch)
     for (member *each = batch->first; each; each = each->next) {
         td_run *run = each->run;
         run->status = final_status(batch, each, committed);
-        run->job->irrevocable &= run->status != TD_WOULD_BLOCK; /* its changes are undone */
+        if (run->status == TD_WOULD_BLOCK) /* its changes are undone */
+            td_job_set_irrevocable(run->job, false);
         td_blobs_abandon_unclaimed(batch->handle.db, run->job->budget, each->blobs,
                                    was_applied(each));
     }

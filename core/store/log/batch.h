@@ -14,7 +14,6 @@
 typedef struct td_batch {
     td_store *store;
     td_session *session;
-    td_run *leader;
     td_job job; /* with no deadline, since it acts for all the members */
     td_db_handle handle;
     int64_t closes_ns;
@@ -28,9 +27,9 @@ typedef struct td_batch {
     td_status spoiled; /* set if the contents no longer match the records; see job.error */
 } td_batch;
 
-/* Locks the session and brings it up to date. Call on the thread of `leader`. */
+/* Locks the session and brings it up to date. `job` is the leader's, which is added first. */
 TD_MUST_CHECK td_status td_batch_open(td_batch *batch, td_store *store, td_session *session,
-                                      td_run *leader);
+                                      td_job *job);
 
 /* Runs a write, whose idempotency key (if any) is held. Its status is final only after commit. */
 void td_batch_add(td_batch *batch, td_run *run);

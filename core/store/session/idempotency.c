@@ -157,21 +157,16 @@ static const td_idempotency *holder_of(const td_store *store, uint64_t hash)
     return holder;
 }
 
-/* Takes the key. Waits for a duplicate until `duplicate_until_ns`, or another until `until_ns`. */
-static bool hold(td_store *store, const td_job *job, td_idempotency *idempotency,
-                 int64_t duplicate_until_ns, int64_t until_ns)
+/* Takes the key. With `may_wait`, it waits for the key's holder until the job should stop. */
+static bool hold(td_store *store, const td_job *job, td_idempotency *idempotency, bool may_wait)
 {
     td_key name = td_join_key(job->tenant, idempotency->key);
     idempotency->hash = hash_of(&name);
+    idempotency->is_unused = idempotency->is_held_elsewhere = false;
     pthread_mutex_lock(&store->keys_lock);
     const td_idempotency *holder = NULL;
-    while ((holder = holder_of(store, idempotency->hash)) && !td_job_should_stop(job)) {
-        bool is_duplicate =
-            !memcmp(holder->fingerprint, idempotency->fingerprint, sizeof idempotency->fingerprint);
-        if (td_now_ns() >= (is_duplicate ? duplicate_until_ns : until_ns))
-            break;
+    while ((holder = holder_of(store, idempotency->hash)) && may_wait && !td_job_should_stop(job))
         td_wait_at_most(&store->key_released, &store->keys_lock, POLL_MS * TD_SECOND_NS / 1000);
-    }
     idempotency->is_held = !holder;
     if (!holder)
         LIST_INSERT_HEAD(&store->held_keys, idempotency, place);
@@ -181,7 +176,7 @@ static bool hold(td_store *store, const td_job *job, td_idempotency *idempotency
 
 bool td_idempotency_try_hold(td_store *store, const td_job *job, td_idempotency *idempotency)
 {
-    return !idempotency || hold(store, job, idempotency, 0, 0);
+    return !idempotency || hold(store, job, idempotency, false);
 }
 
 void td_idempotency_release(td_store *store, td_idempotency *idempotency)
@@ -211,11 +206,11 @@ static td_status unknown(td_job *job, const td_error *cause, const td_error *why
 }
 
 /*
- * Checks whether a failed write was a repeat. Call with the key held. Waits until `until_ns` for
- * other replicas to release it. The job may be stopped, so the look-up has its own deadline.
+ * Checks whether a failed write was a repeat. Call with the key held. Waits for other replicas
+ * to release it. The job may be stopped, so the look-up has its own deadline.
  */
 static td_status explain(td_store *store, td_job *job, td_idempotency *idempotency,
-                         td_status status, int64_t until_ns)
+                         td_status status)
 {
     if (status == TD_OK || status == TD_OUTCOME_UNKNOWN || status == TD_INVALID_NAME ||
         comes_from_the_key(status) || idempotency->is_unused)
@@ -233,12 +228,17 @@ static td_status explain(td_store *store, td_job *job, td_idempotency *idempoten
             (void)poll(NULL, 0, POLL_MS);
         own.deadline_ns = td_now_ns() + TD_SECOND_NS;
         found = recall(store, &(td_db_handle){store->db, &own}, job, idempotency);
-    } while (idempotency->is_held_elsewhere && td_now_ns() < until_ns && !td_job_should_stop(job));
+    } while (idempotency->is_held_elsewhere && !td_job_should_stop(job));
     td_job_finish(&own);
 
     if (td_is_repeat(idempotency) || comes_from_the_key(found))
         return found;
     return found == TD_OK ? status : unknown(job, &cause, &own.error);
+}
+
+static td_status must_wait(td_job *job)
+{
+    return td_fail(&job->error, TD_WOULD_BLOCK, "the idempotency key needs a worker that may wait");
 }
 
 td_status td_idempotency_write(td_store *store, const td_keyed_write *write)
@@ -248,19 +248,21 @@ td_status td_idempotency_write(td_store *store, const td_keyed_write *write)
     if (!idempotency)
         return write->attempt(store, write->context);
     if (job->nonblocking)
-        return td_fail(&job->error, TD_WOULD_BLOCK, "an idempotency key needs a worker");
-    int64_t until_ns = write->holds_up_others ? td_now_ns() + TD_SECOND_NS : INT64_MAX;
-    if (!hold(store, job, idempotency, INT64_MAX, until_ns))
-        return td_fail(&job->error, TD_OUTCOME_UNKNOWN,
-                       "another request with this idempotency key is still under way");
+        return must_wait(job);
+    if (!hold(store, job, idempotency, !write->must_not_wait))
+        return write->must_not_wait
+                   ? must_wait(job)
+                   : td_fail(&job->error, TD_OUTCOME_UNKNOWN,
+                             "another request with this idempotency key is still under way");
 
     td_status status = TD_OK;
-    bool was_put_off = false;
+    bool is_contended = false;
     do {
         status = write->attempt(store, write->context);
-        was_put_off = idempotency->is_held_elsewhere;
-        status = explain(store, job, idempotency, status, until_ns);
-    } while (was_put_off && status == TD_STORE_UNAVAILABLE);
+        is_contended = idempotency->is_held_elsewhere;
+        status = is_contended && write->must_not_wait ? must_wait(job)
+                                                      : explain(store, job, idempotency, status);
+    } while (is_contended && status == TD_STORE_UNAVAILABLE);
     td_idempotency_release(store, idempotency);
     return status;
 }

@@ -20,7 +20,7 @@ typedef struct td_keyed_write {
     td_idempotency *idempotency;
     td_status (*attempt)(td_store *store, void *context); /* calls td_idempotency_is_new */
     void *context;
-    bool holds_up_others; /* if so, it waits only briefly for a different request with its key */
+    bool must_not_wait; /* if another request holds the key, it gives TD_WOULD_BLOCK */
 } td_keyed_write;
 
 /* Attempts the write while holding its key. If that fails, checks whether it was a repeat. */

@@ -20,6 +20,7 @@ typedef struct td_write_queue {
     td_run_list waiting;
     bool has_leader;
     td_run *nominee; /* a submitted write that was told to retry on a thread; or NULL */
+    int64_t nominated_ns;
 } td_write_queue;
 
 typedef struct td_session {

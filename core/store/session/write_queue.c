@@ -6,37 +6,46 @@
 #include "core/store/session/directory.h"
 #include "core/store/session/idempotency.h"
 
+/* How long a sleeper waits for a nominee, which may need the very worker that the sleeper holds. */
+enum { NOMINEE_GRACE_NS = 50000000 };
+
 /* Choosing a leader. */
 
 /* Call with the lock held, whenever the queue may have been left with no leader. */
 static void find_leader_and_unlock(td_write_queue *queue)
 {
-    td_run *first = queue->has_leader ? NULL : TAILQ_FIRST(&queue->waiting), *sleeper = first;
-    while (sleeper && !sleeper->wake)
-        sleeper = TAILQ_NEXT(sleeper, place);
-    if (sleeper)
-        pthread_cond_signal(sleeper->wake);
-    bool needs_thread = first != sleeper && (!sleeper || first->runs_alone);
-    if (!needs_thread || queue->nominee) {
-        pthread_mutex_unlock(&queue->lock);
-        return;
+    td_run *first = queue->has_leader || queue->nominee ? NULL : TAILQ_FIRST(&queue->waiting);
+    bool nominates = first && !first->wake;
+    if (nominates) {
+        TAILQ_REMOVE(&queue->waiting, first, place);
+        first->state = TD_RUN_OUTSIDE;
+        queue->nominee = first;
+        queue->nominated_ns = td_now_ns();
+    } else if (first) {
+        pthread_cond_signal(first->wake);
     }
-    TAILQ_REMOVE(&queue->waiting, first, place);
-    first->state = TD_RUN_OUTSIDE;
-    queue->nominee = first;
     pthread_mutex_unlock(&queue->lock);
-    first->on_ready(first->context, TD_WOULD_BLOCK);
+    if (nominates)
+        first->on_ready(first->context, TD_WOULD_BLOCK);
+}
+
+static bool may_lead(const td_write_queue *queue, const td_run *sleeper)
+{
+    if (queue->has_leader)
+        return false;
+    return queue->nominee ? td_now_ns() - queue->nominated_ns >= NOMINEE_GRACE_NS
+                          : sleeper == TAILQ_FIRST(&queue->waiting);
 }
 
 /* Leading. */
 
-/* Moves a write from the queue to `taken`: `given`, or else the first that may share a batch. */
+/* Moves a write from the queue to `taken`: `given`, or else the first, if it may share a batch. */
 static td_run *take(td_write_queue *queue, td_run *given, td_run_list *taken)
 {
     pthread_mutex_lock(&queue->lock);
     td_run *run = given ? given : TAILQ_FIRST(&queue->waiting);
-    while (!given && run && run->runs_alone)
-        run = TAILQ_NEXT(run, place);
+    if (!given && run && run->runs_alone)
+        run = NULL;
     if (run) {
         TAILQ_REMOVE(&queue->waiting, run, place);
         TAILQ_INSERT_TAIL(taken, run, place);
@@ -51,13 +60,12 @@ static void run_batch(td_store *store, td_session *session, td_run *leader, td_r
 {
     td_write_queue *queue = &session->queue;
     td_batch batch;
-    td_status opened = td_batch_open(&batch, store, session, leader);
+    td_status opened = td_batch_open(&batch, store, session, take(queue, leader, taken)->job);
     if (opened != TD_OK) {
-        take(queue, leader, taken)->status = opened;
+        leader->status = opened;
         return;
     }
-    if (leader->runs_alone)
-        td_batch_add(&batch, take(queue, leader, taken));
+    td_batch_add(&batch, leader);
     for (td_run *run = NULL;
          !leader->runs_alone && td_batch_has_room(&batch) && (run = take(queue, NULL, taken));) {
         if (run->wake || td_idempotency_try_hold(store, run->job, run->idempotency))
@@ -116,7 +124,7 @@ static td_status wait_or_lead(td_store *store, td_session *session, td_run *run)
     while (run->state != TD_RUN_OUTSIDE) {
         if (run->state == TD_RUN_TAKEN) {
             pthread_cond_wait(&wake, &queue->lock);
-        } else if (!queue->has_leader) {
+        } else if (may_lead(queue, run)) {
             queue->has_leader = true;
             pthread_mutex_unlock(&queue->lock);
             lead(store, session, run);
@@ -128,7 +136,7 @@ static td_status wait_or_lead(td_store *store, td_session *session, td_run *run)
         }
     }
     run->wake = NULL;
-    pthread_mutex_unlock(&queue->lock);
+    find_leader_and_unlock(queue);
     pthread_cond_destroy(&wake);
     return run->status;
 }

@@ -1,13 +1,13 @@
 /*
  * The queue of writes to a logged session, for group commit.
  *
- * A queued write has either a thread, which sleeps, or only a callback. Whenever there is no
- * leader, a sleeping thread leads: it opens a batch, runs the queued writes in order, and commits
- * once. If none sleeps, the first write is nominated: its callback tells it to retry on a thread.
- * So a write with a thread never waits for one without.
+ * A queued write has either a thread, which sleeps, or only a callback. The first in the queue
+ * leads: it opens a batch, runs itself and the writes behind it in order, and commits once. If it
+ * has no thread, it is nominated: its callback tells it to retry on one. Sleepers may hold all the
+ * threads, so one of them leads if the nominee is slow to arrive.
  *
- * A write that is costly, or that fails, is requeued to run in a batch of its own. So it can
- * neither delay the replies of the writes ahead of it, nor make them fail.
+ * A write that is costly, or that fails, returns to the front, to run in a batch of its own. So it
+ * can neither delay the replies of the writes ahead of it, nor make them fail.
  */
 #pragma once
 

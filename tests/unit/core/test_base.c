@@ -113,7 +113,7 @@ static void test_concurrent_loops_run_each_task_once(void **state)
     td_job_cancel(&counts->job);
     assert_int_equal(td_pool_run(pool, &counts->job, TASKS, count_task, counts), TD_CANCELLED);
     assert_int_equal(counts->runs[0], TASKS);
-    td_job_make_irrevocable(&counts->job);
+    td_job_set_irrevocable(&counts->job, true);
     assert_int_equal(td_pool_run(pool, &counts->job, TASKS, count_task, counts), TD_OK);
     td_pool_free(pool);
 }
