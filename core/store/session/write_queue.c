@@ -91,10 +91,10 @@ static void lead(td_store *store, td_session *session, td_run *leader)
         run->state = run->runs_alone ? TD_RUN_WAITING : TD_RUN_OUTSIDE;
         if (run->runs_alone)
             TAILQ_INSERT_HEAD(&queue->waiting, run, place);
-        else if (run->wake)
-            pthread_cond_signal(run->wake);
-        else
+        else if (!run->wake)
             TAILQ_INSERT_HEAD(&to_call, run, place);
+        if (run->wake) /* also if it waits again, since only then does it watch the clock */
+            pthread_cond_signal(run->wake);
     }
     queue->has_leader = false;
     find_leader_and_unlock(queue);
