@@ -1,12 +1,10 @@
-"""Measures how soon long work is cancelled, how fairly tenants share, and how planning scales."""
+"""Measures how soon long work is cancelled, and how fairly tenants share the CPUs."""
 
 import http.client
 import json
 import re
-import statistics
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -29,11 +27,6 @@ LONG_OPS: dict[str, Json] = {
     "index_add": op("index_add", input="x", dim=0, index="places", source="x"),
     "matmul": op("matmul", input="square", other="square"),
     "cdist": op("cdist", input="square", other="square"),
-}
-TINY_STEPS: dict[str, Callable[[int], Json]] = {
-    "a chain": lambda n: {"op": "add", "input": f"t{n}", "other": 1, "as": f"t{n + 1}"},
-    "updates": lambda n: {"op": "put_", "input": "t0", "index": [n % 3], "source": n},
-    "shapes that depend on data": lambda n: {"op": "nonzero", "input": "t0", "as": f"at{n}"},
 }
 TOKENS = {"one": "token-of-the-quiet-one", "many": "token-of-the-greedy-one"}
 
@@ -113,20 +106,6 @@ def fairness(report: Report, binary: Path) -> None:
     )
 
 
-def planning(report: Report, service: Service) -> None:
-    """The tensors are tiny, so the time is that of decoding, lowering and planning."""
-    few, many = 2000, 20_000
-    service.post("ops/ones", {"shape": [3], "out": "t0"})
-    report.table("a program of tiny steps, in ms", f"{few:,} steps", f"{many:,} steps", "ratio")
-    for name, make_step in TINY_STEPS.items():
-        times = []
-        for count in (few, many):
-            steps = [make_step(number) for number in range(count)]
-            call = service.prepare("run", {"steps": steps, "return": [steps[-1].get("as", "t0")]})
-            times.append(statistics.median(milliseconds_of(call) for _ in range(15)))
-        report.row(name, *(f"{figure:.1f}" for figure in (*times, times[1] / times[0])))
-
-
 def run(report: Report, binary: Path, only: str, repeats: int) -> None:
     report.text(f"On {machine()}, with {COUNT:,} float32, or {SIDE:,} by {SIDE:,}.")
     if names := [name for name in LONG_OPS if re.search(only, name)]:
@@ -134,6 +113,3 @@ def run(report: Report, binary: Path, only: str, repeats: int) -> None:
             stopping(report, service, names, repeats)
     if re.search(only, "fairness"):
         fairness(report, binary)
-    if re.search(only, "planning"):
-        with running(binary) as service, service.session():
-            planning(report, service)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from bench.service import Json, Service
-from bench.timing import medians
+from bench.timing import Action, medians
 
 MIB = 2**20
 WIDTH = 256
@@ -76,21 +76,24 @@ def table_update(name: str, in_program: bool, service: Service, repeats: int) ->
     return f"{small:.0f} µs a call on 10 MiB, {large:.0f} µs on 1 GiB: {large / small:.2f} times"
 
 
-def planning(service: Service, repeats: int) -> str:
-    """Times parsing and planning, with steps that each work on a single number."""
+def planning(
+    step_at: Callable[[int], Json],
+    total_after: Callable[[int], int],
+    service: Service,
+    repeats: int,
+) -> str:
+    """Times decoding, lowering and planning, with steps that work on three numbers."""
 
-    def chain(length: int) -> bytes:
-        steps = [
-            {"op": "add", "input": f"t{n}", "other": 1, "as": f"t{n + 1}"} for n in range(length)
-        ]
-        program = {"inputs": {"t0": [0]}, "steps": steps, "return": [f"t{length}"]}
-        body = json.dumps(program).encode()
+    def program(length: int) -> Action:
+        steps = [step_at(number) for number in range(length)]
+        total = {"op": "sum", "input": steps[-1].get("as", "t0"), "as": "total"}
+        body = {"steps": [*steps, total], "return": ["total"]}
         (result,) = json.loads(service.post("run", body))["results"].values()
-        expect("the count of steps run", result["data"][0], length)
-        return body
+        expect("the last step's total", result["data"], total_after(length))
+        return service.prepare("run", body)
 
-    sides = {str(length): partial(service.post, "run", chain(length)) for length in (1000, 10_000)}
-    short, long = medians(sides, repeats).values()
+    service.post("ops/ones", {"shape": [3], "out": "t0"})
+    short, long = medians({str(n): program(n) for n in (1000, 10_000)}, 3 * repeats).values()
     return f"{short:.1f} ms for 1,000 steps, {long:.1f} ms for 10,000: {long / short:.1f} times"
 
 
@@ -100,5 +103,17 @@ MEASUREMENTS: dict[str, Measurement] = {
     "index_add_ of 100 rows, in a program": partial(table_update, "index_add_", True),
     "append_ of 100 rows, over 1,000 calls": partial(table_update, "append_", False),
     "append_ of 100 rows, over 1,000 calls, in a program": partial(table_update, "append_", True),
-    "planning": planning,
+    "planning a chain": partial(
+        planning,
+        lambda n: {"op": "add", "input": f"t{n}", "other": 1, "as": f"t{n + 1}"},
+        lambda length: 3 * (length + 1),
+    ),
+    "planning updates": partial(
+        planning,
+        lambda n: {"op": "put_", "input": "t0", "index": [n % 3], "source": n},
+        lambda length: 3 * (length - 2),
+    ),
+    "planning shapes that depend on data": partial(
+        planning, lambda n: {"op": "nonzero", "input": "t0", "as": f"at{n}"}, lambda _: 0 + 1 + 2
+    ),
 }
