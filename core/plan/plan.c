@@ -74,7 +74,8 @@ static td_status make_item(td_planner *planner, const td_node *node, td_plan_ite
     size_t most_reads = 2 * (size_t)fused->load_count + (size_t)node->input_count;
     if (!(item->reads = td_job_alloc(planner->job, most_reads, sizeof(td_node *))))
         return TD_OUT_OF_MEMORY;
-    for (const td_load *load = fused->loads; load != fused->loads + fused->load_count; load++) {
+    for (int i = 0; i < fused->load_count; i++) {
+        const td_load *load = &fused->loads[i];
         item->reads[item->read_count++] = load->value->node;
         if (load->offsets)
             item->reads[item->read_count++] = load->offsets->node;
