@@ -3,6 +3,9 @@
 option(TENSORD_CUDA "Build the CUDA back end, if nvcc is found" ON)
 
 file(GLOB TENSORD_CUDA_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/backend/cuda/*.cu)
+include(${PROJECT_SOURCE_DIR}/cmake/KernelHeaders.cmake)
+write_kernel_headers(${PROJECT_BINARY_DIR}/kernel_headers.cu)
+list(APPEND TENSORD_CUDA_SOURCES ${PROJECT_BINARY_DIR}/kernel_headers.cu)
 
 # The driver does not run under the sanitizers. Those builds have the emulator: see tests/cuda.
 if(NOT TENSORD_CUDA OR TENSORD_SANITIZE)
@@ -20,8 +23,8 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES "90-real;75-virtual" CACHE STRING "GPUs to compile for")
 endif()
 enable_language(CUDA)
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.1)
-    message(WARNING "The CUDA back end will not be built: its kernels' arguments need CUDA 12.1")
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.8)
+    message(WARNING "The CUDA back end will not be built: loading compiled kernels needs CUDA 12.8")
     return()
 endif()
 set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")

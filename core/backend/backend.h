@@ -38,7 +38,10 @@ typedef struct td_instruction {
     td_dtype operand_dtype; /* the T of functions.h; for a cast, the dtype converted from */
     uint8_t operands[3];    /* registers; for a load, the first is the number of a source */
     uint8_t result;         /* a register, never one of the operands */
-    uint64_t constant;      /* the element's bits, in the low bytes */
+    union {
+        uint64_t constant;  /* the element's bits, in the low bytes */
+        td_reducer reducer; /* of a TD_FN_REDUCE_ROW */
+    };
 } td_instruction;
 
 /*
@@ -52,6 +55,9 @@ typedef struct td_expression {
     int register_count;
     td_instruction instructions[TD_MAX_INSTRUCTIONS];
     td_source sources[TD_MAX_SOURCES];
+
+    /* 0 unless it has a TD_FN_REDUCE_ROW. Each of those leaves room for one more source. */
+    int64_t row_length;
 } td_expression;
 
 /* These read a view; as a gather, if `offsets` is not NULL. */
@@ -110,6 +116,9 @@ struct td_device {
     char description[128]; /* for people */
     td_space *space;       /* NULL if it computes in host memory */
     td_device *host; /* runs the calls that this one declines and that have no decomposition */
+
+    /* The longest row that a map's expression may reduce; or 0. Only maps reduce rows. */
+    int64_t longest_fused_row;
 
     /* How many elements a temporary should have at most, where work can be cut into slices. */
     int64_t slice_elements;

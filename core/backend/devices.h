@@ -12,6 +12,7 @@ typedef struct td_gpu_report {
     char name[16];
     char why_not_offered[256];
     char why_no_cublas[256];
+    char why_no_nvrtc[256];
     struct {
         td_test_result result;
         char why[128];

@@ -1,7 +1,5 @@
 #include "core/backend/modules.h"
 
-#include "core/backend/module.h"
-
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
@@ -63,8 +61,8 @@ static td_status add_next_gpu(td_devices *devices, td_module_opener *opener,
 {
     int number = devices->gpu_count;
     td_device *gpu = NULL;
-    td_error blas_error = {TD_OK};
-    td_status status = opener(number, options->memory_limit, &gpu, &blas_error, error);
+    td_module_report libraries = {0};
+    td_status status = opener(number, &options->module, &gpu, &libraries, error);
     if (status == TD_DEVICE_NOT_FOUND)
         return status;
 
@@ -74,8 +72,9 @@ static td_status add_next_gpu(td_devices *devices, td_module_opener *opener,
         snprintf(report->why_not_offered, sizeof report->why_not_offered, "%.255s", error->detail);
         return TD_OK;
     }
-    if (blas_error.code != TD_OK)
-        snprintf(report->why_no_cublas, sizeof report->why_no_cublas, "%.255s", blas_error.detail);
+    snprintf(report->why_no_cublas, sizeof report->why_no_cublas, "%.255s", libraries.blas.detail);
+    snprintf(report->why_no_nvrtc, sizeof report->why_no_nvrtc, "%.255s",
+             libraries.compiler.detail);
     gpu->host = devices->all[0];
     run_self_tests(gpu, devices->all[0], options, report);
     if (*report->why_not_offered)

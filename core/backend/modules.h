@@ -2,9 +2,10 @@
 #pragma once
 
 #include "core/backend/devices.h"
+#include "core/backend/module.h"
 
 typedef struct td_gpu_options {
-    size_t memory_limit;   /* as in module.h */
+    td_module_options module;
     const char *self_test; /* "all", "none", or the name of the one to run */
     td_budget *budget;     /* which the self-tests are charged to */
 } td_gpu_options;

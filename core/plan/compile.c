@@ -11,6 +11,7 @@ typedef struct compiler {
     int count;
     td_instruction code[TD_MAX_INSTRUCTIONS];
     const td_node *made_by[TD_MAX_INSTRUCTIONS];
+    int64_t row_length;
     int load_count;
     td_load loads[TD_MAX_SOURCES];
     uint8_t load_instruction[TD_MAX_SOURCES];
@@ -45,6 +46,8 @@ static uint8_t emit_load(compiler *c, td_ref value, td_ref offsets)
 
 td_instruction td_instruction_for(const td_node *node)
 {
+    if (node->kind == TD_NODE_REDUCE)
+        return (td_instruction){TD_FN_REDUCE_ROW, node->dtype, .reducer = node->reducer};
     if (node->kind != TD_NODE_CONSTANT)
         return (td_instruction){node->fn, node->dtype, node->dtype};
     return (td_instruction){TD_FN_CONSTANT, node->dtype, node->dtype,
@@ -73,6 +76,8 @@ static uint8_t emit_node(compiler *c, const td_node *node)
         c->made_by[load] = node;
         return load;
     }
+    if (node->kind == TD_NODE_REDUCE)
+        c->row_length = node->axis.length;
     td_instruction instruction = td_instruction_for(node);
     for (int i = 0; i < node->input_count; i++) {
         instruction.operands[i] = emit_value(c, node->inputs[i]);
@@ -131,6 +136,7 @@ td_status td_compile(td_planner *planner, const td_node *node, td_ref input, td_
     compiler c;
     c.planner = planner;
     c.count = c.load_count = 0;
+    c.row_length = 0;
     (void)(input ? emit_value(&c, input) : emit_node(&c, node));
 
     td_instruction *instructions =
@@ -140,7 +146,7 @@ td_status td_compile(td_planner *planner, const td_node *node, td_ref input, td_
         return TD_OUT_OF_MEMORY;
     memcpy(loads, c.loads, (size_t)c.load_count * sizeof *loads);
     *fused = (td_fused){input ? td_count(input) : node->count, instructions, loads,
-                        .load_count = c.load_count};
+                        .load_count = c.load_count, .row_length = c.row_length};
     assign_registers(&c, instructions, fused);
     return TD_OK;
 }

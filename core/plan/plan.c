@@ -33,6 +33,10 @@ static bool needs_item(const td_planned *planned)
 static td_status choose_items(td_planner *planner, const td_graph *graph, const td_node_role *roles,
                               td_plan *plan)
 {
+    if (planner->device->longest_fused_row > 0) {
+        for (int64_t i = planner->first; i < graph->node_count; i++)
+            td_find_row_length(planner, td_node_at(graph, i));
+    }
     for (int64_t i = graph->node_count - planner->first, epoch = 0; i-- > 0;) {
         td_planned *planned = &planner->nodes[i];
         TD_TRY(resolve(planner, td_node_at(graph, planner->first + i), planned));

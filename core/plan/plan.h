@@ -23,9 +23,10 @@ typedef struct td_fused {
     int instruction_count;
     int load_count;
     int register_count;
+    int64_t row_length;
 } td_fused;
 
-/* For a constant or a map, with no operands yet. */
+/* For a constant, a map or a row's reduction, with no operands yet. */
 td_instruction td_instruction_for(const td_node *node);
 
 /* Computes one node, with all that was fused into it. */

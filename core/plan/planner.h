@@ -16,6 +16,10 @@ typedef struct td_planned {
     int64_t epoch;     /* differs between nodes that have an update of a stored tensor between */
     int instruction_count; /* these two are upper bounds for a root's expression */
     int source_count;
+
+    /* If each element comes, through maps alone, from the reduction of a row: its length; or 0. */
+    int64_t row_length;
+    int64_t fused_row_length; /* of the rows whose reductions may join this root; or 0 */
 } td_planned;
 
 typedef struct td_planner {
@@ -31,6 +35,9 @@ static inline td_planned *td_planned_of(td_planner *planner, const td_node *node
     return node->number < planner->first ? &planner->earlier
                                          : &planner->nodes[node->number - planner->first];
 }
+
+/* Sets `row_length`, for a device that fuses row reductions. Call it from the oldest node on. */
+void td_find_row_length(td_planner *planner, const td_node *node);
 
 /*
  * Decides whether a live node is fused, and then claims its inputs for its root. Call it from the

@@ -57,12 +57,15 @@ td_status td_bind(td_frame *frame, const td_fused *fused, td_expression *express
     expression->instruction_count = fused->instruction_count;
     expression->source_count = fused->load_count;
     expression->register_count = fused->register_count;
+    expression->row_length = fused->row_length;
     memcpy(expression->instructions, fused->instructions,
            (size_t)fused->instruction_count * sizeof *fused->instructions);
     for (int s = 0; s < fused->load_count; s++) {
         const td_load *load = &fused->loads[s];
         TD_TRY(td_frame_place(frame, load->value->node));
         td_view view = td_view_of(frame, load->value), offsets;
+        if (td_count(load->value) != fused->count) /* it has one element for each row */
+            td_layout_append(&view.layout, fused->count / td_count(load->value), 0);
         if (load->offsets) {
             TD_TRY(td_frame_place(frame, load->offsets->node));
             offsets = td_view_of(frame, load->offsets);
@@ -90,6 +93,7 @@ static td_slot *find_donor(const td_frame *frame, const td_plan_item *item)
         const td_load *load = &item->fused.loads[s];
         td_slot *input = td_slot_of(frame, load->value->node);
         if (!load->offsets && td_is_dense(load->value) &&
+            load->value->node->count == item->node->count &&
             td_node_bytes(load->value->node) == td_node_bytes(item->node) &&
             td_may_overwrite(input) && (!input->is_donated || item == frame->final_item))
             return input;

@@ -14,6 +14,9 @@ static void log_report(const td_gpu_report *gpu, const td_settings *settings)
     if (*gpu->why_no_cublas)
         td_log(TD_WARN, "%s has no cuBLAS, so its matrix products will be slow: %s", gpu->name,
                gpu->why_no_cublas);
+    if (*gpu->why_no_nvrtc)
+        td_log(TD_WARN, "%s compiles no kernels, so its ops will be slower: %s", gpu->name,
+               gpu->why_no_nvrtc);
     if (*gpu->why_not_offered)
         td_log(TD_ERROR, "%s is not offered: %s", gpu->name, gpu->why_not_offered);
     else if (strcmp(settings->gpu_self_test, "all") != 0)
@@ -26,8 +29,10 @@ static void log_report(const td_gpu_report *gpu, const td_settings *settings)
 td_status td_start_gpus(const td_settings *settings, td_budget *budget, td_devices *devices,
                         td_error *error)
 {
-    td_open_gpus(devices, &(td_gpu_options){(size_t)settings->max_device_memory,
-                                            settings->gpu_self_test, budget});
+    td_open_gpus(devices,
+                 &(td_gpu_options){{(size_t)settings->max_device_memory, settings->gpu_compile},
+                                   settings->gpu_self_test,
+                                   budget});
     for (int i = 0; i < devices->gpu_count; i++)
         log_report(&devices->gpus[i], settings);
     if (!settings->require_gpu)

@@ -21,6 +21,7 @@ typedef enum value_kind {
     TOKEN,
     ORIGINS,
     SELF_TEST,
+    COMPILE_MODE,
     SWITCH,
     LEVEL,
     COUNT,
@@ -60,6 +61,8 @@ static const setting all_settings[] = {
      "refuse to start with no GPU, or with one that has failed"},
     {"--gpu-self-test", "NAME", SELF_TEST, FIELD(gpu_self_test), "all",
      "for diagnosis: run only this self-test, or none"},
+    {"--gpu-compile", "WHEN", COMPILE_MODE, FIELD(gpu_compile), "auto",
+     "when an expression gets a GPU kernel of its own: auto, always or never"},
     {"--max-request", "SIZE", SIZE, FIELD(max_request), "16G", "the largest request body", 1,
      INT64_MAX},
     {"--max-reply", "SIZE", SIZE, FIELD(max_reply), "64G", "the tensors of one reply", 1,
@@ -147,6 +150,17 @@ static bool names_self_tests(const char *text)
     return known;
 }
 
+static bool parse_compile_mode(const char *text, td_compile_mode *mode)
+{
+    static const char *const names[] = {
+        [TD_COMPILE_AUTO] = "auto", [TD_COMPILE_ALWAYS] = "always", [TD_COMPILE_NEVER] = "never"};
+    for (*mode = 0; *mode < TD_COUNT_OF(names); ++*mode) {
+        if (!strcmp(text, names[*mode]))
+            return true;
+    }
+    return false;
+}
+
 static bool in_range(const setting *row, const int64_t *value)
 {
     return *value >= row->lowest && *value <= row->highest;
@@ -172,6 +186,8 @@ static td_status assign(const setting *row, const char *source, const char *text
         return td_fail(error, bad,
                        "%s must be all, none, transfer or an engine such as map, not '%s'", source,
                        text);
+    if (row->kind == COMPILE_MODE && !parse_compile_mode(text, field))
+        return td_fail(error, bad, "%s must be auto, always or never, not '%s'", source, text);
     if (row->kind == LEVEL && !parse_level(text, field))
         return td_fail(error, bad, "%s must be debug, info, warn or error, not '%s'", source, text);
     if (row->kind == SWITCH && !parse_switch(text, field))

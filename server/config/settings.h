@@ -1,6 +1,7 @@
 /* The settings: each is a flag, and a TENSORD_* variable that the flag overrides. */
 #pragma once
 
+#include "core/backend/module.h"
 #include "server/observability/log.h"
 
 #include <stdbool.h>
@@ -18,6 +19,7 @@ typedef struct td_settings {
     int64_t max_device_memory; /* 0 leaves it to each device */
     bool require_gpu;
     const char *gpu_self_test; /* as in core/backend/modules.h */
+    td_compile_mode gpu_compile;
     int64_t max_request;
     int64_t max_reply;
     int64_t max_queue;

@@ -95,6 +95,7 @@ static void write_gpu_report(td_writer *writer, const td_gpu_report *gpu)
     td_write_string(td_write_key(writer, "name"), gpu->name);
     write_reason(writer, "why_not_offered", gpu->why_not_offered);
     write_reason(writer, "why_no_cublas", gpu->why_no_cublas);
+    write_reason(writer, "why_no_nvrtc", gpu->why_no_nvrtc);
     td_write_open(td_write_key(writer, "self_tests"), '{');
     for (int i = 0; i < TD_SELF_TEST_COUNT; i++)
         td_write_string(td_write_key(writer, td_self_test_name(i)),

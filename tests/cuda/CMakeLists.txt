@@ -10,10 +10,17 @@ set(sources ${TENSORD_CUDA_SOURCES})
 list(FILTER sources EXCLUDE REGEX "/sort\\.cu$")
 set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
 
-add_library(emulated_cuda MODULE EXCLUDE_FROM_ALL ${sources} shim/cublas.cpp shim/sort.cpp)
+add_library(emulated_cuda MODULE EXCLUDE_FROM_ALL ${sources} shim/cublas.cpp shim/nvrtc.cpp
+    shim/sort.cpp)
 target_link_libraries(emulated_cuda PRIVATE emulator)
 target_compile_options(emulated_cuda PRIVATE -include cuda_runtime.h) # as nvcc does
+set(kernel_compiler "${CMAKE_CXX_COMPILER} -include ${CMAKE_CURRENT_SOURCE_DIR}/shim/language.h")
+if(TENSORD_SANITIZE)
+    string(APPEND kernel_compiler " -fsanitize=${TENSORD_SANITIZE} -fno-sanitize-recover=all")
+endif()
 target_compile_definitions(emulated_cuda PRIVATE TD_MOST_QUEUED_WORK=16384)
+set_source_files_properties(shim/nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
+    "KERNEL_COMPILER=\"${kernel_compiler}\"")
 set_target_properties(emulated_cuda PROPERTIES
     OUTPUT_NAME tensord-cuda
     PREFIX ""

@@ -16,6 +16,9 @@ SELF_TESTS = [
 EMULATED = BINARY.parent.name == "emulated"
 emulated = pytest.mark.skipif(not EMULATED, reason="only the emulator can be steered like this")
 
+# The emulator has an NVRTC only with this in its environment, since it takes a second a kernel.
+WITH_NVRTC = {"EMULATOR_KERNELS": str(BINARY.parent / "kernels")}
+
 
 @contextmanager
 def serving(*flags, **env):

@@ -1,15 +1,11 @@
-/*
- * cuBLAS is hundreds of megabytes, which a machine with no GPU should neither need nor wait for. So
- * it is loaded with dlopen once a GPU has been found, and not by the dynamic linker.
- */
 #include "core/backend/cuda/blas.cuh"
 
+#include "core/backend/cuda/library.cuh"
+
 #include <cublas_v2.h>
-#include <dlfcn.h>
 #include <memory>
 #include <mutex>
 #include <new>
-#include <stdio.h>
 
 /* The type of cublasGemmStridedBatchedEx. C++ overloads that name, so decltype cannot give it. */
 using gemm_function = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
@@ -30,29 +26,21 @@ struct td_blas {
     gemm_function *gemm;
 };
 
-template <typename Function> static bool find(void *library, const char *name, Function **function)
-{
-    *function = reinterpret_cast<Function *>(dlsym(library, name));
-    return *function != nullptr;
-}
-
 td_status td_blas_open(int major, td_blas **opened, td_error *error)
 {
     std::unique_ptr<td_blas> blas(new (std::nothrow) td_blas{});
     if (!blas)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory to load cuBLAS with");
 
-    char name[32];
-    snprintf(name, sizeof name, "libcublas.so.%d", CUBLAS_VER_MAJOR);
-    void *library = dlopen(name, RTLD_NOW);
+    td_library library("cublas", CUBLAS_VER_MAJOR);
     decltype(cublasCreate_v2) *create = nullptr;
-    if (!library || !find(library, "cublasCreate_v2", &create) ||
-        !find(library, "cublasDestroy_v2", &blas->destroy) ||
-        !find(library, "cublasGetStatusString", &blas->describe) ||
-        !find(library, "cublasSetStream_v2", &blas->set_stream) ||
-        !find(library, "cublasSetWorkspace_v2", &blas->set_workspace) ||
-        !find(library, "cublasGemmStridedBatchedEx", &blas->gemm))
-        return td_fail(error, TD_DEVICE_FAILED, "%s", dlerror());
+    if (!library.find("cublasCreate_v2", &create) ||
+        !library.find("cublasDestroy_v2", &blas->destroy) ||
+        !library.find("cublasGetStatusString", &blas->describe) ||
+        !library.find("cublasSetStream_v2", &blas->set_stream) ||
+        !library.find("cublasSetWorkspace_v2", &blas->set_workspace) ||
+        !library.find("cublasGemmStridedBatchedEx", &blas->gemm))
+        return library.failure(error);
     cublasStatus_t status = create(&blas->handle);
     if (status != CUBLAS_STATUS_SUCCESS)
         return td_fail(error, TD_DEVICE_FAILED, "cublasCreate failed: %s", blas->describe(status));

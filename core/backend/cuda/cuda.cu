@@ -1,7 +1,9 @@
 /* Opening a GPU, and keeping track of its work and its health. */
 #include "core/backend/cuda/blas.cuh"
 #include "core/backend/cuda/engines.cuh"
+#include "core/backend/cuda/kernel_cache.cuh"
 #include "core/backend/cuda/pass_queue.cuh"
+#include "core/backend/cuda/sweep.cuh"
 #include "core/backend/cuda/transfer.cuh"
 
 #include <new>
@@ -14,7 +16,7 @@ td_stream td_stream_on(td_device *device, td_job *job)
 {
     auto *gpu = reinterpret_cast<td_gpu *>(device);
     (void)cudaSetDevice(gpu->number); /* if this fails, so does the next call */
-    return {gpu, job};
+    return {gpu, job, gpu->kernels != nullptr};
 }
 
 td_status td_cuda_status(td_stream stream, cudaError_t result)
@@ -41,19 +43,21 @@ bool td_is_pending(cudaError_t answer)
 }
 
 /*
- * Waits sleep, since more workers may be waiting than there are CPUs. But a small op finishes
- * sooner than a thread wakes, so this polls briefly first.
+ * Waits sleep, since more workers may be waiting than there are CPUs. But waking can take 0.3 ms,
+ * so each polls first: briefly, or for longer if no other thread is waiting.
  */
 template <typename Query, typename Sleep>
 static td_status poll_then_sleep(td_stream stream, Query query, Sleep sleep)
 {
-    const int64_t polling_ns = 50000;
-    for (int64_t until_ns = td_now_ns() + polling_ns; td_now_ns() < until_ns;) {
-        cudaError_t answer = query();
-        if (!td_is_pending(answer))
-            return td_cuda_status(stream, answer);
-    }
-    return td_cuda_status(stream, sleep());
+    const int64_t brief_ns = 50000, long_ns = 4000000;
+    std::atomic<int> &waiters = stream.gpu->waiters;
+    int64_t began_ns = td_now_ns();
+    waiters++;
+    cudaError_t answer = query();
+    while (td_is_pending(answer))
+        answer = td_now_ns() - began_ns < (waiters == 1 ? long_ns : brief_ns) ? query() : sleep();
+    waiters--;
+    return td_cuda_status(stream, answer);
 }
 
 td_status td_wait(td_stream stream)
@@ -99,6 +103,7 @@ void close_gpu(td_device *device)
 {
     td_gpu *gpu = td_stream_on(device, nullptr).gpu;
     (void)cudaDeviceSynchronize();
+    td_kernel_cache_close(gpu);
     td_pass_queue_close(gpu);
     td_blas_close(gpu->blas);
     td_staging_close(gpu);
@@ -108,6 +113,7 @@ void close_gpu(td_device *device)
 
 void fill_table(td_device *device)
 {
+    device->longest_fused_row = TD_LONGEST_SINGLE_SEGMENT;
     device->slice_elements = 1 << 26;
     device->map = entry<td_cuda_map>;
     device->reduce = entry<td_cuda_reduce>;
@@ -122,17 +128,19 @@ void fill_table(td_device *device)
     device->close = close_gpu;
 }
 
-td_status start(td_stream stream, size_t memory_limit, td_error *blas_error)
+td_status start(td_stream stream, const td_module_options *options, td_module_report *report)
 {
     td_gpu *gpu = stream.gpu;
     cudaDeviceProp properties;
     TD_TRY(td_cuda_status(stream, cudaGetDeviceProperties(&properties, gpu->number)));
     TD_TRY(td_cuda_status(stream, cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)));
-    size_t limit = memory_limit ? memory_limit : properties.totalGlobalMem / 4 * 3;
+    size_t limit =
+        options->memory_limit ? options->memory_limit : properties.totalGlobalMem / 4 * 3;
     TD_TRY(td_memory_open(stream, limit));
     TD_TRY(td_staging_open(stream));
     TD_TRY(td_pass_queue_open(stream));
-    blas_error->code = td_blas_open(properties.major, &gpu->blas, blas_error);
+    (void)td_blas_open(properties.major, &gpu->blas, &report->blas);
+    (void)td_kernel_cache_open(gpu, properties, options->compile, &report->compiler);
     snprintf(gpu->device.description, sizeof gpu->device.description,
              "%.64s, up to %zu of %zu MiB%s", properties.name, limit >> 20,
              properties.totalGlobalMem >> 20, gpu->blas ? "" : ", no cuBLAS");
@@ -141,10 +149,9 @@ td_status start(td_stream stream, size_t memory_limit, td_error *blas_error)
 
 } // namespace
 
-__attribute__((visibility("default"))) td_status td_module_open(int number, size_t memory_limit,
-                                                                td_device **device,
-                                                                td_error *blas_error,
-                                                                td_error *error)
+__attribute__((visibility("default"))) td_status
+td_module_open(int number, const td_module_options *options, td_device **device,
+               td_module_report *report, td_error *error)
 {
     int count = 0;
     cudaError_t counted = cudaGetDeviceCount(&count);
@@ -164,7 +171,7 @@ __attribute__((visibility("default"))) td_status td_module_open(int number, size
 
     td_job job;
     td_job_init(&job, nullptr, nullptr);
-    td_status status = start(td_stream_on(&gpu->device, &job), memory_limit, blas_error);
+    td_status status = start(td_stream_on(&gpu->device, &job), options, report);
     *error = job.error;
     if (status == TD_OK)
         *device = &gpu->device;

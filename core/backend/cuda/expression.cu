@@ -7,6 +7,34 @@ td_expression td_expression_of(td_view view)
             {{TD_FN_LOAD, view.dtype, view.dtype}}, {{view}}};
 }
 
+td_expression td_expression_up_to(const td_expression *whole, int last)
+{
+    bool needed[TD_MAX_INSTRUCTIONS] = {}, awaited[TD_MAX_REGISTERS] = {};
+    awaited[whole->instructions[last].result] = true;
+    for (int i = last; i >= 0; i--) {
+        const td_instruction &instruction = whole->instructions[i];
+        needed[i] = awaited[instruction.result];
+        awaited[instruction.result] = false;
+        for (int o = 0; needed[i] && o < td_operand_count(instruction.fn); o++)
+            awaited[instruction.operands[o]] = true;
+    }
+
+    td_expression part = {whole->count, 0, 0, whole->register_count};
+    for (int i = 0; i <= last; i++) {
+        td_instruction instruction = whole->instructions[i];
+        if (!needed[i])
+            continue;
+        if (instruction.fn == TD_FN_LOAD) {
+            part.sources[part.source_count] = whole->sources[instruction.operands[0]];
+            instruction.operands[0] = (uint8_t)part.source_count++;
+        }
+        if (instruction.fn == TD_FN_REDUCE_ROW)
+            part.row_length = whole->row_length;
+        part.instructions[part.instruction_count++] = instruction;
+    }
+    return part;
+}
+
 bool td_is_wide(const td_expression *expression)
 {
     bool wide = false;

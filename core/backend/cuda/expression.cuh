@@ -6,6 +6,9 @@
 /* The expression that reads a view. */
 td_expression td_expression_of(td_view view);
 
+/* The part of an expression that gives the value of instruction `last`. */
+td_expression td_expression_up_to(const td_expression *whole, int last);
+
 /* Whether any of its values has 64 bits. */
 bool td_is_wide(const td_expression *expression);
 

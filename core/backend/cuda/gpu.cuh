@@ -14,6 +14,7 @@ extern "C" {
 struct td_device_memory;
 struct td_staging;
 struct td_blas;
+struct td_kernel_cache;
 struct td_pass_queue;
 
 struct td_gpu {
@@ -21,8 +22,10 @@ struct td_gpu {
     int number;
     td_device_memory *memory;
     td_staging *staging;
-    td_blas *blas; /* null if cuBLAS could not be loaded */
+    td_blas *blas;            /* null if cuBLAS could not be loaded */
+    td_kernel_cache *kernels; /* null if none are compiled */
     td_pass_queue *passes;
+    std::atomic<int> waiters; /* the threads that are waiting for this GPU */
     std::atomic<bool> lost;
 };
 
@@ -30,6 +33,7 @@ struct td_gpu {
 struct td_stream {
     td_gpu *gpu;
     td_job *job;
+    bool compiles; /* whether its expressions may have compiled kernels */
 };
 
 /* The runtime creates each thread's stream on first use, and destroys it with the thread. */

@@ -23,6 +23,7 @@ namespace
 constexpr int64_t DEEPEST_TILE = 2048;
 constexpr int64_t DEEPEST_STRAIGHT_TILE = 1 << 22;   /* one block may take all of that depth */
 constexpr int64_t LARGEST_CONVERTED = 1 << 23;       /* elements of one operand */
+constexpr int64_t LARGEST_REPACKED = 1 << 24;        /* likewise */
 constexpr int64_t MOST_TILE_WORK = INT64_C(1) << 40; /* multiplications */
 constexpr int64_t MULTIPLICATIONS_IN_A_PASS = 64;
 
@@ -309,9 +310,42 @@ td_status matmul_in_tiles(td_stream stream, const matmul_launch &work, const td_
     return TD_OK;
 }
 
-td_status run_matmul(td_stream stream, td_term term, const td_matmul *matmul)
+td_layout with_last_dims_swapped(td_layout layout)
 {
-    matmul_launch work = plan(stream, term, matmul);
+    int last = layout.shape.rank - 1;
+    std::swap(layout.shape.dims[last - 1], layout.shape.dims[last]);
+    std::swap(layout.strides[last - 1], layout.strides[last]);
+    return layout;
+}
+
+/*
+ * Matrices that are not evenly spaced, as attention's heads are, need a launch for each outer
+ * batch. A copy is quicker, unless it is large. It keeps column-major matrices column-major.
+ */
+td_status space_evenly(td_stream stream, td_view *view, td_scratch &scratch)
+{
+    td_layout batches = batches_of(*view);
+    td_layout_merge(&batches, nullptr);
+    int64_t count = td_shape_count(&view->layout.shape);
+    if (batches.shape.rank <= 1 || count > LARGEST_REPACKED)
+        return TD_OK;
+    char *packed = nullptr;
+    TD_TRY(scratch.take(count * td_dtype_size(view->dtype), &packed));
+    bool by_columns = view->layout.strides[view->layout.shape.rank - 2] == 1;
+    td_layout layout = by_columns ? with_last_dims_swapped(view->layout) : view->layout;
+    td_view from = {view->data, view->dtype, layout};
+    TD_TRY(td_pack(stream, from, view->dtype, packed));
+    layout = td_layout_row_major(&layout.shape);
+    *view = {packed, view->dtype, by_columns ? with_last_dims_swapped(layout) : layout};
+    return TD_OK;
+}
+
+td_status run_matmul(td_stream stream, td_term term, td_matmul matmul)
+{
+    td_scratch scratch(stream);
+    TD_TRY(space_evenly(stream, &matmul.left, scratch));
+    TD_TRY(space_evenly(stream, &matmul.right, scratch));
+    matmul_launch work = plan(stream, term, &matmul);
     const td_shape &outer = work.left.outer_batches.shape;
     int64_t outer_count = td_shape_count(&outer);
     td_matrices left = moved_by(work.left.matrices, work.left.outer_batches.offset);
@@ -388,14 +422,13 @@ template <typename Number> td_status finish_distances(td_stream stream, const td
 
 td_status td_cuda_product(td_stream stream, const td_routine_call *call)
 {
-    td_matmul matmul = td_matmul_of(call);
-    return run_matmul(stream, TD_TERM_PRODUCT, &matmul);
+    return run_matmul(stream, TD_TERM_PRODUCT, td_matmul_of(call));
 }
 
 td_status td_cuda_distance(td_stream stream, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    TD_TRY(run_matmul(stream, TD_TERM_SQUARED_DIFFERENCE, &matmul));
+    TD_TRY(run_matmul(stream, TD_TERM_SQUARED_DIFFERENCE, matmul));
     return (matmul.dtype == TD_FLOAT32 ? finish_distances<float>
                                        : finish_distances<double>)(stream, &matmul);
 }

@@ -6,6 +6,7 @@
  * thread's work that uses it. No other thread's work can be using it, since a job waits for its
  * work before it unlocks its session.
  */
+#include "core/backend/cuda/kernels/vector.cuh"
 #include "core/backend/cuda/transfer.cuh"
 
 #include <algorithm>
@@ -114,6 +115,7 @@ td_status open_pool(td_stream stream, td_device_memory *memory)
 cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data)
 {
     cudaMemPool_t pool = gpu->memory->pool;
+    size += -size % TD_LARGEST_VECTOR_BYTES;
     cudaError_t result = cudaMallocFromPoolAsync(data, size, pool, TD_STREAM);
     if (result != cudaErrorMemoryAllocation)
         return result;

@@ -24,6 +24,41 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
     td_reduce_by_teams(work.reduction, work, td_gpu_interpreter<Word>{program}, first_block);
 }
 
+/* Integers that the expression widens at its end are folded more quickly as they were. */
+td_dtype dtype_of_terms(const td_expression *input)
+{
+    const td_instruction &last = input->instructions[input->instruction_count - 1];
+    bool widens_integers = last.fn == TD_FN_CAST && td_dtype_size(last.operand_dtype) <= 2 &&
+                           !td_dtype_is_float(last.operand_dtype) &&
+                           (last.dtype == TD_INT32 || last.dtype == TD_INT64);
+    return widens_integers ? last.operand_dtype : last.dtype;
+}
+
+/* The width of vectors along rows. Only a float's fold has an order to keep. */
+int width_for(const td_expression *input, td_fold fold, td_axis axis)
+{
+    int width = td_is_real(fold) || axis.inner > 1 ? TD_QUAD : td_widest_vector_for(input);
+    while (width > TD_QUAD && axis.outer > 1 && axis.length % width != 0)
+        width /= 2;
+    return (int)td_max(width, TD_QUAD);
+}
+
+td_variant variant_for(const td_expression *input, const td_reduction_kind &reduction,
+                       const td_sweep &sweep)
+{
+    const td_axis &axis = sweep.axis;
+    int64_t run = axis.inner > 1 ? axis.inner : axis.outer > 1 ? axis.length : 0;
+    int most = reduction.in_rows ? 1 << td_bits_below(td_min(sweep.vectors_each, 8)) : sweep.ROUND;
+    return {TD_ENGINE_REDUCE,
+            dtype_of_terms(input),
+            sweep.width,
+            td_depth_for(input, sweep.width, most),
+            BLOCK,
+            run % sweep.width == 0,
+            0,
+            {reduction.reducer, reduction.fold, reduction.dtype, reduction.in_rows}};
+}
+
 td_status reduce_by_teams(td_stream stream, const td_evaluation &terms, const td_reduce_work &work)
 {
     return terms.launch(stream, {reduce_kernel<uint32_t>, reduce_kernel<uint64_t>},
@@ -108,11 +143,14 @@ td_status td_cuda_reduce(td_stream stream, const td_expression *input, td_reduce
                          td_axis axis, const td_view *out)
 {
     td_fold fold = td_fold_for(reducer, td_expression_dtype(input));
-    td_evaluation terms;
-    terms.interpret(input);
     td_reduce_work work = {{reducer, fold, out->dtype, axis.inner == 1},
                            {axis},
-                           td_sweep_for_totals(axis, terms.width, terms.block)};
+                           td_sweep_for_totals(axis, width_for(input, fold, axis), BLOCK)};
+    td_evaluation terms;
+    TD_TRY(terms.choose(stream, input, variant_for(input, work.reduction, work.sweep)));
+    if (!terms.is_compiled())
+        work.sweep = td_sweep_for_totals(axis, terms.width, terms.block);
+
     td_scratch scratch(stream);
     TD_TRY(aim(&work.to, fold, work.sweep.teams.size, out, scratch));
     TD_TRY(reduce_by_teams(stream, terms, work));
@@ -127,6 +165,6 @@ td_status td_sum_by_teams(td_stream stream, const td_expression *input, const td
     td_reduce_work work = {
         {TD_REDUCE_SUM, fold, dtype, sweep.axis.inner == 1}, {sweep.axis, {sums}}, sweep};
     td_evaluation terms;
-    terms.interpret(input);
+    TD_TRY(terms.choose(stream, input, variant_for(input, work.reduction, sweep)));
     return reduce_by_teams(stream, terms, work);
 }

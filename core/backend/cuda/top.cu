@@ -26,9 +26,15 @@ int segment_length_for(int64_t keys)
 
 td_status search(td_stream stream, const td_expression *input, const td_top_work &work)
 {
+    int width = (int)td_min(td_widest_vector_for(input), 2 * TD_QUAD);
+    while (work.rows > 1 && work.length % width != 0)
+        width /= 2;
     int64_t length = td_min(work.length, work.segment_length);
+    int most = 1 << td_bits_below(td_ceil_div(td_min(length, 16 * TD_WARP), width * TD_WARP));
     td_evaluation keys;
-    keys.interpret(input);
+    TD_TRY(keys.choose(stream, input,
+                       {TD_ENGINE_TOP, td_expression_dtype(input), width,
+                        td_depth_for(input, width, most), TD_INTERPRETER_BLOCK, true}));
     return keys.launch(stream, {top_kernel<uint32_t>, top_kernel<uint64_t>},
                        work.rows * work.segments.size * TD_WARP,
                        td_ceil_div(length, TD_WARP) * work.end, work);

@@ -97,6 +97,9 @@ typedef enum td_fn {
     TD_FN_CAST,     /* `td_to_f32_i8` and its like */
     TD_FN_WHERE,    /* bool, T, T → T */
 
+    /* What the reduce engine gives for the element's row. Only fusion makes this. */
+    TD_FN_REDUCE_ROW,
+
     /* clang-format off */
     TD_FUNCTIONS(TD_FUNCTION_ENUMERATOR)
     TD_FN_COUNT
@@ -111,7 +114,7 @@ static inline int td_operand_count(td_fn fn)
 #define TD_FUNCTION_FORM(enumerator, name, form) form,
     /* clang-format off */
     static const signed char counts[TD_FN_COUNT] = {
-        0, 0, 0, 1, 3, TD_FUNCTIONS(TD_FUNCTION_FORM)
+        0, 0, 0, 1, 3, 1, TD_FUNCTIONS(TD_FUNCTION_FORM)
     };
     /* clang-format on */
 #undef TD_FUNCTION_FORM

@@ -4,8 +4,7 @@
 #include "core/tensor/half.h"
 
 #include <cstdlib>
-#include <map>
-#include <string>
+#include <dlfcn.h>
 
 using emulator::insist;
 
@@ -107,7 +106,7 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t a_operation,
     return queued == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_FAILED;
 }
 
-std::map<std::string, void *> symbols = {
+const emulator::symbols functions = {
     {"cublasGetStatusString", (void *)cublasGetStatusString},
     {"cublasCreate_v2", (void *)cublasCreate_v2},
     {"cublasDestroy_v2", (void *)cublasDestroy_v2},
@@ -149,13 +148,7 @@ cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, siz
     return CUBLAS_STATUS_SUCCESS;
 }
 
-/* With EMULATOR_NO_CUBLAS, the system's loader looks for the library, and says why it failed. */
-void *emulator::open_cublas(const char *name, int flags)
+const emulator::symbols *emulator::cublas()
 {
-    return getenv("EMULATOR_NO_CUBLAS") ? real_dlopen(name, flags) : &symbols;
-}
-
-void *emulator::find_in_cublas(void *, const char *name)
-{
-    return symbols.at(name);
+    return getenv("EMULATOR_NO_CUBLAS") ? nullptr : &functions;
 }

@@ -3,8 +3,6 @@
 
 #include "cuda_runtime.h"
 
-#include <dlfcn.h>
-
 /* No real release has this version, so the system's loader never finds it. */
 #define CUBLAS_VER_MAJOR 0
 
@@ -20,15 +18,3 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t *handle);
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle);
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t);
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace, size_t size);
-
-namespace emulator
-{
-
-inline constexpr auto real_dlopen = dlopen;
-void *open_cublas(const char *name, int flags);
-void *find_in_cublas(void *library, const char *name);
-
-} // namespace emulator
-
-#define dlopen emulator::open_cublas
-#define dlsym emulator::find_in_cublas

@@ -6,6 +6,7 @@
  *   EMULATOR_GPUS=N          how many GPUs there are (default: 1)
  *   EMULATOR_MAJOR=N         their major compute capability (default: 7)
  *   EMULATOR_NO_CUBLAS=1     cuBLAS is not installed
+ *   EMULATOR_KERNELS=PATH    NVRTC is installed, and keeps what it compiles in that folder
  *   EMULATOR_IDLE_GPU=N      that GPU's kernels do nothing
  *   EMULATOR_FAULT=PATH      once that file exists, the context is lost
  *   EMULATOR_LATENCY_MS=N    a wait for queued work takes that much longer
@@ -18,7 +19,8 @@
 #include <functional>
 #include <mutex>
 
-#define CUDART_VERSION 13000
+/* No system has this release. */
+#define CUDART_VERSION 0
 
 enum cudaError_t {
     cudaSuccess,
@@ -35,11 +37,16 @@ enum { cudaEventBlockingSync = 1, cudaEventDisableTiming = 2 };
 enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice, cudaMemPoolAttrReleaseThreshold };
 using cudaEvent_t = struct emulated_event *;
 using cudaMemPool_t = void *;
+using cudaLibrary_t = struct emulated_library *;
+using cudaKernel_t = const emulator::compiled_kernel *;
+
+struct cudaFuncAttributes {
+};
 
 struct cudaDeviceProp {
     const char *name;
     size_t totalGlobalMem;
-    int major;
+    int major, minor;
 };
 
 struct cudaMemPoolProps {
@@ -108,6 +115,13 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t);
 cudaError_t cudaEventQuery(cudaEvent_t event);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 
+cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, void *, void *, int,
+                                void *, void *, int);
+cudaError_t cudaLibraryGetKernel(cudaKernel_t *kernel, cudaLibrary_t library, const char *name);
+cudaError_t cudaLibraryUnload(cudaLibrary_t library);
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, cudaKernel_t kernel,
+                                void **arguments);
+
 /* As on a GPU, the arguments are copied at the launch. */
 template <typename Kernel, typename... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, Kernel kernel,
@@ -119,4 +133,4 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, Kernel kernel,
 inline constexpr auto only_status = [](auto...) { return emulator::status(); };
 inline constexpr auto cudaGetLastError = only_status, cudaMemPoolCreate = only_status,
                       cudaMemPoolDestroy = only_status, cudaMemPoolSetAttribute = only_status,
-                      cudaMemPoolTrimTo = only_status;
+                      cudaMemPoolTrimTo = only_status, cudaFuncGetAttributes = only_status;

@@ -27,6 +27,9 @@ struct alignas(16) uint4 {
     unsigned x, y, z, w;
 };
 
+/* Kernels that are compiled at run time link to these. */
+#pragma GCC visibility push(default)
+
 extern dim3 threadIdx, blockIdx, blockDim;
 
 namespace emulator
@@ -48,10 +51,26 @@ template <typename Value> Value from_lane(unsigned mask, Value value, unsigned l
     return value;
 }
 
+/* A kernel that was compiled at run time, and the sizes of its arguments. */
+struct compiled_kernel {
+    size_t sizes[3];
+    void (*call)(void *const *arguments);
+};
+
+template <auto kernel, typename A, typename B, typename C>
+constexpr compiled_kernel describe(void (*)(A, B, C))
+{
+    return {{sizeof(A), sizeof(B), sizeof(C)}, [](void *const *arguments) {
+                kernel(*(A *)arguments[0], *(B *)arguments[1], *(C *)arguments[2]);
+            }};
+}
+
 } // namespace emulator
 
 void __syncthreads();
 bool __isGlobal(const void *pointer);
+
+#pragma GCC visibility pop
 
 inline void __syncwarp()
 {

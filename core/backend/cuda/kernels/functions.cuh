@@ -17,6 +17,11 @@
 TD_TRANSCENDENTAL_FUNCTIONS(TD_FROM_LIBRARY)
 #undef TD_FROM_LIBRARY
 
+template <typename Element> TD_DEVICE Element td_where(uint8_t condition, Element a, Element b)
+{
+    return condition ? a : b;
+}
+
 /* An element lies in the low bits of a word. */
 template <typename Element> TD_DEVICE Element td_from_word(uint64_t word)
 {

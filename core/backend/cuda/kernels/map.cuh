@@ -6,7 +6,7 @@
 
 struct td_map_work {
     int64_t count;
-    int64_t run_length; /* the elements that one team covers */
+    int64_t run_length; /* the elements that one team covers: a row, if rows are reduced */
     int team_bits;
     td_access out;
 
@@ -16,5 +16,17 @@ struct td_map_work {
         int member = (int)thread & ((1 << team_bits) - 1);
         return {start + member * width, width << team_bits, td_lesser(start + run_length, count),
                 width};
+    }
+};
+
+/* FORM and RANK describe the output, as for a source. */
+template <int FORM, int RANK> struct td_compiled_map {
+    using work = td_map_work;
+
+    template <typename Reader>
+    static TD_DEVICE void run(const work &given, const Reader &reader, int64_t first_block)
+    {
+        td_span span = given.span_of(td_thread_number(first_block), Reader::WIDTH);
+        Reader::template write<(td_form)FORM, RANK>(given.out, span, reader.read(span));
     }
 };

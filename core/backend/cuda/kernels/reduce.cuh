@@ -17,7 +17,7 @@ struct td_destination {
     void *out; /* null unless this is the last kernel */
 };
 
-/* What is computed. */
+/* What is computed. A compiled kernel is given the same members as constants. */
 struct td_reduction_kind {
     static constexpr int MOST_COLUMNS = TD_QUAD;
 
@@ -89,3 +89,19 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
             totals[i - 1] = totals[i];
     }
 }
+
+template <int REDUCER, int FOLD, int DTYPE, int IN_ROWS> struct td_compiled_reduce {
+    using work = td_reduce_work;
+    static constexpr int MOST_COLUMNS = IN_ROWS ? 1 : TD_QUAD;
+
+    td_known<(td_reducer)REDUCER> reducer;
+    td_known<(td_fold)FOLD> fold;
+    td_known<(td_dtype)DTYPE> dtype;
+    td_known<(bool)IN_ROWS> in_rows;
+
+    template <typename Reader>
+    static TD_DEVICE void run(const work &given, const Reader &reader, int64_t first_block)
+    {
+        td_reduce_by_teams(td_compiled_reduce(), given, reader, first_block);
+    }
+};

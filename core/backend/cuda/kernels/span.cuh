@@ -2,8 +2,8 @@
  * A span is the elements that one thread works on at a time: DEPTH vectors of WIDTH consecutive
  * elements. Neighbouring threads have neighbouring vectors, so that a warp reads whole cache lines.
  *
- * A kernel gets a span's values from a reader, such as the interpreter. A reader has WIDTH, DEPTH,
- * THREADS (the most in a block), and `read(span)`.
+ * A kernel gets a span's values from a reader, which is the interpreter or a compiled expression.
+ * It has WIDTH, DEPTH, THREADS (the most in a block), and `read(span)`.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* Helpers for every kernel. The headers in this folder include no host headers. */
+/*
+ * Helpers for every kernel. The headers in this folder are compiled by nvcc, and also by NVRTC at
+ * run time, so they include no host headers.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -36,7 +39,7 @@ template <typename Number> __host__ __device__ constexpr Number td_greater(Numbe
     return a < b ? b : a;
 }
 
-/* Substitutes for std::conditional_t and std::integral_constant. */
+/* NVRTC has no standard library, so these replace std::conditional_t and integral_constant. */
 
 template <bool CONDITION, typename IfTrue, typename IfFalse> struct td_type_choice {
     using type = IfTrue;

@@ -120,3 +120,13 @@ TD_DEVICE void td_find_top(const td_top_work &work, const Reader &reader, int64_
     if (work.found_keys)
         td_global(work.found_keys)[at] = held.key;
 }
+
+struct td_compiled_top {
+    using work = td_top_work;
+
+    template <typename Reader>
+    static TD_DEVICE void run(const work &given, const Reader &reader, int64_t first_block)
+    {
+        td_find_top(given, reader, first_block);
+    }
+};

@@ -7,6 +7,12 @@
 
 constexpr int TD_VECTOR_BYTES = 16;
 
+/*
+ * A vector is aligned to its whole size, and every block of memory ends at a multiple of this. So a
+ * vector that holds one element of a tensor can be read whole.
+ */
+constexpr int TD_LARGEST_VECTOR_BYTES = 2 * TD_VECTOR_BYTES;
+
 /* Narrow elements are packed in words, or the compiler would move them a few at a time. */
 template <typename Element, int WIDTH> class td_vector
 {

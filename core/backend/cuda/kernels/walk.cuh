@@ -104,6 +104,7 @@ struct td_access {
     char *data;
     const int64_t *offsets; /* null unless it is a gather */
 
+    /* For the interpreter. A compiled kernel has these in its code. */
     uint8_t size;
     uint8_t sign_shift; /* the shift that sign-extends a narrow signed integer; otherwise 0 */
     td_form form;       /* of a quad */
