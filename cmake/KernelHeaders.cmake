@@ -12,9 +12,9 @@ function(write_kernel_headers output)
     set(names "")
     set(texts "")
     file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-        ${PROJECT_SOURCE_DIR}/core/backend/cuda/kernels/*.cuh ${PROJECT_SOURCE_DIR}/core/backend/scalar/*.h)
-    foreach(file IN LISTS files ITEMS
-            core/backend/scalar/functions.h core/graph/primitives.h core/tensor/dtype.h core/tensor/half.h)
+        ${PROJECT_SOURCE_DIR}/core/backend/cuda/kernels/*.cuh
+        ${PROJECT_SOURCE_DIR}/core/backend/scalar/*.h)
+    foreach(file IN LISTS files ITEMS core/graph/primitives.h core/tensor/dtype.h core/tensor/half.h)
         embed_header(${file} ${file})
     endforeach()
     foreach(name float.h math.h stdbool.h stddef.h stdint.h string.h)

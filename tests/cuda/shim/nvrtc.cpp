@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <unistd.h>
 #include <vector>
 
@@ -91,6 +92,9 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const 
                                int header_count, const char *const *headers,
                                const char *const *header_names)
 {
+    if (std::set<std::string>(header_names, header_names + header_count).size() !=
+        (size_t)header_count)
+        return NVRTC_ERROR_INVALID_INPUT;
     std::string all;
     for (int i = 0; i < header_count; i++)
         all += headers[i];

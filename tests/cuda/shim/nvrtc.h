@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-enum nvrtcResult { NVRTC_SUCCESS, NVRTC_ERROR_COMPILATION };
+enum nvrtcResult { NVRTC_SUCCESS, NVRTC_ERROR_INVALID_INPUT, NVRTC_ERROR_COMPILATION };
 using nvrtcProgram = struct emulated_program *;
 
 const char *nvrtcGetErrorString(nvrtcResult result);
