@@ -85,6 +85,7 @@ def test_each_cpu_level_can_be_forced(client):
         (["--timeout", "0"], ["--timeout", "positive"]),
         (["--no-auth=perhaps"], ["--no-auth", "perhaps"]),
         (["--gpu-self-test", "matmul"], ["--gpu-self-test", "'matmul'"]),
+        (["--gpu-compile", "soon"], ["--gpu-compile", "auto, always or never", "'soon'"]),
         (["--cpu", "z80"], ["--cpu", "z80"]),
         (["--store", ""], ["--store needs a value"]),
         (["--store", "mysql://localhost/db"], ["store", "postgresql://"]),
