@@ -9,6 +9,7 @@
 #include "core/backend/cuda/engines.cuh"
 #include "core/backend/cuda/kernels/vector.cuh"
 #include "core/backend/cuda/launch.cuh"
+#include "core/backend/cuda/layouts.cuh"
 #include "core/backend/cuda/pass_queue.cuh"
 #include "core/backend/cuda/tiles.cuh"
 #include "core/backend/distance.h"
@@ -320,14 +321,15 @@ td_layout with_last_dims_swapped(td_layout layout)
 
 /*
  * Matrices that are not evenly spaced, as attention's heads are, need a launch for each outer
- * batch. A copy is quicker, unless it is large. It keeps column-major matrices column-major.
+ * batch. A copy is quicker, unless it is large or broadcast. It keeps column-major matrices
+ * column-major.
  */
 td_status space_evenly(td_stream stream, td_view *view, td_scratch &scratch)
 {
     td_layout batches = batches_of(*view);
     td_layout_merge(&batches, nullptr);
     int64_t count = td_shape_count(&view->layout.shape);
-    if (batches.shape.rank <= 1 || count > LARGEST_REPACKED)
+    if (batches.shape.rank <= 1 || count > LARGEST_REPACKED || td_repeats(view->layout))
         return TD_OK;
     char *packed = nullptr;
     TD_TRY(scratch.take(count * td_dtype_size(view->dtype), &packed));

@@ -206,11 +206,11 @@ static td_status unknown(td_job *job, const td_error *cause, const td_error *why
 }
 
 /*
- * Checks whether a failed write was a repeat. Call with the key held. Waits for other replicas
- * to release it. The job may be stopped, so the look-up has its own deadline.
+ * Checks whether a failed write was a repeat. Call with the key held. With `may_wait`, it waits for
+ * other replicas to release it. The job may be stopped, so the look-up has its own deadline.
  */
 static td_status explain(td_store *store, td_job *job, td_idempotency *idempotency,
-                         td_status status)
+                         td_status status, bool may_wait)
 {
     if (status == TD_OK || status == TD_OUTCOME_UNKNOWN || status == TD_INVALID_NAME ||
         comes_from_the_key(status) || idempotency->is_unused)
@@ -228,7 +228,7 @@ static td_status explain(td_store *store, td_job *job, td_idempotency *idempoten
             (void)poll(NULL, 0, POLL_MS);
         own.deadline_ns = td_now_ns() + TD_SECOND_NS;
         found = recall(store, &(td_db_handle){store->db, &own}, job, idempotency);
-    } while (idempotency->is_held_elsewhere && !td_job_should_stop(job));
+    } while (idempotency->is_held_elsewhere && may_wait && !td_job_should_stop(job));
     td_job_finish(&own);
 
     if (td_is_repeat(idempotency) || comes_from_the_key(found))
@@ -260,8 +260,9 @@ td_status td_idempotency_write(td_store *store, const td_keyed_write *write)
     do {
         status = write->attempt(store, write->context);
         is_contended = idempotency->is_held_elsewhere;
-        status = is_contended && write->must_not_wait ? must_wait(job)
-                                                      : explain(store, job, idempotency, status);
+        status = explain(store, job, idempotency, status, !write->must_not_wait);
+        if (idempotency->is_held_elsewhere && write->must_not_wait)
+            status = must_wait(job);
     } while (is_contended && status == TD_STORE_UNAVAILABLE);
     td_idempotency_release(store, idempotency);
     return status;
