@@ -6,8 +6,9 @@ from tests.support.server import Server
 from tests.support.settings import ON_CPU
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def needs_a_gpu():
+    """With this scope, it runs before any fixture that a module shares."""
     if ON_CPU:
         pytest.skip("needs TEST_DEVICE=cuda, on a GPU or the emulator")
 
