@@ -115,7 +115,7 @@ static td_status run_map(td_frame *frame, const td_plan_item *item)
         if (status != TD_OK && !(donor && status == TD_OUT_OF_MEMORY))
             return status;
     }
-    if (!slot->buffer)
+    if (donor && !slot->buffer)
         td_move_buffer(slot, donor);
     if (slot->is_donated)
         td_job_set_irrevocable(frame->job, true);
