@@ -9,17 +9,23 @@
 #include "core/graph/views.h"
 #include "core/plan/planner.h"
 
-static bool evaluates_input(const td_node *user, int input)
+int td_evaluated_input(const td_node *node)
 {
-    switch (user->kind) {
-    case TD_NODE_MAP:
+    switch (node->kind) {
     case TD_NODE_REDUCE:
     case TD_NODE_SCAN:
-    case TD_NODE_ARGSORT: return true;
-    /* Fused values that read the base would force a copy of it, too costly for a small write. */
-    case TD_NODE_ASSIGN: return input == 1 && td_count(user->inputs[1]) >= user->count / 2;
-    default: return false;
+    case TD_NODE_ARGSORT: return 0;
+    case TD_NODE_ASSIGN: return 1;
+    default: return -1;
     }
+}
+
+static bool can_fuse_input(const td_node *user, int input)
+{
+    /* Fused values that read the base would force a copy of it, too costly for a small write. */
+    if (user->kind == TD_NODE_ASSIGN && td_count(user->inputs[1]) < user->count / 2)
+        return false;
+    return user->kind == TD_NODE_MAP || input == td_evaluated_input(user);
 }
 
 /* At most how many instructions and sources a node's inputs add to an expression. */
@@ -119,7 +125,7 @@ void td_fuse(td_planner *planner, td_planned *planned)
 
     for (int i = 0; i < node->input_count; i++) {
         td_planned *input = td_planned_of(planner, node->inputs[i]->node);
-        input->needs_memory |= !evaluates_input(node, i) ||
+        input->needs_memory |= !can_fuse_input(node, i) ||
                                !lines_up(planner, node->inputs[i], root) ||
                                (input->root && input->root != root);
         input->root = root;

@@ -50,18 +50,6 @@ static td_status choose_items(td_planner *planner, const td_graph *graph, const 
     return TD_OK;
 }
 
-/* The input that the node's engine evaluates as an expression; or −1. */
-static int evaluated_input(const td_node *node)
-{
-    switch (node->kind) {
-    case TD_NODE_REDUCE:
-    case TD_NODE_SCAN:
-    case TD_NODE_ARGSORT: return 0;
-    case TD_NODE_ASSIGN: return 1;
-    default: return -1;
-    }
-}
-
 static td_status make_item(td_planner *planner, const td_node *node, td_plan_item *item)
 {
     td_device *device = planner->device;
@@ -69,7 +57,7 @@ static td_status make_item(td_planner *planner, const td_node *node, td_plan_ite
     *item = (td_plan_item){node, is_declined ? device->host : device};
 
     bool is_expression = node->kind == TD_NODE_MAP || node->kind == TD_NODE_GATHER;
-    int evaluated = evaluated_input(node);
+    int evaluated = td_evaluated_input(node);
     const td_fused *fused = &item->fused;
     if (is_expression || evaluated >= 0)
         TD_TRY(td_compile(planner, node, is_expression ? NULL : node->inputs[evaluated],

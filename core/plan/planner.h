@@ -36,6 +36,9 @@ static inline td_planned *td_planned_of(td_planner *planner, const td_node *node
                                          : &planner->nodes[node->number - planner->first];
 }
 
+/* The input that the node's engine evaluates as an expression; or −1. */
+int td_evaluated_input(const td_node *node);
+
 /* Sets `row_length`, for a device that fuses row reductions. Call it from the oldest node on. */
 void td_find_row_length(td_planner *planner, const td_node *node);
 
