@@ -14,7 +14,7 @@ STACK = [
 BACK_ENDS = ["core/backend/cpu", "core/backend/cuda"]
 SUFFIXES = {".c", ".h", ".inc", ".cc", ".cpp", ".cu", ".cuh"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-TYPE = re.compile(r"\b(?:struct|union|enum) (td_\w+) \{")
+TYPE = re.compile(r"\b(?:struct|union|enum|class) (\w+)\s\{")
 
 
 def layer_of(path):

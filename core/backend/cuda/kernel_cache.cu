@@ -35,7 +35,7 @@ constexpr size_t MOST_ENTRIES = 2048;
 /* Demand is counted in elements. One large use triggers a compile, as do 32 small ones. */
 constexpr int64_t ENOUGH_DEMAND = 1 << 21, LEAST_DEMAND_OF_A_USE = ENOUGH_DEMAND / 32;
 
-struct entry {
+struct cache_entry {
     td_kernel_handle kernel;
     bool was_tried;
     int64_t demand;
@@ -63,7 +63,7 @@ struct td_kernel_cache {
 
     std::mutex lock; /* guards the rest */
     std::condition_variable has_work;
-    std::map<td_kernel_key, entry, by_bytes> entries;
+    std::map<td_kernel_key, cache_entry, by_bytes> entries;
     uint64_t uses;
     bool closing;
 };
@@ -158,7 +158,7 @@ td_status td_find_kernel(td_stream stream, const td_kernel_key &key, int64_t ele
     return catching(&stream.job->error, [&] {
         td_kernel_handle evicted;
         held_lock held(cache.lock);
-        entry &used = cache.entries[key];
+        cache_entry &used = cache.entries[key];
         used.last_use = ++cache.uses;
         if ((*kernel = used.kernel))
             return TD_OK;
