@@ -23,6 +23,13 @@ typedef struct td_view {
     td_layout layout;
 } td_view;
 
+/* The first `count` elements at `data`. */
+static inline td_view td_flat_view(void *data, td_dtype dtype, int64_t count)
+{
+    td_view view = {data, dtype, {{1, {count}}, {1}, 0}};
+    return view;
+}
+
 /*
  * What an expression loads. Element i is the view's i-th in row-major order. In a gather it lies
  * further on by the i-th of `offsets`, an int64 view of the same shape. Dims are already merged.

@@ -27,11 +27,6 @@ static void fill(test_data *host)
     memset(host->out, 0, sizeof host->out);
 }
 
-static td_view run_of(void *data, td_dtype dtype, int64_t count)
-{
-    return (td_view){data, dtype, td_layout_row_major(&(td_shape){1, {count}})};
-}
-
 static td_view matrix_of(test_data *at)
 {
     return (td_view){at->x, TD_FLOAT32, td_layout_row_major(&(td_shape){2, {ROWS, COLUMNS}})};
@@ -50,27 +45,27 @@ static td_expression function_of_x(test_data *at, td_fn fn, td_dtype dtype)
 static td_status try_map(td_device *device, td_job *job, test_data *at)
 {
     td_expression squares = function_of_x(at, TD_FN_MUL, TD_FLOAT32);
-    td_view out = run_of(at->out, TD_FLOAT32, COUNT);
+    td_view out = td_flat_view(at->out, TD_FLOAT32, COUNT);
     return device->map(device, job, &squares, &out);
 }
 
 static td_status try_reduce(td_device *device, td_job *job, test_data *at)
 {
     td_expression sizes = function_of_x(at, TD_FN_ABS, TD_FLOAT32);
-    td_view out = run_of(at->out, TD_FLOAT32, 1);
+    td_view out = td_flat_view(at->out, TD_FLOAT32, 1);
     return device->reduce(device, job, &sizes, TD_REDUCE_SUM, (td_axis){1, COUNT, 1}, &out);
 }
 
 static td_status try_scan(td_device *device, td_job *job, test_data *at)
 {
     td_expression wide = function_of_x(at, TD_FN_CAST, TD_FLOAT64);
-    td_view out = run_of(at->out, TD_FLOAT64, COUNT);
+    td_view out = td_flat_view(at->out, TD_FLOAT64, COUNT);
     return device->scan(device, job, &wide, (td_axis){1, COUNT, 1}, &out);
 }
 
 static td_status try_scatter(td_device *device, td_job *job, test_data *at)
 {
-    td_scatter rows = {TD_SCATTER_ADD, run_of(at->out, TD_FLOAT32, COLUMNS),
+    td_scatter rows = {TD_SCATTER_ADD, td_flat_view(at->out, TD_FLOAT32, COLUMNS),
                        matrix_of(at),  at->offsets,
                        ROWS,           COUNT};
     return device->scatter(device, job, &rows);
@@ -85,14 +80,15 @@ static td_status try_argsort(td_device *device, td_job *job, test_data *at)
 
 static td_status try_nonzero(td_device *device, td_job *job, test_data *at)
 {
-    td_view mask = {at->mask, TD_BOOL, matrix_of(at).layout}, out = run_of(at->out, TD_INT64, 0);
+    td_view mask = {at->mask, TD_BOOL, matrix_of(at).layout},
+            out = td_flat_view(at->out, TD_INT64, 0);
     return device->routines[TD_ROUTINE_NONZERO](device, job, &(td_routine_call){&mask, &out});
 }
 
 static td_status try_pairs(td_routine routine, td_device *device, td_job *job, test_data *at)
 {
     td_view inputs[] = {matrix_of(at), matrix_of(at)};
-    td_view out = run_of(at->out, TD_FLOAT32, (int64_t)ROWS * ROWS);
+    td_view out = td_flat_view(at->out, TD_FLOAT32, (int64_t)ROWS * ROWS);
     return device->routines[routine](device, job, &(td_routine_call){inputs, &out, {{.gain = 1}}});
 }
 

@@ -13,11 +13,6 @@ td_view td_view_of(const td_frame *frame, td_ref value)
                      value->layout};
 }
 
-td_view td_flat_view(const td_buffer *buffer, td_dtype dtype, int64_t count)
-{
-    return (td_view){buffer->block.data, dtype, {.shape = {1, {count}}, .strides = {1}}};
-}
-
 td_status td_allocate(td_frame *frame, td_dtype dtype, int64_t count, td_buffer **buffer)
 {
     return td_buffer_new(frame->job, frame->device->space, (size_t)(count * td_dtype_size(dtype)),
@@ -28,7 +23,7 @@ static td_status allocate_result(td_frame *frame, const td_node *node, td_view *
 {
     td_buffer **buffer = &td_slot_of(frame, node)->buffer;
     TD_TRY(td_allocate(frame, node->dtype, node->count, buffer));
-    *out = td_flat_view(*buffer, node->dtype, node->count);
+    *out = td_flat_view((*buffer)->block.data, node->dtype, node->count);
     return TD_OK;
 }
 
@@ -120,7 +115,7 @@ static td_status run_map(td_frame *frame, const td_plan_item *item)
     if (slot->is_donated)
         td_job_set_irrevocable(frame->job, true);
 
-    td_view out = td_flat_view(slot->buffer, node->dtype, node->count);
+    td_view out = td_flat_view(slot->buffer->block.data, node->dtype, node->count);
     return frame->device->map(frame->device, frame->job, &expression, &out);
 }
 

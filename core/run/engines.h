@@ -13,9 +13,6 @@ TD_MUST_CHECK td_status td_bind(td_frame *frame, const td_fused *fused, td_expre
 /* For a value whose node is in memory. */
 td_view td_view_of(const td_frame *frame, td_ref value);
 
-/* The first `count` elements of a buffer. */
-td_view td_flat_view(const td_buffer *buffer, td_dtype dtype, int64_t count);
-
 TD_MUST_CHECK td_status td_allocate(td_frame *frame, td_dtype dtype, int64_t count,
                                     td_buffer **buffer);
 

@@ -124,8 +124,9 @@ static td_status copy_base(td_frame *frame, const td_node *update)
         TD_TRY(td_allocate(frame, update->dtype, update->count, buffer));
     if (base->count == 0)
         return TD_OK;
-    td_view from = td_flat_view(td_slot_of(frame, base)->buffer, base->dtype, base->count);
-    return copy(frame, &from, NULL, td_flat_view(*buffer, base->dtype, base->count));
+    td_view from =
+        td_flat_view(td_slot_of(frame, base)->buffer->block.data, base->dtype, base->count);
+    return copy(frame, &from, NULL, td_flat_view((*buffer)->block.data, base->dtype, base->count));
 }
 
 static td_status take_base(td_frame *frame, const td_node *update)

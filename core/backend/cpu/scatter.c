@@ -143,7 +143,7 @@ static td_status sort_slabs(td_device *device, td_job *job, const td_scatter *sc
         .register_count = 2,
         .instructions = {{TD_FN_LOAD, TD_INT64, TD_INT64},
                          {TD_FN_CAST, TD_INT32, TD_INT64, .result = 1}},
-        .sources = {{{(void *)scatter->offsets, TD_INT64, {{1, {scatter->count}}, {1}}}}}};
+        .sources = {{td_flat_view((void *)scatter->offsets, TD_INT64, scatter->count)}}};
     return td_cpu_argsort(device, job, &offsets,
                           (td_argsort_range){1, scatter->count, 0, scatter->count}, sorted);
 }

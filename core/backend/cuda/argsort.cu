@@ -17,7 +17,7 @@ constexpr int64_t SHORTEST_SELECTED = 1024;
 template <typename Key>
 td_status write_keys(td_stream stream, const td_expression *input, Key *keys)
 {
-    td_view out = td_run_of(keys, TD_DTYPE_OF<Key>, input->count);
+    td_view out = td_flat_view(keys, TD_DTYPE_OF<Key>, input->count);
     return td_cuda_map(stream, input, &out);
 }
 

@@ -1,10 +1,10 @@
-/* The engines of device.h, as called through td_device and by one another. */
+/* The engines of backend.h, as called through td_device and by one another. */
 #pragma once
 
 #include "core/backend/cuda/expression.cuh"
 #include "core/backend/cuda/layouts.cuh"
 
-/* Unlike the map of device.h, this also casts the value to the dtype of `out`. */
+/* Unlike the map of backend.h, this also casts the value to the dtype of `out`. */
 TD_MUST_CHECK td_status td_cuda_map(td_stream stream, const td_expression *input,
                                     const td_view *out);
 
@@ -18,11 +18,6 @@ TD_MUST_CHECK td_status td_cuda_argsort(td_stream stream, const td_expression *k
 TD_MUST_CHECK td_status td_cuda_nonzero(td_stream stream, const td_routine_call *call);
 TD_MUST_CHECK td_status td_cuda_product(td_stream stream, const td_routine_call *call);
 TD_MUST_CHECK td_status td_cuda_distance(td_stream stream, const td_routine_call *call);
-
-inline td_view td_run_of(void *data, td_dtype dtype, int64_t count)
-{
-    return {data, dtype, {{1, {count}}, {1}, 0}};
-}
 
 /* Writes the elements of `from`, cast to `dtype`, in row-major order. */
 TD_MUST_CHECK td_status td_pack(td_stream stream, const td_view &from, td_dtype dtype, void *to);

@@ -25,11 +25,10 @@ td_layout_key key_of(const td_source &source, const td_variant &variant, bool *n
 {
     const td_layout &layout = source.view.layout;
     bool gathers = source.offsets.data;
-    bool flat = !gathers && layout.shape.rank == 1 && layout.strides[0] == 1;
     *narrow &=
         has_narrow_offsets(layout) && (!gathers || has_narrow_offsets(source.offsets.layout));
     return {variant.aligned ? td_compiled_form_of(source, variant.width) : TD_FORM_SCATTERED,
-            (uint8_t)(flat ? 0 : layout.shape.rank), gathers};
+            (uint8_t)(td_is_flat(source) ? 0 : layout.shape.rank), gathers};
 }
 
 void describe(const td_expression *input, const td_variant &variant, const td_view *out,

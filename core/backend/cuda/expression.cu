@@ -1,12 +1,5 @@
 #include "core/backend/cuda/expression.cuh"
 
-td_expression td_expression_of(td_view view)
-{
-    td_layout_merge(&view.layout, nullptr);
-    return {td_shape_count(&view.layout.shape),     1,       1, 1,
-            {{TD_FN_LOAD, view.dtype, view.dtype}}, {{view}}};
-}
-
 td_expression td_expression_up_to(const td_expression *whole, int last)
 {
     bool needed[TD_MAX_INSTRUCTIONS] = {}, awaited[TD_MAX_REGISTERS] = {};

@@ -1,10 +1,7 @@
-/* Making and measuring expressions. */
+/* Cutting and measuring expressions. */
 #pragma once
 
 #include "core/backend/cuda/gpu.cuh"
-
-/* The expression that reads a view. */
-td_expression td_expression_of(td_view view);
 
 /* The part of an expression that gives the value of instruction `last`. */
 td_expression td_expression_up_to(const td_expression *whole, int last);

@@ -50,6 +50,6 @@ td_access td_access_to(const td_source &source)
             (uint8_t)td_dtype_size(view.dtype),
             td_sign_shift_of(view.dtype),
             td_form_of(source, TD_QUAD),
-            !gathers && view.layout.shape.rank == 1 && view.layout.strides[0] == 1,
+            td_is_flat(source),
             td_walk_of(view.layout, gathers ? source.offsets.layout : view.layout)};
 }

@@ -17,6 +17,13 @@ td_form td_form_of(const td_source &source, int width);
 
 td_access td_access_to(const td_source &source);
 
+/* Whether an element's offset is its position. The source's dims must be merged. */
+inline bool td_is_flat(const td_source &source)
+{
+    const td_layout &layout = source.view.layout;
+    return !source.offsets.data && layout.shape.rank == 1 && layout.strides[0] == 1;
+}
+
 /* Whether the layout broadcasts, that is, has a stride of 0. */
 inline bool td_repeats(const td_layout &layout)
 {

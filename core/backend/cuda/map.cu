@@ -89,7 +89,7 @@ td_status map_after_transposing(td_stream stream, const td_expression *input, co
             continue;
         TD_TRY(td_transpose(stream, view, copy));
         td_expression rest = *input;
-        rest.sources[s].view = td_run_of(copy, view.dtype, input->count);
+        rest.sources[s].view = td_flat_view(copy, view.dtype, input->count);
         return map_after_transposing(stream, &rest, out);
     }
     return map_elements(stream, input, out);
@@ -123,7 +123,7 @@ td_status map_rows_in_passes(td_stream stream, const td_expression *input, const
         if (instruction.fn != TD_FN_REDUCE_ROW)
             continue;
         td_expression terms = td_expression_up_to(&rest, writer_of_operand(rest, i));
-        td_view totals = td_run_of(room + --passes * axis.outer, instruction.dtype, axis.outer);
+        td_view totals = td_flat_view(room + --passes * axis.outer, instruction.dtype, axis.outer);
         TD_TRY(td_cuda_reduce(stream, &terms, instruction.reducer, axis, &totals));
         td_layout_append(&totals.layout, axis.length, 0);
         instruction.fn = TD_FN_LOAD;
@@ -166,7 +166,8 @@ td_status td_cuda_map(td_stream stream, const td_expression *input, const td_vie
 
 td_status td_pack(td_stream stream, const td_view &from, td_dtype dtype, void *to)
 {
-    td_expression elements = td_expression_of(from);
-    td_view out = td_run_of(to, dtype, elements.count);
+    td_expression elements;
+    td_expression_of_view(&from, nullptr, &elements);
+    td_view out = td_flat_view(to, dtype, elements.count);
     return td_cuda_map(stream, &elements, &out);
 }

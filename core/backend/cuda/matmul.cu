@@ -198,7 +198,7 @@ td_status matmul_by_reducing(td_stream stream, const matmul_launch &work)
         {spread(work.left, work.out, true), spread(work.right, work.out, false)}};
     terms.count = td_shape_count(&terms.sources[0].view.layout.shape);
     int64_t depth = work.left.matrices.columns;
-    td_view out = td_run_of(work.out.data, dtype, terms.count / depth);
+    td_view out = td_flat_view(work.out.data, dtype, terms.count / depth);
     return td_cuda_reduce(stream, &terms, TD_REDUCE_SUM, {terms.count / depth, depth, 1}, &out);
 }
 

@@ -125,7 +125,8 @@ td_status td_cuda_scan(td_stream stream, const td_expression *input, td_axis axi
 
 td_status td_scan_in_place(td_stream stream, void *elements, td_dtype dtype, td_axis axis)
 {
-    td_view view = td_run_of(elements, dtype, axis.outer * axis.length * axis.inner);
-    td_expression input = td_expression_of(view);
+    td_view view = td_flat_view(elements, dtype, axis.outer * axis.length * axis.inner);
+    td_expression input;
+    td_expression_of_view(&view, nullptr, &input);
     return td_cuda_scan(stream, &input, axis, &view);
 }

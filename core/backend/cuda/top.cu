@@ -62,7 +62,9 @@ td_status find(td_stream stream, const td_expression *keys, const int64_t *posit
     TD_TRY(scratch.take(count, &work.found_positions));
     TD_TRY(scratch.take(count, &work.found_keys));
     TD_TRY(search(stream, keys, work));
-    td_expression found = td_expression_of(td_run_of(work.found_keys, TD_INT64, count));
+    td_view found_keys = td_flat_view(work.found_keys, TD_INT64, count);
+    td_expression found;
+    td_expression_of_view(&found_keys, nullptr, &found);
     return find(stream, &found, work.found_positions, range, out);
 }
 
