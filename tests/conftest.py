@@ -1,3 +1,4 @@
+import socket
 import zlib
 
 import numpy as np
@@ -25,6 +26,14 @@ def session(client):
     created = client.session(device=DEVICE)
     yield created
     client.request("DELETE", created.path)
+
+
+@pytest.fixture
+def refusing_port():
+    """A loopback port that refuses connections. It is held, so that no other test can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -106,11 +105,8 @@ def guarded():
 
 
 @pytest.fixture
-def nowhere():
-    """A URL that refuses connections. Its port is held, so that no other test can take it."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+def nowhere(refusing_port):
+    return f"http://127.0.0.1:{refusing_port}"
 
 
 def test_search_agrees_with_numpy_and_leaves_nothing(search, fresh):

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import socket
 import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -149,12 +148,10 @@ def test_https(secure, pauses):
     assert tensord.Client(url, token=token, ssl_context=trust).session().tensors() == []
 
 
-def test_a_server_that_is_away(pauses):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
-        with pytest.raises(tensord.UnavailableError, match=f"{url}: .*refused"):
-            tensord.Client(url).session("x")
+def test_a_server_that_is_away(pauses, refusing_port):
+    url = f"http://127.0.0.1:{refusing_port}"
+    with pytest.raises(tensord.UnavailableError, match=f"{url}: .*refused"):
+        tensord.Client(url).session("x")
     assert len(pauses) == 4
     for url, hint in [("localhost:8080", "http://"), ("http://me:secret@localhost", "token")]:
         with pytest.raises(ValueError, match=hint):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 import uuid
 from dataclasses import asdict
@@ -66,13 +65,6 @@ def op_defaults(server):
 def trial(runner, server, shop, op_defaults):
     with ScriptedProxy(server.port) as proxy:
         yield Trial(runner, proxy, shop, op_defaults)
-
-
-@pytest.fixture
-def unreachable_url():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{unused.getsockname()[1]}"
 
 
 def canonical(data):
@@ -205,6 +197,6 @@ def test_program(trial, vector):
 
 
 @vectors("retries")
-def test_retry(trial, unreachable_url, vector):
-    url = unreachable_url if vector.get("unreachable") else trial.proxy.url
+def test_retry(trial, refusing_port, vector):
+    url = f"http://127.0.0.1:{refusing_port}" if vector.get("unreachable") else trial.proxy.url
     trial.run(vector, url)

@@ -3,7 +3,6 @@
 import csv
 import os
 import shutil
-import socket
 import subprocess
 import threading
 import time
@@ -273,11 +272,9 @@ def test_a_request_with_no_answer_is_repeated_only_if_that_is_safe():
         assert attempts("GET", "read") > 1
 
 
-def test_with_no_replica_ready_clients_are_told_to_retry():
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        with closing(Balancer([refusing.getsockname()[1]] * 3)) as balancer:
-            balancer.await_state("DOWN", *REPLICAS)
-            with closing(Client(balancer.port)) as client:
-                reply = client.request("GET", "/v1/info")
+def test_with_no_replica_ready_clients_are_told_to_retry(refusing_port):
+    with closing(Balancer([refusing_port] * 3)) as balancer:
+        balancer.await_state("DOWN", *REPLICAS)
+        with closing(Client(balancer.port)) as client:
+            reply = client.request("GET", "/v1/info")
     assert (reply.status, reply.json()["status"], reply.headers["Retry-After"]) == (503, 503, "1")

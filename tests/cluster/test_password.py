@@ -1,7 +1,5 @@
 """No part of the password is ever shown, however the URL is mistyped."""
 
-import socket
-
 import pytest
 
 from tests.cluster.support import ask, new_session, refusal_to_start
@@ -17,11 +15,8 @@ def assert_hidden(text):
 
 
 @pytest.fixture
-def dead_end():
-    """A loopback address of the test's own, which refuses connections."""
-    with socket.socket() as bound:
-        bound.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{bound.getsockname()[1]}"
+def dead_end(refusing_port):
+    return f"127.0.0.1:{refusing_port}"
 
 
 def test_a_wrong_password(postgres):

@@ -2,6 +2,7 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
+from tests.ops.compare import assert_same
 from tests.support.server import Server
 from tests.support.settings import ON_CPU
 
@@ -36,3 +37,16 @@ def ready_server():
 @pytest.fixture
 def server(ready_server):
     return ready_server()
+
+
+@pytest.fixture
+def agree(sessions):
+    """Checks that an op gives the same bits in the two `sessions` that a module defines."""
+    return lambda op, **params: assert_same(*(each.compute(op, **params) for each in sessions))
+
+
+@pytest.fixture
+def agree_on_program(sessions):
+    return lambda steps, **inputs: assert_same(
+        *(each.run(steps, ["y"], **inputs) for each in sessions)
+    )

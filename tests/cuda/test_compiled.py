@@ -27,18 +27,6 @@ def sessions(clients):
     return [client.session(device=DEVICE) for client in clients]
 
 
-@pytest.fixture
-def agree(sessions):
-    return lambda op, **params: assert_same(*(each.compute(op, **params) for each in sessions))
-
-
-@pytest.fixture
-def agree_on_program(sessions):
-    return lambda steps, **inputs: assert_same(
-        *(each.run(steps, ["y"], **inputs) for each in sessions)
-    )
-
-
 def spread_out(rng, shape, dtype=F32):
     """Of so many sizes that the order of a sum shows in its bits."""
     return np.ldexp(rng.standard_normal(shape), rng.integers(-8, 4, shape)).astype(dtype)

@@ -15,20 +15,6 @@ def sessions(client, session):
     return session, client.session(device="cpu")
 
 
-@pytest.fixture
-def agree(sessions):
-    gpu, cpu = sessions
-    return lambda op, **params: assert_same(gpu.compute(op, **params), cpu.compute(op, **params))
-
-
-@pytest.fixture
-def agree_on_program(sessions):
-    def check(steps, **inputs):
-        assert_same(*(session.run(steps, ["y"], **inputs) for session in sessions))
-
-    return check
-
-
 @pytest.mark.parametrize("dtype", ALL, ids=str)
 def test_every_form_of_load_and_store(agree, rng, dtype):
     x = whole(rng, (37, 132), dtype)
