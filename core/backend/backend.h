@@ -16,17 +16,23 @@
 
 enum { TD_MAX_INSTRUCTIONS = 32, TD_MAX_SOURCES = 12, TD_MAX_REGISTERS = TD_MAX_INSTRUCTIONS };
 
+/* A buffer of this many bytes is assumed to be in no cache. */
+enum { TD_SMALLEST_UNCACHED = 12 << 20 };
+
 /* Strided elements. `data` is the start of the buffer; the layout's offset counts from there. */
 typedef struct td_view {
     void *data;
     td_dtype dtype;
     td_layout layout;
+    td_cache_owner *stored; /* if it views a stored tensor: what may be cached for that; or NULL */
+    bool is_uncached;       /* its buffer is too large to be in the processor's cache */
 } td_view;
 
 /* The first `count` elements at `data`. */
 static inline td_view td_flat_view(void *data, td_dtype dtype, int64_t count)
 {
     td_view view = {data, dtype, {{1, {count}}, {1}, 0}};
+    view.is_uncached = count * td_dtype_size(dtype) >= TD_SMALLEST_UNCACHED;
     return view;
 }
 
@@ -65,6 +71,8 @@ typedef struct td_expression {
 
     /* 0 unless it has a TD_FN_REDUCE_ROW. Each of those leaves room for one more source. */
     int64_t row_length;
+
+    int64_t origin; /* the first element's TD_FN_IOTA; 0, but for a tile of a pipeline */
 } td_expression;
 
 /* These read a view; as a gather, if `offsets` is not NULL. */
@@ -117,6 +125,8 @@ static inline td_matmul td_matmul_of(const td_routine_call *call)
     return matmul;
 }
 
+typedef struct td_pipeline td_pipeline; /* see tiling.h */
+
 typedef struct td_device td_device;
 struct td_device {
     char name[16];         /* "cpu", "cuda:0" */
@@ -124,11 +134,13 @@ struct td_device {
     td_space *space;       /* NULL if it computes in host memory */
     td_device *host; /* runs the calls that this one declines and that have no decomposition */
 
+    /* How many tiles of a pipeline run at once. */
+    int threads;
+
     /* The longest row that a map's expression may reduce; or 0. Only maps reduce rows. */
     int64_t longest_fused_row;
 
-    /* How many elements a temporary should have at most, where work can be cut into slices. */
-    int64_t slice_elements;
+    td_slicing slicing;
 
     /* `out` has merged dims, and overlaps a source only if the two are the same row-major run. */
     td_status (*map)(td_device *device, td_job *job, const td_expression *input,
@@ -153,9 +165,17 @@ struct td_device {
      *   NONZERO   the coordinates of each true in a row-major mask of rank 1 or more: [trues, rank]
      *   PRODUCT   the dot products of a td_matmul
      *   DISTANCE  its distances, which stay accurate for nearby rows and at any magnitude
+     *   TOP       the best few of each row of float32 or float64, in order, and their positions
      */
     td_status (*routines[TD_ROUTINE_COUNT])(td_device *device, td_job *job,
                                             const td_routine_call *call);
+
+    /*
+     * NULL if the device runs no pipelines. One that meets a rare case or runs short of memory is
+     * abandoned, with `finished` false, having written only to its outputs.
+     */
+    td_status (*pipeline)(td_device *device, td_job *job, const td_pipeline *pipeline,
+                          bool *finished);
 
     td_status (*finish)(td_device *device, td_job *job);
 

@@ -36,6 +36,12 @@ void td_job_init(td_job *job, const char *tenant, td_budget *budget)
                     .error.step = TD_NO_STEP};
 }
 
+void td_job_init_part(td_job *part, const td_job *whole)
+{
+    td_job_init(part, whole->tenant, whole->budget);
+    part->whole = whole;
+}
+
 void td_job_finish(td_job *job)
 {
     for (; job->cleanups; job->cleanups = job->cleanups->older)
@@ -60,6 +66,7 @@ static bool is_cancelled(const td_job *job)
 
 bool td_job_should_stop(const td_job *job)
 {
+    job = job->whole ? job->whole : job;
     return !__atomic_load_n(&job->irrevocable, __ATOMIC_RELAXED) &&
            (is_cancelled(job) || td_now_ns() >= job->deadline_ns);
 }

@@ -30,6 +30,7 @@ typedef struct td_job {
     td_error error;
 
     /* Private. */
+    const struct td_job *whole;
     bool cancelled;
     bool irrevocable;
     td_turn turn;
@@ -43,6 +44,9 @@ int64_t td_now_ns(void);
 
 /* Starts a job with no deadline. `tenant` is borrowed. */
 void td_job_init(td_job *job, const char *tenant, td_budget *budget);
+
+/* Starts a job for one thread's part of another. It has its own error, and stops with `whole`. */
+void td_job_init_part(td_job *part, const td_job *whole);
 
 /* Runs the clean-ups, newest first, and frees the arena. */
 void td_job_finish(td_job *job);

@@ -1,5 +1,6 @@
 #include "core/base/memory.h"
 
+#include "core/base/cache.h"
 #include "core/base/job.h"
 
 #include <malloc.h>
@@ -35,6 +36,7 @@ struct td_heap {
     atomic_size_t charged;  /* bytes of live and idle blocks */
     atomic_size_t retained; /* upper bound on the freed bytes that malloc still holds */
     _Atomic int64_t allocations_to_fault;
+    td_cache *cache;
     td_reclaimer *reclaim;
     void *reclaim_context;
 
@@ -53,8 +55,10 @@ struct td_budget {
 td_heap *td_heap_new(size_t limit)
 {
     td_heap *heap = calloc(1, sizeof *heap);
-    if (!heap)
+    if (!heap || !(heap->cache = td_cache_new())) {
+        free(heap);
         return NULL;
+    }
     heap->limit = limit;
     heap->allocations_to_fault = -1;
     pthread_mutex_init(&heap->lock, NULL);
@@ -66,6 +70,7 @@ void td_heap_free(td_heap *heap)
     if (!heap)
         return;
     td_heap_trim(heap, 0);
+    td_cache_free(heap->cache);
     pthread_mutex_destroy(&heap->lock);
     free(heap);
 }
@@ -73,9 +78,10 @@ void td_heap_free(td_heap *heap)
 td_heap_usage td_heap_measure(td_heap *heap)
 {
     pthread_mutex_lock(&heap->lock);
-    td_heap_usage usage = {heap->limit, heap->charged - heap->idle_bytes, heap->idle_bytes};
+    size_t idle = heap->idle_bytes, in_use = heap->charged - idle;
     pthread_mutex_unlock(&heap->lock);
-    return usage;
+    size_t cached = td_cache_bytes(heap->cache);
+    return (td_heap_usage){heap->limit, in_use > cached ? in_use - cached : 0, cached, idle};
 }
 
 void td_heap_on_pressure(td_heap *heap, td_reclaimer *reclaim, void *context)
@@ -107,6 +113,18 @@ void td_budget_set_quota(td_budget *budget, size_t quota)
 size_t td_budget_heap_limit(const td_budget *budget)
 {
     return budget->heap->limit;
+}
+
+td_cache *td_budget_cache(const td_budget *budget)
+{
+    return budget->heap->cache;
+}
+
+bool td_budget_can_spare(const td_budget *budget, size_t size)
+{
+    td_heap_usage heap = td_heap_measure(budget->heap);
+    return budget->charged + size <= budget->quota / 4 * 3 &&
+           heap.live + heap.cached + size <= heap.limit / 4 * 3;
 }
 
 size_t td_budget_quota(const td_budget *budget)
@@ -211,7 +229,8 @@ static bool add_within(atomic_size_t *total, size_t size, size_t limit)
 
 static bool reclaim(td_heap *heap, const td_budget *budget)
 {
-    return heap->reclaim && heap->reclaim(heap->reclaim_context, budget);
+    return td_cache_evict(heap->cache, budget) ||
+           (heap->reclaim && heap->reclaim(heap->reclaim_context, budget));
 }
 
 td_status td_budget_charge(td_budget *budget, size_t size, td_error *error)

@@ -18,6 +18,7 @@ enum { TD_ALIGNMENT = 64 };
 
 typedef struct td_heap td_heap;
 typedef struct td_budget td_budget;
+typedef struct td_cache td_cache; /* see cache.h */
 
 /* Aligned to TD_ALIGNMENT, and not cleared: write every byte before showing it to anyone. */
 typedef struct td_block {
@@ -29,6 +30,7 @@ typedef struct td_block {
 typedef struct td_heap_usage {
     size_t limit;
     size_t live;
+    size_t cached;
     size_t idle;
 } td_heap_usage;
 
@@ -40,7 +42,7 @@ td_heap_usage td_heap_measure(td_heap *heap);
 void td_heap_trim(td_heap *heap, int64_t age_ns);
 
 /*
- * Tries to free memory before an allocation fails, on the allocating thread, and returns whether it
+ * Tries to free memory once the cache is empty, on the allocating thread, and returns whether it
  * freed any. `budget` is the one whose quota is exhausted, or NULL for the heap's limit.
  */
 typedef bool td_reclaimer(void *context, const td_budget *budget);
@@ -57,6 +59,10 @@ void td_budget_set_quota(td_budget *budget, size_t quota);
 size_t td_budget_quota(const td_budget *budget);
 size_t td_budget_used(const td_budget *budget);
 size_t td_budget_heap_limit(const td_budget *budget);
+td_cache *td_budget_cache(const td_budget *budget);
+
+/* Whether a quarter of the quota and of the heap would be free after `size` more bytes. */
+bool td_budget_can_spare(const td_budget *budget, size_t size);
 
 /* Charges the quota but not the heap, as device memory needs. */
 TD_MUST_CHECK td_status td_budget_charge(td_budget *budget, size_t size, td_error *error);

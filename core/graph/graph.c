@@ -258,11 +258,10 @@ td_ref td_where(td_ref condition, td_ref a, td_ref b)
 
 /* The other engines. They never see an empty extent, because it is handled here. */
 
-td_ref td_gather(td_ref source, td_ref offsets)
+td_ref td_gather(td_ref source, td_ref offsets, int64_t reach)
 {
-    offsets = td_expand(offsets, &source->shape);
-    return add_user((td_node){TD_NODE_GATHER, source->dtype}, &source->shape, source, offsets,
-                    NULL);
+    td_node gather = {TD_NODE_GATHER, source->dtype, .reach = reach < 0 ? TD_MAX_ELEMENTS : reach};
+    return add_user(gather, &source->shape, source, td_expand(offsets, &source->shape), NULL);
 }
 
 td_ref td_reduce(td_ref input, td_reducer reducer, td_axis axis, td_dtype dtype,
@@ -322,6 +321,26 @@ td_ref td_nonzero(td_ref mask)
     return result;
 }
 
+void td_top(td_ref input, td_top_options options, const td_ref *decomposition, td_ref *outputs)
+{
+    td_output_spec specs[] = {{input->dtype, decomposition[0]->shape, decomposition[0]},
+                              {TD_INT64, decomposition[1]->shape, decomposition[1]}};
+    td_call_routine(&(td_call_spec){TD_ROUTINE_TOP, {.top = options}, &input, 1, specs, 2},
+                    outputs);
+}
+
+/* A routine widens its operands piece by piece, so it can do without a cast that loses nothing. */
+static td_ref before_widening(td_ref value, td_dtype dtype)
+{
+    const td_node *node = value->node;
+    if (node->kind != TD_NODE_MAP || node->fn != TD_FN_CAST || !td_is_dense(node->inputs[0]))
+        return value;
+    td_ref narrow = node->inputs[0];
+    bool is_exact = td_dtype_is_float(node->dtype) && node->dtype == dtype &&
+                    td_dtype_size(narrow->dtype) < td_dtype_size(dtype);
+    return is_exact ? td_view_as(narrow, &value->layout) : value;
+}
+
 static td_ref pair_rows(td_routine routine, td_distance_form form, td_ref left, td_ref right,
                         td_dtype dtype)
 {
@@ -330,9 +349,9 @@ static td_ref pair_rows(td_routine routine, td_distance_form form, td_ref left, 
     pairs.shape.dims[last] = right->shape.dims[last - 1];
     if (left->shape.dims[last] == 0)
         return td_full(left->graph, dtype, &pairs.shape, 0);
-    td_ref result = NULL;
-    td_call_routine(&(td_call_spec){routine, {form}, (td_ref[]){left, right}, 2, &pairs, 1},
-                    &result);
+    td_ref result = NULL,
+           operands[] = {before_widening(left, dtype), before_widening(right, dtype)};
+    td_call_routine(&(td_call_spec){routine, {form}, operands, 2, &pairs, 1}, &result);
     return result;
 }
 

@@ -78,6 +78,7 @@ struct td_node {
         } tensor;
         td_number constant;
         td_fn fn;
+        int64_t reach; /* a gather's offsets run from 0 to this, or it is TD_MAX_ELEMENTS */
         struct {
             td_reducer reducer;
             td_axis axis;
@@ -220,8 +221,11 @@ td_ref td_copy(td_ref value);
 
 /* The other engines; see core/backend/backend.h for what each takes. */
 
-/* Reads `source` at each element's own place plus `offsets`, which broadcasts to its shape. */
-td_ref td_gather(td_ref source, td_ref offsets);
+/*
+ * Reads `source` at each element's own place plus `offsets`, which broadcasts to its shape. They
+ * run from 0 to `reach`, unless that is negative.
+ */
+td_ref td_gather(td_ref source, td_ref offsets, int64_t reach);
 
 td_ref td_reduce(td_ref input, td_reducer reducer, td_axis axis, td_dtype dtype,
                  const td_shape *shape);
@@ -253,6 +257,9 @@ void td_call_routine(const td_call_spec *call, td_ref *outputs);
 
 /* Runs the graph so far, to learn how many trues there are. */
 td_ref td_nonzero(td_ref mask);
+
+/* Along the last dim of floats: sets the values, and then their positions. */
+void td_top(td_ref input, td_top_options options, const td_ref *decomposition, td_ref *outputs);
 
 /* The batch dims are already equal. */
 td_ref td_product(td_ref left, td_ref right, td_dtype dtype);

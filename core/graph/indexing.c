@@ -13,7 +13,8 @@ td_selection td_select_along(td_ref from, int dim, td_ref positions)
     return (td_selection){.from = from,
                           .slab = td_pick(from, dim, 0)->layout,
                           .offsets = td_with(TD_FN_MUL, positions, from->layout.strides[dim]),
-                          .position = dim};
+                          .position = dim,
+                          .span = (from->shape.dims[dim] - 1) * from->layout.strides[dim] + 1};
 }
 
 /* Inserts the dims of `inserted` into `layout`, a slab's, at the selection's position. */
@@ -47,8 +48,8 @@ td_ref td_read(const td_selection *selection)
     td_layout source = layout_without_offsets(selection);
     td_layout offsets = interleave(selection, &(td_layout){.shape = selection->slab.shape},
                                    &selection->offsets->layout);
-    return td_gather(td_view_as(selection->from, &source),
-                     td_view_as(selection->offsets, &offsets));
+    return td_gather(td_view_as(selection->from, &source), td_view_as(selection->offsets, &offsets),
+                     selection->span - 1);
 }
 
 td_ref td_write(const td_selection *selection, td_ref values, td_scatter_mode mode)
@@ -84,7 +85,8 @@ td_ref td_take_along(td_ref from, int dim, td_ref positions)
     for (int d = 0; d < from->shape.rank; d++)
         source.strides[d] = d == dim ? 0 : from->layout.strides[d];
     return td_gather(td_view_as(from, &source),
-                     td_with(TD_FN_MUL, positions, from->layout.strides[dim]));
+                     td_with(TD_FN_MUL, positions, from->layout.strides[dim]),
+                     (from->shape.dims[dim] - 1) * from->layout.strides[dim]);
 }
 
 static bool may_be_negative(td_ref index)

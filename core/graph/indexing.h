@@ -12,6 +12,7 @@ typedef struct td_selection {
     td_layout slab;
     td_ref offsets;
     int position;
+    int64_t span; /* if it is positive, the offsets run from 0 to below this */
 } td_selection;
 
 /* Whole slices of `from` along `dim`, at int64 positions that are in range. */

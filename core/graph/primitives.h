@@ -34,6 +34,12 @@ typedef enum td_scatter_mode {
     TD_SCATTER_RESTORE, /* a SET whose duplicates carry equal values; it takes no memory */
 } td_scatter_mode;
 
+/* A scatter's values must be in memory. This says when to compute them a slice at a time. */
+typedef struct td_slicing {
+    int64_t elements;         /* the most that a slice should have */
+    int64_t largest_unsliced; /* the device itself cuts a scatter into this many bytes or fewer */
+} td_slicing;
+
 /*
  * Of each row of int32 or int64 keys, the positions that a stable sort ranks [first, first +
  * count). Rows of 2^32 or more have int64 keys.
@@ -51,14 +57,22 @@ typedef struct td_distance_form {
     double gain;
 } td_distance_form;
 
+/* The first `count` of a stable sort, in which NaN is the largest element. */
+typedef struct td_top_options {
+    int64_t count;
+    bool largest;
+} td_top_options;
+
 /* Functions of whole tensors in memory, with any number of outputs. See core/backend/backend.h. */
 typedef enum td_routine {
     TD_ROUTINE_NONZERO,
     TD_ROUTINE_PRODUCT,
     TD_ROUTINE_DISTANCE,
+    TD_ROUTINE_TOP,
     TD_ROUTINE_COUNT
 } td_routine;
 
 typedef union td_routine_options {
     td_distance_form distance;
+    td_top_options top;
 } td_routine_options;

@@ -18,7 +18,7 @@ typedef struct td_argument {
 
 typedef struct td_call {
     td_graph *graph;
-    int64_t slice_elements; /* the most in a temporary, where the work can be cut into slices */
+    const td_slicing *slicing; /* the device's */
     const td_op *op;
     td_argument *arguments; /* in the order of the op's parameters */
     bool inferred;          /* no dtype was stated; see core/ops/overflow.h */

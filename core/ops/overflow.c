@@ -74,6 +74,7 @@ static double bound_of_output(const td_bounds *bounds, const td_node *call)
 {
     td_ref first = call->inputs[0];
     switch (call->call.routine) {
+    case TD_ROUTINE_TOP:
     case TD_ROUTINE_NONZERO: return (double)td_count(first);
     case TD_ROUTINE_PRODUCT:
         return bound_on(bounds, first) * bound_on(bounds, call->inputs[1]) *

@@ -73,6 +73,7 @@ static uint8_t emit_node(compiler *c, const td_node *node)
     }
     if (node->kind == TD_NODE_GATHER) {
         uint8_t load = emit_load(c, node->inputs[0], node->inputs[1]);
+        c->loads[c->load_count - 1].reach = node->reach;
         c->made_by[load] = node;
         return load;
     }

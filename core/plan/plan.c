@@ -1,3 +1,4 @@
+#include "core/base/checked.h"
 #include "core/plan/cost.h"
 #include "core/plan/planner.h"
 
@@ -89,15 +90,56 @@ static bool updates_in_place(td_planner *planner, const td_plan_item *item)
     for (int i = 0; i < item->read_count; i++)
         reads += item->reads[i] == base;
     const td_planned *planned = td_planned_of(planner, base);
-    return reads == 1 && planned != &planner->earlier && !planned->is_read_later &&
+    return reads == 1 && planned != &planner->earlier && planned->read_count == 0 &&
            !planned->role.is_output && (base->kind != TD_NODE_TENSOR || planned->role.is_writable);
+}
+
+/* Whether the last item is a map that could write over a stored tensor that it reads. */
+static bool overwrites_stored(td_planner *planner, const td_plan_item *item)
+{
+    bool any = false;
+    for (int i = 0; item->node->kind == TD_NODE_MAP && i < item->read_count; i++)
+        any |= td_planned_of(planner, item->reads[i])->role.is_writable &&
+               td_node_bytes(item->reads[i]) == td_node_bytes(item->node);
+    return any;
+}
+
+static bool needs_whole(const td_plan_item *item, const td_node *input)
+{
+    const td_node *node = item->node;
+    bool any =
+        node->kind == TD_NODE_CALL && node->input_count == 2 && node->inputs[1]->node == input;
+    for (int s = 0; s < item->fused.load_count; s++)
+        any |= item->fused.loads[s].offsets && item->fused.loads[s].value->node == input;
+    return any;
+}
+
+static void note_reads(td_planner *planner, const td_plan_item *item)
+{
+    td_planned *own = td_planned_of(planner, item->node);
+    const td_planned *result = own + (item->node->kind == TD_NODE_CALL);
+    own->is_needed_whole = result->is_needed_whole && !result->is_needed_in_parts;
+    for (int i = 0; i < item->read_count; i++) {
+        td_planned *input = td_planned_of(planner, item->reads[i]);
+        bool is_whole = own->is_needed_whole || needs_whole(item, item->reads[i]);
+        input->is_needed_whole |= is_whole;
+        input->is_needed_in_parts |= !is_whole;
+        if (input->read_count++ == 0)
+            input->last_reader = item->node;
+    }
+}
+
+bool td_is_uncached(const td_node *node, const td_layout *layout)
+{
+    int64_t count = td_min(node->count, td_shape_count(&layout->shape));
+    return count * td_dtype_size(node->dtype) >= TD_SMALLEST_UNCACHED;
 }
 
 td_status td_make_plan(const td_graph *graph, int64_t first, const td_node_role *roles,
                        td_device *device, td_plan *plan)
 {
     int64_t count = graph->node_count - first;
-    td_planner planner = {graph->job, device, first,
+    td_planner planner = {graph, graph->job, device, first,
                           td_job_alloc(graph->job, (size_t)count, sizeof(td_planned))};
     if (!planner.nodes)
         return TD_OUT_OF_MEMORY;
@@ -112,8 +154,9 @@ td_status td_make_plan(const td_graph *graph, int64_t first, const td_node_role 
             continue;
         TD_TRY(make_item(&planner, planner.nodes[i].node, --item));
         plan->cost += item->cost = td_cost_of_item(graph, item, updates_in_place(&planner, item));
-        for (int r = 0; r < item->read_count; r++)
-            td_planned_of(&planner, item->reads[r])->is_read_later = true;
+        item->overwrites_stored =
+            item == &plan->items[plan->item_count - 1] && overwrites_stored(&planner, item);
+        note_reads(&planner, item);
     }
-    return TD_OK;
+    return device->pipeline ? td_find_pipelines(&planner, plan->items, plan->item_count) : TD_OK;
 }

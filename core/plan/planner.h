@@ -7,7 +7,12 @@ typedef struct td_planned {
     const td_node *node; /* the graph's, unless it is a declined call's output; see plan.c */
     td_node_role role;
     bool is_live;
-    bool is_read_later; /* by an item after the one that is being made */
+
+    /* These count the items after the one that is being made, and so in the end, all. */
+    int read_count;
+    const td_node *last_reader;
+    bool is_needed_whole; /* before a product or a gather can start, by it or by way of others */
+    bool is_needed_in_parts;
 
     /* Fusion. A root is a node that gets an item of its own. */
     struct td_planned *root;
@@ -20,14 +25,21 @@ typedef struct td_planned {
     /* If each element comes, through maps alone, from the reduction of a row: its length; or 0. */
     int64_t row_length;
     int64_t fused_row_length; /* of the rows whose reductions may join this root; or 0 */
+
+    /* Valid for the draft of a pipeline that has this id; see draft.h. */
+    int64_t draft;
+    int place;
+    int stage_reads;
 } td_planned;
 
 typedef struct td_planner {
+    const td_graph *graph;
     td_job *job;
     td_device *device;
     int64_t first;
     td_planned *nodes;  /* from `first` on */
     td_planned earlier; /* stands for every node before those; it is never fused */
+    int64_t draft_count;
 } td_planner;
 
 static inline td_planned *td_planned_of(td_planner *planner, const td_node *node)
@@ -51,3 +63,6 @@ void td_fuse(td_planner *planner, td_planned *planned);
 /* The expression for a map or a gather; or, if `input` is not NULL, for that input of the node. */
 TD_MUST_CHECK td_status td_compile(td_planner *planner, const td_node *node, td_ref input,
                                    td_fused *fused);
+
+/* Reorders the items, and gives the first of each pipeline its `pipeline`. */
+TD_MUST_CHECK td_status td_find_pipelines(td_planner *planner, td_plan_item *items, int64_t count);

@@ -7,10 +7,17 @@
 
 /* Buffers. */
 
+static td_cache_owner *cache_owner_of(const td_frame *frame, const td_node *node)
+{
+    bool is_stored = node->kind == TD_NODE_TENSOR && node->tensor.name;
+    return is_stored ? &td_slot_of(frame, node)->buffer->cached : NULL;
+}
+
 td_view td_view_of(const td_frame *frame, td_ref value)
 {
-    return (td_view){td_slot_of(frame, value->node)->buffer->block.data, value->dtype,
-                     value->layout};
+    const td_node *node = value->node;
+    return (td_view){td_slot_of(frame, node)->buffer->block.data, value->dtype, value->layout,
+                     cache_owner_of(frame, node), td_is_uncached(node, &value->layout)};
 }
 
 td_status td_allocate(td_frame *frame, td_dtype dtype, int64_t count, td_buffer **buffer)
@@ -34,6 +41,7 @@ bool td_may_overwrite(const td_slot *slot)
 
 void td_move_buffer(td_slot *to, td_slot *from)
 {
+    td_cache_drop(&from->buffer->cached);
     to->buffer = from->buffer;
     to->is_donated = from->is_donated;
     from->buffer = NULL;
@@ -53,6 +61,7 @@ td_status td_bind(td_frame *frame, const td_fused *fused, td_expression *express
     expression->source_count = fused->load_count;
     expression->register_count = fused->register_count;
     expression->row_length = fused->row_length;
+    expression->origin = 0;
     memcpy(expression->instructions, fused->instructions,
            (size_t)fused->instruction_count * sizeof *fused->instructions);
     for (int s = 0; s < fused->load_count; s++) {
@@ -203,6 +212,43 @@ static td_status run_call(td_frame *frame, const td_plan_item *item)
     if (item->device->space != frame->device->space)
         return call_on_host(frame, item, &call, views, count);
     return item->device->routines[node->call.routine](item->device, frame->job, &call);
+}
+
+/* Pipelines. */
+
+static td_status bind_pipeline(td_frame *frame, td_planned_pipeline *planned)
+{
+    for (int i = 0; i < planned->view_count; i++) {
+        td_tiled_view *view = &planned->views[i];
+        const td_node *node = planned->nodes[i];
+        td_buffer **buffer = &td_slot_of(frame, node)->buffer;
+        if (view->scratch >= 0)
+            continue;
+        if (view->is_complete)
+            TD_TRY(td_frame_place(frame, node));
+        else if (!*buffer)
+            TD_TRY(td_allocate(frame, node->dtype, node->count, buffer));
+        view->whole.data = (*buffer)->block.data;
+        view->whole.stored = cache_owner_of(frame, node);
+    }
+    return TD_OK;
+}
+
+/* Short of memory, the items may still fit one by one, since each frees or overwrites its inputs.
+ */
+td_status td_run_pipeline(td_frame *frame, td_planned_pipeline *planned, bool *finished)
+{
+    *finished = false;
+    if (bind_pipeline(frame, planned) == TD_OK)
+        TD_TRY(frame->device->pipeline(frame->device, frame->job, &planned->pipeline, finished));
+    for (int i = 0; !*finished && i < planned->view_count; i++) {
+        td_buffer **buffer = &td_slot_of(frame, planned->nodes[i])->buffer;
+        if (!planned->views[i].is_complete) {
+            td_buffer_release(*buffer);
+            *buffer = NULL;
+        }
+    }
+    return TD_OK;
 }
 
 /* Checks and branches. */

@@ -7,6 +7,10 @@
 TD_MUST_CHECK td_status td_run_engine(td_frame *frame, const td_plan_item *item);
 TD_MUST_CHECK td_status td_run_constant(td_frame *frame, const td_node *constant);
 
+/* Unless it `finished`, no node has changed, and the items must run one by one. */
+TD_MUST_CHECK td_status td_run_pipeline(td_frame *frame, td_planned_pipeline *planned,
+                                        bool *finished);
+
 /* Places what a fused expression loads, and points its sources at those buffers. */
 TD_MUST_CHECK td_status td_bind(td_frame *frame, const td_fused *fused, td_expression *expression);
 
@@ -22,4 +26,5 @@ bool td_ends_in_time(const td_frame *frame, const td_plan_item *item);
 /* Whether nothing but the one read that is about to run can see the slot's buffer. */
 bool td_may_overwrite(const td_slot *slot);
 
+/* Hands a buffer to the node that will write over it. */
 void td_move_buffer(td_slot *to, td_slot *from);

@@ -117,19 +117,35 @@ static td_status plan_pending(td_frame *frame, td_plan *plan)
     return td_make_plan(frame->graph, frame->first_pending, roles, frame->device, plan);
 }
 
-static td_status run_item(td_frame *frame, const td_plan_item *item)
+static bool is_skipped(const td_frame *frame, const td_node *node)
+{
+    return node->branch && !td_slot_of(frame, node->branch)->is_taken;
+}
+
+static void end_item(td_frame *frame, const td_plan_item *item)
 {
     const td_node *node = item->node;
-    if (!node->branch || td_slot_of(frame, node->branch)->is_taken) {
-        TD_TRY(td_job_check(frame->job));
-        TD_TRY(td_is_update(node) ? td_run_update(frame, item) : td_run_engine(frame, item));
-    }
     for (int i = 0; i < item->read_count; i++) {
         td_slot_of(frame, item->reads[i])->uses--;
         free_if_unused(frame, item->reads[i]);
     }
     for (int i = 0; node->kind == TD_NODE_CALL && i < node->call.output_count; i++)
         free_if_unused(frame, td_output_of(frame->graph, node, i));
+}
+
+/* Runs the item, or the whole pipeline that it starts, and sets how many items that was. */
+static td_status run_item(td_frame *frame, const td_plan_item *item, int *count)
+{
+    *count = 1;
+    if (is_skipped(frame, item->node))
+        return TD_OK;
+    TD_TRY(td_job_check(frame->job));
+    bool finished = false;
+    if (item->pipeline)
+        TD_TRY(td_run_pipeline(frame, item->pipeline, &finished));
+    if (!finished)
+        return td_is_update(item->node) ? td_run_update(frame, item) : td_run_engine(frame, item);
+    *count = item->pipeline->item_count;
     return TD_OK;
 }
 
@@ -151,12 +167,15 @@ td_status td_frame_run(td_frame *frame, bool is_final)
     frame->first_pending = frame->graph->node_count;
     frame->final_item = is_final && plan.item_count > 0 ? end - 1 : NULL;
 
-    for (const td_plan_item *item = plan.items; item < end; item++) {
-        td_status status = run_item(frame, item);
+    for (const td_plan_item *item = plan.items; item < end;) {
+        int count = 0;
+        td_status status = run_item(frame, item, &count);
         if (status != TD_OK) {
             frame->job->error.step = item->node->step;
             return status;
         }
+        while (count-- > 0)
+            end_item(frame, item++);
     }
     return TD_OK;
 }

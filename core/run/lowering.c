@@ -153,7 +153,7 @@ static void lower_step(td_lowering *lowering, const td_step *step)
     td_scope *scope = &lowering->scope;
     td_binding *changed = changed_input(scope, step);
     td_ref first = NULL;
-    td_call call = {scope->graph,      scope->frame->device->slice_elements,
+    td_call call = {scope->graph,      &scope->frame->device->slicing,
                     step->op,          lowering->arguments,
                     .results = &first, .result_count = 1};
     td_bind_arguments(scope, step, call.arguments);

@@ -13,7 +13,9 @@ typedef struct td_undo {
 
 static td_view target_of(const td_node *update, const td_buffer *buffer)
 {
-    return (td_view){buffer->block.data, update->dtype, *update->target};
+    int64_t bytes = td_shape_count(&update->target->shape) * td_dtype_size(update->dtype);
+    return (td_view){buffer->block.data, update->dtype, *update->target,
+                     .is_uncached = bytes >= TD_SMALLEST_UNCACHED};
 }
 
 static td_status copy(td_frame *frame, const td_view *from, const td_view *offsets, td_view to)

@@ -46,6 +46,7 @@ td_buffer *td_buffer_retain(td_buffer *buffer)
 void td_buffer_release(td_buffer *buffer)
 {
     if (buffer && __atomic_sub_fetch(&buffer->references, 1, __ATOMIC_ACQ_REL) == 0) {
+        td_cache_drop(&buffer->cached);
         free_block(buffer->space, &buffer->block);
         free(buffer);
     }

@@ -1,6 +1,7 @@
 /* Reference-counted memory for elements, on the host or on a device. */
 #pragma once
 
+#include "core/base/cache.h"
 #include "core/base/job.h"
 
 /* A device's memory space. Transfers are ordered with the job's other work on that device. */
@@ -16,10 +17,14 @@ struct td_space {
     td_status (*download)(td_space *space, td_job *job, void *host, const void *from, size_t size);
 };
 
-/* Whoever holds the only reference may write to a buffer; a shared one never changes. */
+/*
+ * Whoever holds the only reference may write to a buffer, having dropped what is cached for it. A
+ * shared one never changes.
+ */
 typedef struct td_buffer {
     td_block block;
-    td_space *space;    /* NULL for host memory; otherwise only the device may touch the block */
+    td_space *space; /* NULL for host memory; otherwise only the device may touch the block */
+    td_cache_owner cached;
     int64_t references; /* private */
 } td_buffer;
 

@@ -201,6 +201,7 @@ static void print_load(FILE *out, td_service *service)
         {"queue_length", (double)workload.waiting, "Requests that wait for a worker."},
         {"queue_limit", (double)service->settings->max_queue, "--max-queue."},
         {"memory_used_bytes", (double)memory.live, "Tensors, temporaries and bodies."},
+        {"memory_cached_bytes", (double)memory.cached, "Packed copies of stored tensors."},
         {"memory_pooled_bytes", (double)memory.idle, "Freed buffers that are kept for reuse."},
         {"memory_limit_bytes", (double)memory.limit, "--max-memory."},
         {"connections", (double)connections.open, "Open connections."},

@@ -66,7 +66,7 @@ static void tiny_rows_task(void *context, int64_t number, int thread_index)
     const sort_work *work = context;
     td_argsort_range range = work->range;
     td_interpreter interpreter;
-    td_interpreter_init(&interpreter, &work->cpu->kernels, work->keys);
+    td_interpreter_init(&interpreter, work->cpu->kernels, work->keys);
 
     int64_t end = td_min((number + 1) * rows_in_task(work), range.rows);
     for (int64_t row = number * rows_in_task(work), rows = 0; row < end; row += rows) {
@@ -102,7 +102,7 @@ static void short_rows_task(void *context, int64_t number, int thread_index)
     td_argsort_range range = work->range;
     char *items = item_at(work, work->items, 2 * range.length * thread_index);
     td_interpreter interpreter;
-    td_interpreter_init(&interpreter, &work->cpu->kernels, work->keys);
+    td_interpreter_init(&interpreter, work->cpu->kernels, work->keys);
 
     int64_t first = number * rows_in_task(work);
     for (int64_t row = first; row < td_min(first + rows_in_task(work), range.rows); row++) {
@@ -167,7 +167,7 @@ static void tally_task(void *context, int64_t chunk, int thread_index)
     long_row *work = context;
     const sort_work *sort = work->sort;
     td_interpreter interpreter;
-    td_interpreter_init(&interpreter, &sort->cpu->kernels, sort->keys);
+    td_interpreter_init(&interpreter, sort->cpu->kernels, sort->keys);
     td_tally tally = empty_tally;
     int64_t at = chunk_start(work, chunk);
     int64_t end = chunk_start(work, chunk + 1);
@@ -188,7 +188,7 @@ static void collect_task(void *context, int64_t chunk, int thread_index)
     char *items = collected_by(work, chunk);
     if (work->capacity == 0 && work->tallies[chunk].inside > 0) {
         td_interpreter interpreter;
-        td_interpreter_init(&interpreter, &sort->cpu->kernels, sort->keys);
+        td_interpreter_init(&interpreter, sort->cpu->kernels, sort->keys);
         filter_keys(sort, &interpreter, work->row, chunk_start(work, chunk),
                     chunk_start(work, chunk + 1), work->bracket, NULL, items);
     }
@@ -278,7 +278,7 @@ static td_bracket guess_bracket(const sort_work *work, int64_t row)
     td_wide_item items[2][MOST_SAMPLES];
     char *samples = (char *)items[0];
     td_interpreter interpreter;
-    td_interpreter_init(&interpreter, &work->cpu->kernels, work->keys);
+    td_interpreter_init(&interpreter, work->cpu->kernels, work->keys);
     int64_t count = td_min((int64_t)(2 * sqrt((double)range.length)), MOST_SAMPLES);
     int64_t stride = range.length / count;
     for (int64_t i = 0; i < count; i++) {
@@ -306,7 +306,7 @@ static void ties_task(void *context, int64_t chunk, int thread_index)
     int64_t place = work->total.below + work->starts[chunk] - sort->range.first;
     int64_t end = td_min(place + work->tallies[chunk].inside, sort->range.count);
     td_interpreter interpreter;
-    td_interpreter_init(&interpreter, &sort->cpu->kernels, sort->keys);
+    td_interpreter_init(&interpreter, sort->cpu->kernels, sort->keys);
     for (int64_t at = chunk_start(work, chunk); end > 0 && place < end; at += TD_SMALLEST_BLOCK) {
         td_wide_item items[2][TD_SMALLEST_BLOCK];
         td_tally found = empty_tally;
@@ -398,7 +398,7 @@ td_status td_cpu_argsort(td_device *device, td_job *job, const td_expression *ke
     const td_cpu *cpu = td_cpu_of(device);
     td_dtype dtype = td_expression_dtype(keys);
     sort_work work = {
-        cpu,  job,   dtype == TD_INT32 ? &cpu->kernels.narrow_sort : &cpu->kernels.wide_sort,
+        cpu,  job,   dtype == TD_INT32 ? &cpu->kernels->narrow_sort : &cpu->kernels->wide_sort,
         keys, range, {td_dtype_lowest(dtype), (int64_t)td_dtype_highest(dtype)},
         out};
     if (range.length <= LONGEST_SHORT_ROW)

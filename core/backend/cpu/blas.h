@@ -3,13 +3,6 @@
 
 #include "core/backend/cpu/kernels/kernels.h"
 
-typedef struct td_matrix {
-    const void *data;
-    td_dtype dtype;
-    td_extent extent;
-    td_steps steps;
-} td_matrix;
-
 /*
  * Call before other threads start, as it sets environment variables. `threads` is the size of
  * the compute pool. `core` may be NULL.

@@ -70,11 +70,46 @@ static bool healthy(const td_device *device)
     return true;
 }
 
+/* What td_cpu_open allocates. */
+typedef struct opened_cpu {
+    td_cpu cpu;
+    td_cpu serial;
+    td_kernels kernels;
+} opened_cpu;
+
 static void close_cpu(td_device *device)
 {
-    td_cpu *cpu = (td_cpu *)device;
-    td_pool_free(cpu->pool);
-    free(cpu);
+    opened_cpu *opened = (opened_cpu *)device;
+    td_pool_free(opened->cpu.pool);
+    td_pool_free(opened->serial.pool);
+    free(opened);
+}
+
+static td_cpu cpu_of(opened_cpu *opened, const char *level, int threads)
+{
+    td_cpu cpu = {{.name = "cpu",
+                   .threads = threads,
+                   .slicing = {1 << 20, TD_LARGEST_SINK_TARGET},
+                   .map = td_cpu_map,
+                   .reduce = td_cpu_reduce,
+                   .scan = td_cpu_scan,
+                   .scatter = td_cpu_scatter,
+                   .argsort = td_cpu_argsort,
+                   .routines = {[TD_ROUTINE_NONZERO] = td_cpu_nonzero,
+                                [TD_ROUTINE_PRODUCT] = td_cpu_product,
+                                [TD_ROUTINE_DISTANCE] = td_cpu_distance,
+                                [TD_ROUTINE_TOP] = td_cpu_top},
+                   .pipeline = td_cpu_pipeline,
+                   .finish = finish,
+                   .healthy = healthy,
+                   .close = close_cpu},
+                  level,
+                  td_pool_new(threads),
+                  &opened->kernels,
+                  &opened->serial};
+    (void)snprintf(cpu.device.description, sizeof cpu.device.description, "%s, %d thread%s", level,
+                   threads, threads == 1 ? "" : "s");
+    return cpu;
 }
 
 td_status td_cpu_open(int threads, const char *level, td_device **device, td_error *error)
@@ -89,30 +124,16 @@ td_status td_cpu_open(int threads, const char *level, td_device **device, td_err
                        levels->name, best->name);
 
     TD_TRY(td_blas_load(threads, blas_core_for(chosen), error));
-    td_cpu *cpu = calloc(1, sizeof *cpu);
-    td_pool *pool = cpu ? td_pool_new(threads) : NULL;
-    if (!pool) {
-        free(cpu);
+    opened_cpu *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the CPU back end");
+    opened->cpu = cpu_of(opened, chosen->name, threads);
+    opened->serial = cpu_of(opened, chosen->name, 1);
+    if (!opened->cpu.pool || !opened->serial.pool) {
+        close_cpu(&opened->cpu.device);
         return td_fail(error, TD_OUT_OF_MEMORY, "cannot start %d compute threads", threads);
     }
-    cpu->device = (td_device){.name = "cpu",
-                              .slice_elements = 1 << 20,
-                              .map = td_cpu_map,
-                              .reduce = td_cpu_reduce,
-                              .scan = td_cpu_scan,
-                              .scatter = td_cpu_scatter,
-                              .argsort = td_cpu_argsort,
-                              .routines = {[TD_ROUTINE_NONZERO] = td_cpu_nonzero,
-                                           [TD_ROUTINE_PRODUCT] = td_cpu_product,
-                                           [TD_ROUTINE_DISTANCE] = td_cpu_distance},
-                              .finish = finish,
-                              .healthy = healthy,
-                              .close = close_cpu};
-    (void)snprintf(cpu->device.description, sizeof cpu->device.description, "%s, %d thread%s",
-                   chosen->name, threads, threads == 1 ? "" : "s");
-    cpu->level = chosen->name;
-    cpu->pool = pool;
-    chosen->load_kernels(&cpu->kernels);
-    *device = &cpu->device;
+    chosen->load_kernels(&opened->kernels);
+    *device = &opened->cpu.device;
     return TD_OK;
 }

@@ -12,7 +12,8 @@ typedef struct td_cpu {
     td_device device; /* first, so that a td_device pointer can be cast to td_cpu */
     const char *level;
     td_pool *pool;
-    td_kernels kernels;
+    const td_kernels *kernels;
+    struct td_cpu *serial; /* the same on one thread, for the tiles of pipelines */
 } td_cpu;
 
 /* Enough to dwarf the cost of taking a task, and few enough to share the work evenly. */
@@ -48,3 +49,6 @@ td_status td_cpu_argsort(td_device *device, td_job *job, const td_expression *ke
 td_status td_cpu_nonzero(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_top(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_pipeline(td_device *device, td_job *job, const td_pipeline *pipeline,
+                          bool *finished);

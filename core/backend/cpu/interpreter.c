@@ -99,7 +99,7 @@ static void choose_strips(td_interpreter *interpreter)
         int64_t size = td_dtype_size(source->view.dtype);
         bool runs = layout->strides[layout->shape.rank - 1] == 1;
         bool repeats = !source->offsets.data && layout->shape.rank > 1 && layout->strides[0] <= 1;
-        if (runs && !repeats && expression->count * size >= TD_SMALLEST_UNCACHED) {
+        if (runs && !repeats && source->view.is_uncached) {
             interpreter->strip = td_min(interpreter->strip, TD_STRIP_BYTES / size);
             streams += !source->offsets.data || has_long_rows(source);
         }
@@ -118,7 +118,7 @@ static const char *filled(td_interpreter *interpreter, int slot, td_dtype dtype,
 }
 
 /* A broadcast scalar is filled once into a spare register, if there is one. */
-static void decode_load(td_interpreter *interpreter, td_stage *stage, int *spare)
+static void decode_load(td_interpreter *interpreter, td_operation *stage, int *spare)
 {
     const td_source *source = &interpreter->expression->sources[stage->instruction->operands[0]];
     const td_view *view = &source->view;
@@ -143,7 +143,7 @@ void td_interpreter_init(td_interpreter *interpreter, const td_kernels *kernels,
     int spare = expression->register_count;
     for (int i = 0; i < expression->instruction_count; i++) {
         const td_instruction *next = &expression->instructions[i];
-        td_stage stage = {.instruction = next};
+        td_operation stage = {.instruction = next};
         if (next->fn == TD_FN_CONSTANT) {
             interpreter->registers[next->result] =
                 filled(interpreter, next->result, next->dtype, &next->constant);
@@ -165,7 +165,7 @@ const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int6
     const void **registers = interpreter->registers;
     const void *value = registers[0]; /* the result, if the expression is only a constant */
     for (int i = 0, last = interpreter->stage_count - 1; i <= last; i++) {
-        const td_stage *stage = &interpreter->stages[i];
+        const td_operation *stage = &interpreter->stages[i];
         const uint8_t *operands = stage->instruction->operands;
         uint8_t result = stage->instruction->result;
         void *storage = i == last && suggested ? suggested : interpreter->storage[result];
@@ -176,7 +176,7 @@ const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int6
         else if (stage->elements)
             value = stage->elements + (first - stage->first) * stage->step;
         else if (stage->instruction->fn == TD_FN_IOTA)
-            interpreter->kernels->iota(storage, first, count);
+            interpreter->kernels->iota(storage, interpreter->expression->origin + first, count);
         else
             value =
                 read_source(interpreter->kernels, &interpreter->expression->sources[operands[0]],
@@ -202,7 +202,7 @@ void td_interpreter_substitute(td_interpreter *interpreter, int source, const vo
         const td_instruction *load = interpreter->stages[i].instruction;
         if (load->fn == TD_FN_LOAD && load->operands[0] == source)
             interpreter->stages[i] =
-                (td_stage){NULL, elements, first, td_dtype_size(load->dtype), load};
+                (td_operation){NULL, elements, first, td_dtype_size(load->dtype), load};
     }
 }
 

@@ -10,17 +10,14 @@
 
 enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8, TD_STRIP_BYTES = 1024 };
 
-/* A tensor of this many bytes is assumed to be in no cache. */
-enum { TD_SMALLEST_UNCACHED = 12 << 20 };
-
 /* A decoded instruction. */
-typedef struct td_stage {
+typedef struct td_operation {
     td_map_kernel *kernel; /* or NULL, if it has no operands */
     const char *elements;  /* or NULL; a source's elements from `first` on, `step` bytes apart */
     int64_t first;
     int64_t step;
     const td_instruction *instruction;
-} td_stage;
+} td_operation;
 
 typedef struct td_interpreter {
     const td_kernels *kernels;
@@ -32,7 +29,7 @@ typedef struct td_interpreter {
     int stream_bits;
 
     int stage_count;
-    td_stage stages[TD_MAX_INSTRUCTIONS];
+    td_operation stages[TD_MAX_INSTRUCTIONS];
     const void *registers[TD_MAX_REGISTERS];
 
     /* Padding each register by a cache line keeps them from mapping to the same cache sets. */

@@ -128,9 +128,7 @@ static void tile_task(void *context, int64_t number, int thread_index)
 td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input, const td_view *out)
 {
     const td_cpu *cpu = td_cpu_of(device);
-    map_work work = {&cpu->kernels, input, out,
-                     .bypass_cache =
-                         input->count * td_dtype_size(out->dtype) >= TD_SMALLEST_UNCACHED};
+    map_work work = {cpu->kernels, input, out, .bypass_cache = out->is_uncached};
 
     /* In an in-place update the lines are already cached, so ordinary stores are cheaper. */
     for (int s = 0; s < input->source_count; s++)
@@ -140,7 +138,9 @@ td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input,
     if (transposed)
         return td_pool_run(cpu->pool, job, choose_tiles(&work, transposed), tile_task, &work);
     if (work.bypass_cache)
-        work.lead = out->layout.offset % (TD_ALIGNMENT / td_dtype_size(out->dtype));
+        work.lead = (int64_t)((uintptr_t)td_element_at(out->data, out->dtype, out->layout.offset) %
+                              TD_ALIGNMENT) /
+                    td_dtype_size(out->dtype);
     int64_t tasks = td_ceil_div(work.lead + input->count, TD_TASK_ELEMENTS);
     return td_pool_run(cpu->pool, job, tasks, map_task, &work);
 }

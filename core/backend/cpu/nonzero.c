@@ -81,7 +81,7 @@ td_status td_cpu_nonzero(td_device *device, td_job *job, const td_routine_call *
 {
     const td_cpu *cpu = td_cpu_of(device);
     const td_shape *shape = &call->inputs->layout.shape;
-    nonzero_work work = {&cpu->kernels, call->inputs->data, shape, td_shape_count(shape),
+    nonzero_work work = {cpu->kernels, call->inputs->data, shape, td_shape_count(shape),
                          .out = call->outputs->data};
     int64_t tasks = td_ceil_div(work.count, TD_TASK_ELEMENTS);
     td_block scratch;

@@ -5,6 +5,7 @@
  * redone with slower, scaled kernels that have neither, and that give the same bits for every other
  * result.
  */
+#include "core/backend/cpu/pipeline.h"
 #include "core/backend/cpu/reduction.h"
 
 #include <fenv.h>
@@ -22,7 +23,9 @@ typedef struct reduce_plan {
     int64_t tiles_in_task;
     int64_t segment_length;
     int64_t segment_count;
-    td_partials segments; /* [segment][result], if there are several */
+    td_partials segments; /* [segment][result]; unless there is one, and it is finished at once */
+    int64_t segment_step;
+    int64_t origin; /* the position of the first element along the axis */
     td_task *task;
     atomic_bool must_retry;
 } reduce_plan;
@@ -38,8 +41,7 @@ typedef struct tile {
 
 static td_partials of_segment(const reduce_plan *plan, const tile *part, int64_t segment)
 {
-    td_axis axis = plan->reduction.axis;
-    return td_partials_at(plan->segments, segment * axis.outer * axis.inner + part->first_result);
+    return td_partials_at(plan->segments, segment * plan->segment_step + part->first_result);
 }
 
 static tile tile_at(const reduce_plan *plan, int64_t number)
@@ -112,6 +114,14 @@ static void finish_tile(const reduce_plan *plan, const tile *part, td_partials p
     plan->kernels->cast[reducer->dtype][plan->out->dtype](out, partials.values, NULL, NULL, count);
 }
 
+static void keep_partials(const reduce_plan *plan, td_partials to, td_partials from, int64_t count)
+{
+    td_reducer kind = plan->reduction.kind;
+    for (int64_t i = 0; (kind == TD_REDUCE_ARGMAX || kind == TD_REDUCE_FIRST) && i < count; i++)
+        from.values[i].whole += from.values[i].whole == INT64_MAX ? 0 : plan->origin;
+    td_copy_partials(plan->reduction.reducer, to, from, count);
+}
+
 static void reduce_task(void *context, int64_t number, int thread_index)
 {
     (void)thread_index;
@@ -131,11 +141,11 @@ static void reduce_task(void *context, int64_t number, int thread_index)
         tile part = tile_at(plan, i);
         td_partial_row row;
         reduce_tile(&work, &part, first, end, td_partials_in(&row));
-        if (plan->segment_count == 1)
-            finish_tile(plan, &part, td_partials_in(&row));
+        if (plan->segments.values)
+            keep_partials(plan, of_segment(plan, &part, segment), td_partials_in(&row),
+                          part.outers * part.width);
         else
-            td_copy_partials(work.reducer, of_segment(plan, &part, segment), td_partials_in(&row),
-                             part.outers * part.width);
+            finish_tile(plan, &part, td_partials_in(&row));
     }
 }
 
@@ -173,13 +183,15 @@ static td_status run_tasks(const td_cpu *cpu, td_job *job, reduce_plan *plan, in
                        plan);
 }
 
-static void cut_into_tasks(reduce_plan *plan)
+/* `longest_segment` is a power of two, and at least a run. */
+static void cut_into_tasks(reduce_plan *plan, int64_t longest_segment)
 {
     td_axis axis = plan->reduction.axis;
     int64_t width = td_min(axis.inner, TD_TILE);
     plan->segment_length = TD_SHORTEST_SEGMENT;
     while (2 * plan->segment_length * width <= TD_TASK_ELEMENTS)
         plan->segment_length *= 2;
+    plan->segment_length = td_min(plan->segment_length, longest_segment);
     plan->segment_count = td_ceil_div(axis.length, plan->segment_length);
     plan->tiles_across = td_ceil_div(axis.inner, TD_TILE);
     plan->tile_outers = td_max(td_min(TD_TILE, TD_TASK_ELEMENTS / axis.length) / width, 1);
@@ -187,18 +199,29 @@ static void cut_into_tasks(reduce_plan *plan)
     plan->tiles_in_task = td_max(TD_TASK_ELEMENTS / axis.length / (plan->tile_outers * width), 1);
 }
 
-static td_status run_plan(const td_cpu *cpu, td_job *job, reduce_plan *plan)
+static td_status reduce_segments(const td_cpu *cpu, td_job *job, reduce_plan *plan)
 {
     int64_t tasks = td_ceil_div(plan->tile_count, plan->tiles_in_task) * plan->segment_count;
-    if (plan->segment_count == 1)
-        return run_tasks(cpu, job, plan, tasks, reduce_task);
+    return run_tasks(cpu, job, plan, tasks, reduce_task);
+}
 
+static td_status allocate_segments(td_job *job, reduce_plan *plan, td_block *memory)
+{
+    plan->segment_step = plan->reduction.axis.outer * plan->reduction.axis.inner;
+    int64_t slots = plan->segment_count * plan->segment_step;
+    TD_TRY(
+        td_block_new(job->budget, (size_t)slots * 2 * sizeof(td_accumulator), memory, &job->error));
+    plan->segments = (td_partials){memory->data, (td_accumulator *)memory->data + slots};
+    return TD_OK;
+}
+
+static td_status run_plan(const td_cpu *cpu, td_job *job, reduce_plan *plan)
+{
+    if (plan->segment_count == 1)
+        return reduce_segments(cpu, job, plan);
     td_block scratch;
-    int64_t slots = plan->segment_count * plan->reduction.axis.outer * plan->reduction.axis.inner;
-    TD_TRY(td_block_new(job->budget, (size_t)slots * 2 * sizeof(td_accumulator), &scratch,
-                        &job->error));
-    plan->segments = (td_partials){scratch.data, (td_accumulator *)scratch.data + slots};
-    td_status status = run_tasks(cpu, job, plan, tasks, reduce_task);
+    TD_TRY(allocate_segments(job, plan, &scratch));
+    td_status status = reduce_segments(cpu, job, plan);
     if (status == TD_OK)
         status = run_tasks(cpu, job, plan, plan->tile_count, merge_task);
     td_block_free(&scratch);
@@ -209,14 +232,73 @@ td_status td_cpu_reduce(td_device *device, td_job *job, const td_expression *inp
                         td_reducer reducer, td_axis axis, const td_view *out)
 {
     const td_cpu *cpu = td_cpu_of(device);
-    reduce_plan plan = {&cpu->kernels,
-                        input,
-                        out,
-                        {&cpu->kernels.reduce[reducer][td_expression_dtype(input)], reducer, axis}};
-    cut_into_tasks(&plan);
+    reduce_plan plan = {
+        cpu->kernels,
+        input,
+        out,
+        {&cpu->kernels->reduce[reducer][td_expression_dtype(input)], reducer, axis}};
+    cut_into_tasks(&plan, TD_TASK_ELEMENTS);
     TD_TRY(run_plan(cpu, job, &plan));
     if (!plan.must_retry)
         return TD_OK;
     plan.reduction.reducer = plan.reduction.reducer->scaled;
     return run_plan(cpu, job, &plan);
 }
+
+/* As a sink, whose tiles each hold whole segments. The grid's other dims are the outer dim. */
+
+static int64_t positions_in_cell(const td_running_stage *self)
+{
+    const td_grid *grid = &self->pipeline->grid;
+    return self->stage->axis.length / grid->dims[grid->rank - 1];
+}
+
+static td_status begin_sink(td_running_stage *self)
+{
+    const td_stage *stage = self->stage;
+    const td_kernels *kernels = self->cpu->kernels;
+    td_dtype dtype = stage->instructions[stage->instruction_count - 1].dtype;
+    TD_TRY(td_allocate_state(self, sizeof(reduce_plan)));
+    reduce_plan *plan = self->state;
+    *plan = (reduce_plan){kernels,
+                          NULL,
+                          &stage->outputs->whole,
+                          {&kernels->reduce[stage->reducer][dtype], stage->reducer, stage->axis}};
+    const td_grid *extent = &self->pipeline->tile;
+    int64_t length = extent->dims[extent->rank - 1] * positions_in_cell(self);
+    cut_into_tasks(plan, length < stage->axis.length ? length & -length : TD_TASK_ELEMENTS);
+    return allocate_segments(self->job, plan, &self->memory);
+}
+
+static td_status run_sink(td_running_stage *self, const td_tile_task *task)
+{
+    const reduce_plan *whole = self->state;
+    const td_tile *part = &task->tile;
+    int last = part->extent.rank - 1;
+    td_expression input;
+    td_narrow_expression(self->pipeline, self->stage, part, task->scratch, &input);
+    reduce_plan plan = {whole->kernels,
+                        &input,
+                        NULL,
+                        whole->reduction,
+                        .segment_step = whole->segment_step,
+                        .origin = part->starts[last] * positions_in_cell(self)};
+    td_axis *axis = &plan.reduction.axis;
+    axis->outer = part->cell_count / part->extent.dims[last];
+    axis->length = part->extent.dims[last] * positions_in_cell(self);
+    cut_into_tasks(&plan, whole->segment_length);
+    int64_t first_outer = part->first_cell / self->pipeline->grid.dims[last];
+    plan.segments = of_segment(whole, &(tile){.first_result = first_outer * axis->inner},
+                               plan.origin / whole->segment_length);
+    TD_TRY(reduce_segments(td_cpu_of(task->serial), task->job, &plan));
+    return plan.must_retry ? TD_ABANDONED : TD_OK;
+}
+
+static td_status finish_sink(td_running_stage *self)
+{
+    reduce_plan *plan = self->state;
+    TD_TRY(run_tasks(self->cpu, self->job, plan, plan->tile_count, merge_task));
+    return plan->must_retry ? TD_ABANDONED : TD_OK;
+}
+
+const td_stage_methods td_reduce_sink = {begin_sink, finish_sink, run_sink};

@@ -101,9 +101,9 @@ static bool ends_in_key(const td_interpreter *interpreter)
 static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
 {
     td_interpreter *interpreter = strips->work->interpreter;
-    const td_stage *to_key = interpreter->stage_count > 1 && ends_in_key(interpreter)
-                                 ? &interpreter->stages[--interpreter->stage_count]
-                                 : NULL;
+    const td_operation *to_key = interpreter->stage_count > 1 && ends_in_key(interpreter)
+                                     ? &interpreter->stages[--interpreter->stage_count]
+                                     : NULL;
     td_dtype key_dtype = td_expression_dtype(interpreter->expression);
     td_dtype dtype = to_key ? to_key->instruction->operand_dtype : key_dtype;
     td_accumulator *largest = to_key ? keys->values : keys->extras;

@@ -87,7 +87,7 @@ td_status td_cpu_scan(td_device *device, td_job *job, const td_expression *input
                       const td_view *out)
 {
     const td_cpu *cpu = td_cpu_of(device);
-    scan_work work = {&cpu->kernels,
+    scan_work work = {cpu->kernels,
                       job,
                       input,
                       axis,

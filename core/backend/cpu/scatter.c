@@ -3,7 +3,7 @@
  * slabs in order. A slab is cut into contiguous runs. Tasks divide the runs among them, and if that
  * gives too few tasks, also partition the offsets into shards.
  */
-#include "core/backend/cpu/engines.h"
+#include "core/backend/cpu/pipeline.h"
 
 enum {
     LONGEST_RUN = 1 << 14,
@@ -34,13 +34,12 @@ typedef struct scatter_work {
 static td_runs run_at(const scatter_work *work, int64_t number)
 {
     const td_scatter *scatter = work->scatter;
-    td_dtype dtype = scatter->target.dtype;
     int64_t row = number / work->runs_in_row;
     int64_t column = number % work->runs_in_row * LONGEST_RUN;
     int64_t value = td_layout_locate(&work->value_rows, row) + column * work->value_steps.column;
-    return (td_runs){td_element_at(scatter->target.data, dtype,
+    return (td_runs){td_element_at(scatter->target.data, scatter->target.dtype,
                                    td_layout_locate(&work->target_rows, row) + column),
-                     td_element_at(scatter->values.data, dtype, value),
+                     td_element_at(scatter->values.data, scatter->values.dtype, value),
                      work->value_steps,
                      scatter->offsets,
                      td_min(LONGEST_RUN, work->row_length - column),
@@ -153,7 +152,7 @@ td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatt
     const td_cpu *cpu = td_cpu_of(device);
     td_dtype dtype = scatter->target.dtype;
     td_scatter_mode mode = scatter->mode == TD_SCATTER_RESTORE ? TD_SCATTER_SET : scatter->mode;
-    scatter_work work = {scatter, job, cpu->kernels.scatter[mode][dtype]};
+    scatter_work work = {scatter, job, cpu->kernels->scatter[mode][dtype]};
     if (mode != TD_SCATTER_ADD || td_dtype_compute(dtype) != TD_FLOAT32)
         return run_tasks(cpu, job, &work);
 
@@ -168,3 +167,71 @@ td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatt
     td_block_free(&sorted);
     return status;
 }
+
+/*
+ * As a sink. The target is small and stays cached, so the tiles apply their slabs in turn, and need
+ * no sorting: float32 sums are kept in a float64 copy of it.
+ */
+
+static bool sums_in_float64(const td_stage *stage)
+{
+    return stage->mode == TD_SCATTER_ADD && stage->outputs->whole.dtype == TD_FLOAT32;
+}
+
+static td_view target_of(const td_running_stage *self)
+{
+    const td_view *out = &self->stage->outputs->whole;
+    if (!sums_in_float64(self->stage))
+        return *out;
+    return td_flat_view(self->memory.data, TD_FLOAT64, td_shape_count(&out->layout.shape));
+}
+
+static td_status convert(const td_running_stage *self, const td_view *from, const td_view *to)
+{
+    td_expression expression;
+    td_expression_of_view(from, NULL, &expression);
+    if (from->dtype != to->dtype) {
+        expression.instructions[1] =
+            (td_instruction){TD_FN_CAST, to->dtype, from->dtype, .result = 1};
+        expression.instruction_count = expression.register_count = 2;
+    }
+    return td_cpu_map((td_device *)&self->cpu->device, self->job, &expression, to);
+}
+
+static td_status begin_sink(td_running_stage *self)
+{
+    const td_view *base = &self->stage->inputs[2].whole;
+    if (sums_in_float64(self->stage))
+        TD_TRY(td_allocate_memory(self,
+                                  td_shape_count(&base->layout.shape) * (int64_t)sizeof(double)));
+    td_view target = target_of(self);
+    return convert(self, base, &target);
+}
+
+static td_status run_sink(td_running_stage *self, const td_tile_task *task)
+{
+    const td_stage *stage = self->stage;
+    td_scatter scatter = {stage->mode, target_of(self), td_tile_of(self, task, &stage->inputs[0]),
+                          td_tile_of(self, task, &stage->inputs[1]).data};
+    scatter.target.layout = *stage->target;
+    scatter.count = scatter.values.layout.shape.dims[0];
+    scatter_work work = {&scatter, task->job};
+    cut_into_runs(&work);
+
+    TD_TRY(td_await_turn(self, task));
+    for (int64_t run = 0; run < work.run_count; run++) {
+        td_runs runs = run_at(&work, run);
+        self->cpu->kernels->scatter_all[stage->mode][scatter.values.dtype](&runs, scatter.count);
+    }
+    td_end_turn(self);
+    return TD_OK;
+}
+
+static td_status finish_sink(td_running_stage *self)
+{
+    td_view target = target_of(self);
+    return sums_in_float64(self->stage) ? convert(self, &target, &self->stage->outputs->whole)
+                                        : TD_OK;
+}
+
+const td_stage_methods td_scatter_sink = {begin_sink, finish_sink, run_sink, .takes_turns = true};

@@ -114,7 +114,7 @@ void close_gpu(td_device *device)
 void fill_table(td_device *device)
 {
     device->longest_fused_row = TD_LONGEST_SINGLE_SEGMENT;
-    device->slice_elements = 1 << 26;
+    device->slicing.elements = 1 << 26;
     device->map = entry<td_cuda_map>;
     device->reduce = entry<td_cuda_reduce>;
     device->scan = entry<td_cuda_scan>;

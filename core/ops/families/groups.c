@@ -9,8 +9,8 @@
 enum { MOST_SLICES = 512 };
 
 typedef struct groups {
-    int64_t slice_elements; /* the call's */
-    td_ref of_row;          /* each row's group, below `count` */
+    const td_slicing *slicing;
+    td_ref of_row; /* each row's group, below `count` */
     int64_t count;
     td_ref table;
     td_ref picks; /* row i is table[picks[i]], or if this is NULL, table[i] */
@@ -54,8 +54,10 @@ static td_ref combine(const groups *by, group_term kind, td_dtype dtype)
 
     int64_t row_count = td_count(by->of_row);
     int64_t slice =
-        td_max(td_ceil_div(by->slice_elements, td_max(td_shape_span(&shape, 1, shape.rank), 1)),
+        td_max(td_ceil_div(by->slicing->elements, td_max(td_shape_span(&shape, 1, shape.rank), 1)),
                td_ceil_div(row_count, MOST_SLICES));
+    if (td_node_bytes(totals->node) <= by->slicing->largest_unsliced)
+        slice = td_max(slice, row_count);
     for (int64_t first = 0; first < row_count; first += slice) {
         int64_t count = td_min(slice, row_count - first);
         td_selection slots =
@@ -90,8 +92,7 @@ static td_ref group_sums(const groups *by, td_dtype dtype)
 
 static td_ref group_sizes(const groups *by)
 {
-    return combine(&(groups){by->slice_elements, by->of_row, by->count, by->of_row}, TERM_ONE,
-                   TD_INT64);
+    return combine(&(groups){by->slicing, by->of_row, by->count, by->of_row}, TERM_ONE, TD_INT64);
 }
 
 /* In float64. */
@@ -124,7 +125,7 @@ static td_ref lower_bincount(td_call *call)
         td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
         bins = td_max(bins, (int64_t)td_peek(top, kept_count) + 1);
     }
-    groups by = {call->slice_elements, input, bins, weights};
+    groups by = {call->slicing, input, bins, weights};
     if (!weights)
         return group_sizes(&by);
     return group_sums(&by, weights->dtype == TD_FLOAT32 ? TD_FLOAT32 : TD_FLOAT64);
@@ -142,7 +143,7 @@ static groups bags_from_offsets(const td_call *call, int64_t row_count)
     td_ref offsets = td_cast(given, TD_INT64);
     int64_t count = td_count(offsets);
     if (count == 0)
-        return (groups){call->slice_elements, offsets, 0};
+        return (groups){call->slicing, offsets, 0};
 
     td_ref first = td_narrow(offsets, 0, 0, 1);
     td_ref falls = td_binary(TD_FN_LT, td_narrow(offsets, 0, 1, count - 1),
@@ -150,8 +151,12 @@ static groups bags_from_offsets(const td_call *call, int64_t row_count)
     td_check(
         td_join((td_ref[]){td_truth(first), falls}, 2, 0), offsets,
         (td_check_failure){TD_INVALID_VALUE, "offsets", "but offsets start at 0 and never fall"});
-    td_ref later = td_narrow(offsets, 0, 1, count - 1);
-    return (groups){call->slice_elements, td_search(later, td_iota(call->graph, row_count), true),
+
+    /* A row's bag is the number of later bags that start at or before it. */
+    td_ref starts = td_dense(td_full(call->graph, TD_INT64, &(td_shape){1, {row_count + 1}}, 0));
+    td_selection slots = td_select_along(starts, 0, td_narrow(offsets, 0, 1, count - 1));
+    starts = td_write(&slots, td_like(starts, 1), TD_SCATTER_ADD);
+    return (groups){call->slicing, td_cumsum(td_narrow(starts, 0, 0, row_count), 0, TD_INT64),
                     count};
 }
 
@@ -250,7 +255,7 @@ static td_ref lower_group_reduce(td_call *call)
         td_refuse(call->graph, TD_INVALID_PARAMETER, "q",
                   "q is needed with \"reduce\": \"quantile\", and only then");
 
-    groups by = {call->slice_elements, .count = td_size_arg(call, "size"), .skips_nan = true};
+    groups by = {call->slicing, .count = td_size_arg(call, "size"), .skips_nan = true};
     by.of_row = td_positions(index, by.count, "index", "the set of groups");
     td_shape shape = input->shape;
     td_shape matrix = {2, {shape.dims[0], td_shape_span(&shape, 1, shape.rank)}};

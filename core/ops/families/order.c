@@ -59,6 +59,23 @@ static td_ref masked_topk(td_call *call, td_end from)
     return values_and_indices(call, input, 0, td_take_along(positions, 0, best));
 }
 
+/* Keeping the best so far is faster than a partial sort while few elements displace one. */
+enum { MOST_KEPT_IN_ONE_PASS = 4096, SEEN_FOR_EACH_KEPT = 256 };
+
+static td_ref top_in_one_pass(td_call *call, td_ref input, int dim, td_top_options options)
+{
+    int last = input->shape.rank - 1;
+    td_ref rows = td_move_dim(td_widen(input), dim, last), best[2];
+    rows = last == 0 ? td_unsqueeze(rows, 0) : rows;
+    int along = rows->shape.rank - 1;
+    td_ref positions =
+        td_order(rows, along, options.largest ? TD_HIGHEST : TD_LOWEST, 0, options.count);
+    td_top(rows, options, (td_ref[]){td_take_along(rows, along, positions), positions}, best);
+    for (int i = 0; i < 2; i++)
+        best[i] = last == 0 ? td_pick(best[i], 0, 0) : td_move_dim(best[i], last, dim);
+    return TD_RESULTS(call, td_cast(best[0], input->dtype), best[1]);
+}
+
 static td_ref lower_topk(td_call *call)
 {
     td_ref input = td_at_least_vector(td_input_arg(call));
@@ -72,8 +89,11 @@ static td_ref lower_topk(td_call *call)
             td_shape_text(&input->shape).text);
     if (td_given(call, "mask"))
         return masked_topk(call, from);
-    td_ref indices = td_order(input, dim, from, 0, k_arg(call, 0, input, dim));
-    return values_and_indices(call, input, dim, indices);
+    int64_t k = k_arg(call, 0, input, dim);
+    if (td_dtype_is_float(input->dtype) && k > 0 && k <= MOST_KEPT_IN_ONE_PASS &&
+        k <= input->shape.dims[dim] / SEEN_FOR_EACH_KEPT)
+        return top_in_one_pass(call, input, dim, (td_top_options){k, from == TD_HIGHEST});
+    return values_and_indices(call, input, dim, td_order(input, dim, from, 0, k));
 }
 
 static td_ref nan_mask(td_ref value)

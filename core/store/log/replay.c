@@ -100,6 +100,8 @@ static td_ref get_recipe(replay *work, td_node_tag tag, td_dtype dtype, int64_t 
     td_node node = {forms[tag].kind, dtype, .inputs = inputs, .input_count = input_count, .fn = fn};
     if (bits)
         node.constant = td_element_read(dtype, bits);
+    if (tag == TD_TAG_GATHER)
+        node.reach = TD_MAX_ELEMENTS;
     if (is_update) {
         node.dtype = inputs[0]->dtype;
         node.target = memcpy(td_graph_alloc(graph, 1, sizeof target), &target, sizeof target);

@@ -1,10 +1,10 @@
 /*
  * The inner loops. The sources in this folder are compiled once for each CPU level, and each build
- * fills a table. Every level gives the same bits, but for the transcendentals.
+ * fills a table. Every level gives the same bits, but for products and the transcendentals.
  */
 #pragma once
 
-#include "core/backend/backend.h"
+#include "core/backend/tiling.h"
 
 /* All arrays are contiguous. `out` may equal an operand, but may not partly overlap one. */
 typedef void td_map_kernel(void *out, const void *a, const void *b, const void *c, int64_t count);
@@ -47,7 +47,7 @@ typedef struct td_move_kernels {
  * added half onto half; what is left after the last whole round of lanes follows in order. A run
  * shorter than TD_FEWEST_IN_LANES is summed sequentially.
  */
-enum { TD_RUN = 256, TD_LANES = 16, TD_FEWEST_IN_LANES = 48 };
+enum { TD_LANES = 16, TD_FEWEST_IN_LANES = 48 };
 
 /* Accumulators. A partial result has a value and, for some reducers, an extra. */
 typedef union td_accumulator {
@@ -99,28 +99,56 @@ typedef struct td_runs {
 /* Applies the slabs in order. Sums of floats below 64 bits need equal offsets to be adjacent. */
 typedef void td_scatter_kernel(const td_runs *runs, const int64_t *slabs, int64_t count);
 
-/* Dot products, summed in one fixed order whatever the layout. They add to `out`. */
+/* Applies the first `count` slabs to a cached target. That is float64 for sums of float32. */
+typedef void td_scatter_all_kernel(const td_runs *runs, int64_t count);
+
+typedef struct td_matrix {
+    const void *data;
+    td_dtype dtype;
+    td_extent extent;
+    td_steps steps;
+} td_matrix;
+
+/* Dot products with a vector, by the matrix's dtype. Each chunk's sum is added to `out`. */
+typedef void td_dot_kernel(void *out, const void *matrix, int64_t row_step, td_extent extent,
+                           const void *vector);
+
 typedef struct td_dot_kernels {
-    /* Each row of `matrix`, or each column, with `vector`. */
-    void (*rows)(void *out, const void *matrix, int64_t row_step, td_extent extent,
-                 const void *vector);
-    void (*columns)(void *out, const void *matrix, int64_t row_step, td_extent extent,
-                    const void *vector);
+    td_dtype dtype; /* of the vector and the sums */
+    td_dot_kernel *rows;
+    td_dot_kernel *columns;
+    td_dot_kernel *distances; /* floats only: the squared distance to each row */
+} td_dot_kernels;
 
-    /* Floats only: the squared distances from `vector` to each row. */
-    void (*distances)(void *out, const void *matrix, int64_t row_step, td_extent extent,
-                      const void *vector);
+/*
+ * Pairs each of `rows` with `columns` rows of a packed matrix. That is a series of panels, each of
+ * which holds `panel_width` of its rows, column by column, with zeros past its last row.
+ */
+typedef struct td_gemm_block {
+    void *out;
+    int64_t out_step;
+    td_matrix rows;
+    const void *panels;
+    int64_t panel_depth; /* the columns in a panel, which may be more than `rows` has */
+    int64_t columns;
+    bool is_distance;
+    bool accumulates; /* the first chunk's sums are added to `out` too */
+} td_gemm_block;
 
-    /* The same from the dot products and each row's squared norm, wherever that is accurate. */
-    void (*distances_from_dots)(void *out, const void *matrix, int64_t row_step, td_extent extent,
-                                const void *vector, const void *dots, const void *norms);
+typedef struct td_gemm_kernels {
+    int64_t panel_width;
+    void (*multiply)(const td_gemm_block *block);
+
+    /* Packs the whole panels of a column-major matrix. */
+    void (*pack_columns)(void *panels, const td_matrix *matrix);
 
     /*
      * Puts squared distances in their final form, stopping at the first that is infinite or below
-     * `least`. Returns how many it finished.
+     * `least`, where zero counts only with `doubts_zero`. Returns how many it finished.
      */
-    int64_t (*finish_distances)(void *squares, int64_t count, double least, td_distance_form form);
-} td_dot_kernels;
+    int64_t (*finish_distances)(void *squares, int64_t count, double least, bool doubts_zero,
+                                td_distance_form form);
+} td_gemm_kernels;
 
 /* A key, made unsigned, and its position. int32 keys use the narrow item. */
 typedef struct td_narrow_item {
@@ -197,9 +225,15 @@ typedef struct td_kernels {
     void (*largest[TD_DTYPE_COUNT])(void *out, const void *in, int64_t count);
 
     td_scatter_kernel *scatter[TD_SCATTER_RESTORE][TD_DTYPE_COUNT];
+    td_scatter_all_kernel *scatter_all[TD_SCATTER_RESTORE][TD_DTYPE_COUNT]; /* but 16-bit sums */
     td_dot_kernels dot[TD_DTYPE_COUNT];
+    td_gemm_kernels gemm[TD_DTYPE_COUNT];
     td_sort_kernels narrow_sort;
     td_sort_kernels wide_sort;
+
+    /* The position of the first float that is above, or below, a threshold or unordered with it. */
+    int64_t (*find_beyond[TD_DTYPE_COUNT])(const void *in, int64_t count, double threshold,
+                                           bool above);
 
     /* Running sums down each column, carried in `totals`; of int64 or float64. */
     void (*scan[TD_DTYPE_COUNT])(void *out, void *totals, const void *in, td_extent extent);

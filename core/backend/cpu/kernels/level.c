@@ -11,5 +11,6 @@ void TD_AT_LEVEL(td_load_kernels)(td_kernels *kernels)
     TD_AT_LEVEL(td_load_reductions)(kernels);
     TD_AT_LEVEL(td_load_scatters)(kernels);
     TD_AT_LEVEL(td_load_dots)(kernels);
+    TD_AT_LEVEL(td_load_gemm)(kernels);
     TD_AT_LEVEL(td_load_sorts)(kernels);
 }

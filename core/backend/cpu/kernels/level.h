@@ -45,6 +45,7 @@ void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_scatters)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_dots)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_gemm)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_sorts)(td_kernels *kernels);
 
 /* Calls a template's `load` for every dtype. */

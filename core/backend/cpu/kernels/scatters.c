@@ -12,22 +12,45 @@ enum {
 #define TD_TEMPLATE "core/backend/cpu/kernels/scatters_template.h"
 #include "core/backend/scalar/each_dtype.h"
 
+static void add_all_f32(const td_runs *given, int64_t count)
+{
+    const td_runs runs = *given;
+    for (int64_t slab = 0; slab < count; slab++) {
+        double *restrict sums = (double *)runs.target + runs.offsets[slab];
+        const float *restrict values = value_run_f32(&runs, slab);
+        if (runs.length == 1) {
+            *sums += *values;
+        } else if (runs.value_steps.column == 1) {
+            for (int64_t i = 0; i < runs.length; i++)
+                sums[i] += values[i];
+        } else {
+            for (int64_t i = 0; i < runs.length; i++)
+                sums[i] += values[i * runs.value_steps.column];
+        }
+    }
+}
+
 void TD_AT_LEVEL(td_load_scatters)(td_kernels *kernels)
 {
-    td_scatter_kernel *const set_by_size[] = {
-        [1] = set_u8, [2] = set_u16, [4] = set_u32, [8] = set_u64};
-    td_scatter_kernel *const add_by_size[] = {
-        [1] = add_u8, [2] = add_u16, [4] = add_u32, [8] = add_u64};
-    td_scatter_kernel **add = kernels->scatter[TD_SCATTER_ADD];
+#define LOAD(mode, dtype, name, suffix)                                                            \
+    (kernels->scatter[TD_SCATTER_##mode][dtype] = name##_##suffix,                                 \
+     kernels->scatter_all[TD_SCATTER_##mode][dtype] = name##_all_##suffix)
     for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++) {
-        kernels->scatter[TD_SCATTER_SET][dtype] = set_by_size[td_dtype_size(dtype)];
-        add[dtype] = add_by_size[td_dtype_size(dtype)];
+        switch (td_dtype_size(dtype)) {
+        case 1: LOAD(SET, dtype, set, u8), LOAD(ADD, dtype, add, u8); break;
+        case 2: LOAD(SET, dtype, set, u16), LOAD(ADD, dtype, add, u16); break;
+        case 4: LOAD(SET, dtype, set, u32), LOAD(ADD, dtype, add, u32); break;
+        default: LOAD(SET, dtype, set, u64), LOAD(ADD, dtype, add, u64); break;
+        }
     }
-    add[TD_BOOL] = max_b8;
-    add[TD_FLOAT16] = add_f16;
-    add[TD_BFLOAT16] = add_bf16;
-    add[TD_FLOAT32] = add_f32;
-    add[TD_FLOAT64] = add_f64;
-    kernels->scatter[TD_SCATTER_MAX][TD_INT32] = max_i32;
-    kernels->scatter[TD_SCATTER_MAX][TD_INT64] = max_i64;
+    LOAD(ADD, TD_BOOL, max, b8);
+    LOAD(ADD, TD_FLOAT32, add, f32);
+    LOAD(ADD, TD_FLOAT64, add, f64);
+    LOAD(MAX, TD_INT32, max, i32);
+    LOAD(MAX, TD_INT64, max, i64);
+#undef LOAD
+    kernels->scatter[TD_SCATTER_ADD][TD_FLOAT16] = add_f16;
+    kernels->scatter[TD_SCATTER_ADD][TD_BFLOAT16] = add_bf16;
+    kernels->scatter_all[TD_SCATTER_ADD][TD_FLOAT16] = NULL;
+    kernels->scatter_all[TD_SCATTER_ADD][TD_BFLOAT16] = NULL;
 }

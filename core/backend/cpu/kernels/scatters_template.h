@@ -69,25 +69,39 @@ INLINE void KERNEL(apply_all)(td_scatter_mode mode, td_runs runs, const int64_t 
     }
 }
 
-#if IS_UNSIGNED
-static void KERNEL(set)(const td_runs *runs, const int64_t *slabs, int64_t count)
+INLINE void KERNEL(apply_first)(td_scatter_mode mode, td_runs runs, int64_t count)
 {
-    KERNEL(apply_all)(TD_SCATTER_SET, *runs, slabs, count);
+    if (runs.length > 1) {
+        for (int64_t slab = 0; slab < count; slab++)
+            KERNEL(apply_one)(mode, &runs, slab);
+        return;
+    }
+    runs.length = 1; /* as a constant, which makes a much shorter loop */
+#pragma GCC unroll 4
+    for (int64_t slab = 0; slab < count; slab++)
+        KERNEL(apply_one)(mode, &runs, slab);
 }
+
+#define DEFINE(name, mode)                                                                         \
+    static void KERNEL(name)(const td_runs *runs, const int64_t *slabs, int64_t count)             \
+    {                                                                                              \
+        KERNEL(apply_all)(mode, *runs, slabs, count);                                              \
+    }                                                                                              \
+    static void KERNEL(name##_all)(const td_runs *runs, int64_t count)                             \
+    {                                                                                              \
+        KERNEL(apply_first)(mode, *runs, count);                                                   \
+    }
+
+#if IS_UNSIGNED
+DEFINE(set, TD_SCATTER_SET)
 #endif
 
 #if IS_BOOL || (IS_SIGNED && BITS >= 32)
-static void KERNEL(max)(const td_runs *runs, const int64_t *slabs, int64_t count)
-{
-    KERNEL(apply_all)(TD_SCATTER_MAX, *runs, slabs, count);
-}
+DEFINE(max, TD_SCATTER_MAX)
 #endif
 
 #if IS_UNSIGNED || (IS_FLOAT && BITS == 64)
-static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count)
-{
-    KERNEL(apply_all)(TD_SCATTER_ADD, *runs, slabs, count);
-}
+DEFINE(add, TD_SCATTER_ADD)
 #elif IS_FLOAT || IS_HALF
 /* Slabs that share an offset are summed in float64, and rounded once. */
 static void KERNEL(add_duplicates)(const td_runs *runs, const int64_t *slabs, int64_t count)
@@ -128,3 +142,5 @@ static void KERNEL(add)(const td_runs *runs, const int64_t *slabs, int64_t count
     }
 }
 #endif
+
+#undef DEFINE

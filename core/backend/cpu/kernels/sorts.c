@@ -1,5 +1,5 @@
 /* Filtering and stable radix sorting of keys that carry their positions. */
-#include "core/backend/cpu/kernels/level.h"
+#include "core/backend/cpu/kernels/vectors.h"
 
 enum { LONGEST_INSERTION_SORT = 32, MOST_PASSES = 3, SPARE_BITS = 8, FILTER_GROUP = 64 };
 
@@ -43,4 +43,6 @@ void TD_AT_LEVEL(td_load_sorts)(td_kernels *kernels)
 {
     kernels->narrow_sort = table_i32;
     kernels->wide_sort = table_i64;
+    kernels->find_beyond[TD_FLOAT32] = find_beyond_f32;
+    kernels->find_beyond[TD_FLOAT64] = find_beyond_f64;
 }

@@ -1,5 +1,26 @@
-/* The sort kernels for keys of one width. */
-#if IS_SIGNED && BITS >= 32
+/* The sort kernels for keys of one width, and the selection kernel for floats. */
+#if IS_FLOAT
+
+/* Below is above with both signs flipped. */
+static int64_t KERNEL(find_beyond)(const void *in, int64_t count, double threshold, bool above)
+{
+    enum { WIDTH = TD_VECTOR_BYTES / sizeof(T) };
+    const T *elements = in;
+    T sign = above ? 1 : -1, limit = (T)threshold * sign;
+    int64_t at = 0;
+    for (; at + 2 * WIDTH <= count; at += 2 * WIDTH) {
+        td_vector_i32 within =
+            (td_vector_i32)((TD_NAMED(load)(elements + at) * sign <= limit) &
+                            (TD_NAMED(load)(elements + at + WIDTH) * sign <= limit));
+        if (td_any_lane(~within))
+            break;
+    }
+    while (at < count && elements[at] * sign <= limit)
+        at++;
+    return at;
+}
+
+#elif IS_SIGNED && BITS >= 32
 
 #if BITS == 32
 #define ITEM td_narrow_item

@@ -1,0 +1,417 @@
+#include "core/plan/draft.h"
+#include "core/base/checked.h"
+
+#include <math.h>
+
+enum {
+    TILE_BYTES = TD_CACHED_BYTES * 3 / 4,
+    LEAST_TILE_COST = 1 << 17, /* dwarfs the cost of starting its stages */
+    MOST_TILE_COST = 1 << 23,
+    TILES_FOR_A_THREAD = 4,
+
+    /* A product reads its whole right operand for each tile, which takes this many rows to repay.
+     */
+    IDEAL_ROWS = 96,
+    FEWEST_ROWS = 48,
+    CACHED_OPERAND_DISCOUNT = 4,
+
+    LARGEST_SUMMED_RESULT = 1 << 16, /* a larger product has tiles enough without its depth */
+};
+
+/* Tiles. */
+
+/* A tile of about `cells` adjacent cells, which divides its dim evenly. */
+static td_grid tile_of_cells(const td_grid *grid, int64_t cells, int64_t grain)
+{
+    td_grid tile = *grid;
+    for (int g = grid->rank - 1; g >= 0; g--, grain = 1) {
+        int64_t pieces = td_ceil_div(grid->dims[g], td_max(cells, 1));
+        int64_t size = td_ceil_div(grid->dims[g], pieces);
+
+        /* These multiples fill whole vectors, cache lines and patches of products. */
+        int64_t round = size >= 2048 ? 64 : size >= 24 && pieces >= 16 ? 24 : 1;
+        round = grain > 1 ? td_max(grain, round & -round) : round;
+        tile.dims[g] = td_min(td_ceil_div(size, round) * round, grid->dims[g]);
+        cells = pieces > 1 ? 1 : cells / grid->dims[g];
+    }
+    return tile;
+}
+
+static double tiles_to_share(const td_demands *demands, int threads)
+{
+    return fmin(threads > 1 ? TILES_FOR_A_THREAD * threads : 1, demands->cost / LEAST_TILE_COST);
+}
+
+static double tiles_wanted(const td_demands *demands, int threads)
+{
+    return fmax(fmax(demands->peak_bytes / TILE_BYTES, demands->cost / MOST_TILE_COST),
+                tiles_to_share(demands, threads));
+}
+
+static double bytes_of_tile(const td_demands *demands)
+{
+    return demands->peak_bytes * (double)td_cell_count(&demands->tile) /
+           (double)td_cell_count(&demands->grid);
+}
+
+/* Whether the tiles keep nearly as many threads busy as the work could. */
+static bool is_balanced(const td_demands *demands, int threads)
+{
+    int64_t tiles = td_tile_count(&(td_pipeline){demands->grid, demands->tile});
+    double rounds = (double)td_ceil_div(tiles, threads);
+    double gain =
+        (double)td_cell_count(&demands->grid) / (double)td_cell_count(&demands->tile) / rounds;
+    return tiles >= TILES_FOR_A_THREAD * threads ||
+           gain >= 0.7 * fmin(threads, tiles_to_share(demands, threads));
+}
+
+static bool tile_by_rows(td_demands *demands, int threads)
+{
+    td_grid rows = demands->grid;
+    if (demands->product_rows > 0)
+        td_limit_grid(&rows, demands->product_rows);
+    double tiles =
+        ceil(fmin(tiles_wanted(demands, threads), demands->ideal_tiles) / threads) * threads;
+    if (tiles > demands->most_tiles)
+        tiles = floor(demands->most_tiles / threads) * threads;
+    double cells = ceil((double)td_cell_count(&rows) / fmax(tiles, 1));
+    td_grid tile = tile_of_cells(&rows, (int64_t)cells, demands->grain);
+    demands->tile = demands->grid;
+    for (int g = 0; g < rows.rank; g++)
+        demands->tile.dims[g] = tile.dims[g];
+    return rows.rank > 0 && is_balanced(demands, threads);
+}
+
+static bool tile_by_blocks(td_demands *demands, int threads)
+{
+    td_grid rows = demands->grid;
+    int last = --rows.rank;
+    demands->tile = tile_of_cells(&rows, IDEAL_ROWS, 1);
+    double bands = (double)td_tile_count(&(td_pipeline){rows, demands->tile});
+    double across = ceil(tiles_wanted(demands, threads) / bands / threads) * threads;
+    int64_t grain = td_max(demands->grain, TD_PANEL_GRAIN), columns = demands->grid.dims[last];
+    int64_t size = td_ceil_div((int64_t)ceil((double)columns / across), grain) * grain;
+
+    /* Fewer columns would not repay packing the rows. */
+    size = bands * across > TILES_FOR_A_THREAD * threads ? td_max(size, TD_CHUNK) : size;
+    demands->tile.dims[demands->tile.rank++] = td_min(size, columns);
+    return is_balanced(demands, threads);
+}
+
+static bool choose_tile(td_demands *demands, int threads)
+{
+    td_grid *grid = &demands->grid;
+    bool has_columns = demands->product_rows > 0 && td_cell_count(grid) > demands->product_rows;
+    if (has_columns && (demands->needs_whole_rows ||
+                        td_cell_count(grid) != demands->product_rows * demands->product_columns ||
+                        grid->dims[grid->rank - 1] != demands->product_columns)) {
+        td_limit_grid(grid, demands->product_rows);
+        has_columns = false;
+    }
+    if (!has_columns)
+        return tile_by_rows(demands, threads);
+    return (!demands->is_fixed && tile_by_rows(demands, threads) &&
+            bytes_of_tile(demands) <= 2 * TILE_BYTES) ||
+           tile_by_blocks(demands, threads);
+}
+
+void td_settle_grid(td_draft *draft)
+{
+    td_demands *demands = &draft->demands;
+    int last = demands->grid.rank - 1;
+    if (!demands->is_fixed && last > 0 && demands->tile.dims[last] == demands->grid.dims[last])
+        demands->tile.rank = --demands->grid.rank;
+}
+
+/* What each kind of stage demands. */
+
+static td_product_shape shape_of_product(const td_node *call)
+{
+    return td_product_shape_of(&call->inputs[0]->shape, &call->inputs[1]->shape);
+}
+
+static int64_t last_dim_of(td_ref value)
+{
+    return value->shape.dims[value->shape.rank - 1];
+}
+
+/* The dims that the stage can be cut along. For a sink, the last is its axis. */
+static td_shape dims_to_cut(const td_member *member)
+{
+    const td_node *node = member->item.node;
+    switch (member->kind) {
+    case TD_STAGE_REDUCE:
+    case TD_STAGE_SCAN: return (td_shape){1, {node->axis.outer}};
+    case TD_STAGE_ARGSORT: return (td_shape){1, {node->range.rows}};
+    case TD_SINK_REDUCE: return (td_shape){2, {node->axis.outer, node->axis.length}};
+    case TD_SINK_SCATTER: return (td_shape){1, {td_count(node->inputs[2])}};
+    case TD_STAGE_PRODUCT: {
+        td_product_shape shape = shape_of_product(node);
+        return (td_shape){3, {shape.batches, shape.m, shape.n}};
+    }
+    case TD_STAGE_TOP:
+    case TD_SINK_TOP:
+    case TD_SINK_PRODUCT: {
+        int64_t length = last_dim_of(node->inputs[0]);
+        int64_t rows = member->cuts_rows ? td_count(node->inputs[0]) / length : 1;
+        return (td_shape){member->kind == TD_STAGE_TOP ? 1 : 2, {rows, length}};
+    }
+    default: return (td_shape){1, {member->item.fused.count}};
+    }
+}
+
+static void demand_rows(td_demands *demands, double rows, double fewest, double ideal)
+{
+    demands->most_tiles = fmin(demands->most_tiles, rows / fewest);
+    demands->ideal_tiles = fmin(demands->ideal_tiles, rows / ideal);
+}
+
+static void demand_for_product(td_demands *demands, const td_node *call)
+{
+    td_product_shape shape = shape_of_product(call);
+    double rows = (double)(shape.batches * shape.m);
+    if (shape.m == 1 || shape.n == 1) {
+        const td_layout *matrix = &call->inputs[shape.m == 1]->layout;
+        if (matrix->strides[matrix->shape.rank - 1] != 1) /* each of its columns is read in part */
+            demand_rows(demands, rows * (double)shape.n, TD_CHUNK, 4 * TD_CHUNK);
+        demands->needs_whole_rows = true;
+        return;
+    }
+    bool is_cached = shape.n * shape.k <= TD_CACHED_BYTES / 4;
+    double discount = is_cached ? CACHED_OPERAND_DISCOUNT : 1;
+    demand_rows(demands, rows, fmin((double)shape.m, FEWEST_ROWS / discount),
+                fmin((double)shape.m, IDEAL_ROWS / discount));
+    demands->needs_whole_rows |=
+        demands->product_rows > 0 &&
+        (demands->product_columns != shape.n || demands->product_rows != (int64_t)rows);
+    if (demands->product_rows == 0 || (int64_t)rows < demands->product_rows)
+        demands->product_rows = (int64_t)rows;
+    demands->product_columns = shape.n;
+}
+
+static bool has_iota(const td_fused *fused)
+{
+    bool any = false;
+    for (int i = 0; i < fused->instruction_count; i++)
+        any |= fused->instructions[i].fn == TD_FN_IOTA;
+    return any;
+}
+
+/* The grid's last dim must be the only one that cuts the axis, at multiples of a run or chunk. */
+static bool demand_for_sink(td_demands *demands, const td_member *member, const td_shape *dims)
+{
+    td_grid *grid = &demands->grid;
+    while (grid->rank > 1 && td_cell_count(grid) / grid->dims[grid->rank - 1] > dims->dims[0])
+        grid->rank--;
+    if (td_cell_count(grid) <= dims->dims[0])
+        return false;
+    int64_t in_cell = dims->dims[1] / grid->dims[grid->rank - 1];
+    int64_t step = member->kind == TD_SINK_REDUCE    ? TD_RUN
+                   : member->kind == TD_SINK_PRODUCT ? TD_CHUNK
+                                                     : 1;
+    demands->grain = td_max(demands->grain, step / td_min(in_cell & -in_cell, step));
+    demands->is_fixed = true;
+    if (member->kind == TD_SINK_PRODUCT) {
+        td_product_shape shape = shape_of_product(member->item.node);
+        demands->live_bytes += (double)(shape.m * shape.n) * 4 * (double)shape.k / TD_CHUNK;
+        demands->saves_trip = true; /* or at least, it has many more tiles than the engine would */
+    }
+    return true;
+}
+
+/* Adding a stage. */
+
+static double bytes_read(const td_access *access)
+{
+    return (double)td_min(td_shape_count(&access->layout.shape), access->node->count) *
+           (double)td_dtype_size(access->node->dtype);
+}
+
+/* Fits the grid to all that the stage reads, and counts the bytes that it should find cached. */
+static bool fit_inputs(const td_draft *draft, const td_member *member, td_demands *demands)
+{
+    for (int i = 0, count = td_input_count(&member->item, member->kind); i < count; i++) {
+        td_access access = td_input_access(&member->item, member->kind, member->cuts_rows, i);
+        if (access.may_split && access.walk.shape.rank + TD_MOST_GRID_DIMS > TD_MAX_RANK)
+            return false;
+        if (access.walk.shape.rank > 0)
+            td_fit_grid(&demands->grid, &access.walk.shape);
+        const td_planned *planned = td_planned_of(draft->planner, access.node);
+        if (td_place_of(draft, access.node) == TD_INSIDE) {
+            td_localize_grid(&demands->grid, &access);
+            demands->saves_trip = true;
+        } else if (planned->draft == draft->id && planned->stage_reads > 0 &&
+                   td_moves_with_grid(&access, &demands->grid)) {
+            demands->live_bytes += planned->stage_reads == 1 ? bytes_read(&access) : 0;
+            demands->saves_trip |= bytes_read(&access) > TILE_BYTES;
+        }
+    }
+    return true;
+}
+
+static double bytes_in_own_cell(const td_member *member, const td_shape *dims)
+{
+    const td_node *node = member->item.node;
+    if (member->kind == TD_STAGE_PRODUCT)
+        return (double)(dims->dims[2] + last_dim_of(node->inputs[0])) * 8;
+    int64_t count =
+        member->kind == TD_STAGE_TOP ? td_count(node->inputs[0]) : member->item.fused.count;
+    return (double)count / (double)td_shape_count(dims) * 8;
+}
+
+static bool same_grid(const td_grid *a, const td_grid *b)
+{
+    return a->rank == b->rank && td_cell_count(a) == td_cell_count(b);
+}
+
+static bool meet_demands(const td_draft *draft, const td_member *member, td_demands *demands)
+{
+    const td_demands *before = &draft->demands;
+    td_stage_kind kind = member->kind;
+    td_shape dims = dims_to_cut(member);
+    if (td_shape_count(&dims) == 0)
+        return false;
+    *demands = *before;
+    if (draft->member_count == 0)
+        demands->grid = (td_grid){1, {td_shape_count(&dims)}};
+    td_fit_grid(&demands->grid, &dims);
+    if (!fit_inputs(draft, member, demands))
+        return false;
+
+    if (kind == TD_STAGE_PRODUCT)
+        demand_for_product(demands, member->item.node);
+    else if (td_is_sink(kind) && kind != TD_SINK_SCATTER &&
+             !demand_for_sink(demands, member, &dims))
+        return false;
+    demands->needs_whole_rows |= has_iota(&member->item.fused) || kind == TD_SINK_SCATTER ||
+                                 kind == TD_SINK_PRODUCT || kind == TD_STAGE_TOP;
+    for (int i = 0; !td_is_sink(kind) && i < td_output_count(&member->item, kind); i++)
+        demands->live_bytes += (double)td_node_bytes(
+            td_output_access(draft->planner->graph, &member->item, kind, i).node);
+    demands->peak_bytes = fmax(demands->peak_bytes, demands->live_bytes);
+    demands->widest_cell = fmax(demands->widest_cell, bytes_in_own_cell(member, &dims));
+    demands->cost += member->item.cost;
+
+    td_grid fitted = demands->grid;
+    if (!choose_tile(demands, draft->planner->device->threads))
+        return false;
+    double cell = demands->peak_bytes / (double)td_cell_count(&demands->grid);
+    return cell <= fmax(2 * TILE_BYTES, 4 * demands->widest_cell) &&
+           (!demands->is_fixed ||
+            same_grid(&demands->grid, before->is_fixed ? &before->grid : &fitted));
+}
+
+/* The kinds of stage that the item could be, those that are not sinks first. Returns the count. */
+static int list_kinds(const td_draft *draft, const td_plan_item *item, td_stage_kind *kinds)
+{
+    const td_node *node = item->node;
+    int count = 0;
+    if (node->kind == TD_NODE_MAP || node->kind == TD_NODE_GATHER ||
+        (node->kind == TD_NODE_CHOICE && item->fused.count > 0)) {
+        kinds[count++] = TD_STAGE_MAP;
+    } else if (node->kind == TD_NODE_REDUCE) {
+        kinds[count++] = TD_STAGE_REDUCE;
+        kinds[count++] = TD_SINK_REDUCE;
+    } else if (node->kind == TD_NODE_SCAN || node->kind == TD_NODE_ARGSORT) {
+        kinds[count++] = node->kind == TD_NODE_SCAN ? TD_STAGE_SCAN : TD_STAGE_ARGSORT;
+    } else if (node->kind == TD_NODE_SCATTER) {
+        bool sums_halves = node->mode == TD_SCATTER_ADD && td_dtype_is_half(node->dtype);
+        kinds[0] = TD_SINK_SCATTER;
+        count = td_node_bytes(node) <= TD_LARGEST_SINK_TARGET && !sums_halves &&
+                node->count <= td_count(node->inputs[1]);
+    } else if (node->kind == TD_NODE_CALL && node->call.routine == TD_ROUTINE_TOP) {
+        kinds[count++] = TD_STAGE_TOP;
+        kinds[count++] = TD_SINK_TOP;
+        kinds[count++] = TD_SINK_TOP;
+    } else if (node->kind == TD_NODE_CALL && node->call.routine != TD_ROUTINE_NONZERO) {
+        td_product_shape shape = shape_of_product(node);
+        bool is_distance = node->call.routine == TD_ROUTINE_DISTANCE;
+        td_dtype dtype = td_output_of(draft->planner->graph, node, 0)->dtype;
+        bool is_deep = !is_distance && shape.batches == 1 && shape.k >= 8 * TD_CHUNK &&
+                       shape.m * shape.n <= LARGEST_SUMMED_RESULT &&
+                       shape.k >= 4 * td_max(shape.m, shape.n);
+        kinds[0] = is_deep ? TD_SINK_PRODUCT : TD_STAGE_PRODUCT;
+        count = td_product_method_for(shape, dtype, is_distance) != TD_BY_BLAS;
+        if (is_deep)
+            kinds[count++] = TD_STAGE_PRODUCT;
+    }
+    return count;
+}
+
+/* Whether no later item reads the members that this one does. */
+static bool ends_its_inputs(const td_draft *draft, const td_plan_item *item)
+{
+    for (int i = 0; i < item->read_count; i++) {
+        const td_planned *planned = td_planned_of(draft->planner, item->reads[i]);
+        if (td_place_of(draft, item->reads[i]) == TD_INSIDE && planned->last_reader != item->node)
+            return false;
+    }
+    return true;
+}
+
+static bool reads_members(const td_draft *draft, const td_plan_item *item)
+{
+    bool any = false;
+    for (int i = 0; i < item->read_count; i++)
+        any |= td_place_of(draft, item->reads[i]) == TD_INSIDE;
+    return any;
+}
+
+/* An item that reads no member joins only if that costs the others little. */
+static bool is_welcome(const td_draft *draft, const td_member *member, const td_demands *demands)
+{
+    const td_plan_item *item = &member->item;
+    if (draft->member_count == 0 || reads_members(draft, item))
+        return true;
+    bool keeps_cells = td_cell_count(&demands->grid) == td_cell_count(&draft->demands.grid);
+    return !td_planned_of(draft->planner, item->node)->is_needed_whole &&
+           (keeps_cells || item->cost >= MOST_TILE_COST / 8);
+}
+
+static void note_reads(td_draft *draft, const td_plan_item *item)
+{
+    for (int i = 0; i < item->read_count; i++) {
+        const td_node *node = item->reads[i];
+        td_planned *planned = td_planned_of(draft->planner, node);
+        bool is_repeat = false;
+        for (int j = 0; j < i; j++)
+            is_repeat |= item->reads[j] == node;
+        if (planned->draft != draft->id) {
+            planned->draft = draft->id;
+            planned->place = TD_BEFORE;
+            planned->stage_reads = 0;
+        }
+        planned->stage_reads += !is_repeat;
+        if (!is_repeat && planned->place == TD_INSIDE && planned->last_reader == item->node)
+            draft->demands.live_bytes -= (double)td_node_bytes(node);
+    }
+}
+
+bool td_add_stage(td_draft *draft, const td_plan_item *item, bool is_guard)
+{
+    td_stage_kind kinds[3] = {TD_STAGE_GUARD};
+    int count = is_guard ? 1 : list_kinds(draft, item, kinds);
+    td_member *chosen = &draft->members[draft->member_count];
+    td_demands best;
+    bool is_found = false;
+    for (int i = 0; i < count; i++) {
+        td_member member = {*item, true, kinds[i], kinds[i] != TD_SINK_PRODUCT && i < 2};
+        td_demands demands;
+        if (!meet_demands(draft, &member, &demands) || !is_welcome(draft, &member, &demands))
+            continue;
+        *chosen = member;
+        best = demands;
+        is_found = true;
+
+        /* Whole rows that overflow the cache are worth it only if later items need them whole. */
+        if (td_is_sink(member.kind) || bytes_of_tile(&best) <= 4 * TILE_BYTES ||
+            !ends_its_inputs(draft, item))
+            break;
+    }
+    if (is_found) {
+        draft->demands = best;
+        draft->member_count++;
+        note_reads(draft, item);
+    }
+    return is_found;
+}

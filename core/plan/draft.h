@@ -1,0 +1,70 @@
+/*
+ * A pipeline while it is being planned. Three files work on it: pipelines.c chooses its items,
+ * draft.c finds a grid and a tile that suit them all, and stages.c makes the back end's form.
+ */
+#pragma once
+
+#include "core/plan/access.h"
+#include "core/plan/planner.h"
+
+enum { TD_MOST_MEMBERS = 64 };
+
+/* An item of a pipeline. */
+typedef struct td_member {
+    td_plan_item item; /* for a choice, it has the expression that copies the usual value */
+    bool has_stage;    /* false for a guard's check or branch, and for the items in that branch */
+    td_stage_kind kind;
+    bool cuts_rows; /* of a routine; otherwise the grid cuts only its inputs' last dim */
+} td_member;
+
+/* What the members so far demand of the tiles. */
+typedef struct td_demands {
+    td_grid grid;
+    bool is_fixed; /* a sink counts on the grid as it is */
+    int64_t grain; /* divides a tile's extent in the last dim */
+
+    /* A grid that reaches past the rows of a matrix product ends in that product's columns. */
+    int64_t product_rows; /* or 0 */
+    int64_t product_columns;
+    bool needs_whole_rows;
+
+    /* Products slow down in tiles of few rows. */
+    double ideal_tiles;
+    double most_tiles;
+
+    /* Whole nodes that should stay cached. A tile has its share of them. */
+    double live_bytes;
+    double peak_bytes;
+    double widest_cell; /* in bytes, that any member would have alone */
+
+    double cost;
+    bool saves_trip; /* through memory */
+    td_grid tile;
+} td_demands;
+
+typedef struct td_draft {
+    td_planner *planner;
+    int64_t id;
+    td_demands demands;
+    td_member members[TD_MOST_MEMBERS];
+    int member_count;
+} td_draft;
+
+/* Where an item that a draft has seen will run. */
+typedef enum td_place { TD_BEFORE, TD_INSIDE, TD_AFTER } td_place;
+
+/* The place at which a node is ready. A sink's result is ready only after the pipeline. */
+static inline td_place td_place_of(const td_draft *draft, const td_node *node)
+{
+    const td_planned *planned = td_planned_of(draft->planner, node);
+    return planned->draft == draft->id ? (td_place)planned->place : TD_BEFORE;
+}
+
+/* Adds the item as a stage, if some kind of stage suits it and the members before it. */
+bool td_add_stage(td_draft *draft, const td_plan_item *item, bool is_guard);
+
+/* Drops the columns from the grid if the tile does not cut them. */
+void td_settle_grid(td_draft *draft);
+
+/* Gives the draft's first item, which is in the plan, its pipeline. */
+TD_MUST_CHECK td_status td_make_pipeline(const td_draft *draft, td_plan_item *first);

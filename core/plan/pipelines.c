@@ -1,0 +1,193 @@
+/*
+ * Finds the pipelines of a plan; see core/backend/tiling.h. One starts at any costly item, and
+ * takes in the items after it for as long as they share a grid. A few items that do not fit may be
+ * moved out of the way: before the pipeline if they read none of it, and otherwise after it.
+ *
+ * No edge says that an item relies on an earlier check. So a check is never moved later, and only
+ * items that are safe on any elements are moved before one.
+ */
+#include "core/plan/draft.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LEAST_FIRST_COST = 1 << 17, MOST_MOVED_BEFORE = 24, MOST_MOVED_AFTER = 12 };
+
+/* The items that a draft has seen, in their old order. */
+typedef struct item_window {
+    td_plan_item *items;
+    int64_t available;
+    int count;
+    int counts[TD_AFTER + 1];
+    td_place places[MOST_MOVED_BEFORE + TD_MOST_MEMBERS + MOST_MOVED_AFTER];
+    bool has_guard;
+} item_window;
+
+static void mark(const td_draft *draft, const td_node *node, td_place place)
+{
+    int outputs = node->kind == TD_NODE_CALL ? node->call.output_count : 0;
+    for (td_planned *planned = td_planned_of(draft->planner, node); outputs-- >= 0; planned++) {
+        planned->draft = draft->id;
+        planned->place = place;
+        planned->stage_reads = 0;
+    }
+}
+
+static void advance(const td_draft *draft, item_window *window, td_place place, td_place ready)
+{
+    mark(draft, window->items[window->count].node, ready);
+    window->places[window->count++] = place;
+    window->counts[place]++;
+}
+
+static td_place latest_input(const td_draft *draft, const td_plan_item *item)
+{
+    td_place latest = TD_BEFORE;
+    for (int i = 0; i < item->read_count; i++) {
+        td_place place = td_place_of(draft, item->reads[i]);
+        latest = place > latest ? place : latest;
+    }
+    return latest;
+}
+
+static bool is_test(const td_node *node)
+{
+    return node->kind == TD_NODE_CHECK || node->kind == TD_NODE_BRANCH;
+}
+
+static bool is_safe_on_any_elements(const td_plan_item *item)
+{
+    bool is_safe = !td_is_update(item->node) && !is_test(item->node);
+    for (int s = 0; s < item->fused.load_count; s++)
+        is_safe &= !item->fused.loads[s].offsets;
+    for (int i = 0; i < item->fused.instruction_count; i++) {
+        const td_instruction *instruction = &item->fused.instructions[i];
+        is_safe &= td_dtype_is_float(instruction->dtype) || instruction->fn < TD_FN_DIV ||
+                   instruction->fn > TD_FN_POW;
+    }
+    return is_safe;
+}
+
+/* Whether the node is in a branch that a guard of the draft rules out. */
+static bool is_ruled_out(const td_draft *draft, const td_node *node)
+{
+    const td_node *branch = node->branch;
+    while (branch && td_place_of(draft, branch) != TD_INSIDE)
+        branch = branch->branch;
+    return branch != NULL;
+}
+
+static void add_without_stage(td_draft *draft, item_window *window)
+{
+    draft->members[draft->member_count++] = (td_member){window->items[window->count]};
+    advance(draft, window, TD_INSIDE, TD_INSIDE);
+}
+
+/* With its branch ruled out, a choice is a copy of the usual value. */
+static td_plan_item as_copy(const td_draft *draft, td_plan_item choice)
+{
+    td_ref usual = choice.node->inputs[2];
+    struct {
+        td_instruction instruction;
+        td_load load;
+    } *copy = td_job_alloc(draft->planner->job, 1, sizeof *copy);
+    if (copy) {
+        copy->instruction = (td_instruction){TD_FN_LOAD, usual->dtype, usual->dtype};
+        copy->load.value = usual;
+        choice.fused = (td_fused){choice.node->count, &copy->instruction, &copy->load, 1, 1, 1};
+    }
+    return choice;
+}
+
+static bool try_to_join(td_draft *draft, item_window *window)
+{
+    td_plan_item item = window->items[window->count];
+    const td_plan_item *next =
+        window->count + 1 < window->available ? &window->items[window->count + 1] : NULL;
+    bool is_guard = next && is_test(next->node) && next->node->inputs[0]->node == item.node;
+    if (item.node->count == 0 || (is_guard && latest_input(draft, next) == TD_AFTER))
+        return false;
+    if (item.node->kind == TD_NODE_CHOICE &&
+        td_place_of(draft, item.node->inputs[0]->node) == TD_INSIDE)
+        item = as_copy(draft, item);
+    if (!td_add_stage(draft, &item, is_guard))
+        return false;
+    bool is_sink = td_is_sink(draft->members[draft->member_count - 1].kind);
+    advance(draft, window, TD_INSIDE, is_sink ? TD_AFTER : TD_INSIDE);
+    if (is_guard)
+        add_without_stage(draft, window);
+    window->has_guard |= is_guard;
+    return true;
+}
+
+/* Places the window's next item. Returns false if the pipeline must end before it. */
+static bool place_next(td_draft *draft, item_window *window)
+{
+    const td_plan_item *item = &window->items[window->count];
+    const td_node *node = item->node;
+    td_place latest = latest_input(draft, item);
+    if (draft->member_count + 2 > TD_MOST_MEMBERS)
+        return false;
+    if (node->branch != window->items->node->branch) {
+        bool is_skipped = latest != TD_AFTER && is_ruled_out(draft, node);
+        if (is_skipped)
+            add_without_stage(draft, window);
+        return is_skipped;
+    }
+    if (latest != TD_AFTER && !item->overwrites_stored && try_to_join(draft, window))
+        return true;
+    if (window->count == 0 || node->updates_stored)
+        return false;
+
+    bool goes_before = latest == TD_BEFORE && (!window->has_guard || is_safe_on_any_elements(item));
+    if (goes_before ? window->counts[TD_BEFORE] == MOST_MOVED_BEFORE
+                    : window->counts[TD_AFTER] == MOST_MOVED_AFTER || is_test(node))
+        return false;
+    advance(draft, window, goes_before ? TD_BEFORE : TD_AFTER, goes_before ? TD_BEFORE : TD_AFTER);
+    return true;
+}
+
+/* Sorts the items by place, as far as the last member. */
+static void reorder(item_window *window)
+{
+    while (window->places[window->count - 1] != TD_INSIDE)
+        window->counts[window->places[--window->count]]--;
+    td_plan_item sorted[TD_COUNT_OF(window->places)];
+    int next[] = {0, window->counts[TD_BEFORE],
+                  window->counts[TD_BEFORE] + window->counts[TD_INSIDE]};
+    for (int i = 0; i < window->count; i++)
+        sorted[next[window->places[i]]++] = window->items[i];
+    memcpy(window->items, sorted, (size_t)window->count * sizeof *sorted);
+}
+
+/* Makes a pipeline from the window's first item on, if that is worth it. */
+static td_status try_pipeline(td_planner *planner, item_window *window)
+{
+    td_draft draft;
+    draft.planner = planner;
+    draft.id = ++planner->draft_count;
+    draft.demands = (td_demands){.grain = 1, .ideal_tiles = INFINITY, .most_tiles = INFINITY};
+    draft.member_count = 0;
+    while (window->count < window->available && place_next(&draft, window)) {
+    }
+    if (!draft.demands.saves_trip) {
+        window->count = 0;
+        return TD_OK;
+    }
+    reorder(window);
+    td_settle_grid(&draft);
+    return td_make_pipeline(&draft, &window->items[window->counts[TD_BEFORE]]);
+}
+
+td_status td_find_pipelines(td_planner *planner, td_plan_item *items, int64_t count)
+{
+    for (int64_t i = 0; i < count;) {
+        item_window window = {items + i, count - i};
+        if (items[i].cost >= LEAST_FIRST_COST)
+            TD_TRY(try_pipeline(planner, &window));
+        if (window.count > 0)
+            TD_TRY(td_find_pipelines(planner, items + i, window.counts[TD_BEFORE]));
+        i += window.count > 0 ? window.counts[TD_BEFORE] + window.counts[TD_INSIDE] : 1;
+    }
+    return TD_OK;
+}
