@@ -1,4 +1,4 @@
-"""tensord, timed through HTTP, against NumPy and PyTorch in-process. Run scripts/bench."""
+"""tensord, timed through HTTP, against libraries in-process. Run scripts/bench."""
 
 import sys
 from pathlib import Path

@@ -1,46 +1,71 @@
 """Runs benchmarks, and prints them as Markdown."""
 
+# A suite imports what it needs when it runs, since PyTorch alone takes seconds to load.
+
 import argparse
 import re
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bench import chart, cliffs, headline_set, limits, programs, serving, torch_set
-from bench.case import Case
-from bench.comparison import compare
+from bench import job_suite, programs
+from bench.pages import reuse_pages
+from bench.peers import PEERS
 from bench.report import DOCS, Report, machine
 from bench.service import running
 
+if TYPE_CHECKING:
+    from bench.case import Case
+
+
+def run_jobs(report: Report, options: Namespace) -> None:
+    with running(options.binary) as service:
+        ratios = job_suite.run(report, service, options.only, options.peers, options.repeats or 5)
+    if options.write:
+        from bench import chart
+
+        chart.draw(ratios, DOCS / "performance.svg")
+
 
 def run_cases(
-    report: Report, options: Namespace, cases: list[Case], shortest_ms: float = 0
-) -> dict[str, float]:
+    report: Report, options: Namespace, cases: "list[Case]", shortest_ms: float = 0
+) -> None:
+    from bench.comparison import compare
+
     chosen = [case for case in cases if re.search(options.only, case.name)]
     with running(options.binary) as service:
-        return compare(report, service, chosen, options.repeats or 11, shortest_ms)
+        compare(report, service, chosen, options.repeats or 5, shortest_ms)
 
 
-def run_headline(report: Report, options: Namespace) -> None:
-    ratios = run_cases(report, options, headline_set.CASES)
-    if options.write:
-        chart.draw(ratios, DOCS / "performance.svg")
+def run_ops(report: Report, options: Namespace) -> None:
+    from bench import op_set
+
+    run_cases(report, options, op_set.CASES)
 
 
 def run_torch_set(report: Report, options: Namespace) -> None:
     """Counts only cases of 1 ms or more; shorter ones mostly measure the HTTP round trip."""
+    from bench import torch_set
+
     run_cases(report, options, torch_set.CASES, shortest_ms=1)
 
 
 def run_cliffs(report: Report, options: Namespace) -> None:
+    from bench import cliffs
+
     with running(options.binary) as service:
         cliffs.run(report, service, options.only, options.repeats or 3)
 
 
 def run_serving(report: Report, options: Namespace) -> None:
+    from bench import serving
+
     serving.run(report, options.binary, options.only, options.repeats or 3)
 
 
 def run_limits(report: Report, options: Namespace) -> None:
+    from bench import limits
+
     limits.run(report, options.binary, options.only, options.repeats or 3)
 
 
@@ -55,7 +80,8 @@ def run_programs(report: Report, options: Namespace) -> None:
 
 
 SUITES = {
-    "headline": run_headline,
+    "jobs": run_jobs,
+    "ops": run_ops,
     "cliffs": run_cliffs,
     "serving": run_serving,
     "programs": run_programs,
@@ -69,15 +95,25 @@ def main() -> None:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all of them)")
     add("--only", default="", metavar="PATTERN", help="a regex of case names")
-    add("--repeats", type=int, help="timed runs of each side")
+    add(
+        "--peers",
+        nargs="*",
+        default=list(PEERS),
+        choices=PEERS,
+        metavar="NAME",
+        help=f"for jobs: any of {', '.join(PEERS)} (default: all). With none, nothing is checked",
+    )
+    add("--repeats", type=int, help="timed turns of each side")
     add("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")
     add("--write", action="store_true", help="put the results in docs/performance.md")
     options = parser.parse_args()
     options.binary = options.binary.resolve()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()}")
-    if options.write and options.only:
-        parser.error("--write needs whole suites, so it cannot go with --only")
+    options.peers = [peer for peer in PEERS if peer in options.peers]
+    if options.write and (options.only or options.peers != list(PEERS)):
+        parser.error("--write needs whole suites, so it cannot go with --only or --peers")
+    reuse_pages()
     for name in options.suites or SUITES:
         report = Report(name)
         SUITES[name](report, options)

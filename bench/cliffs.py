@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench import headline_set
 from bench import numpy_forms as forms
+from bench import op_set
 from bench.case import PAIR, Case, checked_sides, client_call, op, values_only
 from bench.comparison import sides
 from bench.report import Report
@@ -61,7 +61,7 @@ def total(array: Any, library: ModuleType) -> object:
     return array.sum(dtype=library.float32 if array.dtype == library.float16 else None)
 
 
-HEADLINE = {case.name: case for case in headline_set.CASES}
+OPS = {case.name: case for case in op_set.CASES}
 
 COMMON = [
     Case("add a scalar", op("add", input="x", other=3), lambda d: d.x + 3),
@@ -69,7 +69,7 @@ COMMON = [
     Case("lt", op("lt", input="x", other="y"), lambda d: d.x < d.y),
     Case("sumall", op("sumall", input="x"), lambda d: total(d.x, np), lambda d: total(d.x, torch)),
     Case("amax", op("amax", input="x"), lambda d: d.x.max(), lambda d: d.x.amax()),
-    HEADLINE["max, dim 1"],
+    OPS["max, dim 1"],
     Case(
         "index_select",
         op("index_select", input="x", dim=0, index="rows"),
@@ -92,7 +92,7 @@ ALONG_DIMS = [
         lambda d: d.x.var(1),
     ),
     Case("cumsum, dim 1", op("cumsum", input="x", dim=1), lambda d: d.x.cumsum(1)),
-    HEADLINE["softmax, dim 1"],
+    OPS["softmax, dim 1"],
     Case(
         "median, dim 1",
         op("median", input="x", dim=1, out=PAIR),

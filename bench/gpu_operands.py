@@ -99,6 +99,10 @@ def between(low: float, high: float, *shape: int) -> Operand:
     return Operand(shape, [*reals(*shape).steps, *steps])
 
 
+def widened(operand: Operand) -> Operand:
+    return Operand(operand.shape, [*operand.steps, ("cast", "float64", "t")])
+
+
 def integers(below: int, *shape: int, dtype: str = "int64") -> Operand:
     is_power_of_two = below.bit_count() == 1
     wrap = ("bitwise_and", below - 1, "t") if is_power_of_two else ("remainder", below, "t")

@@ -1,13 +1,14 @@
-"""A whole job, as one request to tensord and as one function for PyTorch."""
+"""A whole job, as one request to tensord and as functions for its peers."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from bench.dialects import TENSORD
 from bench.gpu_operands import Operand
 from bench.harness import Peer, mismatch, pick
 from bench.service import Json, Service
@@ -18,7 +19,9 @@ from tensord._safetensors import unpack
 RESULT = "result"
 
 Tensors = Mapping[str, Any]
-# Takes `torch` and the operands. Returned results are a sequence, of which the first is compared.
+# A peer's form of a job. It takes the library, or its dialect, and the operands. Results that
+# tensord returns are a sequence: values, and then any indices. A form for FAISS or ONNX Runtime
+# builds its index or model, and returns the call to time.
 Function = Callable[[Any, Tensors], Any]
 
 
@@ -31,12 +34,22 @@ def traced(results: Callable[[Session], Sequence[Expression]]) -> Json:
     return {"steps": program["steps"], "return": program["return"]}
 
 
-def stored(formula: Callable[[Session], Expression]) -> Json:
+def stored(formula: Callable[[Session], Expression], name: str = RESULT) -> Json:
     """The program that stores a formula's result, as `session.put` does."""
     program = traced(lambda session: [formula(session)])
     return {
-        "steps": [*program["steps"], {"op": "clone", "input": program["return"][0], "out": RESULT}]
+        "steps": [*program["steps"], {"op": "clone", "input": program["return"][0], "out": name}]
     }
+
+
+def derived(**formulas: Callable[[Session], Expression]) -> Callable[[Service], None]:
+    """A set-up that stores each formula's result as an operand."""
+
+    def set_up(service: Service) -> None:
+        for name, formula in formulas.items():
+            service.post("run", stored(formula, name))
+
+    return set_up
 
 
 @dataclass(frozen=True)
@@ -45,10 +58,21 @@ class Job:
     program: Json  # returns its results if they are small, and otherwise stores RESULT
     torch: Function
     tolerance: float = 1e-4
+    # Stores what is not a generated operand. Peers must then copy their operands from the server.
+    set_up: Callable[[Service], object] = lambda _: None
+    other_forms: tuple[tuple[str, Function], ...] = ()
+
+    def also(self, form: Function, *peers: str) -> "Job":
+        """Adds a form for some peers. Each is timed on the fastest of its forms."""
+        return replace(self, other_forms=(*self.other_forms, *((peer, form) for peer in peers)))
+
+    def forms_for(self, peer: str) -> list[Function]:
+        return [form for owner, form in [("torch", self.torch), *self.other_forms] if owner == peer]
 
     def store_operands(self, service: Service) -> None:
         for name, operand in self.operands.items():
             service.post("run", operand.program(name))
+        self.set_up(service)
 
     def make_operands(self, peer: Peer) -> Tensors:
         made = self.operands.items()
@@ -79,3 +103,11 @@ class Job:
             return mismatch(partial(pick, service, RESULT), expected, self.tolerance)
         ours = np.ravel(reply["results"][self.program["return"][0]]["data"])
         return mismatch(ours.take, expected, self.tolerance)
+
+
+def written_alike(
+    formula: Function, operands: Tensors, *peers: str, tolerance: float = 1e-4
+) -> Job:
+    """A job that stores the result of one formula, which serves tensord, PyTorch and `peers`."""
+    program = stored(partial(formula, TENSORD))
+    return Job(dict(operands), program, formula, tolerance).also(formula, *peers)

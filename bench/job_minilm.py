@@ -1,11 +1,22 @@
-"""MiniLM-L6's forward pass as a job, on made-up weights of the real shapes."""
+"""MiniLM-L6's forward pass as a job, on its trained weights or on made-up ones."""
 
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bench.gpu_operands import Operand, between, integers
 from bench.job import Job, Tensors, stored
+from bench.onnx_forms import session_of
+from bench.service import SESSION, Service
+from bench.timing import Action
 from examples.minilm import EPSILON, HEAD_SIZE, HEADS, LAYERS, MiniLM
 from tensord import Session
+
+WEIGHTS = "sentence-transformers/all-MiniLM-L6-v2", "model.safetensors"
+ONNX_MODEL = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
 
 VOCABULARY, POSITIONS, WIDTH, HIDDEN = 30_522, 512, HEADS * HEAD_SIZE, 1536
 
@@ -58,11 +69,11 @@ def in_pytorch(torch: Any, t: Tensors) -> Any:
 
     def attend(x: Any, name: str) -> Any:
         heads = [
-            linear(x, f"{name}.{part}").view(sentences, tokens, HEADS, HEAD_SIZE).transpose(1, 2)
+            linear(x, f"{name}.{part}").reshape(sentences, tokens, HEADS, HEAD_SIZE).swapaxes(1, 2)
             for part in ("query", "key", "value")
         ]
         mixed = functional.scaled_dot_product_attention(*heads, t["mask"][:, None, None])
-        return mixed.transpose(1, 2).reshape(sentences, tokens, WIDTH)
+        return mixed.swapaxes(1, 2).reshape(sentences, tokens, WIDTH)
 
     words = functional.embedding(t["ids"], t["embeddings.word_embeddings.weight"])
     segment = t["embeddings.token_type_embeddings.weight"][0]
@@ -83,3 +94,43 @@ def minilm(sentences: int, tokens: int) -> Job:
     }
     program = stored(lambda session: OnStoredTokens(session, sentences, tokens).embeddings())
     return Job(weights() | inputs, program, in_pytorch, 1e-3)
+
+
+@cache
+def downloaded(repository: str, file: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(repository, file))
+
+
+def upload_weights(service: Service) -> None:
+    service.request("POST", f"{SESSION}/tensors", downloaded(*WEIGHTS).read_bytes())
+
+
+def pooled(session: Any, t: Tensors) -> Action:
+    """Runs the ONNX model, which ends before the pooling, and does that in NumPy."""
+    ids, mask = t["ids"], t["mask"]
+    feeds = {
+        "input_ids": ids,
+        "attention_mask": mask.astype(np.int64),
+        "token_type_ids": np.zeros_like(ids),
+    }
+    shares = mask.astype(np.float32)[:, None]
+
+    def embed() -> object:
+        sums = (shares @ session.run(None, feeds)[0])[:, 0]
+        return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+    return embed
+
+
+def in_onnx_runtime(onnxruntime: Any, t: Tensors) -> Action:
+    return pooled(session_of(onnxruntime, str(downloaded(*ONNX_MODEL))), t)
+
+
+def trained_minilm(sentences: int, tokens: int) -> Job:
+    """Downloads the model when its operands are stored."""
+    job = minilm(sentences, tokens)
+    inputs = {name: job.operands[name] for name in ("ids", "mask")}
+    job = replace(job, operands=inputs, set_up=upload_weights)
+    return job.also(in_pytorch, "jax").also(in_onnx_runtime, "onnxruntime")

@@ -2,6 +2,8 @@
 
 import os
 import re
+import statistics
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -10,6 +12,17 @@ DOCS = Path(__file__).parents[1] / "docs"
 def machine() -> str:
     found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return f"{len(os.sched_getaffinity(0))} CPUs ({found[1] if found else os.uname().machine})"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def summary(ratios: Mapping[str, float], noun: str) -> str:
+    return (
+        f"Geometric mean: **{statistics.geometric_mean(ratios.values()):.2f}** over "
+        f"{len(ratios)} {noun}; the lowest is {min(ratios.values()):.2f}."
+    )
 
 
 class Report:

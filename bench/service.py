@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.pages import untuned_environment
 from tests.support.launcher import ServerProcess, memory_of
 
 Json = dict[str, Any]
@@ -92,9 +93,9 @@ class Service:
         """The peak resident memory since the last reset, in bytes."""
         return memory_of(self.pid, "VmHWM")
 
-    def cpu_seconds(self) -> float:
-        threads = self._process.glob("task/*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    def description(self) -> str:
+        info = json.loads(self.request("GET", "/v1/info"))
+        return f"tensord {info['version']} ({info['cpu_level']})"
 
     @property
     def address(self) -> tuple[str, int]:
@@ -111,7 +112,9 @@ def connected(server: ServerProcess) -> Iterator[Service]:
 def serving(*command: object) -> Iterator[Service]:
     """Starts a server in a folder of its own; it must log the URL that it listens on."""
     with tempfile.TemporaryDirectory() as folder:
-        server = ServerProcess(command, Path(folder) / "log", cwd=Path(folder))
+        server = ServerProcess(
+            command, Path(folder) / "log", cwd=Path(folder), env=untuned_environment()
+        )
         try:
             with connected(server) as service:
                 yield service

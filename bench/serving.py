@@ -21,7 +21,7 @@ import orjson
 from bench.native import compiled, output_of
 from bench.report import Report, machine
 from bench.service import SESSION, Service, running, serving
-from bench.timing import Action, medians, milliseconds_of
+from bench.timing import Action, cpu_seconds, medians, milliseconds_of
 
 # (measurement, target, result)
 Rows = Iterator[tuple[str, str, str]]
@@ -179,9 +179,9 @@ def idleness(binary: Path, repeats: int) -> Rows:
 
     with running(binary) as service:
         time.sleep(3)
-        before = service.cpu_seconds()
+        before = cpu_seconds(service.pid)
         time.sleep(2 * repeats)
-        share = (service.cpu_seconds() - before) / (2 * repeats)
+        share = (cpu_seconds(service.pid) - before) / (2 * repeats)
         yield "CPU when idle", "none", f"{share:.3%} of one core"
         yield "memory when idle", "< 30 MiB", f"{service.peak_memory() / 2**20:.0f} MiB"
 

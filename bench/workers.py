@@ -41,6 +41,15 @@ class Worker:
             raise reply
         return reply
 
+    def call(self, timeout: float, function: Callable[..., object], *arguments: object) -> Any:
+        self.submit(function, *arguments)
+        return self.result(timeout)
+
+    @property
+    def pid(self) -> int:
+        assert self._process.pid is not None
+        return self._process.pid
+
     def end(self) -> None:
         self._process.kill()
 

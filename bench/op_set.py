@@ -1,4 +1,4 @@
-"""The headline cases: some from the Torch set, and some beyond it."""
+"""The single large ops: some from the Torch set, and some beyond it."""
 
 from dataclasses import replace
 

@@ -1,0 +1,19 @@
+"""The headline jobs, by name. Each is made when it is wanted."""
+
+from collections.abc import Callable
+from functools import partial
+
+from bench import jobs, jobs_learning, jobs_search, jobs_statistics
+from bench.job import Job
+from bench.job_minilm import trained_minilm
+
+JOBS: dict[str, Callable[[], Job]] = {
+    **{name: partial(definition.at_scale, 1) for name, definition in jobs.JOBS.items()},
+    # These replace the ones with made-up weights.
+    "MiniLM-L6, 1 x 12 tokens": partial(trained_minilm, 1, 12),
+    "MiniLM-L6, 1 x 128 tokens": partial(trained_minilm, 1, 128),
+    "MiniLM-L6, 16 x 128 tokens": partial(trained_minilm, 16, 128),
+    **jobs_search.JOBS,
+    **jobs_learning.JOBS,
+    **jobs_statistics.JOBS,
+}
