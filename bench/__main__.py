@@ -8,10 +8,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bench import job_suite, programs
+from bench import job_suite, programs, search
 from bench.pages import reuse_pages
 from bench.peers import PEERS
-from bench.report import DOCS, Report, machine
+from bench.report import DOCS, Report, machine, summary
 from bench.service import running
 
 if TYPE_CHECKING:
@@ -29,25 +29,27 @@ def run_jobs(report: Report, options: Namespace) -> None:
 
 def run_cases(
     report: Report, options: Namespace, cases: "list[Case]", shortest_ms: float = 0
-) -> None:
+) -> dict[str, float]:
     from bench.comparison import compare
 
     chosen = [case for case in cases if re.search(options.only, case.name)]
     with running(options.binary) as service:
-        compare(report, service, chosen, options.repeats or 5, shortest_ms)
+        return compare(report, service, chosen, options.repeats or 5, shortest_ms)
 
 
 def run_ops(report: Report, options: Namespace) -> None:
     from bench import op_set
 
-    run_cases(report, options, op_set.CASES)
+    if ratios := run_cases(report, options, op_set.CASES):
+        report.text(f"{summary(ratios, 'cases')} The targets are 2 and 0.85.")
 
 
 def run_torch_set(report: Report, options: Namespace) -> None:
     """Counts only cases of 1 ms or more; shorter ones mostly measure the HTTP round trip."""
     from bench import torch_set
 
-    run_cases(report, options, torch_set.CASES, shortest_ms=1)
+    if ratios := run_cases(report, options, torch_set.CASES, shortest_ms=1):
+        report.text(summary(ratios, "cases"))
 
 
 def run_cliffs(report: Report, options: Namespace) -> None:
@@ -55,6 +57,11 @@ def run_cliffs(report: Report, options: Namespace) -> None:
 
     with running(options.binary) as service:
         cliffs.run(report, service, options.only, options.repeats or 3)
+
+
+def run_search(report: Report, options: Namespace) -> None:
+    with running(options.binary) as service:
+        search.run(report, service, options.only, options.peers, options.repeats or 3)
 
 
 def run_serving(report: Report, options: Namespace) -> None:
@@ -83,6 +90,7 @@ SUITES = {
     "jobs": run_jobs,
     "ops": run_ops,
     "cliffs": run_cliffs,
+    "search": run_search,
     "serving": run_serving,
     "programs": run_programs,
     "limits": run_limits,
@@ -101,7 +109,7 @@ def main() -> None:
         default=list(PEERS),
         choices=PEERS,
         metavar="NAME",
-        help=f"for jobs: any of {', '.join(PEERS)} (default: all). With none, nothing is checked",
+        help=f"for jobs and search: {', '.join(PEERS)} (default: all); none times only tensord",
     )
     add("--repeats", type=int, help="timed turns of each side")
     add("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from bench.checks import agree
 from bench.service import SESSION, Array, Json, Service
-from bench.timing import Action
+from bench.timing import Action, await_idle, milliseconds_of, warmed_up
 
 # Takes the operands as attributes, and returns a result or a tuple of them.
 Peer = Callable[[Any], Any]
@@ -58,19 +59,27 @@ def values_only(results: list[Array]) -> list[Array]:
     return results[:1]
 
 
-def checked_sides(case: Case, service: Service, arrays: Mapping[str, Array]) -> dict[str, Action]:
-    """Checks and warms up each implementation, and returns its call. The session has `arrays`."""
+class Sides(NamedTuple):
+    calls: dict[str, Action]
+    first_ms: float  # of tensord's first call
+
+
+def checked_sides(case: Case, service: Service, arrays: Mapping[str, Array]) -> Sides:
+    """Checks and warms up each implementation. The session has `arrays`."""
     call = client_call(case, service)
     peers = {
         "NumPy": _peer_call(case, case.numpy, arrays, np.asarray),
         "PyTorch": _peer_call(case, case.torch or case.numpy, arrays, torch.from_numpy),
     }
-    call()
+    await_idle([service.pid])
+    first_ms = milliseconds_of(call)
     results = [service.get(name) for name in case.result_names()]
     for peer, action in peers.items():
         _check(case, results, action(), peer)
-    call()  # The first result was still stored, so buffer reuse starts only after this call.
-    return {"tensord": call, **peers}
+    calls = {"tensord": call, **peers}
+    for action in calls.values():
+        warmed_up(action, burst_ms=0)
+    return Sides(calls, first_ms)
 
 
 def client_call(case: Case, service: Service, session: str = SESSION) -> Action:
@@ -91,15 +100,5 @@ def _peer_call(
 def _check(case: Case, results: list[Array], returned: object, peer: str) -> None:
     expected = [np.asarray(r) for r in (returned if isinstance(returned, tuple) else [returned])]
     for ours, theirs in zip(case.comparable(results), case.comparable(expected), strict=True):
-        if ours.shape != theirs.shape or not _agree(ours, theirs, case.tolerance):
+        if not agree(ours, theirs, case.tolerance):
             raise AssertionError(f"{case.name}: tensord gave\n{ours}\nbut {peer} gave\n{theirs}")
-
-
-def _agree(ours: Array, theirs: Array, tolerance: float) -> bool:
-    if np.array_equal(ours, theirs):
-        return True
-    if ours.dtype.kind != "f":
-        return False
-    # A sum that cancels to nearly zero still carries the error of a typical one.
-    typical = np.abs(theirs).mean(dtype=np.float64)
-    return bool(np.allclose(ours, theirs, rtol=tolerance, atol=tolerance * typical))

@@ -15,12 +15,15 @@ from bench.case import PAIR, Case, checked_sides, client_call, op, values_only
 from bench.comparison import sides
 from bench.report import Report
 from bench.service import Array, Json, Service
-from bench.timing import medians
+from bench.timing import medians, warmed_up
 
 # The resolution of the difference between two round trips.
 RESOLUTION_MS = 0.001
 # Short calls are timed back to back, or thread wake-up latency would dominate.
 BURST_MS = 10
+# The least ratio allowed, in all but the SMALL settings, whose cells are mostly noise.
+FLOOR = 0.7
+SMALL = {"4 KiB", "64 KiB"}
 TINY = "/v1/sessions/tiny"
 
 
@@ -142,19 +145,23 @@ def survey(
         arrays, few = setting.arrays(), Setting((2, 2), setting.dtype).arrays()
         with service.session(arrays), service.session(few, TINY):
             for case in cases:
-                calls = checked_sides(loose(case), service, arrays)
-                times = medians(
-                    calls | {"trip": client_call(case, service, TINY)}, repeats, BURST_MS
-                )
+                calls = checked_sides(loose(case), service, arrays).calls
+                calls["trip"] = client_call(case, service, TINY)
+                warmed_up(calls["trip"], BURST_MS)
+                times = medians(calls, repeats, BURST_MS, [service.pid])
                 ours = max(times.pop("tensord") - times.pop("trip"), RESOLUTION_MS)
                 findings[case.name][label] = ours, min(times.values())
     return findings
 
 
-def cell(ours: float, peer: float) -> str:
+def is_cliff(label: str, ours: float, peer: float) -> bool:
+    return label not in SMALL and peer / ours < FLOOR
+
+
+def cell(label: str, ours: float, peer: float) -> str:
     if ours <= RESOLUTION_MS:
         return "-"
-    return f"{peer / ours:.2f}" if peer / ours >= 0.5 else f"**{peer / ours:.2f}**"
+    return f"**{peer / ours:.2f}**" if is_cliff(label, ours, peer) else f"{peer / ours:.2f}"
 
 
 def growth(row: Mapping[str, tuple[float, float]]) -> str:
@@ -165,7 +172,7 @@ def growth(row: Mapping[str, tuple[float, float]]) -> str:
 
 def run(report: Report, service: Service, only: str, repeats: int) -> None:
     report.text(f"{sides(service)}; medians of {repeats} bursts.")
-    ratios = []
+    verdicts = []
     for title, cases, settings in [
         ("size", COMMON, SIZES),
         ("shape", COMMON + ALONG_DIMS, SHAPES),
@@ -176,7 +183,10 @@ def run(report: Report, service: Service, only: str, repeats: int) -> None:
             continue
         report.table(title, *settings, *["time for 10 times the data"] * (settings is SIZES))
         for name, row in survey(service, chosen, settings, repeats).items():
-            cells = [cell(*times) for times in row.values()]
+            cells = [cell(label, *times) for label, times in row.items()]
             report.row(name, *cells, *([growth(row)] if settings is SIZES else []))
-            ratios += [peer / ours for ours, peer in row.values() if ours > RESOLUTION_MS]
-    report.text(f"Of {len(ratios)} cases, {sum(ratio < 0.5 for ratio in ratios)} are under 0.5.")
+            verdicts += [is_cliff(label, *row[label]) for label in row.keys() - SMALL]
+    report.text(
+        f"Of {len(verdicts)} cells from 1 MiB up, {sum(verdicts)} are under {FLOOR}. "
+        "The target is none."
+    )

@@ -1,7 +1,5 @@
 """Compares cases with the faster of NumPy and PyTorch, and with the memory bandwidth."""
 
-import json
-import statistics
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,13 +10,12 @@ from bench.native import compiled, output_of
 from bench.operands import RECIPES, operand
 from bench.report import Report, machine
 from bench.service import Service
-from bench.timing import medians
+from bench.timing import BURST_MS, medians
 
 
 def sides(service: Service) -> str:
-    info = json.loads(service.request("GET", "/v1/info"))
     return (
-        f"tensord {info['version']} ({info['cpu_level']}), NumPy {np.__version__} and PyTorch "
+        f"{service.description()}, NumPy {np.__version__} and PyTorch "
         f"{torch.__version__} on {machine()}"
     )
 
@@ -36,25 +33,26 @@ def compare(
     """Returns the speed ratio of each case that takes a peer at least `shortest_ms`."""
     bandwidth = measure_bandwidth()
     rates = ", ".join(f"{mix} {rate / 1e6:.0f}" for mix, rate in bandwidth.items())
-    report.text(f"{sides(service)}; medians of {repeats}, in ms. Bandwidth, in GB/s: {rates}.")
-    report.table("case", "tensord", "NumPy", "PyTorch", "times faster", "of bandwidth")
+    report.text(
+        f"{sides(service)}; medians of {repeats} bursts of {BURST_MS} ms, in ms. "
+        f"Bandwidth, in GB/s: {rates}."
+    )
+    report.table(
+        "case", "tensord", "its first call", "NumPy", "PyTorch", "times faster", "of bandwidth"
+    )
     ratios = {}
     for case in cases:
         arrays = {name: operand(name) for name in case.operand_names(RECIPES)}
         with service.session(arrays):
-            times = medians(checked_sides(case, service, arrays), repeats)
-        peer = min(times["NumPy"], times["PyTorch"])
-        ratio, share = peer / times["tensord"], ""
+            calls, first = checked_sides(case, service, arrays)
+            ours, *theirs = medians(calls, repeats, BURST_MS, [service.pid]).values()
+        peer = min(theirs)
+        ratio, share = peer / ours, ""
         if peer >= shortest_ms:
             ratios[case.name] = ratio
         if case.traffic:
             mix, mib = case.traffic
-            share = f"{mib * 2**20 / times['tensord'] / bandwidth[mix]:.0%}"
+            share = f"{mib * 2**20 / ours / bandwidth[mix]:.0%}"
         shown = f"{ratio:.2f}" if case.name in ratios else f"({ratio:.2f})"
-        report.row(case.name, *(f"{ms:.2f}" for ms in times.values()), shown, share)
-    if ratios:
-        report.text(
-            f"Geometric mean: **{statistics.geometric_mean(ratios.values()):.2f}** over "
-            f"{len(ratios)} cases; the lowest is {min(ratios.values()):.2f}."
-        )
+        report.row(case.name, *(f"{ms:.2f}" for ms in (ours, first, *theirs)), shown, share)
     return ratios

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.service import Array
+from bench import numpy_forms
 from tensord import Expression
 
 
@@ -30,27 +30,13 @@ class _Methods:
 TENSORD = _Methods()
 
 
-def _top(scores: Array, k: int) -> tuple[Array, Array]:
-    best = np.argpartition(scores, -k)[..., -k:]
-    values = np.take_along_axis(scores, best, -1)
-    order = np.argsort(-values)
-    return np.take_along_axis(values, order, -1), np.take_along_axis(best, order, -1)
-
-
-def _softmax(x: Array, axis: int) -> Any:
-    shifted = x - x.max(axis, keepdims=True)
-    np.exp(shifted, out=shifted)
-    shifted /= shifted.sum(axis, keepdims=True)
-    return shifted
-
-
 def numpy_dialect() -> Any:
     additions = {
         "relu": lambda x: np.maximum(x, 0),
         "rsqrt": lambda x: 1 / np.sqrt(x),
         "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-        "softmax": _softmax,
-        "topk": _top,
+        "softmax": numpy_forms.softmax,
+        "topk": numpy_forms.top,
         "nn": SimpleNamespace(functional=SimpleNamespace(linear=_linear)),
     }
     return SimpleNamespace(**vars(np) | additions)

@@ -28,23 +28,6 @@ def search(faiss: Any, t: Tensors) -> Action:
     return lambda: index.search(queries, K)
 
 
-def through_blas(form: Any) -> Any:
-    """Makes a search use a matrix product, which by default FAISS keeps for large batches."""
-
-    def prepare(faiss: Any, t: Tensors) -> Action:
-        call, default = form(faiss, t), faiss.cvar.distance_compute_blas_threshold
-
-        def run() -> object:
-            faiss.cvar.distance_compute_blas_threshold = 1
-            result = call()
-            faiss.cvar.distance_compute_blas_threshold = default
-            return result
-
-        return run
-
-    return prepare
-
-
 def k_means_step(faiss: Any, t: Tensors) -> Action:
     points, centres = t["points"], t["centres"]
     means = faiss.Kmeans(

@@ -32,11 +32,11 @@ QUERIES_A_CLIENT = 8
 TOLERANCE = 1e-4
 
 
-def request(query: Array) -> Json:
+def request(query: Array, table: str = TABLE) -> Json:
     return {
         "inputs": {"query": {"dtype": "float32", "data": query.tolist()}},
         "steps": [
-            {"op": "matmul", "input": TABLE, "other": "query", "as": "all"},
+            {"op": "matmul", "input": table, "other": "query", "as": "all"},
             {"op": "topk", "input": "all", "k": K, "as": ["scores", "indices"]},
         ],
         "return": ["scores", "indices"],
@@ -44,8 +44,12 @@ def request(query: Array) -> Json:
 
 
 def is_right(reply: Json, exact: Any) -> bool:
-    """Checks a reply against every row's `exact` score. Near ties may come in either order."""
     scores, indices = (reply["results"][name]["data"] for name in ("scores", "indices"))
+    return are_the_best(scores, indices, exact)
+
+
+def are_the_best(scores: list[float], indices: list[int], exact: Any) -> bool:
+    """Checks an answer against every row's `exact` score. Near ties may come in either order."""
     margin = TOLERANCE * abs(scores[0])
     return (
         len(set(indices)) == K

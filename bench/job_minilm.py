@@ -128,9 +128,26 @@ def in_onnx_runtime(onnxruntime: Any, t: Tensors) -> Action:
     return pooled(session_of(onnxruntime, str(downloaded(*ONNX_MODEL))), t)
 
 
+@cache
+def fused_model() -> bytes:
+    """The ONNX model after ONNX Runtime's offline optimiser, which also fuses the attention."""
+    from onnxruntime.transformers.fusion_options import FusionOptions
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    options = FusionOptions("bert")
+    options.enable_embed_layer_norm = False  # it assumes that padding comes only at the end
+    path = str(downloaded(*ONNX_MODEL))
+    optimised = optimize_model(path, "bert", HEADS, WIDTH, options, opt_level=0)
+    return bytes(optimised.model.SerializeToString())
+
+
+def fused_in_onnx_runtime(onnxruntime: Any, t: Tensors) -> Action:
+    return pooled(session_of(onnxruntime, fused_model()), t)
+
+
 def trained_minilm(sentences: int, tokens: int) -> Job:
     """Downloads the model when its operands are stored."""
     job = minilm(sentences, tokens)
     inputs = {name: job.operands[name] for name in ("ids", "mask")}
-    job = replace(job, operands=inputs, set_up=upload_weights)
-    return job.also(in_pytorch, "jax").also(in_onnx_runtime, "onnxruntime")
+    job = replace(job, operands=inputs, set_up=upload_weights).also(in_pytorch, "jax")
+    return job.also(in_onnx_runtime, "onnxruntime").also(fused_in_onnx_runtime, "onnxruntime")

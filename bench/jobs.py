@@ -58,8 +58,16 @@ def forces(scale: float) -> Job:
         squares = (offsets * offsets).sum(-1) + SOFTENING
         return (offsets * (lib.rsqrt(squares) / squares)[:, :, None]).sum(1)
 
+    def by_coordinate(lib: Any, t: Tensors) -> Any:
+        """Avoids a last dim of 3, which the peers do not vectorise."""
+        x, y, z = (each[None, :] - each[:, None] for each in t["bodies"].T)
+        squares = x * x + y * y + z * z + SOFTENING
+        strengths = lib.rsqrt(squares) / squares
+        return lib.stack([(offsets * strengths).sum(1) for offsets in (x, y, z)], 1)
+
     operands = {"bodies": reals(scaled(2100, math.sqrt(scale)), 3)}
-    return written_alike(pulls, operands, "jax", tolerance=1e-3)
+    job = written_alike(pulls, operands, "jax", tolerance=1e-3)
+    return job.also(by_coordinate, "jax", "torch", "numpy")
 
 
 def residual_norm(scale: float) -> Job:
@@ -103,9 +111,7 @@ def search(queries: int, scale: float) -> Job:
         "queries": reals(256) if queries == 1 else reals(queries, 256),
     }
     job = Job(operands, traced(partial(best, TENSORD)), best).also(best, "jax", "numpy")
-    return job.also(faiss_forms.search, "faiss").also(
-        faiss_forms.through_blas(faiss_forms.search), "faiss"
-    )
+    return job.also(faiss_forms.search, "faiss")
 
 
 def sums_and_counts(rows: Any, groups: Any, size: int) -> tuple[Any, Any]:
@@ -154,8 +160,10 @@ def logistic_gradient(scale: float) -> Job:
         errors = lib.sigmoid(t["features"] @ t["weights"]) - t["labels"]
         return [t["features"].T @ errors / count]
 
-    def untransposed(lib: Any, t: Tensors) -> list[Any]:
-        return [(lib.sigmoid(t["features"] @ t["weights"]) - t["labels"]) @ t["features"] / count]
+    def as_sums(jnp: Any, t: Tensors) -> list[Any]:
+        """XLA fuses these, and not the products."""
+        errors = jnp.sigmoid((t["features"] * t["weights"]).sum(1)) - t["labels"]
+        return [(t["features"] * errors[:, None]).mean(0)]
 
     operands = {
         "features": reals(count, 50),
@@ -163,7 +171,7 @@ def logistic_gradient(scale: float) -> Job:
         "weights": between(-0.3, 0.3, 50),
     }
     job = Job(operands, traced(partial(gradient, TENSORD)), gradient, 1e-3)
-    return job.also(gradient, "jax", "numpy").also(untransposed, "jax", "torch")
+    return job.also(gradient, "jax", "numpy").also(as_sums, "jax")
 
 
 def group_means(scale: float) -> Job:
@@ -190,10 +198,14 @@ def embedding_bag(scale: float) -> Job:
     def theirs(torch: Any, t: Tensors) -> Any:
         return torch.nn.functional.embedding_bag(t["bags"], t["table"], mode="mean")
 
+    def in_jax(_: Any, t: Tensors) -> Any:
+        """A gather for each place in a bag, since XLA stores the whole result of a single one."""
+        return sum(t["table"][rows] for rows in t["bags"].T) / t["bags"].shape[1]
+
     rows = scaled(500_000, math.sqrt(scale))  # the work follows the bags, not the table
     operands = {"table": reals(rows, 64), "bags": integers(rows, scaled(6000, scale), 40)}
     job = Job(operands, stored(lambda t: t["table"].embedding_bag(t["bags"])), theirs)
-    return job.also(lambda _, t: t["table"][t["bags"]].mean(1), "jax")
+    return job.also(in_jax, "jax")
 
 
 def network(scale: float) -> Job:

@@ -136,8 +136,7 @@ def nearest_neighbours() -> Job:
 
     operands = {"table": reals(50_021, 96), "queries": reals(301, 96)}
     job = Job(operands, traced(lambda t: nearest(TENSORD, t)), nearest)
-    job = job.also(expanded, "jax", "torch", "numpy")
-    return job.also(in_faiss, "faiss").also(faiss_forms.through_blas(in_faiss), "faiss")
+    return job.also(expanded, "jax", "torch", "numpy").also(in_faiss, "faiss")
 
 
 def haversine() -> Job:

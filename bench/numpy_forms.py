@@ -50,9 +50,10 @@ def sorted_rows(array: Array) -> tuple[Array, Array]:
 
 
 def top(scores: Array, k: int) -> tuple[Array, Array]:
-    best = np.argpartition(scores, -k)[-k:]
-    best = best[np.argsort(-scores[best])]
-    return scores[best], best
+    best = np.argpartition(scores, -k)[..., -k:]
+    values = np.take_along_axis(scores, best, -1)
+    order = np.argsort(-values)
+    return np.take_along_axis(values, order, -1), np.take_along_axis(best, order, -1)
 
 
 def squares_of_rows(array: Array) -> Any:
@@ -71,8 +72,8 @@ def squared_distances(rows: Array, others: Array) -> Any:
     return distances
 
 
-def softmax_of_rows(array: Array) -> Any:
-    shifted = array - array.max(axis=1, keepdims=True)
+def softmax(array: Array, axis: int) -> Any:
+    shifted = array - array.max(axis, keepdims=True)
     np.exp(shifted, out=shifted)
-    shifted /= shifted.sum(axis=1, keepdims=True)
+    shifted /= shifted.sum(axis, keepdims=True)
     return shifted

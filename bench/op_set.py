@@ -82,7 +82,7 @@ CASES = [
     Case(
         "softmax, dim 1",
         op("softmax", input="x", dim=1),
-        lambda d: forms.softmax_of_rows(d.x),
+        lambda d: forms.softmax(d.x, 1),
         lambda d: d.x.softmax(1),
     ),
     Case(

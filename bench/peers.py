@@ -11,7 +11,7 @@ from bench.dialects import jax_dialect, numpy_dialect
 from bench.job import Function, Tensors
 from bench.job_set import JOBS
 from bench.service import SESSION, Array
-from bench.timing import Action, burst, warmed_up
+from bench.timing import Action, await_idle, burst, warmed_up
 from tensord import Client
 
 CACHE_LINE = 64
@@ -80,8 +80,13 @@ def load(peer: str, job: str, address: tuple[str, int]) -> list[list[Array]]:
     library, arrays = importlib.import_module(peer), download(address)
     calls = [PEERS[peer].prepare(library, form, arrays) for form in JOBS[job]().forms_for(peer)]
     results = [_as_arrays(call()) for call in calls]
-    _loaded["call"] = min(calls, key=warmed_up)
+    _loaded["call"] = min(calls, key=_best_time)
     return results
+
+
+def _best_time(call: Action) -> float:
+    await_idle()  # another form may have threads of its own
+    return warmed_up(call)
 
 
 def _as_arrays(result: object) -> list[Array]:

@@ -29,8 +29,12 @@ class Service:
         self._process = Path(f"/proc/{pid}")
         self._connection = connection
 
-    def request(self, method: str, path: str, body: bytes | memoryview | None = None) -> bytes:
-        self._connection.request(method, path, body)
+    def request(
+        self, method: str, path: str, body: bytes | memoryview | None = None, media_type: str = ""
+    ) -> bytes:
+        self._connection.request(
+            method, path, body, {"Content-Type": media_type} if media_type else {}
+        )
         response = self._connection.getresponse()
         reply = response.read()
         if response.status >= 400:
@@ -80,7 +84,8 @@ class Service:
 
     def put(self, name: str, array: Array, session: str = SESSION) -> None:
         query = f"dtype={array.dtype}&shape={','.join(map(str, array.shape))}"
-        self.request("PUT", f"{session}/tensors/{name}?{query}", array.data.cast("B"))
+        path = f"{session}/tensors/{name}?{query}"
+        self.request("PUT", path, array.data.cast("B"), "application/octet-stream")
 
     def get(self, name: str) -> Array:
         reply = self.request("GET", f"{SESSION}/tensors/{name}?format=npy")
