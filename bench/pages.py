@@ -3,12 +3,14 @@
 import os
 import sys
 
-# glibc reads these when a process starts. Only its first arena can hold blocks of any size, and
-# JAX allocates from other threads.
+# glibc reads these when a process starts.
 SETTINGS = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    # Only the first arena holds blocks of any size, and JAX allocates from other threads.
     "MALLOC_ARENA_MAX": "1",
+    # The cache keeps the slivers around an aligned block, which is then too small to be reused.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
 }
 
 
