@@ -135,7 +135,7 @@ def fused_model() -> bytes:
     from onnxruntime.transformers.optimizer import optimize_model
 
     options = FusionOptions("bert")
-    options.enable_embed_layer_norm = False  # it assumes that padding comes only at the end
+    options.use_raw_attention_mask(True)  # or it assumes that padding comes only at the end
     path = str(downloaded(*ONNX_MODEL))
     optimised = optimize_model(path, "bert", HEADS, WIDTH, options, opt_level=0)
     return bytes(optimised.model.SerializeToString())

@@ -66,7 +66,8 @@ def measure(name: str, service: Service, pool: Mapping[str, Worker], repeats: in
         for peer, results in expected.items():
             for ours, theirs in product(answers, results):
                 if not is_right(ours, theirs, job.tolerance):
-                    raise AssertionError(f"{name}: tensord gave\n{ours}\nbut {peer} gave\n{theirs}")
+                    with np.printoptions(threshold=30):
+                        raise AssertionError(f"{name}: tensord gave\n{ours}\n{peer}:\n{theirs}")
 
         turns = {
             peer: partial(worker.call, PATIENCE, peers.take_turn) for peer, worker in able.items()
