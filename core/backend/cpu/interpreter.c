@@ -33,15 +33,6 @@ static void *locate(const td_view *view, int64_t position)
     return td_element_at(view->data, view->dtype, td_layout_locate(&view->layout, position));
 }
 
-/* Whether a gather picks rows that the processor will prefetch by itself. */
-static bool has_long_rows(const td_source *source)
-{
-    const td_layout *offsets = &source->offsets.layout;
-    int last = offsets->shape.rank - 1;
-    return offsets->strides[last] == 0 &&
-           offsets->shape.dims[last] * td_dtype_size(source->view.dtype) > 2 * TD_STRIP_BYTES;
-}
-
 static const void *read_source(const td_kernels *kernels, const td_source *source, int64_t first,
                                int64_t count, void *storage)
 {
@@ -54,11 +45,6 @@ static const void *read_source(const td_kernels *kernels, const td_source *sourc
         void *to = td_element_at(storage, view->dtype, done);
         const int64_t *offsets =
             source->offsets.data ? locate(&source->offsets, first + done) : NULL;
-        if (offsets && has_long_rows(source)) {
-            from = td_element_at(from, view->dtype, *offsets);
-            next.extent.rows = 1;
-            offsets = NULL;
-        }
         if (offsets)
             move->gather(to, from, steps, offsets, steps_of(&source->offsets.layout), next.extent,
                          next.rows_left);
@@ -83,107 +69,101 @@ void td_write_elements(const td_kernels *kernels, const td_view *view, int64_t f
     }
 }
 
-static void choose_strips(td_interpreter *interpreter)
+/* Moves every row on to the element `first`, and returns how many of `count` they all hold. */
+static int64_t seek_rows(td_interpreter *interpreter, int64_t first, int64_t count)
 {
-    const td_expression *expression = interpreter->expression;
-    int64_t widest = 1;
-    for (int i = 0; i < expression->instruction_count; i++)
-        widest = td_max(widest, td_dtype_size(expression->instructions[i].dtype));
-    interpreter->block = interpreter->strip = TD_BLOCK_BYTES / widest;
-    interpreter->stream_bits = 0;
-
-    int streams = 0;
-    for (int s = 0; s < expression->source_count; s++) {
-        const td_source *source = &expression->sources[s];
-        const td_layout *layout = &source->view.layout;
-        int64_t size = td_dtype_size(source->view.dtype);
-        bool runs = layout->strides[layout->shape.rank - 1] == 1;
-        bool repeats = !source->offsets.data && layout->shape.rank > 1 && layout->strides[0] <= 1;
-        if (runs && !repeats && source->view.is_uncached) {
-            interpreter->strip = td_min(interpreter->strip, TD_STRIP_BYTES / size);
-            streams += !source->offsets.data || has_long_rows(source);
+    for (int i = 0; i < interpreter->row_count; i++) {
+        td_operation *load = interpreter->rows[i];
+        if (first < load->row_start || first >= load->row_end) {
+            const td_source *source = load->source;
+            const td_shape *shape = &source->view.layout.shape;
+            int64_t length = shape->dims[shape->rank - 1];
+            load->row_start = first == load->row_end ? first : first - first % length;
+            load->row_end = load->row_start + length;
+            const char *row = locate(&source->view, load->row_start);
+            if (source->offsets.data)
+                row += *(const int64_t *)locate(&source->offsets, load->row_start) * load->step;
+            load->spread = row == load->row ? load->spread : 0;
+            load->row = row;
         }
+        count = td_min(count, load->row_end - first);
     }
-    if (streams > 0)
-        interpreter->stream_bits = td_max(TD_STREAM_BITS + 1 - streams, 0);
+    return count;
 }
 
-static const char *filled(td_interpreter *interpreter, int slot, td_dtype dtype,
-                          const void *element)
+static void spread(const td_interpreter *interpreter, td_operation *load, int64_t count)
 {
-    td_extent extent = {1, td_min(interpreter->block, interpreter->expression->count)};
-    interpreter->kernels->move[dtype].copy(interpreter->storage[slot], (td_steps){0, 1}, element,
-                                           (td_steps){0, 0}, extent);
-    return interpreter->storage[slot];
-}
-
-/* A broadcast scalar is filled once into a spare register, if there is one. */
-static void decode_load(td_interpreter *interpreter, td_operation *stage, int *spare)
-{
-    const td_source *source = &interpreter->expression->sources[stage->instruction->operands[0]];
-    const td_view *view = &source->view;
-    if (source->offsets.data || view->layout.shape.rank > 1)
+    if (load->spread >= count)
         return;
-    if (view->layout.strides[0] == 1) {
-        stage->elements = locate(view, 0);
-        stage->step = td_dtype_size(view->dtype);
-    } else if (view->layout.strides[0] == 0 && *spare < TD_MAX_REGISTERS) {
-        stage->elements = filled(interpreter, (*spare)++, view->dtype, locate(view, 0));
-    }
+    load->spread = count;
+    interpreter->kernels->move[load->instruction->dtype].copy(
+        load->block, (td_steps){0, 1}, load->row, (td_steps){0, 0}, (td_extent){1, count});
 }
 
-void td_interpreter_init(td_interpreter *interpreter, const td_kernels *kernels,
-                         const td_expression *expression)
+/* A chain may repeat a few elements, so it must not write over what it reads. */
+static bool may_write_to(const td_interpreter *interpreter, const td_operation *last,
+                         const void *out, int64_t count)
 {
-    interpreter->kernels = kernels;
-    interpreter->expression = expression;
-    interpreter->stage_count = 0;
-    choose_strips(interpreter);
-
-    int spare = expression->register_count;
-    for (int i = 0; i < expression->instruction_count; i++) {
-        const td_instruction *next = &expression->instructions[i];
-        td_operation stage = {.instruction = next};
-        if (next->fn == TD_FN_CONSTANT) {
-            interpreter->registers[next->result] =
-                filled(interpreter, next->result, next->dtype, &next->constant);
-            continue;
-        }
-        if (next->fn == TD_FN_LOAD)
-            decode_load(interpreter, &stage, &spare);
-        else if (next->fn == TD_FN_CAST)
-            stage.kernel = kernels->cast[next->operand_dtype][next->dtype];
-        else if (next->fn != TD_FN_IOTA)
-            stage.kernel = kernels->map[next->fn][next->operand_dtype];
-        interpreter->stages[interpreter->stage_count++] = stage;
+    for (int i = 0;
+         count % TD_CHAIN_GRAIN != 0 && last->kind == TD_CHAIN && i < interpreter->result; i++) {
+        if (interpreter->values[i] == out)
+            return false;
     }
+    return true;
+}
+
+static const void *read_piece(td_interpreter *interpreter, int64_t first, int64_t count,
+                              void *suggested)
+{
+    void **values = interpreter->values, **result = &values[interpreter->result], *own = *result;
+    td_operation *next = interpreter->operations, *end = next + interpreter->operation_count;
+    for (; next < end; next++) {
+        bool redirects = suggested && next + 1 == end;
+        if (redirects && interpreter->computes_result &&
+            may_write_to(interpreter, next, suggested, count))
+            *result = suggested;
+        const uint8_t *operands = next->operands;
+        void **value = &values[next->result];
+        switch (next->kind) {
+        case TD_APPLY:
+            next->kernel(*value, values[operands[0]], values[operands[1]], values[operands[2]],
+                         count);
+            break;
+        case TD_CHAIN: next->chain(next->links, values, count); break;
+        case TD_NUMBER:
+            interpreter->kernels->iota(*value, interpreter->expression->origin + first, count);
+            break;
+        case TD_POINT: *value = (char *)next->row + (first - next->row_start) * next->step; break;
+        case TD_SPREAD: spread(interpreter, next, count); break;
+        case TD_ROTATE: *value = next->block + first % next->row_end * next->step; break;
+        case TD_COLLECT:
+            *value = (void *)read_source(interpreter->kernels, next->source, first, count,
+                                         redirects ? suggested : next->block);
+            break;
+        }
+    }
+    const void *elements = *result;
+    if (interpreter->computes_result)
+        *result = own;
+    return elements;
 }
 
 const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int64_t count,
                                 void *suggested)
 {
-    const void **registers = interpreter->registers;
-    const void *value = registers[0]; /* the result, if the expression is only a constant */
-    for (int i = 0, last = interpreter->stage_count - 1; i <= last; i++) {
-        const td_operation *stage = &interpreter->stages[i];
-        const uint8_t *operands = stage->instruction->operands;
-        uint8_t result = stage->instruction->result;
-        void *storage = i == last && suggested ? suggested : interpreter->storage[result];
-        value = storage;
-        if (stage->kernel)
-            stage->kernel(storage, registers[operands[0]], registers[operands[1]],
-                          registers[operands[2]], count);
-        else if (stage->elements)
-            value = stage->elements + (first - stage->first) * stage->step;
-        else if (stage->instruction->fn == TD_FN_IOTA)
-            interpreter->kernels->iota(storage, interpreter->expression->origin + first, count);
-        else
-            value =
-                read_source(interpreter->kernels, &interpreter->expression->sources[operands[0]],
-                            first, count, storage);
-        registers[result] = value;
+    int64_t some = seek_rows(interpreter, first, count);
+    if (some == count)
+        return read_piece(interpreter, first, count, suggested);
+
+    char *whole = suggested ? suggested : interpreter->blocks[TD_MAX_INSTRUCTIONS];
+    int64_t size = td_dtype_size(interpreter->dtype);
+    for (int64_t done = 0;; some = seek_rows(interpreter, first + done, count - done)) {
+        const void *piece = read_piece(interpreter, first + done, some, whole + done * size);
+        if (piece != whole + done * size)
+            memcpy(whole + done * size, piece, (size_t)(some * size));
+        if ((done += some) == count)
+            return whole;
     }
-    return value;
 }
 
 void td_interpreter_read_into(td_interpreter *interpreter, int64_t first, int64_t count,
@@ -191,24 +171,25 @@ void td_interpreter_read_into(td_interpreter *interpreter, int64_t first, int64_
 {
     const void *elements = td_interpreter_read(interpreter, first, count, place);
     if (elements != place)
-        memcpy(place, elements,
-               (size_t)(count * td_dtype_size(td_expression_dtype(interpreter->expression))));
+        memcpy(place, elements, (size_t)(count * td_dtype_size(interpreter->dtype)));
 }
 
 void td_interpreter_substitute(td_interpreter *interpreter, int source, const void *elements,
                                int64_t first)
 {
-    for (int i = 0; i < interpreter->stage_count; i++) {
-        const td_instruction *load = interpreter->stages[i].instruction;
-        if (load->fn == TD_FN_LOAD && load->operands[0] == source)
-            interpreter->stages[i] =
-                (td_operation){NULL, elements, first, td_dtype_size(load->dtype), load};
+    for (int i = 0; i < interpreter->operation_count; i++) {
+        td_operation *load = &interpreter->operations[i];
+        if (load->instruction->fn == TD_FN_LOAD && load->instruction->operands[0] == source) {
+            load->kind = TD_POINT;
+            load->row = elements;
+            load->row_start = first;
+        }
     }
 }
 
 const void *td_interpreter_elements(const td_interpreter *interpreter)
 {
-    return interpreter->stage_count == 1 && interpreter->stages[0].step > 0
-               ? interpreter->stages[0].elements
-               : NULL;
+    const td_operation *only = interpreter->operations;
+    bool is_flat = interpreter->operation_count == 1 && interpreter->row_count == 0;
+    return is_flat && only->kind == TD_POINT ? only->row : NULL;
 }

@@ -1,6 +1,9 @@
 /*
  * Evaluates an expression a block at a time, with every intermediate in the first-level cache. An
- * interpreter lives on the stack of one task.
+ * interpreter lives on the stack of one task. decode.c turns the instructions into its operations.
+ *
+ * A source whose rows are long is read where it lies, so a block is evaluated in pieces that end
+ * where such rows do. A value that is the same all along a piece is uniform, and is one element.
  */
 #pragma once
 
@@ -10,13 +13,39 @@
 
 enum { TD_BLOCK_BYTES = 4096, TD_SMALLEST_BLOCK = TD_BLOCK_BYTES / 8, TD_STRIP_BYTES = 1024 };
 
-/* A decoded instruction. */
+/* Shorter rows are copied into a block, which costs less than a piece for each. */
+enum { TD_SHORTEST_ROW_IN_PLACE = 256 };
+
+typedef enum td_operation_kind {
+    TD_APPLY,   /* a map kernel */
+    TD_CHAIN,   /* a chain kernel */
+    TD_NUMBER,  /* TD_FN_IOTA */
+    TD_POINT,   /* to the current row of a source */
+    TD_SPREAD,  /* the current row's one element over a block */
+    TD_ROTATE,  /* through a block that holds a short row many times */
+    TD_COLLECT, /* a source's elements into a block */
+} td_operation_kind;
+
+/* Values are numbered as the instructions that give them. */
 typedef struct td_operation {
-    td_map_kernel *kernel; /* or NULL, if it has no operands */
-    const char *elements;  /* or NULL; a source's elements from `first` on, `step` bytes apart */
-    int64_t first;
-    int64_t step;
-    const td_instruction *instruction;
+    td_operation_kind kind;
+    const td_instruction *instruction; /* for a chain, its last */
+    uint8_t result;
+    uint8_t operands[3];
+    union {
+        td_map_kernel *kernel;
+        struct {
+            td_chain_kernel *chain;
+            const td_link *links;
+        };
+        struct {
+            const td_source *source;
+            char *block;
+            const char *row; /* the source's elements [row_start, row_end), `step` bytes apart */
+            int64_t row_start, row_end, step;
+            int64_t spread; /* how many copies of that row's element the block holds */
+        };
+    };
 } td_operation;
 
 typedef struct td_interpreter {
@@ -28,16 +57,29 @@ typedef struct td_interpreter {
     int64_t strip; /* divides a block */
     int stream_bits;
 
-    int stage_count;
-    td_operation stages[TD_MAX_INSTRUCTIONS];
-    const void *registers[TD_MAX_REGISTERS];
+    int operation_count;
+    td_operation operations[TD_MAX_INSTRUCTIONS];
+    td_link links[3 * TD_MAX_INSTRUCTIONS];
+    int row_count;
+    td_operation *rows[TD_MAX_SOURCES]; /* those that have a current row */
 
-    /* Padding each register by a cache line keeps them from mapping to the same cache sets. */
-    alignas(TD_ALIGNMENT) char storage[TD_MAX_REGISTERS][TD_BLOCK_BYTES + TD_ALIGNMENT];
+    int result;
+    td_dtype dtype;
+    bool computes_result; /* so that it can go anywhere */
+    void *values[TD_MAX_INSTRUCTIONS];
+
+    /* An odd number of cache lines each keeps them from mapping to the same cache sets. */
+    alignas(
+        TD_ALIGNMENT) char blocks[TD_MAX_INSTRUCTIONS + 1]
+                                 [TD_BLOCK_BYTES + 16 * TD_SHORTEST_ROW_IN_PLACE + TD_ALIGNMENT];
 } td_interpreter;
 
 void td_interpreter_init(td_interpreter *interpreter, const td_kernels *kernels,
                          const td_expression *expression);
+
+/* The same, but it gives the operand of the last instruction, which must have only one. */
+void td_interpreter_init_before_last(td_interpreter *interpreter, const td_kernels *kernels,
+                                     const td_expression *expression);
 
 /*
  * Returns elements [first, first + count), valid until the next read. They are computed into
@@ -53,7 +95,7 @@ void td_interpreter_read_into(td_interpreter *interpreter, int64_t first, int64_
 /* The source's elements, if the expression only loads one contiguous source; otherwise NULL. */
 const void *td_interpreter_elements(const td_interpreter *interpreter);
 
-/* From now on, a source's elements from `first` on are read from `elements`. */
+/* From now on, a strided source's elements from `first` on are read from `elements`. */
 void td_interpreter_substitute(td_interpreter *interpreter, int source, const void *elements,
                                int64_t first);
 

@@ -122,14 +122,31 @@ static void keep_partials(const reduce_plan *plan, td_partials to, td_partials f
     td_copy_partials(plan->reduction.reducer, to, from, count);
 }
 
+/* A conversion to a key commutes with a maximum, so along rows it is left for the maxima alone. */
+static td_map_kernel *final_key_kernel(const reduce_plan *plan)
+{
+    const td_instruction *last = &plan->input->instructions[plan->input->instruction_count - 1];
+    const td_reduction *work = &plan->reduction;
+    if ((work->kind != TD_REDUCE_MAX && work->kind != TD_REDUCE_ARGMAX) || work->axis.inner > 1 ||
+        has_small_slabs(work) || !plan->kernels->largest[last->operand_dtype])
+        return NULL;
+    if (last->fn == TD_FN_KEY || last->fn == TD_FN_TIE_KEY)
+        return plan->kernels->map[last->fn][last->operand_dtype];
+    bool widens =
+        last->fn == TD_FN_CAST && last->dtype == TD_INT32 && td_dtype_size(last->operand_dtype) < 4;
+    return widens ? plan->kernels->cast[last->operand_dtype][TD_INT32] : NULL;
+}
+
 static void reduce_task(void *context, int64_t number, int thread_index)
 {
     (void)thread_index;
     const reduce_plan *plan = context;
     td_interpreter interpreter;
-    td_interpreter_init(&interpreter, plan->kernels, plan->input);
     td_reduction work = plan->reduction;
     work.interpreter = &interpreter;
+    work.to_key = final_key_kernel(plan);
+    (work.to_key ? td_interpreter_init_before_last
+                 : td_interpreter_init)(&interpreter, plan->kernels, plan->input);
 
     int64_t groups = td_ceil_div(plan->tile_count, plan->tiles_in_task);
     int64_t segment = number / groups;

@@ -87,37 +87,21 @@ static void merge_runs(const td_reduce_kernels *reducer, td_partials runs, int64
     }
 }
 
-/* Whether the last stage is a monotonic conversion to a key, and so commutes with a maximum. */
-static bool ends_in_key(const td_interpreter *interpreter)
-{
-    const td_instruction *last = interpreter->stages[interpreter->stage_count - 1].instruction;
-    bool widens =
-        last->fn == TD_FN_CAST && last->dtype == TD_INT32 && td_dtype_size(last->operand_dtype) < 4;
-    return (widens || last->fn == TD_FN_KEY || last->fn == TD_FN_TIE_KEY) &&
-           interpreter->kernels->largest[last->operand_dtype];
-}
-
-/* Finds each run's largest key, as an int64. If it can, it converts only the maxima to keys. */
+/* Finds each run's largest key, as an int64. */
 static void find_largest_keys(const strip_reader *strips, td_partial_row *keys)
 {
-    td_interpreter *interpreter = strips->work->interpreter;
-    const td_operation *to_key = interpreter->stage_count > 1 && ends_in_key(interpreter)
-                                     ? &interpreter->stages[--interpreter->stage_count]
-                                     : NULL;
-    td_dtype key_dtype = td_expression_dtype(interpreter->expression);
-    td_dtype dtype = to_key ? to_key->instruction->operand_dtype : key_dtype;
-    td_accumulator *largest = to_key ? keys->values : keys->extras;
+    const td_reduction *work = strips->work;
+    const td_kernels *kernels = work->interpreter->kernels;
+    td_dtype dtype = work->interpreter->dtype;
+    td_accumulator *largest = work->to_key ? keys->values : keys->extras;
     for (int64_t visit = 0; visit < strips->visits; visit++) {
         strip next = read_interleaved(strips, visit);
-        interpreter->kernels->largest[dtype](td_element_at(largest, dtype, next.run), next.elements,
-                                             next.count);
+        kernels->largest[dtype](td_element_at(largest, dtype, next.run), next.elements, next.count);
     }
-    if (to_key) {
-        to_key->kernel(keys->extras, largest, NULL, NULL, strips->visits);
-        interpreter->stage_count++;
-    }
-    interpreter->kernels->cast[key_dtype][TD_INT64](keys->values, keys->extras, NULL, NULL,
-                                                    strips->visits);
+    if (work->to_key)
+        work->to_key(keys->extras, largest, NULL, NULL, strips->visits);
+    kernels->cast[td_expression_dtype(work->interpreter->expression)][TD_INT64](
+        keys->values, keys->extras, NULL, NULL, strips->visits);
 }
 
 /* An argmax looks for its position only in the first run that has the largest key. */
@@ -130,6 +114,11 @@ static void choose_best(const strip_reader *strips, int64_t row, const td_accumu
     *out.values = keys[best];
     if (strips->work->kind == TD_REDUCE_ARGMAX) {
         strip again = read_strip(strips, row, best);
+        alignas(TD_ALIGNMENT) char converted[TD_BLOCK_BYTES];
+        if (strips->work->to_key) {
+            strips->work->to_key(converted, again.elements, NULL, NULL, again.count);
+            again.elements = converted;
+        }
         strips->work->reducer->rows(out, again.elements, (td_extent){1, again.count},
                                     again.position);
     }
@@ -139,8 +128,7 @@ void td_reduce_rows(const td_reduction *work, td_segment_part part, td_partials 
 {
     strip_reader strips = cut_into_strips(work, part);
     td_partial_row runs;
-    bool by_largest =
-        work->kind == TD_REDUCE_MAX || (work->kind == TD_REDUCE_ARGMAX && strips.runs_in_row > 1);
+    bool by_largest = work->kind == TD_REDUCE_MAX || work->kind == TD_REDUCE_ARGMAX;
     if (by_largest)
         find_largest_keys(&strips, &runs);
     else

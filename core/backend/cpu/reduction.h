@@ -21,6 +21,9 @@ typedef struct td_reduction {
     td_reducer kind;
     td_axis axis;
     td_interpreter *interpreter;
+
+    /* If this is not NULL, the interpreter leaves it the expression's last instruction. */
+    td_map_kernel *to_key;
 } td_reduction;
 
 /* Room for the partials of a tile. */

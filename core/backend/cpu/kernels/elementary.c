@@ -37,14 +37,23 @@ INLINE float split_exp(float x, float *power)
     return POLYNOMIAL(r, 1, 1, 0.49999994F, 0.16666521F, 0.041668262F, 0.008368673F, 0.0013821025F);
 }
 
+/* Comparing bits as integers takes one instruction. NaN counts as beyond either limit. */
+INLINE float clamped(float x, float lowest, float highest)
+{
+    int32_t below_highest = td_minimum_i32((int32_t)td_bits_f32(x), (int32_t)td_bits_f32(highest));
+    return td_from_bits_f32(td_minimum_u32((uint32_t)below_highest, td_bits_f32(lowest)));
+}
+
 /* The power is applied in two halves, so that the result can overflow or be subnormal. */
 INLINE float fast_exp(float x)
 {
-    float power = 0, near_one = split_exp(x > 89 ? 89 : x, &power);
-    int32_t n = (int32_t)(td_bits_f32(power) - td_bits_f32(ROUNDER)), half = n >> 1;
-    float factor = x < -104 ? 0 : scaled(1, (uint32_t)n - (uint32_t)half);
-    float rest = x < -104 ? 0 : scaled(near_one, (uint32_t)half);
-    return x != x ? x : rest * factor;
+    float power = 0, near_one = split_exp(clamped(x, -104, 89), &power);
+    uint32_t whole = td_bits_f32(power) << 23;
+    uint32_t half = td_bits_f32(power) << 22 & ~UINT32_C(0x7FFFFF);
+    float factor = td_from_bits_f32(td_bits_f32(1) + half);
+    return td_from_bits_f32(td_bits_f32(near_one) + whole - half) * (x >= -104 ? factor
+                                                                     : x != x  ? x
+                                                                               : 0);
 }
 
 /* x is m × 2^e, with m between √½ and √2. */
@@ -63,11 +72,11 @@ INLINE float fast_log(float x)
 /* Away from 0, this is 1 − 2^y, with y a fit of the logarithm of erfc. */
 INLINE float fast_erf(float x)
 {
-    float z = fabsf(x) > 4 ? 4 : fabsf(x);
+    float z = fabsf(x), within = clamped(z, -4, 4);
     float near = POLYNOMIAL(z * z, 0.12837915F, -0.37612507F, 0.11281961F, -0.026772095F,
                             0.0050014905F, -0.0006034459F);
-    float y = POLYNOMIAL(z, -0.00025607095F, -1.6269987F, -0.91908306F, -0.15009406F, 0.03213899F,
-                         -0.0044083023F, 0.00028447373F);
+    float y = POLYNOMIAL(within, -0.00025607095F, -1.6269987F, -0.91908306F, -0.15009406F,
+                         0.03213899F, -0.0044083023F, 0.00028447373F);
     float power = y + ROUNDER;
     float tail = POLYNOMIAL(y - (power - ROUNDER), 1, 0.693147F, 0.24022247F, 0.055507112F,
                             0.009671294F, 0.0013269406F);
@@ -76,10 +85,10 @@ INLINE float fast_erf(float x)
 
 INLINE float fast_tanh(float x)
 {
-    float z = fabsf(x) > 10 ? 10 : fabsf(x), square = z * z, power = 0;
+    float z = fabsf(x), square = z * z, power = 0;
     float near =
         POLYNOMIAL(square, -0.33333284F, 0.13331485F, -0.053742997F, 0.020649062F, -0.005715443F);
-    float near_one = split_exp(z + z, &power);
+    float near_one = split_exp(clamped(z + z, -20, 20), &power);
     float far = 1 - 2 / (scaled(near_one, td_bits_f32(power)) + 1);
     return copysignf(z > 0.625F ? far : fmaf(near * square, z, z), x);
 }
@@ -106,9 +115,11 @@ INLINE float fast_sin(float x)
     return shifted_sine(fabsf(x), 0, td_bits_f32(x));
 }
 
+/* Near 0 the shift would round away a bit, so the cosine has a polynomial of its own there. */
 INLINE float fast_cos(float x)
 {
-    return shifted_sine(fabsf(x), 0.5F, 0);
+    float near = POLYNOMIAL(x * x, 1, -0.5F, 1 / 24.0F, -1 / 720.0F);
+    return fabsf(x) < 0.25F ? near : shifted_sine(fabsf(x), 0.5F, 0);
 }
 
 /* Loops. Several vectors go side by side, since each is one long chain of dependent steps. */

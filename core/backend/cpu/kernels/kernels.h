@@ -9,6 +9,41 @@
 /* All arrays are contiguous. `out` may equal an operand, but may not partly overlap one. */
 typedef void td_map_kernel(void *out, const void *a, const void *b, const void *c, int64_t count);
 
+/* What a link of a chain does to the value that is held. Those before STORE read an operand. */
+typedef enum td_link_action {
+    TD_LINK_SET,
+    TD_LINK_ADD,
+    TD_LINK_SUB,
+    TD_LINK_SUB_FROM,
+    TD_LINK_MUL,
+    TD_LINK_DIV,
+    TD_LINK_DIV_INTO,
+    TD_LINK_STORE,
+    TD_LINK_SQUARE,
+    TD_LINK_SQRT,
+    TD_LINK_NEG,
+    TD_LINK_ABS,
+} td_link_action;
+
+typedef enum td_operand_form {
+    TD_VARYING,
+    TD_UNIFORM, /* one element for all */
+    TD_NARROW,  /* float32, in a chain of float64 */
+} td_operand_form;
+
+#define TD_LINK_CODE(action, form) ((uint8_t)(3 * (action) + (form)))
+
+typedef struct td_link {
+    uint8_t code;
+    uint8_t operand; /* an index into the chain's `values` */
+    bool is_last;
+} td_link;
+
+/* Unless `count` is a multiple of TD_CHAIN_GRAIN, some elements may be computed twice. */
+typedef void td_chain_kernel(const td_link *links, void *const *values, int64_t count);
+
+enum { TD_CHAIN_GRAIN = 128 };
+
 /* Strides, in elements, over a rectangle. */
 typedef struct td_steps {
     int64_t row;
@@ -217,6 +252,7 @@ typedef struct td_sort_kernels {
 typedef struct td_kernels {
     td_map_kernel *map[TD_FN_COUNT][TD_DTYPE_COUNT];     /* by the operands' dtype */
     td_map_kernel *cast[TD_DTYPE_COUNT][TD_DTYPE_COUNT]; /* from, to */
+    td_chain_kernel *chain[TD_DTYPE_COUNT];
     void (*iota)(int64_t *out, int64_t first, int64_t count);
     td_move_kernels move[TD_DTYPE_COUNT];
     td_reduce_kernels reduce[TD_REDUCER_COUNT][TD_DTYPE_COUNT];

@@ -8,6 +8,7 @@ void TD_AT_LEVEL(td_load_kernels)(td_kernels *kernels)
     TD_AT_LEVEL(td_load_modulo)(kernels);
     TD_AT_LEVEL(td_load_transcendentals)(kernels);
     TD_AT_LEVEL(td_load_elementary)(kernels);
+    TD_AT_LEVEL(td_load_chains)(kernels);
     TD_AT_LEVEL(td_load_moves)(kernels);
     TD_AT_LEVEL(td_load_reductions)(kernels);
     TD_AT_LEVEL(td_load_scatters)(kernels);

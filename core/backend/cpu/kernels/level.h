@@ -42,6 +42,7 @@ void TD_AT_LEVEL(td_load_division)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_modulo)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_transcendentals)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_elementary)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_chains)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_scatters)(td_kernels *kernels);

@@ -94,6 +94,43 @@ TD_DEFINE_WIDENING_LOAD(i8, int8_t, TD_X86(cvtepi32_ps)(TD_X86(cvtepi8_epi32)(TD
 TD_DEFINE_WIDENING_LOAD(u8, uint8_t, TD_X86(cvtepi32_ps)(TD_X86(cvtepu8_epi32)(TD_LOAD_QUARTER_VECTOR(from))))
 /* clang-format on */
 
+/* A float64 vector, from and to as many float32. */
+
+INLINE td_vector_f64 td_load_widened(const float *from)
+{
+#if TD_VECTOR_BYTES == 64
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif TD_VECTOR_BYTES == 32
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+    return (td_vector_f64){from[0], from[1]};
+#endif
+}
+
+INLINE void td_store_narrowed(float *to, td_vector_f64 elements)
+{
+    typedef float half __attribute__((vector_size(TD_VECTOR_BYTES / 2), aligned(sizeof(float))));
+    *(half *)to = __builtin_convertvector(elements, half);
+}
+
+INLINE td_vector_f32 td_roots_f32(td_vector_f32 x)
+{
+#ifdef TD_X86
+    return TD_X86(sqrt_ps)(x);
+#else
+    return (td_vector_f32){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+#endif
+}
+
+INLINE td_vector_f64 td_roots_f64(td_vector_f64 x)
+{
+#ifdef TD_X86
+    return TD_X86(sqrt_pd)(x);
+#else
+    return (td_vector_f64){sqrt(x[0]), sqrt(x[1])};
+#endif
+}
+
 /* Whether any lane of a comparison's result is true. */
 INLINE bool td_any_lane(td_vector_i32 mask)
 {
