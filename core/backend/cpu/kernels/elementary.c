@@ -1,199 +1,291 @@
 /*
- * The commonest float32 transcendentals, for levels with a fused multiply-add. They are within 2
- * ulps for every float32, and several times faster than SLEEF's 1-ulp ones, which they replace.
- * The polynomials are minimax fits, with the lowest power first.
+ * The commonest float32 transcendentals, for x86-64 levels with a fused multiply-add. They are
+ * within 2 ulps for every float32, and replace SLEEF's, which take several times as long.
+ *
+ * Each is one long chain of dependent steps, so a group of vectors takes each step together. The
+ * polynomials are minimax fits, with the lowest power first.
  */
-#include "core/backend/cpu/kernels/level.h"
+#include "core/backend/cpu/kernels/vectors.h"
 
-#ifdef FP_FAST_FMAF
+#ifdef TD_X86
+
+typedef td_vector_f32 floats;
+typedef td_vector_f64 doubles;
+typedef td_vector_i32 ints;
+typedef uint32_t words __attribute__((vector_size(TD_VECTOR_BYTES)));
+
+enum { WIDTH = TD_VECTOR_BYTES / sizeof(float), VECTORS = 4, GROUP = VECTORS * WIDTH };
+
+#define EACH                                                                                       \
+    TD_UNROLLED                                                                                    \
+    for (int i = 0; i < VECTORS; i++)
+#define FMA(a, b, c)                                                                               \
+    td_multiply_add_f32(TD_BROADCAST(floats, a), TD_BROADCAST(floats, b), TD_BROADCAST(floats, c))
 
 /* Adding this rounds a float to an integer, which its low bits then hold. */
 #define ROUNDER 0x1.8p23F
 
-#define POLYNOMIAL(x, ...)                                                                         \
-    polynomial(x, (const float[]){__VA_ARGS__}, (int)TD_COUNT_OF(((float[]){__VA_ARGS__})))
+#define DEFINE_POLYNOMIAL(suffix, vector, type)                                                    \
+    INLINE void polynomial_##suffix(vector *out, const vector *x, const type *terms, int count)    \
+    {                                                                                              \
+        EACH out[i] = TD_BROADCAST(vector, terms[count - 1]);                                      \
+        TD_UNROLLED                                                                                \
+        for (int power = count - 2; power >= 0; power--)                                           \
+            EACH out[i] =                                                                          \
+                td_multiply_add_##suffix(out[i], x[i], TD_BROADCAST(vector, terms[power]));        \
+    }
+DEFINE_POLYNOMIAL(f32, floats, float)
+DEFINE_POLYNOMIAL(f64, doubles, double)
 
-INLINE float polynomial(float x, const float *coefficients, int count)
+#define POLYNOMIAL(out, x, ...)                                                                    \
+    polynomial_f32(out, x, (const float[]){__VA_ARGS__}, TD_COUNT_OF(((float[]){__VA_ARGS__})))
+#define WIDE_POLYNOMIAL(out, x, ...)                                                               \
+    polynomial_f64(out, x, (const double[]){__VA_ARGS__}, TD_COUNT_OF(((double[]){__VA_ARGS__})))
+
+/* These two let NaN through. */
+
+INLINE floats at_most(floats x, float limit)
 {
-    float sum = coefficients[count - 1];
-    TD_UNROLLED
-    for (int i = count - 2; i >= 0; i--)
-        sum = fmaf(sum, x, coefficients[i]);
-    return sum;
+    return TD_X86(min_ps)(TD_BROADCAST(floats, limit), x);
 }
 
-/* x × 2^n, if both it and x are normal. Only the low bits of n count. */
-INLINE float scaled(float x, uint32_t n)
+INLINE floats at_least(floats x, float limit)
 {
-    return td_from_bits_f32(td_bits_f32(x) + (n << 23));
+    return TD_X86(max_ps)(TD_BROADCAST(floats, limit), x);
+}
+
+INLINE floats where(ints mask, floats a, floats b)
+{
+#if TD_VECTOR_BYTES == 32
+    return _mm256_blendv_ps(b, a, (floats)mask);
+#else
+    return (floats)((mask & (ints)a) | (~mask & (ints)b));
+#endif
+}
+
+INLINE floats magnitude(floats x)
+{
+    return (floats)((ints)x & INT32_MAX);
+}
+
+INLINE floats with_sign_of(floats x, floats size)
+{
+    return (floats)((ints)size | ((ints)x & INT32_MIN));
+}
+
+/* x × 2^n, if both it and x are normal. ROUNDER has been added to n. */
+INLINE floats scaled(floats x, floats n)
+{
+    return (floats)((words)x + ((words)n << 23));
 }
 
 /* Splits e^x into a number near 1 and a power of two, which ROUNDER is added to. */
-INLINE float split_exp(float x, float *power)
+INLINE void split_exp(floats *near_one, floats *power, const floats *x)
 {
-    *power = fmaf(x, (float)M_LOG2E, ROUNDER);
-    float n = *power - ROUNDER;
-    float r = fmaf(n, 0x1.05c61p-29F, fmaf(n, -0x1.62e43p-1F, x));
-    return POLYNOMIAL(r, 1, 1, 0.49999994F, 0.16666521F, 0.041668262F, 0.008368673F, 0.0013821025F);
-}
-
-/* Comparing bits as integers takes one instruction. NaN counts as beyond either limit. */
-INLINE float clamped(float x, float lowest, float highest)
-{
-    int32_t below_highest = td_minimum_i32((int32_t)td_bits_f32(x), (int32_t)td_bits_f32(highest));
-    return td_from_bits_f32(td_minimum_u32((uint32_t)below_highest, td_bits_f32(lowest)));
+    floats r[VECTORS];
+    EACH power[i] = FMA(x[i], (float)M_LOG2E, ROUNDER);
+    EACH r[i] = FMA(power[i] - ROUNDER, -0x1.62e43p-1F, x[i]);
+    EACH r[i] = FMA(power[i] - ROUNDER, 0x1.05c61p-29F, r[i]);
+    POLYNOMIAL(near_one, r, 1, 1, 0.49999994F, 0.16666521F, 0.041668262F, 0.008368673F,
+               0.0013821025F);
 }
 
 /* The power is applied in two halves, so that the result can overflow or be subnormal. */
-INLINE float fast_exp(float x)
+INLINE void fast_exp(floats *out, const floats *x)
 {
-    float power = 0, near_one = split_exp(clamped(x, -104, 89), &power);
-    uint32_t whole = td_bits_f32(power) << 23;
-    uint32_t half = td_bits_f32(power) << 22 & ~UINT32_C(0x7FFFFF);
-    float factor = td_from_bits_f32(td_bits_f32(1) + half);
-    return td_from_bits_f32(td_bits_f32(near_one) + whole - half) * (x >= -104 ? factor
-                                                                     : x != x  ? x
-                                                                               : 0);
+    floats within[VECTORS], power[VECTORS];
+    EACH within[i] = at_least(at_most(x[i], 89), -104);
+    split_exp(out, power, within);
+    EACH
+    {
+        words twice = ((words)power[i] + 254) << 22, half = twice & 0x7F800000;
+
+        /* A factor of 0 spares masked scores an underflow, which some processors are slow at. */
+        out[i] = out[i] * (floats)(twice + twice - half) * (floats)((ints)half & (x[i] > -104));
+    }
 }
 
 /* x is m × 2^e, with m between √½ and √2. */
-INLINE float fast_log(float x)
+INLINE void fast_log(floats *out, const floats *x)
 {
-    bool is_subnormal = x < FLT_MIN;
-    uint32_t bits = td_bits_f32(is_subnormal ? x * 0x1p23F : x);
-    int32_t e = (int32_t)(bits - td_bits_f32((float)M_SQRT1_2)) >> 23;
-    float f = td_from_bits_f32(bits - ((uint32_t)e << 23)) - 1;
-    float rest = POLYNOMIAL(f, -0.49999988F, 0.33333325F, -0.2500161F, 0.20002013F, -0.1660843F,
-                            0.14180596F, -0.132475F, 0.12914729F, -0.0762317F);
-    float log = fmaf((float)e - (is_subnormal ? 23.0F : 0), (float)M_LN2, fmaf(f * f, rest, f));
-    return x > 0 && x < INFINITY ? log : x == 0 ? -INFINITY : x < 0 ? NAN : x;
+    floats f[VECTORS], e[VECTORS];
+    EACH
+    {
+        ints is_subnormal = x[i] < FLT_MIN, bits = (ints)where(is_subnormal, x[i] * 0x1p32F, x[i]);
+        ints exponent = (ints)((words)bits - td_bits_f32((float)M_SQRT1_2)) >> 23;
+        f[i] = (floats)((words)bits - ((words)exponent << 23)) - 1;
+        e[i] = __builtin_convertvector(exponent - (is_subnormal & 32), floats);
+    }
+    POLYNOMIAL(out, f, -0.4999999F, 0.33333948F, -0.25001782F, 0.19962151F, -0.16570109F,
+               0.14916925F, -0.1430936F, 0.087394305F);
+    EACH
+    {
+        floats log = FMA(e[i], (float)M_LN2, FMA(f[i] * f[i], out[i], f[i]));
+        log = where(x[i] == 0, TD_BROADCAST(floats, -INFINITY), where(x[i] < INFINITY, log, x[i]));
+        out[i] = (floats)((ints)log | (x[i] < 0)); /* all ones is NaN */
+    }
 }
 
 /* Away from 0, this is 1 − 2^y, with y a fit of the logarithm of erfc. */
-INLINE float fast_erf(float x)
+INLINE void fast_erf(floats *out, const floats *x)
 {
-    float z = fabsf(x), within = clamped(z, -4, 4);
-    float near = POLYNOMIAL(z * z, 0.12837915F, -0.37612507F, 0.11281961F, -0.026772095F,
-                            0.0050014905F, -0.0006034459F);
-    float y = POLYNOMIAL(within, -0.00025607095F, -1.6269987F, -0.91908306F, -0.15009406F,
-                         0.03213899F, -0.0044083023F, 0.00028447373F);
-    float power = y + ROUNDER;
-    float tail = POLYNOMIAL(y - (power - ROUNDER), 1, 0.693147F, 0.24022247F, 0.055507112F,
-                            0.009671294F, 0.0013269406F);
-    return copysignf(z > 0.9F ? 1 - scaled(tail, td_bits_f32(power)) : fmaf(near, z, z), x);
+    floats z[VECTORS], y[VECTORS], power[VECTORS], near[VECTORS];
+    EACH z[i] = at_most(magnitude(x[i]), 4);
+    POLYNOMIAL(y, z, -0.00025607095F, -1.6269987F, -0.91908306F, -0.15009406F, 0.03213899F,
+               -0.0044083023F, 0.00028447373F);
+    EACH power[i] = y[i] + ROUNDER;
+    EACH y[i] -= power[i] - ROUNDER;
+    POLYNOMIAL(out, y, 1, 0.693147F, 0.24022247F, 0.055507112F, 0.009671294F, 0.0013269406F);
+    EACH out[i] = 1 - scaled(out[i], power[i]);
+    EACH y[i] = z[i] * z[i];
+    POLYNOMIAL(near, y, 0.12837915F, -0.37612507F, 0.11281961F, -0.026772095F, 0.0050014905F,
+               -0.0006034459F);
+    EACH out[i] = with_sign_of(x[i], where(z[i] > 0.9F, out[i], FMA(near[i], z[i], z[i])));
 }
 
-INLINE float fast_tanh(float x)
+INLINE void fast_tanh(floats *out, const floats *x)
 {
-    float z = fabsf(x), square = z * z, power = 0;
-    float near =
-        POLYNOMIAL(square, -0.33333284F, 0.13331485F, -0.053742997F, 0.020649062F, -0.005715443F);
-    float near_one = split_exp(clamped(z + z, -20, 20), &power);
-    float far = 1 - 2 / (scaled(near_one, td_bits_f32(power)) + 1);
-    return copysignf(z > 0.625F ? far : fmaf(near * square, z, z), x);
+    floats y[VECTORS], power[VECTORS], near[VECTORS];
+    EACH y[i] = at_most(magnitude(x[i] + x[i]), 20);
+    split_exp(out, power, y);
+    EACH out[i] = 1 - 2 / (scaled(out[i], power[i]) + 1);
+    EACH y[i] = x[i] * x[i];
+    POLYNOMIAL(near, y, -0.33333284F, 0.13331485F, -0.053742997F, 0.020649062F, -0.005715443F);
+    EACH
+    {
+        floats z = magnitude(x[i]);
+        out[i] = with_sign_of(x[i], where(z > 0.625F, out[i], FMA(near[i] * y[i], z, z)));
+    }
 }
 
 /* Up to here, three floats hold enough of π. */
 #define LARGEST_ANGLE 65536
 
-/* The sine of z + phase × π, for z from 0 up, with the sign flipped by the top bit of `flip`. */
-INLINE float shifted_sine(float z, float phase, uint32_t flip)
+/* The sine of |x| + phase × π. */
+INLINE void shifted_sine(floats *out, const floats *x, float phase)
 {
-    float turns =
-        phase == 0 ? fmaf(z, (float)M_1_PI, ROUNDER) : fmaf(z, (float)M_1_PI, phase) + ROUNDER;
-    float n = turns - ROUNDER - phase;
-    float r = fmaf(n, 0x1.ee59dap-49F, fmaf(n, 0x1.777a5cp-24F, fmaf(n, -0x1.921fb6p+1F, z)));
-    float square = r * r;
-    float rest = POLYNOMIAL(square, -0.16666667F, 0.0083333505F, -0.00019843095F, 2.7627211e-06F,
-                            -2.55069e-08F);
-    uint32_t sign = (td_bits_f32(turns) << 31 ^ flip) & UINT32_C(1) << 31;
-    return td_from_bits_f32(td_bits_f32(fmaf(rest * square, r, r)) ^ sign);
+    floats turns[VECTORS], r[VECTORS], square[VECTORS];
+    EACH turns[i] = FMA(magnitude(x[i]), (float)M_1_PI, phase) + ROUNDER;
+    EACH square[i] = turns[i] - ROUNDER - phase;
+    EACH r[i] = FMA(square[i], -0x1.921fb6p+1F, magnitude(x[i]));
+    EACH r[i] = FMA(square[i], 0x1.777a5cp-24F, r[i]);
+    EACH r[i] = FMA(square[i], 0x1.ee59dap-49F, r[i]);
+    EACH square[i] = r[i] * r[i];
+    POLYNOMIAL(out, square, -0.16666667F, 0.0083333505F, -0.00019843095F, 2.7627211e-06F,
+               -2.55069e-08F);
+    EACH out[i] = (floats)((words)FMA(out[i] * square[i], r[i], r[i]) ^ (words)turns[i] << 31);
 }
 
-INLINE float fast_sin(float x)
+INLINE void fast_sin(floats *out, const floats *x)
 {
-    return shifted_sine(fabsf(x), 0, td_bits_f32(x));
+    shifted_sine(out, x, 0);
+    EACH out[i] = (floats)((ints)out[i] ^ ((ints)x[i] & INT32_MIN));
 }
 
 /* Near 0 the shift would round away a bit, so the cosine has a polynomial of its own there. */
-INLINE float fast_cos(float x)
+INLINE void fast_cos(floats *out, const floats *x)
 {
-    float near = POLYNOMIAL(x * x, 1, -0.5F, 1 / 24.0F, -1 / 720.0F);
-    return fabsf(x) < 0.25F ? near : shifted_sine(fabsf(x), 0.5F, 0);
+    floats square[VECTORS], near[VECTORS];
+    shifted_sine(out, x, 0.5F);
+    EACH square[i] = x[i] * x[i];
+    POLYNOMIAL(near, square, 1, -0.5F, 1 / 24.0F, -1 / 720.0F);
+    EACH out[i] = where(square[i] < 0.0625F, near[i], out[i]);
 }
 
-/* Loops. Several vectors go side by side, since each is one long chain of dependent steps. */
+/* z × Φ(−z), by the formula of td_gelu_f32, for half a group in place. */
+INLINE void weigh_tails(float *sizes)
+{
+    doubles z[VECTORS], t[VECTORS], weight[VECTORS], power[VECTORS], tail[VECTORS];
+    EACH z[i] = td_load_widened(sizes + i * WIDTH / 2);
+    EACH t[i] = 4 / (4 + z[i]);
+    EACH weight[i] = z[i] * z[i] * (-M_LOG2E / 2);
+    EACH power[i] = weight[i] + 0x1.8p52;
+    EACH weight[i] -= power[i] - 0x1.8p52;
+    WIDE_POLYNOMIAL(tail, weight, TD_EXP2_TERMS);
+    EACH tail[i] =
+        (doubles)((td_vector_u64)tail[i] + ((td_vector_u64)power[i] << 52)) * (z[i] * t[i]);
+    WIDE_POLYNOMIAL(weight, t, TD_TAIL_TERMS);
+    EACH td_store_narrowed(sizes + i * WIDTH / 2, tail[i] * weight[i]);
+}
 
-enum { GROUP = TD_VECTOR_BYTES };
-
-#define DEFINE_LOOP(name, function)                                                                \
-    static inline void name##_of_group(float *out, const float *in)                                \
-    {                                                                                              \
-        _Pragma("omp simd simdlen(TD_VECTOR_BYTES)") for (int i = 0; i < GROUP; i++) out[i] =      \
-            function(in[i]);                                                                       \
-    }                                                                                              \
-    static void name(void *out, const void *a, const void *b, const void *c, int64_t count)        \
-    {                                                                                              \
-        (void)b, (void)c;                                                                          \
-        apply_in_groups(name##_of_group, out, a, count);                                           \
+static void gelu_of_block(float *out, const float *in, int64_t count)
+{
+    float tails[8 * GROUP];
+    for (int64_t at = 0; at < count; at += WIDTH)
+        td_store_f32(tails + at, at_most(magnitude(td_load_f32(in + at)), TD_LONGEST_TAIL));
+    for (int64_t at = 0; at < count; at += GROUP / 2)
+        weigh_tails(tails + at);
+    for (int64_t at = 0; at < count; at += WIDTH) {
+        floats x = td_load_f32(in + at);
+        td_store_f32(out + at, with_sign_of(x, at_least(x, 0) - td_load_f32(tails + at)));
     }
+}
 
-INLINE void apply_in_groups(void (*of_group)(float *, const float *), float *out, const float *in,
+/* Loops. A block is a whole number of groups, and at most eight. */
+
+typedef void block_function(float *out, const float *in, int64_t count);
+
+INLINE void apply_to_groups(void (*function)(floats *, const floats *), float *out, const float *in,
                             int64_t count)
 {
-    float padded[GROUP] = {0};
-    int64_t whole = count / GROUP * GROUP;
-    size_t rest = (size_t)(count - whole) * sizeof *in;
-    if (rest > 0)
-        memcpy(padded, in + whole, rest);
-    for (int64_t at = 0; at < count; at += GROUP)
-        of_group(at < whole ? out + at : padded, at < whole ? in + at : padded);
-    if (rest > 0)
-        memcpy(out + whole, padded, rest);
+    for (int64_t at = 0; at < count; at += GROUP) {
+        floats x[VECTORS], results[VECTORS];
+        EACH x[i] = td_load_f32(in + at + i * WIDTH);
+        function(results, x);
+        EACH td_store_f32(out + at + i * WIDTH, results[i]);
+    }
 }
-
-DEFINE_LOOP(exp_f32, fast_exp)
-DEFINE_LOOP(log_f32, fast_log)
-DEFINE_LOOP(erf_f32, fast_erf)
-DEFINE_LOOP(tanh_f32, fast_tanh)
-DEFINE_LOOP(gelu_f32, td_gelu_f32)
-DEFINE_LOOP(sin_of_small, fast_sin)
-DEFINE_LOOP(cos_of_small, fast_cos)
 
 static td_map_kernel *sin_of_any, *cos_of_any;
 
-static void apply_to_angles(td_map_kernel *of_small, td_map_kernel *of_any, float *out,
-                            const float *in, int64_t count)
+INLINE void apply_to_angles(void (*function)(floats *, const floats *), td_map_kernel *of_any,
+                            float *out, const float *in, int64_t count)
 {
-    enum { AT_ONCE = 8 * GROUP };
-    for (int64_t first = 0; first < count; first += AT_ONCE, in += AT_ONCE, out += AT_ONCE) {
-        int64_t some = td_min(AT_ONCE, count - first);
-        int32_t is_large = 0;
-        for (int64_t i = 0; i < some; i++)
-            is_large |= fabsf(in[i]) > LARGEST_ANGLE;
-        if (!is_large) {
-            of_small(out, in, NULL, NULL, some);
-            continue;
-        }
-        float small[AT_ONCE], any[AT_ONCE];
-        of_small(small, in, NULL, NULL, some);
-        of_any(any, in, NULL, NULL, some);
-        for (int64_t i = 0; i < some; i++)
-            out[i] = fabsf(in[i]) > LARGEST_ANGLE ? any[i] : small[i];
+    ints is_large = {0};
+    for (int64_t at = 0; at < count; at += WIDTH)
+        is_large |= magnitude(td_load_f32(in + at)) > LARGEST_ANGLE;
+    float small[8 * GROUP], any[8 * GROUP];
+    apply_to_groups(function, td_any_lane(is_large) ? small : out, in, count);
+    if (!td_any_lane(is_large))
+        return;
+    of_any(any, in, NULL, NULL, count);
+    for (int64_t at = 0; at < count; at++)
+        out[at] = fabsf(in[at]) > LARGEST_ANGLE ? any[at] : small[at];
+}
+
+static void apply_to_blocks(block_function *function, float *out, const float *in, int64_t count)
+{
+    int64_t whole = count / GROUP * GROUP;
+    for (int64_t at = 0; at < whole; at += 8 * GROUP)
+        function(out + at, in + at, td_min(8 * GROUP, whole - at));
+    if (whole == count)
+        return;
+    float padded[GROUP] = {0};
+    memcpy(padded, in + whole, (size_t)(count - whole) * sizeof *in);
+    function(padded, padded, GROUP);
+    memcpy(out + whole, padded, (size_t)(count - whole) * sizeof *in);
+}
+
+#define DEFINE_KERNEL(name)                                                                        \
+    static void name##_f32(void *out, const void *a, const void *b, const void *c, int64_t count)  \
+    {                                                                                              \
+        (void)b, (void)c;                                                                          \
+        apply_to_blocks(name##_of_block, out, a, count);                                           \
     }
-}
+#define DEFINE(name, apply, ...)                                                                   \
+    static void name##_of_block(float *out, const float *in, int64_t count)                        \
+    {                                                                                              \
+        apply(__VA_ARGS__, out, in, count);                                                        \
+    }                                                                                              \
+    DEFINE_KERNEL(name)
 
-static void sin_f32(void *out, const void *a, const void *b, const void *c, int64_t count)
-{
-    (void)b, (void)c;
-    apply_to_angles(sin_of_small, sin_of_any, out, a, count);
-}
-
-static void cos_f32(void *out, const void *a, const void *b, const void *c, int64_t count)
-{
-    (void)b, (void)c;
-    apply_to_angles(cos_of_small, cos_of_any, out, a, count);
-}
+DEFINE(exp, apply_to_groups, fast_exp)
+DEFINE(log, apply_to_groups, fast_log)
+DEFINE(erf, apply_to_groups, fast_erf)
+DEFINE(tanh, apply_to_groups, fast_tanh)
+DEFINE(sin, apply_to_angles, fast_sin, sin_of_any)
+DEFINE(cos, apply_to_angles, fast_cos, cos_of_any)
+DEFINE_KERNEL(gelu)
 
 void TD_AT_LEVEL(td_load_elementary)(td_kernels *kernels)
 {
