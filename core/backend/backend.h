@@ -166,6 +166,9 @@ struct td_device {
      *   PRODUCT   the dot products of a td_matmul
      *   DISTANCE  its distances, which stay accurate for nearby rows and at any magnitude
      *   TOP       the best few of each row of float32 or float64, in order, and their positions
+     *   BAGS      the float64 sum or mean of each bag of a table's rows, rounded once. The table
+     * has contiguous rows of floats below 64 bits. Dense int64 vectors give the rows that are
+     *             picked, and where each bag starts among them. An empty bag gives 0.
      */
     td_status (*routines[TD_ROUTINE_COUNT])(td_device *device, td_job *job,
                                             const td_routine_call *call);

@@ -311,9 +311,9 @@ td_ref td_nonzero(td_ref mask)
 {
     mask = td_dense(mask);
     td_axis whole = {1, td_count(mask), 1};
-    int64_t kept_count = mask->graph->node_count;
+    td_kept_nodes kept = {0, mask->graph->node_count};
     td_number trues =
-        td_peek(td_reduce(mask, TD_REDUCE_SUM, whole, TD_INT64, &(td_shape){0}), kept_count);
+        td_peek(td_reduce(mask, TD_REDUCE_SUM, whole, TD_INT64, &(td_shape){0}), kept);
     td_output_spec coordinates = {TD_INT64, {2, {(int64_t)trues, mask->shape.rank}}};
     td_ref result = NULL;
     td_call_routine(&(td_call_spec){TD_ROUTINE_NONZERO, .inputs = &mask, 1, &coordinates, 1},
@@ -436,11 +436,10 @@ td_ref td_choose(td_ref branch, td_ref rare, td_ref usual)
                     td_dense(usual));
 }
 
-td_number td_peek(td_ref value, int64_t kept_count)
+td_number td_peek(td_ref value, td_kept_nodes kept)
 {
     td_number number = 0;
     if (!td_is_constant(value, &number))
-        td_try(value->graph,
-               value->graph->peek(value->graph->peek_context, value, kept_count, &number));
+        td_try(value->graph, value->graph->peek(value->graph->peek_context, value, kept, &number));
     return number;
 }

@@ -109,6 +109,12 @@ typedef struct td_node_table {
     int64_t capacity;
 } td_node_table;
 
+/* The numbers of the nodes that a lowering may go on to use. From 0 includes its operands. */
+typedef struct td_kept_nodes {
+    int64_t first;
+    int64_t end;
+} td_kept_nodes;
+
 struct td_graph {
     td_job *job;
     td_node_table nodes;
@@ -120,7 +126,7 @@ struct td_graph {
     const td_node *branch; /* that new nodes belong to, or NULL */
 
     /* Supplied by the graph's owner, for shapes that depend on elements; see td_peek. */
-    td_status (*peek)(void *context, td_ref value, int64_t kept_count, td_number *number);
+    td_status (*peek)(void *context, td_ref value, td_kept_nodes kept, td_number *number);
     void *peek_context;
 };
 
@@ -285,8 +291,5 @@ td_ref td_begin_branch(td_ref mask);
 td_ref td_end_branch(td_ref rare);
 td_ref td_choose(td_ref branch, td_ref rare, td_ref usual);
 
-/*
- * Runs the graph so far, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. The
- * lowering may go on to use the graph's first `kept_count` nodes; later ones served only this.
- */
-td_number td_peek(td_ref value, int64_t kept_count);
+/* Runs the graph so far, and reads a rank-0 value. Only for ops with TD_SHAPED_BY_DATA. */
+td_number td_peek(td_ref value, td_kept_nodes kept);

@@ -69,10 +69,12 @@ typedef enum td_routine {
     TD_ROUTINE_PRODUCT,
     TD_ROUTINE_DISTANCE,
     TD_ROUTINE_TOP,
+    TD_ROUTINE_BAGS,
     TD_ROUTINE_COUNT
 } td_routine;
 
 typedef union td_routine_options {
     td_distance_form distance;
     td_top_options top;
+    bool averages; /* of bags */
 } td_routine_options;

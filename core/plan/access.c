@@ -4,7 +4,7 @@
 
 /* Accesses. */
 
-static void walk_dims(td_access *access, int first, int end)
+static void walk_dims(td_node_access *access, int first, int end)
 {
     for (int d = first; d < end; d++) {
         access->dims[access->walk.shape.rank] = (int8_t)d;
@@ -12,25 +12,25 @@ static void walk_dims(td_access *access, int first, int end)
     }
 }
 
-static void walk_in_place(td_access *access, int64_t size)
+static void walk_in_place(td_node_access *access, int64_t size)
 {
     access->dims[access->walk.shape.rank] = -1;
     td_layout_append(&access->walk, size, 0);
 }
 
-static td_access whole_access(const td_node *node)
+static td_node_access whole_access(const td_node *node)
 {
-    return (td_access){node, {{1, {node->count}}, {1}}};
+    return (td_node_access){node, {{1, {node->count}}, {1}}};
 }
 
-static td_access split_access(td_access access)
+static td_node_access split_access(td_node_access access)
 {
     access.may_split = true;
     walk_dims(&access, 0, access.layout.shape.rank);
     return access;
 }
 
-static td_access load_access(const td_fused *fused, int number)
+static td_node_access load_access(const td_fused *fused, int number)
 {
     const td_load *load = fused->loads;
     for (; number > (load->offsets != NULL); load++)
@@ -40,14 +40,14 @@ static td_access load_access(const td_fused *fused, int number)
         offsets = load->offsets->layout;
     td_layout_merge(&layout, load->offsets ? &offsets : NULL);
     if (number == 1)
-        return split_access((td_access){load->offsets->node, offsets});
-    return split_access((td_access){load->value->node, layout, .reach = load->reach});
+        return split_access((td_node_access){load->offsets->node, offsets});
+    return split_access((td_node_access){load->value->node, layout, .reach = load->reach});
 }
 
 /* A product iterates over its batches, the left operand's rows, and then the right one's. */
-static td_access factor_access(const td_node *call, int number)
+static td_node_access factor_access(const td_node *call, int number)
 {
-    td_access access = {call->inputs[number]->node, call->inputs[number]->layout};
+    td_node_access access = {call->inputs[number]->node, call->inputs[number]->layout};
     int down = access.layout.shape.rank - 2;
     walk_dims(&access, 0, down);
     for (int side = 0; side < 2; side++) {
@@ -75,7 +75,8 @@ int td_input_count(const td_plan_item *item, td_stage_kind kind)
     return count;
 }
 
-td_access td_input_access(const td_plan_item *item, td_stage_kind kind, bool cuts_rows, int number)
+td_node_access td_input_access(const td_plan_item *item, td_stage_kind kind, bool cuts_rows,
+                               int number)
 {
     const td_node *node = item->node;
     if (has_expression(kind))
@@ -83,12 +84,12 @@ td_access td_input_access(const td_plan_item *item, td_stage_kind kind, bool cut
     if (kind == TD_STAGE_PRODUCT)
         return factor_access(node, number);
     if (kind == TD_SINK_SCATTER && number > 0) {
-        td_access flat = whole_access(node->inputs[number == 1 ? 2 : 0]->node);
+        td_node_access flat = whole_access(node->inputs[number == 1 ? 2 : 0]->node);
         return number == 1 ? split_access(flat) : flat;
     }
 
     td_ref value = node->inputs[kind == TD_SINK_SCATTER ? 1 : number];
-    td_access access = {value->node, value->layout};
+    td_node_access access = {value->node, value->layout};
     int rank = value->shape.rank;
     if (kind == TD_SINK_SCATTER)
         walk_dims(&access, 0, 1);
@@ -103,11 +104,11 @@ int td_output_count(const td_plan_item *item, td_stage_kind kind)
                                             : kind != TD_STAGE_GUARD;
 }
 
-td_access td_output_access(const td_graph *graph, const td_plan_item *item, td_stage_kind kind,
-                           int number)
+td_node_access td_output_access(const td_graph *graph, const td_plan_item *item, td_stage_kind kind,
+                                int number)
 {
     const td_node *node = item->node;
-    td_access access =
+    td_node_access access =
         whole_access(node->kind == TD_NODE_CALL ? td_output_of(graph, node, number) : node);
     return td_is_sink(kind) ? access : split_access(access);
 }
@@ -165,7 +166,7 @@ static grid_cuts cut_walk(const td_layout *walk, const td_grid *grid)
     return cuts;
 }
 
-void td_localize_grid(td_grid *grid, const td_access *access)
+void td_localize_grid(td_grid *grid, const td_node_access *access)
 {
     const td_layout *layout = &access->layout;
     int64_t furthest = layout->offset + access->reach, cell = access->node->count;
@@ -185,13 +186,13 @@ void td_localize_grid(td_grid *grid, const td_access *access)
     }
 }
 
-bool td_moves_with_grid(const td_access *access, const td_grid *grid)
+bool td_moves_with_grid(const td_node_access *access, const td_grid *grid)
 {
     return access->walk.shape.rank > 0 && grid->rank > 0 &&
            cut_walk(&access->walk, grid).strides[0] != 0;
 }
 
-td_tiled_view td_tile_view(const td_access *access, const td_grid *grid)
+td_tiled_view td_tile_view(const td_node_access *access, const td_grid *grid)
 {
     td_tiled_view tiled = {{.dtype = access->node->dtype, .layout = access->layout}, .scratch = -1};
     bool is_cut = access->walk.shape.rank > 0;

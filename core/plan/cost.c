@@ -60,8 +60,14 @@ static double cost_of_buffer(const td_node *node)
 static double cost_of_call(const td_graph *graph, const td_node *call)
 {
     double cost = 0, terms = 0;
-    for (int i = 0; i < call->input_count; i++)
+    bool is_bags = call->call.routine == TD_ROUTINE_BAGS;
+    for (int i = is_bags; i < call->input_count; i++)
         cost += 2 * (double)td_count(call->inputs[i]);
+    if (is_bags)
+        cost +=
+            (double)td_count(call->inputs[1]) * (64 + 2 * (double)call->inputs[0]->shape.dims[1]);
+    if (call->call.routine == TD_ROUTINE_TOP)
+        terms = 8 * SORTED;
     if (call->call.routine == TD_ROUTINE_PRODUCT || call->call.routine == TD_ROUTINE_DISTANCE) {
         const td_shape *left = &call->inputs[0]->shape;
         terms = (double)left->dims[left->rank - 1];

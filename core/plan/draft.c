@@ -4,7 +4,7 @@
 #include <math.h>
 
 enum {
-    TILE_BYTES = TD_CACHED_BYTES * 3 / 4,
+    TILE_BYTES = TD_CACHED_BYTES,
     LEAST_TILE_COST = 1 << 17, /* dwarfs the cost of starting its stages */
     MOST_TILE_COST = 1 << 23,
     TILES_FOR_A_THREAD = 4,
@@ -115,7 +115,7 @@ static bool choose_tile(td_demands *demands, int threads)
            tile_by_blocks(demands, threads);
 }
 
-void td_settle_grid(td_draft *draft)
+void td_settle_grid(td_pipeline_draft *draft)
 {
     td_demands *demands = &draft->demands;
     int last = demands->grid.rank - 1;
@@ -136,7 +136,7 @@ static int64_t last_dim_of(td_ref value)
 }
 
 /* The dims that the stage can be cut along. For a sink, the last is its axis. */
-static td_shape dims_to_cut(const td_member *member)
+static td_shape dims_to_cut(const td_pipeline_member *member)
 {
     const td_node *node = member->item.node;
     switch (member->kind) {
@@ -189,6 +189,14 @@ static void demand_for_product(td_demands *demands, const td_node *call)
     demands->product_columns = shape.n;
 }
 
+/* The target moves from cache to cache with each turn, which long turns repay. */
+static void demand_for_scatter(td_demands *demands, const td_node *scatter)
+{
+    double values = (double)td_count(scatter->inputs[1]);
+    double in_turn = fmin(4 * (double)scatter->count, TILE_BYTES / 8);
+    demands->ideal_tiles = fmin(demands->ideal_tiles, values / in_turn);
+}
+
 static bool has_iota(const td_fused *fused)
 {
     bool any = false;
@@ -198,7 +206,8 @@ static bool has_iota(const td_fused *fused)
 }
 
 /* The grid's last dim must be the only one that cuts the axis, at multiples of a run or chunk. */
-static bool demand_for_sink(td_demands *demands, const td_member *member, const td_shape *dims)
+static bool demand_for_sink(td_demands *demands, const td_pipeline_member *member,
+                            const td_shape *dims)
 {
     td_grid *grid = &demands->grid;
     while (grid->rank > 1 && td_cell_count(grid) / grid->dims[grid->rank - 1] > dims->dims[0])
@@ -221,23 +230,24 @@ static bool demand_for_sink(td_demands *demands, const td_member *member, const 
 
 /* Adding a stage. */
 
-static double bytes_read(const td_access *access)
+static double bytes_read(const td_node_access *access)
 {
     return (double)td_min(td_shape_count(&access->layout.shape), access->node->count) *
            (double)td_dtype_size(access->node->dtype);
 }
 
 /* Fits the grid to all that the stage reads, and counts the bytes that it should find cached. */
-static bool fit_inputs(const td_draft *draft, const td_member *member, td_demands *demands)
+static bool fit_inputs(const td_pipeline_draft *draft, const td_pipeline_member *member,
+                       td_demands *demands)
 {
     for (int i = 0, count = td_input_count(&member->item, member->kind); i < count; i++) {
-        td_access access = td_input_access(&member->item, member->kind, member->cuts_rows, i);
+        td_node_access access = td_input_access(&member->item, member->kind, member->cuts_rows, i);
         if (access.may_split && access.walk.shape.rank + TD_MOST_GRID_DIMS > TD_MAX_RANK)
             return false;
         if (access.walk.shape.rank > 0)
             td_fit_grid(&demands->grid, &access.walk.shape);
         const td_planned *planned = td_planned_of(draft->planner, access.node);
-        if (td_place_of(draft, access.node) == TD_INSIDE) {
+        if (td_placement_of(draft, access.node) == TD_INSIDE) {
             td_localize_grid(&demands->grid, &access);
             demands->saves_trip = true;
         } else if (planned->draft == draft->id && planned->stage_reads > 0 &&
@@ -249,7 +259,7 @@ static bool fit_inputs(const td_draft *draft, const td_member *member, td_demand
     return true;
 }
 
-static double bytes_in_own_cell(const td_member *member, const td_shape *dims)
+static double bytes_in_own_cell(const td_pipeline_member *member, const td_shape *dims)
 {
     const td_node *node = member->item.node;
     if (member->kind == TD_STAGE_PRODUCT)
@@ -264,7 +274,8 @@ static bool same_grid(const td_grid *a, const td_grid *b)
     return a->rank == b->rank && td_cell_count(a) == td_cell_count(b);
 }
 
-static bool meet_demands(const td_draft *draft, const td_member *member, td_demands *demands)
+static bool meet_demands(const td_pipeline_draft *draft, const td_pipeline_member *member,
+                         td_demands *demands)
 {
     const td_demands *before = &draft->demands;
     td_stage_kind kind = member->kind;
@@ -280,8 +291,9 @@ static bool meet_demands(const td_draft *draft, const td_member *member, td_dema
 
     if (kind == TD_STAGE_PRODUCT)
         demand_for_product(demands, member->item.node);
-    else if (td_is_sink(kind) && kind != TD_SINK_SCATTER &&
-             !demand_for_sink(demands, member, &dims))
+    else if (kind == TD_SINK_SCATTER)
+        demand_for_scatter(demands, member->item.node);
+    else if (td_is_sink(kind) && !demand_for_sink(demands, member, &dims))
         return false;
     demands->needs_whole_rows |= has_iota(&member->item.fused) || kind == TD_SINK_SCATTER ||
                                  kind == TD_SINK_PRODUCT || kind == TD_STAGE_TOP;
@@ -297,12 +309,14 @@ static bool meet_demands(const td_draft *draft, const td_member *member, td_dema
         return false;
     double cell = demands->peak_bytes / (double)td_cell_count(&demands->grid);
     return cell <= fmax(2 * TILE_BYTES, 4 * demands->widest_cell) &&
+           (demands->grain == 1 || bytes_of_tile(demands) <= 16 * TILE_BYTES) &&
            (!demands->is_fixed ||
             same_grid(&demands->grid, before->is_fixed ? &before->grid : &fitted));
 }
 
 /* The kinds of stage that the item could be, those that are not sinks first. Returns the count. */
-static int list_kinds(const td_draft *draft, const td_plan_item *item, td_stage_kind *kinds)
+static int list_kinds(const td_pipeline_draft *draft, const td_plan_item *item,
+                      td_stage_kind *kinds)
 {
     const td_node *node = item->node;
     int count = 0;
@@ -311,7 +325,8 @@ static int list_kinds(const td_draft *draft, const td_plan_item *item, td_stage_
         kinds[count++] = TD_STAGE_MAP;
     } else if (node->kind == TD_NODE_REDUCE) {
         kinds[count++] = TD_STAGE_REDUCE;
-        kinds[count++] = TD_SINK_REDUCE;
+        if (item->fused.count > TILE_BYTES / 4) /* a smaller input is cheap to keep whole */
+            kinds[count++] = TD_SINK_REDUCE;
     } else if (node->kind == TD_NODE_SCAN || node->kind == TD_NODE_ARGSORT) {
         kinds[count++] = node->kind == TD_NODE_SCAN ? TD_STAGE_SCAN : TD_STAGE_ARGSORT;
     } else if (node->kind == TD_NODE_SCATTER) {
@@ -323,7 +338,8 @@ static int list_kinds(const td_draft *draft, const td_plan_item *item, td_stage_
         kinds[count++] = TD_STAGE_TOP;
         kinds[count++] = TD_SINK_TOP;
         kinds[count++] = TD_SINK_TOP;
-    } else if (node->kind == TD_NODE_CALL && node->call.routine != TD_ROUTINE_NONZERO) {
+    } else if (node->kind == TD_NODE_CALL && (node->call.routine == TD_ROUTINE_PRODUCT ||
+                                              node->call.routine == TD_ROUTINE_DISTANCE)) {
         td_product_shape shape = shape_of_product(node);
         bool is_distance = node->call.routine == TD_ROUTINE_DISTANCE;
         td_dtype dtype = td_output_of(draft->planner->graph, node, 0)->dtype;
@@ -339,36 +355,39 @@ static int list_kinds(const td_draft *draft, const td_plan_item *item, td_stage_
 }
 
 /* Whether no later item reads the members that this one does. */
-static bool ends_its_inputs(const td_draft *draft, const td_plan_item *item)
+static bool ends_its_inputs(const td_pipeline_draft *draft, const td_plan_item *item)
 {
     for (int i = 0; i < item->read_count; i++) {
         const td_planned *planned = td_planned_of(draft->planner, item->reads[i]);
-        if (td_place_of(draft, item->reads[i]) == TD_INSIDE && planned->last_reader != item->node)
+        if (td_placement_of(draft, item->reads[i]) == TD_INSIDE &&
+            planned->last_reader != item->node)
             return false;
     }
     return true;
 }
 
-static bool reads_members(const td_draft *draft, const td_plan_item *item)
+static bool reads_members(const td_pipeline_draft *draft, const td_plan_item *item)
 {
     bool any = false;
     for (int i = 0; i < item->read_count; i++)
-        any |= td_place_of(draft, item->reads[i]) == TD_INSIDE;
+        any |= td_placement_of(draft, item->reads[i]) == TD_INSIDE;
     return any;
 }
 
 /* An item that reads no member joins only if that costs the others little. */
-static bool is_welcome(const td_draft *draft, const td_member *member, const td_demands *demands)
+static bool is_welcome(const td_pipeline_draft *draft, const td_pipeline_member *member,
+                       const td_demands *demands)
 {
     const td_plan_item *item = &member->item;
     if (draft->member_count == 0 || reads_members(draft, item))
         return true;
     bool keeps_cells = td_cell_count(&demands->grid) == td_cell_count(&draft->demands.grid);
     return !td_planned_of(draft->planner, item->node)->is_needed_whole &&
-           (keeps_cells || item->cost >= MOST_TILE_COST / 8);
+           (keeps_cells ? member->kind == TD_STAGE_GUARD || item->cost >= LEAST_TILE_COST
+                        : item->cost >= MOST_TILE_COST / 8);
 }
 
-static void note_reads(td_draft *draft, const td_plan_item *item)
+static void note_reads(td_pipeline_draft *draft, const td_plan_item *item)
 {
     for (int i = 0; i < item->read_count; i++) {
         const td_node *node = item->reads[i];
@@ -387,15 +406,15 @@ static void note_reads(td_draft *draft, const td_plan_item *item)
     }
 }
 
-bool td_add_stage(td_draft *draft, const td_plan_item *item, bool is_guard)
+bool td_add_stage(td_pipeline_draft *draft, const td_plan_item *item, bool is_guard)
 {
     td_stage_kind kinds[3] = {TD_STAGE_GUARD};
     int count = is_guard ? 1 : list_kinds(draft, item, kinds);
-    td_member *chosen = &draft->members[draft->member_count];
+    td_pipeline_member *chosen = &draft->members[draft->member_count];
     td_demands best;
     bool is_found = false;
     for (int i = 0; i < count; i++) {
-        td_member member = {*item, true, kinds[i], kinds[i] != TD_SINK_PRODUCT && i < 2};
+        td_pipeline_member member = {*item, true, kinds[i], kinds[i] != TD_SINK_PRODUCT && i < 2};
         td_demands demands;
         if (!meet_demands(draft, &member, &demands) || !is_welcome(draft, &member, &demands))
             continue;

@@ -10,12 +10,12 @@
 enum { TD_MOST_MEMBERS = 64 };
 
 /* An item of a pipeline. */
-typedef struct td_member {
+typedef struct td_pipeline_member {
     td_plan_item item; /* for a choice, it has the expression that copies the usual value */
     bool has_stage;    /* false for a guard's check or branch, and for the items in that branch */
     td_stage_kind kind;
     bool cuts_rows; /* of a routine; otherwise the grid cuts only its inputs' last dim */
-} td_member;
+} td_pipeline_member;
 
 /* What the members so far demand of the tiles. */
 typedef struct td_demands {
@@ -42,29 +42,29 @@ typedef struct td_demands {
     td_grid tile;
 } td_demands;
 
-typedef struct td_draft {
+typedef struct td_pipeline_draft {
     td_planner *planner;
     int64_t id;
     td_demands demands;
-    td_member members[TD_MOST_MEMBERS];
+    td_pipeline_member members[TD_MOST_MEMBERS];
     int member_count;
-} td_draft;
+} td_pipeline_draft;
 
 /* Where an item that a draft has seen will run. */
-typedef enum td_place { TD_BEFORE, TD_INSIDE, TD_AFTER } td_place;
+typedef enum td_placement { TD_BEFORE, TD_INSIDE, TD_AFTER } td_placement;
 
 /* The place at which a node is ready. A sink's result is ready only after the pipeline. */
-static inline td_place td_place_of(const td_draft *draft, const td_node *node)
+static inline td_placement td_placement_of(const td_pipeline_draft *draft, const td_node *node)
 {
     const td_planned *planned = td_planned_of(draft->planner, node);
-    return planned->draft == draft->id ? (td_place)planned->place : TD_BEFORE;
+    return planned->draft == draft->id ? (td_placement)planned->place : TD_BEFORE;
 }
 
 /* Adds the item as a stage, if some kind of stage suits it and the members before it. */
-bool td_add_stage(td_draft *draft, const td_plan_item *item, bool is_guard);
+bool td_add_stage(td_pipeline_draft *draft, const td_plan_item *item, bool is_guard);
 
 /* Drops the columns from the grid if the tile does not cut them. */
-void td_settle_grid(td_draft *draft);
+void td_settle_grid(td_pipeline_draft *draft);
 
 /* Gives the draft's first item, which is in the plan, its pipeline. */
-TD_MUST_CHECK td_status td_make_pipeline(const td_draft *draft, td_plan_item *first);
+TD_MUST_CHECK td_status td_make_pipeline(const td_pipeline_draft *draft, td_plan_item *first);

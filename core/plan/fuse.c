@@ -53,12 +53,22 @@ static bool needs_tiles(const td_node *map)
     return any;
 }
 
-static bool can_join(const td_planned *planned, const td_planned *root)
+/* On its own, it may join the pipeline that computes its source, which then needs no memory. */
+static bool picks_few_of_many(const td_planner *planner, const td_node *gather)
+{
+    const td_node *source = gather->inputs[0]->node;
+    return planner->device->pipeline && source->kind != TD_NODE_TENSOR &&
+           td_node_bytes(source) > TD_CACHED_BYTES && gather->count <= source->count / 16;
+}
+
+static bool can_join(const td_planner *planner, const td_planned *planned, const td_planned *root)
 {
     const td_node *node = planned->node;
     bool reduces_row = node->kind == TD_NODE_REDUCE && root->fused_row_length > 0 &&
                        node->count != root->node->count;
-    bool is_fusible = node->kind == TD_NODE_MAP ? !needs_tiles(node) : node->kind == TD_NODE_GATHER;
+    bool is_fusible = node->kind == TD_NODE_MAP
+                          ? !needs_tiles(node)
+                          : node->kind == TD_NODE_GATHER && !picks_few_of_many(planner, node);
     if (!(is_fusible || reduces_row) || planned->needs_memory || planned->role.is_output)
         return false;
 
@@ -113,7 +123,7 @@ static bool lines_up(td_planner *planner, td_ref value, td_planned *root)
 void td_fuse(td_planner *planner, td_planned *planned)
 {
     const td_node *node = planned->node;
-    planned->is_fused = planned->root && can_join(planned, planned->root);
+    planned->is_fused = planned->root && can_join(planner, planned, planned->root);
     if (!planned->is_fused) {
         planned->root = planned;
         planned->instruction_count = planned->source_count = 1;

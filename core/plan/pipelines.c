@@ -19,11 +19,11 @@ typedef struct item_window {
     int64_t available;
     int count;
     int counts[TD_AFTER + 1];
-    td_place places[MOST_MOVED_BEFORE + TD_MOST_MEMBERS + MOST_MOVED_AFTER];
+    td_placement places[MOST_MOVED_BEFORE + TD_MOST_MEMBERS + MOST_MOVED_AFTER];
     bool has_guard;
 } item_window;
 
-static void mark(const td_draft *draft, const td_node *node, td_place place)
+static void mark(const td_pipeline_draft *draft, const td_node *node, td_placement place)
 {
     int outputs = node->kind == TD_NODE_CALL ? node->call.output_count : 0;
     for (td_planned *planned = td_planned_of(draft->planner, node); outputs-- >= 0; planned++) {
@@ -33,18 +33,19 @@ static void mark(const td_draft *draft, const td_node *node, td_place place)
     }
 }
 
-static void advance(const td_draft *draft, item_window *window, td_place place, td_place ready)
+static void advance(const td_pipeline_draft *draft, item_window *window, td_placement place,
+                    td_placement ready)
 {
     mark(draft, window->items[window->count].node, ready);
     window->places[window->count++] = place;
     window->counts[place]++;
 }
 
-static td_place latest_input(const td_draft *draft, const td_plan_item *item)
+static td_placement latest_input(const td_pipeline_draft *draft, const td_plan_item *item)
 {
-    td_place latest = TD_BEFORE;
+    td_placement latest = TD_BEFORE;
     for (int i = 0; i < item->read_count; i++) {
-        td_place place = td_place_of(draft, item->reads[i]);
+        td_placement place = td_placement_of(draft, item->reads[i]);
         latest = place > latest ? place : latest;
     }
     return latest;
@@ -69,22 +70,22 @@ static bool is_safe_on_any_elements(const td_plan_item *item)
 }
 
 /* Whether the node is in a branch that a guard of the draft rules out. */
-static bool is_ruled_out(const td_draft *draft, const td_node *node)
+static bool is_ruled_out(const td_pipeline_draft *draft, const td_node *node)
 {
     const td_node *branch = node->branch;
-    while (branch && td_place_of(draft, branch) != TD_INSIDE)
+    while (branch && td_placement_of(draft, branch) != TD_INSIDE)
         branch = branch->branch;
     return branch != NULL;
 }
 
-static void add_without_stage(td_draft *draft, item_window *window)
+static void add_without_stage(td_pipeline_draft *draft, item_window *window)
 {
-    draft->members[draft->member_count++] = (td_member){window->items[window->count]};
+    draft->members[draft->member_count++] = (td_pipeline_member){window->items[window->count]};
     advance(draft, window, TD_INSIDE, TD_INSIDE);
 }
 
 /* With its branch ruled out, a choice is a copy of the usual value. */
-static td_plan_item as_copy(const td_draft *draft, td_plan_item choice)
+static td_plan_item as_copy(const td_pipeline_draft *draft, td_plan_item choice)
 {
     td_ref usual = choice.node->inputs[2];
     struct {
@@ -99,7 +100,7 @@ static td_plan_item as_copy(const td_draft *draft, td_plan_item choice)
     return choice;
 }
 
-static bool try_to_join(td_draft *draft, item_window *window)
+static bool try_to_join(td_pipeline_draft *draft, item_window *window)
 {
     td_plan_item item = window->items[window->count];
     const td_plan_item *next =
@@ -108,7 +109,7 @@ static bool try_to_join(td_draft *draft, item_window *window)
     if (item.node->count == 0 || (is_guard && latest_input(draft, next) == TD_AFTER))
         return false;
     if (item.node->kind == TD_NODE_CHOICE &&
-        td_place_of(draft, item.node->inputs[0]->node) == TD_INSIDE)
+        td_placement_of(draft, item.node->inputs[0]->node) == TD_INSIDE)
         item = as_copy(draft, item);
     if (!td_add_stage(draft, &item, is_guard))
         return false;
@@ -121,11 +122,11 @@ static bool try_to_join(td_draft *draft, item_window *window)
 }
 
 /* Places the window's next item. Returns false if the pipeline must end before it. */
-static bool place_next(td_draft *draft, item_window *window)
+static bool place_next(td_pipeline_draft *draft, item_window *window)
 {
     const td_plan_item *item = &window->items[window->count];
     const td_node *node = item->node;
-    td_place latest = latest_input(draft, item);
+    td_placement latest = latest_input(draft, item);
     if (draft->member_count + 2 > TD_MOST_MEMBERS)
         return false;
     if (node->branch != window->items->node->branch) {
@@ -163,7 +164,7 @@ static void reorder(item_window *window)
 /* Makes a pipeline from the window's first item on, if that is worth it. */
 static td_status try_pipeline(td_planner *planner, item_window *window)
 {
-    td_draft draft;
+    td_pipeline_draft draft;
     draft.planner = planner;
     draft.id = ++planner->draft_count;
     draft.demands = (td_demands){.grain = 1, .ideal_tiles = INFINITY, .most_tiles = INFINITY};

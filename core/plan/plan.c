@@ -158,5 +158,7 @@ td_status td_make_plan(const td_graph *graph, int64_t first, const td_node_role 
             item == &plan->items[plan->item_count - 1] && overwrites_stored(&planner, item);
         note_reads(&planner, item);
     }
-    return device->pipeline ? td_find_pipelines(&planner, plan->items, plan->item_count) : TD_OK;
+    if (device->pipeline)
+        TD_TRY(td_find_pipelines(&planner, plan->items, plan->item_count));
+    return TD_OK;
 }

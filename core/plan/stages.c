@@ -14,7 +14,7 @@ typedef struct stage_result {
 } stage_result;
 
 typedef struct stage_builder {
-    const td_draft *draft;
+    const td_pipeline_draft *draft;
     td_planned_pipeline *planned;
     stage_result results[MOST_RESULTS];
     int result_count;
@@ -47,7 +47,7 @@ static int64_t find_room(const stage_builder *builder, int number, int64_t bytes
 /* A result that nothing else needs lives only in scratch memory. */
 static void add_result(stage_builder *builder, int number, const td_node *node)
 {
-    const td_draft *draft = builder->draft;
+    const td_pipeline_draft *draft = builder->draft;
     stage_result result = {node, .last_reader = number, .scratch = -1};
     for (int later = number + 1; later < draft->member_count; later++) {
         const td_plan_item *reader = &draft->members[later].item;
@@ -84,7 +84,7 @@ static bool is_read_before(const stage_builder *builder, const td_tiled_view *fi
 }
 
 static void add_view(stage_builder *builder, const td_stage *stage, int number,
-                     const td_access *access)
+                     const td_node_access *access)
 {
     td_planned_pipeline *planned = builder->planned;
     const stage_result *result = result_of(builder, access->node);
@@ -126,7 +126,7 @@ static void copy_parameters(const td_plan_item *item, td_stage *stage)
 
 static void add_stage(stage_builder *builder, int number)
 {
-    const td_member *member = &builder->draft->members[number];
+    const td_pipeline_member *member = &builder->draft->members[number];
     td_planned_pipeline *planned = builder->planned;
     td_stage *stage = &planned->pipeline.stages[planned->pipeline.stage_count++];
     *stage = (td_stage){member->kind, &planned->views[planned->view_count],
@@ -135,22 +135,22 @@ static void add_stage(stage_builder *builder, int number)
     stage->outputs = stage->inputs + stage->input_count;
     copy_parameters(&member->item, stage);
     for (int i = 0; i < stage->input_count; i++) {
-        td_access input = td_input_access(&member->item, member->kind, member->cuts_rows, i);
+        td_node_access input = td_input_access(&member->item, member->kind, member->cuts_rows, i);
         add_view(builder, stage, number, &input);
     }
     for (int i = 0; i < stage->output_count; i++) {
-        td_access output =
+        td_node_access output =
             td_output_access(builder->draft->planner->graph, &member->item, member->kind, i);
         add_result(builder, number, output.node);
         add_view(builder, stage, number, &output);
     }
 }
 
-td_status td_make_pipeline(const td_draft *draft, td_plan_item *first)
+td_status td_make_pipeline(const td_pipeline_draft *draft, td_plan_item *first)
 {
     size_t views = 0;
-    for (const td_member *member = draft->members; member < draft->members + draft->member_count;
-         member++) {
+    for (const td_pipeline_member *member = draft->members;
+         member < draft->members + draft->member_count; member++) {
         if (member->has_stage)
             views += (size_t)td_input_count(&member->item, member->kind) +
                      (size_t)td_output_count(&member->item, member->kind);

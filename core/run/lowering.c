@@ -279,7 +279,7 @@ td_status td_lower_steps(td_lowering *lowering, bool is_dry_run)
 }
 
 /* Runs the graph so far. The step's own nodes have no names yet, so they are pinned instead. */
-static td_status peek(void *context, td_ref value, int64_t kept_count, td_number *number)
+static td_status peek(void *context, td_ref value, td_kept_nodes kept, td_number *number)
 {
     td_lowering *lowering = context;
     td_graph *graph = &lowering->graph;
@@ -287,9 +287,13 @@ static td_status peek(void *context, td_ref value, int64_t kept_count, td_number
     if (lowering->is_dry_run)
         return td_fail(&graph->job->error, TD_SHAPE_UNKNOWN, "a dry run computes nothing");
     pin(lowering, value->node);
-    for (int64_t i = kept_count - 1;
-         i >= frame->first_pending && td_node_at(graph, i)->step == graph->step; i--)
+    for (int64_t i = kept.end - 1;
+         i >= td_max(frame->first_pending, kept.first) && td_node_at(graph, i)->step == graph->step;
+         i--)
         pin(lowering, td_node_at(graph, i));
+    if (kept.first > 0)
+        td_visit_operands(&lowering->scope, &lowering->program->steps[graph->step], td_scope_retire,
+                          graph->step);
     TD_TRY(td_frame_run(frame, false));
     return td_frame_read(frame, value, 0, number);
 }

@@ -13,6 +13,12 @@ from tests.support.settings import ON_CPU
 # SLEEF's functions are within 1 ulp. CUDA documents 2 for its own.
 LIBRARY = 1 if ON_CPU else 2
 
+
+def stated_ulps(op, dtype, usual):
+    """Four functions have a wider bound in float32, which 16-bit floats are computed in."""
+    return 2 if op in ("sin", "cos", "tanh", "erf") and dtype.itemsize < 8 else usual
+
+
 # Enough for sums of any float64s, and for their products, to be exact.
 EXACTLY = mpmath.workprec(4400)
 # For functions of single numbers, where the float64 range costs no digits.

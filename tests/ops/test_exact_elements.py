@@ -10,7 +10,7 @@ import pytest
 
 from tests.ops.compare import assert_same, round_to
 from tests.ops.data import F32, F64, FLOATS, HALVES, I32, I64, U64, computing_dtype, widen
-from tests.ops.exact import LIBRARY, PRECISELY, check, close_to, hard_values, limits, long_doubles
+from tests.ops.exact import LIBRARY, PRECISELY, check, close_to, hard_values, limits, long_doubles, stated_ulps
 from tests.ops.refusal import refused
 from tests.support.settings import ON_CPU
 
@@ -97,6 +97,7 @@ def with_tails(rng, dtype):
 @pytest.mark.parametrize("op", UNARY)
 def test_unary_ops(session, rng, op, dtype):
     function, at_limits, ulps = UNARY[op]
+    ulps = stated_ulps(op, dtype, ulps)
     x = with_tails(rng, dtype)
     exact = unary_reference(function, at_limits, x, 0.0 if op == "sign" else NAN)
     # Where Φ(x) is subnormal in float64, x multiplies its rounding.

@@ -21,7 +21,7 @@ from tests.ops.data import (
     specials,
     tame,
 )
-from tests.ops.exact import LIBRARY
+from tests.ops.exact import LIBRARY, stated_ulps
 from tests.support.settings import ON_CPU
 
 
@@ -85,7 +85,7 @@ def expectation(op, x, dtype):
         op == "gelu" and dtype == F64
     ):  # from the C library's erfc, which x multiplies when subnormal
         return within(reference(x), dtype, 6, 20 * float(np.finfo(F64).smallest_subnormal))
-    return within(reference(x), dtype, ulps)
+    return within(reference(x), dtype, stated_ulps(op, dtype, ulps))
 
 
 def arguments(rng, dtype):

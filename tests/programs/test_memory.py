@@ -106,3 +106,49 @@ def test_an_undoable_update_does_not_copy_the_table(session, run_measured):
     )
     assert result.tolist() == [4, 3]
     assert extra < 16 * MIB
+
+
+def normals(session, **shapes):
+    for seed, (name, shape) in enumerate(shapes.items()):
+        session.call("randn", shape=shape, seed=seed, dtype="float32", out=name)
+
+
+def test_a_batch_search_keeps_no_score_matrix(session, run_measured):
+    normals(session, table=[200_000, 16], queries=[500, 16], scales=[200_000])
+    best, extra = run_measured(
+        [
+            step("linear", input="queries", weight="table", to="scores"),  # 380 MiB
+            step("mul", input="scores", other="scales", to="scores"),
+            step("topk", input="scores", k=3, to=["result", None]),
+        ]
+    )
+    first = session.get("table") @ session.get("queries")[0] * session.get("scales")
+    np.testing.assert_allclose(best[0], np.sort(first)[:-4:-1], rtol=1e-5)
+    assert extra < 32 * MIB
+
+
+def test_a_k_means_step_keeps_no_distances(session, run_measured):
+    normals(session, points=[400_000, 8], centres=[200, 8])
+    counts, extra = run_measured(
+        [
+            step("cdist", input="points", other="centres", to="distances"),  # 305 MiB
+            step("argmin", input="distances", dim=1, to="nearest"),
+            step("group_reduce", input="points", index="nearest", size=200, reduce="count", to="result"),
+        ]
+    )
+    assert counts[:, 0].sum() == 400_000
+    assert extra < 16 * MIB
+
+
+def test_attention_keeps_no_score_matrix(session, run_measured):
+    normals(session, q=[8000, 8], k=[8000, 8])
+    session.call("full", shape=[8000, 8], value=2, dtype="float32", out="v")
+    mixed, extra = run_measured(
+        [
+            step("linear", input="q", weight="k", to="scores"),  # 244 MiB
+            step("softmax", input="scores", dim=1, to="weights"),
+            step("matmul", input="weights", other="v", to="result"),
+        ]
+    )
+    np.testing.assert_allclose(mixed, 2, rtol=1e-5)
+    assert extra < 32 * MIB

@@ -19,6 +19,12 @@ typedef struct td_cpu {
 /* Enough to dwarf the cost of taking a task, and few enough to share the work evenly. */
 enum { TD_TASK_ELEMENTS = 1 << 16 };
 
+/* A stream from memory takes a while to reach full speed, so a long input has longer tasks. */
+static inline int64_t td_task_elements(int64_t count)
+{
+    return count >= 128 * TD_TASK_ELEMENTS ? 4 * TD_TASK_ELEMENTS : TD_TASK_ELEMENTS;
+}
+
 static inline const td_cpu *td_cpu_of(const td_device *device)
 {
     return (const td_cpu *)device;
@@ -49,6 +55,7 @@ td_status td_cpu_argsort(td_device *device, td_job *job, const td_expression *ke
 td_status td_cpu_nonzero(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_bags(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_top(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_pipeline(td_device *device, td_job *job, const td_pipeline *pipeline,
                           bool *finished);

@@ -50,8 +50,8 @@ static void map_task(void *context, int64_t number, int thread_index)
     const map_work *work = context;
     td_interpreter interpreter;
     td_interpreter_init(&interpreter, work->kernels, work->input);
-    int64_t first = number * TD_TASK_ELEMENTS - work->lead;
-    int64_t end = td_min(first + TD_TASK_ELEMENTS, work->input->count);
+    int64_t size = td_task_elements(work->input->count), first = number * size - work->lead;
+    int64_t end = td_min(first + size, work->input->count);
     if (work->bypass_cache) /* so that the stores drain while the next strip is computed */
         interpreter.strip =
             td_min(interpreter.strip, TD_STRIP_BYTES / td_dtype_size(work->out->dtype));
@@ -141,6 +141,6 @@ td_status td_cpu_map(td_device *device, td_job *job, const td_expression *input,
         work.lead = (int64_t)((uintptr_t)td_element_at(out->data, out->dtype, out->layout.offset) %
                               TD_ALIGNMENT) /
                     td_dtype_size(out->dtype);
-    int64_t tasks = td_ceil_div(work.lead + input->count, TD_TASK_ELEMENTS);
+    int64_t tasks = td_ceil_div(work.lead + input->count, td_task_elements(input->count));
     return td_pool_run(cpu->pool, job, tasks, map_task, &work);
 }

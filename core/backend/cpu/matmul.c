@@ -51,6 +51,7 @@ typedef struct matmul_step {
     void *out;
     int64_t out_step;
     bool accumulates;
+    int64_t diagonal; /* as in td_gemm_block */
 } matmul_step;
 
 /* By vectors, which are the left operand's rows. */
@@ -98,11 +99,11 @@ static void add_by_vectors(const matmul_work *work, const matmul_step *step)
 
 /* By panels, which are packed from the right operand. */
 
-/* Columns that lie far apart would crowd into a few cache sets. */
+/* Columns that lie a high power of two apart would crowd into a few cache sets. */
 static bool streams_in_place(const matmul_work *work, const td_matrix *matrix)
 {
-    return matrix->dtype == work->dtype &&
-           llabs(matrix->steps.column) * td_dtype_size(work->dtype) < 512;
+    int64_t step = matrix->steps.column * td_dtype_size(work->dtype);
+    return matrix->dtype == work->dtype && (step == 0 || step % 512 != 0) && llabs(step) <= 8192;
 }
 
 static void add_by_panels(const matmul_work *work, const matmul_step *step)
@@ -121,6 +122,7 @@ static void add_by_panels(const matmul_work *work, const matmul_step *step)
         block.rows = td_submatrix(step->left, row, 0, at_once);
         if (!in_place)
             block.rows = td_copy_matrix(work->kernels, block.rows, work->dtype, step->left_room);
+        block.diagonal = step->diagonal + row;
         block.out = td_element_at(step->out, work->dtype, row * step->out_step);
         work->kernels->gemm[work->dtype].multiply(&block);
     }
@@ -218,7 +220,9 @@ static void compute_tile(const matmul_work *work, int64_t batch, int64_t row, in
     matmul_step step = {.left_room = scratch,
                         .right_room = td_element_at(scratch, dtype, work->left_room),
                         .out = out,
-                        .out_step = matmul->out_step};
+                        .out_step = matmul->out_step,
+                        .diagonal =
+                            matmul->is_upper_only && !work->is_swapped ? row - column : -work->m};
     if (work->out_room > 0) {
         step.out = td_element_at(step.right_room, dtype, work->right_room);
         step.out_step = own.columns;

@@ -7,6 +7,7 @@ typedef struct td_cpu_matmul {
     td_matmul call;
     bool is_distance;
     td_product_method method; /* the whole product's */
+    bool is_upper_only;       /* results below the diagonal may be left out */
     int64_t out_step;         /* from row to row, through all the batches */
 
     /* The right operand, if it is packed already, and the elements from batch to batch. */

@@ -1,5 +1,5 @@
 /* Products in pipelines: cut along their rows and columns, or, as sinks, along their depth. */
-#include "core/backend/cpu/pipeline.h"
+#include "core/backend/cpu/screen.h"
 
 #include <string.h>
 
@@ -32,7 +32,8 @@ static td_status begin_stage(td_running_stage *self)
 {
     TD_TRY(begin_whole(self));
     const td_stage *stage = self->stage;
-    if (!stage->inputs[1].is_complete)
+    self->screen = td_begin_screen(self, self->state);
+    if (self->screen || !stage->inputs[1].is_complete)
         return TD_OK;
 
     td_cpu_matmul *whole = self->state;
@@ -58,7 +59,10 @@ static td_status run_stage(td_running_stage *self, const td_tile_task *task)
                                     first / (whole.m * whole.n) * part.panels_step +
                                         first % whole.n * whole.k);
     }
-    return td_run_matmul(td_cpu_of(task->serial), task->job, &part);
+    bool is_done = false;
+    if (self->screen)
+        TD_TRY(td_run_screen(self->screen, task, &part, &is_done));
+    return is_done ? TD_OK : td_run_matmul(td_cpu_of(task->serial), task->job, &part);
 }
 
 const td_stage_methods td_product_stage = {.begin = begin_stage, .run = run_stage};
@@ -78,7 +82,27 @@ static int64_t bytes_of_chunks(const td_running_stage *self)
 static td_status begin_sink(td_running_stage *self)
 {
     TD_TRY(begin_whole(self));
-    return td_allocate_memory(self, self->threads * bytes_of_chunks(self));
+    const td_tiled_view *left = &self->stage->inputs[0], *right = left + 1;
+    td_matrix a = td_matrix_at(&left->whole, 0), b = td_matrix_at(&right->whole, 0);
+    ((td_cpu_matmul *)self->state)->is_upper_only =
+        left->scratch == right->scratch && a.data == b.data && a.dtype == b.dtype &&
+        a.extent.rows == b.extent.rows && a.steps.row == b.steps.row &&
+        a.steps.column == b.steps.column;
+    TD_TRY(td_allocate_memory(self, self->threads * bytes_of_chunks(self)));
+    memset(self->memory.data, 0, self->memory.capacity); /* for the results that are left out */
+    return TD_OK;
+}
+
+/* A matrix times its own transpose is symmetric, bit for bit. */
+static td_status finish_sink(td_running_stage *self)
+{
+    const td_cpu_matmul *whole = self->state;
+    td_dtype dtype = whole->call.dtype;
+    for (int64_t row = 1, n = whole->out_step; whole->is_upper_only && row < n; row++)
+        self->cpu->kernels->move[dtype].copy(
+            td_element_at(whole->call.out, dtype, row * n), (td_steps){0, 1},
+            td_element_at(whole->call.out, dtype, row), (td_steps){0, n}, (td_extent){1, row});
+    return TD_OK;
 }
 
 /* A matrix's columns from `first` on, as a batch of `count` matrices that are `depth` deep. */
@@ -123,5 +147,4 @@ static td_status run_sink(td_running_stage *self, const td_tile_task *task)
     return TD_OK;
 }
 
-const td_stage_methods td_product_sink = {
-    .begin = begin_sink, .run = run_sink, .takes_turns = true};
+const td_stage_methods td_product_sink = {begin_sink, finish_sink, run_sink, .takes_turns = true};

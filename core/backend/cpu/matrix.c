@@ -162,4 +162,5 @@ void td_free_packed(td_packed *packed)
 {
     td_cache_release(packed->entry);
     td_block_free(&packed->block);
+    *packed = (td_packed){0};
 }

@@ -49,12 +49,12 @@ td_status td_allocate_memory(td_running_stage *self, int64_t bytes)
 
 /* The stages that are plain calls of an engine. */
 
-static td_status run_on_expression(td_running_stage *self, const td_tile_task *task)
+td_status td_run_on_expression(const td_pipeline *pipeline, const td_stage *stage,
+                               const td_tile_task *task)
 {
-    const td_stage *stage = self->stage;
     td_expression input;
-    td_narrow_expression(self->pipeline, stage, &task->tile, task->scratch, &input);
-    td_view out = td_tile_of(self, task, stage->outputs);
+    td_narrow_expression(pipeline, stage, &task->tile, task->scratch, &input);
+    td_view out = td_narrow_view(pipeline, stage->outputs, &task->tile, task->scratch);
     td_layout_merge(&out.layout, NULL);
     if (stage->kind == TD_STAGE_MAP)
         return td_cpu_map(task->serial, task->job, &input, &out);
@@ -68,6 +68,11 @@ static td_status run_on_expression(td_running_stage *self, const td_tile_task *t
     if (stage->kind == TD_STAGE_SCAN)
         return td_cpu_scan(task->serial, task->job, &input, axis, &out);
     return td_cpu_reduce(task->serial, task->job, &input, stage->reducer, axis, &out);
+}
+
+static td_status run_on_expression(td_running_stage *self, const td_tile_task *task)
+{
+    return td_run_on_expression(self->pipeline, self->stage, task);
 }
 
 static td_status run_guard(td_running_stage *self, const td_tile_task *task)

@@ -13,8 +13,9 @@ typedef struct td_running_stage {
     const td_stage *stage;
     int threads;
 
-    void *state;     /* the stage's own, in the job's arena */
-    td_block memory; /* the pipeline frees these two */
+    void *state;              /* the stage's own, in the job's arena */
+    struct td_screen *screen; /* a product's, or NULL */
+    td_block memory;          /* the pipeline frees these two */
     td_packed packed;
 
     _Atomic int64_t turn; /* the tile that may go on from td_await_turn */
@@ -63,6 +64,10 @@ static inline td_view td_tile_of(const td_running_stage *self, const td_tile_tas
 {
     return td_narrow_view(self->pipeline, view, &task->tile, task->scratch);
 }
+
+/* Runs a map, a reduction, a scan or an argsort on the tile. */
+TD_MUST_CHECK td_status td_run_on_expression(const td_pipeline *pipeline, const td_stage *stage,
+                                             const td_tile_task *task);
 
 /* These give the stage its `state`, and its `memory`. */
 TD_MUST_CHECK td_status td_allocate_state(td_running_stage *self, size_t size);

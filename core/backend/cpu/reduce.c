@@ -200,20 +200,21 @@ static td_status run_tasks(const td_cpu *cpu, td_job *job, reduce_plan *plan, in
                        plan);
 }
 
-/* `longest_segment` is a power of two, and at least a run. */
+/* Unless it is no limit, `longest_segment` is a power of two, and at least a run. */
 static void cut_into_tasks(reduce_plan *plan, int64_t longest_segment)
 {
     td_axis axis = plan->reduction.axis;
     int64_t width = td_min(axis.inner, TD_TILE);
+    int64_t in_task = td_task_elements(axis.outer * axis.length * axis.inner);
     plan->segment_length = TD_SHORTEST_SEGMENT;
-    while (2 * plan->segment_length * width <= TD_TASK_ELEMENTS)
+    while (2 * plan->segment_length * width <= in_task)
         plan->segment_length *= 2;
     plan->segment_length = td_min(plan->segment_length, longest_segment);
     plan->segment_count = td_ceil_div(axis.length, plan->segment_length);
     plan->tiles_across = td_ceil_div(axis.inner, TD_TILE);
-    plan->tile_outers = td_max(td_min(TD_TILE, TD_TASK_ELEMENTS / axis.length) / width, 1);
+    plan->tile_outers = td_max(td_min(TD_TILE, in_task / axis.length) / width, 1);
     plan->tile_count = td_ceil_div(axis.outer, plan->tile_outers) * plan->tiles_across;
-    plan->tiles_in_task = td_max(TD_TASK_ELEMENTS / axis.length / (plan->tile_outers * width), 1);
+    plan->tiles_in_task = td_max(in_task / axis.length / (plan->tile_outers * width), 1);
 }
 
 static td_status reduce_segments(const td_cpu *cpu, td_job *job, reduce_plan *plan)
@@ -254,7 +255,7 @@ td_status td_cpu_reduce(td_device *device, td_job *job, const td_expression *inp
         input,
         out,
         {&cpu->kernels->reduce[reducer][td_expression_dtype(input)], reducer, axis}};
-    cut_into_tasks(&plan, TD_TASK_ELEMENTS);
+    cut_into_tasks(&plan, INT64_MAX);
     TD_TRY(run_plan(cpu, job, &plan));
     if (!plan.must_retry)
         return TD_OK;

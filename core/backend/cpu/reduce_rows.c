@@ -56,11 +56,13 @@ static void reduce_runs(const strip_reader *strips, td_partials runs)
     td_dtype dtype = td_expression_dtype(strips->work->interpreter->expression);
     for (int64_t visit = 0; visit < strips->visits; visit++) {
         strip next = read_interleaved(strips, visit);
-        for (int64_t done = 0; done < next.count; done += strips->run_length)
-            reducer->rows(td_partials_at(runs, next.run++),
+        td_extent whole = {next.count / strips->run_length, strips->run_length};
+        int64_t done = whole.rows * whole.columns;
+        reducer->rows(td_partials_at(runs, next.run), next.elements, whole, next.position);
+        if (done < next.count)
+            reducer->rows(td_partials_at(runs, next.run + whole.rows),
                           td_element_at(next.elements, dtype, done),
-                          (td_extent){1, td_min(strips->run_length, next.count - done)},
-                          next.position + done);
+                          (td_extent){1, next.count - done}, next.position + done);
     }
 }
 

@@ -82,7 +82,7 @@ static int leading_step(const td_matrices &matrices)
  * cuBLAS is column-major, so it is asked for the transposed result: right × leftᵀ. Neither the
  * default mode nor these compute types use TF32.
  */
-static cublasStatus_t call_gemm(const td_blas &blas, const td_tile &tile)
+static cublasStatus_t call_gemm(const td_blas &blas, const td_blas_tile &tile)
 {
     const td_matrices &left = tile.left, &right = tile.right, &out = tile.out;
     const float narrow[] = {0, 1};
@@ -102,7 +102,7 @@ static cublasStatus_t call_gemm(const td_blas &blas, const td_tile &tile)
  * Each call has its own workspace, so that other streams cannot change its result. The workspace is
  * charged to no budget: it could exceed a small one, and no product would then run.
  */
-td_status td_blas_multiply(td_stream stream, const td_tile &tile)
+td_status td_blas_multiply(td_stream stream, const td_blas_tile &tile)
 {
     td_blas &blas = *stream.gpu->blas;
     void *workspace = nullptr;

@@ -12,7 +12,7 @@ struct td_matrices {
 };
 
 /* out[b][i][j] = or += the sum of the terms from row i of left[b] and row j of right[b]. */
-struct td_tile {
+struct td_blas_tile {
     td_matrices left;
     td_matrices right;
     td_matrices out; /* its rows are contiguous */
@@ -28,4 +28,4 @@ void td_blas_close(td_blas *blas);
  * dtype, and `out` is float32. In each, the step of rows or of columns is 1, and the other at least
  * that dim's size. Sizes and those steps fit an int, and no step is negative.
  */
-TD_MUST_CHECK td_status td_blas_multiply(td_stream stream, const td_tile &tile);
+TD_MUST_CHECK td_status td_blas_multiply(td_stream stream, const td_blas_tile &tile);

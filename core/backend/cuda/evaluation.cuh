@@ -37,7 +37,7 @@ class td_evaluation
     TD_MUST_CHECK td_status launch(td_stream stream, td_interpreters<Work> interpreters,
                                    int64_t threads, int64_t elements_each, const Work &work) const
     {
-        td_grid grid = {threads, elements_each * td_ceil_div(cost, 2), block};
+        td_launch_grid grid = {threads, elements_each * td_ceil_div(cost, 2), block};
         if (is_compiled())
             return td_launch_compiled(stream, *kernel, grid, &work, &operands);
         grid.shared_bytes = td_shared_bytes_for(program);

@@ -173,7 +173,7 @@ td_status td_find_kernel(td_stream stream, const td_kernel_key &key, int64_t ele
     });
 }
 
-td_status td_launch_compiled(td_stream stream, const td_kernel &kernel, td_grid grid,
+td_status td_launch_compiled(td_stream stream, const td_kernel &kernel, td_launch_grid grid,
                              const void *work, const void *operands)
 {
     return td_launch_in_pieces(stream, grid, [&](const cudaLaunchConfig_t *piece, int64_t first) {

@@ -18,5 +18,6 @@ void td_kernel_cache_close(td_gpu *gpu);
 TD_MUST_CHECK td_status td_find_kernel(td_stream stream, const td_kernel_key &key, int64_t elements,
                                        td_kernel_handle *kernel);
 
-TD_MUST_CHECK td_status td_launch_compiled(td_stream stream, const td_kernel &kernel, td_grid grid,
-                                           const void *work, const void *operands);
+TD_MUST_CHECK td_status td_launch_compiled(td_stream stream, const td_kernel &kernel,
+                                           td_launch_grid grid, const void *work,
+                                           const void *operands);

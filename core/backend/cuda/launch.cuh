@@ -5,7 +5,7 @@
 #include "core/backend/cuda/kernels/thread.cuh"
 
 /* Whole blocks are launched, so a kernel may run on more threads than this asks for. */
-struct td_grid {
+struct td_launch_grid {
     int64_t threads;
     int64_t work_each = 1; /* in passes over an element */
     int block = 256;
@@ -17,7 +17,7 @@ struct td_grid {
  * leaves the GPU partly idle takes as long as one that just fills it, so it counts as that much.
  */
 template <typename Launch>
-TD_MUST_CHECK td_status td_launch_in_pieces(td_stream stream, td_grid grid, Launch launch)
+TD_MUST_CHECK td_status td_launch_in_pieces(td_stream stream, td_launch_grid grid, Launch launch)
 {
     const int64_t fewest_to_fill_a_gpu = td_ceil_div(TD_MOST_QUEUED_WORK, 1 << 24);
     int64_t work_in_block = td_min(grid.work_each, TD_MOST_QUEUED_WORK) * grid.block;
@@ -38,7 +38,7 @@ TD_MUST_CHECK td_status td_launch_in_pieces(td_stream stream, td_grid grid, Laun
 
 /* The kernel takes `arguments`, and then the index of the launch's first block in the grid. */
 template <typename Kernel, typename... Arguments>
-TD_MUST_CHECK td_status td_launch(td_stream stream, Kernel *kernel, td_grid grid,
+TD_MUST_CHECK td_status td_launch(td_stream stream, Kernel *kernel, td_launch_grid grid,
                                   const Arguments &...arguments)
 {
     return td_launch_in_pieces(stream, grid, [&](const cudaLaunchConfig_t *piece, int64_t first) {

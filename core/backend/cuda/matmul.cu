@@ -257,7 +257,7 @@ int64_t padded_area(int64_t rows, int64_t columns)
     return td_ceil_div(rows, side) * td_ceil_div(columns, side) * side * side;
 }
 
-td_status compute_tile(td_stream stream, const matmul_launch &work, td_tile tile)
+td_status compute_tile(td_stream stream, const matmul_launch &work, td_blas_tile tile)
 {
     td_scratch scratch(stream);
     if (work.left.converted)
@@ -292,7 +292,7 @@ extent tile_extent(const matmul_launch &work, int64_t *depth)
     return tile;
 }
 
-td_status matmul_in_tiles(td_stream stream, const matmul_launch &work, const td_tile &all)
+td_status matmul_in_tiles(td_stream stream, const matmul_launch &work, const td_blas_tile &all)
 {
     int64_t depth = 0;
     extent tile = tile_extent(work, &depth);
@@ -360,7 +360,7 @@ td_status run_matmul(td_stream stream, td_term term, td_matmul matmul)
         return matmul_by_reducing(stream, work);
 
     for (int64_t i = 0; i < outer_count; i++) {
-        td_tile all = {
+        td_blas_tile all = {
             moved_by(work.left.matrices, td_layout_locate(&work.left.outer_batches, i)),
             moved_by(work.right.matrices, td_layout_locate(&work.right.outer_batches, i)),
             moved_by(work.out, i * work.out.count * work.out.batch_step)};

@@ -321,8 +321,9 @@ td_status add_groups(td_stream stream, const scatter_launch &work)
         TD_TRY(scratch.take(groups.count * round.slab_size, &groups.sums));
 
     TD_TRY((launch<add_short_groups<Element, RUN, widen, narrow>>(stream, work)));
-    td_grid grid = {groups.count * round.strips.size * round_work::THREADS,
-                    td_ceil_div(td_min(groups.longest, SLABS_IN_ROUND), 16), round_work::THREADS};
+    td_launch_grid grid = {groups.count * round.strips.size * round_work::THREADS,
+                           td_ceil_div(td_min(groups.longest, SLABS_IN_ROUND), 16),
+                           round_work::THREADS};
     for (; round.done < groups.longest; round.done += SLABS_IN_ROUND)
         TD_TRY(td_launch(stream, add_round<Element, widen, narrow>, grid, round));
     return TD_OK;

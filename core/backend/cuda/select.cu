@@ -133,7 +133,7 @@ template <typename Key> struct range_picker {
 template <typename Key> td_status find_digit(td_stream stream, const selection<Key> &work)
 {
     int64_t rows = work.range.rows;
-    td_grid grid = {rows * work.blocks.size * DIGITS, KEYS_IN_BLOCK / DIGITS, DIGITS};
+    td_launch_grid grid = {rows * work.blocks.size * DIGITS, KEYS_IN_BLOCK / DIGITS, DIGITS};
     TD_TRY(td_launch(stream, count_digits<Key>, grid, work));
     return td_for_each(stream, rows * TD_WARP, [=] __device__(int64_t thread) {
         choose_digits(work, work.searches[thread / TD_WARP]);

@@ -16,7 +16,7 @@ constexpr int THREADS_ACROSS = SIDE / TD_QUAD;
 constexpr int THREADS = THREADS_ACROSS * THREADS_ACROSS;
 
 struct tile_work {
-    td_tile tile;
+    td_blas_tile tile;
     td_radix squares_across;
     td_radix squares_down;
 };
@@ -44,7 +44,7 @@ TD_DEVICE void load_strip(strip<Number> &to, const td_matrices &from, int64_t ba
 }
 
 template <typename Number>
-TD_DEVICE void write_sums(const td_tile &tile, int64_t batch, int64_t row, int64_t column,
+TD_DEVICE void write_sums(const td_blas_tile &tile, int64_t batch, int64_t row, int64_t column,
                           const Number (&sums)[TD_QUAD][TD_QUAD])
 {
     const td_matrices &out = tile.out;
@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(THREADS)
     tile_kernel(const __grid_constant__ tile_work work, int64_t first_block)
 {
     __shared__ strip<Number> left, right;
-    const td_tile &tile = work.tile;
+    const td_blas_tile &tile = work.tile;
     int64_t batch = first_block + blockIdx.x;
     int64_t first_column = work.squares_across.split(&batch) * SIDE;
     int64_t first_row = work.squares_down.split(&batch) * SIDE;
@@ -98,7 +98,7 @@ template <td_term TERM> auto float_kernel(td_dtype dtype)
 
 } // namespace
 
-td_status td_matmul_tile(td_stream stream, td_term term, const td_tile &tile)
+td_status td_matmul_tile(td_stream stream, td_term term, const td_blas_tile &tile)
 {
     const td_matrices &out = tile.out;
     auto kernel = out.dtype == TD_INT64     ? tile_kernel<TD_TERM_PRODUCT, uint64_t>

@@ -18,4 +18,4 @@ TD_DEVICE Number td_add_term(Number sum, Number a, Number b)
 }
 
 /* The operands have the dtype of `out`, and any steps. Only products may be int64. */
-TD_MUST_CHECK td_status td_matmul_tile(td_stream stream, td_term term, const td_tile &tile);
+TD_MUST_CHECK td_status td_matmul_tile(td_stream stream, td_term term, const td_blas_tile &tile);

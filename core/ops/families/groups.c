@@ -121,9 +121,9 @@ static td_ref lower_bincount(td_call *call)
 
     int64_t bins = td_size_arg(call, "minlength");
     if (td_count(input) > 0) {
-        int64_t kept_count = call->graph->node_count;
+        td_kept_nodes kept = {0, call->graph->node_count};
         td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
-        bins = td_max(bins, (int64_t)td_peek(top, kept_count) + 1);
+        bins = td_max(bins, (int64_t)td_peek(top, kept) + 1);
     }
     groups by = {call->slicing, input, bins, weights};
     if (!weights)
@@ -135,7 +135,7 @@ static td_ref lower_bincount(td_call *call)
 
 enum { BAG_SUM, BAG_MEAN, BAG_MAX };
 
-static groups bags_from_offsets(const td_call *call, int64_t row_count)
+static td_ref checked_offsets(const td_call *call, int64_t row_count)
 {
     td_ref given = td_integers(td_ranked_arg(call, "offsets", 1, 1), "offsets");
     td_require(given, (td_rule){.lowest = 0, .highest = row_count}, TD_INDEX_OUT_OF_RANGE,
@@ -143,7 +143,7 @@ static groups bags_from_offsets(const td_call *call, int64_t row_count)
     td_ref offsets = td_cast(given, TD_INT64);
     int64_t count = td_count(offsets);
     if (count == 0)
-        return (groups){call->slicing, offsets, 0};
+        return offsets;
 
     td_ref first = td_narrow(offsets, 0, 0, 1);
     td_ref falls = td_binary(TD_FN_LT, td_narrow(offsets, 0, 1, count - 1),
@@ -151,13 +151,19 @@ static groups bags_from_offsets(const td_call *call, int64_t row_count)
     td_check(
         td_join((td_ref[]){td_truth(first), falls}, 2, 0), offsets,
         (td_check_failure){TD_INVALID_VALUE, "offsets", "but offsets start at 0 and never fall"});
+    return offsets;
+}
 
-    /* A row's bag is the number of later bags that start at or before it. */
-    td_ref starts = td_dense(td_full(call->graph, TD_INT64, &(td_shape){1, {row_count + 1}}, 0));
-    td_selection slots = td_select_along(starts, 0, td_narrow(offsets, 0, 1, count - 1));
+/* That is the number of later bags that start at or before the row. With no bags, no row counts. */
+static td_ref bag_of_each_row(td_ref offsets, int64_t row_count)
+{
+    if (td_count(offsets) == 0)
+        return offsets;
+    td_ref starts = td_dense(td_full(offsets->graph, TD_INT64, &(td_shape){1, {row_count + 1}}, 0));
+    td_selection slots =
+        td_select_along(starts, 0, td_narrow(offsets, 0, 1, td_count(offsets) - 1));
     starts = td_write(&slots, td_like(starts, 1), TD_SCATTER_ADD);
-    return (groups){call->slicing, td_cumsum(td_narrow(starts, 0, 0, row_count), 0, TD_INT64),
-                    count};
+    return td_cumsum(td_narrow(starts, 0, 0, row_count), 0, TD_INT64);
 }
 
 static td_ref reduce_equal_bags(td_ref rows, int mode, td_dtype dtype)
@@ -170,6 +176,28 @@ static td_ref reduce_equal_bags(td_ref rows, int mode, td_dtype dtype)
     return td_drop_dims(td_cast(reduced, dtype), bag);
 }
 
+static td_ref reduce_ragged_bags(const groups *bags, int mode, td_dtype dtype)
+{
+    if (mode == BAG_SUM)
+        return group_sums(bags, dtype);
+    td_ref sizes = td_unsqueeze(group_sizes(bags), 1);
+    td_ref found = td_cast(
+        mode == BAG_MAX ? group_extremes(bags, TD_HIGHEST) : group_means(bags, sizes), dtype);
+    return td_where(td_truth(sizes), found, td_like(found, 0));
+}
+
+/* `totals` is the same from the engines, for a device that has no such routine. */
+static td_ref total_in_one_pass(td_ref table, td_ref positions, td_ref starts, int mode,
+                                td_ref totals)
+{
+    td_ref inputs[] = {table, td_dense(positions), td_dense(starts)}, result = NULL;
+    td_output_spec output = {totals->dtype, totals->shape, totals};
+    td_call_routine(
+        &(td_call_spec){TD_ROUTINE_BAGS, {.averages = mode == BAG_MEAN}, inputs, 3, &output, 1},
+        &result);
+    return result;
+}
+
 static td_ref lower_embedding_bag(td_call *call)
 {
     td_ref table = td_ranked_arg(call, "input", 2, 2);
@@ -178,20 +206,21 @@ static td_ref lower_embedding_bag(td_call *call)
     int index_rank = td_given(call, "offsets") ? 1 : 2;
     td_ref index = td_ranked_arg(call, "index", index_rank, index_rank);
     td_ref positions = td_positions_along(index, table, 0, "index");
+    td_ref starts = NULL, result = NULL;
     if (index_rank == 2) {
         td_selection chosen = td_select_along(table, 0, positions);
-        return reduce_equal_bags(td_cast(td_read(&chosen), dtype), mode, dtype);
+        result = reduce_equal_bags(td_cast(td_read(&chosen), dtype), mode, dtype);
+        starts =
+            td_with(TD_FN_MUL, td_iota(call->graph, index->shape.dims[0]), index->shape.dims[1]);
+    } else {
+        starts = checked_offsets(call, td_count(index));
+        groups bags = {call->slicing, bag_of_each_row(starts, td_count(index)), td_count(starts),
+                       table, positions};
+        result = reduce_ragged_bags(&bags, mode, dtype);
     }
-
-    groups bags = bags_from_offsets(call, td_count(index));
-    bags.table = table;
-    bags.picks = positions;
-    if (mode == BAG_SUM)
-        return group_sums(&bags, dtype);
-    td_ref sizes = td_unsqueeze(group_sizes(&bags), 1);
-    td_ref found = td_cast(
-        mode == BAG_MAX ? group_extremes(&bags, TD_HIGHEST) : group_means(&bags, sizes), dtype);
-    return td_where(td_truth(sizes), found, td_like(found, 0));
+    bool suits_routine = mode != BAG_MAX && dtype != TD_FLOAT64 && table->layout.strides[1] == 1 &&
+                         td_count(index) > 0;
+    return suits_routine ? total_in_one_pass(table, positions, starts, mode, result) : result;
 }
 
 /* Statistics of groups, which skip NaN. */
@@ -242,6 +271,25 @@ static td_ref group_statistic(const td_call *call, const groups *by)
     return td_where(td_truth(counts), found, td_like(found, NAN));
 }
 
+/* A NaN shows in its group's sum, so the sums are first taken without looking for any. */
+static td_ref sum_or_mean(const td_call *call, const groups *by)
+{
+    groups plain = *by;
+    plain.skips_nan = false;
+    td_dtype dtype = by->table->dtype;
+    bool is_sum = td_int_arg(call, "reduce") == SUM;
+    td_ref sums = is_sum && !td_dtype_is_float(dtype) ? group_sums(&plain, td_sum_dtype(dtype))
+                                                      : combine(&plain, TERM_VALUE, TD_FLOAT64);
+    td_ref usual = sums;
+    if (!is_sum)
+        usual = td_binary(TD_FN_DIV, sums, td_cast(td_unsqueeze(group_sizes(by), 1), TD_FLOAT64));
+    if (!td_dtype_is_float(dtype))
+        return usual;
+    usual = td_cast(usual, dtype);
+    td_ref branch = td_begin_branch(td_not(td_is_finite(sums)));
+    return td_choose(branch, td_end_branch(group_statistic(call, by)), usual);
+}
+
 static td_ref lower_group_reduce(td_call *call)
 {
     td_ref input = td_ranked_arg(call, "input", 1, TD_MAX_RANK);
@@ -261,7 +309,8 @@ static td_ref lower_group_reduce(td_call *call)
     td_shape matrix = {2, {shape.dims[0], td_shape_span(&shape, 1, shape.rank)}};
     shape.dims[0] = by.count;
     by.table = td_reshape(input, &matrix);
-    return td_reshape(group_statistic(call, &by), &shape);
+    bool is_total = td_int_arg(call, "reduce") == SUM || td_int_arg(call, "reduce") == MEAN;
+    return td_reshape(is_total ? sum_or_mean(call, &by) : group_statistic(call, &by), &shape);
 }
 
 /* clang-format off */

@@ -47,33 +47,55 @@ static td_ref lower_kthvalue(td_call *call)
     return one_value_and_index(call, input, dim, indices);
 }
 
+/* Keeping the best so far is faster than a partial sort while few elements displace one. */
+static bool suits_one_pass(td_ref input, int dim, int64_t k)
+{
+    enum { MOST_KEPT = 4096, SEEN_FOR_EACH_KEPT = 256 };
+    return td_dtype_is_float(input->dtype) && k > 0 && k <= MOST_KEPT &&
+           k <= input->shape.dims[dim] / SEEN_FOR_EACH_KEPT;
+}
+
+/* Sets the values, and then their indices. */
+static void top_in_one_pass(td_ref input, int dim, td_end from, int64_t k, td_ref *best)
+{
+    int last = input->shape.rank - 1, along = last == 0 ? 1 : last;
+    td_ref rows = td_move_dim(td_widen(input), dim, last);
+    rows = last == 0 ? td_unsqueeze(rows, 0) : rows;
+    td_ref indices = td_order(rows, along, from, 0, k);
+    td_top(rows, (td_top_options){k, from == TD_HIGHEST},
+           (td_ref[]){td_take_along(rows, along, indices), indices}, best);
+    for (int i = 0; i < 2; i++)
+        best[i] = last == 0 ? td_pick(best[i], 0, 0) : td_move_dim(best[i], last, dim);
+    best[0] = td_cast(best[0], input->dtype);
+}
+
+/* NaN comes last from the lowest end, so it stands for the elements that are masked out. */
+static td_ref masked_top_in_one_pass(td_call *call, td_ref input, td_ref mask, td_end from,
+                                     int64_t k)
+{
+    td_ref wide = td_widen(input), best[2];
+    td_ref lowest_first = from == TD_HIGHEST ? td_unary(TD_FN_NEG, wide) : wide;
+    top_in_one_pass(td_where(mask, lowest_first, td_like(wide, NAN)), 0, TD_LOWEST, k, best);
+    td_kept_nodes kept = {best[0]->node->number, best[1]->node->number + 1};
+    td_ref found = td_sum(td_binary(TD_FN_EQ, best[0], best[0]), TD_ALL_DIMS, TD_INT64);
+    int64_t count = (int64_t)td_peek(td_drop_dims(found, TD_ALL_DIMS), kept);
+    td_ref values = td_narrow(best[0], 0, 0, count);
+    values = from == TD_HIGHEST ? td_unary(TD_FN_NEG, values) : values;
+    return TD_RESULTS(call, td_cast(values, input->dtype), td_narrow(best[1], 0, 0, count));
+}
+
 static td_ref masked_topk(td_call *call, td_end from)
 {
     td_ref input = td_ranked_arg(call, "input", 1, 1);
     int64_t k = td_size_arg(call, "k");
     td_ref mask = td_fit(td_mask(td_tensor_arg(call, "mask"), "mask"), &input->shape, "mask");
+    if (suits_one_pass(input, 0, k))
+        return masked_top_in_one_pass(call, input, mask, from, k);
     td_ref eligible = td_binary(TD_FN_AND, mask, td_compare(TD_FN_EQ, input, input));
     td_ref positions = td_true_positions(eligible);
     td_ref best =
         td_order(td_take_along(input, 0, positions), 0, from, 0, td_min(k, td_count(positions)));
     return values_and_indices(call, input, 0, td_take_along(positions, 0, best));
-}
-
-/* Keeping the best so far is faster than a partial sort while few elements displace one. */
-enum { MOST_KEPT_IN_ONE_PASS = 4096, SEEN_FOR_EACH_KEPT = 256 };
-
-static td_ref top_in_one_pass(td_call *call, td_ref input, int dim, td_top_options options)
-{
-    int last = input->shape.rank - 1;
-    td_ref rows = td_move_dim(td_widen(input), dim, last), best[2];
-    rows = last == 0 ? td_unsqueeze(rows, 0) : rows;
-    int along = rows->shape.rank - 1;
-    td_ref positions =
-        td_order(rows, along, options.largest ? TD_HIGHEST : TD_LOWEST, 0, options.count);
-    td_top(rows, options, (td_ref[]){td_take_along(rows, along, positions), positions}, best);
-    for (int i = 0; i < 2; i++)
-        best[i] = last == 0 ? td_pick(best[i], 0, 0) : td_move_dim(best[i], last, dim);
-    return TD_RESULTS(call, td_cast(best[0], input->dtype), best[1]);
 }
 
 static td_ref lower_topk(td_call *call)
@@ -90,10 +112,11 @@ static td_ref lower_topk(td_call *call)
     if (td_given(call, "mask"))
         return masked_topk(call, from);
     int64_t k = k_arg(call, 0, input, dim);
-    if (td_dtype_is_float(input->dtype) && k > 0 && k <= MOST_KEPT_IN_ONE_PASS &&
-        k <= input->shape.dims[dim] / SEEN_FOR_EACH_KEPT)
-        return top_in_one_pass(call, input, dim, (td_top_options){k, from == TD_HIGHEST});
-    return values_and_indices(call, input, dim, td_order(input, dim, from, 0, k));
+    if (!suits_one_pass(input, dim, k))
+        return values_and_indices(call, input, dim, td_order(input, dim, from, 0, k));
+    td_ref best[2];
+    top_in_one_pass(input, dim, from, k, best);
+    return TD_RESULTS(call, best[0], best[1]);
 }
 
 static td_ref nan_mask(td_ref value)

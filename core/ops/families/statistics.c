@@ -366,7 +366,9 @@ static td_ref lower_softmax(td_call *call)
         return td_cast(td_binary(TD_FN_SUB, below(input, top), log), dtype);
     }
     td_ref weights = td_unary(TD_FN_EXP, below(input, top));
-    return td_cast(td_binary(TD_FN_DIV, weights, td_sum(weights, dims, top->dtype)), dtype);
+    td_ref total = td_sum(weights, dims, TD_FLOAT64);
+    td_ref share = td_cast(td_binary(TD_FN_DIV, td_like(total, 1), total), top->dtype);
+    return td_cast(td_binary(TD_FN_MUL, weights, share), dtype);
 }
 
 /* clang-format off */

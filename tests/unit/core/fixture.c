@@ -114,16 +114,29 @@ uint64_t session_digest(fixture *f)
     return digest;
 }
 
-const void *address_of(fixture *f, const char *name)
+/* Its buffer lasts for as long as the session keeps it. */
+static td_tensor stored_tensor(fixture *f, const char *name)
 {
     td_job job;
     td_job_init(&job, "tenant", f->budget);
     td_program read = {.returns = &name, .return_count = 1};
     td_outcome outcome;
     assert_int_equal(td_store_run(f->store, "s", &(td_run){&job, &read, NULL, &outcome}), TD_OK);
-    const void *address = td_tensor_data(&outcome.results[0].tensor);
+    td_tensor tensor = outcome.results[0].tensor;
     td_job_finish(&job);
-    return address;
+    return tensor;
+}
+
+uint64_t tensor_digest(fixture *f, const char *name)
+{
+    td_tensor tensor = stored_tensor(f, name);
+    return absorb(0, td_tensor_data(&tensor), (size_t)td_tensor_bytes(&tensor));
+}
+
+const void *address_of(fixture *f, const char *name)
+{
+    td_tensor tensor = stored_tensor(f, name);
+    return td_tensor_data(&tensor);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)

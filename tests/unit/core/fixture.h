@@ -39,8 +39,9 @@ td_status run_prepared(fixture *f);
 /* Both of those; it must succeed. */
 void run(fixture *f, const char *json);
 
-/* These two use jobs of their own. The first covers every name, version, shape and byte. */
+/* These use jobs of their own. The first covers every name, version, shape and byte. */
 uint64_t session_digest(fixture *f);
+uint64_t tensor_digest(fixture *f, const char *name); /* of its bytes */
 const void *address_of(fixture *f, const char *name);
 
 /* One program fills a session. The next uses every engine and every kind of write. */

@@ -23,6 +23,8 @@ const char *const every_change = JSON({"steps": [
     {"op": "median", "input": "scores", "as": "middle"},
     {"op": "cumsum", "input": "scores", "dim": 1, "as": "running"},
     {"op": "var", "input": "running", "out": "spread"},
+    {"op": "topk", "input": "running", "k": 1, "out": ["best", "places"]},
+    {"op": "embedding_bag", "input": "table", "index": "ids", "offsets": [0, 3], "out": "bags"},
     {"op": "sort", "input": "rows", "out": ["sorted", null]},
     {"op": "index_fill_", "input": "table", "dim": 1, "index": [0, -1], "value": "middle"},
     {"op": "add_", "input": "hits", "other": 1}],

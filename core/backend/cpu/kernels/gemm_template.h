@@ -47,7 +47,7 @@ INLINE void KERNEL(sum_patch)(bool distance, int rows, int vectors, const td_gem
     }
     const T *column = patch->rows, *panel = patch->panel, *end = panel + patch->depth * PANEL;
     lookahead ahead = patch->ahead;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (; panel < end; panel += PANEL, column += steps.column, ahead.next += ahead.step) {
         __builtin_prefetch(ahead.next, 0, 2);
         VECTOR theirs[] = {TD_NAMED(load)(panel), TD_NAMED(load)(panel + WIDTH)};
@@ -90,6 +90,8 @@ static void KERNEL(run_patch)(const td_gemm_block *block, int64_t row, int64_t c
                               int64_t first, lookahead ahead)
 {
     const td_matrix *rows = &block->rows;
+    if (column + PANEL <= row + block->diagonal)
+        return;
     KERNEL(patch)
     patch = {(T *)block->out + row * block->out_step + column,
              (const T *)rows->data + row * rows->steps.row + first * rows->steps.column,

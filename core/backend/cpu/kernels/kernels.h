@@ -168,6 +168,9 @@ typedef struct td_gemm_block {
     int64_t columns;
     bool is_distance;
     bool accumulates; /* the first chunk's sums are added to `out` too */
+
+    /* Results [i, j] with j < i + diagonal may be left out. */
+    int64_t diagonal;
 } td_gemm_block;
 
 typedef struct td_gemm_kernels {
@@ -184,6 +187,47 @@ typedef struct td_gemm_kernels {
     int64_t (*finish_distances)(void *squares, int64_t count, double least, bool doubts_zero,
                                 td_distance_form form);
 } td_gemm_kernels;
+
+/*
+ * Sets `out` to `before` plus picked rows of a table, in order. The table's extent counts those
+ * rows, which are at most TD_PICKS_AHEAD. Prefetching may read `known` of the picks.
+ */
+enum { TD_PICKS_AHEAD = 32 };
+typedef void td_add_picked_kernel(double *out, const double *before, const td_matrix *table,
+                                  const int64_t *picks, int64_t known);
+
+/* What bounds need besides a row's integers. See ../quantized.h. */
+typedef struct td_quantized_row {
+    float scale;
+    float error;  /* a query's times a table's is the margin */
+    float square; /* of its norm */
+} td_quantized_row;
+
+/* Bounds on the dot products, or the squared distances, of queries and whole panels of a table. */
+typedef struct td_bounds_block {
+    float *lower, *upper;
+    int64_t step; /* from query to query in those */
+    const void *panels;
+    int64_t columns;
+    int64_t depth;
+    const td_quantized_row *queries;
+    const int16_t *elements; /* of the queries, each padded to an even count */
+    int64_t query_count;
+    bool is_distance;
+    float rounding; /* the share of the squared norms that a distance's margin adds */
+} td_bounds_block;
+
+/* All zero at a level that has none. */
+typedef struct td_quantized_kernels {
+    int64_t panel_width;
+    int64_t (*bytes_of_panel)(int64_t depth);
+
+    /* The error is the norm of what rounding lost; or infinite, if the row is out of range. */
+    td_quantized_row (*quantize)(int16_t *out, const float *row, int64_t depth, int highest);
+    void (*put_row)(void *panel, int64_t number, const int16_t *elements, int64_t depth,
+                    td_quantized_row row);
+    void (*bound)(const td_bounds_block *block);
+} td_quantized_kernels;
 
 /* A key, made unsigned, and its position. int32 keys use the narrow item. */
 typedef struct td_narrow_item {
@@ -264,10 +308,13 @@ typedef struct td_kernels {
     td_scatter_all_kernel *scatter_all[TD_SCATTER_RESTORE][TD_DTYPE_COUNT]; /* but 16-bit sums */
     td_dot_kernels dot[TD_DTYPE_COUNT];
     td_gemm_kernels gemm[TD_DTYPE_COUNT];
+    td_quantized_kernels quantized;
+    td_add_picked_kernel *add_picked[TD_DTYPE_COUNT];
     td_sort_kernels narrow_sort;
     td_sort_kernels wide_sort;
 
-    /* The position of the first float that is above, or below, a threshold or unordered with it. */
+    /* The first float above, or below, a threshold. NaN is above all, but as a threshold passes
+     * all. */
     int64_t (*find_beyond[TD_DTYPE_COUNT])(const void *in, int64_t count, double threshold,
                                            bool above);
 

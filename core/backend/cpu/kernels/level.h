@@ -23,6 +23,15 @@
 
 #define TD_UNROLLED _Pragma("GCC unroll 32")
 
+/* Runs the next statement with `name` a constant that equals `value`, so that it vectorises. */
+#define TD_FOR_CONSTANT(name, value, lowest, highest)                                              \
+    TD_UNROLLED                                                                                    \
+    for (int name = (lowest); name <= (highest); name++)                                           \
+        if (name == (value))
+
+/* A last dim this short, as of coordinates or colours, gets loops of its own. */
+enum { MOST_CHANNELS = 4 };
+
 #define INLINE static inline __attribute__((always_inline))
 
 #if defined(__AVX512F__)
@@ -41,13 +50,16 @@ void TD_AT_LEVEL(td_load_casts)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_division)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_modulo)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_transcendentals)(td_kernels *kernels);
-void TD_AT_LEVEL(td_load_elementary)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_elementary_f32)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_elementary_f64)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_chains)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_scatters)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_dots)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_gemm)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_quantized)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_bags)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_sorts)(td_kernels *kernels);
 
 /* Calls a template's `load` for every dtype. */

@@ -4,7 +4,11 @@
 static inline void KERNEL(copy_run)(T *restrict out, int64_t out_step, const T *restrict in,
                                     int64_t in_step, int64_t count)
 {
-    if (count < SHORTEST_CALLED_COPY || out_step != 1 || in_step < -1 || in_step > 1) {
+    if (count >= SHORTEST_CALLED_COPY && out_step == 1 && in_step > 1 && in_step <= MOST_CHANNELS) {
+        TD_FOR_CONSTANT(step, in_step, 2, MOST_CHANNELS)
+        for (int64_t i = 0; i < count; i++)
+            out[i] = in[i * step];
+    } else if (count < SHORTEST_CALLED_COPY || out_step != 1 || in_step < -1 || in_step > 1) {
         for (int64_t i = 0; i < count; i++)
             out[i * out_step] = in[i * in_step];
     } else if (in_step == 1) {
@@ -60,11 +64,20 @@ static int64_t KERNEL(broadcast_column)(T *restrict out, const T *restrict in, i
 {
     typedef T vector __attribute__((vector_size(32), aligned(sizeof(T))));
     const int64_t lanes = sizeof(vector) / sizeof(T);
+    if (in_step == 1 && extent.columns <= MOST_CHANNELS && extent.columns > 1) {
+        TD_FOR_CONSTANT(copies, extent.columns, 2, MOST_CHANNELS)
+        for (int64_t row = 0; row < extent.rows; row++) {
+            TD_UNROLLED
+            for (int i = 0; i < copies; i++)
+                out[row * copies + i] = in[row];
+        }
+        return extent.rows;
+    }
     int64_t rows = td_max(extent.rows - td_ceil_div(lanes, extent.columns), 0);
     for (int64_t row = 0; row < rows; row++) {
-        vector copies = (vector){0} + in[row * in_step];
+        vector spread = (vector){0} + in[row * in_step];
         for (int64_t i = 0; i < extent.columns; i += lanes)
-            *(vector *)(out + row * extent.columns + i) = copies;
+            *(vector *)(out + row * extent.columns + i) = spread;
     }
     return rows;
 }
@@ -80,7 +93,8 @@ static void KERNEL(repeat_row)(T *out, const T *in, int64_t in_step, td_extent e
 static void KERNEL(copy)(void *out, td_steps out_steps, const void *in, td_steps in_steps,
                          td_extent extent)
 {
-    if (in_steps.row == 1 && in_steps.column > 1 && out_steps.column == 1 && extent.rows >= 4) {
+    if (in_steps.row == 1 && in_steps.column > MOST_CHANNELS && out_steps.column == 1 &&
+        extent.rows >= 4) {
         KERNEL(transpose)(out, out_steps.row, in, in_steps.column, extent);
         return;
     }

@@ -1,5 +1,5 @@
 /* Reductions and scans. Lanes are spelled out, so that every CPU level adds in the same order. */
-#include "core/backend/cpu/kernels/level.h"
+#include "core/backend/cpu/kernels/vectors.h"
 
 #include <fenv.h>
 
@@ -143,6 +143,26 @@ TWO_TOTALS(spread, f64, SUM, SQUARES)
 TWO_TOTALS(narrow_excess, f32, FRACTIONS, WHOLE_PARTS)
 TWO_TOTALS(wide_excess, f64, FRACTIONS, WHOLE_PARTS)
 
+/* Splitting a float32 from 0 to 1 is exact, so it needs no float64. */
+static void split_excess_rows(td_partials out, const void *in, td_extent extent, int64_t position)
+{
+    if (extent.columns < TD_FEWEST_IN_LANES) {
+        narrow_excess_rows(out, in, extent, position);
+        return;
+    }
+    for (int64_t row = 0; row < extent.rows; row++) {
+        const float *run = (const float *)in + row * extent.columns;
+        float fractions[TD_RUN];
+        int32_t ones = 0;
+        for (int64_t i = 0; i < extent.columns; i++) {
+            ones += run[i] > 0.5F;
+            fractions[i] = run[i] - (run[i] > 0.5F ? 1.0F : 0);
+        }
+        out.values[row].real = total_of_run_f32(SUM, fractions, extent.columns);
+        out.extras[row].real = ones;
+    }
+}
+
 static void merge_two_sums(td_partials into, td_partials later, int64_t count)
 {
     merge_real_sums(into, later, count);
@@ -259,7 +279,7 @@ void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
     ROW(SUM, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums, .retry_on = FE_OVERFLOW, &wide_sum);
     ROW(MEAN, FLOAT32, zero, zero, TD_FLOAT64, sum_rows_f32, sum_columns_f32, merge_real_sums, finish_mean);
     ROW(MEAN, FLOAT64, zero, zero, TD_FLOAT64, sum_rows_f64, sum_columns_f64, merge_real_sums, finish_mean, .retry_on = FE_OVERFLOW, &wide_mean);
-    ROW(EXCESS, FLOAT32, zero, zero, TD_FLOAT64, narrow_excess_rows, narrow_excess_columns, merge_two_sums, finish_excess, .has_extras = true);
+    ROW(EXCESS, FLOAT32, zero, zero, TD_FLOAT64, split_excess_rows, narrow_excess_columns, merge_two_sums, finish_excess, .has_extras = true);
     ROW(EXCESS, FLOAT64, zero, zero, TD_FLOAT64, wide_excess_rows, wide_excess_columns, merge_two_sums, finish_excess, .has_extras = true);
     ROW(SPREAD, FLOAT64, zero, zero, TD_FLOAT64, spread_rows, spread_columns, merge_two_sums, finish_spread, .has_extras = true);
     ROW(PROD, INT64, {.whole = 1}, zero, TD_INT64, product_rows_i64, product_columns_i64, merge_whole_products);

@@ -19,6 +19,12 @@ INLINE double KERNEL(total_of_run)(total kind, const T *run, int64_t count)
             for (int q = 0; q < QUADS; q++) {
                 const T *four = run + at + 4 * q;
                 quad elements = {four[0], four[1], four[2], four[3]};
+#if TD_VECTOR_BYTES == 32 && BITS == 32
+                if (kind == SUM) {
+                    lanes[q] = td_multiply_add_f64(elements, td_opaque_one(), lanes[q]);
+                    continue;
+                }
+#endif
                 lanes[q] = ACCUMULATE(kind, lanes[q], elements);
             }
         }
@@ -53,6 +59,17 @@ INLINE void KERNEL(total_rows)(total kind, td_accumulator *out, const T *in, td_
 {
     int64_t row = 0;
 #if IS_FLOAT
+    if (kind == SUM && extent.columns > 1 && extent.columns <= MOST_CHANNELS) {
+        TD_FOR_CONSTANT(n, extent.columns, 2, MOST_CHANNELS)
+        for (; row < extent.rows; row++) {
+            double sum = 0;
+            TD_UNROLLED
+            for (int i = 0; i < n; i++)
+                sum += in[row * n + i];
+            ((double *restrict)out)[row] = sum;
+        }
+    }
+
     /* A short row is one dependent chain of additions, so eight rows run side by side. */
     for (int64_t n = extent.columns; n < TD_FEWEST_IN_LANES && row + 8 <= extent.rows; row += 8) {
         double start = kind == PRODUCT;
@@ -209,17 +226,44 @@ static void KERNEL(max_columns)(td_partials into, const void *in, int64_t step, 
     KERNEL(best_of_columns)(false, into, in, step, extent, position);
 }
 
+/* Of a run of at least GROUP keys. The last group overlaps the one before it. */
+INLINE T KERNEL(place_of_largest)(const T *run, T count, T *largest)
+{
+    enum { GROUP = 32 / sizeof(T) };
+    typedef T group __attribute__((vector_size(32), aligned(sizeof(T))));
+    group best = *(const group *)run, starts = {0};
+    for (T next = GROUP; next < count; next += GROUP) {
+        T at = TD_NAMED(minimum)(next, count - GROUP);
+        group keys = *(const group *)(run + at), is_better = keys > best;
+        best ^= (best ^ keys) & is_better;
+        starts ^= (starts ^ at) & is_better;
+    }
+    T lanes[GROUP], places[GROUP], first = count;
+    memcpy(lanes, &best, sizeof lanes);
+    memcpy(places, &starts, sizeof places);
+    T top = *largest = KERNEL(max_of_run)(lanes, GROUP);
+#pragma omp simd reduction(min : first)
+    for (T i = 0; i < GROUP; i++)
+        first = TD_NAMED(minimum)(first, lanes[i] == top ? places[i] + i : count);
+    return first;
+}
+
 /* The value is the position, and the extra is the key there. */
 static void KERNEL(argmax_rows)(td_partials out, const void *in, td_extent extent, int64_t position)
 {
     T count = (T)extent.columns; /* at most a block */
     for (int64_t row = 0; row < extent.rows; row++) {
         const T *run = (const T *)in + row * count;
-        T largest = KERNEL(max_of_run)(run, count);
-        T from_end = 0;
-        for (T i = 0; i < count; i++)
-            from_end = TD_NAMED(maximum)(from_end, (count - i) & -(T)(run[i] == largest));
-        out.values[row].whole = position + count - from_end;
+        T largest = run[0], place = 0;
+        if (count >= (T)(64 / sizeof(T))) {
+            place = KERNEL(place_of_largest)(run, count, &largest);
+        } else {
+            for (T i = 1; i < count; i++) {
+                place = run[i] > largest ? i : place;
+                largest = TD_NAMED(maximum)(largest, run[i]);
+            }
+        }
+        out.values[row].whole = position + place;
         out.extras[row].whole = largest;
     }
 }

@@ -1,23 +1,32 @@
 /* The sort kernels for keys of one width, and the selection kernel for floats. */
 #if IS_FLOAT
 
-/* Below is above with both signs flipped. */
-static int64_t KERNEL(find_beyond)(const void *in, int64_t count, double threshold, bool above)
+INLINE int64_t KERNEL(skip_within)(bool above, const T *elements, int64_t count, T limit)
 {
     enum { WIDTH = TD_VECTOR_BYTES / sizeof(T) };
-    const T *elements = in;
-    T sign = above ? 1 : -1, limit = (T)threshold * sign;
     int64_t at = 0;
-    for (; at + 2 * WIDTH <= count; at += 2 * WIDTH) {
-        td_vector_i32 within =
-            (td_vector_i32)((TD_NAMED(load)(elements + at) * sign <= limit) &
-                            (TD_NAMED(load)(elements + at + WIDTH) * sign <= limit));
-        if (td_any_lane(~within))
-            break;
+    for (int vectors = 4; vectors > 0; vectors /= 4) {
+        for (; at + vectors * WIDTH <= count; at += vectors * WIDTH) {
+            td_vector_i32 beyond = {0};
+            for (int v = 0; v < vectors; v++) {
+                TD_NAMED(vector) next = TD_NAMED(load)(elements + at + v * WIDTH);
+                beyond |= (td_vector_i32)(above ? ~(next <= limit) : next < limit);
+            }
+            if (td_any_lane(beyond))
+                break;
+        }
     }
-    while (at < count && elements[at] * sign <= limit)
+    while (at < count && (above ? elements[at] <= limit : !(elements[at] < limit)))
         at++;
     return at;
+}
+
+static int64_t KERNEL(find_beyond)(const void *in, int64_t count, double threshold, bool above)
+{
+    if (isnan(threshold))
+        return 0;
+    return above ? KERNEL(skip_within)(true, in, count, (T)threshold)
+                 : KERNEL(skip_within)(false, in, count, (T)threshold);
 }
 
 #elif IS_SIGNED && BITS >= 32

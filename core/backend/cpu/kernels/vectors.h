@@ -51,6 +51,19 @@ INLINE td_vector_u64 td_multiply_add_u64(td_vector_u64 a, td_vector_u64 b, td_ve
     return a * b + c;
 }
 
+/*
+ * Ones that the compiler cannot see through. Adding by way of a multiply-add gives the same bits,
+ * and leaves the adders free for conversions.
+ */
+INLINE td_vector_f64 td_opaque_one(void)
+{
+    td_vector_f64 one = TD_BROADCAST(td_vector_f64, 1.0);
+#ifdef TD_X86
+    __asm__("" : "+v"(one));
+#endif
+    return one;
+}
+
 /* Loads and stores need no alignment. */
 
 #define TD_DEFINE_MOVES(suffix, type)                                                              \

@@ -1,46 +1,18 @@
-/*
- * The commonest float32 transcendentals, for x86-64 levels with a fused multiply-add. They are
- * within 2 ulps for every float32, and replace SLEEF's, which take several times as long.
- *
- * Each is one long chain of dependent steps, so a group of vectors takes each step together. The
- * polynomials are minimax fits, with the lowest power first.
- */
-#include "core/backend/cpu/kernels/vectors.h"
+/* Functions of float32, within 2 ulps for every element. See elementary.h. */
+#include "core/backend/cpu/kernels/elementary.h"
 
 #ifdef TD_X86
 
-typedef td_vector_f32 floats;
-typedef td_vector_f64 doubles;
 typedef td_vector_i32 ints;
 typedef uint32_t words __attribute__((vector_size(TD_VECTOR_BYTES)));
 
-enum { WIDTH = TD_VECTOR_BYTES / sizeof(float), VECTORS = 4, GROUP = VECTORS * WIDTH };
+enum { WIDTH = TD_VECTOR_BYTES / sizeof(float), GROUP = VECTORS * WIDTH };
 
-#define EACH                                                                                       \
-    TD_UNROLLED                                                                                    \
-    for (int i = 0; i < VECTORS; i++)
 #define FMA(a, b, c)                                                                               \
     td_multiply_add_f32(TD_BROADCAST(floats, a), TD_BROADCAST(floats, b), TD_BROADCAST(floats, c))
 
 /* Adding this rounds a float to an integer, which its low bits then hold. */
 #define ROUNDER 0x1.8p23F
-
-#define DEFINE_POLYNOMIAL(suffix, vector, type)                                                    \
-    INLINE void polynomial_##suffix(vector *out, const vector *x, const type *terms, int count)    \
-    {                                                                                              \
-        EACH out[i] = TD_BROADCAST(vector, terms[count - 1]);                                      \
-        TD_UNROLLED                                                                                \
-        for (int power = count - 2; power >= 0; power--)                                           \
-            EACH out[i] =                                                                          \
-                td_multiply_add_##suffix(out[i], x[i], TD_BROADCAST(vector, terms[power]));        \
-    }
-DEFINE_POLYNOMIAL(f32, floats, float)
-DEFINE_POLYNOMIAL(f64, doubles, double)
-
-#define POLYNOMIAL(out, x, ...)                                                                    \
-    polynomial_f32(out, x, (const float[]){__VA_ARGS__}, TD_COUNT_OF(((float[]){__VA_ARGS__})))
-#define WIDE_POLYNOMIAL(out, x, ...)                                                               \
-    polynomial_f64(out, x, (const double[]){__VA_ARGS__}, TD_COUNT_OF(((double[]){__VA_ARGS__})))
 
 /* These two let NaN through. */
 
@@ -116,8 +88,8 @@ INLINE void fast_log(floats *out, const floats *x)
         f[i] = (floats)((words)bits - ((words)exponent << 23)) - 1;
         e[i] = __builtin_convertvector(exponent - (is_subnormal & 32), floats);
     }
-    POLYNOMIAL(out, f, -0.4999999F, 0.33333948F, -0.25001782F, 0.19962151F, -0.16570109F,
-               0.14916925F, -0.1430936F, 0.087394305F);
+    POLYNOMIAL(out, f, -0.49999988F, 0.33333325F, -0.2500161F, 0.20002013F, -0.1660843F,
+               0.14180596F, -0.132475F, 0.12914729F, -0.0762317F);
     EACH
     {
         floats log = FMA(e[i], (float)M_LN2, FMA(f[i] * f[i], out[i], f[i]));
@@ -287,7 +259,7 @@ DEFINE(sin, apply_to_angles, fast_sin, sin_of_any)
 DEFINE(cos, apply_to_angles, fast_cos, cos_of_any)
 DEFINE_KERNEL(gelu)
 
-void TD_AT_LEVEL(td_load_elementary)(td_kernels *kernels)
+void TD_AT_LEVEL(td_load_elementary_f32)(td_kernels *kernels)
 {
     sin_of_any = kernels->map[TD_FN_SIN][TD_FLOAT32];
     cos_of_any = kernels->map[TD_FN_COS][TD_FLOAT32];
@@ -301,7 +273,7 @@ void TD_AT_LEVEL(td_load_elementary)(td_kernels *kernels)
 }
 
 #else
-void TD_AT_LEVEL(td_load_elementary)(td_kernels *kernels)
+void TD_AT_LEVEL(td_load_elementary_f32)(td_kernels *kernels)
 {
     (void)kernels;
 }
