@@ -329,16 +329,17 @@ void td_top(td_ref input, td_top_options options, const td_ref *decomposition, t
                     outputs);
 }
 
-/* A routine widens its operands piece by piece, so it can do without a cast that loses nothing. */
-static td_ref before_widening(td_ref value, td_dtype dtype)
+td_ref td_before_widening(td_ref value)
 {
     const td_node *node = value->node;
     if (node->kind != TD_NODE_MAP || node->fn != TD_FN_CAST || !td_is_dense(node->inputs[0]))
         return value;
-    td_ref narrow = node->inputs[0];
-    bool is_exact = td_dtype_is_float(node->dtype) && node->dtype == dtype &&
-                    td_dtype_size(narrow->dtype) < td_dtype_size(dtype);
-    return is_exact ? td_view_as(narrow, &value->layout) : value;
+    td_dtype from = node->inputs[0]->dtype, to = node->dtype;
+    bool keeps_sign =
+        td_dtype_is_signed_integer(to) || (!td_dtype_is_float(from) && td_dtype_lowest(from) == 0);
+    bool is_exact = td_dtype_size(from) < td_dtype_size(to) &&
+                    (td_dtype_is_float(to) || (!td_dtype_is_float(from) && keeps_sign));
+    return is_exact ? td_view_as(node->inputs[0], &value->layout) : value;
 }
 
 static td_ref pair_rows(td_routine routine, td_distance_form form, td_ref left, td_ref right,
@@ -349,8 +350,7 @@ static td_ref pair_rows(td_routine routine, td_distance_form form, td_ref left, 
     pairs.shape.dims[last] = right->shape.dims[last - 1];
     if (left->shape.dims[last] == 0)
         return td_full(left->graph, dtype, &pairs.shape, 0);
-    td_ref result = NULL,
-           operands[] = {before_widening(left, dtype), before_widening(right, dtype)};
+    td_ref result = NULL, operands[] = {td_before_widening(left), td_before_widening(right)};
     td_call_routine(&(td_call_spec){routine, {form}, operands, 2, &pairs, 1}, &result);
     return result;
 }

@@ -267,7 +267,10 @@ td_ref td_nonzero(td_ref mask);
 /* Along the last dim of floats: sets the values, and then their positions. */
 void td_top(td_ref input, td_top_options options, const td_ref *decomposition, td_ref *outputs);
 
-/* The batch dims are already equal. */
+/* The same numbers in a narrower dtype, if the value is an exact cast of them; or else itself. */
+td_ref td_before_widening(td_ref value);
+
+/* The batch dims are already equal. The routines widen their operands piece by piece. */
 td_ref td_product(td_ref left, td_ref right, td_dtype dtype);
 td_ref td_distance(td_ref left, td_ref right, td_distance_form form, td_dtype dtype);
 

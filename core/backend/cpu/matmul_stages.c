@@ -82,6 +82,7 @@ static int64_t bytes_of_chunks(const td_running_stage *self)
 static td_status begin_sink(td_running_stage *self)
 {
     TD_TRY(begin_whole(self));
+    self->takes_turns = true;
     const td_tiled_view *left = &self->stage->inputs[0], *right = left + 1;
     td_matrix a = td_matrix_at(&left->whole, 0), b = td_matrix_at(&right->whole, 0);
     ((td_cpu_matmul *)self->state)->is_upper_only =
@@ -147,4 +148,4 @@ static td_status run_sink(td_running_stage *self, const td_tile_task *task)
     return TD_OK;
 }
 
-const td_stage_methods td_product_sink = {begin_sink, finish_sink, run_sink, .takes_turns = true};
+const td_stage_methods td_product_sink = {begin_sink, finish_sink, run_sink};

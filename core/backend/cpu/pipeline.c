@@ -146,10 +146,10 @@ static td_status run_stages(pipeline_work *work, td_job *job, td_block *scratch)
         const td_stage_methods *methods = methods_of(&pipeline->stages[s]);
         work->stages[s] =
             (td_running_stage){work->cpu, job, pipeline, &pipeline->stages[s], threads};
-        if (methods->takes_turns)
-            work->tiles_in_task = 1;
         if (methods->begin)
             TD_TRY(methods->begin(&work->stages[s]));
+        if (work->stages[s].takes_turns)
+            work->tiles_in_task = 1;
     }
     TD_TRY(td_pool_run(work->cpu->pool, job, td_ceil_div(work->tile_count, work->tiles_in_task),
                        tiles_task, work));

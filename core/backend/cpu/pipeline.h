@@ -18,6 +18,7 @@ typedef struct td_running_stage {
     td_block memory;          /* the pipeline frees these two */
     td_packed packed;
 
+    bool takes_turns;     /* `begin` sets this */
     _Atomic int64_t turn; /* the tile that may go on from td_await_turn */
 } td_running_stage;
 
@@ -38,8 +39,6 @@ typedef struct td_stage_methods {
 
     /* Any failure abandons the pipeline. */
     td_status (*run)(td_running_stage *self, const td_tile_task *task);
-
-    bool takes_turns;
 } td_stage_methods;
 
 extern const td_stage_methods td_product_stage, td_product_sink, td_reduce_sink, td_top_sink,

@@ -200,16 +200,25 @@ static td_status run_tasks(const td_cpu *cpu, td_job *job, reduce_plan *plan, in
                        plan);
 }
 
-/* Unless it is no limit, `longest_segment` is a power of two, and at least a run. */
-static void cut_into_tasks(reduce_plan *plan, int64_t longest_segment)
+static int64_t elements_in_task(td_axis axis)
+{
+    return td_task_elements(axis.outer * axis.length * axis.inner);
+}
+
+static int64_t longest_segment(td_axis axis)
+{
+    int64_t length = TD_SHORTEST_SEGMENT;
+    while (2 * length * td_min(axis.inner, TD_TILE) <= elements_in_task(axis))
+        length *= 2;
+    return length;
+}
+
+/* `segment_length` is a power of two, and at least a run. */
+static void cut_into_tasks(reduce_plan *plan, int64_t segment_length)
 {
     td_axis axis = plan->reduction.axis;
-    int64_t width = td_min(axis.inner, TD_TILE);
-    int64_t in_task = td_task_elements(axis.outer * axis.length * axis.inner);
-    plan->segment_length = TD_SHORTEST_SEGMENT;
-    while (2 * plan->segment_length * width <= in_task)
-        plan->segment_length *= 2;
-    plan->segment_length = td_min(plan->segment_length, longest_segment);
+    int64_t width = td_min(axis.inner, TD_TILE), in_task = elements_in_task(axis);
+    plan->segment_length = segment_length;
     plan->segment_count = td_ceil_div(axis.length, plan->segment_length);
     plan->tiles_across = td_ceil_div(axis.inner, TD_TILE);
     plan->tile_outers = td_max(td_min(TD_TILE, in_task / axis.length) / width, 1);
@@ -255,7 +264,7 @@ td_status td_cpu_reduce(td_device *device, td_job *job, const td_expression *inp
         input,
         out,
         {&cpu->kernels->reduce[reducer][td_expression_dtype(input)], reducer, axis}};
-    cut_into_tasks(&plan, INT64_MAX);
+    cut_into_tasks(&plan, longest_segment(axis));
     TD_TRY(run_plan(cpu, job, &plan));
     if (!plan.must_retry)
         return TD_OK;
@@ -284,7 +293,8 @@ static td_status begin_sink(td_running_stage *self)
                           {&kernels->reduce[stage->reducer][dtype], stage->reducer, stage->axis}};
     const td_grid *extent = &self->pipeline->tile;
     int64_t length = extent->dims[extent->rank - 1] * positions_in_cell(self);
-    cut_into_tasks(plan, length < stage->axis.length ? length & -length : TD_TASK_ELEMENTS);
+    int64_t longest = longest_segment(stage->axis);
+    cut_into_tasks(plan, length < stage->axis.length ? td_min(length & -length, longest) : longest);
     return allocate_segments(self->job, plan, &self->memory);
 }
 

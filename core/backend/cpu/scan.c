@@ -83,6 +83,37 @@ static void short_rows_task(void *context, int64_t number, int thread_index)
     }
 }
 
+static bool widens_float32(const td_expression *input, const td_view *out)
+{
+    const td_instruction *last = &input->instructions[input->instruction_count - 1];
+    return last->fn == TD_FN_CAST && last->operand_dtype == TD_FLOAT32 &&
+           last->dtype == TD_FLOAT64 && out->dtype == TD_FLOAT32;
+}
+
+/* For rows of float32, which the kernel widens and narrows as it goes. */
+static void narrow_rows_task(void *context, int64_t number, int thread_index)
+{
+    (void)thread_index;
+    const scan_work *work = context;
+    int64_t length = work->axis.length;
+    int64_t end = td_min((number + 1) * work->task_outers, work->axis.outer) * length;
+    td_interpreter interpreter;
+    td_interpreter_init_before_last(&interpreter, work->kernels, work->input);
+    double total = 0;
+    for (int64_t at = number * work->task_outers * length, left = 0, blocks = 1; at < end;) {
+        if (blocks++ % 1024 == 0 && td_job_should_stop(work->job))
+            return;
+        int64_t stop = td_min(at + interpreter.block, end);
+        const float *in = td_interpreter_read(&interpreter, at, stop - at, NULL);
+        for (int64_t count = 0; at < stop; at += count, in += count, left -= count) {
+            total = left > 0 ? total : 0;
+            left = left > 0 ? left : length;
+            count = td_min(left, stop - at);
+            work->kernels->scan_narrow((float *)work->out->data + at, &total, in, count);
+        }
+    }
+}
+
 td_status td_cpu_scan(td_device *device, td_job *job, const td_expression *input, td_axis axis,
                       const td_view *out)
 {
@@ -95,7 +126,11 @@ td_status td_cpu_scan(td_device *device, td_job *job, const td_expression *input
                       .task_outers = td_max(TD_TASK_ELEMENTS / (axis.length * axis.inner), 1),
                       .strips = td_ceil_div(axis.inner, WIDEST_STRIP)};
     int64_t tasks = td_ceil_div(axis.outer, work.task_outers) * work.strips;
-    bool has_short_rows = axis.inner == 1 && axis.length <= TD_SMALLEST_BLOCK / 4;
-    TD_TRY(td_pool_run(cpu->pool, job, tasks, has_short_rows ? short_rows_task : scan_task, &work));
+    td_task *task = scan_task;
+    if (axis.inner == 1 && axis.length >= 16 && widens_float32(input, out))
+        task = narrow_rows_task;
+    else if (axis.inner == 1 && axis.length <= TD_SMALLEST_BLOCK / 4)
+        task = short_rows_task;
+    TD_TRY(td_pool_run(cpu->pool, job, tasks, task, &work));
     return td_job_check(job);
 }

@@ -5,6 +5,8 @@
  */
 #include "core/backend/cpu/pipeline.h"
 
+#include <string.h>
+
 enum {
     LONGEST_RUN = 1 << 14,
     BATCH = 1024,     /* slabs handed to a kernel at once */
@@ -169,8 +171,9 @@ td_status td_cpu_scatter(td_device *device, td_job *job, const td_scatter *scatt
 }
 
 /*
- * As a sink. The target is small and stays cached, so the tiles apply their slabs in turn, and need
- * no sorting: float32 sums are kept in a float64 copy of it.
+ * As a sink. The target is small and stays cached, so it needs no sorting. Where the order matters,
+ * the tiles apply their slabs in turn, and float32 sums are kept in a float64 copy of the target.
+ * Otherwise each thread has a target of its own, and those are merged.
  */
 
 static bool sums_in_float64(const td_stage *stage)
@@ -178,47 +181,75 @@ static bool sums_in_float64(const td_stage *stage)
     return stage->mode == TD_SCATTER_ADD && stage->outputs->whole.dtype == TD_FLOAT32;
 }
 
-static td_view target_of(const td_running_stage *self)
+static int64_t count_of_target(const td_running_stage *self)
 {
-    const td_view *out = &self->stage->outputs->whole;
-    if (!sums_in_float64(self->stage))
-        return *out;
-    return td_flat_view(self->memory.data, TD_FLOAT64, td_shape_count(&out->layout.shape));
+    return td_shape_count(&self->stage->outputs->whole.layout.shape);
 }
 
-static td_status convert(const td_running_stage *self, const td_view *from, const td_view *to)
+static int64_t bytes_of_copy(const td_running_stage *self)
+{
+    return td_ceil_div(count_of_target(self) * (int64_t)sizeof(double), TD_ALIGNMENT) *
+           TD_ALIGNMENT;
+}
+
+static td_view target_of(const td_running_stage *self, int thread_index)
+{
+    const td_view *out = &self->stage->outputs->whole;
+    if (sums_in_float64(self->stage))
+        return td_flat_view(self->memory.data, TD_FLOAT64, count_of_target(self));
+    if (self->takes_turns || thread_index == 0)
+        return *out;
+    return td_flat_view((char *)self->memory.data + (thread_index - 1) * bytes_of_copy(self),
+                        out->dtype, count_of_target(self));
+}
+
+static bool keeps_largest(const td_stage *stage)
+{
+    return stage->mode == TD_SCATTER_MAX || stage->outputs->whole.dtype == TD_BOOL;
+}
+
+static td_status convert(const td_running_stage *self, const td_view *from, td_view to)
 {
     td_expression expression;
     td_expression_of_view(from, NULL, &expression);
-    if (from->dtype != to->dtype) {
+    if (from->dtype != to.dtype) {
         expression.instructions[1] =
-            (td_instruction){TD_FN_CAST, to->dtype, from->dtype, .result = 1};
+            (td_instruction){TD_FN_CAST, to.dtype, from->dtype, .result = 1};
         expression.instruction_count = expression.register_count = 2;
     }
-    return td_cpu_map((td_device *)&self->cpu->device, self->job, &expression, to);
+    return td_cpu_map((td_device *)&self->cpu->device, self->job, &expression, &to);
 }
 
 static td_status begin_sink(td_running_stage *self)
 {
-    const td_view *base = &self->stage->inputs[2].whole;
-    if (sums_in_float64(self->stage))
-        TD_TRY(td_allocate_memory(self,
-                                  td_shape_count(&base->layout.shape) * (int64_t)sizeof(double)));
-    td_view target = target_of(self);
-    return convert(self, base, &target);
+    const td_stage *stage = self->stage;
+    const td_view *base = &stage->inputs[2].whole;
+    self->takes_turns = stage->mode == TD_SCATTER_SET || td_dtype_is_float(base->dtype) ||
+                        bytes_of_copy(self) > TD_CACHED_BYTES;
+    int copies = self->takes_turns ? sums_in_float64(stage) : self->threads - 1;
+    TD_TRY(td_allocate_memory(self, copies * bytes_of_copy(self)));
+    for (int thread = 1; !self->takes_turns && thread < self->threads; thread++) {
+        if (keeps_largest(stage))
+            TD_TRY(convert(self, base, target_of(self, thread)));
+        else
+            memset(target_of(self, thread).data, 0, (size_t)bytes_of_copy(self));
+    }
+    return convert(self, base, target_of(self, 0));
 }
 
 static td_status run_sink(td_running_stage *self, const td_tile_task *task)
 {
     const td_stage *stage = self->stage;
-    td_scatter scatter = {stage->mode, target_of(self), td_tile_of(self, task, &stage->inputs[0]),
+    td_scatter scatter = {stage->mode, target_of(self, task->thread_index),
+                          td_tile_of(self, task, &stage->inputs[0]),
                           td_tile_of(self, task, &stage->inputs[1]).data};
     scatter.target.layout = *stage->target;
     scatter.count = scatter.values.layout.shape.dims[0];
     scatter_work work = {&scatter, task->job};
     cut_into_runs(&work);
 
-    TD_TRY(td_await_turn(self, task));
+    if (self->takes_turns)
+        TD_TRY(td_await_turn(self, task));
     for (int64_t run = 0; run < work.run_count; run++) {
         td_runs runs = run_at(&work, run);
         self->cpu->kernels->scatter_all[stage->mode][scatter.values.dtype](&runs, scatter.count);
@@ -229,9 +260,13 @@ static td_status run_sink(td_running_stage *self, const td_tile_task *task)
 
 static td_status finish_sink(td_running_stage *self)
 {
-    td_view target = target_of(self);
-    return sums_in_float64(self->stage) ? convert(self, &target, &self->stage->outputs->whole)
+    td_view target = target_of(self, 0);
+    td_fn merge = keeps_largest(self->stage) ? TD_FN_MAXIMUM : TD_FN_ADD;
+    for (int thread = 1; !self->takes_turns && thread < self->threads; thread++)
+        self->cpu->kernels->map[merge][target.dtype](
+            target.data, target.data, target_of(self, thread).data, NULL, count_of_target(self));
+    return sums_in_float64(self->stage) ? convert(self, &target, self->stage->outputs->whole)
                                         : TD_OK;
 }
 
-const td_stage_methods td_scatter_sink = {begin_sink, finish_sink, run_sink, .takes_turns = true};
+const td_stage_methods td_scatter_sink = {begin_sink, finish_sink, run_sink};

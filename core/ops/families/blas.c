@@ -13,6 +13,23 @@ static td_dtype accumulator_of(td_dtype dtype)
     return td_dtype_is_float(dtype) ? td_dtype_compute(dtype) : TD_INT64;
 }
 
+static double largest_magnitude(td_ref value)
+{
+    td_dtype dtype = td_before_widening(value)->dtype;
+    return fmax(-(double)td_dtype_lowest(dtype), (double)td_dtype_highest(dtype));
+}
+
+/* Small integers are multiplied as floats, which is faster, where every partial sum is exact. */
+static td_ref product_of(td_ref left, td_ref right, td_dtype accumulator)
+{
+    if (accumulator != TD_INT64)
+        return td_product(left, right, accumulator);
+    double most = largest_magnitude(left) * largest_magnitude(right) *
+                  (double)left->shape.dims[left->shape.rank - 1];
+    td_dtype exact = most <= 0x1p24 ? TD_FLOAT32 : most <= 0x1p53 ? TD_FLOAT64 : TD_INT64;
+    return td_cast(td_product(left, right, exact), TD_INT64);
+}
+
 /* Typed operands stay as they are, for the engine to convert tile by tile. */
 static td_ref factor(td_ref value, td_dtype dtype, const char *param)
 {
@@ -67,7 +84,7 @@ static td_ref multiply_stacked(td_ref left, td_ref right, td_dtype accumulator)
         return NULL;
     td_shape shape = left->shape;
     shape.dims[last] = right->shape.dims[0];
-    return td_reshape(td_product(td_view_as(left, &stacked), right, accumulator), &shape);
+    return td_reshape(product_of(td_view_as(left, &stacked), right, accumulator), &shape);
 }
 
 /* The matrix product of operands of rank 1 or more, in the accumulator's dtype. */
@@ -83,7 +100,7 @@ static td_ref multiply(const td_call *call, td_ref a, td_ref b, td_dtype accumul
     if (!product && !align(&left, &right))
         refuse_shapes(call, a, b, "the inner dims must be equal, and the batch dims broadcast");
     if (!product)
-        product = td_product(left, right, accumulator);
+        product = product_of(left, right, accumulator);
 
     int last = product->shape.rank - 1;
     return td_drop_dims(product, (a->shape.rank == 1 ? td_only(last - 1) : 0) |

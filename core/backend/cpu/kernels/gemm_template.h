@@ -171,35 +171,37 @@ static void KERNEL(pack_columns)(void *panels, const td_matrix *matrix)
     }
 }
 
-INLINE bool KERNEL(is_unreliable)(T sum, T least, bool doubts_zero)
+INLINE void KERNEL(put_in_form)(T *sums, int64_t count, td_distance_form form)
 {
-    return TD_IS_UNRELIABLE(sum, least) & (doubts_zero | (sum != 0));
+    for (int64_t i = 0; form.is_root && i < count; i++)
+        sums[i] = TD_NAMED(sqrt)(sums[i]);
+    for (int64_t i = 0; !form.is_root && form.gain != 1 && i < count; i++)
+        sums[i] = (T)(sums[i] * form.gain);
 }
 
+/* One group is checked while the roots of the last are still being taken. */
 static int64_t KERNEL(finish_distances)(void *squares, int64_t count, double least,
                                         bool doubts_zero, td_distance_form form)
 {
     T *sums = squares;
-    int64_t reliable = 0;
-    for (; reliable + CHECKED_AT_ONCE <= count; reliable += CHECKED_AT_ONCE) {
-        TD_PASTE(TD_PASTE(int, BITS), _t) doubtful = 0;
-        for (int64_t i = reliable; i < reliable + CHECKED_AT_ONCE; i++)
+    for (int64_t first = 0; first < count; first += CHECKED_AT_ONCE) {
+        int64_t end = td_min(first + CHECKED_AT_ONCE, count);
+        TD_PASTE(TD_PASTE(int, BITS), _t) doubtful = end - first < CHECKED_AT_ONCE;
+        for (int64_t i = first; end - first == CHECKED_AT_ONCE && i < first + CHECKED_AT_ONCE; i++)
             doubtful |= TD_IS_UNRELIABLE(sums[i], (T)least);
-        for (int64_t i = reliable; doubtful && i < reliable + CHECKED_AT_ONCE; i++) {
-            if (KERNEL(is_unreliable)(sums[i], (T)least, doubts_zero))
-                count = td_min(count, i);
+        if (!doubtful) {
+            KERNEL(put_in_form)(sums + first, CHECKED_AT_ONCE, form);
+            continue;
         }
-        if (count < reliable + CHECKED_AT_ONCE)
-            break;
+        int64_t at = first;
+        while (at < end &&
+               (!TD_IS_UNRELIABLE(sums[at], (T)least) || (sums[at] == 0 && !doubts_zero)))
+            at++;
+        KERNEL(put_in_form)(sums + first, at - first, form);
+        if (at < end)
+            return at;
     }
-    while (reliable < count && !KERNEL(is_unreliable)(sums[reliable], (T)least, doubts_zero))
-        reliable++;
-
-    for (int64_t i = 0; form.is_root && i < reliable; i++)
-        sums[i] = TD_NAMED(sqrt)(sums[i]);
-    for (int64_t i = 0; !form.is_root && form.gain != 1 && i < reliable; i++)
-        sums[i] = (T)(sums[i] * form.gain);
-    return reliable;
+    return count;
 }
 
 static const td_gemm_kernels KERNEL(table) = {PANEL, KERNEL(multiply), KERNEL(pack_columns),

@@ -324,6 +324,9 @@ typedef struct td_kernels {
     /* Running sums along each row, from zero. */
     void (*scan_rows[TD_DTYPE_COUNT])(void *out, const void *in, td_extent extent);
 
+    /* Running sums along part of a row of float32, which go on from `carried`. */
+    void (*scan_narrow)(float *out, double *carried, const float *in, int64_t count);
+
     /* Writes the positions of a mask's trues, and maybe eight more values. Returns the count. */
     int64_t (*find_trues)(int32_t *positions, const uint8_t *mask, int64_t count);
 

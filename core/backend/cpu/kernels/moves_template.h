@@ -22,6 +22,28 @@ static inline void KERNEL(copy_run)(T *restrict out, int64_t out_step, const T *
     }
 }
 
+#if BITS == 32 && TD_VECTOR_BYTES >= 32
+#define SQUARE_COLUMNS 8
+
+/* Four elements of each of eight columns. Each half of a vector is shuffled as a square. */
+INLINE void KERNEL(transpose_square)(T *out, int64_t out_step, const T *in, int64_t in_step)
+{
+    __m256 pairs[4];
+    TD_UNROLLED
+    for (int i = 0; i < 4; i++)
+        pairs[i] = _mm256_loadu2_m128((const float *)(in + (i + 4) * in_step),
+                                      (const float *)(in + i * in_step));
+    __m256 low[] = {_mm256_unpacklo_ps(pairs[0], pairs[1]), _mm256_unpacklo_ps(pairs[2], pairs[3])};
+    __m256 high[] = {_mm256_unpackhi_ps(pairs[0], pairs[1]),
+                     _mm256_unpackhi_ps(pairs[2], pairs[3])};
+    _mm256_storeu_ps((float *)out, _mm256_shuffle_ps(low[0], low[1], 0x44));
+    _mm256_storeu_ps((float *)(out + out_step), _mm256_shuffle_ps(low[0], low[1], 0xEE));
+    _mm256_storeu_ps((float *)(out + 2 * out_step), _mm256_shuffle_ps(high[0], high[1], 0x44));
+    _mm256_storeu_ps((float *)(out + 3 * out_step), _mm256_shuffle_ps(high[0], high[1], 0xEE));
+}
+#else
+#define SQUARE_COLUMNS 4
+
 typedef T KERNEL(quad) __attribute__((vector_size(4 * sizeof(T)), aligned(sizeof(T))));
 
 INLINE void KERNEL(transpose_square)(T *out, int64_t out_step, const T *in, int64_t in_step)
@@ -38,15 +60,26 @@ INLINE void KERNEL(transpose_square)(T *out, int64_t out_step, const T *in, int6
     *(quad *)(out + 2 * out_step) = (quad){high[0][0], high[0][1], high[1][0], high[1][1]};
     *(quad *)(out + 3 * out_step) = (quad){high[0][2], high[0][3], high[1][2], high[1][3]};
 }
+#endif
 
-/* Works in bands of four output columns, each of which is contiguous in `in`. */
+/* Works in bands of a few output columns, each of which is contiguous in `in`. */
 static void KERNEL(transpose)(T *restrict out, int64_t out_step, const T *restrict in,
                               int64_t in_step, td_extent extent)
 {
     enum { COLUMNS_AHEAD = 12 };
-    td_extent squared = {extent.rows / 4 * 4, extent.columns / 4 * 4};
-    for (int64_t column = 0; column < squared.columns; column += 4) {
-        for (int i = COLUMNS_AHEAD; i < COLUMNS_AHEAD + 4 && in_step > extent.rows; i++)
+    if (extent.columns <= MOST_CHANNELS && extent.columns == out_step) {
+        TD_FOR_CONSTANT(width, extent.columns, 1, MOST_CHANNELS)
+        for (int64_t row = 0; row < extent.rows; row++) {
+            TD_UNROLLED
+            for (int i = 0; i < width; i++)
+                out[row * width + i] = in[i * in_step + row];
+        }
+        return;
+    }
+    td_extent squared = {extent.rows / 4 * 4, extent.columns / SQUARE_COLUMNS * SQUARE_COLUMNS};
+    for (int64_t column = 0; column < squared.columns; column += SQUARE_COLUMNS) {
+        for (int i = COLUMNS_AHEAD; i < COLUMNS_AHEAD + SQUARE_COLUMNS && in_step > extent.rows;
+             i++)
             td_prefetch_bytes(in + (column + i) * in_step, (extent.rows + 8) * (int64_t)sizeof(T));
         for (int64_t row = 0; row < squared.rows; row += 4)
             KERNEL(transpose_square)
@@ -57,6 +90,8 @@ static void KERNEL(transpose)(T *restrict out, int64_t out_step, const T *restri
             out[row * out_step + i] = in[i * in_step + row];
     }
 }
+
+#undef SQUARE_COLUMNS
 
 /* Fills rows with one element each, by vectors that spill into later rows. Returns rows done. */
 static int64_t KERNEL(broadcast_column)(T *restrict out, const T *restrict in, int64_t in_step,

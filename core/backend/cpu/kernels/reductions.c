@@ -53,6 +53,15 @@ static void largest_f32(void *out, const void *in, int64_t count)
     *(float *)out = isnan(td_from_bits_f32(most_negative)) ? NAN : largest;
 }
 
+/* The conversions are off the chain of dependent additions, so here they cost nothing. */
+static void scan_narrow(float *out, double *carried, const float *in, int64_t count)
+{
+    double sum = *carried;
+    for (int64_t i = 0; i < count; i++)
+        out[i] = (float)(sum += in[i]);
+    *carried = sum;
+}
+
 /* TD_REDUCE_FIRST: the position of the first true. */
 
 static void first_rows(td_partials out, const void *in, td_extent extent, int64_t position)
@@ -301,6 +310,7 @@ void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels)
     kernels->largest[TD_FLOAT32] = largest_f32;
     kernels->scan[TD_INT64] = scan_i64;
     kernels->scan[TD_FLOAT64] = scan_f64;
+    kernels->scan_narrow = scan_narrow;
     kernels->scan_rows[TD_INT64] = scan_rows_i64;
     kernels->scan_rows[TD_FLOAT64] = scan_rows_f64;
 }
