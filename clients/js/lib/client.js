@@ -197,13 +197,14 @@ export class Session extends Runner {
 
   /**
    * Stores data, or the result of an expression, in the `dtype` and `shape` if those are given.
+   * Node does not copy an array of about 16 MiB or more, so leave it unchanged until the end.
    * @param {string} name
    * @param {Operand} value
    * @param {WriteOptions & Conversion} [options]
    */
   async put(name, value, options) {
     checkOptions(options, [...CONVERSION_OPTIONS, ...WRITE_OPTIONS]);
-    // The data is packed at once, so it needs no copy.
+    // The data is packed at once, and `bodyOf` decides whether to copy it.
     const data =
       isExpression(value) ? value._read() : new Value(tensorToConvert(value, options), this);
     const writes = [storing(name, converted(data, options))];

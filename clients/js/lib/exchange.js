@@ -1,12 +1,15 @@
 /** One HTTP exchange, with progress callbacks for the upload and the download. */
 
-/** @typedef {(done: number, total: number) => void} Progress in bytes */
+import { Collector, Parts, piecesOf } from "./bodies.js";
+import { IN_NODE, withNode } from "./node.js";
+
+/** @typedef {import("./bodies.js").Progress} Progress */
 
 /**
  * @typedef {object} Outgoing
  * @property {string} method
  * @property {Headers} headers
- * @property {Blob} [body]
+ * @property {Blob | Parts} [body]
  * @property {AbortSignal} [signal]
  * @property {Progress} [onUpload]
  * @property {Progress} [onDownload]
@@ -14,21 +17,19 @@
 
 /** @typedef {{ status: number, headers: Headers, body: ArrayBuffer }} Reply */
 
-export const PIECE_BYTES = 1 << 20;
+/** @typedef {(url: URL, outgoing: Outgoing) => Promise<Reply>} Exchange */
 
-// Node copies a whole Blob before sending it, whereas a browser streams it.
-const IN_NODE = "process" in globalThis && typeof XMLHttpRequest === "undefined";
+/** Joins arrays into a body. It is a snapshot of them, except for a large one in Node. */
+export const bodyOf = (/** @type {ArrayBufferView[]} */ arrays) =>
+  IN_NODE ? new Parts(arrays) : new Blob(arrays);
 
-/** @type {(body: Blob, onUpload?: Progress) => ReadableStream} */
-function inPieces(body, onUpload) {
-  let sent = 0;
+/** @type {(pieces: AsyncIterator<Uint8Array>) => ReadableStream} */
+function streamOf(pieces) {
   return new ReadableStream({
     async pull(controller) {
-      onUpload?.(sent, body.size);
-      if (sent === body.size) return controller.close();
-      const piece = await body.slice(sent, sent + PIECE_BYTES).arrayBuffer();
-      sent += piece.byteLength;
-      controller.enqueue(new Uint8Array(piece));
+      const { done, value } = await pieces.next();
+      if (done) controller.close();
+      else controller.enqueue(value);
     },
   });
 }
@@ -40,38 +41,26 @@ function inPieces(body, onUpload) {
 async function receive(response, onDownload) {
   if (!response.body) return new ArrayBuffer(0);
   const reader = response.body.getReader();
-  const total = Number(response.headers.get("Content-Length"));
-  let bytes = new Uint8Array(total);
-  let received = 0;
-  for (let piece; (piece = (await reader.read()).value); ) {
-    // A chunked reply has no Content-Length, and a compressed one's is too small.
-    if (received + piece.length > bytes.length) {
-      const larger = new Uint8Array(2 * (received + piece.length));
-      larger.set(bytes);
-      bytes = larger;
-    }
-    bytes.set(piece, received);
-    received += piece.length;
-    onDownload?.(received, Math.max(received, total));
-  }
-  return received === bytes.length ? bytes.buffer : bytes.buffer.slice(0, received);
+  const body = new Collector(Number(response.headers.get("Content-Length")), onDownload);
+  for (let piece; (piece = (await reader.read()).value); ) body.add(piece);
+  return body.result();
 }
 
-/** @type {(url: URL, outgoing: Outgoing) => Promise<Reply>} */
+/** @type {Exchange} */
 async function withFetch(url, { method, headers, body, signal, onUpload, onDownload }) {
-  // Following redirects would make Node keep a second copy of the body.
   /** @type {RequestInit} */
-  const init = { method, headers, body, signal, redirect: "error", cache: "no-store" };
-  if (body && (onUpload || (IN_NODE && body.size > PIECE_BYTES))) {
+  const init = { method, headers, signal, redirect: "error", cache: "no-store" };
+  init.body = /** @type {Blob | undefined} */ (body);
+  if (body && onUpload) {
     headers.set("Content-Length", String(body.size));
-    Object.assign(init, { body: inPieces(body, onUpload), duplex: "half" });
+    Object.assign(init, { body: streamOf(piecesOf(body, onUpload)), duplex: "half" });
   }
   const response = await fetch(url, init);
   const received = await receive(response, response.ok ? onDownload : undefined);
   return { status: response.status, headers: response.headers, body: received };
 }
 
-/** @type {(url: URL, outgoing: Outgoing) => Promise<Reply>} */
+/** @type {Exchange} */
 async function withXhr(url, { method, headers, body, signal, onUpload, onDownload }) {
   const xhr = new XMLHttpRequest();
   xhr.open(method, url);
@@ -84,7 +73,7 @@ async function withXhr(url, { method, headers, body, signal, onUpload, onDownloa
   signal?.addEventListener("abort", abort);
   await new Promise((resolve) => {
     xhr.onloadend = resolve;
-    xhr.send(body);
+    xhr.send(/** @type {Blob | undefined} */ (body));
   });
   signal?.removeEventListener("abort", abort);
   if (xhr.status === 0) throw new TypeError("the connection failed");
@@ -101,6 +90,7 @@ async function withXhr(url, { method, headers, body, signal, onUpload, onDownloa
  * @param {Outgoing} outgoing
  */
 export function exchange(url, outgoing) {
+  if (IN_NODE) return withNode(url, outgoing);
   // A browser's fetch cannot stream a request over HTTP/1.1, so it cannot report upload progress.
   const needsXhr = outgoing.onUpload && typeof XMLHttpRequest === "function";
   return (needsXhr ? withXhr : withFetch)(url, outgoing);

@@ -1,7 +1,6 @@
-/** @typedef {Blob | ArrayBufferView | string | URL} FileOrPath A path needs Node. */
+import { importFromNode } from "./node.js";
 
-/** The module's name is a constant, so that a browser bundler does not try to resolve it. */
-const NODE_FILES = "node:fs";
+/** @typedef {Blob | ArrayBufferView | string | URL} FileOrPath A path needs Node. */
 
 /**
  * Reads a file into a Blob with no media type, so the server detects the format from its bytes.
@@ -9,7 +8,7 @@ const NODE_FILES = "node:fs";
  */
 export async function contentsOf(file) {
   if (typeof file !== "string" && !(file instanceof URL)) return new Blob([file]);
-  const fs = await import(/* webpackIgnore: true */ /* @vite-ignore */ NODE_FILES);
+  const fs = await importFromNode("node:fs");
   const pieces = [];
   for await (const piece of fs.createReadStream(file, { highWaterMark: 1 << 24 }))
     pieces.push(new Blob([piece]));

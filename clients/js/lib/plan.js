@@ -1,5 +1,6 @@
 /** Turns values and writes into the body of one request. */
 
+import { bodyOf } from "./exchange.js";
 import { Operands, Read, seedFrom, Step, Value } from "./graph.js";
 import { toJson } from "./json.js";
 import { pack } from "./safetensors.js";
@@ -89,6 +90,6 @@ export class Plan {
 
     const inputs = new Map();
     for (const [source, [name]] of names) if (source instanceof Tensor) inputs.set(name, source);
-    return { body: pack(inputs, { request: toJson(request) }), returned };
+    return { body: bodyOf(pack(inputs, { request: toJson(request) })), returned };
   }
 }

@@ -8,7 +8,7 @@ const LENGTH_BYTES = 8;
 const DTYPE_OF_TAG = Object.fromEntries(Object.entries(DTYPES).map(([name, d]) => [d.tag, name]));
 
 /**
- * Packs into a Blob, which is a snapshot, so a retry is unaffected by changes to the arrays.
+ * Returns the pieces of a file, among which are the tensors' own arrays.
  * @param {Map<string, Tensor>} tensors
  * @param {Record<string, string>} metadata
  */
@@ -21,7 +21,7 @@ export function pack(tensors, metadata) {
   const header = JSON.stringify(Object.fromEntries([["__metadata__", metadata], ...entries]));
   const text = new TextEncoder().encode(header);
   const arrays = [...tensors.values()].map((tensor) => tensor.data);
-  return new Blob([BigUint64Array.of(BigInt(text.length)), text, ...arrays]);
+  return [BigUint64Array.of(BigInt(text.length)), text, ...arrays];
 }
 
 /**

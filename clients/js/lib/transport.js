@@ -1,7 +1,8 @@
 /** Sends requests, and retries them only where a retry cannot apply a write twice. */
 
+import { PIECE_BYTES } from "./bodies.js";
 import { errorFor, OutcomeUnknownError, TensordError, UnavailableError } from "./errors.js";
-import { exchange, PIECE_BYTES } from "./exchange.js";
+import { exchange } from "./exchange.js";
 import { KEY_HEADER, Ticket } from "./ticket.js";
 import { Watch } from "./watch.js";
 
@@ -28,7 +29,7 @@ import { Watch } from "./watch.js";
  * @typedef {object} Contents
  * @property {Record<string, string | number | undefined>} [query]
  * @property {Record<string, string>} [headers]
- * @property {Blob} [body]
+ * @property {Blob | import("./bodies.js").Parts} [body]
  * @property {boolean} [writes] By default, whether the method is not GET or HEAD.
  * @property {Ticket} [ticket] The retry state of a write that may have been sent before.
  */

@@ -12,7 +12,7 @@ import { pack } from "../../../clients/js/lib/safetensors.js";
 const { SERVER_URL, PROXY_URL } = process.env;
 const client = new tensord.Client(SERVER_URL);
 const numbers = async (expression) => (await expression.get()).toNumbers();
-const fileOf = (name) => pack(new Map([[name, tensord.Tensor.from([5, 6])]]), {});
+const fileOf = (name) => new Blob(pack(new Map([[name, tensord.Tensor.from([5, 6])]]), {}));
 
 async function sessionWith(tensors) {
   const session = await client.session(null, { durable: false });

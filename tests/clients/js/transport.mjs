@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { createServer as createHttpServer } from "node:http";
 import { createServer } from "node:net";
 import test from "node:test";
 
@@ -42,7 +43,7 @@ test("sessions", async () => {
 test("files and long lists", async () => {
   const session = await client.session();
   const names = Array.from({ length: 10_100 }, (_, i) => `t+${i} &`);
-  const file = pack(new Map(names.map((name) => [name, tensord.Tensor.from(1)])), {});
+  const file = new Blob(pack(new Map(names.map((name) => [name, tensord.Tensor.from(1)])), {}));
   assert.equal((await session.importFile(file)).length, 10_100);
   assert.deepEqual((await session.tensors()).map((each) => each.name), names.sort());
   assert.deepEqual((await session.putFile("json", Buffer.from("[[1, 2]]"))).shape, [1, 2]);
@@ -79,6 +80,13 @@ test("a reply in chunks", async () => {
   assert.equal(JSON.parse(new TextDecoder().decode(reply.body)).data.at(-1), 99_999);
 });
 
+test("a Blob's type is the request's, unless a header says otherwise", async () => {
+  const body = new Blob(['{"end": 1}'], { type: "image/png" });
+  await assert.rejects(client.request("POST", "/v1/ops/arange", { body }), { status: 415 });
+  const headers = { "Content-Type": "application/json" };
+  await client.request("POST", "/v1/ops/arange", { body, headers });
+});
+
 test("connections are kept alive", async () => {
   const { faulty, seen } = await counterThrough("pass");
   for (let i = 0; i < 20; i++) await faulty.add_(1);
@@ -95,6 +103,15 @@ test("a retry sends the data as it was at the call", async () => {
     assert.equal(await count(), 1);
   };
   await Promise.all(["lose", "cut", "gateway", "unknown", "busy", "lose,busy"].map(check));
+});
+
+test("a small put stores the data as it was at the call", async () => {
+  const { through, count } = await counterThrough("busy");
+  const data = Float64Array.of(1);
+  const written = through.put("count", data);
+  data[0] = 100;
+  await written;
+  assert.equal(await count(), 1);
 });
 
 test("concurrent runs of a program in doubt apply it once", async () => {
@@ -129,6 +146,19 @@ test("a callback's error is not the network's", async () => {
 test("an untrusted certificate leaves no doubt", async () => {
   const wary = new tensord.Client(SECURE_URL, { retries: 0 });
   await assert.rejects(wary.session(), { name: "UnavailableError", message: /certificate/ });
+});
+
+test("a redirect is not followed, and HTTPS to a plain port leaves no doubt", async (t) => {
+  const moved = createHttpServer((request, reply) =>
+    reply.writeHead(307, { Location: SERVER_URL + request.url, Connection: "close" }).end(),
+  );
+  await once(moved.listen(0, "127.0.0.1"), "listening");
+  t.after(() => moved.close());
+  for (const [scheme, message] of [["http", /redirect/], ["https", /wrong version/]]) {
+    const url = `${scheme}://127.0.0.1:${moved.address().port}`;
+    const misled = new tensord.Client(url, { retries: 0 });
+    await assert.rejects(misled.session(), { name: "UnavailableError", message });
+  }
 });
 
 test("silence ends an attempt", async () => {
