@@ -197,7 +197,7 @@ export class Session extends Runner {
 
   /**
    * Stores data, or the result of an expression, in the `dtype` and `shape` if those are given.
-   * Node does not copy an array of about 16 MiB or more, so leave it unchanged until the end.
+   * Node does not copy an array of about 16 MiB or more: a change before the end can fail the put.
    * @param {string} name
    * @param {Operand} value
    * @param {WriteOptions & Conversion} [options]

@@ -39,6 +39,8 @@ export class LimitExceededError extends TensordError {}
 export class DeadlineExceededError extends TensordError {}
 /** The server could not be reached, or could not serve, in any of the attempts. */
 export class UnavailableError extends TensordError {}
+/** A large array changed while its put was being sent, so the request was abandoned. */
+export class ArrayChangedError extends TensordError {}
 /** The write happened, but its reply was lost and cannot be had again. */
 export class AlreadyAppliedError extends TensordError {}
 

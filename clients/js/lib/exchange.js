@@ -19,7 +19,7 @@ import { IN_NODE, withNode } from "./node.js";
 
 /** @typedef {(url: URL, outgoing: Outgoing) => Promise<Reply>} Exchange */
 
-/** Joins arrays into a body. It is a snapshot of them, except for a large one in Node. */
+/** Joins arrays into a body. Later changes to them never reach the server. */
 export const bodyOf = (/** @type {ArrayBufferView[]} */ arrays) =>
   IN_NODE ? new Parts(arrays) : new Blob(arrays);
 

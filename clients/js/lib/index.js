@@ -2,6 +2,7 @@ export { Client, Program, Session } from "./client.js";
 export {
   AccessDeniedError,
   AlreadyAppliedError,
+  ArrayChangedError,
   ConflictError,
   DeadlineExceededError,
   InvalidRequestError,

@@ -1,6 +1,7 @@
 /** One HTTP exchange in Node, whose fetch copies every byte several times. */
 
 import { Collector, LARGE_BYTES, Parts, piecesOf } from "./bodies.js";
+import { ArrayChangedError } from "./errors.js";
 
 /** @typedef {import("./bodies.js").Progress} Progress */
 
@@ -128,8 +129,9 @@ export async function withNode(url, { method, headers, body, signal, onUpload, o
     const replyHeaders = new Headers(Object.entries(response.headers));
     return { status: response.statusCode, headers: replyHeaders, body: received };
   } catch (cause) {
+    if (cause instanceof RangeError || cause instanceof ArrayChangedError) throw cause;
     // Errors take the form that fetch gives them.
-    throw cause instanceof RangeError ? cause : new TypeError("the request failed", { cause });
+    throw new TypeError("the request failed", { cause });
   } finally {
     // A connection cannot be reused after a failure, an early reply or a bypass.
     if (!request.writableEnded || !response?.readableEnded) request.destroy();

@@ -1,4 +1,4 @@
-import { AlreadyAppliedError, OutcomeUnknownError } from "./errors.js";
+import { AlreadyAppliedError, ArrayChangedError, OutcomeUnknownError } from "./errors.js";
 
 /** @typedef {import("./errors.js").TensordError} TensordError */
 
@@ -22,6 +22,7 @@ export function newKey() {
 
 /** Whether a request that failed with this error may still have taken effect. */
 function leavesDoubt(/** @type {TensordError} */ error) {
+  if (error instanceof ArrayChangedError) return false;
   if (error.code) return error instanceof OutcomeUnknownError;
   if (error.status) return error.status >= 500;
   const { cause } = /** @type {any} */ (error.cause);

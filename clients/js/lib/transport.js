@@ -1,7 +1,13 @@
 /** Sends requests, and retries them only where a retry cannot apply a write twice. */
 
-import { PIECE_BYTES } from "./bodies.js";
-import { errorFor, OutcomeUnknownError, TensordError, UnavailableError } from "./errors.js";
+import { Parts, PIECE_BYTES } from "./bodies.js";
+import {
+  ArrayChangedError,
+  errorFor,
+  OutcomeUnknownError,
+  TensordError,
+  UnavailableError,
+} from "./errors.js";
 import { exchange } from "./exchange.js";
 import { KEY_HEADER, Ticket } from "./ticket.js";
 import { Watch } from "./watch.js";
@@ -29,7 +35,7 @@ import { Watch } from "./watch.js";
  * @typedef {object} Contents
  * @property {Record<string, string | number | undefined>} [query]
  * @property {Record<string, string>} [headers]
- * @property {Blob | import("./bodies.js").Parts} [body]
+ * @property {Blob | Parts} [body]
  * @property {boolean} [writes] By default, whether the method is not GET or HEAD.
  * @property {Ticket} [ticket] The retry state of a write that may have been sent before.
  */
@@ -124,6 +130,9 @@ export class Transport {
       const error = reply instanceof TensordError ? reply : refusalIn(reply);
       if (error.status === 401 && !headers.has("Authorization"))
         error.message = "this server needs a token: pass { token } to the client";
+      // However the earlier attempts ended, the server cannot have applied part of a body.
+      const isPartial = options.body instanceof Parts && !options.body.mayHaveArrived;
+      if (error instanceof ArrayChangedError && isPartial) throw error;
       if (ticket?.failed(error)) continue;
       const isPassing = error instanceof UnavailableError || error instanceof OutcomeUnknownError;
       if (!isPassing || attempt >= this.#retries || ticket?.maySend === false)
@@ -148,6 +157,7 @@ export class Transport {
       return await Promise.race([replied, watch.stopped]);
     } catch (/** @type {any} */ cause) {
       if (cause instanceof RangeError) throw cause; // no array can hold the reply
+      if (cause instanceof ArrayChangedError) return cause;
       const reason = watch.silence ?? (cause.cause?.message || cause.cause?.code || cause.message);
       return new UnavailableError({ detail: `no reply from ${url.origin}: ${reason}` }, { cause });
     } finally {
