@@ -1,8 +1,6 @@
 #include "core/base/name.h"
 
-#include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 
 /* The length of the valid sequence that starts `bytes`, or 0. */
 static size_t sequence_length(const uint8_t *bytes, size_t available)
@@ -42,6 +40,15 @@ static bool has_control_character(const uint8_t *bytes, size_t length)
     return false;
 }
 
+static bool is_printable_ascii(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] < ' ' || text[i] > '~')
+            return false;
+    }
+    return true;
+}
+
 td_status td_check_name(const char *what, const char *name, size_t length, td_error *error)
 {
     /* These mean something else in JSON, in safetensors or in a URL. */
@@ -51,12 +58,14 @@ td_status td_check_name(const char *what, const char *name, size_t length, td_er
     if (length < 1 || length > TD_MAX_NAME_BYTES)
         return td_fail(error, TD_INVALID_NAME, "a %s name has 1 to %d bytes, but this one has %zu",
                        what, TD_MAX_NAME_BYTES, length);
-    if (td_utf8_prefix(name, length) < length)
+    bool is_plain = is_printable_ascii(name, length);
+    if (!is_plain && td_utf8_prefix(name, length) < length)
         return td_fail(error, TD_INVALID_NAME, "a %s name must be valid UTF-8", what);
-    if (has_control_character((const uint8_t *)name, length))
+    if (!is_plain && has_control_character((const uint8_t *)name, length))
         return td_fail(error, TD_INVALID_NAME, "a %s name cannot hold a control character", what);
     for (size_t i = 0; i < TD_COUNT_OF(reserved); i++) {
-        if (strlen(reserved[i]) == length && memcmp(reserved[i], name, length) == 0)
+        if (*reserved[i] == *name && strlen(reserved[i]) == length &&
+            memcmp(reserved[i], name, length) == 0)
             return td_fail(error, TD_INVALID_NAME, "'%s' is reserved, and cannot name a %s",
                            reserved[i], what);
     }

@@ -3,9 +3,17 @@
 
 #include "core/base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 enum { TD_MAX_NAME_BYTES = 255 };
+
+/* For searches, where most candidates differ in their first byte. */
+static inline bool td_same_text(const char *a, const char *b)
+{
+    return *a == *b && strcmp(a, b) == 0;
+}
 
 /* The length of the longest prefix of `text` that is whole, valid UTF-8. */
 size_t td_utf8_prefix(const char *text, size_t length);

@@ -52,6 +52,7 @@ static void keep(void *entry)
 
 void td_table_clear(td_table *table, void (*dispose)(void *entry))
 {
-    tdestroy(table->root, dispose ? dispose : keep);
+    if (table->root)
+        tdestroy(table->root, dispose ? dispose : keep);
     *table = (td_table){0};
 }

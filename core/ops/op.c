@@ -1,5 +1,6 @@
 #include "core/ops/op.h"
 
+#include "core/base/name.h"
 #include "core/base/suggest.h"
 #include "core/ops/families/family.h"
 
@@ -122,7 +123,7 @@ int td_op_find_param(const td_op *op, const char *name)
 {
     for (int i = 0; op->params[i].name; i++) {
         const td_param *param = &op->params[i];
-        if (strcmp(param->name, name) == 0 || (param->alias && strcmp(param->alias, name) == 0))
+        if (td_same_text(param->name, name) || (param->alias && td_same_text(param->alias, name)))
             return i;
     }
     return -1;
