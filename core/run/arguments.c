@@ -194,16 +194,21 @@ static bool is_given(const td_arg *arg)
 /* A null means what leaving the parameter out does. */
 void td_bind_arguments(td_scope *scope, const td_step *step, td_argument *arguments)
 {
-    for (int i = 0; step->op->params[i].name; i++) {
+    const td_default *defaults = NULL;
+    int count = td_op_param_count(step->op);
+    memset(arguments, 0, (size_t)count * sizeof *arguments);
+    for (int i = 0; i < count; i++) {
         const td_param *param = &step->op->params[i];
         const td_arg *arg = step->args[i];
         if (!is_given(arg) && !param->default_json)
             td_refuse(scope->graph, TD_INVALID_PARAMETER, param->name,
                       "%s needs the parameter '%s'%s", step->op->name, param->name,
                       arg ? ", which cannot be null" : "");
+        if (!is_given(arg) && !defaults)
+            td_try(scope->graph, td_defaults_of(step->op, &defaults, &scope->graph->job->error));
         if (!is_given(arg))
-            td_try(scope->graph, td_default_arg(step->op, i, &arg, &scope->graph->job->error));
-        arguments[i] = (td_argument){.is_null = !is_given(arg)};
+            arg = &defaults[i].arg;
+        arguments[i].is_null = !is_given(arg);
         if (is_given(arg))
             bind_given(scope, param, arg, &arguments[i]);
     }

@@ -71,13 +71,12 @@ static void parse_table(void)
         defaults[i] = parse_row(td_op_at(i));
 }
 
-td_status td_default_arg(const td_op *op, int param, const td_arg **arg, td_error *error)
+td_status td_defaults_of(const td_op *op, const td_default **row, td_error *error)
 {
     static pthread_once_t parsed = PTHREAD_ONCE_INIT;
     pthread_once(&parsed, parse_table);
-    const td_default *row = defaults ? defaults[td_op_number(op)] : NULL;
-    if (!row)
+    *row = defaults ? defaults[td_op_number(op)] : NULL;
+    if (!*row)
         return td_fail(error, TD_OUT_OF_MEMORY, "the defaults of %s could not be read", op->name);
-    *arg = &row[param].arg;
     return TD_OK;
 }

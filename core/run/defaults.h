@@ -3,10 +3,6 @@
 
 #include "core/run/program.h"
 
-/* For a parameter that has a default. The result lasts as long as the process. */
-TD_MUST_CHECK td_status td_default_arg(const td_op *op, int param, const td_arg **arg,
-                                       td_error *error);
-
 /* A default is null, a boolean, a string, a number, or an array of up to TD_MAX_RANK numbers. */
 typedef struct td_default {
     td_arg arg; /* points into this struct */
@@ -19,6 +15,9 @@ typedef struct td_default {
         double reals[TD_MAX_RANK];
     };
 } td_default;
+
+/* One for each of the op's parameters, set where it has a default. They last for ever. */
+TD_MUST_CHECK td_status td_defaults_of(const td_op *op, const td_default **row, td_error *error);
 
 /* False if the JSON is not one of those. */
 bool td_parse_default(const char *json, td_default *parsed);

@@ -209,7 +209,7 @@ static void prepare(td_lowering *lowering, const td_step *unused)
     (void)unused;
     const td_program *program = lowering->program;
     td_scope *scope = &lowering->scope;
-    td_scope_reserve(scope, program->step_count);
+    td_scope_reserve(scope, program->step_count + program->input_count + program->return_count);
     lowering->last_reads =
         td_graph_alloc(scope->graph, program->step_count, sizeof *lowering->last_reads);
     int64_t most_params = 0;
@@ -311,5 +311,5 @@ void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, dou
 void td_lowering_finish(td_lowering *lowering, bool undo)
 {
     td_frame_finish(&lowering->frame, undo);
-    td_table_clear(&lowering->scope.bindings, NULL);
+    td_table_clear(&lowering->scope.overflow, NULL);
 }

@@ -5,9 +5,16 @@
 #include "core/graph/views.h"
 
 #include <string.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { MOST_NAMES_SEARCHED = 256, MOST_EDITS_SUGGESTED = 2, FEWEST_STEPS_HASHED = 64 };
+enum {
+    MOST_NAMES_SEARCHED = 256,
+    MOST_EDITS_SUGGESTED = 2,
+    FEWEST_SLOTS = 16,
+    SLOTS_FOR_A_NAME = 4
+};
 
 static void offer_stored(void *entry, void *suggestion)
 {
@@ -16,7 +23,7 @@ static void offer_stored(void *entry, void *suggestion)
 
 static void offer_local(void *binding, void *suggestion)
 {
-    if (((const td_binding *)binding)->is_local)
+    if (binding && ((const td_binding *)binding)->is_local)
         td_suggestion_offer(suggestion, ((const td_binding *)binding)->name);
 }
 
@@ -26,8 +33,11 @@ td_status td_missing_tensor(const td_scope *scope, const char *name, const char 
     td_suggestion suggestion = {.typed = name};
     if (scope->session && scope->session->count <= MOST_NAMES_SEARCHED)
         td_table_visit(scope->session, offer_stored, &suggestion);
-    if (scope->bindings.count <= MOST_NAMES_SEARCHED)
-        td_table_visit(&scope->bindings, offer_local, &suggestion);
+    if (scope->binding_count <= MOST_NAMES_SEARCHED) {
+        for (size_t i = 0; i < scope->slot_count; i++)
+            offer_local(scope->slots[i], &suggestion);
+        td_table_visit(&scope->overflow, offer_local, &suggestion);
+    }
     if (suggestion.distance > 0 && suggestion.distance <= MOST_EDITS_SUGGESTED &&
         (size_t)suggestion.distance < strlen(name))
         return td_fail_param(error, TD_TENSOR_NOT_FOUND, param,
@@ -37,44 +47,47 @@ td_status td_missing_tensor(const td_scope *scope, const char *name, const char 
                          scope->session ? "" : ": a call with no session has only its inputs");
 }
 
-static td_binding *find_or_add(td_scope *scope, const char *name, const char *param)
+static td_binding *new_binding(td_scope *scope, const char *name, size_t length, const char *param)
 {
-    td_binding *binding = td_table_find(&scope->bindings, name);
-    if (binding)
-        return binding;
-
     td_error *error = &scope->graph->job->error;
-    td_status status = td_check_name("tensor", name, strlen(name), error);
+    td_status status = td_check_name("tensor", name, length, error);
     if (status != TD_OK)
         error->param = param;
     td_try(scope->graph, status);
 
-    binding = td_graph_alloc(scope->graph, 1, sizeof *binding);
+    td_binding *binding = td_graph_alloc(scope->graph, 1, sizeof *binding);
     binding->name = name;
     binding->last_read = TD_NO_STEP;
     binding->last_read_of_value = &binding->last_read;
     binding->entry = scope->session ? td_table_find(scope->session, name) : NULL;
     binding->exists = binding->entry != NULL;
-    td_try(scope->graph, td_table_add(&scope->bindings, binding, error));
+    scope->binding_count++;
     return binding;
 }
 
-void td_scope_reserve(td_scope *scope, size_t step_count)
+void td_scope_reserve(td_scope *scope, size_t name_count)
 {
-    if (step_count < FEWEST_STEPS_HASHED)
-        return;
-    scope->recent_count = 4 * step_count + 1;
-    scope->recent = td_graph_alloc(scope->graph, scope->recent_count, sizeof(td_binding *));
+    scope->slot_count = FEWEST_SLOTS;
+    while (scope->slot_count < SLOTS_FOR_A_NAME * name_count)
+        scope->slot_count *= 2;
+    scope->slots = td_graph_alloc(scope->graph, scope->slot_count, sizeof(td_binding *));
 }
 
 td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
 {
-    if (!scope->recent)
-        return find_or_add(scope, name, param);
-    td_binding **recent = &scope->recent[XXH3_64bits(name, strlen(name)) % scope->recent_count];
-    if (!*recent || strcmp((*recent)->name, name) != 0)
-        *recent = find_or_add(scope, name, param);
-    return *recent;
+    size_t length = strlen(name);
+    td_binding **slot = &scope->slots[XXH3_64bits(name, length) & (scope->slot_count - 1)];
+    if (!*slot)
+        return *slot = new_binding(scope, name, length, param);
+    if (strcmp((*slot)->name, name) == 0)
+        return *slot;
+
+    td_binding *binding = td_table_find(&scope->overflow, name);
+    if (!binding) {
+        binding = new_binding(scope, name, length, param);
+        td_try(scope->graph, td_table_add(&scope->overflow, binding, &scope->graph->job->error));
+    }
+    return binding;
 }
 
 static void replace(td_scope *scope, td_ref *held, td_ref value)

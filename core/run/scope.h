@@ -36,16 +36,20 @@ typedef struct td_scope {
     td_graph *graph;
     td_frame *frame;
     const td_table *session; /* NULL if there is none */
-    td_table bindings;
-    td_binding **recent; /* a cache of `bindings`, indexed by a hash of the name; or NULL */
-    size_t recent_count;
+
+    /* A binding is in the slot that its name hashes to, unless that was taken. */
+    td_binding **slots;
+    size_t slot_count; /* a power of two */
+    td_table overflow;
+    size_t binding_count;
+
     td_binding *first_written;
     td_binding *last_written;
     size_t written_count;
 } td_scope;
 
-/* Makes look-ups take constant time, on average, for a program of that many steps. */
-void td_scope_reserve(td_scope *scope, size_t step_count);
+/* Call this first. Look-ups then take constant time, on average, for about that many names. */
+void td_scope_reserve(td_scope *scope, size_t name_count);
 
 td_binding *td_binding_of(td_scope *scope, const char *name, const char *param);
 

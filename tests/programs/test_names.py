@@ -36,6 +36,16 @@ def test_inputs_and_temporaries_end_with_the_program(session):
     assert refusal(session, [step("neg", input="t", to="u")])["code"] == "tensor_not_found"
 
 
+def test_each_of_many_temporaries_is_found_and_suggested(session):
+    """Enough of them that some share a hash slot."""
+    names = [f"{number:03}" * 3 for number in range(100)]
+    steps = [step("add", input=0, other=number, to=name) for number, name in enumerate(names)]
+    results = post(session, steps, returns=names)["results"]
+    assert [results[name]["data"] for name in names] == list(range(100))
+    for name in names:
+        assert f"did you mean '{name}'" in refusal(session, steps, returns=[f"{name}x"])["detail"]
+
+
 def test_rebinding_leaves_earlier_uses_alone(session):
     steps = [
         step("add", input="x", other=1, to="t"),
