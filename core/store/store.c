@@ -117,7 +117,7 @@ static td_status find(td_store *store, td_job *job, const char *name, td_session
                       seen_row *seen)
 {
     td_key key;
-    seen->at_ns = td_now_ns();
+    seen->at_ns = job->nonblocking ? 0 : td_now_ns(); /* such a job never asks the database */
     TD_TRY(td_make_key(job, name, &key));
     return td_find_session(store, job, key.text, session, &seen->head);
 }

@@ -8,22 +8,32 @@
 
 enum { MOST_PICKED = 256 };
 
+/* memcpy would be slower, as compilers expand a bounded one to a string instruction. */
+static char *append_name(char *end, const char *name)
+{
+    for (int i = 0; i < TD_MAX_NAME_BYTES && name[i]; i++)
+        *end++ = name[i];
+    return end;
+}
+
+static void join(const char *tenant, const char *name, td_key *key)
+{
+    char *end = append_name(key->text, tenant);
+    *end = TD_KEY_SEPARATOR;
+    *append_name(end + 1, name) = '\0';
+}
+
 td_key td_join_key(const char *tenant, const char *name)
 {
     td_key key;
-    size_t tenant_length = strnlen(tenant, TD_MAX_NAME_BYTES);
-    size_t name_length = strnlen(name, TD_MAX_NAME_BYTES);
-    memcpy(key.text, tenant, tenant_length);
-    key.text[tenant_length] = TD_KEY_SEPARATOR;
-    memcpy(key.text + tenant_length + 1, name, name_length);
-    key.text[tenant_length + 1 + name_length] = '\0';
+    join(tenant, name, &key);
     return key;
 }
 
 td_status td_make_key(td_job *job, const char *name, td_key *key)
 {
     TD_TRY(td_check_name("session", name, strlen(name), &job->error));
-    *key = td_join_key(job->tenant, name);
+    join(job->tenant, name, key);
     return TD_OK;
 }
 
