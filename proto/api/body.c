@@ -30,7 +30,9 @@ struct td_body {
     int64_t received;
     bool starts_as_text; /* for a body of unknown length that may be raw */
 
-    td_block text; /* JSON, or a file's header, with a NUL after it */
+    void *text; /* JSON, or a file's header, with a NUL after it */
+    size_t text_capacity;
+    td_block long_text; /* holds it, once `short_text` cannot */
     int64_t wanted;
 
     td_body_contents contents;
@@ -38,6 +40,7 @@ struct td_body {
     size_t filling;   /* the tensor that the next byte belongs to */
     int64_t filled;   /* the bytes of that tensor received so far */
     td_transposer *transposer;
+    char short_text[256];
 };
 
 td_job *td_body_job(const td_body *body)
@@ -52,7 +55,9 @@ const td_wire *td_body_wire(const td_body *body)
 
 void td_body_drop_text(td_body *body)
 {
-    td_block_free(&body->text);
+    td_block_free(&body->long_text);
+    body->text = body->short_text;
+    body->text_capacity = sizeof body->short_text;
 }
 
 static void drop_text_for_job(void *body)
@@ -140,19 +145,26 @@ static td_status check_single_tensor(const td_body *body)
 static td_status reserve_text(td_body *body, int64_t length)
 {
     size_t size = (size_t)length + 1;
-    if (size <= body->text.capacity)
+    if (size <= body->text_capacity)
         return TD_OK;
-    td_error *error = &body->job->error;
-    return body->text.data ? td_block_resize(&body->text, size, error)
-                           : td_block_new(body->job->budget, size, &body->text, error);
+    td_block *block = &body->long_text;
+    if (block->data) {
+        TD_TRY(td_block_resize(block, size, &body->job->error));
+    } else {
+        TD_TRY(td_block_new(body->job->budget, size, block, &body->job->error));
+        memcpy(block->data, body->short_text, sizeof body->short_text);
+    }
+    body->text = block->data;
+    body->text_capacity = block->capacity;
+    return TD_OK;
 }
 
 static td_status gather(td_body *body, const char *bytes, int64_t size)
 {
     int64_t length = body->received + size;
-    if ((size_t)length >= body->text.capacity)
+    if ((size_t)length >= body->text_capacity)
         TD_TRY(reserve_text(body, length + length / 4));
-    char *text = body->text.data;
+    char *text = body->text;
     memcpy(text + body->received, bytes, (size_t)size);
     text[length] = '\0';
     body->received = length;
@@ -277,7 +289,7 @@ static td_status choose_raw_or_other(td_body *body)
     td_error *error = &body->job->error;
     unsigned char start[TD_SNIFF_BYTES] = {0};
     size_t size = (size_t)body->received;
-    memcpy(start, body->text.data ? body->text.data : "", size);
+    memcpy(start, body->text, size);
     if (td_sniff_file(start, size, &body->format))
         return begin_format(body);
 
@@ -302,8 +314,8 @@ static td_status choose_format(td_body *body)
         return choose_raw_or_other(body);
     td_error *error = &body->job->error;
     size_t size = (size_t)body->received;
-    TD_TRY(body->typing == TD_TYPED ? td_refuse_foreign_file(body->text.data, size, error)
-                                    : td_sniff(body->text.data, size, &body->format, error));
+    TD_TRY(body->typing == TD_TYPED ? td_refuse_foreign_file(body->text, size, error)
+                                    : td_sniff(body->text, size, &body->format, error));
     return begin_format(body);
 }
 
@@ -311,7 +323,7 @@ static td_status choose_format(td_body *body)
 static td_status advance(td_body *body)
 {
     td_job *job = body->job;
-    const void *text = body->text.data;
+    const void *text = body->text;
     bool npy = body->format == TD_FORMAT_NPY;
     if (body->phase == SNIFFING)
         return choose_format(body);
@@ -336,7 +348,11 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
     td_body *body = td_job_alloc(job, 1, sizeof *body);
     if (!body)
         return TD_OUT_OF_MEMORY;
-    *body = (td_body){.job = job, .plan = *plan, .phase = SNIFFING, .wanted = TD_SNIFF_BYTES};
+    body->job = job;
+    body->plan = *plan;
+    body->phase = SNIFFING;
+    body->wanted = TD_SNIFF_BYTES;
+    td_body_drop_text(body);
     *made = body;
     TD_TRY(td_job_defer(job, drop_text_for_job, body));
     TD_TRY(td_format_of_body(plan->content_type, plan->wire, &body->typing, &body->format,
@@ -408,7 +424,7 @@ td_status td_body_end(td_body *body, td_body_contents *contents)
     if (is_raw_so_far(body))
         TD_TRY(settle_raw(body));
     if (body->phase == IN_JSON) {
-        body->contents.json = body->received > 0 ? body->text.data : "";
+        body->contents.json = body->received > 0 ? body->text : "";
         body->contents.json_length = (size_t)body->received;
     } else {
         TD_TRY(check_length(body, body->received));

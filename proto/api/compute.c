@@ -53,10 +53,12 @@ static td_status decode_list(decoder *self, const td_json *value, const td_param
         return TD_OUT_OF_MEMORY;
     *arg = (td_arg){.kind = TD_ARG_LIST, .items = items, .item_count = list.count};
     for (size_t i = 0; i < list.count; i++) {
-        const char *what = td_job_format(self->job, "%s[%zu]", param->name, i);
+        const td_json *item = &list.items[i];
+        bool is_name = item->kind == TD_JSON_STRING && !is_non_finite(item->string);
+        const char *what = is_name ? "" : td_job_format(self->job, "%s[%zu]", param->name, i);
         if (!what)
             return TD_OUT_OF_MEMORY;
-        TD_TRY(decode_single(self, &list.items[i], what, true, false, &items[i]));
+        TD_TRY(decode_single(self, item, what, true, false, &items[i]));
     }
     return TD_OK;
 }

@@ -76,9 +76,14 @@ static bool is_preferred(const preference *a, const preference *b)
 
 int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_COUNT])
 {
+    if (!accept || strcmp(accept, "*/*") == 0 || accept[strspn(accept, " \t")] == '\0') {
+        for (td_format format = 0; format < TD_FORMAT_COUNT; format++)
+            ranked[format] = format;
+        return TD_FORMAT_COUNT;
+    }
+
     preference preferences[TD_FORMAT_COUNT] = {{0}};
-    const char *at = accept && accept[strspn(accept, " \t")] != '\0' ? accept : "*/*";
-    while (*at != '\0') {
+    for (const char *at = accept; *at != '\0';) {
         const char *end = strchrnul(at, ',');
         media_range range = media_range_at(at);
         for (td_format format = 0; format < TD_FORMAT_COUNT; format++) {

@@ -30,7 +30,10 @@ static const struct {
 
 static bool starts_with(const unsigned char *start, size_t size, const char *magic)
 {
-    return size >= strlen(magic) && memcmp(start, magic, strlen(magic)) == 0;
+    size_t same = 0;
+    while (magic[same] && same < size && start[same] == (unsigned char)magic[same])
+        same++;
+    return magic[same] == '\0';
 }
 
 static bool has_utf16_mark(const unsigned char *start, size_t size)

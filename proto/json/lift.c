@@ -8,13 +8,12 @@
 #include <string.h>
 
 static const char PLACEHOLDER[] = "true";
-enum { PLACEHOLDER_LENGTH = sizeof PLACEHOLDER - 1, FIRST_CAPACITY = 512 };
+enum { PLACEHOLDER_LENGTH = sizeof PLACEHOLDER - 1 };
 
 typedef struct lifter {
     td_job *job;
     td_text_span source;
     const char *at;
-    const char *copied; /* the source has been copied or lifted up to here */
     int depth;
     int values;
     td_skeleton *skeleton;
@@ -35,19 +34,6 @@ static td_status check_depth(lifter *self, int depth)
                    TD_MAX_JSON_DEPTH);
 }
 
-static td_status append(lifter *self, const char *bytes, size_t size)
-{
-    td_skeleton *skeleton = self->skeleton;
-    size_t needed = skeleton->length + size + 1;
-    if (needed > skeleton->text.capacity)
-        TD_TRY(td_block_resize(&skeleton->text, needed + needed / 8, &self->job->error));
-    char *to = (char *)skeleton->text.data + skeleton->length;
-    memcpy(to, bytes, size);
-    to[size] = '\0';
-    skeleton->length += size;
-    return TD_OK;
-}
-
 /* Lifts the text from here to `end`, and moves past it. */
 static td_status lift_until(lifter *self, const char *end)
 {
@@ -58,9 +44,9 @@ static td_status lift_until(lifter *self, const char *end)
     *self->tail = lifted;
     self->tail = &lifted->next;
 
-    TD_TRY(append(self, self->copied, (size_t)(self->at - self->copied)));
-    self->at = self->copied = end;
-    return append(self, PLACEHOLDER, PLACEHOLDER_LENGTH);
+    self->skeleton->length += PLACEHOLDER_LENGTH - (size_t)(end - self->at);
+    self->at = end;
+    return TD_OK;
 }
 
 static bool is_usable_escape(const char *escape)
@@ -80,7 +66,11 @@ static td_status skip_string(lifter *self, const char **cursor)
     const char *start = *cursor + 1;
     const char *at = start;
     bool ascii = true;
-    for (; *at != '"'; at++) {
+    for (;; at++) {
+        while (td_is_plain(*at))
+            at++;
+        if (*at == '"')
+            break;
         if ((unsigned char)*at < ' ')
             return fail_at(self, at, "a string holds a control character");
         ascii &= (unsigned char)*at < 0x80;
@@ -155,12 +145,10 @@ static td_status take_value(lifter *self)
 
 td_status td_lift(td_job *job, td_text_span source, bool open, td_skeleton *skeleton)
 {
-    *skeleton = (td_skeleton){0};
-    TD_TRY(td_block_new(job->budget, FIRST_CAPACITY, &skeleton->text, &job->error));
+    *skeleton = (td_skeleton){source, (size_t)(source.end - source.start)};
     lifter self = {.job = job,
                    .source = source,
                    .at = source.start,
-                   .copied = source.start,
                    .skeleton = skeleton,
                    .tail = &skeleton->lifted};
     if (open)
@@ -177,11 +165,24 @@ td_status td_lift(td_job *job, td_text_span source, bool open, td_skeleton *skel
         else
             TD_TRY(take_value(&self));
     }
-    return append(&self, self.copied, (size_t)(source.end - self.copied));
+    return TD_OK;
 }
 
-const char *td_skeleton_locate(const td_skeleton *skeleton, td_text_span source, size_t offset)
+void td_skeleton_write(const td_skeleton *skeleton, char *text)
 {
+    const char *from = skeleton->source.start;
+    for (const td_lifted *lifted = skeleton->lifted; lifted; lifted = lifted->next) {
+        text = mempcpy(text, from, (size_t)(lifted->start - from));
+        text = mempcpy(text, PLACEHOLDER, PLACEHOLDER_LENGTH);
+        from = lifted->end;
+    }
+    text = mempcpy(text, from, (size_t)(skeleton->source.end - from));
+    *text = '\0';
+}
+
+const char *td_skeleton_locate(const td_skeleton *skeleton, size_t offset)
+{
+    td_text_span source = skeleton->source;
     const char *from = source.start;
     for (const td_lifted *lifted = skeleton->lifted; lifted; lifted = lifted->next) {
         size_t before = (size_t)(lifted->start - from);

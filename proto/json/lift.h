@@ -24,7 +24,7 @@ typedef struct td_lifted {
 } td_lifted;
 
 typedef struct td_skeleton {
-    td_block text; /* ends with a NUL; the caller frees it, after a failure too */
+    td_text_span source;
     size_t length;
     td_lifted *lifted; /* in order, and in the job's arena */
 } td_skeleton;
@@ -32,5 +32,8 @@ typedef struct td_skeleton {
 /* With `open`, the source is an array, and its items are lifted instead of the array itself. */
 TD_MUST_CHECK td_status td_lift(td_job *job, td_text_span source, bool open, td_skeleton *skeleton);
 
+/* `text` needs room for the skeleton's length, and a NUL. */
+void td_skeleton_write(const td_skeleton *skeleton, char *text);
+
 /* The place in the source that an offset in the skeleton stands for. */
-const char *td_skeleton_locate(const td_skeleton *skeleton, td_text_span source, size_t offset);
+const char *td_skeleton_locate(const td_skeleton *skeleton, size_t offset);

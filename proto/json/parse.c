@@ -1,5 +1,6 @@
 #include "proto/json/parse.h"
 
+#include "core/base/name.h"
 #include "core/base/suggest.h"
 #include "core/base/table.h"
 #include "proto/json/token.h"
@@ -42,13 +43,13 @@ static void install_allocator(void)
     cJSON_InitHooks(&(cJSON_Hooks){allocate_for_cjson, free_for_cjson});
 }
 
-static td_status parse_skeleton(td_job *job, const td_skeleton *skeleton, td_text_span source,
+static td_status parse_skeleton(td_job *job, const td_skeleton *skeleton, char *text,
                                 const cJSON **tree)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install_allocator);
 
-    const char *text = skeleton->text.data;
+    td_skeleton_write(skeleton, text);
     const char *stop = text;
     cjson_arena arena = {.job = job};
     current_arena = &arena;
@@ -59,9 +60,10 @@ static td_status parse_skeleton(td_job *job, const td_skeleton *skeleton, td_tex
     if (arena.refused)
         return TD_OUT_OF_MEMORY;
 
-    const char *at = td_skeleton_locate(skeleton, source, (size_t)(stop - text));
-    return td_fail_syntax(&job->error, source.document, at,
-                          at == source.end ? "the text ends too early" : "unexpected text");
+    const char *at = td_skeleton_locate(skeleton, (size_t)(stop - text));
+    return td_fail_syntax(&job->error, skeleton->source.document, at,
+                          at == skeleton->source.end ? "the text ends too early"
+                                                     : "unexpected text");
 }
 
 /* Puts the lifted text back, in the order of the placeholders. */
@@ -69,10 +71,10 @@ static td_status restore(td_job *job, const cJSON *node, const char *document,
                          const td_lifted **next, td_json *value)
 {
     *value = (td_json){.key = node->string};
-    if (cJSON_IsString(node)) {
+    if (node->type == cJSON_String) {
         value->kind = TD_JSON_STRING;
         value->string = node->valuestring;
-    } else if (cJSON_IsTrue(node)) {
+    } else if (node->type == cJSON_True) {
         const td_lifted *lifted = *next;
         *next = lifted->next;
         bool boolean = td_word_at(lifted->start) == TD_TOKEN_BOOL;
@@ -80,8 +82,8 @@ static td_status restore(td_job *job, const cJSON *node, const char *document,
                       : boolean             ? TD_JSON_BOOL
                                             : TD_JSON_NUMBER;
         value->span = (td_text_span){document, lifted->start, lifted->end};
-    } else if (!cJSON_IsNull(node)) {
-        value->kind = cJSON_IsArray(node) ? TD_JSON_LIST : TD_JSON_OBJECT;
+    } else if (node->type != cJSON_NULL) {
+        value->kind = node->type == cJSON_Array ? TD_JSON_LIST : TD_JSON_OBJECT;
         value->count = (size_t)cJSON_GetArraySize(node);
         td_json *item = td_job_alloc(job, value->count, sizeof *item);
         if (!item)
@@ -96,11 +98,15 @@ static td_status restore(td_job *job, const cJSON *node, const char *document,
 static td_status parse_span(td_job *job, td_text_span source, bool open, td_json *root)
 {
     td_skeleton skeleton;
+    TD_TRY(td_lift(job, source, open, &skeleton));
+
+    char small[1024];
+    td_block large = {0};
+    if (skeleton.length >= sizeof small)
+        TD_TRY(td_block_new(job->budget, skeleton.length + 1, &large, &job->error));
     const cJSON *tree = NULL;
-    td_status status = td_lift(job, source, open, &skeleton);
-    if (status == TD_OK)
-        status = parse_skeleton(job, &skeleton, source, &tree);
-    td_block_free(&skeleton.text);
+    td_status status = parse_skeleton(job, &skeleton, large.data ? large.data : small, &tree);
+    td_block_free(&large);
     TD_TRY(status);
 
     const td_lifted *next = skeleton.lifted;
@@ -163,7 +169,7 @@ td_status td_json_map(td_job *job, const td_json *value, const char *what, td_js
 const td_json *td_json_member(const td_json *object, const char *key)
 {
     for (size_t i = 0; i < object->count; i++) {
-        if (strcmp(object->items[i].key, key) == 0)
+        if (td_same_text(object->items[i].key, key))
             return &object->items[i];
     }
     return NULL;
@@ -172,7 +178,7 @@ const td_json *td_json_member(const td_json *object, const char *key)
 static td_member *find_field(td_member *fields, size_t count, const char *key)
 {
     for (td_member *field = fields; field < fields + count; field++) {
-        if (strcmp(field->name, key) == 0 || (field->alias && strcmp(field->alias, key) == 0))
+        if (td_same_text(field->name, key) || (field->alias && td_same_text(field->alias, key)))
             return field;
     }
     return NULL;

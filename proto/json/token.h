@@ -19,6 +19,12 @@ static inline bool td_is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
+/* ASCII that stands for itself in a string. */
+static inline bool td_is_plain(char c)
+{
+    return (signed char)c >= ' ' && c != '"' && c != '\\';
+}
+
 static inline const char *td_skip_space(const char *at)
 {
     while (*at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r'))

@@ -2,6 +2,7 @@
 
 #include "core/base/name.h"
 #include "proto/json/number_text.h"
+#include "proto/json/token.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -22,14 +23,23 @@ static bool grow(td_writer *writer, size_t needed)
     return true;
 }
 
+static inline bool has_room(td_writer *writer, size_t size)
+{
+    if (!writer->failed && size > writer->capacity - writer->length)
+        writer->failed = !grow(writer, writer->length + size);
+    return !writer->failed;
+}
+
+static inline void put(td_writer *writer, char c)
+{
+    if (has_room(writer, 1))
+        writer->text[writer->length++] = c;
+}
+
 void td_write_bytes(td_writer *writer, const void *bytes, size_t size)
 {
-    if (writer->failed || size == 0)
+    if (size == 0 || !has_room(writer, size))
         return;
-    if (size > writer->capacity - writer->length && !grow(writer, writer->length + size)) {
-        writer->failed = true;
-        return;
-    }
     memcpy(writer->text + writer->length, bytes, size);
     writer->length += size;
 }
@@ -40,27 +50,33 @@ td_status td_writer_status(const td_writer *writer)
 }
 
 /* Starts a key or a value. The last character written tells whether a comma is due. */
-static void begin_item(td_writer *writer, const char *text, size_t size)
+static inline void begin_item(td_writer *writer)
 {
     char last = writer->length > 0 ? writer->text[writer->length - 1] : '[';
     if (last != '[' && last != '{' && last != ':')
-        td_write_bytes(writer, ",", 1);
+        put(writer, ',');
+}
+
+static void write_item(td_writer *writer, const char *text, size_t size)
+{
+    begin_item(writer);
     td_write_bytes(writer, text, size);
 }
 
 void td_write_open(td_writer *writer, char bracket)
 {
-    begin_item(writer, &bracket, 1);
+    begin_item(writer);
+    put(writer, bracket);
 }
 
 void td_write_close(td_writer *writer, char bracket)
 {
-    td_write_bytes(writer, &bracket, 1);
+    put(writer, bracket);
 }
 
 void td_write_json(td_writer *writer, const char *json)
 {
-    begin_item(writer, json, strlen(json));
+    write_item(writer, json, strlen(json));
 }
 
 static void write_escaped(td_writer *writer, const char *text, const char *end)
@@ -82,15 +98,20 @@ static void write_escaped(td_writer *writer, const char *text, const char *end)
 void td_write_text(td_writer *writer, const char *text, size_t length)
 {
     static const char replacement[] = "\xEF\xBF\xBD";
-    begin_item(writer, "\"", 1);
-    for (size_t done = 0; done < length;) {
+    size_t done = 0;
+    while (done < length && td_is_plain(text[done]))
+        done++;
+    begin_item(writer);
+    put(writer, '"');
+    td_write_bytes(writer, text, done);
+    while (done < length) {
         size_t valid = td_utf8_prefix(text + done, length - done);
         write_escaped(writer, text + done, text + done + valid);
         done += valid;
         if (done++ < length)
             td_write_bytes(writer, replacement, sizeof replacement - 1);
     }
-    td_write_bytes(writer, "\"", 1);
+    put(writer, '"');
 }
 
 void td_write_string(td_writer *writer, const char *text)
@@ -104,7 +125,7 @@ void td_write_string(td_writer *writer, const char *text)
 td_writer *td_write_key(td_writer *writer, const char *key)
 {
     td_write_string(writer, key);
-    td_write_bytes(writer, ":", 1);
+    put(writer, ':');
     return writer;
 }
 
@@ -119,7 +140,7 @@ void td_write_strings(td_writer *writer, const char *const *texts, size_t most)
 void td_write_int(td_writer *writer, int64_t value)
 {
     char text[TD_NUMBER_ROOM];
-    begin_item(writer, text, (size_t)(td_i64_to_text(value, text) - text));
+    write_item(writer, text, (size_t)(td_i64_to_text(value, text) - text));
 }
 
 void td_write_ints(td_writer *writer, const int64_t *values, int count)
@@ -141,5 +162,5 @@ void td_write_number(td_writer *writer, double value)
     if (fabs(value) < 0x1p53 && value == trunc(value))
         td_write_int(writer, (int64_t)value);
     else
-        begin_item(writer, text, (size_t)(td_f64_to_text(value, text) - text));
+        write_item(writer, text, (size_t)(td_f64_to_text(value, text) - text));
 }

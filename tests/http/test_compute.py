@@ -93,3 +93,11 @@ def test_every_listed_op_is_described_at_its_own_url(client):
     for op in ops:
         assert client.request("GET", f"/v1/ops/{op['name']}").json() == op
     problem(client.request("GET", "/v1/ops/summ"), 404, "op_not_found", "'sum'")
+
+
+def test_a_body_is_read_alike_at_every_length(session):
+    """Short bodies, and short JSON, are kept apart from long ones."""
+    for padding in [*range(220, 260), *range(990, 1030)]:
+        body = b'{"input": [1, 2],' + b" " * padding + b'"dim": 0}'
+        reply = session.client.request("POST", f"{session.path}/ops/sum", body)
+        assert reply.ok().json()["data"] == 3
