@@ -1,20 +1,23 @@
 #include "server/config/quantity.h"
 
 #include "core/base/checked.h"
+#include "proto/json/token.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Returns what follows the digits, or NULL if there are none. */
+/* Returns what follows the digits, or NULL if there are none. Stops counting at INT64_MAX. */
 static const char *read_digits(const char *text, int64_t *count)
 {
-    if (!isdigit((unsigned char)*text))
+    if (!td_is_digit(*text))
         return NULL;
-    char *end = NULL;
-    *count = strtoll(text, &end, 10);
-    return end;
+    for (*count = 0; td_is_digit(*text); text++) {
+        if (!td_checked_mul(*count, 10, count) || !td_checked_add(*count, *text - '0', count))
+            *count = INT64_MAX;
+    }
+    return text;
 }
 
 bool td_parse_count(const char *text, int64_t *count)

@@ -6,26 +6,29 @@
 #include <ctype.h>
 #include <string.h>
 
+#define NAME(text) text, sizeof(text) - 1
+
 static const struct {
     const char *name;
+    size_t length;
     bool is_list;
 } known[TD_HEADER_COUNT] = {
-    [TD_HEADER_HOST] = {"Host"},
-    [TD_HEADER_ORIGIN] = {"Origin"},
-    [TD_HEADER_AUTHORIZATION] = {"Authorization"},
-    [TD_HEADER_CONTENT_LENGTH] = {"Content-Length"},
-    [TD_HEADER_TRANSFER_ENCODING] = {"Transfer-Encoding"},
-    [TD_HEADER_CONTENT_TYPE] = {"Content-Type"},
-    [TD_HEADER_CONTENT_ENCODING] = {"Content-Encoding"},
-    [TD_HEADER_CONTENT_RANGE] = {"Content-Range"},
-    [TD_HEADER_EXPECT] = {"Expect"},
-    [TD_HEADER_ACCEPT] = {"Accept", true},
-    [TD_HEADER_IDEMPOTENCY_KEY] = {"Idempotency-Key"},
-    [TD_HEADER_REQUEST_ID] = {"X-Request-Id", true},
-    [TD_HEADER_IF_MATCH] = {"If-Match", true},
-    [TD_HEADER_IF_NONE_MATCH] = {"If-None-Match", true},
-    [TD_HEADER_IF_MODIFIED_SINCE] = {"If-Modified-Since"},
-    [TD_HEADER_IF_UNMODIFIED_SINCE] = {"If-Unmodified-Since"},
+    [TD_HEADER_HOST] = {NAME("Host")},
+    [TD_HEADER_ORIGIN] = {NAME("Origin")},
+    [TD_HEADER_AUTHORIZATION] = {NAME("Authorization")},
+    [TD_HEADER_CONTENT_LENGTH] = {NAME("Content-Length")},
+    [TD_HEADER_TRANSFER_ENCODING] = {NAME("Transfer-Encoding")},
+    [TD_HEADER_CONTENT_TYPE] = {NAME("Content-Type")},
+    [TD_HEADER_CONTENT_ENCODING] = {NAME("Content-Encoding")},
+    [TD_HEADER_CONTENT_RANGE] = {NAME("Content-Range")},
+    [TD_HEADER_EXPECT] = {NAME("Expect")},
+    [TD_HEADER_ACCEPT] = {NAME("Accept"), true},
+    [TD_HEADER_IDEMPOTENCY_KEY] = {NAME("Idempotency-Key")},
+    [TD_HEADER_REQUEST_ID] = {NAME("X-Request-Id"), true},
+    [TD_HEADER_IF_MATCH] = {NAME("If-Match"), true},
+    [TD_HEADER_IF_NONE_MATCH] = {NAME("If-None-Match"), true},
+    [TD_HEADER_IF_MODIFIED_SINCE] = {NAME("If-Modified-Since")},
+    [TD_HEADER_IF_UNMODIFIED_SINCE] = {NAME("If-Unmodified-Since")},
 };
 
 const char *td_header_name(td_header header)
@@ -33,12 +36,13 @@ const char *td_header_name(td_header header)
     return known[header].name;
 }
 
-static bool is_token(const char *text)
+/* The length of `text`, or 0 if it is not a token. */
+static size_t token_length(const char *text)
 {
     const char *end = text;
-    while (isalnum((unsigned char)*end) || (*end && strchr("-_!#$%&'*+.^`|~", *end)))
+    while (isalnum((unsigned char)*end) || *end == '-' || (*end && strchr("_!#$%&'*+.^`|~", *end)))
         end++;
-    return end > text && *end == '\0';
+    return *end == '\0' ? (size_t)(end - text) : 0;
 }
 
 /* Appends `value` to a list header. If `earlier` is last in `copies`, it grows in place. */
@@ -100,12 +104,13 @@ static td_status set_header(td_headers *headers, td_header header, const char *v
 
 td_status td_headers_add(td_headers *headers, const char *name, const char *value, td_error *error)
 {
-    if (!is_token(name))
+    size_t length = token_length(name);
+    if (length == 0)
         return td_fail(error, TD_BAD_REQUEST, "'%s' is not a valid header name", name);
     if (strchr(value, '\r'))
         return td_fail(error, TD_BAD_REQUEST, "the %s header holds a carriage return", name);
     for (td_header header = 0; header < TD_HEADER_COUNT; header++) {
-        if (!strcasecmp(name, known[header].name))
+        if (length == known[header].length && !strcasecmp(name, known[header].name))
             return set_header(headers, header, value, error);
     }
     return TD_OK;

@@ -91,14 +91,14 @@ td_status td_request_route(td_request *request, const char *method, const char *
 {
     if (td_origin_is_listed(request->service->settings, &request->headers))
         request->listed_origin = request->headers.values[TD_HEADER_ORIGIN];
-    bool is_options = !strcmp(method, "OPTIONS");
+    bool is_options = td_same_text(method, "OPTIONS");
     const char *raw_path = NULL;
     TD_TRY(td_target_read(target, is_options, &request->headers, &raw_path, &request->job.error));
     if (is_options && (request->listed_origin || !strcmp(raw_path, "*"))) {
         request->route = td_preflight_route();
         return TD_OK;
     }
-    request->is_head = !strcmp(method, "HEAD");
+    request->is_head = td_same_text(method, "HEAD");
     td_status found = td_route_find(method, raw_path, &request->route, &request->allowed_methods,
                                     &request->job.error);
     if (!has_trait(request, TD_ROUTE_OPEN))

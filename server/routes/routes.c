@@ -125,9 +125,9 @@ const char *td_method_name(td_method method)
 static td_method parse_method(const char *name)
 {
     td_method method = 0;
-    while (method < TD_OTHER_METHOD && strcmp(name, method_names[method]) != 0)
+    while (method < TD_OTHER_METHOD && !td_same_text(name, method_names[method]))
         method++;
-    return strcmp(name, "HEAD") ? method : TD_GET;
+    return td_same_text(name, "HEAD") ? TD_GET : method;
 }
 
 td_method_list td_list_methods(unsigned methods)
@@ -199,10 +199,11 @@ td_status td_route_find(const char *method, const char *raw_path, const td_route
                    td_list_methods(*allowed_methods).text, method);
 }
 
-static td_status read_name(td_request *request, const char *placeholder, const char *raw)
+static td_status read_name(td_request *request, const char *placeholder, const char *raw,
+                           size_t length)
 {
     const char *name = "";
-    TD_TRY(td_uri_decode(&request->job, raw, (size_t)(segment_end(raw) - raw), &name));
+    TD_TRY(td_uri_decode(&request->job, raw, length, &name));
     switch (placeholder[1]) {
     case 's':
         request->session = name;
@@ -228,11 +229,11 @@ td_status td_route_read_names(td_request *request, const char *raw_path)
 {
     if (request->route->answer == td_route_console)
         return find_file(request, raw_path);
-    for (const char *pattern = request->route->pattern; *pattern;) {
-        if (pattern[1] == '{')
-            TD_TRY(read_name(request, pattern + 1, raw_path + 1));
-        pattern = segment_end(pattern + 1);
-        raw_path = segment_end(raw_path + 1);
+    const char *pattern = request->route->pattern;
+    for (const char *brace; (brace = strchr(pattern, '{')); pattern = segment_end(brace)) {
+        const char *raw = raw_path + (brace - pattern);
+        raw_path = segment_end(raw);
+        TD_TRY(read_name(request, brace, raw, (size_t)(raw_path - raw)));
     }
     return TD_OK;
 }
