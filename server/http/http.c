@@ -12,6 +12,7 @@
 #include "server/http/response.h"
 #include "server/http/tls.h"
 #include "server/scheduling/maintenance.h"
+#include "server/scheduling/pacing.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -121,6 +122,7 @@ static enum MHD_Result hand_over(const td_http *http, exchange *call)
     if (call->phase == SERVING)
         td_connection_attach(call->connection, &request->job, !call->http_1_0);
 
+    td_pacing_pause();
     td_status status = td_workers_submit(http->service->workers, &call->work);
     if (status != TD_OK) {
         call->status = status;
@@ -244,6 +246,7 @@ static enum MHD_Result begin(const td_http *http, exchange *call, request_line l
     call->phase = READING_HEAD;
     call->http_1_0 = !strcmp(line.version, MHD_HTTP_VERSION_1_0);
     td_request_init(&call->request, http->service);
+    td_pacing_note_request(http->service->workers, call->request.began_ns);
     if (!td_connection_enter(call->connection, TD_CONNECTION_WAITING))
         return MHD_NO;
     call->request.is_surplus = td_connection_is_surplus(call->connection);

@@ -15,3 +15,4 @@ endfunction()
 
 tensord_unit_tests(core td_proto td_cpu) # programs are easiest to read as JSON
 tensord_unit_tests(proto td_proto)
+tensord_unit_tests(server td_server)
