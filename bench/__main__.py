@@ -70,6 +70,12 @@ def run_serving(report: Report, options: Namespace) -> None:
     serving.run(report, options.binary, options.only, options.repeats or 3)
 
 
+def run_transfers(report: Report, options: Namespace) -> None:
+    from bench import transfers
+
+    transfers.run(report, options.binary, options.only, options.repeats or 5)
+
+
 def run_limits(report: Report, options: Namespace) -> None:
     from bench import limits
 
@@ -92,6 +98,7 @@ SUITES = {
     "cliffs": run_cliffs,
     "search": run_search,
     "serving": run_serving,
+    "transfers": run_transfers,
     "programs": run_programs,
     "limits": run_limits,
     "torch": run_torch_set,
