@@ -65,35 +65,39 @@ int64_t td_start_of_tile(const td_pipeline *pipeline, const td_tile *tile, int64
     return whole / td_cell_count(&pipeline->grid) * tile->first_cell;
 }
 
-td_layout td_narrow_layout(const td_pipeline *pipeline, const td_tiled_view *tiled,
-                           const td_tile *tile)
+/* Copies only the dims in use, since this runs for every view of every tile. */
+void td_narrow_layout(const td_pipeline *pipeline, const td_tiled_view *tiled, const td_tile *tile,
+                      td_layout *layout)
 {
     const td_grid *grid = &pipeline->grid;
-    int last = grid->rank - 1;
-    td_layout layout = tiled->whole.layout;
-    for (int g = 0; g <= last; g++) {
+    const td_layout *whole = &tiled->whole.layout;
+    layout->offset = whole->offset;
+    layout->shape.rank = 0;
+    for (int d = 0; d < whole->shape.rank; d++)
+        td_layout_append(layout, whole->shape.dims[d], whole->strides[d]);
+
+    for (int g = 0, last = grid->rank - 1; g <= last; g++) {
         int d = tiled->dims[g];
         if (d < 0)
             continue;
-        layout.shape.dims[d] = layout.shape.dims[d] / grid->dims[g] * tile->extent.dims[g];
+        layout->shape.dims[d] = layout->shape.dims[d] / grid->dims[g] * tile->extent.dims[g];
         if (tiled->scratch < 0)
-            layout.offset += tile->starts[g] * tiled->strides[g];
+            layout->offset += tile->starts[g] * tiled->strides[g];
         else if (d != tiled->dims[last]) /* in scratch memory, a row is as long as the tile's */
-            layout.strides[d] =
-                tiled->whole.layout.strides[d] / grid->dims[last] * tile->extent.dims[last];
+            layout->strides[d] = whole->strides[d] / grid->dims[last] * tile->extent.dims[last];
     }
-    return layout;
 }
 
-td_view td_narrow_view(const td_pipeline *pipeline, const td_tiled_view *tiled, const td_tile *tile,
-                       char *scratch)
+void td_narrow_view(const td_pipeline *pipeline, const td_tiled_view *tiled, const td_tile *tile,
+                    char *scratch, td_view *view)
 {
-    td_view view = {tiled->scratch < 0 ? tiled->whole.data : scratch + tiled->scratch,
-                    tiled->whole.dtype, td_narrow_layout(pipeline, tiled, tile),
-                    .is_uncached = tiled->whole.is_uncached};
-    view.data = (char *)view.data + view.layout.offset * td_dtype_size(view.dtype);
-    view.layout.offset = 0;
-    return view;
+    char *start = tiled->scratch < 0 ? tiled->whole.data : scratch + tiled->scratch;
+    td_narrow_layout(pipeline, tiled, tile, &view->layout);
+    view->dtype = tiled->whole.dtype;
+    view->data = start + view->layout.offset * td_dtype_size(view->dtype);
+    view->layout.offset = 0;
+    view->stored = NULL;
+    view->is_uncached = tiled->whole.is_uncached;
 }
 
 void td_narrow_expression(const td_pipeline *pipeline, const td_stage *stage, const td_tile *tile,
@@ -109,11 +113,13 @@ void td_narrow_expression(const td_pipeline *pipeline, const td_stage *stage, co
 
     int count = 0;
     for (int i = 0; i < stage->input_count; count++) {
+        td_source *source = &expression->sources[count];
         bool is_gather = stage->gathers >> count & 1;
-        td_view view = td_narrow_view(pipeline, &stage->inputs[i++], tile, scratch), offsets;
+        td_narrow_view(pipeline, &stage->inputs[i++], tile, scratch, &source->view);
+        source->offsets.data = NULL;
         if (is_gather)
-            offsets = td_narrow_view(pipeline, &stage->inputs[i++], tile, scratch);
-        td_set_source(&expression->sources[count], &view, is_gather ? &offsets : NULL);
+            td_narrow_view(pipeline, &stage->inputs[i++], tile, scratch, &source->offsets);
+        td_layout_merge(&source->view.layout, is_gather ? &source->offsets.layout : NULL);
     }
     expression->source_count = count;
 }

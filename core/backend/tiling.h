@@ -19,8 +19,8 @@ enum { TD_CHUNK = 256 };
 /* A float total is made of runs of this many terms; see cpu/reduction.h. */
 enum { TD_RUN = 256 };
 
-/* A multiple of every panel's width. */
-enum { TD_PANEL_GRAIN = 32 };
+/* At every CPU level, multiples of a panel's width and of the rows that are summed at once. */
+enum { TD_PANEL_GRAIN = 32, TD_ROW_GRAIN = 24 };
 
 /* What a thread can count on keeping in its second-level cache. */
 enum { TD_CACHED_BYTES = 256 << 10 };
@@ -149,10 +149,10 @@ int64_t td_share_of_tile(const td_pipeline *pipeline, const td_tile *tile, int64
 int64_t td_start_of_tile(const td_pipeline *pipeline, const td_tile *tile, int64_t whole);
 
 /* The tile's part of a view. The second moves the layout's offset into the data pointer. */
-td_layout td_narrow_layout(const td_pipeline *pipeline, const td_tiled_view *tiled,
-                           const td_tile *tile);
-td_view td_narrow_view(const td_pipeline *pipeline, const td_tiled_view *tiled, const td_tile *tile,
-                       char *scratch);
+void td_narrow_layout(const td_pipeline *pipeline, const td_tiled_view *tiled, const td_tile *tile,
+                      td_layout *layout);
+void td_narrow_view(const td_pipeline *pipeline, const td_tiled_view *tiled, const td_tile *tile,
+                    char *scratch, td_view *view);
 
 void td_narrow_expression(const td_pipeline *pipeline, const td_stage *stage, const td_tile *tile,
                           char *scratch, td_expression *expression);

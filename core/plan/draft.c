@@ -1,127 +1,14 @@
+/* Adds a stage to a draft: fits the grid to it, and sees whether a tile still suits every stage. */
 #include "core/plan/draft.h"
 #include "core/base/checked.h"
 
 #include <math.h>
 
 enum {
-    TILE_BYTES = TD_CACHED_BYTES,
-    LEAST_TILE_COST = 1 << 17, /* dwarfs the cost of starting its stages */
-    MOST_TILE_COST = 1 << 23,
-    TILES_FOR_A_THREAD = 4,
-
-    /* A product reads its whole right operand for each tile, which takes this many rows to repay.
-     */
-    IDEAL_ROWS = 96,
-    FEWEST_ROWS = 48,
-    CACHED_OPERAND_DISCOUNT = 4,
-
+    FEWEST_ROWS = TD_IDEAL_ROWS / 2,
+    CACHED_OPERAND_DISCOUNT = 4,     /* divides both, if the right operand stays cached */
     LARGEST_SUMMED_RESULT = 1 << 16, /* a larger product has tiles enough without its depth */
 };
-
-/* Tiles. */
-
-/* A tile of about `cells` adjacent cells, which divides its dim evenly. */
-static td_grid tile_of_cells(const td_grid *grid, int64_t cells, int64_t grain)
-{
-    td_grid tile = *grid;
-    for (int g = grid->rank - 1; g >= 0; g--, grain = 1) {
-        int64_t pieces = td_ceil_div(grid->dims[g], td_max(cells, 1));
-        int64_t size = td_ceil_div(grid->dims[g], pieces);
-
-        /* These multiples fill whole vectors, cache lines and patches of products. */
-        int64_t round = size >= 2048 ? 64 : size >= 24 && pieces >= 16 ? 24 : 1;
-        round = grain > 1 ? td_max(grain, round & -round) : round;
-        tile.dims[g] = td_min(td_ceil_div(size, round) * round, grid->dims[g]);
-        cells = pieces > 1 ? 1 : cells / grid->dims[g];
-    }
-    return tile;
-}
-
-static double tiles_to_share(const td_demands *demands, int threads)
-{
-    return fmin(threads > 1 ? TILES_FOR_A_THREAD * threads : 1, demands->cost / LEAST_TILE_COST);
-}
-
-static double tiles_wanted(const td_demands *demands, int threads)
-{
-    return fmax(fmax(demands->peak_bytes / TILE_BYTES, demands->cost / MOST_TILE_COST),
-                tiles_to_share(demands, threads));
-}
-
-static double bytes_of_tile(const td_demands *demands)
-{
-    return demands->peak_bytes * (double)td_cell_count(&demands->tile) /
-           (double)td_cell_count(&demands->grid);
-}
-
-/* Whether the tiles keep nearly as many threads busy as the work could. */
-static bool is_balanced(const td_demands *demands, int threads)
-{
-    int64_t tiles = td_tile_count(&(td_pipeline){demands->grid, demands->tile});
-    double rounds = (double)td_ceil_div(tiles, threads);
-    double gain =
-        (double)td_cell_count(&demands->grid) / (double)td_cell_count(&demands->tile) / rounds;
-    return tiles >= TILES_FOR_A_THREAD * threads ||
-           gain >= 0.7 * fmin(threads, tiles_to_share(demands, threads));
-}
-
-static bool tile_by_rows(td_demands *demands, int threads)
-{
-    td_grid rows = demands->grid;
-    if (demands->product_rows > 0)
-        td_limit_grid(&rows, demands->product_rows);
-    double tiles =
-        ceil(fmin(tiles_wanted(demands, threads), demands->ideal_tiles) / threads) * threads;
-    if (tiles > demands->most_tiles)
-        tiles = floor(demands->most_tiles / threads) * threads;
-    double cells = ceil((double)td_cell_count(&rows) / fmax(tiles, 1));
-    td_grid tile = tile_of_cells(&rows, (int64_t)cells, demands->grain);
-    demands->tile = demands->grid;
-    for (int g = 0; g < rows.rank; g++)
-        demands->tile.dims[g] = tile.dims[g];
-    return rows.rank > 0 && is_balanced(demands, threads);
-}
-
-static bool tile_by_blocks(td_demands *demands, int threads)
-{
-    td_grid rows = demands->grid;
-    int last = --rows.rank;
-    demands->tile = tile_of_cells(&rows, IDEAL_ROWS, 1);
-    double bands = (double)td_tile_count(&(td_pipeline){rows, demands->tile});
-    double across = ceil(tiles_wanted(demands, threads) / bands / threads) * threads;
-    int64_t grain = td_max(demands->grain, TD_PANEL_GRAIN), columns = demands->grid.dims[last];
-    int64_t size = td_ceil_div((int64_t)ceil((double)columns / across), grain) * grain;
-
-    /* Fewer columns would not repay packing the rows. */
-    size = bands * across > TILES_FOR_A_THREAD * threads ? td_max(size, TD_CHUNK) : size;
-    demands->tile.dims[demands->tile.rank++] = td_min(size, columns);
-    return is_balanced(demands, threads);
-}
-
-static bool choose_tile(td_demands *demands, int threads)
-{
-    td_grid *grid = &demands->grid;
-    bool has_columns = demands->product_rows > 0 && td_cell_count(grid) > demands->product_rows;
-    if (has_columns && (demands->needs_whole_rows ||
-                        td_cell_count(grid) != demands->product_rows * demands->product_columns ||
-                        grid->dims[grid->rank - 1] != demands->product_columns)) {
-        td_limit_grid(grid, demands->product_rows);
-        has_columns = false;
-    }
-    if (!has_columns)
-        return tile_by_rows(demands, threads);
-    return (!demands->is_fixed && tile_by_rows(demands, threads) &&
-            bytes_of_tile(demands) <= 2 * TILE_BYTES) ||
-           tile_by_blocks(demands, threads);
-}
-
-void td_settle_grid(td_pipeline_draft *draft)
-{
-    td_demands *demands = &draft->demands;
-    int last = demands->grid.rank - 1;
-    if (!demands->is_fixed && last > 0 && demands->tile.dims[last] == demands->grid.dims[last])
-        demands->tile.rank = --demands->grid.rank;
-}
 
 /* What each kind of stage demands. */
 
@@ -180,7 +67,7 @@ static void demand_for_product(td_demands *demands, const td_node *call)
     bool is_cached = shape.n * shape.k <= TD_CACHED_BYTES / 4;
     double discount = is_cached ? CACHED_OPERAND_DISCOUNT : 1;
     demand_rows(demands, rows, fmin((double)shape.m, FEWEST_ROWS / discount),
-                fmin((double)shape.m, IDEAL_ROWS / discount));
+                fmin((double)shape.m, TD_IDEAL_ROWS / discount));
     demands->needs_whole_rows |=
         demands->product_rows > 0 &&
         (demands->product_columns != shape.n || demands->product_rows != (int64_t)rows);
@@ -193,7 +80,7 @@ static void demand_for_product(td_demands *demands, const td_node *call)
 static void demand_for_scatter(td_demands *demands, const td_node *scatter)
 {
     double values = (double)td_count(scatter->inputs[1]);
-    double in_turn = fmin(4 * (double)scatter->count, TILE_BYTES / 8);
+    double in_turn = fmin(4 * (double)scatter->count, TD_CACHED_BYTES / 8);
     demands->ideal_tiles = fmin(demands->ideal_tiles, values / in_turn);
 }
 
@@ -253,7 +140,7 @@ static bool fit_inputs(const td_pipeline_draft *draft, const td_pipeline_member 
         } else if (planned->draft == draft->id && planned->stage_reads > 0 &&
                    td_moves_with_grid(&access, &demands->grid)) {
             demands->live_bytes += planned->stage_reads == 1 ? bytes_read(&access) : 0;
-            demands->saves_trip |= bytes_read(&access) > TILE_BYTES;
+            demands->saves_trip |= bytes_read(&access) > TD_CACHED_BYTES;
         }
     }
     return true;
@@ -305,11 +192,11 @@ static bool meet_demands(const td_pipeline_draft *draft, const td_pipeline_membe
     demands->cost += member->item.cost;
 
     td_grid fitted = demands->grid;
-    if (!choose_tile(demands, draft->planner->device->threads))
+    if (!td_choose_tile(demands, draft->planner->device->threads))
         return false;
     double cell = demands->peak_bytes / (double)td_cell_count(&demands->grid);
-    return cell <= fmax(2 * TILE_BYTES, 4 * demands->widest_cell) &&
-           (demands->grain == 1 || bytes_of_tile(demands) <= 16 * TILE_BYTES) &&
+    return cell <= fmax(2 * TD_CACHED_BYTES, 4 * demands->widest_cell) &&
+           (demands->grain == 1 || td_bytes_of_tile(demands) <= 16 * TD_CACHED_BYTES) &&
            (!demands->is_fixed ||
             same_grid(&demands->grid, before->is_fixed ? &before->grid : &fitted));
 }
@@ -325,7 +212,7 @@ static int list_kinds(const td_pipeline_draft *draft, const td_plan_item *item,
         kinds[count++] = TD_STAGE_MAP;
     } else if (node->kind == TD_NODE_REDUCE) {
         kinds[count++] = TD_STAGE_REDUCE;
-        if (item->fused.count > TILE_BYTES / 4) /* a smaller input is cheap to keep whole */
+        if (item->fused.count > TD_CACHED_BYTES / 4) /* a smaller input is cheap to keep whole */
             kinds[count++] = TD_SINK_REDUCE;
     } else if (node->kind == TD_NODE_SCAN || node->kind == TD_NODE_ARGSORT) {
         kinds[count++] = node->kind == TD_NODE_SCAN ? TD_STAGE_SCAN : TD_STAGE_ARGSORT;
@@ -383,8 +270,8 @@ static bool is_welcome(const td_pipeline_draft *draft, const td_pipeline_member 
         return true;
     bool keeps_cells = td_cell_count(&demands->grid) == td_cell_count(&draft->demands.grid);
     return !td_planned_of(draft->planner, item->node)->is_needed_whole &&
-           (keeps_cells ? member->kind == TD_STAGE_GUARD || item->cost >= LEAST_TILE_COST
-                        : item->cost >= MOST_TILE_COST / 8);
+           (keeps_cells ? member->kind == TD_STAGE_GUARD || item->cost >= TD_LEAST_TILE_COST
+                        : item->cost >= TD_MOST_TILE_COST / 8);
 }
 
 static void note_reads(td_pipeline_draft *draft, const td_plan_item *item)
@@ -423,7 +310,7 @@ bool td_add_stage(td_pipeline_draft *draft, const td_plan_item *item, bool is_gu
         is_found = true;
 
         /* Whole rows that overflow the cache are worth it only if later items need them whole. */
-        if (td_is_sink(member.kind) || bytes_of_tile(&best) <= 4 * TILE_BYTES ||
+        if (td_is_sink(member.kind) || td_bytes_of_tile(&best) <= 4 * TD_CACHED_BYTES ||
             !ends_its_inputs(draft, item))
             break;
     }

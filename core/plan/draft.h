@@ -1,13 +1,21 @@
 /*
- * A pipeline while it is being planned. Three files work on it: pipelines.c chooses its items,
- * draft.c finds a grid and a tile that suit them all, and stages.c makes the back end's form.
+ * A pipeline while it is being planned. pipelines.c chooses its items, draft.c finds a grid that
+ * suits them all, tiles.c chooses the tile, and stages.c makes the back end's form.
  */
 #pragma once
 
 #include "core/plan/access.h"
 #include "core/plan/planner.h"
 
-enum { TD_MOST_MEMBERS = 64 };
+enum {
+    TD_MOST_MEMBERS = 64,
+    TD_LEAST_TILE_COST = 1 << 17, /* dwarfs the cost of starting its stages */
+    TD_MOST_TILE_COST = 1 << 23,
+
+    /* A product reads its whole right operand for each tile, which takes this many rows to repay.
+     */
+    TD_IDEAL_ROWS = 96,
+};
 
 /* An item of a pipeline. */
 typedef struct td_pipeline_member {
@@ -62,6 +70,11 @@ static inline td_placement td_placement_of(const td_pipeline_draft *draft, const
 
 /* Adds the item as a stage, if some kind of stage suits it and the members before it. */
 bool td_add_stage(td_pipeline_draft *draft, const td_plan_item *item, bool is_guard);
+
+/* Sets the tile, and may drop the grid's columns. False if no tile would keep the threads busy. */
+bool td_choose_tile(td_demands *demands, int threads);
+
+double td_bytes_of_tile(const td_demands *demands);
 
 /* Drops the columns from the grid if the tile does not cut them. */
 void td_settle_grid(td_pipeline_draft *draft);

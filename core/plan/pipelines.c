@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LEAST_FIRST_COST = 1 << 17, MOST_MOVED_BEFORE = 24, MOST_MOVED_AFTER = 12 };
+enum { MOST_MOVED_BEFORE = 24, MOST_MOVED_AFTER = 12 };
 
 /* The items that a draft has seen, in their old order. */
 typedef struct item_window {
@@ -184,7 +184,7 @@ td_status td_find_pipelines(td_planner *planner, td_plan_item *items, int64_t co
 {
     for (int64_t i = 0; i < count;) {
         item_window window = {items + i, count - i};
-        if (items[i].cost >= LEAST_FIRST_COST)
+        if (items[i].cost >= TD_LEAST_TILE_COST)
             TD_TRY(try_pipeline(planner, &window));
         if (window.count > 0)
             TD_TRY(td_find_pipelines(planner, items + i, window.counts[TD_BEFORE]));

@@ -77,12 +77,6 @@ int64_t td_layout_locate(const td_layout *layout, int64_t position)
     return offset + position * layout->strides[0];
 }
 
-void td_layout_append(td_layout *layout, int64_t size, int64_t stride)
-{
-    layout->shape.dims[layout->shape.rank] = size;
-    layout->strides[layout->shape.rank++] = stride;
-}
-
 static bool continues(const td_layout *layout, int outer, int inner)
 {
     return !layout || layout->strides[outer] == layout->strides[inner] * layout->shape.dims[inner];

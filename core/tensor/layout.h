@@ -27,7 +27,11 @@ bool td_layout_reshape(const td_layout *layout, const td_shape *shape, td_layout
 /* The buffer offset of the element at row-major `position`. */
 int64_t td_layout_locate(const td_layout *layout, int64_t position);
 
-void td_layout_append(td_layout *layout, int64_t size, int64_t stride);
+static inline void td_layout_append(td_layout *layout, int64_t size, int64_t stride)
+{
+    layout->shape.dims[layout->shape.rank] = size;
+    layout->strides[layout->shape.rank++] = stride;
+}
 
 /*
  * Merges adjacent dims where the strides allow, keeping the element order and at least one dim.

@@ -328,7 +328,7 @@ static void tile_for_panels(matmul_work *work, int64_t fewest)
     td_matrix left = td_matrix_at(work->left, 0);
     bool in_place = streams_in_place(work, &left);
     bool is_packed = work->matmul->panels;
-    work->tile_m = even_piece(work->m, WIDEST_TILE, 24);
+    work->tile_m = even_piece(work->m, WIDEST_TILE, TD_ROW_GRAIN);
     work->tile_n = even_piece(work->n, is_packed ? WIDEST_TILE : TD_CHUNK, TD_PANEL_GRAIN);
     int64_t cached_side = td_max(is_packed ? 1 : work->tile_n, in_place ? 1 : CONVERTED_ROWS);
     int64_t chunks = td_max(CACHED_ELEMENTS / TD_CHUNK / cached_side, 1);
@@ -375,11 +375,11 @@ td_status td_run_matmul(const td_cpu *cpu, td_job *job, const td_cpu_matmul *mat
 
     int64_t tasks =
         td_ceil_div(work.whole.batches, work.batches_in_task) * work.tiles_down * work.tiles_across;
-    td_block scratch;
-    TD_TRY(td_block_new(job->budget,
-                        (size_t)(room_of_thread(&work) * td_pool_threads_for(cpu->pool, tasks)),
-                        &scratch, &job->error));
-    work.scratch = scratch.data;
+    int64_t bytes = room_of_thread(&work) * td_pool_threads_for(cpu->pool, tasks);
+    td_block scratch = {0};
+    if (bytes > 0)
+        TD_TRY(td_block_new(job->budget, (size_t)bytes, &scratch, &job->error));
+    work.scratch = bytes > 0 ? scratch.data : call->out; /* unused, but not NULL */
     td_status status = td_pool_run(cpu->pool, job, tasks, matmul_task, &work);
     td_block_free(&scratch);
     return status == TD_OK ? td_job_check(job) : status;

@@ -38,8 +38,9 @@ static td_status begin_stage(td_running_stage *self)
 
     td_cpu_matmul *whole = self->state;
     td_tile first = td_tile_at(self->pipeline, 0);
-    td_shape left = td_narrow_layout(self->pipeline, stage->inputs, &first).shape;
-    bool is_reused = left.dims[left.rank - 2] <= shape_of(&whole->call).m / 3;
+    td_layout left;
+    td_narrow_layout(self->pipeline, stage->inputs, &first, &left);
+    bool is_reused = left.shape.dims[left.shape.rank - 2] <= shape_of(&whole->call).m / 3;
     self->packed = td_pack_right(self->cpu, self->job, whole, is_reused);
     return TD_OK;
 }

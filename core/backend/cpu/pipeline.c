@@ -54,7 +54,8 @@ td_status td_run_on_expression(const td_pipeline *pipeline, const td_stage *stag
 {
     td_expression input;
     td_narrow_expression(pipeline, stage, &task->tile, task->scratch, &input);
-    td_view out = td_narrow_view(pipeline, stage->outputs, &task->tile, task->scratch);
+    td_view out;
+    td_narrow_view(pipeline, stage->outputs, &task->tile, task->scratch, &out);
     td_layout_merge(&out.layout, NULL);
     if (stage->kind == TD_STAGE_MAP)
         return td_cpu_map(task->serial, task->job, &input, &out);

@@ -61,7 +61,9 @@ static inline void td_end_turn(td_running_stage *self)
 static inline td_view td_tile_of(const td_running_stage *self, const td_tile_task *task,
                                  const td_tiled_view *view)
 {
-    return td_narrow_view(self->pipeline, view, &task->tile, task->scratch);
+    td_view part;
+    td_narrow_view(self->pipeline, view, &task->tile, task->scratch, &part);
+    return part;
 }
 
 /* Runs a map, a reduction, a scan or an argsort on the tile. */

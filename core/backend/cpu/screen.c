@@ -132,8 +132,9 @@ static bool allocate(td_screen *screen)
     td_tile first = td_tile_at(self->pipeline, 0);
     int64_t rows[2], depth = screen->table.extent.columns, count = screen->queries.extent.rows;
     for (int side = 0; side < 2; side++) {
-        td_shape shape = td_narrow_layout(self->pipeline, &self->stage->inputs[side], &first).shape;
-        rows[side] = shape.dims[shape.rank - 2];
+        td_layout part;
+        td_narrow_layout(self->pipeline, &self->stage->inputs[side], &first, &part);
+        rows[side] = part.shape.dims[part.shape.rank - 2];
     }
     screen->step = (td_ceil_div(rows[!screen->table_is_left], TD_PANEL_GRAIN) + 1) * TD_PANEL_GRAIN;
     screen->bound_count = rows[screen->table_is_left] * screen->step;
