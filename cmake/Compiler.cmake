@@ -14,8 +14,12 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE)
 
 # A fused multiply-add rounds differently, so results would depend on the CPU level.
-set(host_flags -ffp-contract=off -fno-math-errno -fno-trapping-math -fstack-protector-strong
+set(host_flags -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt -fstack-protector-strong
     -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wno-missing-field-initializers)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    # GCC would copy and clear each layout with a string instruction, which takes 20 ns to start.
+    list(APPEND host_flags -mstringop-strategy=libcall)
+endif()
 if(TENSORD_WERROR)
     list(APPEND host_flags -Werror)
 endif()

@@ -128,7 +128,8 @@ typedef struct td_stage {
 
 /*
  * A tile's cells are adjacent in row-major order, unless it is a block of rows and columns of a
- * product. Then the grid's last dim is those columns.
+ * product. Then the grid's last dim is those columns, and of the stages that write each tile's own
+ * results, there are only maps and products, since their results may be strided.
  */
 struct td_pipeline {
     td_grid grid;

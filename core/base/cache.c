@@ -1,26 +1,30 @@
 /* Eviction frees only an entry's data. The entry stays with its owner, and counts uses afresh. */
 #include "core/base/cache.h"
 
+#include "core/base/wait.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
-enum { MOST_ENTRIES_OF_AN_OWNER = 8 };
+enum { MOST_ENTRIES_OF_AN_OWNER = 8, LONGEST_WAIT_NS = 250000000 };
 
 struct td_cache_entry {
     td_cache *cache;
     td_cache_entry *next; /* of the same owner, most recently used first */
     int64_t key[TD_LONGEST_CACHE_KEY];
-    int uses;    /* since it last had no data */
-    int holders; /* with no data, it is being filled */
+    int uses;        /* since it last had no data */
+    int holders;     /* with no data, it is being filled */
+    bool is_evicted; /* so it takes no more holders, and the last of them frees it */
     td_block block;
     TAILQ_ENTRY(td_cache_entry) by_age; /* while it has data */
 };
 
 struct td_cache {
     pthread_mutex_t lock; /* guards every entry and owner */
+    pthread_cond_t freed; /* an evicted entry, by its last holder */
     TAILQ_HEAD(, td_cache_entry) by_age;
     atomic_size_t bytes;
 };
@@ -30,6 +34,7 @@ td_cache *td_cache_new(void)
     td_cache *cache = calloc(1, sizeof *cache);
     if (cache) {
         pthread_mutex_init(&cache->lock, NULL);
+        pthread_cond_init(&cache->freed, NULL);
         TAILQ_INIT(&cache->by_age);
     }
     return cache;
@@ -37,6 +42,7 @@ td_cache *td_cache_new(void)
 
 void td_cache_free(td_cache *cache)
 {
+    pthread_cond_destroy(&cache->freed);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
 }
@@ -54,6 +60,7 @@ void *td_cache_data(const td_cache_entry *entry)
 static void free_data(td_cache_entry *entry)
 {
     entry->uses = 0;
+    entry->is_evicted = false;
     if (!entry->block.data)
         return;
     TAILQ_REMOVE(&entry->cache->by_age, entry, by_age);
@@ -109,7 +116,7 @@ td_cache_entry *td_cache_get(td_budget *budget, const td_cache_request *request)
     td_cache *cache = td_budget_cache(budget);
     pthread_mutex_lock(&cache->lock);
     td_cache_entry *entry = take_entry(cache, request);
-    bool has_data = entry && entry->block.data, must_fill = false;
+    bool has_data = entry && entry->block.data && !entry->is_evicted, must_fill = false;
     if (has_data) {
         TAILQ_REMOVE(&cache->by_age, entry, by_age);
         TAILQ_INSERT_TAIL(&cache->by_age, entry, by_age);
@@ -132,7 +139,10 @@ void td_cache_release(td_cache_entry *entry)
     if (!entry)
         return;
     pthread_mutex_lock(&entry->cache->lock);
-    entry->holders--;
+    if (--entry->holders == 0 && entry->is_evicted) {
+        free_data(entry);
+        pthread_cond_broadcast(&entry->cache->freed);
+    }
     pthread_mutex_unlock(&entry->cache->lock);
 }
 
@@ -148,14 +158,34 @@ void td_cache_drop(td_cache_owner *owner)
     }
 }
 
+static bool is_evictable(const td_cache_entry *entry, const td_budget *budget)
+{
+    return !entry->is_evicted && (!budget || entry->block.budget == budget);
+}
+
+/* The wait is short, since the holder may be the caller, and happens once for each entry. */
+static bool evict_held(td_cache *cache, const td_budget *budget)
+{
+    bool any = false;
+    for (td_cache_entry *entry = TAILQ_FIRST(&cache->by_age); entry;
+         entry = TAILQ_NEXT(entry, by_age)) {
+        if (is_evictable(entry, budget))
+            any = entry->is_evicted = true;
+    }
+    if (any)
+        td_wait_at_most(&cache->freed, &cache->lock, LONGEST_WAIT_NS);
+    return any;
+}
+
 bool td_cache_evict(td_cache *cache, const td_budget *budget)
 {
     pthread_mutex_lock(&cache->lock);
     td_cache_entry *entry = TAILQ_FIRST(&cache->by_age);
-    while (entry && (entry->holders > 0 || (budget && entry->block.budget != budget)))
+    while (entry && (entry->holders > 0 || !is_evictable(entry, budget)))
         entry = TAILQ_NEXT(entry, by_age);
     if (entry)
         free_data(entry);
+    bool found = entry || evict_held(cache, budget);
     pthread_mutex_unlock(&cache->lock);
-    return entry != NULL;
+    return found;
 }

@@ -32,7 +32,7 @@ typedef struct td_cache_request {
 td_cache *td_cache_new(void);
 void td_cache_free(td_cache *cache);
 
-/* The entry, which is not evicted until it is released; or NULL, if it was not made. */
+/* The entry, which is not freed until it is released; or NULL, if it was not made. */
 td_cache_entry *td_cache_get(td_budget *budget, const td_cache_request *request);
 void *td_cache_data(const td_cache_entry *entry);
 void td_cache_release(td_cache_entry *entry); /* accepts NULL */
@@ -40,7 +40,10 @@ void td_cache_release(td_cache_entry *entry); /* accepts NULL */
 /* No other thread may be using the owner. */
 void td_cache_drop(td_cache_owner *owner);
 
-/* Evicts the least recently used entry of a budget, or of any if it is NULL. False if none. */
+/*
+ * Evicts the least recently used entry of a budget, or of any if it is NULL. If all are held, it
+ * waits briefly for one to be released. Returns false if there was none to evict.
+ */
 bool td_cache_evict(td_cache *cache, const td_budget *budget);
 
 size_t td_cache_bytes(const td_cache *cache);

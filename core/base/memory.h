@@ -3,8 +3,8 @@
  *
  * A heap holds all the memory that the process may use. It keeps large freed blocks for reuse,
  * since fresh pages cost more than most arithmetic, and counts them against its limit. A budget is
- * one tenant's share of a heap. Memory is charged before it is allocated, and nobody waits for it:
- * a request that does not fit fails. Everything here is thread-safe.
+ * one tenant's share of a heap. Memory is charged before it is allocated, and nobody waits for it,
+ * but briefly for the cache: a request that does not fit fails. Everything here is thread-safe.
  */
 #pragma once
 

@@ -332,7 +332,8 @@ void td_top(td_ref input, td_top_options options, const td_ref *decomposition, t
 td_ref td_before_widening(td_ref value)
 {
     const td_node *node = value->node;
-    if (node->kind != TD_NODE_MAP || node->fn != TD_FN_CAST || !td_is_dense(node->inputs[0]))
+    if (node->kind != TD_NODE_MAP || node->fn != TD_FN_CAST || !td_is_dense(node->inputs[0]) ||
+        node->number < value->graph->peeked_count)
         return value;
     td_dtype from = node->inputs[0]->dtype, to = node->dtype;
     bool keeps_sign =
@@ -439,6 +440,7 @@ td_ref td_choose(td_ref branch, td_ref rare, td_ref usual)
 td_number td_peek(td_ref value, td_kept_nodes kept)
 {
     td_number number = 0;
+    value->graph->peeked_count = value->graph->node_count;
     if (!td_is_constant(value, &number))
         td_try(value->graph, value->graph->peek(value->graph->peek_context, value, kept, &number));
     return number;

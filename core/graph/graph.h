@@ -124,6 +124,7 @@ struct td_graph {
     jmp_buf escape;
     int step;
     const td_node *branch; /* that new nodes belong to, or NULL */
+    int64_t peeked_count;  /* so many nodes have run, and their inputs may be gone */
 
     /* Supplied by the graph's owner, for shapes that depend on elements; see td_peek. */
     td_status (*peek)(void *context, td_ref value, td_kept_nodes kept, td_number *number);

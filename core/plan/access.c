@@ -30,6 +30,7 @@ static td_node_access split_access(td_node_access access)
     return access;
 }
 
+/* Loads are numbered in order, with a gather's offsets right after its source. */
 static td_node_access load_access(const td_fused *fused, int number)
 {
     const td_load *load = fused->loads;

@@ -8,6 +8,7 @@ enum {
     FEWEST_ROWS = TD_IDEAL_ROWS / 2,
     CACHED_OPERAND_DISCOUNT = 4,     /* divides both, if the right operand stays cached */
     LARGEST_SUMMED_RESULT = 1 << 16, /* a larger product has tiles enough without its depth */
+    SEEN_FOR_EACH_IN_HEAPS = 8,      /* so that a selection's heaps are smaller than its input */
 };
 
 /* What each kind of stage demands. */
@@ -92,6 +93,15 @@ static bool has_iota(const td_fused *fused)
     return any;
 }
 
+/* Other stages write their results densely, number their elements, or take their tiles in order. */
+static bool runs_on_blocks(const td_pipeline_member *member)
+{
+    td_stage_kind kind = member->kind;
+    return !has_iota(&member->item.fused) &&
+           (kind == TD_STAGE_MAP || kind == TD_STAGE_PRODUCT || kind == TD_STAGE_GUARD ||
+            kind == TD_SINK_REDUCE || kind == TD_SINK_TOP);
+}
+
 /* The grid's last dim must be the only one that cuts the axis, at multiples of a run or chunk. */
 static bool demand_for_sink(td_demands *demands, const td_pipeline_member *member,
                             const td_shape *dims)
@@ -134,8 +144,9 @@ static bool fit_inputs(const td_pipeline_draft *draft, const td_pipeline_member 
         if (access.walk.shape.rank > 0)
             td_fit_grid(&demands->grid, &access.walk.shape);
         const td_planned *planned = td_planned_of(draft->planner, access.node);
-        if (td_placement_of(draft, access.node) == TD_INSIDE) {
+        if (td_is_partial(draft, access.node))
             td_localize_grid(&demands->grid, &access);
+        if (td_placement_of(draft, access.node) == TD_INSIDE) {
             demands->saves_trip = true;
         } else if (planned->draft == draft->id && planned->stage_reads > 0 &&
                    td_moves_with_grid(&access, &demands->grid)) {
@@ -182,8 +193,7 @@ static bool meet_demands(const td_pipeline_draft *draft, const td_pipeline_membe
         demand_for_scatter(demands, member->item.node);
     else if (td_is_sink(kind) && !demand_for_sink(demands, member, &dims))
         return false;
-    demands->needs_whole_rows |= has_iota(&member->item.fused) || kind == TD_SINK_SCATTER ||
-                                 kind == TD_SINK_PRODUCT || kind == TD_STAGE_TOP;
+    demands->needs_whole_rows |= !runs_on_blocks(member);
     for (int i = 0; !td_is_sink(kind) && i < td_output_count(&member->item, kind); i++)
         demands->live_bytes += (double)td_node_bytes(
             td_output_access(draft->planner->graph, &member->item, kind, i).node);
@@ -194,51 +204,67 @@ static bool meet_demands(const td_pipeline_draft *draft, const td_pipeline_membe
     td_grid fitted = demands->grid;
     if (!td_choose_tile(demands, draft->planner->device->threads))
         return false;
+
+    /* A sink's grain may make a tile overflow the cache, if that still saves most of the memory. */
+    double most_for_sink =
+        fmax(16 * TD_CACHED_BYTES, demands->peak_bytes / 4 / draft->planner->device->threads);
     double cell = demands->peak_bytes / (double)td_cell_count(&demands->grid);
     return cell <= fmax(2 * TD_CACHED_BYTES, 4 * demands->widest_cell) &&
-           (demands->grain == 1 || td_bytes_of_tile(demands) <= 16 * TD_CACHED_BYTES) &&
+           (demands->grain == 1 || td_bytes_of_tile(demands) <= most_for_sink) &&
            (!demands->is_fixed ||
             same_grid(&demands->grid, before->is_fixed ? &before->grid : &fitted));
 }
 
-/* The kinds of stage that the item could be, those that are not sinks first. Returns the count. */
-static int list_kinds(const td_pipeline_draft *draft, const td_plan_item *item,
-                      td_stage_kind *kinds)
+/* A kind of stage that an item could be. */
+typedef struct stage_option {
+    td_stage_kind kind;
+    bool cuts_rows;
+} stage_option;
+
+static int list_for_call(const td_planner *planner, const td_node *call, stage_option *options)
 {
-    const td_node *node = item->node;
     int count = 0;
-    if (node->kind == TD_NODE_MAP || node->kind == TD_NODE_GATHER ||
-        (node->kind == TD_NODE_CHOICE && item->fused.count > 0)) {
-        kinds[count++] = TD_STAGE_MAP;
-    } else if (node->kind == TD_NODE_REDUCE) {
-        kinds[count++] = TD_STAGE_REDUCE;
-        if (item->fused.count > TD_CACHED_BYTES / 4) /* a smaller input is cheap to keep whole */
-            kinds[count++] = TD_SINK_REDUCE;
-    } else if (node->kind == TD_NODE_SCAN || node->kind == TD_NODE_ARGSORT) {
-        kinds[count++] = node->kind == TD_NODE_SCAN ? TD_STAGE_SCAN : TD_STAGE_ARGSORT;
-    } else if (node->kind == TD_NODE_SCATTER) {
-        bool sums_halves = node->mode == TD_SCATTER_ADD && td_dtype_is_half(node->dtype);
-        kinds[0] = TD_SINK_SCATTER;
-        count = td_node_bytes(node) <= TD_LARGEST_SINK_TARGET && !sums_halves &&
-                node->count <= td_count(node->inputs[1]);
-    } else if (node->kind == TD_NODE_CALL && node->call.routine == TD_ROUTINE_TOP) {
-        kinds[count++] = TD_STAGE_TOP;
-        kinds[count++] = TD_SINK_TOP;
-        kinds[count++] = TD_SINK_TOP;
-    } else if (node->kind == TD_NODE_CALL && (node->call.routine == TD_ROUTINE_PRODUCT ||
-                                              node->call.routine == TD_ROUTINE_DISTANCE)) {
-        td_product_shape shape = shape_of_product(node);
-        bool is_distance = node->call.routine == TD_ROUTINE_DISTANCE;
-        td_dtype dtype = td_output_of(draft->planner->graph, node, 0)->dtype;
-        bool is_deep = !is_distance && shape.batches == 1 && shape.k >= 8 * TD_CHUNK &&
-                       shape.m * shape.n <= LARGEST_SUMMED_RESULT &&
-                       shape.k >= 4 * td_max(shape.m, shape.n);
-        kinds[0] = is_deep ? TD_SINK_PRODUCT : TD_STAGE_PRODUCT;
-        count = td_product_method_for(shape, dtype, is_distance) != TD_BY_BLAS;
-        if (is_deep)
-            kinds[count++] = TD_STAGE_PRODUCT;
+    td_routine routine = call->call.routine;
+    if (routine == TD_ROUTINE_TOP) {
+        int64_t kept = call->call.options.top.count * planner->device->threads;
+        options[count++] = (stage_option){TD_STAGE_TOP, true};
+        options[1] = (stage_option){TD_SINK_TOP, true};
+        options[2] = (stage_option){TD_SINK_TOP, false};
+        count += kept <= last_dim_of(call->inputs[0]) / SEEN_FOR_EACH_IN_HEAPS ? 2 : 0;
+    } else if (routine == TD_ROUTINE_PRODUCT || routine == TD_ROUTINE_DISTANCE) {
+        td_product_shape shape = shape_of_product(call);
+        td_dtype dtype = td_output_of(planner->graph, call, 0)->dtype;
+        if (routine == TD_ROUTINE_PRODUCT && shape.batches == 1 && shape.k >= 8 * TD_CHUNK &&
+            shape.m * shape.n <= LARGEST_SUMMED_RESULT && shape.k >= 4 * td_max(shape.m, shape.n))
+            options[count++] = (stage_option){TD_SINK_PRODUCT, false};
+        if (td_product_method_for(shape, dtype, routine == TD_ROUTINE_DISTANCE) != TD_BY_BLAS)
+            options[count++] = (stage_option){TD_STAGE_PRODUCT, true};
     }
     return count;
+}
+
+/* In order of preference. Returns the count. */
+static int list_options(const td_planner *planner, const td_plan_item *item, stage_option *options)
+{
+    const td_node *node = item->node;
+    switch (node->kind) {
+    case TD_NODE_MAP:
+    case TD_NODE_GATHER:
+    case TD_NODE_CHOICE: options->kind = TD_STAGE_MAP; return item->fused.count > 0;
+    case TD_NODE_SCAN: options->kind = TD_STAGE_SCAN; return 1;
+    case TD_NODE_ARGSORT: options->kind = TD_STAGE_ARGSORT; return 1;
+    case TD_NODE_REDUCE:
+        options[0].kind = TD_STAGE_REDUCE;
+        options[1].kind = TD_SINK_REDUCE;
+        return item->fused.count > TD_CACHED_BYTES / 4 ? 2 : 1; /* a smaller input stays cached */
+    case TD_NODE_SCATTER:
+        options->kind = TD_SINK_SCATTER;
+        return td_node_bytes(node) <= TD_LARGEST_SINK_TARGET &&
+               node->count <= td_count(node->inputs[1]) &&
+               !(node->mode == TD_SCATTER_ADD && td_dtype_is_half(node->dtype));
+    case TD_NODE_CALL: return list_for_call(planner, node, options);
+    default: return 0;
+    }
 }
 
 /* Whether no later item reads the members that this one does. */
@@ -257,7 +283,7 @@ static bool reads_members(const td_pipeline_draft *draft, const td_plan_item *it
 {
     bool any = false;
     for (int i = 0; i < item->read_count; i++)
-        any |= td_placement_of(draft, item->reads[i]) == TD_INSIDE;
+        any |= td_is_partial(draft, item->reads[i]);
     return any;
 }
 
@@ -286,6 +312,7 @@ static void note_reads(td_pipeline_draft *draft, const td_plan_item *item)
             planned->draft = draft->id;
             planned->place = TD_BEFORE;
             planned->stage_reads = 0;
+            planned->is_guarded = false;
         }
         planned->stage_reads += !is_repeat;
         if (!is_repeat && planned->place == TD_INSIDE && planned->last_reader == item->node)
@@ -295,13 +322,13 @@ static void note_reads(td_pipeline_draft *draft, const td_plan_item *item)
 
 bool td_add_stage(td_pipeline_draft *draft, const td_plan_item *item, bool is_guard)
 {
-    td_stage_kind kinds[3] = {TD_STAGE_GUARD};
-    int count = is_guard ? 1 : list_kinds(draft, item, kinds);
+    stage_option options[3] = {{TD_STAGE_GUARD}};
+    int count = is_guard ? 1 : list_options(draft->planner, item, options);
     td_pipeline_member *chosen = &draft->members[draft->member_count];
     td_demands best;
     bool is_found = false;
     for (int i = 0; i < count; i++) {
-        td_pipeline_member member = {*item, true, kinds[i], kinds[i] != TD_SINK_PRODUCT && i < 2};
+        td_pipeline_member member = {*item, true, options[i].kind, options[i].cuts_rows};
         td_demands demands;
         if (!meet_demands(draft, &member, &demands) || !is_welcome(draft, &member, &demands))
             continue;

@@ -68,6 +68,13 @@ static inline td_placement td_placement_of(const td_pipeline_draft *draft, const
     return planned->draft == draft->id ? (td_placement)planned->place : TD_BEFORE;
 }
 
+/* Whether a tile may read only its own part of the node, as the rest is not computed or checked. */
+static inline bool td_is_partial(const td_pipeline_draft *draft, const td_node *node)
+{
+    const td_planned *planned = td_planned_of(draft->planner, node);
+    return planned->draft == draft->id && (planned->place == TD_INSIDE || planned->is_guarded);
+}
+
 /* Adds the item as a stage, if some kind of stage suits it and the members before it. */
 bool td_add_stage(td_pipeline_draft *draft, const td_plan_item *item, bool is_guard);
 

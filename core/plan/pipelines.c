@@ -3,9 +3,12 @@
  * takes in the items after it for as long as they share a grid. A few items that do not fit may be
  * moved out of the way: before the pipeline if they read none of it, and otherwise after it.
  *
- * No edge says that an item relies on an earlier check. So a check is never moved later, and only
- * items that are safe on any elements are moved before one.
+ * No edge says that an item relies on an earlier check, but what it relies on derives from the
+ * check's subject. So a check is never moved later; it becomes a guard only if each tile then reads
+ * just the part of the subject that it checked; and only items that are safe on any elements are
+ * moved before one.
  */
+#include "core/graph/views.h"
 #include "core/plan/draft.h"
 
 #include <math.h>
@@ -30,6 +33,7 @@ static void mark(const td_pipeline_draft *draft, const td_node *node, td_placeme
         planned->draft = draft->id;
         planned->place = place;
         planned->stage_reads = 0;
+        planned->is_guarded = false;
     }
 }
 
@@ -45,7 +49,9 @@ static td_placement latest_input(const td_pipeline_draft *draft, const td_plan_i
 {
     td_placement latest = TD_BEFORE;
     for (int i = 0; i < item->read_count; i++) {
-        td_placement place = td_placement_of(draft, item->reads[i]);
+        const td_node *input = item->reads[i];
+        td_placement place =
+            td_is_partial(draft, input) ? TD_INSIDE : td_placement_of(draft, input);
         latest = place > latest ? place : latest;
     }
     return latest;
@@ -56,17 +62,36 @@ static bool is_test(const td_node *node)
     return node->kind == TD_NODE_CHECK || node->kind == TD_NODE_BRANCH;
 }
 
+static bool divides_integers(const td_instruction *instruction)
+{
+    td_fn fn = instruction->fn;
+    return !td_dtype_is_float(instruction->dtype) &&
+           (fn == TD_FN_DIV || fn == TD_FN_FLOOR_DIV || fn == TD_FN_FMOD || fn == TD_FN_REMAINDER ||
+            fn == TD_FN_POW);
+}
+
 static bool is_safe_on_any_elements(const td_plan_item *item)
 {
-    bool is_safe = !td_is_update(item->node) && !is_test(item->node);
+    const td_node *node = item->node;
+    bool is_safe = node->kind == TD_NODE_MAP || node->kind == TD_NODE_REDUCE ||
+                   (node->kind == TD_NODE_CALL && node->call.routine == TD_ROUTINE_PRODUCT);
     for (int s = 0; s < item->fused.load_count; s++)
         is_safe &= !item->fused.loads[s].offsets;
-    for (int i = 0; i < item->fused.instruction_count; i++) {
-        const td_instruction *instruction = &item->fused.instructions[i];
-        is_safe &= td_dtype_is_float(instruction->dtype) || instruction->fn < TD_FN_DIV ||
-                   instruction->fn > TD_FN_POW;
-    }
+    for (int i = 0; i < item->fused.instruction_count; i++)
+        is_safe &= !divides_integers(&item->fused.instructions[i]);
     return is_safe;
+}
+
+/* Whether the item looks for what the next one tests. A check's must read just its subject, in
+ * order. */
+static bool can_guard(const td_plan_item *item, const td_node *test)
+{
+    if (!is_test(test) || test->inputs[0]->node != item->node)
+        return false;
+    const td_load *load = item->fused.loads;
+    return test->kind == TD_NODE_BRANCH ||
+           (item->fused.load_count == 1 && !load->offsets && td_is_dense(load->value) &&
+            load->value->node == test->inputs[1]->node);
 }
 
 /* Whether the node is in a branch that a guard of the draft rules out. */
@@ -105,7 +130,7 @@ static bool try_to_join(td_pipeline_draft *draft, item_window *window)
     td_plan_item item = window->items[window->count];
     const td_plan_item *next =
         window->count + 1 < window->available ? &window->items[window->count + 1] : NULL;
-    bool is_guard = next && is_test(next->node) && next->node->inputs[0]->node == item.node;
+    bool is_guard = next && can_guard(&item, next->node);
     if (item.node->count == 0 || (is_guard && latest_input(draft, next) == TD_AFTER))
         return false;
     if (item.node->kind == TD_NODE_CHOICE &&
@@ -115,6 +140,8 @@ static bool try_to_join(td_pipeline_draft *draft, item_window *window)
         return false;
     bool is_sink = td_is_sink(draft->members[draft->member_count - 1].kind);
     advance(draft, window, TD_INSIDE, is_sink ? TD_AFTER : TD_INSIDE);
+    if (is_guard && next->node->kind == TD_NODE_CHECK)
+        td_planned_of(draft->planner, next->node->inputs[1]->node)->is_guarded = true;
     if (is_guard)
         add_without_stage(draft, window);
     window->has_guard |= is_guard;

@@ -30,6 +30,7 @@ typedef struct td_planned {
     int64_t draft;
     int place;
     int stage_reads;
+    bool is_guarded; /* a guard checks its elements, each in the tile that holds it */
 } td_planned;
 
 typedef struct td_planner {

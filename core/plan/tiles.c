@@ -7,7 +7,10 @@
 
 #include <math.h>
 
-enum { TILES_FOR_A_THREAD = 4 };
+enum {
+    TILES_FOR_A_THREAD = 4,
+    LARGEST_TILE = 8 << 20 /* in bytes, whatever a product would like */
+};
 
 /* Long tiles fill whole cache lines, and rows fill a product's patches, if the rounding is slight.
  */
@@ -69,6 +72,7 @@ static bool tile_by_rows(td_demands *demands, int threads)
         ceil(fmin(tiles_wanted(demands, threads), demands->ideal_tiles) / threads) * threads;
     if (tiles > demands->most_tiles)
         tiles = floor(demands->most_tiles / threads) * threads;
+    tiles = fmax(tiles, demands->peak_bytes / LARGEST_TILE);
     double cells = ceil((double)td_cell_count(&rows) / fmax(tiles, 1));
     td_grid tile = tile_of_cells(&rows, (int64_t)cells, demands->grain);
     demands->tile = demands->grid;

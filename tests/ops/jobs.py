@@ -55,6 +55,13 @@ def kept_scores(s, rng):
     return operands, [scores, s.tanh(scores), s.argmax(scores, dim=1), s.sum(scores, dim=1)]
 
 
+def rows_within_scores(s, rng):
+    """Each score has a short row of its own, which cannot be written in blocks."""
+    spread = s.mul(s.unsqueeze(s.matmul("a", "b"), dim=2), "levels")
+    operands = {"a": normal(rng, 8, 64), "b": normal(rng, 64, 3001), "levels": normal(rng, 3)}
+    return operands, [s.sum(spread, dim=2), s.cumsum(spread, dim=2), *s.topk(spread, k=2)]
+
+
 def kernel_density(s, rng):
     weights = s.exp(s.match("a", "b", gain=-0.5))
     return {"a": normal(rng, 101, 5), "b": normal(rng, 9001, 5)}, [s.mean(weights, dim=1)]
@@ -132,6 +139,7 @@ JOBS = {
     "feed-forward in float64": feed_forward(211, F64),
     "feed-forward in float16": feed_forward(211, F16),
     "kept scores": kept_scores,
+    "rows within scores": rows_within_scores,
     "kernel density": kernel_density,
     "search for one": search(1, F16),
     "search for 11": search(11, F32),

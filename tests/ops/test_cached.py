@@ -1,6 +1,9 @@
 """What is cached for a stored tensor changes no result, and does not outlive its elements."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from threading import Event
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from tests.ops.compare import assert_same
 from tests.ops.data import BF16, F16, F32
 from tests.ops.fleet import big
 from tests.ops.jobs import Steps, normal
-from tests.support.client import Refused
+from tests.support.client import Refused, Session
 from tests.support.server import Server
 from tests.support.settings import ON_CPU
 
@@ -134,3 +137,47 @@ def test_the_cache_gives_way_to_a_tensor(rng):
         client.close()
     for product in products:
         assert_same(product, products[0])
+
+
+def test_scores_that_are_kept_are_exact(session, rng):
+    session.put(table=normal(rng, ROWS, DEPTH), query=normal(rng, DEPTH))
+    formula = Steps()
+    scores = formula.mul(formula.matmul("table", "query"), 2)
+    names = [scores, *formula.topk(scores, k=5)]
+    first, *later = (session.run(formula.steps, names) for _ in range(USES))
+    for got in later:
+        assert_same(got, first)
+
+
+def test_a_cast_keeps_its_elements_after_its_input_is_overwritten(session):
+    session.put(x=np.ones((128, 128), F16), w=np.ones((2, 128), F32))
+    steps = [
+        {"op": "cast", "input": "x", "dtype": "float32", "as": "wide"},
+        {"op": "index_fill_", "input": "x", "dim": 0, "index": [0], "value": 7},
+        {"op": "nonzero", "input": "x", "as": "positions"},  # this runs the steps so far
+        {"op": "linear", "input": "w", "weight": "wide", "as": "y"},
+    ]
+    assert_same(session.run(steps, ["y"])["y"], np.full((2, 128), 128, F32))
+
+
+def test_a_form_that_is_in_use_gives_way_too(rng):
+    with Server("--max-memory", "64M") as server, closing(server.client()) as client:
+        session = client.session(durable=False)
+        session.put(table=normal(rng, 4096, 1024), queries=normal(rng, 20, 1024))
+        steps, names = formula_of(lambda s: [s.amax(s.linear("queries", weight="table"))])
+        done = Event()
+
+        def multiply():
+            with closing(server.client()) as other:
+                while not done.is_set():
+                    Session(other, session.name).run(steps, names)
+
+        with ThreadPoolExecutor() as pool:
+            running = pool.submit(multiply)
+            try:
+                while cached_bytes(session) == 0 and not running.done():
+                    pass
+                client.session(durable=False).call("ones", shape=[36 << 20], dtype="uint8", out="filler")
+            finally:
+                done.set()
+            running.result()

@@ -48,3 +48,27 @@ def test_a_small_scatter_adds_in_index_order_and_rounds_once(fleet, rng):
     want = start.astype(np.float64)
     np.add.at(want, index, x.astype(np.float64))
     fleet.check("index_add", want.astype(np.float32), input=start, dim=0, index=index, source=x)
+
+
+# Each relies, in every tile, on all of `bad`, whose last element breaks the rule.
+RELYING = {
+    "gather": lambda s: [s.index_select(s.cumsum("x", dim=1), dim=1, index="bad")],
+    "division": lambda s: [s.remainder(s.cumsum("whole", dim=1), s.sub("bad", 10**12))],
+    "scatter": lambda s: [s.index_put("small", indices=["rows", "bad"], values=s.cumsum("x", dim=1), accumulate=True)],
+    "bags": lambda s: [
+        running := s.cumsum("x", dim=1),
+        s.embedding_bag("small", index=s.unsqueeze("bad", dim=1)),
+        s.cumsum(running, dim=1),
+    ],
+}
+
+
+@pytest.mark.parametrize("formula", RELYING)
+def test_no_tile_runs_ahead_of_a_check(session, rng, formula):
+    bad = np.append(rng.integers(0, 10, 511), 10**12)
+    session.put(x=normal(rng, 512, 512), whole=rng.integers(0, 9, (512, 512)), bad=bad)
+    session.put(small=normal(rng, 10, 10), rows=rng.integers(0, 10, (512, 1)))
+    steps = Steps()
+    names = RELYING[formula](steps)
+    with pytest.raises(Refused, match=r"\[511\]"):
+        session.run(steps.steps, names)

@@ -17,7 +17,7 @@ file(GLOB kernels CONFIGURE_DEPENDS kernels/*.c)
 function(tensord_cpu_level level)
     add_library(td_kernels_${level} OBJECT ${kernels})
     target_compile_definitions(td_kernels_${level} PRIVATE TD_LEVEL=${level})
-    target_compile_options(td_kernels_${level} PRIVATE -fopenmp-simd -fno-plt ${ARGN})
+    target_compile_options(td_kernels_${level} PRIVATE -fopenmp-simd ${ARGN})
     if(NOT TENSORD_SANITIZE)
         # Vectorising each loop's tail as well would add half to the build, for the last few elements.
         target_compile_options(td_kernels_${level} PRIVATE

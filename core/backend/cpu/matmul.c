@@ -414,7 +414,10 @@ static td_status run_routine(td_routine routine, td_device *device, td_job *job,
     td_packed packed = td_pack_right(td_cpu_of(device), job, &matmul, false);
     td_status status = td_run_matmul(td_cpu_of(device), job, &matmul);
     td_free_packed(&packed);
-    return status;
+    if (status != TD_OUT_OF_MEMORY || !matmul.panels)
+        return status;
+    matmul.panels = NULL; /* the memory that they held may be what was lacking */
+    return td_run_matmul(td_cpu_of(device), job, &matmul);
 }
 
 td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call)

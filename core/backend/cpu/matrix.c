@@ -111,6 +111,13 @@ static bool pack_all(void *context, void *panels)
     return td_pool_run(work->cpu->pool, work->job, tasks, pack_task, work) == TD_OK;
 }
 
+bool td_has_time_to_copy(const td_job *job, const td_view *view)
+{
+    enum { AMPLE_NS_FOR_AN_ELEMENT = 16 };
+    return td_shape_count(&view->layout.shape) <
+           (job->deadline_ns - td_now_ns()) / AMPLE_NS_FOR_AN_ELEMENT;
+}
+
 td_cache_request td_request_form(const td_view *view, td_cached_form form, td_dtype dtype)
 {
     const td_layout *layout = &view->layout;
@@ -138,10 +145,11 @@ td_packed td_pack_view(const td_cpu *cpu, td_job *job, const td_view *view, td_d
         return packed;
     int64_t bytes =
         work.batches * td_packed_count(cpu->kernels, dtype, work.extent) * td_dtype_size(dtype);
-    if (bytes > LARGEST_PACKED)
+    bool is_mostly_padding = 2 * work.extent.rows < cpu->kernels->gemm[dtype].panel_width;
+    if (bytes > LARGEST_PACKED || is_mostly_padding)
         return packed;
 
-    if (view->stored && bytes >= SMALLEST_CACHED) {
+    if (view->stored && bytes >= SMALLEST_CACHED && td_has_time_to_copy(job, view)) {
         td_cache_request request = td_request_form(view, TD_FORM_PANELS, dtype);
         request.size = (size_t)bytes;
         request.uses_to_wait = 1;
@@ -152,7 +160,7 @@ td_packed td_pack_view(const td_cpu *cpu, td_job *job, const td_view *view, td_d
     td_error ignored;
     if (packed.entry)
         packed.panels = td_cache_data(packed.entry);
-    else if (is_reused &&
+    else if (is_reused && td_budget_can_spare(job->budget, (size_t)bytes) &&
              td_block_new(job->budget, (size_t)bytes, &packed.block, &ignored) == TD_OK)
         packed.panels = pack_all(&work, packed.block.data) ? packed.block.data : NULL;
     return packed;

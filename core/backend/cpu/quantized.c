@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Quantizing takes about as long as the searches that it then saves this many of. */
+/* Quantizing takes as long as several searches, which a table that keeps changing never repays. */
 enum { SEARCHES_TO_WAIT = 3, PANELS_IN_TASK = 8 };
 
 /* So that a dot product fits an int32. */
@@ -30,7 +30,6 @@ bool td_quantize_queries(const td_kernels *kernels, td_matrix queries, int16_t *
         rows[i] = quantize_row(kernels, queries, i, highest_in_query(depth), elements);
         if (rows[i].square == 0)
             return false;
-        rows[i].error = sqrtf(rows[i].square);
     }
     return true;
 }
@@ -51,7 +50,7 @@ static void quantize_task(void *context, int64_t number, int thread_index)
     td_extent extent = work->table.extent;
     int64_t depth = extent.columns, width = kernels->panel_width;
 
-    /* Each element of a query is within half a step, or a hair more, of its quantized form. */
+    /* A query's element is within half a step of its quantized form; 0.508, with rounding. */
     float query_share = 0.51F * sqrtf((float)depth) / (float)highest_in_query(depth);
     int64_t end = td_min((number + 1) * PANELS_IN_TASK, work->panel_count) * width;
     for (int64_t i = number * PANELS_IN_TASK * width; i < end; i++) {
@@ -78,6 +77,8 @@ td_cache_entry *td_quantized_table(const td_cpu *cpu, td_job *job, const td_view
     const td_quantized_kernels *kernels = &cpu->kernels->quantized;
     quantize_work work = {cpu, job, td_matrix_at(table, 0)};
     work.panel_count = td_ceil_div(work.table.extent.rows, kernels->panel_width);
+    if (!td_has_time_to_copy(job, table))
+        return NULL;
     td_cache_request request = td_request_form(table, TD_FORM_QUANTIZED, TD_FLOAT32);
     request.size = (size_t)(work.panel_count * kernels->bytes_of_panel(work.table.extent.columns));
     request.uses_to_wait = SEARCHES_TO_WAIT;

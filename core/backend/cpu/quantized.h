@@ -11,8 +11,6 @@
 
 #include "core/backend/cpu/matrix.h"
 
-enum { TD_DEEPEST_QUANTIZED = 4096 };
-
 /* The panels of a stored table with contiguous rows, once it has been searched a few times. */
 td_cache_entry *td_quantized_table(const td_cpu *cpu, td_job *job, const td_view *table);
 

@@ -34,11 +34,16 @@ struct td_screen {
 
 /* Recognising a search. */
 
+/* Whether a view reads what the other wrote, and nothing outside the pipeline sees that. */
+static bool shares_scratch(const td_tiled_view *view, const td_tiled_view *written)
+{
+    return written->scratch >= 0 && view->scratch == written->scratch;
+}
+
 static bool is_dense_tile(const td_tiled_view *view, const td_tiled_view *written)
 {
     const td_layout *layout = &view->whole.layout;
-    return view->scratch == written->scratch && layout->offset == 0 &&
-           td_layout_is_row_major(layout) &&
+    return layout->offset == 0 && td_layout_is_row_major(layout) &&
            td_shape_count(&layout->shape) == td_shape_count(&written->whole.layout.shape);
 }
 
@@ -56,7 +61,9 @@ static unsigned monotonic_operands(const td_instruction *instruction)
     }
 }
 
-/* Follows the score through the registers. Two scalings could turn ±∞ into NaN but a number into 0.
+/*
+ * Follows the score through the registers. With two scalings, as in score × 1e38 × 0, bounds on
+ * either side of zero may both give NaN though the score gives a number.
  */
 static bool is_monotonic(const td_stage *map, const td_tiled_view *scores, bool *keeps_nan)
 {
@@ -73,7 +80,7 @@ static bool is_monotonic(const td_stage *map, const td_tiled_view *scores, bool 
         scalings += from_score && (next->fn == TD_FN_MUL || next->fn == TD_FN_DIV);
         const td_tiled_view *source =
             next->fn == TD_FN_LOAD ? &map->inputs[next->operands[0]] : NULL;
-        if (source && source->scratch == scores->scratch &&
+        if (source && shares_scratch(source, scores) &&
             !(from_score = is_dense_tile(source, scores)))
             return false;
         holds_score &= ~(UINT64_C(1) << next->result);
@@ -100,7 +107,7 @@ static bool ranks_one_table(td_screen *screen, const td_cpu_matmul *whole)
     int64_t stride = ranked->strides[ranked->shape.rank - 1];
     screen->table_is_left = length == shape.m && stride == shape.n;
     if (!(screen->table_is_left || (length == shape.n && stride == 1)) ||
-        top->inputs->scratch != top[-1].outputs->scratch || top[-1].output_count != 1 ||
+        top[-1].output_count != 1 || !shares_scratch(top->inputs, top[-1].outputs) ||
         td_shape_count(&ranked->shape) != shape.m * shape.n || ranked->offset != 0)
         return false;
     const td_stage *map = screen->map;
@@ -130,14 +137,15 @@ static bool allocate(td_screen *screen)
 {
     td_running_stage *self = screen->stage;
     td_tile first = td_tile_at(self->pipeline, 0);
-    int64_t rows[2], depth = screen->table.extent.columns, count = screen->queries.extent.rows;
-    for (int side = 0; side < 2; side++) {
-        td_layout part;
-        td_narrow_layout(self->pipeline, &self->stage->inputs[side], &first, &part);
-        rows[side] = part.shape.dims[part.shape.rank - 2];
-    }
-    screen->step = (td_ceil_div(rows[!screen->table_is_left], TD_PANEL_GRAIN) + 1) * TD_PANEL_GRAIN;
-    screen->bound_count = rows[screen->table_is_left] * screen->step;
+    td_layout table, queries;
+    td_narrow_layout(self->pipeline, &self->stage->inputs[!screen->table_is_left], &first, &table);
+    td_narrow_layout(self->pipeline, &self->stage->inputs[screen->table_is_left], &first, &queries);
+    int64_t depth = screen->table.extent.columns, count = screen->queries.extent.rows;
+    int down = table.shape.rank - 2;
+
+    /* A tile may start part of the way into a panel. */
+    screen->step = (td_ceil_div(table.shape.dims[down], TD_PANEL_GRAIN) + 1) * TD_PANEL_GRAIN;
+    screen->bound_count = queries.shape.dims[down] * screen->step;
     screen->thread_bytes = aligned((2 * screen->bound_count + RESCORED_AT_ONCE * depth) * 4);
     int64_t sizes[] = {self->threads * screen->thread_bytes,
                        aligned(td_selector_bytes(&screen->pessimistic)),
@@ -198,14 +206,13 @@ static screened_tile find_bounds(const td_screen *screen, const td_tile_task *ta
 {
     const td_running_stage *self = screen->stage;
     const td_quantized_kernels *kernels = &self->cpu->kernels->quantized;
-    bool is_left = screen->table_is_left;
-    int64_t counts[] = {screen->queries.extent.rows, screen->table.extent.rows};
-    int64_t first = td_start_of_tile(self->pipeline, &task->tile, counts[0] * counts[1]);
-    int64_t starts[] = {first / counts[!is_left], first % counts[!is_left]};
-    int64_t sizes[] = {td_matrix_at(&part->call.left, 0).extent.rows,
-                       td_matrix_at(&part->call.right, 0).extent.rows};
-    screened_tile tile = {
-        task, part, starts[is_left], starts[!is_left], {sizes[is_left], sizes[!is_left]}};
+    int64_t queries = screen->queries.extent.rows, rows = screen->table.extent.rows;
+    int64_t first = td_start_of_tile(self->pipeline, &task->tile, queries * rows);
+    int64_t m = td_matrix_at(&part->call.left, 0).extent.rows;
+    int64_t n = td_matrix_at(&part->call.right, 0).extent.rows;
+    screened_tile tile = screen->table_is_left
+                             ? (screened_tile){task, part, first % queries, first / queries, {n, m}}
+                             : (screened_tile){task, part, first / rows, first % rows, {m, n}};
 
     float *lower = (float *)(screen->scratch + task->thread_index * screen->thread_bytes);
     float *upper = lower + screen->bound_count;

@@ -4,8 +4,8 @@
 #include "core/backend/cpu/pipeline.h"
 #include "core/backend/scalar/scalar.h"
 
-/* Strided rows are copied this much at a time; and the routine keeps this many rows' heaps. */
-enum { STAGED_ROWS = 16, STAGED_COLUMNS = 256, ROWS_AT_ONCE = 256 };
+/* Strided rows are copied this much at a time; and the routine keeps this many bytes of heaps. */
+enum { STAGED_ROWS = 16, STAGED_COLUMNS = 256, MOST_HEAP_BYTES = 1 << 20 };
 
 /* Heaps. */
 
@@ -101,7 +101,7 @@ static void offer_row(const td_selector *selector, int thread_index, int64_t num
 {
     td_top_options options = selector->options;
     td_heap_of_best *heap = heap_of(selector, thread_index, number);
-    double bar = NAN;
+    double bar = NAN; /* which fmax and fmin ignore */
     for (int64_t at = 0, end = row->extent.columns, offered = 0; at < end; at++, offered++) {
         if (offered == 2 * options.count)
             bar = threshold_from_tail(selector, row);
@@ -227,8 +227,9 @@ td_status td_cpu_top(td_device *device, td_job *job, const td_routine_call *call
     const td_layout *layout = &call->inputs->layout;
     int last = layout->shape.rank - 1;
     int64_t rows = td_shape_span(&layout->shape, 0, last), length = layout->shape.dims[last];
-    top_work work = {{cpu->kernels, call->options.top, td_min(rows, ROWS_AT_ONCE), device->threads},
-                     call->inputs};
+    top_work work = {{cpu->kernels, call->options.top, 1, device->threads}, call->inputs};
+    int64_t at_once = td_min(rows, td_ceil_div(MOST_HEAP_BYTES, td_selector_bytes(&work.selector)));
+    work.selector.rows = at_once;
     work.task.rows =
         td_max(TD_TASK_ELEMENTS / length, layout->strides[last] == 1 ? 1 : STAGED_ROWS);
     work.task.columns = TD_TASK_ELEMENTS / td_min(work.task.rows, rows);
@@ -238,8 +239,8 @@ td_status td_cpu_top(td_device *device, td_job *job, const td_routine_call *call
     TD_TRY(
         td_block_new(job->budget, (size_t)td_selector_bytes(&work.selector), &heaps, &job->error));
     td_status status = TD_OK;
-    for (; status == TD_OK && work.first_row < rows; work.first_row += ROWS_AT_ONCE) {
-        work.selector.rows = td_min(rows - work.first_row, ROWS_AT_ONCE);
+    for (; status == TD_OK && work.first_row < rows; work.first_row += at_once) {
+        work.selector.rows = td_min(rows - work.first_row, at_once);
         td_selector_start(&work.selector, heaps.data);
         int64_t tasks = td_ceil_div(work.selector.rows, work.task.rows) * work.tasks_across;
         status = td_pool_run(cpu->pool, job, tasks, top_task, &work);

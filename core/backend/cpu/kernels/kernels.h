@@ -196,10 +196,12 @@ enum { TD_PICKS_AHEAD = 32 };
 typedef void td_add_picked_kernel(double *out, const double *before, const td_matrix *table,
                                   const int64_t *picks, int64_t known);
 
+enum { TD_DEEPEST_QUANTIZED = 4096 };
+
 /* What bounds need besides a row's integers. See ../quantized.h. */
 typedef struct td_quantized_row {
     float scale;
-    float error;  /* a query's times a table's is the margin */
+    float error;  /* the norm of what rounding lost; in a panel, the margin for a query of norm 1 */
     float square; /* of its norm */
 } td_quantized_row;
 

@@ -36,7 +36,7 @@ static td_quantized_row quantize(int16_t *out, const float *row, int64_t depth, 
 
     float scale = size / (float)highest, inverse = size == 0 ? 0 : 1 / scale, misses = 0,
           squares = 0;
-#pragma omp simd reduction(+ : misses, squares)
+#pragma omp simd simdlen(TD_VECTOR_BYTES) reduction(+ : misses, squares)
     for (int64_t i = 0; i < depth; i++) {
         float steps = nearbyintf(row[i] * inverse), miss = fmaf(steps, -scale, row[i]);
         out[i] = (int16_t)(int32_t)steps;
@@ -53,10 +53,12 @@ static void put_row(void *panel, int64_t number, const int16_t *elements, int64_
     out->scales[number] = row.scale;
     out->errors[number] = row.error;
     out->squares[number] = row.square;
-    for (int64_t i = 0; i < td_ceil_div(depth, 2); i++) {
-        int8_t pair[] = {(int8_t)elements[2 * i], (int8_t)elements[2 * i + 1]};
-        memcpy(out->pairs[i][number], pair, sizeof pair);
-    }
+    int8_t narrow[TD_DEEPEST_QUANTIZED];
+    for (int64_t i = 0; i < depth + depth % 2; i++)
+        narrow[i] = (int8_t)elements[i];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < depth; i += 2)
+        memcpy(out->pairs[i / 2][number], narrow + i, 2);
 }
 
 INLINE void put_bounds(const td_bounds_block *block, const quantized_panel *panel, int64_t query,
@@ -66,7 +68,7 @@ INLINE void put_bounds(const td_bounds_block *block, const quantized_panel *pane
     int64_t lane = column % PANEL;
     td_vector_f32 middle = __builtin_convertvector(dots, td_vector_f32) *
                            td_load_f32(panel->scales + lane) * own.scale;
-    td_vector_f32 margin = td_load_f32(panel->errors + lane) * own.error + FLT_MIN;
+    td_vector_f32 margin = td_load_f32(panel->errors + lane) * sqrtf(own.square) + FLT_MIN;
     if (block->is_distance) {
         td_vector_f32 squares = td_load_f32(panel->squares + lane) + own.square;
         middle = squares - 2 * middle;
