@@ -84,9 +84,11 @@ static int64_t choose_tiles(map_work *work, const td_layout *layout)
     int last = layout->shape.rank - 1;
     int64_t size = td_dtype_size(work->input->sources[work->transposed].view.dtype);
     td_extent whole = {layout->shape.dims[last - 1], layout->shape.dims[last]};
-    int64_t rows = td_min(whole.rows, TILE_ROWS);
+    int64_t rows_that_fit = TILE_ROWS * TILE_ROW_BYTES / 4 / (whole.columns * size);
+    int64_t rows = td_min(whole.rows, td_max(rows_that_fit / TILE_ROWS, 1) * TILE_ROWS);
+    int64_t columns = td_max(TILE_ROWS / rows, 1) * TILE_ROW_BYTES / size;
     work->whole = whole;
-    work->tile = (td_extent){rows, td_min(whole.columns, TILE_ROWS / rows * TILE_ROW_BYTES / size)};
+    work->tile = (td_extent){rows, td_min(whole.columns, columns)};
     work->tiles =
         (td_extent){td_ceil_div(whole.rows, rows), td_ceil_div(whole.columns, work->tile.columns)};
     return td_shape_span(&layout->shape, 0, last - 1) * work->tiles.rows * work->tiles.columns;
@@ -105,9 +107,11 @@ static void tile_task(void *context, int64_t number, int thread_index)
     td_extent extent = {td_min(work->tile.rows, work->whole.rows - row),
                         td_min(work->tile.columns, work->whole.columns - column)};
 
-    /* Padding each row by a cache line keeps a column from mapping to a few cache sets. */
+    /* Padding each long row by a cache line keeps a column from mapping to a few cache sets. */
     alignas(TD_ALIGNMENT) char tile[TILE_ROWS * (TILE_ROW_BYTES + TD_ALIGNMENT)];
-    int64_t pitch = extent.columns + TD_ALIGNMENT / td_dtype_size(view->dtype);
+    bool is_one_run =
+        extent.columns == work->whole.columns && extent.columns < TD_SHORTEST_ROW_IN_PLACE;
+    int64_t pitch = extent.columns + (is_one_run ? 0 : TD_ALIGNMENT / td_dtype_size(view->dtype));
     work->kernels->move[view->dtype].copy(
         tile, (td_steps){pitch, 1},
         td_element_at(view->data, view->dtype, td_layout_locate(&view->layout, first)),
@@ -115,6 +119,7 @@ static void tile_task(void *context, int64_t number, int thread_index)
 
     td_interpreter interpreter;
     td_interpreter_init(&interpreter, work->kernels, work->input);
+    extent = is_one_run ? (td_extent){1, extent.rows * extent.columns} : extent;
     for (int64_t i = 0; i < extent.rows; i++, first += work->whole.columns) {
         td_interpreter_substitute(&interpreter, work->transposed,
                                   td_element_at(tile, view->dtype, i * pitch), first);

@@ -106,7 +106,8 @@ static td_ref apply_feature_wise(const td_call *call, td_fn fn, td_ref value, co
     if (!features)
         return value;
     td_shape last_dim = {1, {value->shape.dims[value->shape.rank - 1]}};
-    return td_binary(fn, value, as_double(td_fit(features, &last_dim, param)));
+    features = td_expand(td_fit(features, &last_dim, param), &value->shape); /* so the cast fuses */
+    return td_binary(fn, value, as_double(features));
 }
 
 /* The moments of each row along the last dim, in float64. */

@@ -92,10 +92,11 @@ INLINE void bound_patch(int count, const td_bounds_block *block, const quantized
         __auto_type high = TD_X86(cvtepi8_epi16)(TD_LOAD_HALF_VECTOR(panel->pairs[p][WIDTH]));
         TD_UNROLLED
         for (int q = 0; q < count; q++) {
-            int32_t pair = 0;
-            memcpy(&pair, queries + (q * pairs + p) * 2, sizeof pair);
-            dots[q][0] += (td_vector_i32)TD_X86(madd_epi16)(low, TD_X86(set1_epi32)(pair));
-            dots[q][1] += (td_vector_i32)TD_X86(madd_epi16)(high, TD_X86(set1_epi32)(pair));
+            float bits = 0; /* since only a float is broadcast by the load alone */
+            memcpy(&bits, queries + (q * pairs + p) * 2, sizeof bits);
+            __typeof__(low) pair = (__typeof__(low))TD_X86(set1_ps)(bits);
+            dots[q][0] += (td_vector_i32)TD_X86(madd_epi16)(low, pair);
+            dots[q][1] += (td_vector_i32)TD_X86(madd_epi16)(high, pair);
         }
     }
     TD_UNROLLED
