@@ -5,10 +5,11 @@
 import argparse
 import re
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bench import job_suite, programs, search
+from bench import job_set, job_suite, jobs_untuned, programs, search
 from bench.pages import reuse_pages
 from bench.peers import PEERS
 from bench.report import DOCS, Report, machine, summary
@@ -18,9 +19,18 @@ if TYPE_CHECKING:
     from bench.case import Case
 
 
-def run_jobs(report: Report, options: Namespace) -> None:
+def compare_jobs(report: Report, options: Namespace, names: Iterable[str]) -> dict[str, float]:
+    chosen = [name for name in names if re.search(options.only, name)]
     with running(options.binary) as service:
-        ratios = job_suite.run(report, service, options.only, options.peers, options.repeats or 5)
+        return job_suite.run(report, service, chosen, options.peers, options.repeats or 5)
+
+
+def run_untuned(report: Report, options: Namespace) -> None:
+    compare_jobs(report, options, jobs_untuned.JOBS)
+
+
+def run_jobs(report: Report, options: Namespace) -> None:
+    ratios = compare_jobs(report, options, job_set.HEADLINE)
     if options.write:
         from bench import chart
 
@@ -94,6 +104,7 @@ def run_programs(report: Report, options: Namespace) -> None:
 
 SUITES = {
     "jobs": run_jobs,
+    "untuned": run_untuned,
     "ops": run_ops,
     "cliffs": run_cliffs,
     "search": run_search,
@@ -116,7 +127,7 @@ def main() -> None:
         default=list(PEERS),
         choices=PEERS,
         metavar="NAME",
-        help=f"for jobs and search: {', '.join(PEERS)} (default: all); none times only tensord",
+        help=f"for jobs, untuned and search: {', '.join(PEERS)} (default: all); none times only tensord",
     )
     add("--repeats", type=int, help="timed turns of each side")
     add("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")

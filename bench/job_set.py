@@ -1,13 +1,13 @@
-"""The headline jobs, by name. Each is made when it is wanted."""
+"""The jobs, by name. Each is made when it is wanted."""
 
 from collections.abc import Callable
 from functools import partial
 
-from bench import jobs, jobs_learning, jobs_search, jobs_statistics
+from bench import jobs, jobs_learning, jobs_search, jobs_statistics, jobs_untuned
 from bench.job import Job
 from bench.job_minilm import trained_minilm
 
-JOBS: dict[str, Callable[[], Job]] = {
+HEADLINE: dict[str, Callable[[], Job]] = {
     **{name: partial(definition.at_scale, 1) for name, definition in jobs.JOBS.items()},
     # These replace the ones with made-up weights.
     "MiniLM-L6, 1 x 12 tokens": partial(trained_minilm, 1, 12),
@@ -17,3 +17,4 @@ JOBS: dict[str, Callable[[], Job]] = {
     **jobs_learning.JOBS,
     **jobs_statistics.JOBS,
 }
+JOBS = HEADLINE | jobs_untuned.JOBS

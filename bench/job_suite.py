@@ -1,6 +1,5 @@
 """Compares whole jobs, each as one request, with the fastest of the peers in-process."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -77,10 +76,9 @@ def measure(name: str, service: Service, pool: Mapping[str, Worker], repeats: in
 
 
 def run(
-    report: Report, service: Service, only: str, chosen: Sequence[str], repeats: int
+    report: Report, service: Service, names: Sequence[str], chosen: Sequence[str], repeats: int
 ) -> dict[str, float]:
     """Returns the ratio of each job that any of the `chosen` peers can do."""
-    names = [name for name in JOBS if re.search(only, name)]
     ratios, against_onnx = {}, []
     with workers(len(chosen)) as started:
         pool = dict(zip(chosen, started, strict=True))

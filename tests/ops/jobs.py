@@ -71,8 +71,13 @@ def search(queries, dtype, table_first=False):
     def job(s, rng):
         scores = s.matmul("table", s.t("q")) if table_first else s.matmul("q", s.t("table"))
         scaled = s.mul(scores, s.unsqueeze("scales", dim=1) if table_first else "scales")
-        operands = {"table": (normal(rng, 10_007, 41) * 9).astype(dtype), "q": normal(rng, queries, 41)}
-        return operands | {"scales": normal(rng, 10_007)}, s.topk(scaled, k=7, dim=0 if table_first else 1)
+        operands = {
+            "table": (normal(rng, 10_007, 41) * 9).astype(dtype),
+            "q": normal(rng, queries, 41),
+        }
+        return operands | {"scales": normal(rng, 10_007)}, s.topk(
+            scaled, k=7, dim=0 if table_first else 1
+        )
 
     return job
 

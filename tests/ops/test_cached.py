@@ -77,7 +77,9 @@ def test_a_repeated_search_stays_exact(fleet, rng, kind):
         session.put(query=queries[-1], queries=queries, scales=scales, live=rng.random(ROWS) < 0.3)
         session.put(table=table)
         formulas = [formula_of(search) for search in SEARCHES.values()]
-        wants = [session.run(*formula, table=table) for formula in formulas]  # a literal is never cached
+        wants = [
+            session.run(*formula, table=table) for formula in formulas
+        ]  # a literal is never cached
         for _ in range(USES):
             session.run(*formulas[0])
         assert (cached_bytes(session) > table.size) == quantizes(session)
@@ -116,7 +118,11 @@ def test_a_write_that_is_undone_leaves_nothing_cached(session, rng):
     table, queries = normal(rng, 523, DEPTH), normal(rng, 7, DEPTH)
     session.put(table=table, queries=queries, large=queries[:1] * 100, bad=np.array([10**6] * 300))
     product = {"op": "linear", "input": "queries", "weight": "table"}
-    failing = [WRITES["indexed"], product | {"as": "y"}, {"op": "take", "input": "y", "index": "bad", "out": "z"}]
+    failing = [
+        WRITES["indexed"],
+        product | {"as": "y"},
+        {"op": "take", "input": "y", "index": "bad", "out": "z"},
+    ]
     for _ in range(USES):
         with pytest.raises(Refused):
             session.run(failing)
@@ -132,7 +138,9 @@ def test_the_cache_gives_way_to_a_tensor(rng):
         products = [session.compute("linear", input="queries", weight="table") for _ in range(USES)]
         assert cached_bytes(session) >= 8 << 20
         session.call("ones", shape=[20 << 20], dtype="uint8", out="filler")
-        products += [session.compute("linear", input="queries", weight="table") for _ in range(USES)]
+        products += [
+            session.compute("linear", input="queries", weight="table") for _ in range(USES)
+        ]
         assert cached_bytes(session) == 0
         client.close()
     for product in products:
@@ -177,7 +185,9 @@ def test_a_form_that_is_in_use_gives_way_too(rng):
             try:
                 while cached_bytes(session) == 0 and not running.done():
                     pass
-                client.session(durable=False).call("ones", shape=[36 << 20], dtype="uint8", out="filler")
+                client.session(durable=False).call(
+                    "ones", shape=[36 << 20], dtype="uint8", out="filler"
+                )
             finally:
                 done.set()
             running.result()

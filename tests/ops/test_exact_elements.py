@@ -10,7 +10,16 @@ import pytest
 
 from tests.ops.compare import assert_same, round_to
 from tests.ops.data import F32, F64, FLOATS, HALVES, I32, I64, U64, computing_dtype, widen
-from tests.ops.exact import LIBRARY, PRECISELY, check, close_to, hard_values, limits, long_doubles, stated_ulps
+from tests.ops.exact import (
+    LIBRARY,
+    PRECISELY,
+    check,
+    close_to,
+    hard_values,
+    limits,
+    long_doubles,
+    stated_ulps,
+)
 from tests.ops.refusal import refused
 from tests.support.settings import ON_CPU
 

@@ -14,7 +14,9 @@ pytestmark = big
 def one_by_one(session, steps, names):
     """Stores every result, in a request for each step."""
     for step in steps:
-        session.run([{key: value for key, value in step.items() if key != "as"} | {"out": step["as"]}])
+        session.run(
+            [{key: value for key, value in step.items() if key != "as"} | {"out": step["as"]}]
+        )
     return {name: session.get(name) for name in names}
 
 
@@ -54,7 +56,9 @@ def test_a_small_scatter_adds_in_index_order_and_rounds_once(fleet, rng):
 RELYING = {
     "gather": lambda s: [s.index_select(s.cumsum("x", dim=1), dim=1, index="bad")],
     "division": lambda s: [s.remainder(s.cumsum("whole", dim=1), s.sub("bad", 10**12))],
-    "scatter": lambda s: [s.index_put("small", indices=["rows", "bad"], values=s.cumsum("x", dim=1), accumulate=True)],
+    "scatter": lambda s: [
+        s.index_put("small", indices=["rows", "bad"], values=s.cumsum("x", dim=1), accumulate=True)
+    ],
     "bags": lambda s: [
         running := s.cumsum("x", dim=1),
         s.embedding_bag("small", index=s.unsqueeze("bad", dim=1)),

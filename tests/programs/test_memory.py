@@ -133,7 +133,14 @@ def test_a_k_means_step_keeps_no_distances(session, run_measured):
         [
             step("cdist", input="points", other="centres", to="distances"),  # 305 MiB
             step("argmin", input="distances", dim=1, to="nearest"),
-            step("group_reduce", input="points", index="nearest", size=200, reduce="count", to="result"),
+            step(
+                "group_reduce",
+                input="points",
+                index="nearest",
+                size=200,
+                reduce="count",
+                to="result",
+            ),
         ]
     )
     assert counts[:, 0].sum() == 400_000
