@@ -127,7 +127,7 @@ def main() -> None:
         default=list(PEERS),
         choices=PEERS,
         metavar="NAME",
-        help=f"for jobs, untuned and search: {', '.join(PEERS)} (default: all); none times only tensord",
+        help=f"for whole jobs: {', '.join(PEERS)} (default: all); none times only tensord",
     )
     add("--repeats", type=int, help="timed turns of each side")
     add("--binary", type=Path, default=Path(__file__).parents[1] / "build/tensord")

@@ -6,7 +6,6 @@ from typing import Any
 from bench.dialects import TENSORD
 from bench.gpu_operands import between, integers, reals, widened
 from bench.job import Job, Tensors, stored, traced, written_alike
-from tensord import Expression, Session
 
 DAMPING, WINDOW = 0.85, 30
 
@@ -55,7 +54,7 @@ def page_rank() -> Job:
     def flows(t: Any) -> Any:
         return (t["ranks"] / t["degrees"])[t["sources"]]
 
-    def ours(t: Session) -> Expression:
+    def ours(t: Any) -> Any:
         return DAMPING * flows(t).group_reduce(t["targets"], nodes, "sum") + (1 - DAMPING)
 
     def counted(lib: Any, t: Tensors) -> Any:

@@ -64,7 +64,7 @@ typedef struct td_tiled_view {
     bool is_complete; /* no stage writes it */
 
     /* For each dim of the grid: the view's dim that it cuts, or −1; and the stride of its cells. */
-    int8_t dims[TD_MOST_GRID_DIMS];
+    int dims[TD_MOST_GRID_DIMS];
     int64_t strides[TD_MOST_GRID_DIMS];
 } td_tiled_view;
 

@@ -7,7 +7,7 @@
 static void walk_dims(td_node_access *access, int first, int end)
 {
     for (int d = first; d < end; d++) {
-        access->dims[access->walk.shape.rank] = (int8_t)d;
+        access->dims[access->walk.shape.rank] = d;
         td_layout_append(&access->walk, access->layout.shape.dims[d], access->layout.strides[d]);
     }
 }
@@ -199,9 +199,7 @@ td_tiled_view td_tile_view(const td_node_access *access, const td_grid *grid)
     bool is_cut = access->walk.shape.rank > 0;
     grid_cuts cuts = cut_walk(&access->walk, is_cut ? grid : &(td_grid){0});
     for (int g = 0; g < grid->rank; g++) {
-        tiled.dims[g] = (int8_t)(!is_cut             ? -1
-                                 : access->may_split ? g
-                                                     : access->dims[cuts.walk_dims[g]]);
+        tiled.dims[g] = (!is_cut ? -1 : access->may_split ? g : access->dims[cuts.walk_dims[g]]);
         tiled.strides[g] = cuts.strides[g];
     }
     if (!access->may_split)

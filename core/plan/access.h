@@ -13,7 +13,7 @@ typedef struct td_node_access {
      * if the stage repeats the value along it. With none, every tile sees the whole value.
      */
     td_layout walk;
-    int8_t dims[TD_MAX_RANK];
+    int dims[TD_MAX_RANK];
 
     bool may_split; /* its dims, as for an expression; a routine needs them as they are */
     int64_t reach;  /* the most that a gather's offsets add */

@@ -81,7 +81,7 @@ static void demand_for_product(td_demands *demands, const td_node *call)
 static void demand_for_scatter(td_demands *demands, const td_node *scatter)
 {
     double values = (double)td_count(scatter->inputs[1]);
-    double in_turn = fmin(4 * (double)scatter->count, TD_CACHED_BYTES / 8);
+    double in_turn = fmin(4 * (double)scatter->count, TD_CACHED_BYTES / 8.0);
     demands->ideal_tiles = fmin(demands->ideal_tiles, values / in_turn);
 }
 
@@ -297,7 +297,7 @@ static bool is_welcome(const td_pipeline_draft *draft, const td_pipeline_member 
     bool keeps_cells = td_cell_count(&demands->grid) == td_cell_count(&draft->demands.grid);
     return !td_planned_of(draft->planner, item->node)->is_needed_whole &&
            (keeps_cells ? member->kind == TD_STAGE_GUARD || item->cost >= TD_LEAST_TILE_COST
-                        : item->cost >= TD_MOST_TILE_COST / 8);
+                        : item->cost >= TD_MOST_TILE_COST / 8.0);
 }
 
 static void note_reads(td_pipeline_draft *draft, const td_plan_item *item)
