@@ -1,7 +1,7 @@
 /*
  * Finds the pipelines of a plan; see core/backend/tiling.h. One starts at any costly item, and
- * takes in the items after it for as long as they share a grid. A few items that do not fit may be
- * moved out of the way: before the pipeline if they read none of it, and otherwise after it.
+ * takes in the items after it for as long as they share a grid. A few small items that do not fit
+ * may be moved out of the way: before the pipeline if they read none of it, and otherwise after it.
  *
  * No edge says that an item relies on an earlier check, but what it relies on derives from the
  * check's subject. So a check is never moved later; it becomes a guard only if each tile then reads
@@ -14,7 +14,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_MOVED_BEFORE = 24, MOST_MOVED_AFTER = 12 };
+enum { MOST_MOVED_BEFORE = 24, MOST_MOVED_AFTER = 12, MOST_BYTES_HELD = 4 << 20 };
 
 /* The items that a draft has seen, in their old order. */
 typedef struct item_window {
@@ -24,6 +24,7 @@ typedef struct item_window {
     int counts[TD_AFTER + 1];
     td_placement places[MOST_MOVED_BEFORE + TD_MOST_MEMBERS + MOST_MOVED_AFTER];
     bool has_guard;
+    int64_t bytes_held; /* for longer than in the old order, because items have moved */
 } item_window;
 
 static void mark(const td_pipeline_draft *draft, const td_node *node, td_placement place)
@@ -148,6 +149,24 @@ static bool try_to_join(td_pipeline_draft *draft, item_window *window)
     return true;
 }
 
+/* Moved earlier, an item makes its results sooner. Moved later, it frees its inputs later. */
+static int64_t bytes_held_by(const td_pipeline_draft *draft, const td_plan_item *item,
+                             td_placement place)
+{
+    const td_node *node = item->node;
+    int64_t bytes = 0;
+    for (int i = 0; place == TD_AFTER && i < item->read_count; i++) {
+        const td_node *input = item->reads[i];
+        if (input->kind != TD_NODE_TENSOR &&
+            td_planned_of(draft->planner, input)->last_reader == node)
+            bytes += td_node_bytes(input);
+    }
+    for (int i = 0; place == TD_BEFORE && node->kind == TD_NODE_CALL && i < node->call.output_count;
+         i++)
+        bytes += td_node_bytes(td_output_of(draft->planner->graph, node, i));
+    return place == TD_BEFORE && node->kind != TD_NODE_CALL ? td_node_bytes(node) : bytes;
+}
+
 /* Places the window's next item. Returns false if the pipeline must end before it. */
 static bool place_next(td_pipeline_draft *draft, item_window *window)
 {
@@ -171,7 +190,10 @@ static bool place_next(td_pipeline_draft *draft, item_window *window)
     if (goes_before ? window->counts[TD_BEFORE] == MOST_MOVED_BEFORE
                     : window->counts[TD_AFTER] == MOST_MOVED_AFTER || is_test(node))
         return false;
-    advance(draft, window, goes_before ? TD_BEFORE : TD_AFTER, goes_before ? TD_BEFORE : TD_AFTER);
+    td_placement place = goes_before ? TD_BEFORE : TD_AFTER;
+    if ((window->bytes_held += bytes_held_by(draft, item, place)) > MOST_BYTES_HELD)
+        return false;
+    advance(draft, window, place, place);
     return true;
 }
 

@@ -159,3 +159,32 @@ def test_attention_keeps_no_score_matrix(session, run_measured):
     )
     np.testing.assert_allclose(mixed, 2, rtol=1e-5)
     assert extra < 32 * MIB
+
+
+def test_counting_in_pieces_holds_few_of_them_at_once(session, run_measured):
+    normals(session, x=[16, 1_000_000])
+    steps = [step("zeros", shape=[10], dtype="int64", to="result")]
+    for piece in range(16):
+        steps += [
+            step("slice", input="x", slice=str(piece), to="piece"),
+            step("clamp", input="piece", min=0, max=9, to="piece"),
+            step("cast", input="piece", dtype="int64", to="bins"),  # 8 MiB
+            step("put", input="result", index="bins", source=1, accumulate=True, to="result"),
+        ]
+    counts, extra = run_measured(steps)
+    assert counts.sum() == 16_000_000
+    assert extra < 32 * MIB
+
+
+def test_a_running_sum_holds_few_of_its_terms_at_once(session, run_measured):
+    normals(session, x=[16, 2000, 1000])
+    steps = [step("slice", input="x", slice="0", to="total")]
+    for term in range(16):
+        steps += [
+            step("cumsum", input="total", dim=1, to="total"),
+            step("slice", input="x", slice=str(term), to="term"),
+            step("cumsum", input="term", dim=0, to="term"),  # 8 MiB
+            step("add", input="total", other="term", to="total"),
+        ]
+    _, extra = run_measured([*steps, step("amax", input="total", to="result")])
+    assert extra < 48 * MIB

@@ -8,25 +8,21 @@
 
 #include "core/tensor/half.h"
 
-/* Lowest power first: 2^r to 9 digits, for |r| up to ½; and the p(t) of td_gelu_f32. */
-#define TD_EXP2_TERMS                                                                              \
-    1, 0.6931472067028326, 0.24022650922288757, 5.550327226670302e-2, 9.618056678524637e-3,        \
-        1.3400428177615838e-3, 1.546144469856913e-4
-#define TD_TAIL_TERMS                                                                              \
-    9.974801271436115e-2, 9.948556837798002e-2, 9.56115754464568e-2, 7.13885711862733e-2,          \
-        8.885935963727733e-2, 7.8662033366182e-3, 3.507515429852541e-2, 4.61199372332225e-2,       \
-        -6.0225852864002616e-2, 1.607147335708878e-2
-#define TD_LONGEST_TAIL 15
-
 TD_SCALAR double td_quadratic(double x, const double *terms)
 {
     return (terms[2] * x + terms[1]) * x + terms[0];
 }
 
-/* 2^y, for y from −1000 to 0. */
+/* 2^y to 9 digits, for y from −1000 to 0. */
 TD_SCALAR double td_rough_exp2(double y)
 {
-    const double terms[] = {TD_EXP2_TERMS};
+    const double terms[] = {1,
+                            0.6931472067028326,
+                            0.24022650922288757,
+                            5.550327226670302e-2,
+                            9.618056678524637e-3,
+                            1.3400428177615838e-3,
+                            1.546144469856913e-4};
     double shifted = y + 0x1.8p52; /* whose low bits are y, rounded to an integer */
     double r = y - (shifted - 0x1.8p52), cube = r * r * r;
     double p = (terms[6] * cube + td_quadratic(r, terms + 3)) * cube + td_quadratic(r, terms);
@@ -39,8 +35,11 @@ TD_SCALAR double td_rough_exp2(double y)
  */
 TD_SCALAR float td_gelu_f32(float x)
 {
-    const double terms[] = {TD_TAIL_TERMS};
-    double z = fabsf(x) > TD_LONGEST_TAIL ? TD_LONGEST_TAIL : fabsf(x);
+    const double terms[] = {9.974801271436115e-2, 9.948556837798002e-2, 9.56115754464568e-2,
+                            7.13885711862733e-2,  8.885935963727733e-2, 7.8662033366182e-3,
+                            3.507515429852541e-2, 4.61199372332225e-2,  -6.0225852864002616e-2,
+                            1.607147335708878e-2};
+    double z = fabsf(x) > 15 ? 15 : fabsf(x);
     double t = 4 / (4 + z), cube = t * t * t;
     double high =
         (terms[9] * cube + td_quadratic(t, terms + 6)) * cube + td_quadratic(t, terms + 3);

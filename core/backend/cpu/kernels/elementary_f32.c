@@ -164,35 +164,6 @@ INLINE void fast_cos(floats *out, const floats *x)
     EACH out[i] = where(square[i] < 0.0625F, near[i], out[i]);
 }
 
-/* z × Φ(−z), by the formula of td_gelu_f32, for half a group in place. */
-INLINE void weigh_tails(float *sizes)
-{
-    doubles z[VECTORS], t[VECTORS], weight[VECTORS], power[VECTORS], tail[VECTORS];
-    EACH z[i] = td_load_widened(sizes + i * WIDTH / 2);
-    EACH t[i] = 4 / (4 + z[i]);
-    EACH weight[i] = z[i] * z[i] * (-M_LOG2E / 2);
-    EACH power[i] = weight[i] + 0x1.8p52;
-    EACH weight[i] -= power[i] - 0x1.8p52;
-    WIDE_POLYNOMIAL(tail, weight, TD_EXP2_TERMS);
-    EACH tail[i] =
-        (doubles)((td_vector_u64)tail[i] + ((td_vector_u64)power[i] << 52)) * (z[i] * t[i]);
-    WIDE_POLYNOMIAL(weight, t, TD_TAIL_TERMS);
-    EACH td_store_narrowed(sizes + i * WIDTH / 2, tail[i] * weight[i]);
-}
-
-static void gelu_of_block(float *out, const float *in, int64_t count)
-{
-    float tails[8 * GROUP];
-    for (int64_t at = 0; at < count; at += WIDTH)
-        td_store_f32(tails + at, at_most(magnitude(td_load_f32(in + at)), TD_LONGEST_TAIL));
-    for (int64_t at = 0; at < count; at += GROUP / 2)
-        weigh_tails(tails + at);
-    for (int64_t at = 0; at < count; at += WIDTH) {
-        floats x = td_load_f32(in + at);
-        td_store_f32(out + at, with_sign_of(x, at_least(x, 0) - td_load_f32(tails + at)));
-    }
-}
-
 /* Loops. A block is a whole number of groups, and at most eight. */
 
 typedef void block_function(float *out, const float *in, int64_t count);
@@ -238,18 +209,16 @@ static void apply_to_blocks(block_function *function, float *out, const float *i
     memcpy(out + whole, padded, (size_t)(count - whole) * sizeof *in);
 }
 
-#define DEFINE_KERNEL(name)                                                                        \
-    static void name##_f32(void *out, const void *a, const void *b, const void *c, int64_t count)  \
-    {                                                                                              \
-        (void)b, (void)c;                                                                          \
-        apply_to_blocks(name##_of_block, out, a, count);                                           \
-    }
 #define DEFINE(name, apply, ...)                                                                   \
     static void name##_of_block(float *out, const float *in, int64_t count)                        \
     {                                                                                              \
         apply(__VA_ARGS__, out, in, count);                                                        \
     }                                                                                              \
-    DEFINE_KERNEL(name)
+    static void name##_f32(void *out, const void *a, const void *b, const void *c, int64_t count)  \
+    {                                                                                              \
+        (void)b, (void)c;                                                                          \
+        apply_to_blocks(name##_of_block, out, a, count);                                           \
+    }
 
 DEFINE(exp, apply_to_groups, fast_exp)
 DEFINE(log, apply_to_groups, fast_log)
@@ -257,7 +226,6 @@ DEFINE(erf, apply_to_groups, fast_erf)
 DEFINE(tanh, apply_to_groups, fast_tanh)
 DEFINE(sin, apply_to_angles, fast_sin, sin_of_any)
 DEFINE(cos, apply_to_angles, fast_cos, cos_of_any)
-DEFINE_KERNEL(gelu)
 
 void TD_AT_LEVEL(td_load_elementary_f32)(td_kernels *kernels)
 {
@@ -267,7 +235,6 @@ void TD_AT_LEVEL(td_load_elementary_f32)(td_kernels *kernels)
     kernels->map[TD_FN_LOG][TD_FLOAT32] = log_f32;
     kernels->map[TD_FN_ERF][TD_FLOAT32] = erf_f32;
     kernels->map[TD_FN_TANH][TD_FLOAT32] = tanh_f32;
-    kernels->map[TD_FN_GELU][TD_FLOAT32] = gelu_f32;
     kernels->map[TD_FN_SIN][TD_FLOAT32] = sin_f32;
     kernels->map[TD_FN_COS][TD_FLOAT32] = cos_f32;
 }

@@ -9,6 +9,7 @@ void TD_AT_LEVEL(td_load_kernels)(td_kernels *kernels)
     TD_AT_LEVEL(td_load_transcendentals)(kernels);
     TD_AT_LEVEL(td_load_elementary_f32)(kernels);
     TD_AT_LEVEL(td_load_elementary_f64)(kernels);
+    TD_AT_LEVEL(td_load_gelu)(kernels);
     TD_AT_LEVEL(td_load_chains)(kernels);
     TD_AT_LEVEL(td_load_moves)(kernels);
     TD_AT_LEVEL(td_load_reductions)(kernels);

@@ -52,6 +52,7 @@ void TD_AT_LEVEL(td_load_modulo)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_transcendentals)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_elementary_f32)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_elementary_f64)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_gelu)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_chains)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_moves)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_reductions)(td_kernels *kernels);
