@@ -8,6 +8,9 @@
 /* Below this many elements in a slab, sorting offsets costs more than moving the slabs. */
 enum { SMALL_SLAB = 16 };
 
+/* Gathering each operand of a formula repays only if it is short, and few elements are taken. */
+enum { LONGEST_TAKEN_APART = 8, FEWEST_FOR_EACH_TAKEN = 64 };
+
 td_selection td_select_along(td_ref from, int dim, td_ref positions)
 {
     return (td_selection){.from = from,
@@ -87,6 +90,49 @@ td_ref td_take_along(td_ref from, int dim, td_ref positions)
     return td_gather(td_view_as(from, &source),
                      td_with(TD_FN_MUL, positions, from->layout.strides[dim]),
                      (from->shape.dims[dim] - 1) * from->layout.strides[dim]);
+}
+
+/* Whether the value is the whole of a map whose operands can still be read. */
+static bool is_whole_map(td_ref value)
+{
+    const td_node *node = value->node;
+    return node->kind == TD_NODE_MAP && node->number >= value->graph->peeked_count &&
+           td_is_dense(value) &&
+           (node->fn == TD_FN_IOTA || td_shape_equal(&value->shape, &node->inputs[0]->shape));
+}
+
+/* Whether all the maps behind the value can be taken apart, with none left to be stored whole. */
+static bool is_short_formula(td_ref value, int *maps_left)
+{
+    if (!is_whole_map(value))
+        return true;
+    bool is_short = --*maps_left >= 0 && value->node->fn != TD_FN_IOTA;
+    for (int i = 0; is_short && i < value->node->input_count; i++)
+        is_short = is_short_formula(value->node->inputs[i], maps_left);
+    return is_short;
+}
+
+static td_ref take_from_operands(td_ref from, int dim, td_ref positions)
+{
+    if (from->node->kind == TD_NODE_CONSTANT)
+        return td_view_as(from, &(td_layout){.shape = positions->shape});
+    if (!is_whole_map(from))
+        return td_take_along(from, dim, positions);
+    td_ref operands[3];
+    td_node map = *from->node;
+    for (int i = 0; i < map.input_count; i++)
+        operands[i] = take_from_operands(map.inputs[i], dim, positions);
+    map.inputs = operands;
+    return td_add_node(from->graph, map, &positions->shape);
+}
+
+td_ref td_compute_along(td_ref from, int dim, td_ref positions)
+{
+    int maps_left = LONGEST_TAKEN_APART;
+    bool repays = is_whole_map(from) &&
+                  td_count(positions) <= td_count(from) / FEWEST_FOR_EACH_TAKEN &&
+                  is_short_formula(from, &maps_left);
+    return (repays ? take_from_operands : td_take_along)(from, dim, positions);
 }
 
 static bool may_be_negative(td_ref index)

@@ -30,6 +30,9 @@ td_ref td_write(const td_selection *selection, td_ref values, td_scatter_mode mo
  */
 td_ref td_take_along(td_ref from, int dim, td_ref positions);
 
+/* The same elements. If they are a few of a map's, only those are computed. */
+td_ref td_compute_along(td_ref from, int dim, td_ref positions);
+
 /* Checks indices into a dim of `size`, called `place` in messages, and wraps the negative ones. */
 td_ref td_positions(td_ref index, int64_t size, const char *param, const char *place);
 

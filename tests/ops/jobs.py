@@ -120,6 +120,20 @@ def rows_in_order(s, rng):
     return operands, [picked, indices, *s.max(running, dim=1)]
 
 
+def few_of_a_formula(s, rng):
+    """Only the gathered elements are computed, from operands of every kind."""
+    logs = s.log_softmax(s.matmul("x", "weights"), dim=1)
+    shifted = s.masked_fill(s.add(s.mul(logs, 3), "row"), mask="hidden", value=-7)
+    operands = {"x": normal(rng, 307, 19), "weights": normal(rng, 19, 1009, dtype=F16)}
+    operands |= {"row": normal(rng, 1009, dtype=F64), "hidden": rng.random((307, 1)) < 0.2}
+    operands |= {"labels": rng.integers(-1009, 1009, (301, 2))}
+    operands |= {"rows": rng.integers(0, 307, (3, 1009))}
+    return operands, [
+        s.gather(shifted, dim=1, index="labels"),
+        s.gather(s.cast(logs, dtype="bfloat16"), dim=0, index="rows"),
+    ]
+
+
 def rare_rows(s, rng):
     """The last tile meets squares that overflow, and a sum that does."""
     x = normal(rng, 2003, 91, dtype=F64)
@@ -156,6 +170,7 @@ JOBS = {
     "covariance": covariance,
     "column totals": column_totals,
     "rows in order": rows_in_order,
+    "a few elements of a formula": few_of_a_formula,
     "rare rows": rare_rows,
     "groups with gaps": groups_with_gaps,
 }

@@ -100,6 +100,8 @@ def arguments(rng, dtype):
         rng.uniform(-1.06 * overflow, 1.01 * overflow, count),
         rng.choice([-1, 0, 1], count) + rng.standard_normal(count) * rng.uniform(0, 1, count) ** 9,
         rng.integers(-(10**5), 10**5, count) * (np.pi / 2),
+        rng.integers(-(10**7), 10**7, count) * (np.pi / 4),
+        rng.uniform(-16, 8, count),
     ]
     return np.concatenate([part.astype(dtype) for part in parts])[None]
 

@@ -213,7 +213,7 @@ static td_ref lower_gather(td_call *call)
 {
     td_ref input = td_at_least_vector(td_input_arg(call));
     int dim = td_dim_arg(call, "dim", input->shape.rank);
-    td_ref gathered = td_take_along(input, dim, positions_within(call, input, dim));
+    td_ref gathered = td_compute_along(input, dim, positions_within(call, input, dim));
     return td_reshape(gathered, &td_tensor_arg(call, "index")->shape);
 }
 

@@ -62,10 +62,17 @@ INLINE void split_exp(floats *near_one, floats *power, const floats *x)
                0.0013821025F);
 }
 
-/* The power is applied in two halves, so that the result can overflow or be subnormal. */
+/* Where the result may overflow or be subnormal, the power is applied in two halves. */
 INLINE void fast_exp(floats *out, const floats *x)
 {
     floats within[VECTORS], power[VECTORS];
+    ints is_extreme = {0};
+    EACH is_extreme |= (ints)magnitude(x[i]) > (int32_t)td_bits_f32(86);
+    if (!td_any_lane(is_extreme)) {
+        split_exp(out, power, x);
+        EACH out[i] = scaled(out[i], power[i]);
+        return;
+    }
     EACH within[i] = at_least(at_most(x[i], 89), -104);
     split_exp(out, power, within);
     EACH

@@ -1,4 +1,4 @@
-/* exp and log of float64, within 1 ulp. See elementary.h. */
+/* Functions of float64, within 1 ulp. See elementary.h. */
 #include "core/backend/cpu/kernels/elementary.h"
 
 #ifdef TD_X86
@@ -21,6 +21,11 @@ typedef td_vector_u64 words;
 INLINE doubles where(words mask, doubles a, doubles b)
 {
     return (doubles)((mask & (words)a) | (~mask & (words)b));
+}
+
+INLINE doubles magnitude(doubles x)
+{
+    return (doubles)((words)x & INT64_MAX);
 }
 
 /* The power is applied in two halves, so that the result can overflow or be subnormal. */
@@ -76,6 +81,67 @@ INLINE void fast_log(doubles *out, const doubles *x)
     }
 }
 
+/* Up to here, three float64s hold enough of π. */
+#define LARGEST_ANGLE 0x1p20
+
+/* The sine of |x| + quarters × π ÷ 2. The angle past a whole quarter turn is `high` + `low`. */
+INLINE void shifted_sine(doubles *out, const doubles *x, uint64_t quarters)
+{
+    doubles turns[VECTORS], high[VECTORS], low[VECTORS], square[VECTORS], cosine[VECTORS];
+    EACH turns[i] = FMA(magnitude(x[i]), M_2_PI, ROUNDER);
+    EACH
+    {
+        doubles n = ROUNDER - turns[i], rough = FMA(n, M_PI_2, magnitude(x[i]));
+        doubles rest = n * 0x1.1a62633145c07p-54;
+        high[i] = rough + rest;
+        low[i] = rough - high[i] + rest +
+                 FMA(n, -0x1.f1976b7ed8fbcp-110, FMA(n, 0x1.1a62633145c07p-54, -rest));
+        square[i] = high[i] * high[i];
+    }
+    WIDE_POLYNOMIAL(out, square, -0.16666666666666666, 0.008333333333330925,
+                    -0.00019841269836722418, 2.755731608381636e-06, -2.5051127944014184e-08,
+                    1.5917848524808034e-10);
+    WIDE_POLYNOMIAL(cosine, square, 0.041666666666666664, -0.0013888888888887382,
+                    2.480158729874307e-05, -2.7557317260008837e-07, 2.087614382799313e-09,
+                    -1.1382456778061164e-11);
+    EACH
+    {
+        doubles half = high[i] * -0.5, near = FMA(half, high[i], 1.0);
+        doubles lost = FMA(-high[i], low[i], FMA(half, high[i], 1 - near));
+        words quarter = (words)turns[i] + quarters;
+        out[i] = where(-(quarter & 1), near + FMA(square[i] * square[i], cosine[i], lost),
+                       high[i] + FMA(square[i] * high[i], out[i], low[i] * near));
+        out[i] = (doubles)((words)out[i] ^ (quarter & 2) << 62);
+    }
+}
+
+static td_map_kernel *sin_of_any, *cos_of_any;
+
+INLINE void mend_large_angles(doubles *out, const doubles *x, td_map_kernel *of_any)
+{
+    words is_large = {0};
+    EACH is_large |= (words)(magnitude(x[i]) > LARGEST_ANGLE);
+    if (!td_any_lane((td_vector_i32)is_large))
+        return;
+    doubles any[VECTORS];
+    EACH any[i] = x[i];
+    of_any(any, any, NULL, NULL, GROUP);
+    EACH out[i] = where((words)(magnitude(x[i]) > LARGEST_ANGLE), any[i], out[i]);
+}
+
+INLINE void fast_sin(doubles *out, const doubles *x)
+{
+    shifted_sine(out, x, 0);
+    EACH out[i] = (doubles)((words)out[i] ^ ((words)x[i] & UINT64_C(1) << 63));
+    mend_large_angles(out, x, sin_of_any);
+}
+
+INLINE void fast_cos(doubles *out, const doubles *x)
+{
+    shifted_sine(out, x, 1);
+    mend_large_angles(out, x, cos_of_any);
+}
+
 INLINE void apply(void (*function)(doubles *, const doubles *), double *out, const double *in,
                   int64_t count)
 {
@@ -94,20 +160,23 @@ INLINE void apply(void (*function)(doubles *, const doubles *), double *out, con
         memcpy(out + whole, padded, rest);
 }
 
-static void exp_f64(void *out, const void *a, const void *b, const void *c, int64_t count)
-{
-    (void)b, (void)c;
-    apply(fast_exp, out, a, count);
-}
-
-static void log_f64(void *out, const void *a, const void *b, const void *c, int64_t count)
-{
-    (void)b, (void)c;
-    apply(fast_log, out, a, count);
-}
+#define DEFINE(name)                                                                               \
+    static void name##_f64(void *out, const void *a, const void *b, const void *c, int64_t count)  \
+    {                                                                                              \
+        (void)b, (void)c;                                                                          \
+        apply(fast_##name, out, a, count);                                                         \
+    }
+DEFINE(exp)
+DEFINE(log)
+DEFINE(sin)
+DEFINE(cos)
 
 void TD_AT_LEVEL(td_load_elementary_f64)(td_kernels *kernels)
 {
+    sin_of_any = kernels->map[TD_FN_SIN][TD_FLOAT64];
+    cos_of_any = kernels->map[TD_FN_COS][TD_FLOAT64];
+    kernels->map[TD_FN_SIN][TD_FLOAT64] = sin_f64;
+    kernels->map[TD_FN_COS][TD_FLOAT64] = cos_f64;
     kernels->map[TD_FN_EXP][TD_FLOAT64] = exp_f64;
     kernels->map[TD_FN_LOG][TD_FLOAT64] = log_f64;
 }
