@@ -36,9 +36,15 @@ struct td_pool {
     pthread_t helpers[];
 };
 
-/* Whether the job may compute now. If its turn has not come, sleeps briefly first. */
-static bool has_turn(td_job *job)
+static bool takes_turns(const td_job *job)
 {
+    return job->cpu_share && !job->nonblocking;
+}
+
+bool td_pool_has_turn(td_job *job)
+{
+    if (!takes_turns(job))
+        return true;
     int64_t now_ns = td_now_ns();
     if (now_ns >= job->turn.ends_ns)
         job->turn = td_cpu_share_next_turn(job->cpu_share, job->turn, now_ns);
@@ -49,20 +55,26 @@ static bool has_turn(td_job *job)
     return false;
 }
 
+void td_pool_extend_turn(td_job *job, int64_t idle_ns)
+{
+    if (job->turn.ends_ns > 0)
+        job->turn.ends_ns += idle_ns;
+}
+
 /* Returns false if it left because the job was stopped. */
 static bool run_tasks(loop *work, int thread_index)
 {
     td_job *job = work->job;
-    bool takes_turns = thread_index == 0 && job->cpu_share && !job->nonblocking;
+    bool is_in_turns = thread_index == 0 && takes_turns(job);
     while (work->next_task < work->count) {
         if (td_job_should_stop(job))
             return false;
-        if (takes_turns && !has_turn(job))
+        if (is_in_turns && !td_pool_has_turn(job))
             continue;
         int64_t number = atomic_fetch_add(&work->next_task, 1);
         if (number < work->count)
             work->task(work->context, number, thread_index);
-        if (takes_turns)
+        if (is_in_turns)
             job->turn.overrun_ns = td_max(td_now_ns() - job->turn.ends_ns, 0);
     }
     return true;

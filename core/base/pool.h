@@ -21,3 +21,9 @@ int td_pool_threads_for(const td_pool *pool, int64_t count);
 /* Runs tasks [0, count), in any order. Fails, with some not run, only if the job is stopped. */
 TD_MUST_CHECK td_status td_pool_run(td_pool *pool, td_job *job, int64_t count, td_task *task,
                                     void *context);
+
+/* Whether the job's tenant lets it compute now. If its turn has not come, this sleeps briefly. */
+bool td_pool_has_turn(td_job *job);
+
+/* Gives back time in which the job's thread slept. */
+void td_pool_extend_turn(td_job *job, int64_t idle_ns);

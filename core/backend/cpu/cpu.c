@@ -80,6 +80,7 @@ typedef struct opened_cpu {
 static void close_cpu(td_device *device)
 {
     opened_cpu *opened = (opened_cpu *)device;
+    td_shared_loops_free(opened->cpu.shared_loops);
     td_pool_free(opened->cpu.pool);
     td_pool_free(opened->serial.pool);
     free(opened);
@@ -106,7 +107,7 @@ static td_cpu cpu_of(opened_cpu *opened, const char *level, int threads)
                    .close = close_cpu},
                   level,
                   td_pool_new(threads),
-                  &opened->kernels,
+                  .kernels = &opened->kernels,
                   &opened->serial};
     (void)snprintf(cpu.device.description, sizeof cpu.device.description, "%s, %d thread%s", level,
                    threads, threads == 1 ? "" : "s");
@@ -130,7 +131,8 @@ td_status td_cpu_open(int threads, const char *level, td_device **device, td_err
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the CPU back end");
     opened->cpu = cpu_of(opened, chosen->name, threads);
     opened->serial = cpu_of(opened, chosen->name, 1);
-    if (!opened->cpu.pool || !opened->serial.pool) {
+    opened->cpu.shared_loops = td_shared_loops_new(opened->cpu.pool);
+    if (!opened->cpu.pool || !opened->serial.pool || !opened->cpu.shared_loops) {
         close_cpu(&opened->cpu.device);
         return td_fail(error, TD_OUT_OF_MEMORY, "cannot start %d compute threads", threads);
     }

@@ -4,7 +4,7 @@
 #include "core/backend/cpu/blas.h"
 #include "core/backend/cpu/kernels/kernels.h"
 #include "core/base/checked.h"
-#include "core/base/pool.h"
+#include "core/base/shared_loops.h"
 
 #include <fenv.h>
 
@@ -12,6 +12,7 @@ typedef struct td_cpu {
     td_device device; /* first, so that a td_device pointer can be cast to td_cpu */
     const char *level;
     td_pool *pool;
+    td_shared_loops *shared_loops;
     const td_kernels *kernels;
     struct td_cpu *serial; /* the same on one thread, for the tiles of pipelines */
 } td_cpu;

@@ -5,7 +5,7 @@
 #include <time.h>
 
 /* Adjacent tiles go to one thread, so that it reads long runs of memory. */
-enum { MOST_TILES_IN_TASK = 8, FEWEST_TASKS_FOR_A_THREAD = 16 };
+enum { MOST_TILES_IN_TASK = 8, FEWEST_TASKS_FOR_A_THREAD = 16, MOST_TILES_IN_SHARED_SLICE = 4 };
 
 /* A longer wait means that the thread with the earlier tile is not running. */
 enum { SPIN_NS = 200000, SLEEP_NS = 50000 };
@@ -16,7 +16,7 @@ typedef struct pipeline_work {
     const td_pipeline *pipeline;
     td_running_stage *stages;
     int64_t tile_count;
-    int64_t tiles_in_task;
+    int64_t task_count;
     char *scratch;
     atomic_bool is_abandoned;
 } pipeline_work;
@@ -123,8 +123,8 @@ static void tiles_task(void *context, int64_t number, int thread_index)
     td_tile_task task = {&work->cpu->serial->device, &part,
                          .scratch = work->scratch + thread_index * pipeline->scratch_bytes,
                          thread_index, &work->is_abandoned};
-    int64_t first = number * work->tiles_in_task;
-    for (int64_t i = first; i < td_min(first + work->tiles_in_task, work->tile_count); i++) {
+    int64_t end = (number + 1) * work->tile_count / work->task_count;
+    for (int64_t i = number * work->tile_count / work->task_count; i < end; i++) {
         task.tile = td_tile_at(pipeline, i);
         for (int s = 0; s < pipeline->stage_count && !work->is_abandoned; s++) {
             if (methods_of(&pipeline->stages[s])->run(&work->stages[s], &task) != TD_OK)
@@ -134,6 +134,29 @@ static void tiles_task(void *context, int64_t number, int thread_index)
     td_job_finish(&part);
 }
 
+static td_status run_tiles(pipeline_work *work, td_job *job, int threads)
+{
+    const td_cpu *cpu = work->cpu;
+    const td_running_stage *sharing = NULL;
+    bool takes_turns = false;
+    for (int s = 0; s < work->pipeline->stage_count; s++) {
+        takes_turns |= work->stages[s].takes_turns;
+        sharing = work->stages[s].shared_slices > 0 ? &work->stages[s] : sharing;
+    }
+
+    /* Any thread may take a shared slice, and a costly one would hold up the other jobs. */
+    if (sharing && !takes_turns && threads == cpu->device.threads &&
+        work->tile_count <= MOST_TILES_IN_SHARED_SLICE * sharing->shared_slices) {
+        work->task_count = sharing->shared_slices;
+        return td_run_shared_loop(cpu->shared_loops, job, sharing->packed.entry, work->task_count,
+                                  tiles_task, work);
+    }
+    int64_t in_task = td_min(td_ceil_div(work->tile_count, threads * FEWEST_TASKS_FOR_A_THREAD),
+                             MOST_TILES_IN_TASK);
+    work->task_count = td_ceil_div(work->tile_count, takes_turns ? 1 : in_task);
+    return td_pool_run(cpu->pool, job, work->task_count, tiles_task, work);
+}
+
 static td_status run_stages(pipeline_work *work, td_job *job, td_block *scratch)
 {
     const td_pipeline *pipeline = work->pipeline;
@@ -141,19 +164,14 @@ static td_status run_stages(pipeline_work *work, td_job *job, td_block *scratch)
     TD_TRY(td_block_new(job->budget, (size_t)(threads * pipeline->scratch_bytes), scratch,
                         &job->error));
     work->scratch = scratch->data;
-    work->tiles_in_task = td_min(td_ceil_div(work->tile_count, threads * FEWEST_TASKS_FOR_A_THREAD),
-                                 MOST_TILES_IN_TASK);
     for (int s = 0; s < pipeline->stage_count; s++) {
         const td_stage_methods *methods = methods_of(&pipeline->stages[s]);
         work->stages[s] =
             (td_running_stage){work->cpu, job, pipeline, &pipeline->stages[s], threads};
         if (methods->begin)
             TD_TRY(methods->begin(&work->stages[s]));
-        if (work->stages[s].takes_turns)
-            work->tiles_in_task = 1;
     }
-    TD_TRY(td_pool_run(work->cpu->pool, job, td_ceil_div(work->tile_count, work->tiles_in_task),
-                       tiles_task, work));
+    TD_TRY(run_tiles(work, job, threads));
     if (work->is_abandoned)
         return TD_ABANDONED;
     for (int s = 0; s < pipeline->stage_count; s++) {

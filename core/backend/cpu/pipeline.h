@@ -18,6 +18,10 @@ typedef struct td_running_stage {
     td_block memory;          /* the pipeline frees these two */
     td_packed packed;
 
+    /* If `begin` sets this, tiles read `packed` in order, and so many slices of it can be shared.
+     */
+    int64_t shared_slices;
+
     bool takes_turns;     /* `begin` sets this */
     _Atomic int64_t turn; /* the tile that may go on from td_await_turn */
 } td_running_stage;

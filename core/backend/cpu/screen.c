@@ -10,6 +10,8 @@ enum {
     RESCORED_AT_ONCE = 24,
     SCREENED_FOR_EACH_RESCORED = 8, /* below this, the plain product is faster */
     MOST_FAILED_TILES = 8,          /* before the screen is given up */
+    MOST_QUERIES_SHARING = 4,       /* with more, memory is not what limits a search */
+    SLICE_BYTES = 1 << 20,
 };
 
 struct td_screen {
@@ -183,11 +185,15 @@ td_screen *td_begin_screen(td_running_stage *self, const td_cpu_matmul *whole)
     if (!self->stage->inputs[screen->table_is_left].is_complete ||
         !(self->packed.entry = td_quantized_table(self->cpu, self->job, table)))
         return NULL;
-    if (allocate(screen) &&
-        td_quantize_queries(kernels, screen->queries, screen->elements, screen->quantized))
-        return screen;
-    td_free_packed(&self->packed);
-    return NULL;
+    if (!allocate(screen) ||
+        !td_quantize_queries(kernels, screen->queries, screen->elements, screen->quantized)) {
+        td_free_packed(&self->packed);
+        return NULL;
+    }
+    int64_t bytes = screen->table.extent.rows * screen->table.extent.columns;
+    if (bytes >= TD_SMALLEST_UNCACHED && screen->queries.extent.rows <= MOST_QUERIES_SHARING)
+        self->shared_slices = bytes / SLICE_BYTES;
+    return screen;
 }
 
 /* One tile. */

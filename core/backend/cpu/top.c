@@ -79,6 +79,15 @@ static td_ranked ranked_at(const td_selector *selector, const td_matrix *row, in
     return (td_ranked){selector->options.largest ? key : ~key, position + at, value};
 }
 
+/* The next worse number, which one equal to `value` beats. An infinity gives NaN, which all do. */
+static double just_short_of(const td_selector *selector, td_dtype dtype, double value)
+{
+    if (!isfinite(value))
+        return NAN;
+    float away = selector->options.largest ? -INFINITY : INFINITY;
+    return dtype == TD_FLOAT32 ? nextafterf((float)value, away) : nextafter(value, away);
+}
+
 /* A threshold just short of the worst of a row's last few, which no winner can fall short of. */
 static double threshold_from_tail(const td_selector *selector, const td_matrix *row)
 {
@@ -88,11 +97,7 @@ static double threshold_from_tail(const td_selector *selector, const td_matrix *
         td_ranked next = ranked_at(selector, row, at, 0);
         worst = is_worse(next, worst) ? next : worst;
     }
-    if (!isfinite(worst.value))
-        return NAN;
-    float away = selector->options.largest ? -INFINITY : INFINITY;
-    return row->dtype == TD_FLOAT32 ? nextafterf((float)worst.value, away)
-                                    : nextafter(worst.value, away);
+    return just_short_of(selector, row->dtype, worst.value);
 }
 
 /* In a rising row every element would enter the heap, so after many have, its end sets the bar. */
@@ -106,6 +111,8 @@ static void offer_row(const td_selector *selector, int thread_index, int64_t num
         if (offered == 2 * options.count)
             bar = threshold_from_tail(selector, row);
         double threshold = td_selector_threshold(selector, thread_index, number);
+        if (!isnan(threshold) && heap->best[0].position > position + at) /* so a tie would win */
+            threshold = just_short_of(selector, row->dtype, threshold);
         threshold = options.largest ? fmax(threshold, bar) : fmin(threshold, bar);
         at += selector->kernels->find_beyond[row->dtype](td_element_at(row->data, row->dtype, at),
                                                          end - at, threshold, options.largest);

@@ -31,10 +31,10 @@ int64_t td_selector_bytes(const td_selector *selector);
 /* Empties the heaps, which lie in `memory`. */
 void td_selector_start(td_selector *selector, void *memory);
 
-/* An element must beat this to enter the thread's heap. It is NaN while any element may. */
+/* The worst in the thread's heap, or NaN until that is full. */
 double td_selector_threshold(const td_selector *selector, int thread_index, int64_t row);
 
-/* Offers the matrix whose first element is at [row, position]. A thread's positions must rise. */
+/* Offers the matrix whose first element is at [row, position]. */
 void td_selector_offer(const td_selector *selector, int thread_index, int64_t row, int64_t position,
                        td_matrix elements);
 
