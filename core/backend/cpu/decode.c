@@ -33,16 +33,17 @@ typedef struct expression_decoder {
 
 /* What the instructions need. */
 
-static bool is_cast(const td_instruction *instruction, td_dtype from, td_dtype to)
+/* Whether a chain of `wide` can convert from and to `narrow`. */
+static bool is_half_of(td_dtype narrow, td_dtype wide)
 {
-    return instruction->fn == TD_FN_CAST && instruction->operand_dtype == from &&
-           instruction->dtype == to;
+    return (narrow == TD_FLOAT32 && wide == TD_FLOAT64) ||
+           (narrow == TD_FLOAT16 && wide == TD_FLOAT32);
 }
 
 /* The action that applies the instruction to a chain's first operand; or NONE. */
 static int action_of(const td_instruction *instruction)
 {
-    if (is_cast(instruction, TD_FLOAT64, TD_FLOAT32))
+    if (instruction->fn == TD_FN_CAST && is_half_of(instruction->dtype, instruction->operand_dtype))
         return TD_LINK_STORE;
     if (instruction->dtype != TD_FLOAT32 && instruction->dtype != TD_FLOAT64)
         return NONE;
@@ -276,7 +277,9 @@ static void decode_instruction(expression_decoder *decoder, int value)
         decode_load(decoder, value);
     } else if (action_of(instruction) != NONE) {
         decode_arithmetic(decoder, value);
-    } else if (is_cast(instruction, TD_FLOAT32, TD_FLOAT64) && !facts->needs_elements) {
+    } else if (instruction->fn == TD_FN_CAST &&
+               is_half_of(instruction->operand_dtype, instruction->dtype) &&
+               !facts->needs_elements) {
         facts->is_widened = true;
         first->last_use = (int)td_max(first->last_use, facts->last_use);
     } else {

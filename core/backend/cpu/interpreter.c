@@ -15,8 +15,8 @@ static rectangle rectangle_at(const td_shape *shape, int64_t position, int64_t c
         return (rectangle){{1, count}, 1};
     int64_t columns = shape->dims[shape->rank - 1];
     int64_t rows = shape->dims[shape->rank - 2];
-    int64_t column = position % columns;
-    int64_t rows_left = rows - position / columns % rows;
+    int64_t row = position / columns, column = position % columns;
+    int64_t rows_left = rows - (row < rows ? row : row % rows);
     if (column > 0 || count < columns)
         return (rectangle){{1, td_min(count, columns - column)}, rows_left};
     return (rectangle){{td_min(count / columns, rows_left), columns}, rows_left};

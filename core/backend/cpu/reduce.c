@@ -70,7 +70,8 @@ static void reduce_small_slabs(const td_reduction *work, const tile *part, td_pa
     td_interpreter *interpreter = work->interpreter;
     td_dtype dtype = td_expression_dtype(interpreter->expression);
     int64_t slab = axis.length * axis.inner;
-    int64_t at_once = td_max(interpreter->strip / slab, 1);
+    int64_t grain = slab * TD_ROWS_SIDE_BY_SIDE <= TD_SMALLEST_BLOCK ? TD_ROWS_SIDE_BY_SIDE : 1;
+    int64_t at_once = td_max(interpreter->strip / slab / grain, 1) * grain;
     int64_t visits = td_ceil_div(part->outers, at_once);
     if (axis.inner > 1)
         td_reset_partials(work->reducer, partials, part->outers * axis.inner);

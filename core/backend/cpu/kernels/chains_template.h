@@ -4,31 +4,41 @@
 #define VECTOR TD_NAMED(vector)
 #define WIDTH ((int)(TD_VECTOR_BYTES / sizeof(T)))
 
+#if BITS == 64
+#define NARROW float
+#define WIDEN(element) ((T)(element))
+#define TO_NARROW(element) ((float)(element))
+#define LOAD_NARROW td_load_widened
+#define STORE_NARROW td_store_narrowed
+#else
+#define NARROW uint16_t
+#define WIDEN td_to_f32_f16
+#define TO_NARROW td_to_f16_f32
+#define LOAD_NARROW td_load_f16
+#define STORE_NARROW td_store_f16
+#endif
+
 /* With `is_single`, every lane is the one element. */
 INLINE VECTOR KERNEL(fetch)(td_operand_form form, bool is_single, const void *operand, int64_t at)
 {
     if (form == TD_UNIFORM)
         return TD_BROADCAST(VECTOR, *(const T *)operand);
-#if BITS == 64
     if (form == TD_NARROW)
-        return is_single ? TD_BROADCAST(VECTOR, (T)((const float *)operand)[at])
-                         : td_load_widened((const float *)operand + at);
-#endif
+        return is_single ? TD_BROADCAST(VECTOR, WIDEN(((const NARROW *)operand)[at]))
+                         : LOAD_NARROW((const NARROW *)operand + at);
     return is_single ? TD_BROADCAST(VECTOR, ((const T *)operand)[at])
                      : TD_NAMED(load)((const T *)operand + at);
 }
 
 INLINE void KERNEL(put)(td_operand_form form, bool is_single, void *out, int64_t at, VECTOR value)
 {
-#if BITS == 64
     if (form == TD_NARROW && is_single)
-        ((float *)out)[at] = (float)value[0];
+        ((NARROW *)out)[at] = TO_NARROW(value[0]);
     else if (form == TD_NARROW)
-        td_store_narrowed((float *)out + at, value);
-#endif
-    if (form != TD_NARROW && is_single)
+        STORE_NARROW((NARROW *)out + at, value);
+    else if (is_single)
         ((T *)out)[at] = value[0];
-    else if (form != TD_NARROW)
+    else
         TD_NAMED(store)((T *)out + at, value);
 }
 
@@ -60,11 +70,7 @@ INLINE void KERNEL(apply)(td_link_action action, td_operand_form form, int vecto
     case TD_LINK_CODE(TD_LINK_##action, form):                                                     \
         KERNEL(apply)(TD_LINK_##action, form, vectors, held, values[link->operand], at);           \
         break;
-#if BITS == 64
 #define CASES(action) CASE(action, TD_VARYING) CASE(action, TD_UNIFORM) CASE(action, TD_NARROW)
-#else
-#define CASES(action) CASE(action, TD_VARYING) CASE(action, TD_UNIFORM)
-#endif
 
 /* On `vectors` of elements; or if that is 0, on one element. */
 INLINE void KERNEL(run_links)(int vectors, const td_link *link, void *const *values, int64_t at)
@@ -105,6 +111,11 @@ static void KERNEL(chain)(const td_link *links, void *const *values, int64_t cou
 
 #undef CASES
 #undef CASE
+#undef STORE_NARROW
+#undef LOAD_NARROW
+#undef TO_NARROW
+#undef WIDEN
+#undef NARROW
 #undef WIDTH
 #undef VECTOR
 #endif

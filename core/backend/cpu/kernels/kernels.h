@@ -28,7 +28,7 @@ typedef enum td_link_action {
 typedef enum td_operand_form {
     TD_VARYING,
     TD_UNIFORM, /* one element for all */
-    TD_NARROW,  /* float32, in a chain of float64 */
+    TD_NARROW,  /* the float of half the size: float32 in a chain of float64, or float16 */
 } td_operand_form;
 
 #define TD_LINK_CODE(action, form) ((uint8_t)(3 * (action) + (form)))
@@ -82,7 +82,7 @@ typedef struct td_move_kernels {
  * added half onto half; what is left after the last whole round of lanes follows in order. A run
  * shorter than TD_FEWEST_IN_LANES is summed sequentially.
  */
-enum { TD_LANES = 16, TD_FEWEST_IN_LANES = 48 };
+enum { TD_LANES = 16, TD_FEWEST_IN_LANES = 48, TD_ROWS_SIDE_BY_SIDE = 8 };
 
 /* Accumulators. A partial result has a value and, for some reducers, an extra. */
 typedef union td_accumulator {

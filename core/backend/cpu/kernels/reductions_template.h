@@ -71,7 +71,9 @@ INLINE void KERNEL(total_rows)(total kind, td_accumulator *out, const T *in, td_
     }
 
     /* A short row is one dependent chain of additions, so eight rows run side by side. */
-    for (int64_t n = extent.columns; n < TD_FEWEST_IN_LANES && row + 8 <= extent.rows; row += 8) {
+    for (int64_t n = extent.columns;
+         n < TD_FEWEST_IN_LANES && row + TD_ROWS_SIDE_BY_SIDE <= extent.rows;
+         row += TD_ROWS_SIDE_BY_SIDE) {
         double start = kind == PRODUCT;
         quad low = {start, start, start, start};
         quad high = low;
@@ -79,7 +81,11 @@ INLINE void KERNEL(total_rows)(total kind, td_accumulator *out, const T *in, td_
             low = ACCUMULATE(kind, low, ((quad){at[0], at[n], at[2 * n], at[3 * n]}));
             high = ACCUMULATE(kind, high, ((quad){at[4 * n], at[5 * n], at[6 * n], at[7 * n]}));
         }
-        memcpy(out + row, (quad[]){low, high}, 2 * sizeof(quad));
+        TD_UNROLLED
+        for (int i = 0; i < 4; i++) {
+            out[row + i].real = low[i];
+            out[row + 4 + i].real = high[i];
+        }
     }
 #endif
     for (; row < extent.rows; row++)

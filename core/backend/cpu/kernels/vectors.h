@@ -126,6 +126,17 @@ INLINE void td_store_narrowed(float *to, td_vector_f64 elements)
     *(half *)to = __builtin_convertvector(elements, half);
 }
 
+INLINE void td_store_f16(uint16_t *to, td_vector_f32 elements)
+{
+#ifdef TD_X86
+    __auto_type halves = TD_X86(cvtps_ph)(elements, _MM_FROUND_TO_NEAREST_INT);
+    memcpy(to, &halves, sizeof halves);
+#else
+    for (int i = 0; i < 4; i++)
+        to[i] = td_to_f16_f32(elements[i]);
+#endif
+}
+
 INLINE td_vector_f32 td_roots_f32(td_vector_f32 x)
 {
 #ifdef TD_X86
