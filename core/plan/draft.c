@@ -77,6 +77,19 @@ static void demand_for_product(td_demands *demands, const td_node *call)
     demands->product_columns = shape.n;
 }
 
+/* A transposed source is read a column at a time, so a tile's rows should fill cache lines. */
+static void demand_for_map(td_demands *demands, const td_fused *fused)
+{
+    for (const td_load *load = fused->loads; load < fused->loads + fused->load_count; load++) {
+        if (load->offsets || !td_is_large_transpose(load->value))
+            continue;
+        const td_shape *shape = &load->value->shape;
+        double in_lines = 2.0 * TD_ALIGNMENT / (double)td_dtype_size(load->value->dtype);
+        double ideal = fmin(in_lines, (double)shape->dims[shape->rank - 2]);
+        demand_rows(demands, (double)td_shape_span(shape, 0, shape->rank - 1), ideal / 2, ideal);
+    }
+}
+
 /* The target moves from cache to cache with each turn, which long turns repay. */
 static void demand_for_scatter(td_demands *demands, const td_node *scatter)
 {
@@ -189,6 +202,8 @@ static bool meet_demands(const td_pipeline_draft *draft, const td_pipeline_membe
 
     if (kind == TD_STAGE_PRODUCT)
         demand_for_product(demands, member->item.node);
+    else if (kind == TD_STAGE_MAP)
+        demand_for_map(demands, &member->item.fused);
     else if (kind == TD_SINK_SCATTER)
         demand_for_scatter(demands, member->item.node);
     else if (td_is_sink(kind) && !demand_for_sink(demands, member, &dims))

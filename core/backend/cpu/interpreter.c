@@ -100,6 +100,13 @@ static void spread(const td_interpreter *interpreter, td_operation *load, int64_
         load->block, (td_steps){0, 1}, load->row, (td_steps){0, 0}, (td_extent){1, count});
 }
 
+/* A stream's next strip arrives while the other streams' are computed. */
+static void prefetch_after(const char *strip, int64_t bytes)
+{
+    for (int64_t at = bytes; at < 2 * bytes; at += TD_ALIGNMENT)
+        __builtin_prefetch(strip + at);
+}
+
 /* A chain may repeat a few elements, so it must not write over what it reads. */
 static bool may_write_to(const td_interpreter *interpreter, const td_operation *last,
                          const void *out, int64_t count)
@@ -133,7 +140,11 @@ static const void *read_piece(td_interpreter *interpreter, int64_t first, int64_
         case TD_NUMBER:
             interpreter->kernels->iota(*value, interpreter->expression->origin + first, count);
             break;
-        case TD_POINT: *value = (char *)next->row + (first - next->row_start) * next->step; break;
+        case TD_POINT:
+            *value = (char *)next->row + (first - next->row_start) * next->step;
+            if (interpreter->stream_bits > 0 && next->source->view.is_uncached)
+                prefetch_after(*value, count * next->step);
+            break;
         case TD_SPREAD: spread(interpreter, next, count); break;
         case TD_ROTATE: *value = next->block + first % next->row_end * next->step; break;
         case TD_COLLECT:
