@@ -17,7 +17,9 @@ static td_status watch_pipeline(td_device *device, td_job *job, const td_pipelin
 /* clang-format off */
 static const char *const operands = JSON({"steps": [
     {"op": "randn", "shape": [4099, 41], "dtype": "float32", "seed": 1, "out": "x"},
-    {"op": "randn", "shape": [300, 41], "dtype": "float32", "seed": 2, "out": "c"}]});
+    {"op": "randn", "shape": [300, 41], "dtype": "float32", "seed": 2, "out": "c"},
+    {"op": "randn", "shape": [23, 41], "dtype": "float32", "seed": 3, "out": "queries"},
+    {"op": "randn", "shape": [30011, 41], "dtype": "float32", "seed": 4, "out": "table"}]});
 
 static const char *const program = JSON({"steps": [
     {"op": "cdist", "input": "x", "other": "c", "as": "d"},
@@ -31,7 +33,7 @@ static const char *const program = JSON({"steps": [
     {"op": "transpose", "input": "x", "dim0": 0, "dim1": 1, "as": "columns"},
     {"op": "matmul", "input": "columns", "other": "weights", "out": "gradient"},
     {"op": "matmul", "input": "columns", "other": "x", "out": "gram"},
-    {"op": "linear", "input": "c", "weight": "x", "as": "scores"},
+    {"op": "linear", "input": "queries", "weight": "table", "as": "scores"},
     {"op": "topk", "input": "scores", "k": 3, "out": ["best", "places"]}]});
 /* clang-format on */
 
