@@ -8,7 +8,7 @@
 /* Below this many elements in a slab, sorting offsets costs more than moving the slabs. */
 enum { SMALL_SLAB = 16 };
 
-/* Gathering each operand of a formula repays only if it is short, and few elements are taken. */
+/* A formula's operands are gathered only if it is short, and few of its elements are taken. */
 enum { LONGEST_TAKEN_APART = 8, FEWEST_FOR_EACH_TAKEN = 64 };
 
 td_selection td_select_along(td_ref from, int dim, td_ref positions)
@@ -92,21 +92,28 @@ td_ref td_take_along(td_ref from, int dim, td_ref positions)
                      (from->shape.dims[dim] - 1) * from->layout.strides[dim]);
 }
 
-/* Whether the value is the whole of a map whose operands can still be read. */
+/* Whether a map that reads the value could compute it too, so that it is never stored. */
+static bool is_fusible(td_ref value)
+{
+    const td_node *node = value->node;
+    return (node->kind == TD_NODE_MAP || node->kind == TD_NODE_GATHER) &&
+           node->number >= value->graph->peeked_count && td_is_dense(value);
+}
+
+/* Whether the value is the whole of a map, in the shape of its operands. */
 static bool is_whole_map(td_ref value)
 {
     const td_node *node = value->node;
-    return node->kind == TD_NODE_MAP && node->number >= value->graph->peeked_count &&
-           td_is_dense(value) &&
-           (node->fn == TD_FN_IOTA || td_shape_equal(&value->shape, &node->inputs[0]->shape));
+    return node->kind == TD_NODE_MAP && node->fn != TD_FN_IOTA && is_fusible(value) &&
+           td_shape_equal(&value->shape, &node->inputs[0]->shape);
 }
 
-/* Whether all the maps behind the value can be taken apart, with none left to be stored whole. */
+/* Whether the value is a few maps of operands that would be stored in any case. */
 static bool is_short_formula(td_ref value, int *maps_left)
 {
     if (!is_whole_map(value))
-        return true;
-    bool is_short = --*maps_left >= 0 && value->node->fn != TD_FN_IOTA;
+        return !is_fusible(value);
+    bool is_short = --*maps_left >= 0;
     for (int i = 0; is_short && i < value->node->input_count; i++)
         is_short = is_short_formula(value->node->inputs[i], maps_left);
     return is_short;
@@ -129,10 +136,10 @@ static td_ref take_from_operands(td_ref from, int dim, td_ref positions)
 td_ref td_compute_along(td_ref from, int dim, td_ref positions)
 {
     int maps_left = LONGEST_TAKEN_APART;
-    bool repays = is_whole_map(from) &&
-                  td_count(positions) <= td_count(from) / FEWEST_FOR_EACH_TAKEN &&
-                  is_short_formula(from, &maps_left);
-    return (repays ? take_from_operands : td_take_along)(from, dim, positions);
+    bool takes_apart = is_whole_map(from) &&
+                       td_count(positions) <= td_count(from) / FEWEST_FOR_EACH_TAKEN &&
+                       is_short_formula(from, &maps_left);
+    return (takes_apart ? take_from_operands : td_take_along)(from, dim, positions);
 }
 
 static bool may_be_negative(td_ref index)

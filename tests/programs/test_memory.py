@@ -188,3 +188,19 @@ def test_a_running_sum_holds_few_of_its_terms_at_once(session, run_measured):
         ]
     _, extra = run_measured([*steps, step("amax", input="total", to="result")])
     assert extra < 48 * MIB
+
+
+def test_gathering_from_a_sum_of_lookups_stores_none_of_them(session, run_measured):
+    normals(session, table=[64, 2000])
+    session.put(rows=np.arange(2000) % 64, picks=np.zeros((2000, 2), np.int64))
+    steps = [step("index_select", input="table", dim=0, index="rows", to="total")]  # 15 MiB
+    for _ in range(5):
+        steps += [
+            step("index_select", input="table", dim=0, index="rows", to="term"),
+            step("add", input="total", other="term", to="total"),
+        ]
+    picked, extra = run_measured(
+        [*steps, step("gather", input="total", dim=0, index="picks", to="result")]
+    )
+    np.testing.assert_allclose(picked[0], 6 * session.get("table")[0, :2], rtol=1e-6)
+    assert extra < 32 * MIB
