@@ -101,6 +101,7 @@ typedef struct td_stage {
     td_tiled_view *outputs;
     int input_count;
     int output_count;
+    double cost; /* the planner's estimate */
 
     /* For the engines that evaluate an expression. */
     int64_t count;

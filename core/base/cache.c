@@ -123,7 +123,8 @@ td_cache_entry *td_cache_get(td_budget *budget, const td_cache_request *request)
     } else if (entry && entry->uses < request->uses_to_wait) {
         entry->uses++;
     } else if (entry) {
-        must_fill = entry->holders == 0 && td_budget_can_spare(budget, request->size);
+        must_fill =
+            request->may_fill && entry->holders == 0 && td_budget_can_spare(budget, request->size);
     }
     if (entry) {
         entry->holders += has_data || must_fill;

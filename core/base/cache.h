@@ -23,6 +23,7 @@ typedef struct td_cache_request {
     int64_t key[TD_LONGEST_CACHE_KEY];
     size_t size;
     int uses_to_wait; /* this many requests go without, as the buffer may be about to change */
+    bool may_fill;    /* otherwise it takes only data that is there */
 
     /* Makes the data. Returns false if it did not finish. */
     bool (*fill)(void *context, void *data);

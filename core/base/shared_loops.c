@@ -84,18 +84,21 @@ static void run_for_each(void *context, int64_t number, int thread_index)
         one->task(one->context, oldest->next_task + number, thread_index);
 }
 
-/* The round must be whole for every member, so it runs as a job that nothing stops or pauses. */
+/*
+ * Every member needs the whole round, so it runs as a job that nothing stops or pauses. Rounds
+ * start at multiples of their size, so a member's last round ends just where its first began.
+ */
 static void run_round(td_shared_loops *loops, const td_job *leader, member *oldest)
 {
     int64_t first = oldest->next_task, count = oldest->count;
     int64_t size =
         td_min(TASKS_FOR_A_THREAD * td_pool_threads_for(loops->pool, count), count - first);
-    td_job whole;
-    td_job_init(&whole, leader->tenant, leader->budget);
-    whole.cpu_share = leader->cpu_share;
-    whole.nonblocking = true;
+    td_job round;
+    td_job_init(&round, leader->tenant, leader->budget);
+    round.cpu_share = leader->cpu_share;
+    round.nonblocking = true; /* so that it waits for no turn */
     pthread_mutex_unlock(&loops->lock);
-    if (td_pool_run(loops->pool, &whole, size, run_for_each, oldest) != TD_OK)
+    if (td_pool_run(loops->pool, &round, size, run_for_each, oldest) != TD_OK)
         abort();
     pthread_mutex_lock(&loops->lock);
     for (member *one = oldest; one; one = one->next_in_round) {

@@ -104,6 +104,7 @@ static void add_view(stage_builder *builder, const td_stage *stage, int number,
 static void copy_parameters(const td_plan_item *item, td_stage *stage)
 {
     const td_node *node = item->node;
+    stage->cost = item->cost;
     stage->count = item->fused.count;
     stage->instructions = item->fused.instructions;
     stage->instruction_count = item->fused.instruction_count;

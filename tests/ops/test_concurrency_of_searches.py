@@ -1,5 +1,6 @@
 """Searches that share a pass over a table start anywhere in it, and still give the same answers."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -43,3 +44,27 @@ def test_concurrent_searches_keep_the_first_of_equal_rows(rng):
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(search_often, range(4)))
+
+
+@pytest.mark.skipif(not ON_CPU or SANITIZED, reason="it needs the CPU's shared passes, at speed")
+def test_a_search_does_not_wait_for_a_costly_one_of_the_same_table(rng):
+    costly, angles = Steps(), "angles"
+    for _ in range(56):
+        angles = costly.cos(costly.add(angles, 1e15))
+    results = [costly.amax(costly.cast(angles, dtype="float32"))]
+    results += costly.topk(costly.matmul("table", "query"), k=7)
+
+    with Server("--threads", "1") as server, closing(server.client()) as client:
+        session = client.session(durable=False)
+        session.call("randn", shape=[400_000, 256], seed=1, dtype="float16", out="table")
+        queries = rng.standard_normal((1, 256)).astype(F32)
+        session.put(queries=queries, query=queries[0], angles=rng.random(400_000))
+        for _ in range(5):
+            session.run(*search_for(0, masked=False))
+
+        with ThreadPoolExecutor(1) as pool, closing(server.client()) as other:
+            running = pool.submit(Session(other, session.name).run, costly.steps, results)
+            time.sleep(0.05)
+            session.run(*search_for(0, masked=False))
+            assert not running.done()
+            running.result()

@@ -111,17 +111,20 @@ static bool pack_all(void *context, void *panels)
     return td_pool_run(work->cpu->pool, work->job, tasks, pack_task, work) == TD_OK;
 }
 
-bool td_has_time_to_copy(const td_job *job, const td_view *view)
+static bool has_time_to_copy(const td_job *job, const td_view *view)
 {
     enum { AMPLE_NS_FOR_AN_ELEMENT = 16 };
     return td_shape_count(&view->layout.shape) <
            (job->deadline_ns - td_now_ns()) / AMPLE_NS_FOR_AN_ELEMENT;
 }
 
-td_cache_request td_request_form(const td_view *view, td_cached_form form, td_dtype dtype)
+td_cache_request td_request_form(const td_job *job, const td_view *view, td_cached_form form,
+                                 td_dtype dtype)
 {
     const td_layout *layout = &view->layout;
-    td_cache_request request = {view->stored, {form, dtype, view->dtype, layout->offset}};
+    td_cache_request request = {view->stored,
+                                {form, dtype, view->dtype, layout->offset},
+                                .may_fill = has_time_to_copy(job, view)};
     _Static_assert(4 + 2 * TD_MAX_RANK <= TD_LONGEST_CACHE_KEY, "a key holds any layout");
     for (int d = 0; d < layout->shape.rank; d++) {
         request.key[4 + 2 * d] = layout->shape.dims[d];
@@ -149,8 +152,8 @@ td_packed td_pack_view(const td_cpu *cpu, td_job *job, const td_view *view, td_d
     if (bytes > LARGEST_PACKED || is_mostly_padding)
         return packed;
 
-    if (view->stored && bytes >= SMALLEST_CACHED && td_has_time_to_copy(job, view)) {
-        td_cache_request request = td_request_form(view, TD_FORM_PANELS, dtype);
+    if (view->stored && bytes >= SMALLEST_CACHED) {
+        td_cache_request request = td_request_form(job, view, TD_FORM_PANELS, dtype);
         request.size = (size_t)bytes;
         request.uses_to_wait = 1;
         request.fill = pack_all;

@@ -56,11 +56,9 @@ td_packed td_pack_view(const td_cpu *cpu, td_job *job, const td_view *view, td_d
                        bool is_reused);
 void td_free_packed(td_packed *packed);
 
-/* Whether making a form of the view could not bring the job near its deadline. */
-bool td_has_time_to_copy(const td_job *job, const td_view *view);
-
 /* What is cached for a view of a stored tensor. */
 typedef enum td_cached_form { TD_FORM_PANELS, TD_FORM_QUANTIZED } td_cached_form;
 
-/* A request that has only its owner and its key. */
-td_cache_request td_request_form(const td_view *view, td_cached_form form, td_dtype dtype);
+/* Starts a request, which makes the form only if that could not bring the job near its deadline. */
+td_cache_request td_request_form(const td_job *job, const td_view *view, td_cached_form form,
+                                 td_dtype dtype);

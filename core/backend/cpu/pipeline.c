@@ -5,7 +5,7 @@
 #include <time.h>
 
 /* Adjacent tiles go to one thread, so that it reads long runs of memory. */
-enum { MOST_TILES_IN_TASK = 8, FEWEST_TASKS_FOR_A_THREAD = 16, MOST_TILES_IN_SHARED_SLICE = 4 };
+enum { MOST_TILES_IN_TASK = 8, FEWEST_TASKS_FOR_A_THREAD = 16 };
 
 /* A longer wait means that the thread with the earlier tile is not running. */
 enum { SPIN_NS = 200000, SLEEP_NS = 50000 };
@@ -144,9 +144,8 @@ static td_status run_tiles(pipeline_work *work, td_job *job, int threads)
         sharing = work->stages[s].shared_slices > 0 ? &work->stages[s] : sharing;
     }
 
-    /* Any thread may take a shared slice, and a costly one would hold up the other jobs. */
-    if (sharing && !takes_turns && threads == cpu->device.threads &&
-        work->tile_count <= MOST_TILES_IN_SHARED_SLICE * sharing->shared_slices) {
+    /* Any of the pool's threads may take a shared slice, so each must have scratch memory. */
+    if (sharing && !takes_turns && threads == cpu->device.threads) {
         work->task_count = sharing->shared_slices;
         return td_run_shared_loop(cpu->shared_loops, job, sharing->packed.entry, work->task_count,
                                   tiles_task, work);

@@ -18,8 +18,7 @@ typedef struct td_running_stage {
     td_block memory;          /* the pipeline frees these two */
     td_packed packed;
 
-    /* If `begin` sets this, tiles read `packed` in order, and so many slices of it can be shared.
-     */
+    /* The slices in which tiles read `packed`, if `begin` lets other jobs share them; or 0. */
     int64_t shared_slices;
 
     bool takes_turns;     /* `begin` sets this */

@@ -77,9 +77,7 @@ td_cache_entry *td_quantized_table(const td_cpu *cpu, td_job *job, const td_view
     const td_quantized_kernels *kernels = &cpu->kernels->quantized;
     quantize_work work = {cpu, job, td_matrix_at(table, 0)};
     work.panel_count = td_ceil_div(work.table.extent.rows, kernels->panel_width);
-    if (!td_has_time_to_copy(job, table))
-        return NULL;
-    td_cache_request request = td_request_form(table, TD_FORM_QUANTIZED, TD_FLOAT32);
+    td_cache_request request = td_request_form(job, table, TD_FORM_QUANTIZED, TD_FLOAT32);
     request.size = (size_t)(work.panel_count * kernels->bytes_of_panel(work.table.extent.columns));
     request.uses_to_wait = SEARCHES_TO_WAIT;
     request.fill = quantize_table;

@@ -11,6 +11,7 @@ enum {
     SCREENED_FOR_EACH_RESCORED = 8, /* below this, the plain product is faster */
     MOST_FAILED_TILES = 8,          /* before the screen is given up */
     MOST_QUERIES_SHARING = 4,       /* with more, memory is not what limits a search */
+    PRODUCT_FOR_OTHER_COST = 4,
     SLICE_BYTES = 1 << 20,
 };
 
@@ -128,6 +129,18 @@ static bool is_worth_quantizing(const td_view *table)
            matrix.extent.rows * matrix.extent.columns * size >= SMALLEST_TABLE;
 }
 
+/* Searches that share a pass wait for each other, so none may bring much work besides. */
+static bool may_share_pass(const td_screen *screen)
+{
+    const td_pipeline *pipeline = screen->stage->pipeline;
+    const td_stage *product = screen->stage->stage;
+    double other_cost = -product->cost;
+    for (int s = 0; s < pipeline->stage_count; s++)
+        other_cost += pipeline->stages[s].cost;
+    return screen->queries.extent.rows <= MOST_QUERIES_SHARING &&
+           other_cost <= product->cost / PRODUCT_FOR_OTHER_COST;
+}
+
 /* Beginning. */
 
 static int64_t aligned(int64_t bytes)
@@ -191,7 +204,7 @@ td_screen *td_begin_screen(td_running_stage *self, const td_cpu_matmul *whole)
         return NULL;
     }
     int64_t bytes = screen->table.extent.rows * screen->table.extent.columns;
-    if (bytes >= TD_SMALLEST_UNCACHED && screen->queries.extent.rows <= MOST_QUERIES_SHARING)
+    if (bytes >= TD_SMALLEST_UNCACHED && may_share_pass(screen))
         self->shared_slices = bytes / SLICE_BYTES;
     return screen;
 }

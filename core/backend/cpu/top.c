@@ -79,7 +79,8 @@ static td_ranked ranked_at(const td_selector *selector, const td_matrix *row, in
     return (td_ranked){selector->options.largest ? key : ~key, position + at, value};
 }
 
-/* The next worse number, which one equal to `value` beats. An infinity gives NaN, which all do. */
+/* A threshold that lets `value` through. For an infinity it is NaN, which lets everything through.
+ */
 static double just_short_of(const td_selector *selector, td_dtype dtype, double value)
 {
     if (!isfinite(value))

@@ -14,7 +14,7 @@ enum { STEPS = 128, LOWEST = -10, HIGHEST = 6, WIDTH = 8, AT_ONCE = 32 * WIDTH }
 static __m128 cubics[(HIGHEST - LOWEST) * STEPS + 1]; /* lowest power first */
 static td_map_kernel *gelu_of_any;
 
-/* Taylor's terms, with the fourth power folded into the second as Chebyshev's would be. */
+/* Taylor's terms, with t⁴ replaced by 0.83 reach² t², its nearest square within the reach. */
 static void fill_table(void)
 {
     const double reach = 0.5 / STEPS;

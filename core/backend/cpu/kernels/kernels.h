@@ -28,7 +28,7 @@ typedef enum td_link_action {
 typedef enum td_operand_form {
     TD_VARYING,
     TD_UNIFORM, /* one element for all */
-    TD_NARROW,  /* the float of half the size: float32 in a chain of float64, or float16 */
+    TD_NARROW,  /* float32 in a chain of float64, or float16 in a chain of float32 */
 } td_operand_form;
 
 #define TD_LINK_CODE(action, form) ((uint8_t)(3 * (action) + (form)))
