@@ -1,7 +1,7 @@
 """Has the real NVRTC compile, for Hopper, the kernels that the emulator was asked for.
 
 It needs no GPU, and fails on an error, a warning or a register spill. Only a kernel for the
-longest rows may spill, by less than 100 bytes.
+longest rows may spill, by less than 100 bytes with the functions that it calls.
 Usage: python3 -m tests.cuda.real_nvrtc LIBRARY EMULATOR_KERNELS
 """
 
@@ -16,7 +16,7 @@ STRICT = ["--gpu-architecture=sm_90", "--ptxas-options=--warn-on-spills"]
 
 # A block of 512 threads holds a row of up to 16,384 elements, and each thread has 128 registers.
 LONGEST_ROWS = re.compile(r"td_compiled_reader<4, 8, 512,")
-SLIGHT_SPILL = re.compile(r"ptxas warning : Registers are spilled .* \d\d? bytes spill stores.*\s*")
+SPILL = re.compile(r"ptxas warning : Registers are spilled .* (\d+) bytes spill stores.*\s*")
 
 
 def texts(items):
@@ -43,8 +43,8 @@ def complaints(nvrtc, source):
     nvrtc.nvrtcGetProgramLog(program, log)
     nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
     said = log.value.decode()
-    if LONGEST_ROWS.search(source.read_text()) and SLIGHT_SPILL.fullmatch(said):
-        said = ""
+    if LONGEST_ROWS.search(source.read_text()) and sum(map(int, SPILL.findall(said))) < 100:
+        said = SPILL.sub("", said)
     return f"{source}: {said}" if failure or said else ""
 
 
