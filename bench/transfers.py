@@ -4,8 +4,8 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -15,8 +15,9 @@ import numpy as np
 
 import tensord
 from bench.native import output_of
+from bench.pages import untuned_environment
 from bench.report import Report, machine
-from bench.service import Array, running
+from bench.service import running
 
 # Performs the named action, and returns its milliseconds.
 Side = Callable[[str], float]
@@ -52,43 +53,18 @@ def curl_side(url: str, file: Path) -> Side:
     return perform
 
 
-def python_side(session: tensord.Session, array: Array) -> Side:
-    def small() -> None:
-        for _ in range(500):
-            session.put("small", array[:256])
-            session["small"].numpy()
-
-    actions: dict[str, Callable[[], object]] = {
-        "put": lambda: session.put("x", array),
-        "get": lambda: session.run(session["x"])[0],
-        "result": lambda: session["x"].neg().numpy(),
-        "operand": lambda: session.literal(array).max().item(),
-        "small": small,
-    }
-
-    def perform(action: str) -> float:
-        start = time.perf_counter()
-        result = actions[action]()
-        elapsed = time.perf_counter() - start
-        assert action != "get" or np.array_equal(np.asarray(result), array)
-        return elapsed * 1000
-
-    return perform
-
-
 @contextmanager
-def node_side(url: str, file: Path, env: Mapping[str, str]) -> Iterator[Side]:
-    script = Path(__file__).with_suffix(".mjs")
-    command = ["node", "--expose-gc", str(script), url, SESSION, str(file)]
+def client_side(command: list[str], env: Mapping[str, str]) -> Iterator[Side]:
+    """The client has a process of its own, without the peers' settings of `malloc`."""
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, text=True, env={**os.environ, **env}
-    ) as node:
+        command, stdin=pipe, stdout=pipe, text=True, env={**untuned_environment(), **env}
+    ) as client:
 
         def perform(action: str) -> float:
-            assert node.stdin and node.stdout
-            print(action, file=node.stdin, flush=True)
-            return float(node.stdout.readline())
+            assert client.stdin and client.stdout
+            print(action, file=client.stdin, flush=True)
+            return float(client.stdout.readline())
 
         yield perform
 
@@ -137,9 +113,12 @@ def run(report: Report, binary: Path, only: str, repeats: int) -> None:
         session = stack.enter_context(tensord.Client(url)).session(SESSION, durable=False)
         session.put("x", array)
         huge_pages = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+        arguments = [url, SESSION, str(file)]
+        python = [sys.executable, "-m", "bench.transfers_client", *arguments]
+        node = ["node", "--expose-gc", str(Path(__file__).with_suffix(".mjs")), *arguments]
         clients = {
-            "Python": python_side(session, array),
-            "Node": stack.enter_context(node_side(url, file, {})),
-            "Node with huge pages": stack.enter_context(node_side(url, file, huge_pages)),
+            "Python": stack.enter_context(client_side(python, {})),
+            "Node": stack.enter_context(client_side(node, {})),
+            "Node with huge pages": stack.enter_context(client_side(node, huge_pages)),
         }
         compare(report, curl_side(url, file), clients, only, repeats)
