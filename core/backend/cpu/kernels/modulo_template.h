@@ -1,29 +1,25 @@
 /* The remainders of one float dtype. */
 #if IS_FLOAT
 
+static inline bool KERNEL(is_easy)(T a, T b)
+{
 #if HAS_FMA
-static inline bool KERNEL(is_easy)(T a, T b)
-{
     return TD_NAMED(has_small_quotient)(a, b);
-}
-
-static inline T KERNEL(easy_fmod)(T a, T b)
-{
-    return TD_NAMED(fmod_of_small_quotient)(a, b);
-}
 #else
-/* Below 2^28, a quotient of two float32 that is not whole cannot round to a whole float64. */
-static inline bool KERNEL(is_easy)(T a, T b)
-{
+    /* Below 2^28, a quotient of two float32 that is not whole cannot round to a whole float64. */
     const T most = BITS == 32 ? 0x1p28 : 0;
     return (TD_NAMED(abs)(a) < TD_NAMED(abs)(b) * most) & (TD_NAMED(abs)(b) < INFINITY);
+#endif
 }
 
 static inline T KERNEL(easy_fmod)(T a, T b)
 {
+#if HAS_FMA
+    return TD_NAMED(fmod_of_small_quotient)(a, b);
+#else
     return KERNEL(LIBM)(copysign)((T)(a - (double)(int32_t)((double)a / b) * b), a);
-}
 #endif
+}
 
 static inline T KERNEL(from_rest)(td_fn fn, T a, T b, T rest)
 {
