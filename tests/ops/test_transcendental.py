@@ -102,6 +102,7 @@ def arguments(rng, dtype):
         rng.integers(-(10**5), 10**5, count) * (np.pi / 2),
         rng.integers(-(10**7), 10**7, count) * (np.pi / 4),
         rng.uniform(-16, 8, count),
+        np.array([4.71248579, 19663.2285]),  # the float32 sine and cosine are weakest at a peak
     ]
     return np.concatenate([part.astype(dtype) for part in parts])[None]
 

@@ -150,8 +150,8 @@ INLINE void shifted_sine(floats *out, const floats *x, float phase)
     EACH r[i] = FMA(square[i], 0x1.777a5cp-24F, r[i]);
     EACH r[i] = FMA(square[i], 0x1.ee59dap-49F, r[i]);
     EACH square[i] = r[i] * r[i];
-    POLYNOMIAL(out, square, -0.16666667F, 0.0083333505F, -0.00019843095F, 2.7627211e-06F,
-               -2.55069e-08F);
+    POLYNOMIAL(out, square, -0.16666666F, 0.008333348F, -0.00019843207F, 2.7626145e-06F,
+               -2.5557956e-08F);
     EACH out[i] = (floats)((words)FMA(out[i] * square[i], r[i], r[i]) ^ (words)turns[i] << 31);
 }
 
