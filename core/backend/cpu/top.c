@@ -79,8 +79,7 @@ static td_ranked ranked_at(const td_selector *selector, const td_matrix *row, in
     return (td_ranked){selector->options.largest ? key : ~key, position + at, value};
 }
 
-/* A threshold that lets `value` through. For an infinity it is NaN, which lets everything through.
- */
+/* A threshold that `value` passes. For an infinity it is NaN, which everything passes. */
 static double just_short_of(const td_selector *selector, td_dtype dtype, double value)
 {
     if (!isfinite(value))
