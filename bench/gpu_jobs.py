@@ -1,6 +1,7 @@
 """Times whole jobs, each as one request, against eager PyTorch and torch.compile, in Markdown.
 
-Each has a base size, which its name gives, and a large one. A ratio above 1 is in tensord's favour.
+Each has a base size, which its name gives, and some have a large one. PyTorch is timed on the
+fastest of the ways that a job is written for it. A ratio above 1 is in tensord's favour.
 """
 
 import argparse
@@ -11,7 +12,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.compilers import Compilers, Sized, time_peer
+from bench import jobs_untuned
+from bench.compilers import Compilers, Sized, time_fastest
 from bench.harness import (
     Peer,
     add_side_options,
@@ -23,7 +25,7 @@ from bench.harness import (
     pytorch_on,
     warm_up,
 )
-from bench.jobs import JOBS
+from bench.job_set import GPU_JOBS
 from bench.service import SESSION, Service
 from bench.workers import workers
 
@@ -43,7 +45,7 @@ def sized_jobs(only: str, sizes: list[str], scale: float) -> list[Sized]:
     return [
         Sized(name, size, own_scale * scale)
         for size in sizes
-        for name, definition in JOBS.items()
+        for name, definition in GPU_JOBS.items()
         if re.search(only, name) and (own_scale := definition.large if size == "large" else 1)
     ]
 
@@ -65,13 +67,17 @@ def print_result(sized: Sized, result: Result) -> None:
     )
 
 
+def group_of(sized: Sized) -> str:
+    return "untuned" if sized.name in jobs_untuned.JOBS else sized.size
+
+
 def print_means(results: dict[Sized, Result]) -> None:
-    for size in SIZES:
+    for size in [*SIZES, "untuned"]:
         for peer in PEERS:
             ratios = [
                 result.theirs[peer] / result.ours
                 for sized, result in results.items()
-                if sized.size == size and peer in result.theirs
+                if group_of(sized) == size and peer in result.theirs
             ]
             if ratios:
                 mean = statistics.geometric_mean(ratios)
@@ -108,9 +114,10 @@ class Benchmark:
         warm_up(request, self.warm_up_seconds)
         ours = median_ms_over(request, self.seconds)
 
-        call = job.call(self.peer, job.make_operands(self.peer))
-        theirs = {"eager": time_peer(call, self.seconds)}
-        mismatch = job.mismatch(service, call())
+        tensors = job.make_operands(self.peer, self.binary)
+        calls = [job.call(self.peer, tensors, form) for form in job.forms_for("torch")]
+        theirs = {"eager": time_fastest(calls, self.seconds)}
+        mismatch = job.mismatch(service, calls[0]())
         service.request("DELETE", SESSION)
 
         compiled = self.compilers.milliseconds(sized, self.seconds) if self.compilers else None
@@ -161,12 +168,11 @@ def main() -> None:
     jobs = sized_jobs(options.only, options.sizes, options.scale)
     count = 0 if options.peers == "eager" else min(len(jobs), len(os.sched_getaffinity(0)), 16)
     with workers(count) as pool:
-        compilers = (
-            Compilers(pool, jobs, options.torch_device, options.compile_limit) if pool else None
-        )
-        peer = pytorch_on(options.torch_device)
+        binary, device = options.binary.resolve(), options.torch_device
+        compilers = Compilers(pool, jobs, device, binary, options.compile_limit) if pool else None
+        peer = pytorch_on(device)
         benchmark = Benchmark(
-            options.binary.resolve(),
+            binary,
             options.device,
             peer,
             compilers,

@@ -17,9 +17,11 @@ import numpy as np
 
 from bench.service import SESSION, Array, Json, Service, serving
 from bench.timing import milliseconds_of
+from tensord import Client
 
 BINARY = Path(__file__).parents[1] / "build/tensord"
 SAMPLES = 4099
+CACHE_LINE = 64
 
 Item = TypeVar("Item")
 Figures = TypeVar("Figures")
@@ -45,8 +47,11 @@ def pytorch_on(device: str) -> Peer:
 
 
 def serving_on(device: str, binary: Path, *flags: str) -> AbstractContextManager[Service]:
-    required = [] if device == "cpu" else ["--require-gpu"]
-    return serving(binary, "--port=0", "--store=memory", *required, *flags)
+    # A server for the CPU is shown no GPU, since starting one takes time.
+    start = (
+        ["env", "CUDA_VISIBLE_DEVICES=", binary] if device == "cpu" else [binary, "--require-gpu"]
+    )
+    return serving(*start, "--port=0", "--store=memory", *flags)
 
 
 def open_session(service: Service, device: str, path: str = SESSION) -> None:
@@ -73,6 +78,21 @@ def measure_each(
             if not started:
                 raise
             yield pending.pop(0), failure
+
+
+def _aligned(array: Array) -> Array:
+    """A copy that starts on a cache line, as PyTorch's and JAX's own tensors do."""
+    room = np.empty(array.nbytes + CACHE_LINE, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room.data, -room.ctypes.data % CACHE_LINE)
+    copy[...] = array
+    return copy
+
+
+def download(address: tuple[str, int]) -> dict[str, Array]:
+    """Copies every tensor of the benchmark's session."""
+    with Client("http://{}:{}".format(*address)) as client:
+        arrays = client.existing_session(SESSION.rpartition("/")[2]).export()
+    return {name: _aligned(array) for name, array in arrays.items()}
 
 
 def prepare_to_be_cut_short(seconds_a_request: float) -> None:

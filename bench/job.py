@@ -4,13 +4,14 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bench.dialects import TENSORD
 from bench.gpu_operands import Operand
-from bench.harness import Peer, mismatch, pick
+from bench.harness import Peer, download, mismatch, pick, serving_on
 from bench.service import Json, Service
 from tensord import Client, Expression, Session
 from tensord._graph import Plan
@@ -59,7 +60,7 @@ class Job:
     torch: Function
     tolerance: float = 1e-4
     # Stores what is not a generated operand. Peers must then copy their operands from the server.
-    set_up: Callable[[Service], object] = lambda _: None
+    set_up: Callable[[Service], object] | None = None
     other_forms: tuple[tuple[str, Function], ...] = ()
 
     def also(self, form: Function, *peers: str) -> "Job":
@@ -72,20 +73,25 @@ class Job:
     def store_operands(self, service: Service) -> None:
         for name, operand in self.operands.items():
             service.post("run", operand.program(name))
-        self.set_up(service)
+        if self.set_up:
+            self.set_up(service)
 
-    def make_operands(self, peer: Peer) -> Tensors:
-        made = self.operands.items()
-        return {name: operand.make(name, peer.library, peer.device) for name, operand in made}
+    def make_operands(self, peer: Peer, binary: Path) -> Tensors:
+        """What `set_up` stores is copied from a server, which is started for that."""
+        if not self.set_up:
+            made = self.operands.items()
+            return {name: operand.make(name, peer.library, peer.device) for name, operand in made}
+        with serving_on("cpu", binary) as service, service.session():
+            self.store_operands(service)
+            arrays = download(service.address).items()
+        return {name: peer.library.asarray(array, device=peer.device) for name, array in arrays}
 
     def request(self, service: Service) -> Callable[[], Any]:
         return service.prepare("run", self.program)
 
-    def call(
-        self, peer: Peer, tensors: Tensors, compiled: Function | None = None
-    ) -> Callable[[], Any]:
+    def call(self, peer: Peer, tensors: Tensors, form: Function | None = None) -> Callable[[], Any]:
         """A PyTorch call that synchronizes, and copies to the host what tensord would return."""
-        function, downloads = compiled or self.torch, "return" in self.program
+        function, downloads = form or self.torch, "return" in self.program
 
         def run() -> Any:
             result = function(peer.library, tensors)

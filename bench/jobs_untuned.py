@@ -60,9 +60,9 @@ def page_rank() -> Job:
     def counted(lib: Any, t: Tensors) -> Any:
         return DAMPING * lib.bincount(t["targets"], flows(t), nodes) + (1 - DAMPING)
 
-    def added(torch: Any, t: Tensors) -> Any:
+    def added(_: Any, t: Tensors) -> Any:
         sent = (t["ranks"] / t["degrees"]).index_select(0, t["sources"])
-        return DAMPING * torch.zeros(nodes).index_add_(0, t["targets"], sent) + (1 - DAMPING)
+        return DAMPING * sent.new_zeros(nodes).index_add_(0, t["targets"], sent) + (1 - DAMPING)
 
     def in_jax(jnp: Any, t: Tensors) -> Any:
         return DAMPING * jnp.jax.ops.segment_sum(flows(t), t["targets"], nodes) + (1 - DAMPING)

@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bench.dialects import jax_dialect, numpy_dialect
+from bench.harness import download
 from bench.job import Function, Tensors
 from bench.job_set import JOBS
-from bench.service import SESSION, Array
+from bench.service import Array
 from bench.timing import Action, await_idle, burst, warmed_up
-from tensord import Client
-
-CACHE_LINE = 64
 
 
 def _with_jax(jax: Any, form: Function, arrays: Tensors) -> Action:
@@ -54,21 +52,6 @@ PEERS = {
 
 def description(peer: str) -> str:
     return f"{PEERS[peer].title} {importlib.import_module(peer).__version__}"
-
-
-def _aligned(array: Array) -> Array:
-    """A copy that starts on a cache line, as PyTorch's and JAX's own tensors do."""
-    room = np.empty(array.nbytes + CACHE_LINE, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, room.data, -room.ctypes.data % CACHE_LINE)
-    copy[...] = array
-    return copy
-
-
-def download(address: tuple[str, int]) -> dict[str, Array]:
-    """Copies every tensor of the benchmark's session."""
-    with Client("http://{}:{}".format(*address)) as client:
-        arrays = client.existing_session(SESSION.rpartition("/")[2]).export()
-    return {name: _aligned(array) for name, array in arrays.items()}
 
 
 _loaded: dict[str, Action] = {}  # the worker's one call

@@ -7,7 +7,6 @@ tensord reuses a buffer.
 
 import argparse
 import json
-import os
 import re
 import statistics
 import sys
@@ -240,7 +239,6 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=BINARY)
     options = parser.parse_args()
     prepare_to_be_cut_short(20)
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or each server would spend time starting a GPU
     binary = options.binary.resolve()
     jobs = all_jobs(options.side, options.scale)
     chosen = {name: job for name, job in jobs.items() if re.search(options.only, name)}

@@ -13,7 +13,8 @@ from bench.gpu import Benchmark
 from bench.gpu_cases import Case, op
 from bench.gpu_operands import operands
 from bench.harness import Peer, open_session, serving_on
-from bench.jobs import JOBS, Definition, stencil
+from bench.job_set import GPU_JOBS
+from bench.jobs import Definition, stencil
 from bench.workers import workers
 from tests.ops.compare import assert_same
 from tests.support.server import BINARY
@@ -73,7 +74,7 @@ def test_the_server_runs_every_job_and_every_op_of_the_scaling_table():
 
 def test_a_wrong_job_and_a_refused_one_do_not_end_the_run(capsys, monkeypatch):
     for name, job in stencils().items():
-        monkeypatch.setitem(JOBS, name, Definition(lambda _, job=job: job, None))
+        monkeypatch.setitem(GPU_JOBS, name, Definition(lambda _, job=job: job, None))
     jobs = gpu_jobs.sized_jobs("^(wrong|refused|right)$", gpu_jobs.SIZES, 1)
     assert not gpu_jobs.Benchmark(BINARY, "cuda", NUMPY, seconds=0, warm_up_seconds=0).run(jobs)
 
@@ -86,7 +87,7 @@ def test_a_wrong_job_and_a_refused_one_do_not_end_the_run(capsys, monkeypatch):
 def test_a_compilation_that_runs_out_of_time_marks_only_its_cell(capsys):
     jobs = gpu_jobs.sized_jobs("stencil", ["base"], 1e-4)
     with workers(1) as pool:
-        compilers = Compilers(pool, jobs, "cpu", seconds=0)
+        compilers = Compilers(pool, jobs, "cpu", BINARY, seconds=0)
         assert gpu_jobs.Benchmark(BINARY, "cuda", NUMPY, compilers, 0, 0).run(jobs)
 
     report = capsys.readouterr().out
