@@ -24,7 +24,8 @@ def _unscaled(job: Callable[[], Job]) -> jobs.Definition:
     return jobs.Definition(lambda _: job(), None)
 
 
-# A GPU's host may have no network, so MiniLM keeps its made-up weights.
+# For bench.gpu_jobs and bench.scaling. A GPU's host may have no network, so MiniLM keeps its
+# made-up weights.
 GPU_JOBS = jobs.JOBS | {
     name: _unscaled(job) for name, job in (OF_ONE_SIZE | jobs_untuned.JOBS).items()
 }

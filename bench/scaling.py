@@ -22,6 +22,7 @@ from bench.gpu_operands import Operand
 from bench.harness import (
     BINARY,
     Peer,
+    download,
     median_ms_over,
     open_session,
     prepare_to_be_cut_short,
@@ -30,10 +31,10 @@ from bench.harness import (
     serving_on,
 )
 from bench.job import RESULT, Job
-from bench.jobs import JOBS
+from bench.job_set import GPU_JOBS
 from bench.load import apply_load
 from bench.programs import expect
-from bench.service import Service
+from bench.service import SESSION, Service
 from bench.timing import await_idle
 from bench.workers import workers
 
@@ -85,7 +86,7 @@ def all_jobs(side: int, scale: float) -> dict[str, Job]:
         shape = " x ".join(map(str, job.operands[job.program["steps"][0]["input"]].shape))
         # A size in a case's name is replaced with the size used here.
         jobs[f"{re.sub(r', [0-9].*', '', name)} [{shape}]"] = job
-    return jobs | {name: definition.at_scale(scale) for name, definition in JOBS.items()}
+    return jobs | {name: definition.at_scale(scale) for name, definition in GPU_JOBS.items()}
 
 
 @contextmanager
@@ -127,9 +128,17 @@ class Benchmark:
     _held: dict[str, Operand] = field(default_factory=dict)
     _tensors: dict[str, Any] = field(default_factory=dict)
 
+    def forget_operands(self) -> None:
+        for service in self.services.values():
+            service.request("DELETE", SESSION)
+            open_session(service, "cpu")
+        self._held.clear()
+
     def provide(self, job: Job) -> None:
         """The server with the most threads makes each operand once, and the rest get copies."""
         *others, maker = self.services.values()
+        if job.set_up:
+            self.forget_operands()
         for name, operand in job.operands.items():
             if self._held.get(name) != operand:
                 maker.post("run", operand.program(name))
@@ -138,6 +147,12 @@ class Benchmark:
                     service.put(name, array)
                 self._tensors[name] = self.peer.library.asarray(array, copy=True)
                 self._held[name] = operand
+        if job.set_up:
+            for service in self.services.values():
+                job.set_up(service)
+            arrays = download(maker.address).items()
+            self._tensors = {name: self.peer.library.asarray(array) for name, array in arrays}
+            self._held.clear()  # the set-up may have replaced some
 
     def time_peer(self, call: Callable[[], object]) -> list[float]:
         times = []
@@ -161,9 +176,10 @@ class Benchmark:
         for request in map(job.request, self.services.values()):
             request()  # a stored result alternates between two buffers, and both must be mapped
             ours.append(median_ms_over(request, self.seconds))
-        call = job.call(self.peer, {name: self._tensors[name] for name in job.operands})
-        theirs = self.time_peer(call)
-        return ours, theirs, job.mismatch(self.services[max(self.services)], call())
+        tensors = self._tensors if job.set_up else {n: self._tensors[n] for n in job.operands}
+        calls = [job.call(self.peer, tensors, form) for form in job.forms_for("torch")]
+        theirs = [min(times) for times in zip(*map(self.time_peer, calls), strict=True)]
+        return ours, theirs, job.mismatch(self.services[max(self.services)], calls[0]())
 
     def run(self, jobs: dict[str, Job], side: int) -> bool:
         """Prints each row when it is measured, and returns whether every job was correct."""
@@ -234,7 +250,9 @@ def main() -> None:
         metavar="N",
         help="of the single ops' matrices: a power of two from 128 to 16384",
     )
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the whole jobs' work")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="multiplies the work of the jobs that scale"
+    )
     parser.add_argument("--seconds", type=float, default=0.05, help="of timed calls, for each cell")
     parser.add_argument("--binary", type=Path, default=BINARY)
     options = parser.parse_args()

@@ -14,7 +14,7 @@ from bench.gpu_cases import Case, op
 from bench.gpu_operands import operands
 from bench.harness import Peer, open_session, serving_on
 from bench.job_set import GPU_JOBS
-from bench.jobs import Definition, stencil
+from bench.jobs import JOBS, Definition, stencil
 from bench.workers import workers
 from tests.ops.compare import assert_same
 from tests.support.server import BINARY
@@ -60,13 +60,13 @@ def test_a_wrong_case_and_a_refused_one_do_not_end_the_run(capsys):
     assert report.endswith("1 of 3 cases ran and were right.\n")
 
 
-def test_the_server_runs_every_job_and_every_op_of_the_scaling_table():
+def test_the_server_runs_every_scalable_job_and_every_op_of_the_scaling_table():
     """On the CPU, since the emulator is too slow for the weights. One size of MiniLM will do."""
     jobs = scaling.all_jobs(side=128, scale=1e-3)
     with serving_on("cpu", BINARY) as service:
         open_session(service, "cpu")
         for name, job in jobs.items():
-            if "128 tokens" not in name:
+            if "128 tokens" not in name and (name in JOBS or name not in GPU_JOBS):
                 job.store_operands(service)
                 reply = job.request(service)()
                 assert reply["results" if "return" in job.program else "stored"], name
