@@ -14,7 +14,7 @@
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 
-enum { TD_MAX_INSTRUCTIONS = 32, TD_MAX_SOURCES = 12, TD_MAX_REGISTERS = TD_MAX_INSTRUCTIONS };
+enum { TD_MAX_INSTRUCTIONS = 56, TD_MAX_SOURCES = 12, TD_MAX_REGISTERS = TD_MAX_INSTRUCTIONS };
 
 /* A buffer of this many bytes is assumed to be in no cache. */
 enum { TD_SMALLEST_UNCACHED = 12 << 20 };
@@ -137,6 +137,9 @@ struct td_device {
     /* How many tiles of a pipeline run at once. */
     int threads;
 
+    /* The most in one expression, up to TD_MAX_INSTRUCTIONS. */
+    int most_instructions;
+
     /* The longest row that a map's expression may reduce; or 0. Only maps reduce rows. */
     int64_t longest_fused_row;
 
@@ -167,8 +170,12 @@ struct td_device {
      *   DISTANCE  its distances, which stay accurate for nearby rows and at any magnitude
      *   TOP       the best few of each row of float32 or float64, in order, and their positions
      *   BAGS      the float64 sum or mean of each bag of a table's rows, rounded once. The table
-     * has contiguous rows of floats below 64 bits. Dense int64 vectors give the rows that are
-     *             picked, and where each bag starts among them. An empty bag gives 0.
+     *             has contiguous rows of floats below 64 bits. Dense int64 vectors give the rows
+     *             that are picked, and where each bag starts among them. An empty bag gives 0.
+     *   GROUP_TOTALS  the int64 size of each group, and the float64 sum of its rows in a fixed
+     *             order. An output that is not wanted is empty. A dense int32 or int64 vector gives
+     *             each row's group, from the end if negative. For sums, a float32 or float64
+     *             matrix gives the rows.
      */
     td_status (*routines[TD_ROUTINE_COUNT])(td_device *device, td_job *job,
                                             const td_routine_call *call);

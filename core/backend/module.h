@@ -16,6 +16,9 @@ typedef enum td_compile_mode {
 typedef struct td_module_options {
     size_t memory_limit; /* of each device, in bytes; or 0, for a default share of its memory */
     td_compile_mode compile;
+
+    /* Told, on any thread, why a kernel that no request was waiting for could not be compiled. */
+    void (*report_failed_compile)(const char *device, const char *why);
 } td_module_options;
 
 /* A device works without these libraries, but slowly. Each is zeroed, or says why not. */

@@ -12,6 +12,7 @@ enum { ROWS = 20, COLUMNS = 132, COUNT = ROWS * COLUMNS, RANKS = 40 };
 typedef struct test_data {
     float x[COUNT];
     int64_t offsets[ROWS];
+    int64_t rows[ROWS]; /* rising, and each below ROWS */
     uint8_t mask[COUNT];
     int64_t out[2 * COUNT];
 } test_data;
@@ -22,8 +23,10 @@ static void fill(test_data *host)
         host->x[i] = (float)(i * i % 23 - 11);
         host->mask[i] = i * i % 5 == 1;
     }
-    for (int i = 0; i < ROWS; i++)
+    for (int i = 0; i < ROWS; i++) {
         host->offsets[i] = i * i % ROWS * COLUMNS;
+        host->rows[i] = i * i / ROWS;
+    }
     memset(host->out, 0, sizeof host->out);
 }
 
@@ -102,6 +105,22 @@ static td_status try_distance(td_device *device, td_job *job, test_data *at)
     return try_pairs(TD_ROUTINE_DISTANCE, device, job, at);
 }
 
+static td_status try_bags(td_device *device, td_job *job, test_data *at)
+{
+    td_view rows = td_flat_view(at->rows, TD_INT64, ROWS), inputs[] = {matrix_of(at), rows, rows};
+    td_view out = td_flat_view(at->out, TD_FLOAT32, COUNT);
+    return device->routines[TD_ROUTINE_BAGS](device, job, &(td_routine_call){inputs, &out});
+}
+
+static td_status try_groups(td_device *device, td_job *job, test_data *at)
+{
+    td_view inputs[] = {td_flat_view(at->rows, TD_INT64, ROWS), matrix_of(at)};
+    td_view outputs[] = {td_flat_view(at->out + COUNT, TD_INT64, ROWS),
+                         td_flat_view(at->out, TD_FLOAT64, COUNT)};
+    td_routine_call call = {inputs, outputs, {.group_count = ROWS}};
+    return device->routines[TD_ROUTINE_GROUP_TOTALS](device, job, &call);
+}
+
 static const struct self_test {
     const char *name;
     td_status (*run)(td_device *device, td_job *job, test_data *at); /* or NULL, to only copy it */
@@ -109,6 +128,7 @@ static const struct self_test {
     {"transfer", NULL},       {"map", try_map},         {"reduce", try_reduce},
     {"scan", try_scan},       {"scatter", try_scatter}, {"argsort", try_argsort},
     {"nonzero", try_nonzero}, {"product", try_product}, {"distance", try_distance},
+    {"bags", try_bags},       {"groups", try_groups},
 };
 _Static_assert(TD_COUNT_OF(tests) == TD_SELF_TEST_COUNT, "every self-test has a row");
 
@@ -150,6 +170,6 @@ td_status td_self_test(int number, td_device *device, td_device *cpu, td_job *jo
         TD_TRY(tests[number].run(device, job, copy->block.data));
         TD_TRY(tests[number].run(cpu, job, expected));
     }
-    TD_TRY(space->download(space, job, got, copy->block.data, sizeof *got));
+    TD_TRY(space->download(space, job, &(td_download){got, copy->block.data, sizeof *got}, 1));
     return compare(got, expected, &job->error);
 }

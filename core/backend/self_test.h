@@ -3,7 +3,7 @@
 
 #include "core/backend/backend.h"
 
-enum { TD_SELF_TEST_COUNT = 9 };
+enum { TD_SELF_TEST_COUNT = 11 };
 
 /* "transfer", or an engine's name. */
 const char *td_self_test_name(int number);

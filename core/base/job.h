@@ -26,6 +26,7 @@ typedef struct td_job {
 
     /* Set on a thread that must not block: long work or a held lock gives TD_WOULD_BLOCK. */
     bool nonblocking;
+    bool uses_gpu; /* set once it is found to */
 
     td_error error;
 

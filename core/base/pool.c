@@ -1,9 +1,9 @@
 #include "core/base/pool.h"
 
 #include "core/base/checked.h"
+#include "core/base/wait.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
@@ -80,13 +80,6 @@ static bool run_tasks(loop *work, int thread_index)
     return true;
 }
 
-static void spin_while_equal(const atomic_int *word, int value)
-{
-    int64_t until_ns = td_now_ns() + SPIN_NS;
-    while (*word == value && td_now_ns() < until_ns)
-        sched_yield();
-}
-
 static int threads_of_tenant(const td_pool *pool, const loop *one)
 {
     int threads = 0;
@@ -127,7 +120,7 @@ static void *helper_main(void *argument)
         }
         int openings = pool->openings;
         pthread_mutex_unlock(&pool->lock);
-        spin_while_equal(&pool->openings, openings);
+        td_poll_while_equal(&pool->openings, openings, SPIN_NS);
         pthread_mutex_lock(&pool->lock);
         if (pool->openings == openings && !pool->closing)
             pthread_cond_wait(&pool->loop_opened, &pool->lock);
@@ -196,7 +189,7 @@ static void open_loop(td_pool *pool, loop *work)
 static void close_loop(td_pool *pool, loop *work)
 {
     for (int helpers = work->helpers; helpers > 0; helpers--)
-        spin_while_equal(&work->helpers, helpers);
+        td_poll_while_equal(&work->helpers, helpers, SPIN_NS);
     pthread_mutex_lock(&pool->lock);
     *link_to(pool, work) = work->next;
     while (work->helpers > 0)

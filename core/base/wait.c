@@ -1,5 +1,6 @@
 #include "core/base/wait.h"
 
+#include <sched.h>
 #include <time.h>
 
 /* ThreadSanitizer does not know the read-write locks that take a clock, so it is told of them. */
@@ -52,4 +53,11 @@ td_status td_lock(pthread_rwlock_t *lock, bool to_write, td_job *job)
         }
         TD_TRY(td_job_check(job));
     }
+}
+
+void td_poll_while_equal(const atomic_int *word, int value, int64_t longest_ns)
+{
+    int64_t until_ns = td_now_ns() + longest_ns;
+    while (*word == value && td_now_ns() < until_ns)
+        sched_yield();
 }

@@ -70,11 +70,16 @@ typedef enum td_routine {
     TD_ROUTINE_DISTANCE,
     TD_ROUTINE_TOP,
     TD_ROUTINE_BAGS,
+    TD_ROUTINE_GROUP_TOTALS,
     TD_ROUTINE_COUNT
 } td_routine;
+
+/* The most groups that TD_ROUTINE_GROUP_TOTALS takes: their sums fill a GPU's shared memory. */
+enum { TD_MOST_GROUP_TOTALS = 6144 };
 
 typedef union td_routine_options {
     td_distance_form distance;
     td_top_options top;
     bool averages; /* of bags */
+    int64_t group_count;
 } td_routine_options;

@@ -74,7 +74,8 @@ static bool can_join(const td_planner *planner, const td_planned *planned, const
 
     /* Delayed past an update, it would keep the old elements alive, and so force a copy. */
     return planned->epoch == root->epoch &&
-           root->instruction_count + instructions_for_inputs(node) <= TD_MAX_INSTRUCTIONS &&
+           root->instruction_count + instructions_for_inputs(node) <=
+               planner->device->most_instructions &&
            root->source_count + sources_for_inputs(node) - 1 + reduces_row <= TD_MAX_SOURCES;
 }
 

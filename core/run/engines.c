@@ -165,8 +165,9 @@ static td_status call_with_copies(td_frame *frame, const td_plan_item *item,
         TD_TRY(td_buffer_new(frame->job, NULL, copies[i].size, &copies[i].buffer));
         views[i].data = copies[i].buffer->block.data;
         if (i < inputs)
-            TD_TRY(space->download(space, frame->job, views[i].data, copies[i].on_device,
-                                   copies[i].size));
+            TD_TRY(space->download(
+                space, frame->job,
+                &(td_download){views[i].data, copies[i].on_device, copies[i].size}, 1));
     }
     TD_TRY(item->device->routines[node->call.routine](item->device, frame->job, call));
     for (int i = inputs; i < count; i++)

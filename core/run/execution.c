@@ -14,8 +14,9 @@ enum { COST_OF_A_NAME = 1 << 16 };
 struct td_execution {
     td_lowering lowering;
     td_outcome *outcome;
-    td_ref *returned; /* one for each result; NULL where it was stored instead */
-    td_ref *written;  /* one for each of outcome->stored */
+    td_ref *returned;       /* one for each result; NULL where it was stored instead */
+    td_download *downloads; /* room for every result, on a GPU */
+    td_ref *written;        /* one for each of outcome->stored */
 };
 
 td_descriptor td_describe(const td_entry *entry)
@@ -169,6 +170,8 @@ static void list_results(td_execution *execution)
                    (size_t)lowering->result_count;
     execution->outcome->results = td_graph_alloc(lowering->scope.graph, count, sizeof(td_result));
     execution->returned = td_graph_alloc(lowering->scope.graph, count, sizeof(td_ref));
+    if (lowering->frame.device->space)
+        execution->downloads = td_graph_alloc(lowering->scope.graph, count, sizeof(td_download));
 
     if (everything)
         td_table_visit(everything, return_entry, execution);
@@ -210,6 +213,7 @@ td_status td_execution_begin(td_job *job, td_device *device, const td_table *ses
                              td_execution **execution)
 {
     *outcome = (td_outcome){0};
+    job->uses_gpu = device->space != NULL;
     TD_TRY(admit(job, session, program, max_cost, outcome));
     if (needs_dry_run(program))
         TD_TRY(reported(program, job, dry_run(job, device, session, program)));
@@ -263,18 +267,19 @@ static td_status hand_over_results(td_execution *execution)
 {
     td_frame *frame = &execution->lowering.frame;
     td_space *space = frame->device->space;
+    size_t count = 0;
     for (size_t i = 0; i < execution->outcome->result_count; i++) {
         td_tensor *tensor = &execution->outcome->results[i].tensor;
         if (!execution->returned[i])
             continue;
         td_buffer *computed = td_execution_buffer(execution, execution->returned[i]->node);
         if (space)
-            TD_TRY(space->download(space, frame->job, td_tensor_data(tensor), computed->block.data,
-                                   (size_t)td_tensor_bytes(tensor)));
+            execution->downloads[count++] = (td_download){
+                td_tensor_data(tensor), computed->block.data, (size_t)td_tensor_bytes(tensor)};
         else
             tensor->buffer = td_buffer_retain(computed);
     }
-    return TD_OK;
+    return count > 0 ? space->download(space, frame->job, execution->downloads, count) : TD_OK;
 }
 
 static td_status compute(td_execution *execution)

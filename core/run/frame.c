@@ -92,7 +92,8 @@ td_status td_frame_read(td_frame *frame, td_ref value, int64_t position, td_numb
 
     uint64_t copy = 0;
     if (buffer->space) {
-        TD_TRY(buffer->space->download(buffer->space, frame->job, &copy, element, (size_t)size));
+        TD_TRY(buffer->space->download(buffer->space, frame->job,
+                                       &(td_download){&copy, element, (size_t)size}, 1));
         element = &copy;
     }
     *number = td_element_read(value->dtype, element);

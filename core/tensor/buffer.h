@@ -4,6 +4,12 @@
 #include "core/base/cache.h"
 #include "core/base/job.h"
 
+typedef struct td_download {
+    void *host;
+    const void *from;
+    size_t size;
+} td_download;
+
 /* A device's memory space. Transfers are ordered with the job's other work on that device. */
 typedef struct td_space td_space;
 struct td_space {
@@ -14,7 +20,7 @@ struct td_space {
 
     /* Both have finished with the host memory when they return. */
     td_status (*upload)(td_space *space, td_job *job, void *to, const void *host, size_t size);
-    td_status (*download)(td_space *space, td_job *job, void *host, const void *from, size_t size);
+    td_status (*download)(td_space *space, td_job *job, const td_download *parts, size_t count);
 };
 
 /*

@@ -26,13 +26,18 @@ static void log_report(const td_gpu_report *gpu, const td_settings *settings)
         td_log(TD_INFO, "%s passed its self-tests", gpu->name);
 }
 
+static void log_failed_compile(const char *device, const char *why)
+{
+    td_log(TD_WARN, "%s could not compile a kernel, and will interpret it: %s", device, why);
+}
+
 td_status td_start_gpus(const td_settings *settings, td_budget *budget, td_devices *devices,
                         td_error *error)
 {
-    td_open_gpus(devices,
-                 &(td_gpu_options){{(size_t)settings->max_device_memory, settings->gpu_compile},
-                                   settings->gpu_self_test,
-                                   budget});
+    td_open_gpus(devices, &(td_gpu_options){{(size_t)settings->max_device_memory,
+                                             settings->gpu_compile, log_failed_compile},
+                                            settings->gpu_self_test,
+                                            budget});
     for (int i = 0; i < devices->gpu_count; i++)
         log_report(&devices->gpus[i], settings);
     if (!settings->require_gpu)

@@ -132,6 +132,7 @@ static enum MHD_Result hand_over(const td_http *http, exchange *call)
     if (submits)
         td_store_submit(http->service->store, request->session, &request->run);
     td_maintenance_wake(http->maintenance);
+    td_workers_poll_lone_job(http->service->workers);
     return MHD_YES;
 }
 

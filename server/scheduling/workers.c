@@ -8,6 +8,14 @@
 /* An idle thread exits after this long, to free its stack. */
 #define LONGEST_IDLE (5 * TD_SECOND)
 
+/*
+ * Waking a thread takes about as long as a small job on a GPU, which leaves the CPUs idle. So while
+ * such jobs come one at a time, the I/O thread polls for the end of each, and its worker for the
+ * next.
+ */
+#define LONGEST_POLL_FOR_END (TD_MILLISECOND / 2)
+#define LONGEST_POLL_FOR_WORK (TD_MILLISECOND / 5)
+
 struct td_workers {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t has_work;
@@ -16,6 +24,8 @@ struct td_workers {
     bool stopping;
     int threads;
     int busy;
+    atomic_int is_polling;   /* a worker is polling this, and takes the next work when it clears */
+    atomic_int has_lone_job; /* the only work is one job on a GPU */
 
     /* Each thread that ends is joined by the next, and the last by td_workers_stop. */
     bool any_ended;
@@ -59,8 +69,9 @@ static void unlock_and_wake(td_workers *workers)
     bool has_next = td_fair_queue_has_next(workers->queue);
     if (has_next && workers->busy == workers->threads)
         add_thread(workers);
+    bool must_signal = has_next && !atomic_exchange(&workers->is_polling, false);
     pthread_mutex_unlock(&workers->lock);
-    if (has_next)
+    if (must_signal)
         pthread_cond_signal(&workers->has_work);
 }
 
@@ -79,14 +90,25 @@ static td_work *await_work(td_workers *workers)
     return work;
 }
 
+/* Returns with the lock held. */
 static void run_work(td_workers *workers, td_work *work)
 {
     work->perform(work->context);
     pthread_mutex_lock(&workers->lock);
     td_fair_queue_finish(workers->queue, work);
     workers->busy--;
+    bool polls = workers->has_lone_job && !td_fair_queue_has_next(workers->queue);
+    if (polls)
+        workers->is_polling = true;
     pthread_mutex_unlock(&workers->lock);
     work->release(work->context);
+    if (polls) {
+        workers->has_lone_job = false;
+        td_poll_while_equal(&workers->is_polling, true, LONGEST_POLL_FOR_WORK);
+    }
+    pthread_mutex_lock(&workers->lock);
+    if (polls)
+        workers->is_polling = false;
 }
 
 /* Joins the last thread that ended, if any. Releases the lock. */
@@ -109,7 +131,6 @@ static void *run_worker(void *context)
         workers->busy++;
         unlock_and_wake(workers);
         run_work(workers, work);
-        pthread_mutex_lock(&workers->lock);
     }
     workers->threads--;
     pthread_cond_signal(&workers->one_ended);
@@ -136,8 +157,15 @@ td_status td_workers_submit(td_workers *workers, td_work *work)
         workers->stopping || workers->threads == 0
             ? td_fail(&work->job->error, TD_OVERLOADED, "the server has no worker for this request")
             : td_fair_queue_add(workers->queue, work);
+    workers->has_lone_job = status == TD_OK && work->job->uses_gpu && !work->withdraw &&
+                            workers->busy == 0 && !was_ready;
     unlock_after_adding(workers, was_ready);
     return status;
+}
+
+void td_workers_poll_lone_job(td_workers *workers)
+{
+    td_poll_while_equal(&workers->has_lone_job, true, LONGEST_POLL_FOR_END);
 }
 
 void td_workers_unpark(td_workers *workers, td_work *work)

@@ -21,6 +21,9 @@ void td_workers_free(td_workers *workers);
 /* On failure, such as TD_OVERLOADED, the work is neither performed nor released. */
 TD_MUST_CHECK td_status td_workers_submit(td_workers *workers, td_work *work);
 
+/* Call after submitting. If that work is a job on a GPU, and the only one, waits briefly for it. */
+void td_workers_poll_lone_job(td_workers *workers);
+
 /*
  * Submitting work that has a `withdraw` parks it. Unless it is withdrawn, call one of these: the
  * first has a worker perform it, and the second performs and releases it on this thread.

@@ -10,7 +10,7 @@ from tests.support.settings import DEVICE
 
 SELF_TESTS = [
     *("transfer", "map", "reduce", "scan", "scatter"),
-    *("argsort", "nonzero", "product", "distance"),
+    *("argsort", "nonzero", "product", "distance", "bags", "groups"),
 ]
 
 EMULATED = BINARY.parent.name == "emulated"

@@ -1,6 +1,7 @@
 """Kernels that are compiled for one expression give the interpreter's bits."""
 
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from tests.cuda.support import WITH_NVRTC, count, emulated, info, serving, trace
 from tests.ops.compare import assert_same
 from tests.ops.data import BF16, F16, F32, F64, I8, I16, I64, U8
 from tests.programs.support import post, step
+from tests.support.server import Server
 from tests.support.settings import DEVICE
 
 
@@ -89,11 +91,24 @@ def test_reductions(agree, rng, shape):
     agree("argmax", input=whole(rng, shape, F16), dim=1)
 
 
+@pytest.mark.parametrize("shape", [(1, 9001, 1), (5, 301, 1), (2, 300, 8)], ids=str)
+def test_scans(agree, rng, shape):
+    agree("cumsum", input=spread_out(rng, shape), dim=1)
+
+
+def test_sources_that_are_walked_alike(agree_on_program, rng):
+    parts = {"a": "1:,1:", "b": ":-1,1:", "c": "1:,:-1"}
+    steps = [step("slice", input="x", slice=part, to=name) for name, part in parts.items()]
+    steps += [step("sub", input="a", other="b", to="y"), step("mul", input="y", other="c", to="y")]
+    agree_on_program(steps, x=whole(rng, (40, 71)))
+
+
 def test_the_other_folds(agree, rng):
     x = spread_out(rng, (3, 5008), F64)
     agree("mean", input=x, dim=1)
     agree("prod", input=x, dim=1)
     agree("cumsum", input=x, dim=1)
+    agree("cumsum", input=whole(rng, x.shape, I8), dim=1)
     agree("sum", input=whole(rng, x.shape, U8), dim=1)
     agree("amax", input=whole(rng, 5001, I8) - 100)
     agree("sum", input=whole(rng, 5001, I16, 2**15))
@@ -164,6 +179,28 @@ def test_an_expression_is_compiled_after_enough_use_and_only_once(tmp_path):
         events = scale(3)
         assert (count(events, "compile"), count(events, "compiled")) == (0, 3)
         assert_same(session.get("y2"), np.arange(801, dtype=np.float32) * 4)
+
+
+@emulated
+def test_a_failed_compile_is_logged_and_the_interpreter_serves_on():
+    x = np.arange(8, dtype=np.float32)
+    env = WITH_NVRTC | {"EMULATOR_BAD_NVRTC": "1"}
+    with Server("--gpu-self-test=none", env=env) as server, closing(server.client()) as client:
+        session, deadline = client.session(device=DEVICE), time.monotonic() + 60
+        while "could not compile a kernel" not in server.log():
+            assert time.monotonic() < deadline
+            assert_same(session.compute("neg", input=x), -x)
+        assert_same(session.compute("neg", input=x), -x)
+        assert "NVRTC failed: an emulated fault" in server.log()
+
+
+def test_by_default_results_keep_their_bits_while_kernels_are_compiled(rng):
+    x = spread_out(rng, (9, 384))
+    with serving("--gpu-compile=auto", "--gpu-self-test=none", **WITH_NVRTC) as client:
+        session, until = client.session(device=DEVICE), time.monotonic() + 3
+        first = session.compute("softmax", input=x, dim=1)
+        while time.monotonic() < until:
+            assert_same(session.compute("softmax", input=x, dim=1), first)
 
 
 @emulated

@@ -121,7 +121,7 @@ def test_waiting_workers_sleep():
     program = {"inputs": {"x": [0.5] * 1024}, "steps": steps, "return": ["total"]}
 
     def work(client, number):
-        """Half of them end by waiting for their stream, and half for a download's event."""
+        """Half of them end with a store, and half with a download."""
         session = client.session(device=DEVICE)
         stored = {"steps": [*steps, step("clone", input="total", out="kept")], "return": []}
         body = program | stored if number % 2 else program

@@ -115,6 +115,14 @@ def test_a_small_op_copies_through_pinned_memory_and_waits_once(tmp_path):
 
 
 @emulated
+def test_small_results_share_one_wait(tmp_path):
+    steps = [step("neg", input="x", to="y"), step("abs", input="x", to="z")]
+    with traced(tmp_path) as (session, events_of):
+        events = events_of(lambda: session.run(steps, ["y", "z"], x=np.arange(5.0)))
+    assert events[-3:] == [["copy", "pinned"], ["copy", "pinned"], ["wait"]]
+
+
+@emulated
 @pytest.mark.parametrize(("major", "mib"), [(8, 4), (9, 32), (10, 32)])
 def test_cublas_gets_the_workspace_that_its_gpu_wants(tmp_path, major, mib):
     x = np.ones((3, 5), np.float32)

@@ -29,7 +29,7 @@ def test_every_form_of_load_and_store(agree, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", [I8, F32, F64], ids=str)
-@pytest.mark.parametrize("waiting", [2, 9, 14])
+@pytest.mark.parametrize("waiting", [2, 9, 14, 18])
 def test_values_that_wait_in_shared_memory(agree_on_program, rng, dtype, waiting):
     """The more of them wait, the smaller the blocks."""
     steps = [step("neg", input=f"t{n}", to=f"t{n + 1}") for n in range(waiting)]
@@ -41,7 +41,16 @@ def test_values_that_wait_in_shared_memory(agree_on_program, rng, dtype, waiting
 
 
 @pytest.mark.parametrize(
-    "shape", [(1, 70_001, 1), (5, 301, 1), (300, 3, 1), (1, 9001, 3), (2, 4100, 8), (3, 70, 133)]
+    "shape",
+    [
+        (1, 70_001, 1),
+        (5, 301, 1),
+        (300, 3, 1),
+        (1, 9001, 3),
+        (2, 4100, 8),
+        (3, 70, 133),
+        (3, 4500, 1),
+    ],
 )
 def test_reductions_and_scans(agree, rng, shape):
     x = whole(rng, shape)
@@ -84,6 +93,43 @@ def test_groups_of_duplicates_that_take_several_rounds(agree, rng, dtype, width)
     source = (rng.standard_normal((len(index), width)) * 20).astype(dtype)
     rows = len(index) + 1  # more than the source has, or narrow rows would be widened first
     agree("index_add", input=whole(rng, (rows, width), dtype), dim=0, index=index, source=source)
+
+
+@pytest.mark.parametrize(("dtype", "index_dtype"), [(F32, I64), (F64, I32), (F16, I8)], ids=str)
+@pytest.mark.parametrize(
+    ("groups", "width"), [(1, 1), (7, 3), (100, 24), (120, 70), (700, 19), (6144, 1)]
+)
+def test_totals_of_few_groups(agree, rng, dtype, index_dtype, groups, width):
+    rows = 1501 if width > 1 else 30_001
+    index = rng.integers(-groups, groups, rows).astype(index_dtype)
+    for reduce in ("sum", "mean"):
+        x = whole(rng, (rows, width), dtype, 3)
+        agree("group_reduce", input=x, index=index, size=groups, reduce=reduce)
+
+
+def test_bins(agree, rng):
+    bins = rng.integers(0, 70, 20_001) ** 2
+    agree("bincount", input=bins)
+    agree("bincount", input=bins.astype(I32), weights=whole(rng, 20_001))
+
+
+def test_totals_of_few_groups_are_the_same_every_time(sessions, rng):
+    x, index = (
+        np.ldexp(rng.random(20_001), rng.integers(-30, 30, 20_001)),
+        rng.integers(0, 9, 20_001),
+    )
+    sums = [sessions[0].compute("bincount", input=index, weights=x) for _ in range(3)]
+    np.testing.assert_allclose(sums[0], np.bincount(index, x), rtol=1e-13)
+    assert len({each.tobytes() for each in sums}) == 1
+
+
+@pytest.mark.parametrize("dtype", [F16, BF16, F32], ids=str)
+@pytest.mark.parametrize("width", [3, 12])
+def test_bags_that_are_empty_short_and_long(agree, rng, dtype, width):
+    sizes = [0, 128, 129, 0, 0, 1, 126, 256, 1000, 7, 300, 0]
+    bags = {"index": rng.integers(-50, 50, sum(sizes)), "offsets": np.cumsum([0, *sizes[:-1]])}
+    for mode in ("sum", "mean"):
+        agree("embedding_bag", input=whole(rng, (50, width), dtype), mode=mode, **bags)
 
 
 @pytest.mark.parametrize("dtype", [F32, I64], ids=str)
@@ -163,6 +209,13 @@ def test_pairings(agree, rng, dtypes, sizes):
     left, right = whole(rng, (2, m, k), dtypes[0], 3), whole(rng, (2, k, n), dtypes[1], 3)
     agree("matmul", input=left, other=right)
     agree("match", input=left[0], other=right[0].T)
+
+
+@pytest.mark.parametrize(("dtype", "exponent"), [(F32, 100), (F64, 900)], ids=str)
+def test_distances_whose_squares_leave_the_range(agree, rng, dtype, exponent):
+    x = np.ldexp(whole(rng, (70, 21), dtype), rng.choice([-exponent, exponent], (70, 1)))
+    for rows in (x[abs(x).max(1) < 1], x[abs(x).max(1) > 1]):
+        agree("cdist", input=rows, other=np.concatenate([rows, -rows]))
 
 
 def test_batches_that_do_not_merge(agree, rng):

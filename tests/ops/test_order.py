@@ -242,6 +242,15 @@ def test_group_reduce(fleet, rng, reduce):
         fleet.check("group_reduce", want, input=x, index=index, size=size, reduce=reduce, **extra)
 
 
+@pytest.mark.parametrize(("dtype", "index_dtype"), [(F32, I64), (F64, I32)], ids=str)
+def test_means_of_few_groups_with_no_nan(fleet, rng, dtype, index_dtype):
+    """The sizes cut the rows into several runs, and the columns into several strips."""
+    for shape in affordable([(700,), (300, 5), (200_003,), (150, 1030)]):
+        x, index = tame(rng, shape, dtype), rng.integers(-3, 3, shape[0]).astype(index_dtype)
+        want = Near(by_group(x.astype(F64), index % 3, 3, "mean"), dtype)
+        fleet.check("group_reduce", want, input=x, index=index, size=3, reduce="mean")
+
+
 @pytest.mark.parametrize("reduce", GROUP_REFERENCES)
 def test_group_reduce_of_integers(fleet, rng, reduce):
     """An empty group needs NaN, so all but a count and a sum are float64."""

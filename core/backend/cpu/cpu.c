@@ -1,6 +1,7 @@
 #include "core/backend/cpu/cpu.h"
 
 #include "core/backend/cpu/engines.h"
+#include "core/backend/cpu/interpreter.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,6 +91,7 @@ static td_cpu cpu_of(opened_cpu *opened, const char *level, int threads)
 {
     td_cpu cpu = {{.name = "cpu",
                    .threads = threads,
+                   .most_instructions = TD_CPU_MOST_INSTRUCTIONS,
                    .slicing = {1 << 20, TD_LARGEST_SINK_TARGET},
                    .map = td_cpu_map,
                    .reduce = td_cpu_reduce,
@@ -100,7 +102,8 @@ static td_cpu cpu_of(opened_cpu *opened, const char *level, int threads)
                                 [TD_ROUTINE_PRODUCT] = td_cpu_product,
                                 [TD_ROUTINE_DISTANCE] = td_cpu_distance,
                                 [TD_ROUTINE_TOP] = td_cpu_top,
-                                [TD_ROUTINE_BAGS] = td_cpu_bags},
+                                [TD_ROUTINE_BAGS] = td_cpu_bags,
+                                [TD_ROUTINE_GROUP_TOTALS] = td_cpu_group_totals},
                    .pipeline = td_cpu_pipeline,
                    .finish = finish,
                    .healthy = healthy,

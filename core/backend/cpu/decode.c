@@ -21,7 +21,7 @@ typedef struct value_facts {
 typedef struct expression_decoder {
     td_interpreter *interpreter;
     const td_instruction *instructions;
-    value_facts facts[TD_MAX_INSTRUCTIONS];
+    value_facts facts[TD_CPU_MOST_INSTRUCTIONS];
     uint64_t busy_blocks;
 
     /* The open chain: its first link, and the value in its registers; or NONE. */
@@ -91,8 +91,8 @@ static void *take_block(expression_decoder *decoder, int value)
  */
 static void *keep_block(expression_decoder *decoder, int value)
 {
-    int block =
-        63 - __builtin_clzll(~decoder->busy_blocks & ((UINT64_C(1) << TD_MAX_INSTRUCTIONS) - 1));
+    int block = 63 - __builtin_clzll(~decoder->busy_blocks &
+                                     ((UINT64_C(1) << TD_CPU_MOST_INSTRUCTIONS) - 1));
     decoder->busy_blocks |= UINT64_C(1) << block;
     return decoder->interpreter->values[value] = decoder->interpreter->blocks[block];
 }
@@ -340,7 +340,7 @@ static void decode(td_interpreter *interpreter, const td_kernels *kernels,
     find_uses(&decoder, last + 1);
     int result = skips_last ? decoder.facts[last].operands[0] : last;
     decoder.facts[result].needs_elements = true;
-    decoder.facts[result].last_use = TD_MAX_INSTRUCTIONS;
+    decoder.facts[result].last_use = TD_CPU_MOST_INSTRUCTIONS;
     for (int i = 0; i <= last - skips_last; i++)
         decode_instruction(&decoder, i);
     close_chain(&decoder);

@@ -166,7 +166,7 @@ const void *td_interpreter_read(td_interpreter *interpreter, int64_t first, int6
     if (some == count)
         return read_piece(interpreter, first, count, suggested);
 
-    char *whole = suggested ? suggested : interpreter->blocks[TD_MAX_INSTRUCTIONS];
+    char *whole = suggested ? suggested : interpreter->blocks[TD_CPU_MOST_INSTRUCTIONS];
     int64_t size = td_dtype_size(interpreter->dtype);
     for (int64_t done = 0;; some = seek_rows(interpreter, first + done, count - done)) {
         const void *piece = read_piece(interpreter, first + done, some, whole + done * size);

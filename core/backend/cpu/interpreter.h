@@ -48,6 +48,9 @@ typedef struct td_operation {
     };
 } td_operation;
 
+/* Each may need a block, and those should fit in the processor's cache. */
+enum { TD_CPU_MOST_INSTRUCTIONS = 32 };
+
 typedef struct td_interpreter {
     const td_kernels *kernels;
     const td_expression *expression;
@@ -58,19 +61,19 @@ typedef struct td_interpreter {
     int stream_bits;
 
     int operation_count;
-    td_operation operations[TD_MAX_INSTRUCTIONS];
-    td_link links[3 * TD_MAX_INSTRUCTIONS];
+    td_operation operations[TD_CPU_MOST_INSTRUCTIONS];
+    td_link links[3 * TD_CPU_MOST_INSTRUCTIONS];
     int row_count;
     td_operation *rows[TD_MAX_SOURCES]; /* those that have a current row */
 
     int result;
     td_dtype dtype;
     bool computes_result; /* so that it can go anywhere */
-    void *values[TD_MAX_INSTRUCTIONS];
+    void *values[TD_CPU_MOST_INSTRUCTIONS];
 
     /* An odd number of cache lines each keeps them from mapping to the same cache sets. */
     alignas(
-        TD_ALIGNMENT) char blocks[TD_MAX_INSTRUCTIONS + 1]
+        TD_ALIGNMENT) char blocks[TD_CPU_MOST_INSTRUCTIONS + 1]
                                  [TD_BLOCK_BYTES + 16 * TD_SHORTEST_ROW_IN_PLACE + TD_ALIGNMENT];
 } td_interpreter;
 

@@ -115,7 +115,7 @@ td_status td_blas_multiply(td_stream stream, const td_blas_tile &tile)
     if (status == CUBLAS_STATUS_SUCCESS)
         status = call_gemm(blas, tile);
     held.unlock();
-    (void)cudaFreeAsync(workspace, TD_STREAM); /* fails only on a lost GPU */
+    td_return_to_pool(stream.gpu, workspace, blas.workspace_bytes);
 
     if (status == CUBLAS_STATUS_SUCCESS)
         return TD_OK;

@@ -9,8 +9,12 @@
 #include <new>
 #include <stdio.h>
 
-/* The work that this thread has queued since it last waited. */
-static thread_local int64_t queued_work;
+/* What this thread has queued since it last waited. A job works for one GPU, and ends by waiting.
+ */
+static thread_local struct {
+    const td_gpu *gpu;
+    int64_t work;
+} queued;
 
 td_stream td_stream_on(td_device *device, td_job *job)
 {
@@ -62,7 +66,8 @@ static td_status poll_then_sleep(td_stream stream, Query query, Sleep sleep)
 
 td_status td_wait(td_stream stream)
 {
-    queued_work = 0;
+    td_return_kept_blocks();
+    queued = {};
     return poll_then_sleep(
         stream, [] { return cudaStreamQuery(TD_STREAM); },
         [] { return cudaStreamSynchronize(TD_STREAM); });
@@ -76,12 +81,17 @@ td_status td_wait_for(td_stream stream, cudaEvent_t event)
 
 td_status td_limit_queued_work(td_stream stream, int64_t work)
 {
-    if (queued_work >= TD_MOST_QUEUED_WORK) {
+    if (queued.work >= TD_MOST_QUEUED_WORK) {
         TD_TRY(td_wait(stream));
         TD_TRY(td_job_check(stream.job));
     }
-    queued_work += work;
+    queued = {stream.gpu, queued.work + work};
     return TD_OK;
+}
+
+bool td_has_queued_work(const td_gpu *gpu)
+{
+    return queued.gpu == gpu;
 }
 
 namespace
@@ -113,6 +123,7 @@ void close_gpu(td_device *device)
 
 void fill_table(td_device *device)
 {
+    device->most_instructions = TD_MAX_INSTRUCTIONS;
     device->longest_fused_row = TD_LONGEST_SINGLE_SEGMENT;
     device->slicing.elements = 1 << 26;
     device->map = entry<td_cuda_map>;
@@ -123,6 +134,8 @@ void fill_table(td_device *device)
     device->routines[TD_ROUTINE_NONZERO] = entry<td_cuda_nonzero>;
     device->routines[TD_ROUTINE_PRODUCT] = entry<td_cuda_product>;
     device->routines[TD_ROUTINE_DISTANCE] = entry<td_cuda_distance>;
+    device->routines[TD_ROUTINE_BAGS] = entry<td_cuda_bags>;
+    device->routines[TD_ROUTINE_GROUP_TOTALS] = entry<td_cuda_group_totals>;
     device->finish = entry<td_wait>;
     device->healthy = healthy;
     device->close = close_gpu;
@@ -134,13 +147,15 @@ td_status start(td_stream stream, const td_module_options *options, td_module_re
     cudaDeviceProp properties;
     TD_TRY(td_cuda_status(stream, cudaGetDeviceProperties(&properties, gpu->number)));
     TD_TRY(td_cuda_status(stream, cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)));
+    gpu->multiprocessors = properties.multiProcessorCount;
+    gpu->shared_bytes_each = properties.sharedMemPerMultiprocessor;
     size_t limit =
         options->memory_limit ? options->memory_limit : properties.totalGlobalMem / 4 * 3;
     TD_TRY(td_memory_open(stream, limit));
     TD_TRY(td_staging_open(stream));
     TD_TRY(td_pass_queue_open(stream));
     (void)td_blas_open(properties.major, &gpu->blas, &report->blas);
-    (void)td_kernel_cache_open(gpu, properties, options->compile, &report->compiler);
+    (void)td_kernel_cache_open(gpu, properties, *options, &report->compiler);
     snprintf(gpu->device.description, sizeof gpu->device.description,
              "%.64s, up to %zu of %zu MiB%s", properties.name, limit >> 20,
              properties.totalGlobalMem >> 20, gpu->blas ? "" : ", no cuBLAS");

@@ -70,6 +70,9 @@ __global__ void __launch_bounds__(THREADS)
     pass_kernel(const __grid_constant__ td_pass pass, int64_t first_block)
 {
     using own_sums = sums<TERM, Element, widen, QUERIES>;
+
+    /* Memory is quicker for neighbouring cache lines, but more queries need those registers. */
+    constexpr int LINE = TEAM * own_sums::WIDTH, LINES = QUERIES == 1 ? 2 : 1;
     const td_matrices &table = pass.table;
     int64_t first_row = td_thread_number(first_block) / TEAM * ROWS;
     int member = (int)(threadIdx.x % TEAM);
@@ -81,13 +84,17 @@ __global__ void __launch_bounds__(THREADS)
 
     own_sums own;
 #pragma unroll 1
-    for (int column = member * own_sums::WIDTH; column < (int)table.columns;
-         column += TEAM * own_sums::WIDTH) {
-        typename own_sums::vector loaded[ROWS];
+    for (int first = member * own_sums::WIDTH; first < (int)table.columns; first += LINES * LINE) {
+        typename own_sums::vector loaded[LINES][ROWS];
 #pragma unroll
-        for (int r = 0; r < ROWS; r++)
-            loaded[r] = own_sums::vector::at(rows[r] + column);
-        own.add(pass, loaded, column);
+        for (int i = 0; i < LINES * ROWS; i++) {
+            int line = i % LINES, column = first + line * LINE;
+            if (column < (int)table.columns)
+                loaded[line][i / LINES] = own_sums::vector::at(rows[i / LINES] + column);
+        }
+#pragma unroll
+        for (int line = 0; line < LINES && first + line * LINE < (int)table.columns; line++)
+            own.add(pass, loaded[line], first + line * LINE);
     }
     own.write(pass, first_row, member);
 }

@@ -18,6 +18,8 @@ TD_MUST_CHECK td_status td_cuda_argsort(td_stream stream, const td_expression *k
 TD_MUST_CHECK td_status td_cuda_nonzero(td_stream stream, const td_routine_call *call);
 TD_MUST_CHECK td_status td_cuda_product(td_stream stream, const td_routine_call *call);
 TD_MUST_CHECK td_status td_cuda_distance(td_stream stream, const td_routine_call *call);
+TD_MUST_CHECK td_status td_cuda_bags(td_stream stream, const td_routine_call *call);
+TD_MUST_CHECK td_status td_cuda_group_totals(td_stream stream, const td_routine_call *call);
 
 /* Writes the elements of `from`, cast to `dtype`, in row-major order. */
 TD_MUST_CHECK td_status td_pack(td_stream stream, const td_view &from, td_dtype dtype, void *to);

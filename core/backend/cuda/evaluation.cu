@@ -3,6 +3,7 @@
 #include "core/backend/cuda/expression.cuh"
 #include "core/backend/cuda/layouts.cuh"
 
+#include <algorithm>
 #include <stdlib.h>
 
 static_assert(td_operands<0>::MOST_CONSTANTS == TD_MAX_INSTRUCTIONS);
@@ -31,6 +32,13 @@ td_layout_key key_of(const td_source &source, const td_variant &variant, bool *n
             (uint8_t)(td_is_flat(source) ? 0 : layout.shape.rank), gathers};
 }
 
+bool are_walked_alike(const td_source &a, const td_source &b)
+{
+    const td_layout &first = a.view.layout, &second = b.view.layout;
+    return !a.offsets.data && !b.offsets.data && td_shape_equal(&first.shape, &second.shape) &&
+           std::equal(first.strides, first.strides + first.shape.rank, second.strides);
+}
+
 void describe(const td_expression *input, const td_variant &variant, const td_view *out,
               td_kernel_key *key)
 {
@@ -38,8 +46,13 @@ void describe(const td_expression *input, const td_variant &variant, const td_vi
     key->variant = variant;
     key->narrow = input->count <= MOST_NARROW_ELEMENTS;
     key->source_count = (uint8_t)input->source_count;
-    for (int s = 0; s < input->source_count; s++)
-        key->sources[s] = key_of(input->sources[s], variant, &key->narrow);
+    for (int s = 0; s < input->source_count; s++) {
+        td_layout_key &source = key->sources[s] = key_of(input->sources[s], variant, &key->narrow);
+        while (source.walked_as < s &&
+               !(source.rank > 0 &&
+                 are_walked_alike(input->sources[source.walked_as], input->sources[s])))
+            source.walked_as++;
+    }
     if (out) {
         td_layout_key layout = key_of({*out}, variant, &key->narrow);
         key->variant.arguments[0] = layout.form;

@@ -17,7 +17,7 @@ class td_evaluation
     /* The chosen reader's WIDTH and DEPTH (see kernels/span.cuh), and the threads in a block. */
     int width, depth, block;
 
-    /* Finds the compiled kernel, if there is one yet. `out` is a map's, or null. */
+    /* Finds the compiled kernel, if there is one yet. `out` is a map's or a scan's. */
     TD_MUST_CHECK td_status find_compiled(td_stream stream, const td_expression *input,
                                           const td_variant &variant, const td_view *out = nullptr);
 

@@ -1,7 +1,7 @@
 /*
  * The source is a few lines over the templates in kernels/. For `exp(x) * 2`, the reader's are:
  *
- *     auto v1 = load<float, (td_form)1, 0, 0>(0, span);
+ *     auto v1 = load<float, (td_form)1, 0, 0>(0, 0, span);
  *     auto v0 = constant<float>(0);
  *     auto v2 = td_each<float, td_exp_f32>(v1);
  *     auto v3 = td_each<float, td_mul_f32>(v2, v0);
@@ -38,7 +38,7 @@ const char *name_of(td_fn fn)
 const struct {
     const char *name;
     int argument_count;
-} ENGINES[] = {{"map", 2}, {"reduce", 4}, {"top", 0}};
+} ENGINES[] = {{"map", 3}, {"reduce", 4}, {"scan", 5}, {"top", 0}};
 
 std::string value(int step)
 {
@@ -68,7 +68,8 @@ std::string load(const td_kernel_key &key, const td_step_key &step)
     const td_layout_key &source = key.sources[step.operands[0]];
     std::ostringstream call;
     call << "load<" << TYPES[step.dtype] << ", (td_form)" << +source.form << ", " << +source.rank
-         << ", " << source.gathers << ">(" << +step.operands[0] << ", span)";
+         << ", " << source.gathers << ">(" << +step.operands[0] << ", " << +source.walked_as
+         << ", span)";
     return call.str();
 }
 

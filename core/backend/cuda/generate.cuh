@@ -6,7 +6,7 @@
 
 #include <string>
 
-enum td_engine { TD_ENGINE_MAP, TD_ENGINE_REDUCE, TD_ENGINE_TOP };
+enum td_engine { TD_ENGINE_MAP, TD_ENGINE_REDUCE, TD_ENGINE_SCAN, TD_ENGINE_TOP };
 
 /* What an engine wants of a compiled kernel. */
 struct td_variant {
@@ -15,13 +15,14 @@ struct td_variant {
     int width, depth, block;
     int aligned;      /* whether every vector starts at a multiple of its width */
     int team_bits;    /* of the threads that share a row that the expression reduces */
-    int arguments[4]; /* of the engine's template in kernels/ */
+    int arguments[5]; /* of the engine's template in kernels/ */
 };
 
 struct td_layout_key {
     td_form form;
     uint8_t rank; /* 0 if an element's offset is its position */
     bool gathers;
+    uint8_t walked_as; /* the first source with this shape and these strides */
 };
 
 /* An instruction, whose operands are the numbers of earlier ones, or of a source. */

@@ -20,6 +20,8 @@ struct td_pass_queue;
 struct td_gpu {
     td_device device; /* first, so that a td_device * casts to a td_gpu * */
     int number;
+    int multiprocessors;
+    size_t shared_bytes_each;
     td_device_memory *memory;
     td_staging *staging;
     td_blas *blas;            /* null if cuBLAS could not be loaded */
@@ -65,12 +67,19 @@ bool td_is_pending(cudaError_t answer);
  */
 TD_MUST_CHECK td_status td_limit_queued_work(td_stream stream, int64_t work);
 
+/* Whether this thread has queued work for the GPU since its last td_wait. */
+bool td_has_queued_work(const td_gpu *gpu);
+
 /* Sets up the GPU's `space`. Call td_memory_close even if this fails. */
 TD_MUST_CHECK td_status td_memory_open(td_stream stream, size_t limit);
 void td_memory_close(td_gpu *gpu);
 
-/* Allocates memory that is charged to no budget. Free it with cudaFreeAsync. */
+/* Memory that is charged to no budget. */
 cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data);
+void td_return_to_pool(td_gpu *gpu, void *data, size_t size);
+
+/* Frees the blocks that this thread has kept for its queued work. */
+void td_return_kept_blocks();
 
 /* Temporary device memory, valid for the work that is queued during this object's life. */
 class td_scratch

@@ -6,15 +6,14 @@
 
 #include "core/backend/cuda/arithmetic.cuh"
 #include "core/backend/cuda/gpu_program.cuh"
-
-/* [slot][part][thread], to avoid bank conflicts. A thread touches only its own parts. */
-extern __shared__ uint4 td_slot_parts[];
+#include "core/backend/cuda/launch.cuh"
 
 constexpr int TD_SLOT_PARTS = sizeof(td_words<uint32_t>) / sizeof(uint4);
 
+/* [slot][part][thread], to avoid bank conflicts. A thread touches only its own parts. */
 TD_DEVICE uint4 &td_slot_part(int slot, int part)
 {
-    return td_slot_parts[(slot * TD_SLOT_PARTS + part) * blockDim.x + threadIdx.x];
+    return td_shared<uint4>()[(slot * TD_SLOT_PARTS + part) * blockDim.x + threadIdx.x];
 }
 
 template <typename Word> TD_DEVICE void td_keep(int slot, const td_words<Word> &words)
@@ -123,6 +122,7 @@ TD_DEVICE td_words<Word> td_read(const td_gpu_program &program, const td_quads &
 template <typename Word> struct td_gpu_interpreter {
     static constexpr int WIDTH = TD_QUAD, DEPTH = td_words<Word>::DEPTH,
                          THREADS = TD_INTERPRETER_BLOCK;
+    static constexpr bool IS_COMPILED = false;
 
     const td_gpu_program &program;
 

@@ -58,7 +58,7 @@ struct by_bytes {
 
 struct td_kernel_cache {
     td_nvrtc nvrtc;
-    bool compiles_at_once;
+    td_module_options options;
     std::thread compiler;
 
     std::mutex lock; /* guards the rest */
@@ -134,7 +134,10 @@ void compile_until_closed(td_gpu *gpu)
             continue;
         }
         next->second.was_tried = true;
-        (void)build_entry(stream, next->first, held, &built);
+        td_status status = build_entry(stream, next->first, held, &built);
+        held.unlock();
+        if (status != TD_OK)
+            cache.options.report_failed_compile(gpu->device.name, job.error.detail);
     }
 }
 
@@ -163,7 +166,7 @@ td_status td_find_kernel(td_stream stream, const td_kernel_key &key, int64_t ele
         if ((*kernel = used.kernel))
             return TD_OK;
         evicted = make_room(cache);
-        if (cache.compiles_at_once)
+        if (cache.options.compile == TD_COMPILE_ALWAYS)
             return build_entry(stream, key, held, kernel);
         used.demand =
             td_min(used.demand + td_max(elements, LEAST_DEMAND_OF_A_USE), TD_MAX_ELEMENTS);
@@ -182,15 +185,15 @@ td_status td_launch_compiled(td_stream stream, const td_kernel &kernel, td_launc
     });
 }
 
-td_status td_kernel_cache_open(td_gpu *gpu, const cudaDeviceProp &properties, td_compile_mode mode,
-                               td_error *error)
+td_status td_kernel_cache_open(td_gpu *gpu, const cudaDeviceProp &properties,
+                               const td_module_options &options, td_error *error)
 {
-    if (mode == TD_COMPILE_NEVER)
+    if (options.compile == TD_COMPILE_NEVER)
         return td_fail(error, TD_DEVICE_FAILED, "--gpu-compile is never");
     td_status status = catching(error, [&] {
         td_kernel_cache *cache = gpu->kernels = new td_kernel_cache{};
         TD_TRY(cache->nvrtc.open(properties.major, properties.minor, error));
-        cache->compiles_at_once = mode == TD_COMPILE_ALWAYS;
+        cache->options = options;
         cache->compiler = std::thread(compile_until_closed, gpu);
         return TD_OK;
     });

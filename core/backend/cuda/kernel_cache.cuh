@@ -10,8 +10,8 @@ struct td_kernel;
 using td_kernel_handle = std::shared_ptr<const td_kernel>;
 
 /* Gives the GPU its `kernels`, unless this fails. Without them it interprets everything. */
-td_status td_kernel_cache_open(td_gpu *gpu, const cudaDeviceProp &properties, td_compile_mode mode,
-                               td_error *error);
+td_status td_kernel_cache_open(td_gpu *gpu, const cudaDeviceProp &properties,
+                               const td_module_options &options, td_error *error);
 void td_kernel_cache_close(td_gpu *gpu);
 
 /* Counts a use on that many elements. Leaves `kernel` null if it has not been compiled yet. */

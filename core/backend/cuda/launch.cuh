@@ -12,6 +12,23 @@ struct td_launch_grid {
     size_t shared_bytes = 0;
 };
 
+/* About how many of a grid's blocks run at once, if shared memory or threads are what limits it. */
+inline int64_t td_resident_blocks(td_stream stream, td_launch_grid grid)
+{
+    const size_t reserved_bytes = 1024, most_threads = 1024, most_blocks = 16;
+    size_t each = td_lesser(stream.gpu->shared_bytes_each / (grid.shared_bytes + reserved_bytes),
+                            td_lesser(most_threads / (size_t)grid.block, most_blocks));
+    return (int64_t)each * stream.gpu->multiprocessors;
+}
+
+/* The `shared_bytes` of a launch. */
+extern __shared__ uint4 td_shared_memory[];
+
+template <typename Element> TD_DEVICE Element *td_shared()
+{
+    return reinterpret_cast<Element *>(td_shared_memory);
+}
+
 /*
  * Splits a long kernel into several launches, so that its job can stop between them. A launch that
  * leaves the GPU partly idle takes as long as one that just fills it, so it counts as that much.

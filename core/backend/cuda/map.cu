@@ -145,7 +145,8 @@ td_status map_rows(td_stream stream, const td_expression *input, const td_view *
                           (int)sweep.vectors_each,
                           (int)td_max(1 << sweep.chain_bits, BLOCK),
                           length % TD_QUAD == 0,
-                          sweep.chain_bits};
+                          sweep.chain_bits,
+                          {0, 0, true}};
     td_evaluation values;
     TD_TRY(values.find_compiled(stream, input, variant, out));
     if (!values.is_compiled())

@@ -41,6 +41,7 @@ struct matmul_launch {
     td_dtype dtype; /* the dtype that tiles of the operands are converted to */
     operand left, right;
     td_matrices out;
+    const td_distance_form *form; /* if tiles are to finish their distances */
 
     bool goes_straight() const
     {
@@ -265,7 +266,7 @@ td_status compute_tile(td_stream stream, const matmul_launch &work, td_blas_tile
     if (work.right.converted)
         TD_TRY(convert(stream, &tile.right, work.dtype, scratch));
     if (!work.uses_blas)
-        return td_matmul_tile(stream, work.term, tile);
+        return td_matmul_tile(stream, work.term, tile, work.form);
     int64_t multiplications =
         tile.out.count * padded_area(tile.out.rows, tile.out.columns) * tile.left.columns;
     TD_TRY(td_limit_queued_work(stream, multiplications / MULTIPLICATIONS_IN_A_PASS));
@@ -342,7 +343,8 @@ td_status space_evenly(td_stream stream, td_view *view, td_scratch &scratch)
     return TD_OK;
 }
 
-td_status run_matmul(td_stream stream, td_term term, td_matmul matmul)
+/* Sets `finished` if it writes distances, and not just their sums of squares. */
+td_status run_matmul(td_stream stream, td_term term, td_matmul matmul, bool *finished)
 {
     td_scratch scratch(stream);
     TD_TRY(space_evenly(stream, &matmul.left, scratch));
@@ -359,6 +361,8 @@ td_status run_matmul(td_stream stream, td_term term, td_matmul matmul)
     if (!work.goes_straight() && is_thin(work) && outer.rank + 3 <= TD_MAX_RANK)
         return matmul_by_reducing(stream, work);
 
+    *finished = term == TD_TERM_SQUARED_DIFFERENCE && left.columns <= DEEPEST_TILE;
+    work.form = *finished ? &matmul.form : nullptr;
     for (int64_t i = 0; i < outer_count; i++) {
         td_blas_tile all = {
             moved_by(work.left.matrices, td_layout_locate(&work.left.outer_batches, i)),
@@ -388,8 +392,7 @@ template <typename Number> struct distance_finish {
         int64_t end = td_lesser(first + ELEMENTS_IN_ROUND, depth);
         if (!TD_IS_UNRELIABLE(result, td_least_reliable_sum(matmul.dtype, depth))) {
             if (end == depth)
-                result = (Number)(matmul.form.is_root ? sqrt((double)result)
-                                                      : result * matmul.form.gain);
+                result = td_distance_of(result, matmul.form);
             return;
         }
         td_strided_row left, right;
@@ -424,13 +427,17 @@ template <typename Number> td_status finish_distances(td_stream stream, const td
 
 td_status td_cuda_product(td_stream stream, const td_routine_call *call)
 {
-    return run_matmul(stream, TD_TERM_PRODUCT, td_matmul_of(call));
+    bool finished = false;
+    return run_matmul(stream, TD_TERM_PRODUCT, td_matmul_of(call), &finished);
 }
 
 td_status td_cuda_distance(td_stream stream, const td_routine_call *call)
 {
     td_matmul matmul = td_matmul_of(call);
-    TD_TRY(run_matmul(stream, TD_TERM_SQUARED_DIFFERENCE, matmul));
+    bool finished = false;
+    TD_TRY(run_matmul(stream, TD_TERM_SQUARED_DIFFERENCE, matmul, &finished));
+    if (finished)
+        return TD_OK;
     return (matmul.dtype == TD_FLOAT32 ? finish_distances<float>
                                        : finish_distances<double>)(stream, &matmul);
 }

@@ -5,6 +5,9 @@
  * --max-device-memory. A block is freed in the releasing thread's stream, after any of that
  * thread's work that uses it. No other thread's work can be using it, since a job waits for its
  * work before it unlocks its session.
+ *
+ * A call to the pool costs about as much as a launch. So a thread that has work queued keeps the
+ * small blocks that it frees, for the rest of that work, and returns them when it next waits.
  */
 #include "core/backend/cuda/kernels/vector.cuh"
 #include "core/backend/cuda/transfer.cuh"
@@ -24,6 +27,23 @@ namespace
 {
 
 constexpr size_t POOL_STEP = 512; /* what the pool rounds a size up to */
+
+constexpr size_t LARGEST_KEPT = 32 << 20;
+
+thread_local struct {
+    struct {
+        void *data;
+        size_t size;
+    } blocks[16]; /* oldest first */
+    int count;
+
+    void *remove(int place)
+    {
+        void *data = blocks[place].data;
+        std::copy(blocks + place + 1, blocks + count--, blocks + place);
+        return data;
+    }
+} kept;
 
 td_device_memory *memory_of(td_space *space)
 {
@@ -80,8 +100,7 @@ td_status allocate(td_space *space, td_job *job, size_t size, td_block *block)
 
 void release(td_space *space, td_block *block)
 {
-    (void)stream_of(space, nullptr);
-    (void)cudaFreeAsync(block->data, TD_STREAM); /* fails only on a lost GPU */
+    td_return_to_pool(stream_of(space, nullptr).gpu, block->data, block->capacity);
     refund(memory_of(space), block);
     *block = {};
 }
@@ -91,9 +110,9 @@ td_status upload(td_space *space, td_job *job, void *to, const void *host, size_
     return td_transfer(stream_of(space, job), to, host, size, cudaMemcpyHostToDevice);
 }
 
-td_status download(td_space *space, td_job *job, void *host, const void *from, size_t size)
+td_status download(td_space *space, td_job *job, const td_download *parts, size_t count)
 {
-    return td_transfer(stream_of(space, job), host, from, size, cudaMemcpyDeviceToHost);
+    return td_download_all(stream_of(space, job), parts, count);
 }
 
 td_status open_pool(td_stream stream, td_device_memory *memory)
@@ -105,15 +124,21 @@ td_status open_pool(td_stream stream, td_device_memory *memory)
     TD_TRY(td_cuda_status(stream, cudaMemPoolCreate(&memory->pool, &properties)));
 
     /* By default a pool releases its idle memory at every wait, and mapping it again is slow. */
-    uint64_t kept = memory->limit;
+    uint64_t threshold = memory->limit;
     return td_cuda_status(
-        stream, cudaMemPoolSetAttribute(memory->pool, cudaMemPoolAttrReleaseThreshold, &kept));
+        stream, cudaMemPoolSetAttribute(memory->pool, cudaMemPoolAttrReleaseThreshold, &threshold));
 }
 
 } // namespace
 
 cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data)
 {
+    for (int i = kept.count - 1; i >= 0 && td_has_queued_work(gpu); i--) {
+        if (kept.blocks[i].size == size) {
+            *data = kept.remove(i);
+            return cudaSuccess;
+        }
+    }
     cudaMemPool_t pool = gpu->memory->pool;
     size += -size % TD_LARGEST_VECTOR_BYTES;
     cudaError_t result = cudaMallocFromPoolAsync(data, size, pool, TD_STREAM);
@@ -122,9 +147,28 @@ cudaError_t td_take_from_pool(td_gpu *gpu, size_t size, void **data)
 
     /* Memory that other streams have freed may still be in use, or be fragmented. */
     (void)cudaGetLastError();
+    td_return_kept_blocks();
     (void)cudaDeviceSynchronize();
     (void)cudaMemPoolTrimTo(pool, 0);
     return cudaMallocFromPoolAsync(data, size, pool, TD_STREAM);
+}
+
+/* Freeing fails only on a lost GPU. */
+void td_return_to_pool(td_gpu *gpu, void *data, size_t size)
+{
+    if (size > LARGEST_KEPT || !td_has_queued_work(gpu)) {
+        (void)cudaFreeAsync(data, TD_STREAM);
+        return;
+    }
+    if (kept.count == (int)std::size(kept.blocks))
+        (void)cudaFreeAsync(kept.remove(0), TD_STREAM);
+    kept.blocks[kept.count++] = {data, size};
+}
+
+void td_return_kept_blocks()
+{
+    while (kept.count > 0)
+        (void)cudaFreeAsync(kept.blocks[--kept.count].data, TD_STREAM);
 }
 
 td_status td_memory_open(td_stream stream, size_t limit)

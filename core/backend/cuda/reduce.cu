@@ -46,15 +46,13 @@ int width_for(const td_expression *input, td_fold fold, td_axis axis)
 td_variant variant_for(const td_expression *input, const td_reduction_kind &reduction,
                        const td_sweep &sweep)
 {
-    const td_axis &axis = sweep.axis;
-    int64_t run = axis.inner > 1 ? axis.inner : axis.outer > 1 ? axis.length : 0;
     int most = reduction.in_rows ? 1 << td_bits_below(td_min(sweep.vectors_each, 8)) : sweep.ROUND;
     return {TD_ENGINE_REDUCE,
             dtype_of_terms(input),
             sweep.width,
             td_depth_for(input, sweep.width, most),
             BLOCK,
-            run % sweep.width == 0,
+            sweep.has_aligned_vectors(),
             0,
             {reduction.reducer, reduction.fold, reduction.dtype, reduction.in_rows}};
 }

@@ -303,7 +303,8 @@ td_status find_long_groups(td_stream stream, slab_order order, td_scratch &scrat
         td_global(all)[atomicAdd(&so_far->count, 1ULL)] = {place, end};
         atomicMax(&so_far->longest, (unsigned long long)(end - place));
     }));
-    TD_TRY(td_transfer(stream, &total, so_far, sizeof total, cudaMemcpyDeviceToHost));
+    td_download totals = {&total, so_far, sizeof total};
+    TD_TRY(td_download_all(stream, &totals, 1));
     *found = {all, (int64_t)total.count, (int64_t)total.longest};
     return TD_OK;
 }

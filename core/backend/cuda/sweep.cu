@@ -5,6 +5,8 @@
 namespace
 {
 
+constexpr int64_t LONGEST_CHAIN = 1024; /* in turns */
+
 /* How an axis is divided among chains. A turn is `turn_length` positions along it. */
 struct sweep_options {
     int width;
@@ -21,8 +23,8 @@ struct sweep_options {
  */
 int64_t turns_in_chain(int64_t turns, int64_t usual)
 {
-    const int64_t longest = 1024, most_chains = 1 << 24;
-    return td_min(td_ceil_div(turns, most_chains * usual) * usual, longest);
+    const int64_t most_chains = 1 << 24;
+    return td_min(td_ceil_div(turns, most_chains * usual) * usual, LONGEST_CHAIN);
 }
 
 int bits_across(td_axis axis, int64_t most)
@@ -78,5 +80,10 @@ td_sweep td_sweep_for_scans(td_axis axis)
     int turn_length = axis.inner == 1 ? TD_QUAD : 1;
     int64_t pairs_of_turns = td_max(td_ceil_div(axis.length, turn_length) / 2, 1);
     int chain_bits = (int)td_min(td_bits_below(pairs_of_turns + 1) - 1, TD_WARP_BITS - across_bits);
-    return make_sweep(axis, {TD_QUAD, turn_length, 32, chain_bits, across_bits, TD_WARP_BITS});
+
+    /* One segment needs only one reading, so chains are long if there are still enough of them. */
+    const int64_t enough_chains = td_max(TD_MOST_QUEUED_WORK >> 20, 64);
+    int64_t chains = axis.outer * td_ceil_div(axis.inner, TD_QUAD) << chain_bits;
+    int64_t turns = chains >= enough_chains ? LONGEST_CHAIN : 32;
+    return make_sweep(axis, {TD_QUAD, turn_length, turns, chain_bits, across_bits, TD_WARP_BITS});
 }

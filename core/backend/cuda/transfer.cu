@@ -76,9 +76,22 @@ td_status download(const transfer &work)
         if (next == 0)
             continue;
         size_t piece = next - 1;
-        TD_TRY(td_wait_for(work.stream, work.via.copied[piece % 2]));
+        TD_TRY(next == work.piece_count() ? td_wait(work.stream)
+                                          : td_wait_for(work.stream, work.via.copied[piece % 2]));
         memcpy(work.to + work.start_of(piece), work.via.pieces[piece % 2], work.bytes_in(piece));
     }
+    return TD_OK;
+}
+
+/* It needs no event: even a failure waits for the stream, and so leaves the piece idle. */
+td_status download_together(td_stream stream, const td_download *parts, size_t count, char *pinned)
+{
+    for (size_t i = 0, at = 0; i < count; at += parts[i++].size)
+        TD_TRY(td_cuda_status(stream, cudaMemcpyAsync(pinned + at, parts[i].from, parts[i].size,
+                                                      cudaMemcpyDeviceToHost, TD_STREAM)));
+    TD_TRY(td_wait(stream));
+    for (size_t i = 0; i < count; pinned += parts[i++].size)
+        std::copy_n(pinned, parts[i].size, static_cast<char *>(parts[i].host));
     return TD_OK;
 }
 
@@ -95,19 +108,30 @@ struct td_staging {
     stage stages[SMALL_STAGES + LARGE_STAGES];
 };
 
+/* Returns a stage that is locked and idle, or null. */
+static stage *take_stage(td_gpu *gpu, size_t piece_bytes, std::unique_lock<std::mutex> *held)
+{
+    for (stage &candidate : gpu->staging->stages) {
+        if (candidate.piece_bytes != piece_bytes)
+            continue;
+        std::unique_lock<std::mutex> attempt(candidate.lock, std::try_to_lock);
+        if (attempt && is_idle(candidate)) {
+            *held = std::move(attempt);
+            return &candidate;
+        }
+    }
+    return nullptr;
+}
+
 td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
                       cudaMemcpyKind direction)
 {
     if (size == 0)
         return TD_OK;
-    size_t piece_bytes = size <= 2 * SMALL_PIECE ? SMALL_PIECE : LARGE_PIECE;
-    for (stage &candidate : stream.gpu->staging->stages) {
-        if (candidate.piece_bytes != piece_bytes)
-            continue;
-        std::unique_lock<std::mutex> held(candidate.lock, std::try_to_lock);
-        if (!held || !is_idle(candidate))
-            continue;
-        transfer work = {stream, (char *)to, (const char *)from, size, direction, candidate};
+    std::unique_lock<std::mutex> held;
+    if (stage *via =
+            take_stage(stream.gpu, size <= 2 * SMALL_PIECE ? SMALL_PIECE : LARGE_PIECE, &held)) {
+        transfer work = {stream, (char *)to, (const char *)from, size, direction, *via};
         return direction == cudaMemcpyHostToDevice ? upload(work) : download(work);
     }
 
@@ -124,6 +148,20 @@ td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
                                                       direction, TD_STREAM)));
         TD_TRY(td_wait(stream));
     }
+    return TD_OK;
+}
+
+td_status td_download_all(td_stream stream, const td_download *parts, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].size;
+    std::unique_lock<std::mutex> held;
+    if (stage *via = size <= SMALL_PIECE ? take_stage(stream.gpu, SMALL_PIECE, &held) : nullptr)
+        return download_together(stream, parts, count, via->pieces[0]);
+    for (size_t i = 0; i < count; i++)
+        TD_TRY(td_transfer(stream, parts[i].host, parts[i].from, parts[i].size,
+                           cudaMemcpyDeviceToHost));
     return TD_OK;
 }
 

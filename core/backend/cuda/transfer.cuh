@@ -10,3 +10,6 @@ void td_staging_close(td_gpu *gpu);
 /* The host memory may be reused once this returns, though an upload may still be queued. */
 TD_MUST_CHECK td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
                                     cudaMemcpyKind direction);
+
+/* Small parts share one wait. */
+TD_MUST_CHECK td_status td_download_all(td_stream stream, const td_download *parts, size_t count);

@@ -8,9 +8,16 @@
 
 #include "core/tensor/half.h"
 
+/* Every GPU has a fused multiply-add, but not every CPU. */
+#ifdef __CUDA_ARCH__
+#define TD_MULTIPLY_ADD(a, b, c) fma(a, b, c)
+#else
+#define TD_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#endif
+
 TD_SCALAR double td_quadratic(double x, const double *terms)
 {
-    return (terms[2] * x + terms[1]) * x + terms[0];
+    return TD_MULTIPLY_ADD(TD_MULTIPLY_ADD(terms[2], x, terms[1]), x, terms[0]);
 }
 
 /* 2^y to 9 digits, for y from −1000 to 0. */
@@ -25,7 +32,8 @@ TD_SCALAR double td_rough_exp2(double y)
                             1.546144469856913e-4};
     double shifted = y + 0x1.8p52; /* whose low bits are y, rounded to an integer */
     double r = y - (shifted - 0x1.8p52), cube = r * r * r;
-    double p = (terms[6] * cube + td_quadratic(r, terms + 3)) * cube + td_quadratic(r, terms);
+    double p = TD_MULTIPLY_ADD(terms[6], cube, td_quadratic(r, terms + 3));
+    p = TD_MULTIPLY_ADD(p, cube, td_quadratic(r, terms));
     return td_from_bits_f64(td_bits_f64(p) + (td_bits_f64(shifted) << 52));
 }
 
@@ -41,10 +49,10 @@ TD_SCALAR float td_gelu_f32(float x)
                             1.607147335708878e-2};
     double z = fabsf(x) > 15 ? 15 : fabsf(x);
     double t = 4 / (4 + z), cube = t * t * t;
-    double high =
-        (terms[9] * cube + td_quadratic(t, terms + 6)) * cube + td_quadratic(t, terms + 3);
-    double tail =
-        td_rough_exp2(z * z * (-M_LOG2E / 2)) * (t * (high * cube + td_quadratic(t, terms)));
+    double p = TD_MULTIPLY_ADD(terms[9], cube, td_quadratic(t, terms + 6));
+    p = TD_MULTIPLY_ADD(p, cube, td_quadratic(t, terms + 3));
+    p = TD_MULTIPLY_ADD(p, cube, td_quadratic(t, terms));
+    double tail = td_rough_exp2(z * z * (-M_LOG2E / 2)) * (t * p);
     return (float)(x < 0 ? -z * tail : x * (1 - tail));
 }
 

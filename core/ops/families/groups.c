@@ -15,6 +15,7 @@ typedef struct groups {
     td_ref table;
     td_ref picks; /* row i is table[picks[i]], or if this is NULL, table[i] */
     bool skips_nan;
+    td_ref index; /* `of_row` as it was given, where negatives count from the end; or NULL */
 } groups;
 
 /* What each row contributes to its group. */
@@ -68,10 +69,64 @@ static td_ref combine(const groups *by, group_term kind, td_dtype dtype)
     return totals;
 }
 
+/* Whether a cache holds the totals of every group, for enough columns to read them quickly. */
+static bool has_few_groups(const groups *by)
+{
+    enum { ENOUGH_COLUMNS = 8 };
+    const td_shape *shape = &by->table->shape;
+    bool is_readable = by->index && (by->index->dtype == TD_INT32 || by->index->dtype == TD_INT64);
+    return is_readable && td_count(by->table) > 0 && by->count > 0 &&
+           by->count <=
+               TD_MOST_GROUP_TOTALS / td_min(td_shape_span(shape, 1, shape->rank), ENOUGH_COLUMNS);
+}
+
+/* For few groups, with no terms in memory. Either result may be NULL, if it is not wanted. */
+static void total_few_groups(const groups *by, td_ref *sizes, td_ref *sums)
+{
+    td_ref index = td_dense(by->index), rows = by->table;
+    td_ref inputs[] = {index, rows->shape.rank == 1 ? td_unsqueeze(rows, 1) : rows}, totals[2];
+    td_output_spec outputs[] = {{TD_INT64, {1, {sizes ? by->count : 0}}},
+                                {TD_FLOAT64, rows->shape}};
+    outputs[1].shape.dims[0] = sums ? by->count : 0;
+    td_call_routine(
+        &(td_call_spec){
+            TD_ROUTINE_GROUP_TOTALS, {.group_count = by->count}, inputs, sums ? 2 : 1, outputs, 2},
+        totals);
+    if (sizes)
+        *sizes = totals[0];
+    if (sums)
+        *sums = totals[1];
+}
+
+static td_ref group_sizes(const groups *by)
+{
+    groups rows = {by->slicing, by->of_row, by->count, by->of_row, .index = by->index};
+    if (!has_few_groups(&rows))
+        return combine(&rows, TERM_ONE, TD_INT64);
+    td_ref sizes = NULL;
+    total_few_groups(&rows, &sizes, NULL);
+    return sizes;
+}
+
+/* In float64. It also sets `sizes`, unless that is NULL. */
+static td_ref real_sums(const groups *by, td_ref *sizes)
+{
+    td_ref sums = NULL;
+    bool is_wide = by->table->dtype == TD_FLOAT32 || by->table->dtype == TD_FLOAT64;
+    if (is_wide && !by->skips_nan && has_few_groups(by)) {
+        total_few_groups(by, sizes, &sums);
+        return sums;
+    }
+    sums = combine(by, TERM_VALUE, TD_FLOAT64);
+    if (sizes)
+        *sizes = group_sizes(by);
+    return sums;
+}
+
 /* Float64 sums, divided by any `counts`. Those that overflow are recomputed at a smaller scale. */
 static td_ref real_sums_over(const groups *by, td_ref counts)
 {
-    td_ref sums = combine(by, TERM_VALUE, TD_FLOAT64);
+    td_ref sums = real_sums(by, NULL);
     td_ref usual = counts ? td_binary(TD_FN_DIV, sums, counts) : sums;
     if (by->table->dtype != TD_FLOAT64)
         return usual;
@@ -88,11 +143,6 @@ static td_ref group_sums(const groups *by, td_dtype dtype)
     return td_cast(td_dtype_is_float(dtype) ? real_sums_over(by, NULL)
                                             : combine(by, TERM_VALUE, dtype),
                    dtype);
-}
-
-static td_ref group_sizes(const groups *by)
-{
-    return combine(&(groups){by->slicing, by->of_row, by->count, by->of_row}, TERM_ONE, TD_INT64);
 }
 
 /* In float64. */
@@ -125,7 +175,7 @@ static td_ref lower_bincount(td_call *call)
         td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
         bins = td_max(bins, (int64_t)td_peek(top, kept) + 1);
     }
-    groups by = {call->slicing, input, bins, weights};
+    groups by = {call->slicing, input, bins, weights, .index = input};
     if (!weights)
         return group_sizes(&by);
     return group_sums(&by, weights->dtype == TD_FLOAT32 ? TD_FLOAT32 : TD_FLOAT64);
@@ -278,11 +328,12 @@ static td_ref sum_or_mean(const td_call *call, const groups *by)
     plain.skips_nan = false;
     td_dtype dtype = by->table->dtype;
     bool is_sum = td_int_arg(call, "reduce") == SUM;
+    td_ref sizes = NULL;
     td_ref sums = is_sum && !td_dtype_is_float(dtype) ? group_sums(&plain, td_sum_dtype(dtype))
-                                                      : combine(&plain, TERM_VALUE, TD_FLOAT64);
+                                                      : real_sums(&plain, is_sum ? NULL : &sizes);
     td_ref usual = sums;
     if (!is_sum)
-        usual = td_binary(TD_FN_DIV, sums, td_cast(td_unsqueeze(group_sizes(by), 1), TD_FLOAT64));
+        usual = td_binary(TD_FN_DIV, sums, td_cast(td_unsqueeze(sizes, 1), TD_FLOAT64));
     if (!td_dtype_is_float(dtype))
         return usual;
     usual = td_cast(usual, dtype);
@@ -304,7 +355,8 @@ static td_ref lower_group_reduce(td_call *call)
                   "q is needed with \"reduce\": \"quantile\", and only then");
 
     groups by = {call->slicing, .count = td_size_arg(call, "size"), .skips_nan = true};
-    by.of_row = td_positions(index, by.count, "index", "the set of groups");
+    by.index = td_integers(index, "index");
+    by.of_row = td_positions(by.index, by.count, "index", "the set of groups");
     td_shape shape = input->shape;
     td_shape matrix = {2, {shape.dims[0], td_shape_span(&shape, 1, shape.rank)}};
     shape.dims[0] = by.count;

@@ -18,7 +18,7 @@ static td_status move_chunks(td_db_handle *handle, bool saving, td_space *space,
                           .is_last = at + TD_CHUNK_BYTES >= blob->size};
         TD_TRY(td_job_check(job));
         if (saving && space)
-            TD_TRY(space->download(space, job, staging, data + at, size));
+            TD_TRY(space->download(space, job, &(td_download){staging, data + at, size}, 1));
         TD_TRY(saving ? td_db_write_chunk(handle, &chunk) : td_db_read_chunk(handle, &chunk));
         if (!saving && space)
             TD_TRY(space->upload(space, job, data + at, staging, size));

@@ -97,8 +97,9 @@ td_status td_put_payload(td_encoder *out, td_job *job, const td_buffer *buffer, 
     }
     td_put_number(out, TD_PAYLOAD_INLINE);
     if (out->data && buffer->space)
-        TD_TRY(buffer->space->download(buffer->space, job, out->data + out->size,
-                                       buffer->block.data, (size_t)size));
+        TD_TRY(buffer->space->download(
+            buffer->space, job,
+            &(td_download){out->data + out->size, buffer->block.data, (size_t)size}, 1));
     else if (out->data)
         memcpy(out->data + out->size, buffer->block.data, (size_t)size);
     out->size += (size_t)size;

@@ -7,6 +7,7 @@
  *   EMULATOR_MAJOR=N         their major compute capability (default: 7)
  *   EMULATOR_NO_CUBLAS=1     cuBLAS is not installed
  *   EMULATOR_KERNELS=PATH    NVRTC is installed, and keeps what it compiles in that folder
+ *   EMULATOR_BAD_NVRTC=1     NVRTC fails to compile every kernel
  *   EMULATOR_IDLE_GPU=N      that GPU's kernels do nothing
  *   EMULATOR_FAULT=PATH      once that file exists, the context is lost
  *   EMULATOR_LATENCY_MS=N    a wait for queued work takes that much longer
@@ -47,6 +48,8 @@ struct cudaDeviceProp {
     const char *name;
     size_t totalGlobalMem;
     int major, minor;
+    int multiProcessorCount = 2;
+    size_t sharedMemPerMultiprocessor = 64 << 10;
 };
 
 struct cudaMemPoolProps {

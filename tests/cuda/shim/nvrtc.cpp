@@ -114,6 +114,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const ch
 {
     if (program->source.empty())
         return NVRTC_SUCCESS;
+    if (emulator::setting("EMULATOR_BAD_NVRTC", 0))
+        return NVRTC_ERROR_COMPILATION;
     std::string lines;
     for (int i = 0; i < option_count; i++)
         lines += std::string(options[i]) + "\n";

@@ -15,7 +15,7 @@ constexpr size_t MOST_SHARED_BYTES = 48 << 10;
 dim3 threadIdx, blockIdx, blockDim;
 
 /* The back end's dynamic shared memory. */
-thread_local uint4 td_slot_parts[MOST_SHARED_BYTES / sizeof(uint4)];
+thread_local uint4 td_shared_memory[MOST_SHARED_BYTES / sizeof(uint4)];
 
 namespace
 {
@@ -153,7 +153,7 @@ void emulator::run_grid(const cudaLaunchConfig_t &config, const std::function<vo
     insist(config.gridDim.x > 0 && config.blockDim.x <= MOST_THREADS &&
                config.blockDim.x % WARP == 0 && shared <= MOST_SHARED_BYTES,
            "a launch has an impossible shape");
-    char *unasked = reinterpret_cast<char *>(td_slot_parts) + shared;
+    char *unasked = reinterpret_cast<char *>(td_shared_memory) + shared;
     ASAN_POISON_MEMORY_REGION(unasked, MOST_SHARED_BYTES - shared);
     kernel = &thread;
     blockDim = config.blockDim;

@@ -62,11 +62,11 @@ static td_status upload(td_space *space, td_job *job, void *to, const void *from
     return TD_OK;
 }
 
-static td_status download(td_space *space, td_job *job, void *to, const void *from, size_t size)
+static td_status download(td_space *space, td_job *job, const td_download *parts, size_t count)
 {
     (void)space, (void)job;
-    memcpy(to, from, size);
-    seen.downloads++;
+    for (size_t i = 0; i < count; i++, seen.downloads++)
+        memcpy(parts[i].host, parts[i].from, parts[i].size);
     return TD_OK;
 }
 
@@ -132,7 +132,10 @@ static void test_a_declined_call_with_no_decomposition_runs_on_the_host(void **s
     td_device *cpu = f->devices.all[0];
     cpu->routines[routine] = add_each;
     td_space space = {allocate, release, upload, download};
-    td_device device = {.space = &space, .host = cpu, .finish = cpu->finish};
+    td_device device = {.space = &space,
+                        .host = cpu,
+                        .most_instructions = cpu->most_instructions,
+                        .finish = cpu->finish};
     run_add_each(f, &device, false);
     assert_int_equal(seen.calls, 1);
     assert_int_equal(seen.uploads, 1 + RESULTS);

@@ -25,7 +25,7 @@ static const char *const program = JSON({"steps": [
     {"op": "cdist", "input": "x", "other": "c", "as": "d"},
     {"op": "topk", "input": "d", "k": 1, "largest": false, "as": [null, "nearest"]},
     {"op": "reshape", "input": "nearest", "shape": [-1], "as": "nearest"},
-    {"op": "group_reduce", "input": "x", "index": "nearest", "size": 300, "reduce": "sum", "out": "sums"},
+    {"op": "group_reduce", "input": "x", "index": "nearest", "size": 900, "reduce": "sum", "out": "sums"},
     {"op": "cumsum", "input": "x", "dim": 1, "as": "running"},
     {"op": "argsort", "input": "running", "dim": 1, "out": "order"},
     {"op": "softmax", "input": "running", "dim": 1, "as": "weights"},

@@ -14,7 +14,7 @@
 
 /* A kernel is passed only as many sources as it has. */
 template <int SOURCES> struct td_operands {
-    static constexpr int MOST_CONSTANTS = 32;
+    static constexpr int MOST_CONSTANTS = 56;
 
     int64_t row_length;
     uint64_t constants[MOST_CONSTANTS]; /* by instruction */
@@ -44,6 +44,7 @@ template <int ITS_WIDTH, int ITS_DEPTH, int ITS_THREADS, typename Index, int SOU
 struct td_compiled_reader : td_operands<SOURCES> {
     static constexpr int WIDTH = ITS_WIDTH, DEPTH = ITS_DEPTH, THREADS = ITS_THREADS;
     static constexpr int COUNT = WIDTH * DEPTH;
+    static constexpr bool IS_COMPILED = true;
     template <typename Element> using values = td_values<Element, WIDTH, DEPTH>;
 
     template <typename Values> static TD_DEVICE auto spread(const Values &few)
@@ -80,12 +81,16 @@ struct td_compiled_reader : td_operands<SOURCES> {
         return all;
     }
 
-    /* A RANK of 0 means that an element's offset is its position. */
+    /*
+     * A RANK of 0 means that an element's offset is its position. Sources that are walked alike
+     * name the first of them in `walked_as`, so that their offsets are found once.
+     */
     template <typename Element, td_form FORM, int RANK, bool GATHERS>
-    TD_DEVICE auto load(int number, const td_span &span) const
+    TD_DEVICE auto load(int number, int walked_as, const td_span &span) const
     {
-        const td_access &source = this->sources[number];
-        const Element *data = reinterpret_cast<const Element *>(td_global(source.data));
+        const td_access &source = this->sources[walked_as];
+        const Element *data =
+            reinterpret_cast<const Element *>(td_global(this->sources[number].data));
         td_values<Element, FORM == TD_FORM_REPEATED ? 1 : WIDTH, DEPTH> loaded;
         if constexpr (FORM == TD_FORM_CONTIGUOUS) {
             load_vectors<RANK, GATHERS>(source, data, span, loaded);
@@ -137,7 +142,8 @@ struct td_compiled_reader : td_operands<SOURCES> {
 
             /* Only the vector at the very end can be partly present. */
             int64_t start = span.end & -WIDTH, past_first = start - span.first;
-            if (start == span.end || past_first < 0 || (past_first & (span.step - 1)) != 0)
+            if (span.is_whole || start == span.end || past_first < 0 ||
+                (past_first & (span.step - 1)) != 0)
                 return;
 #pragma unroll
             for (int i = 0; i < WIDTH - 1; i++) {
@@ -151,11 +157,14 @@ struct td_compiled_reader : td_operands<SOURCES> {
     /* For vectors that start at multiples of their width. */
     static TD_DEVICE Index start_of(const td_span &span, int vector)
     {
-        return (Index)td_lesser(span.start(vector), (span.end - 1) & -WIDTH);
+        int64_t start = span.start(vector);
+        return (Index)(span.is_whole ? start : td_lesser(start, (span.end - 1) & -WIDTH));
     }
 
     static TD_DEVICE Index position_of(const td_span &span, int number)
     {
+        if (span.is_whole)
+            return (Index)span.start(number / WIDTH) + number % WIDTH;
         auto last = (Index)(span.end - 1);
         auto start = (Index)td_lesser(span.start(number / WIDTH), span.end - 1);
         return td_lesser<Index>(start + number % WIDTH, last);

@@ -20,13 +20,19 @@ struct td_map_work {
 };
 
 /* FORM and RANK describe the output, as for a source. */
-template <int FORM, int RANK> struct td_compiled_map {
+template <int FORM, int RANK, int REDUCES_ROWS> struct td_compiled_map {
     using work = td_map_work;
 
     template <typename Reader>
     static TD_DEVICE void run(const work &given, const Reader &reader, int64_t first_block)
     {
         td_span span = given.span_of(td_thread_number(first_block), Reader::WIDTH);
-        Reader::template write<(td_form)FORM, RANK>(given.out, span, reader.read(span));
+        auto map = [&](const td_span &own) {
+            Reader::template write<(td_form)FORM, RANK>(given.out, own, reader.read(own));
+        };
+        if constexpr (REDUCES_ROWS) /* a team's threads must all take one path */
+            map(span);
+        else
+            td_with_span<Reader>(span, map);
     }
 };

@@ -168,6 +168,17 @@ TD_DEVICE void td_accumulate(const td_span &span, Values values, td_partial *tot
     }
 }
 
+TD_DEVICE td_partial td_merge_lanes(td_fold fold, td_partial own, int first_bit, int end_bit)
+{
+    for (int bit = first_bit; bit < end_bit; bit++) {
+        td_partial other = {__shfl_xor_sync(TD_ALL_LANES, own.value, 1 << bit)};
+        if (td_has_extra(fold))
+            other.extra = __shfl_xor_sync(TD_ALL_LANES, own.extra, 1 << bit);
+        own = td_merge(fold, own, other);
+    }
+    return own;
+}
+
 /*
  * Merges, as a binary tree, the partials of the threads whose numbers differ only in `bits` bits
  * from `first_bit` up. The whole block must call it, and has at most THREADS.
@@ -176,14 +187,19 @@ template <int THREADS>
 TD_DEVICE td_partial td_merge_team(td_fold fold, td_partial own, int first_bit, int bits)
 {
     __shared__ td_partial offers[THREADS];
-    int bit = first_bit;
-    for (; bit < td_lesser(first_bit + bits, TD_WARP_BITS); bit++) {
-        td_partial other = {__shfl_xor_sync(TD_ALL_LANES, own.value, 1 << bit)};
-        if (td_has_extra(fold))
-            other.extra = __shfl_xor_sync(TD_ALL_LANES, own.extra, 1 << bit);
-        own = td_merge(fold, own, other);
+    int end_bit = first_bit + bits;
+    own = td_merge_lanes(fold, own, first_bit, td_lesser(end_bit, TD_WARP_BITS));
+    if (first_bit == 0 && end_bit > TD_WARP_BITS) {
+        /* Every warp merges the totals of its team's warps, holding one in each lane. */
+        unsigned warp = threadIdx.x / TD_WARP, in_team = (1U << (end_bit - TD_WARP_BITS)) - 1;
+        if (td_lane() == 0)
+            offers[warp] = own;
+        __syncthreads();
+        own = offers[(warp & ~in_team) | (threadIdx.x & in_team)];
+        __syncthreads();
+        return td_merge_lanes(fold, own, 0, end_bit - TD_WARP_BITS);
     }
-    for (; bit < first_bit + bits; bit++) {
+    for (int bit = td_greater(first_bit, TD_WARP_BITS); bit < end_bit; bit++) {
         offers[threadIdx.x] = own;
         __syncthreads();
         own = td_merge(fold, own, offers[threadIdx.x ^ 1 << bit]);

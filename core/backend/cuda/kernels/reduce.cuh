@@ -58,13 +58,7 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
     for (td_partial &total : totals)
         total = td_partial_of_nothing(reduction.fold);
 
-    td_chain chain = sweep.chain_of(td_thread_number(first_block));
-#pragma unroll 1
-    for (unsigned vector = 0; chain.width > 0; vector += Reader::DEPTH) {
-        td_span span = sweep.span_of(chain, vector);
-        if (span.first >= span.end)
-            break;
-        reader.prefetch(sweep.span_of(chain, vector + Reader::DEPTH));
+    auto accumulate = [&](const td_span &span) {
         auto values = reader.read(span);
         td_with_constant(reduction.fold, [&](auto fold) {
             auto numbers = Reader::template as_numbers<td_is_real(fold.value)>(values);
@@ -73,6 +67,15 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
             else
                 td_accumulate<fold.value, COLUMNS>(span, numbers, totals);
         });
+    };
+    td_chain chain = sweep.chain_of(td_thread_number(first_block));
+#pragma unroll 1
+    for (unsigned vector = 0; chain.width > 0; vector += Reader::DEPTH) {
+        td_span span = sweep.span_of(chain, vector);
+        if (span.first >= span.end)
+            break;
+        reader.prefetch(sweep.span_of(chain, vector + Reader::DEPTH));
+        td_with_span<Reader>(span, accumulate);
     }
 
     /* Recomputed, so that its other fields take no registers during the loop. */

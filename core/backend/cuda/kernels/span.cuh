@@ -3,7 +3,7 @@
  * elements. Neighbouring threads have neighbouring vectors, so that a warp reads whole cache lines.
  *
  * A kernel gets a span's values from a reader, which is the interpreter or a compiled expression.
- * It has WIDTH, DEPTH, THREADS (the most in a block), and `read(span)`.
+ * It has WIDTH, DEPTH, THREADS (the most in a block), IS_COMPILED, and `read(span)`.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct td_span {
     int64_t step;
     int64_t end;
     int width;
+    bool is_whole; /* it is known that none is absent; see td_with_span */
 
     TD_DEVICE int64_t start(int vector) const
     {
@@ -27,7 +28,8 @@ struct td_span {
     /* How many of a vector's elements are present. */
     TD_DEVICE int present(int vector) const
     {
-        return (int)td_greater<int64_t>(td_lesser<int64_t>(end - start(vector), width), 0);
+        int64_t left = is_whole ? width : end - start(vector);
+        return (int)td_greater<int64_t>(td_lesser<int64_t>(left, width), 0);
     }
 
     TD_DEVICE bool is_full(int whole_width, int depth) const
@@ -35,6 +37,18 @@ struct td_span {
         return width == whole_width && start(depth - 1) + whole_width <= end;
     }
 };
+
+/*
+ * Calls `use(span)`. Tests for absent elements can cost more than an expression does, so a compiled
+ * kernel has a second copy of `use` for whole spans, from which the compiler drops them.
+ */
+template <typename Reader, typename Use> TD_DEVICE void td_with_span(const td_span &span, Use use)
+{
+    if (Reader::IS_COMPILED && span.is_full(Reader::WIDTH, Reader::DEPTH))
+        use(td_span{span.first, span.step, span.end, Reader::WIDTH, true});
+    else
+        use(span);
+}
 
 /*
  * A span's values, in registers. Every loop over them is unrolled, since an index that is not

@@ -49,6 +49,12 @@ struct td_sweep {
         return axis.outer * teams.size * strips.size << (across_bits + team_bits);
     }
 
+    /* Whether every vector starts at a multiple of its width. */
+    bool has_aligned_vectors() const
+    {
+        return (axis.inner > 1 ? axis.inner : axis.outer > 1 ? axis.length : 0) % width == 0;
+    }
+
     TD_DEVICE td_chain chain_of(int64_t thread) const
     {
         td_chain chain;

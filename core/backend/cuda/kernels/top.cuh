@@ -20,6 +20,26 @@ struct td_top_work {
     int64_t *found_keys; /* or null */
 };
 
+TD_DEVICE int32_t td_least_in_warp(int32_t number)
+{
+#if __CUDA_ARCH__ >= 800
+    return __reduce_min_sync(TD_ALL_LANES, number);
+#else
+#pragma unroll
+    for (int bit = 1; bit < TD_WARP; bit *= 2)
+        number = td_lesser(number, __shfl_xor_sync(TD_ALL_LANES, number, bit));
+    return number;
+#endif
+}
+
+TD_DEVICE int64_t td_least_in_warp(int64_t number)
+{
+    auto high = (int32_t)(number >> 32);
+    int32_t least_high = td_least_in_warp(high);
+    int32_t low = high == least_high ? (int32_t)number ^ INT32_MIN : INT32_MAX;
+    return (int64_t)((uint64_t)least_high << 32 | (uint32_t)(td_least_in_warp(low) ^ INT32_MIN));
+}
+
 /* A key and its index. Ties go to the lower index. */
 template <typename Key> struct td_ranked_key {
     Key key;
@@ -42,11 +62,8 @@ template <typename Key> struct td_ranked_key {
 
     TD_DEVICE td_ranked_key least_in_warp() const
     {
-        td_ranked_key least = *this;
-#pragma unroll
-        for (int bit = 1; bit < TD_WARP; bit *= 2)
-            least = td_lesser(least, least.of_lane(td_lane() ^ bit));
-        return least;
+        Key least = td_least_in_warp(key);
+        return {least, td_least_in_warp(key == least ? place : none().place)};
     }
 };
 
@@ -105,9 +122,12 @@ TD_DEVICE void td_find_top(const td_top_work &work, const Reader &reader, int64_
 #pragma unroll 1
     for (int done = 0; done < count; done += STEP * Reader::DEPTH) {
         int place = done + td_lane() * Reader::WIDTH;
-        td_span span = {first + place, STEP, first + count, Reader::WIDTH};
-        Keys keys = Reader::template as_numbers<false>(reader.read(span));
-        keys.fill_absent(span, Entry::none().key);
+        Keys keys;
+        td_with_span<Reader>({first + place, STEP, first + count, Reader::WIDTH},
+                             [&](const td_span &span) {
+                                 keys = Reader::template as_numbers<false>(reader.read(span));
+                                 keys.fill_absent(span, Entry::none().key);
+                             });
         td_insert_keys(keys, place, work.end, &held);
     }
 
