@@ -20,6 +20,19 @@ TD_SCALAR double td_quadratic(double x, const double *terms)
     return TD_MULTIPLY_ADD(TD_MULTIPLY_ADD(terms[2], x, terms[1]), x, terms[0]);
 }
 
+/* For a normal `x`. A GPU's division has a branch, which keeps elements from being interleaved. */
+TD_SCALAR double td_four_over(double x)
+{
+#ifdef __CUDA_ARCH__
+    double rough;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
+    double error = fma(-x, rough, 1.0);
+    return 4 * fma(rough, fma(error, error, error), rough);
+#else
+    return 4 / x;
+#endif
+}
+
 /* 2^y to 9 digits, for y from −1000 to 0. */
 TD_SCALAR double td_rough_exp2(double y)
 {
@@ -48,7 +61,7 @@ TD_SCALAR float td_gelu_f32(float x)
                             3.507515429852541e-2, 4.61199372332225e-2,  -6.0225852864002616e-2,
                             1.607147335708878e-2};
     double z = fabsf(x) > 15 ? 15 : fabsf(x);
-    double t = 4 / (4 + z), cube = t * t * t;
+    double t = td_four_over(4 + z), cube = t * t * t;
     double p = TD_MULTIPLY_ADD(terms[9], cube, td_quadratic(t, terms + 6));
     p = TD_MULTIPLY_ADD(p, cube, td_quadratic(t, terms + 3));
     p = TD_MULTIPLY_ADD(p, cube, td_quadratic(t, terms));

@@ -68,7 +68,7 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
                 td_accumulate<fold.value, COLUMNS>(span, numbers, totals);
         });
     };
-    td_chain chain = sweep.chain_of(td_thread_number(first_block));
+    td_chain chain = sweep.chain_of(td_thread_number(first_block), reduction.in_rows);
 #pragma unroll 1
     for (unsigned vector = 0; chain.width > 0; vector += Reader::DEPTH) {
         td_span span = sweep.span_of(chain, vector);
@@ -79,11 +79,11 @@ TD_DEVICE void td_reduce_by_teams(const Reduction &reduction, const td_reduce_wo
     }
 
     /* Recomputed, so that its other fields take no registers during the loop. */
-    chain = sweep.chain_of(td_thread_number(first_block));
+    chain = sweep.chain_of(td_thread_number(first_block), reduction.in_rows);
 #pragma unroll 1
     for (int column = 0; column < (reduction.in_rows ? 1 : COLUMNS); column++) {
-        td_partial total = td_merge_team<Reader::THREADS>(reduction.fold, totals[0],
-                                                          sweep.across_bits, sweep.team_bits);
+        td_partial total = td_merge_team<Reader::THREADS>(
+            reduction.fold, totals[0], reduction.in_rows ? 0 : sweep.across_bits, sweep.team_bits);
         if (chain.member == 0 && column < chain.width)
             td_deliver(reduction, work.to, chain.team * sweep.results() + chain.result + column,
                        total);

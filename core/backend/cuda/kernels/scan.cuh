@@ -57,7 +57,7 @@ TD_DEVICE void td_scan_by_teams(const td_scan_work &work, bool in_rows, const Re
                                 Write write, int64_t first_block)
 {
     const td_sweep &sweep = work.sweep;
-    td_chain chain = sweep.chain_of(td_thread_number(first_block));
+    td_chain chain = sweep.chain_of(td_thread_number(first_block), in_rows);
     Sum carries[TD_QUAD] = {};
 #pragma unroll
     for (int i = 0; i < TD_QUAD; i++) {

@@ -55,14 +55,31 @@ struct td_sweep {
         return (axis.inner > 1 ? axis.inner : axis.outer > 1 ? axis.length : 0) % width == 0;
     }
 
-    TD_DEVICE td_chain chain_of(int64_t thread) const
+    /* `in_rows` says that the inner dim is 1. A short chain's set-up can cost more than its work.
+     */
+    TD_DEVICE td_chain chain_of(int64_t thread, bool in_rows) const
+    {
+        if (!in_rows || teams.size > 1)
+            return chain_among_many(thread, in_rows);
+        int member = (int)thread & ((1 << team_bits) - 1);
+        int64_t row = thread >> team_bits, start = row * axis.length;
+        return {start + member * width,
+                start + axis.length,
+                row < axis.outer ? width : 0,
+                member,
+                0,
+                row};
+    }
+
+    TD_DEVICE td_chain chain_among_many(int64_t thread, bool in_rows) const
     {
         td_chain chain;
-        chain.member = (int)(thread >> across_bits) & ((1 << team_bits) - 1);
-        int64_t outer = thread >> (across_bits + team_bits);
-        int64_t strip = strips.split(&outer);
+        int across = in_rows ? 0 : across_bits;
+        chain.member = (int)(thread >> across) & ((1 << team_bits) - 1);
+        int64_t outer = thread >> (across + team_bits);
+        int64_t strip = in_rows ? 0 : strips.split(&outer);
         chain.team = teams.split(&outer);
-        int64_t column = ((strip << across_bits) + (thread & ((1 << across_bits) - 1))) * TD_QUAD;
+        int64_t column = ((strip << across) + (thread & ((1 << across) - 1))) * TD_QUAD;
         chain.result = outer * axis.inner + column;
 
         int64_t slab = axis.length * axis.inner;
@@ -71,8 +88,7 @@ struct td_sweep {
         chain.first =
             outer * slab + start + (number & ((1 << chain_bits) - 1)) * chain_step + column;
         chain.end = outer * slab + td_lesser(start + segment_step, slab);
-        chain.width =
-            axis.inner == 1 ? width : (int)td_lesser<int64_t>(axis.inner - column, TD_QUAD);
+        chain.width = in_rows ? width : (int)td_lesser<int64_t>(axis.inner - column, TD_QUAD);
         if (outer >= axis.outer || column >= axis.inner)
             chain.width = 0;
         return chain;
