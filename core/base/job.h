@@ -26,7 +26,8 @@ typedef struct td_job {
 
     /* Set on a thread that must not block: long work or a held lock gives TD_WOULD_BLOCK. */
     bool nonblocking;
-    bool uses_gpu; /* set once it is found to */
+
+    bool uses_gpu; /* set when a program is first tried on one */
 
     td_error error;
 

@@ -96,6 +96,16 @@ def test_scans(agree, rng, shape):
     agree("cumsum", input=spread_out(rng, shape), dim=1)
 
 
+def test_scans_in_place_whose_last_vector_is_short(sessions):
+    """The sums of segments are scanned in place, as are nonzero's counts."""
+    for count in (36_964, 70_001):
+        positions = np.arange(count)
+        assert_same(sessions[0].compute("cumsum", input=np.ones(count, I64), dim=0), positions + 1)
+    assert_same(
+        sessions[0].compute("nonzero", input=np.ones(18_532, bool)), positions[:18_532, None]
+    )
+
+
 def test_sources_that_are_walked_alike(agree_on_program, rng):
     parts = {"a": "1:,1:", "b": ":-1,1:", "c": "1:,:-1"}
     steps = [step("slice", input="x", slice=part, to=name) for name, part in parts.items()]

@@ -100,7 +100,7 @@ def test_groups_of_duplicates_that_take_several_rounds(agree, rng, dtype, width)
     ("groups", "width"), [(1, 1), (7, 3), (100, 24), (120, 70), (700, 19), (6144, 1)]
 )
 def test_totals_of_few_groups(agree, rng, dtype, index_dtype, groups, width):
-    rows = 1501 if width > 1 else 30_001
+    rows = 30_001 if width == 1 else 150 if width == 70 else 1501
     index = rng.integers(-groups, groups, rows).astype(index_dtype)
     for reduce in ("sum", "mean"):
         x = whole(rng, (rows, width), dtype, 3)

@@ -113,7 +113,7 @@ static td_status total_runs(td_device *device, td_job *job, totals_work *work, i
     TD_TRY(td_pool_run(td_cpu_of(device)->pool, job, runs * work->strips, total_strip, work));
     TD_TRY(td_job_check(job));
     TD_TRY(sum_tables(device, job, work->sizes, TD_INT32, runs, &outputs[0]));
-    return sum_tables(device, job, work->sums, TD_FLOAT64, runs, &outputs[1]);
+    return runs == 1 ? TD_OK : sum_tables(device, job, work->sums, TD_FLOAT64, runs, &outputs[1]);
 }
 
 td_status td_cpu_group_totals(td_device *device, td_job *job, const td_routine_call *call)
@@ -134,13 +134,13 @@ td_status td_cpu_group_totals(td_device *device, td_job *job, const td_routine_c
                FEWEST_ROWS_FOR_A_GROUP * work.group_count);
     int64_t runs = td_ceil_div(work.row_count, work.run_length);
 
+    /* A single run's sums go straight to the output. */
+    size_t sum_bytes = runs == 1 ? 0 : (size_t)(runs * sums) * sizeof *work.sums;
     td_block tables;
-    TD_TRY(td_block_new(job->budget,
-                        (size_t)runs *
-                            ((size_t)sums * sizeof *work.sums + (size_t)sizes * sizeof *work.sizes),
+    TD_TRY(td_block_new(job->budget, sum_bytes + (size_t)(runs * sizes) * sizeof *work.sizes,
                         &tables, &job->error));
-    work.sums = tables.data;
-    work.sizes = sizes > 0 ? (int32_t *)(work.sums + runs * sums) : NULL;
+    work.sums = runs == 1 ? call->outputs[1].data : tables.data;
+    work.sizes = sizes > 0 ? (int32_t *)((char *)tables.data + sum_bytes) : NULL;
     td_status status = total_runs(device, job, &work, runs, call->outputs);
     td_block_free(&tables);
     return status;

@@ -115,7 +115,8 @@ template <typename Element, int WIDTH, auto widen, auto narrow> struct bag_sums 
 template <typename Sums> td_status total(td_stream stream, bags_work work, int64_t width)
 {
     int64_t pieces = td_ceil_div(work.pick_count, INT64_C(1) << work.piece_bits);
-    int64_t work_each = TD_QUAD * td_ceil_div(work.pick_count, td_max(work.bag_count, pieces));
+    int64_t average = td_ceil_div(work.pick_count, td_max(work.bag_count, pieces));
+    int64_t work_each = td_max(TD_QUAD * average, 1 << work.piece_bits); /* long bags may cluster */
     td_scratch scratch(stream);
     if (pieces > 1) {
         TD_TRY(scratch.take(pieces * width, &work.piece_sums));

@@ -199,7 +199,7 @@ static size_t slot_bytes_of(const td_gpu_program &program)
     return (size_t)program.slot_count * sizeof(td_words<uint32_t>);
 }
 
-/* Each slot takes 2.5 of the operands that fusion counts, so at most 22 are used: a warp's fit. */
+/* Fusion counts 2.5 instructions or more for a slot, so there are at most 22: a warp's fit. */
 int td_block_for(const td_gpu_program &program)
 {
     const size_t most_shared_bytes = 44 << 10; /* of 48 KiB; kernels also have static arrays */

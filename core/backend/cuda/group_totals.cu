@@ -11,7 +11,7 @@ namespace
 
 constexpr int COUNTING_BLOCK = 256, COUNTS_IN_FLIGHT = 8, STEPS_IN_FLIGHT = 16;
 constexpr int64_t LONGEST_RUN = td_greater<int64_t>(TD_MOST_QUEUED_WORK >> 16, 1024);
-constexpr int64_t ROW_COST = 16; /* in passes over an element, if every row has one group */
+constexpr int64_t ROW_COST = 16; /* in passes over an element, if all rows share one group */
 
 struct group_work {
     const void *index;
@@ -148,12 +148,16 @@ td_status total_by_runs(td_stream stream, void (*kernel)(group_work, int64_t), g
     work.run_length = run_length_for(stream, work, grid);
     td_axis runs = {1, td_ceil_div(work.row_count, work.run_length), work.group_count * work.width};
     td_scratch scratch(stream);
-    char *tables = nullptr;
-    TD_TRY(scratch.take(runs.length * runs.inner * td_dtype_size(table_dtype), &tables));
+    bool is_direct = runs.length == 1 && table_dtype == out->dtype;
+    char *tables = td_start_of(*out);
+    if (!is_direct)
+        TD_TRY(scratch.take(runs.length * runs.inner * td_dtype_size(table_dtype), &tables));
     work.tables = tables;
     grid.threads = runs.length * work.strips.size * grid.block;
     grid.work_each = ROW_COST * td_ceil_div(work.run_length << work.column_bits, grid.block);
     TD_TRY(td_launch(stream, kernel, grid, work));
+    if (is_direct)
+        return TD_OK;
 
     td_view all = td_flat_view(tables, table_dtype, runs.length * runs.inner);
     td_expression terms;

@@ -15,7 +15,7 @@ constexpr int SIDE = 64;  /* of a block's square */
 constexpr int DEPTH = 16; /* of a strip */
 constexpr int THREADS_ACROSS = SIDE / TD_QUAD;
 constexpr int THREADS = THREADS_ACROSS * THREADS_ACROSS;
-constexpr int RECOMPUTING_COST = 4; /* if every distance is unreliable */
+constexpr int RECOMPUTING_COST = TD_QUAD * TD_QUAD; /* if every distance is unreliable */
 
 struct tile_work {
     td_blas_tile tile;

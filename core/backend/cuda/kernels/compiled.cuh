@@ -117,7 +117,7 @@ struct td_compiled_reader : td_operands<SOURCES> {
         return td_values<Result, 1, 1>{{td_from_word<Result>(bits)}};
     }
 
-    /* The span's step is a power of two. */
+    /* If the last vector of all is only partly present, the span's step is a power of two. */
     template <td_form FORM, int RANK, typename Element>
     static TD_DEVICE void write(const td_access &out, const td_span &span,
                                 const values<Element> &results)
@@ -142,8 +142,9 @@ struct td_compiled_reader : td_operands<SOURCES> {
 
             /* Only the vector at the very end can be partly present. */
             int64_t start = span.end & -WIDTH, past_first = start - span.first;
-            if (span.is_whole || start == span.end || past_first < 0 ||
-                (past_first & (span.step - 1)) != 0)
+            bool is_own = past_first >= 0 && past_first < DEPTH * span.step &&
+                          (past_first & (span.step - 1)) == 0;
+            if (span.is_whole || start == span.end || !is_own)
                 return;
 #pragma unroll
             for (int i = 0; i < WIDTH - 1; i++) {
