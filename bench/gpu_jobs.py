@@ -160,7 +160,7 @@ def main() -> None:
         "--warm-up", type=float, default=0.3, metavar="SECONDS", help="for tensord, on each job"
     )
     parser.add_argument(
-        "--compile-limit", type=float, default=100, metavar="SECONDS", help="for all the jobs"
+        "--compile-limit", type=float, default=200, metavar="SECONDS", help="for all the jobs"
     )
     add_side_options(parser)
     options = parser.parse_args()
