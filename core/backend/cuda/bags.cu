@@ -15,7 +15,7 @@ namespace
 
 constexpr int IN_FLIGHT = 8, SHORTEST_PIECE_BITS = 7;
 
-struct bags_work {
+struct bag_sums_work {
     const void *table;
     int64_t row_step;
     const int64_t *picks, *starts;
@@ -51,7 +51,7 @@ template <typename Element, int WIDTH, auto widen, auto narrow> struct bag_sums 
 
     double at[WIDTH] = {};
 
-    TD_DEVICE void add(const bags_work &work, int64_t column, int64_t first, int64_t end)
+    TD_DEVICE void add(const bag_sums_work &work, int64_t column, int64_t first, int64_t end)
     {
         const Element *table = static_cast<const Element *>(td_global(work.table)) + column;
         for (; first < end; first += IN_FLIGHT) {
@@ -68,7 +68,7 @@ template <typename Element, int WIDTH, auto widen, auto narrow> struct bag_sums 
     }
 
     struct of_piece {
-        bags_work work;
+        bag_sums_work work;
 
         TD_DEVICE void operator()(int64_t thread) const
         {
@@ -86,7 +86,7 @@ template <typename Element, int WIDTH, auto widen, auto narrow> struct bag_sums 
     };
 
     struct of_bag {
-        bags_work work;
+        bag_sums_work work;
 
         TD_DEVICE void operator()(int64_t thread) const
         {
@@ -112,7 +112,7 @@ template <typename Element, int WIDTH, auto widen, auto narrow> struct bag_sums 
     };
 };
 
-template <typename Sums> td_status total(td_stream stream, bags_work work, int64_t width)
+template <typename Sums> td_status total(td_stream stream, bag_sums_work work, int64_t width)
 {
     int64_t pieces = td_ceil_div(work.pick_count, INT64_C(1) << work.piece_bits);
     int64_t average = td_ceil_div(work.pick_count, td_max(work.bag_count, pieces));
@@ -131,17 +131,17 @@ template <int WIDTH> td_status total_in_vectors(td_stream stream, const td_routi
 {
     const td_view &table = call->inputs[0], &picks = call->inputs[1], &starts = call->inputs[2];
     int64_t width = table.layout.shape.dims[1], pick_count = td_shape_count(&picks.layout.shape);
-    bags_work work = {td_start_of(table),
-                      table.layout.strides[0],
-                      reinterpret_cast<const int64_t *>(td_start_of(picks)),
-                      reinterpret_cast<const int64_t *>(td_start_of(starts)),
-                      pick_count,
-                      td_shape_count(&starts.layout.shape),
-                      (int)td_max(td_bits_below(pick_count) / 2, SHORTEST_PIECE_BITS),
-                      td_radix(width / WIDTH),
-                      nullptr,
-                      call->outputs->data,
-                      call->options.averages};
+    bag_sums_work work = {td_start_of(table),
+                          table.layout.strides[0],
+                          reinterpret_cast<const int64_t *>(td_start_of(picks)),
+                          reinterpret_cast<const int64_t *>(td_start_of(starts)),
+                          pick_count,
+                          td_shape_count(&starts.layout.shape),
+                          (int)td_max(td_bits_below(pick_count) / 2, SHORTEST_PIECE_BITS),
+                          td_radix(width / WIDTH),
+                          nullptr,
+                          call->outputs->data,
+                          call->options.averages};
 #define TOTAL(type, suffix)                                                                        \
     total<bag_sums<type, WIDTH, td_to_f64_##suffix, td_to_##suffix##_f64>>(stream, work, width)
     switch (table.dtype) {
