@@ -98,9 +98,9 @@ def test_scans(agree, rng, shape):
 
 def test_scans_in_place_whose_last_vector_is_short(sessions):
     """The sums of segments are scanned in place, as are nonzero's counts."""
-    for count in (36_964, 70_001):
-        positions = np.arange(count)
-        assert_same(sessions[0].compute("cumsum", input=np.ones(count, I64), dim=0), positions + 1)
+    for length in (36_964, 70_001):
+        positions = np.arange(length)
+        assert_same(sessions[0].compute("cumsum", input=np.ones(length, I64), dim=0), positions + 1)
     assert_same(
         sessions[0].compute("nonzero", input=np.ones(18_532, bool)), positions[:18_532, None]
     )
