@@ -9,8 +9,7 @@
 #include <new>
 #include <stdio.h>
 
-/* What this thread has queued since it last waited. A job works for one GPU, and ends by waiting.
- */
+/* What this thread has queued since it last waited. A job uses one GPU, and ends by waiting. */
 static thread_local struct {
     const td_gpu *gpu;
     int64_t work;

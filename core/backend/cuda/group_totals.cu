@@ -20,8 +20,7 @@ struct group_work {
     int64_t run_length;
     void *tables; /* [run][group][column] */
 
-    /* For sums. A block takes one strip of columns, and each of its steps 32 >> column_bits rows.
-     */
+    /* For sums. A block takes one strip of columns, 32 >> column_bits rows at a time. */
     const void *rows;
     int64_t width, row_step, column_step;
     int column_bits;

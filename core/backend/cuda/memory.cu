@@ -107,7 +107,7 @@ void release(td_space *space, td_block *block)
 
 td_status upload(td_space *space, td_job *job, void *to, const void *host, size_t size)
 {
-    return td_transfer(stream_of(space, job), to, host, size, cudaMemcpyHostToDevice);
+    return td_upload(stream_of(space, job), to, host, size);
 }
 
 td_status download(td_space *space, td_job *job, const td_download *parts, size_t count)

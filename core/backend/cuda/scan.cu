@@ -11,7 +11,7 @@
 namespace
 {
 
-template <typename Sum>
+template <bool REAL>
 __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
     scan_kernel(const __grid_constant__ td_scan_work work,
                 const __grid_constant__ td_gpu_program program, int64_t first_block)
@@ -19,14 +19,14 @@ __global__ void __launch_bounds__(TD_INTERPRETER_BLOCK, 3)
     auto write = [&](const td_span &span, const auto &sums) {
         td_words<uint64_t> words;
         memcpy(&words, &sums, sizeof words);
-        if (std::is_floating_point_v<Sum> && work.dtype != TD_FLOAT64)
+        if (REAL && work.dtype != TD_FLOAT64)
             td_cast_f64(work.dtype, words);
-        else if (std::is_integral_v<Sum> && work.dtype != TD_INT64)
+        else if (!REAL && work.dtype != TD_INT64)
             td_cast_i64(work.dtype, words);
         td_store(work.out, td_quads_of<uint64_t>(span), words);
     };
-    td_scan_by_teams<Sum>(work, work.sweep.axis.inner == 1, td_gpu_interpreter<uint64_t>{program},
-                          write, first_block);
+    td_scan_by_teams<REAL>(work, work.sweep.axis.inner == 1, td_gpu_interpreter<uint64_t>{program},
+                           write, first_block);
 }
 
 td_variant variant_for(const td_expression *input, const td_sweep &sweep, td_dtype out_dtype)
@@ -62,7 +62,7 @@ td_status td_cuda_scan(td_stream stream, const td_expression *input, td_axis axi
     if (!terms.is_compiled())
         terms.interpret(input, dtype);
     return terms.launch<td_scan_work>(
-        stream, {nullptr, dtype == TD_FLOAT64 ? scan_kernel<double> : scan_kernel<uint64_t>},
+        stream, {nullptr, dtype == TD_FLOAT64 ? scan_kernel<true> : scan_kernel<false>},
         sweep.threads(), sweep.vectors_each * TD_QUAD,
         {sweep, ends, out->dtype, td_access_to({*out})});
 }

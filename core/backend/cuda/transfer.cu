@@ -123,7 +123,7 @@ static stage *take_stage(td_gpu *gpu, size_t piece_bytes, std::unique_lock<std::
     return nullptr;
 }
 
-td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
+static td_status copy(td_stream stream, void *to, const void *from, size_t size,
                       cudaMemcpyKind direction)
 {
     if (size == 0)
@@ -151,6 +151,11 @@ td_status td_transfer(td_stream stream, void *to, const void *from, size_t size,
     return TD_OK;
 }
 
+td_status td_upload(td_stream stream, void *to, const void *host, size_t size)
+{
+    return copy(stream, to, host, size, cudaMemcpyHostToDevice);
+}
+
 td_status td_download_all(td_stream stream, const td_download *parts, size_t count)
 {
     size_t size = 0;
@@ -160,8 +165,7 @@ td_status td_download_all(td_stream stream, const td_download *parts, size_t cou
     if (stage *via = size <= SMALL_PIECE ? take_stage(stream.gpu, SMALL_PIECE, &held) : nullptr)
         return download_together(stream, parts, count, via->pieces[0]);
     for (size_t i = 0; i < count; i++)
-        TD_TRY(td_transfer(stream, parts[i].host, parts[i].from, parts[i].size,
-                           cudaMemcpyDeviceToHost));
+        TD_TRY(copy(stream, parts[i].host, parts[i].from, parts[i].size, cudaMemcpyDeviceToHost));
     return TD_OK;
 }
 

@@ -51,11 +51,14 @@ TD_DEVICE void td_scan_quad(const td_sweep &sweep, bool in_rows, int member, Sum
         quad[i] += before;
 }
 
-/* `Sum` is double or uint64_t. `write` is given each span that has elements, and its sums. */
-template <typename Sum, typename Reader, typename Write>
+template <bool REAL> using td_running_sum = td_either<REAL, double, uint64_t>;
+
+/* `write` is given each span that has elements, and its sums. */
+template <bool REAL, typename Reader, typename Write>
 TD_DEVICE void td_scan_by_teams(const td_scan_work &work, bool in_rows, const Reader &reader,
                                 Write write, int64_t first_block)
 {
+    using Sum = td_running_sum<REAL>;
     const td_sweep &sweep = work.sweep;
     td_chain chain = sweep.chain_of(td_thread_number(first_block), in_rows);
     Sum carries[TD_QUAD] = {};
@@ -73,7 +76,7 @@ TD_DEVICE void td_scan_by_teams(const td_scan_work &work, bool in_rows, const Re
         td_values<Sum, TD_QUAD, Reader::DEPTH> sums = {};
         if (span.present(0) > 0) {
             reader.prefetch(sweep.span_of(chain, quad + Reader::DEPTH));
-            auto terms = Reader::template as_numbers<((Sum)0.5 > 0)>(reader.read(span));
+            auto terms = Reader::template as_numbers<REAL>(reader.read(span));
 #pragma unroll
             for (int i = 0; i < sums.COUNT; i++)
                 sums.at[i] = (Sum)terms.at[i];
@@ -106,7 +109,7 @@ TD_DTYPES(TD_SUM_CAST)
 /* FORM, RANK and DTYPE describe the output. */
 template <int FORM, int RANK, int DTYPE, int REAL, int IN_ROWS> struct td_compiled_scan {
     using work = td_scan_work;
-    using Sum = td_either<REAL, double, uint64_t>;
+    using Sum = td_running_sum<REAL>;
 
     template <typename Reader>
     static TD_DEVICE void run(const work &given, const Reader &reader, int64_t first_block)
@@ -118,6 +121,6 @@ template <int FORM, int RANK, int DTYPE, int REAL, int IN_ROWS> struct td_compil
                 results.at[i] = td_sum_cast<DTYPE>::of(sums.at[i]);
             Reader::template write<(td_form)FORM, RANK>(given.out, span, results);
         };
-        td_scan_by_teams<Sum>(given, IN_ROWS, reader, write, first_block);
+        td_scan_by_teams<REAL>(given, IN_ROWS, reader, write, first_block);
     }
 };

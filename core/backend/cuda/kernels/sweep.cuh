@@ -55,8 +55,7 @@ struct td_sweep {
         return (axis.inner > 1 ? axis.inner : axis.outer > 1 ? axis.length : 0) % width == 0;
     }
 
-    /* `in_rows` says that the inner dim is 1. A short chain's set-up can cost more than its work.
-     */
+    /* `in_rows` means an inner dim of 1. A short chain's set-up can cost more than its work. */
     TD_DEVICE td_chain chain_of(int64_t thread, bool in_rows) const
     {
         if (!in_rows || teams.size > 1)
