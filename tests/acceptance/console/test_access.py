@@ -150,7 +150,7 @@ def test_the_page_recovers_when_the_server_comes_back(console_at, tmp_path):
     expect(outage).to_be_visible()
     expect(console.problem).to_contain_text(["no reply", "no reply"])
     with Server("--port", first.port, store=tmp_path / "store"):
-        expect(console.page.locator("td")).to_have_text("42")
+        expect(console.page.locator("td")).to_have_text(["42"])
         expect(outage).to_be_hidden()
 
 

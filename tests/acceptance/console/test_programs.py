@@ -113,7 +113,7 @@ def test_a_program_is_sent_as_it_was_typed(console, session, tmp_path):
     session.put(**{name: np.array([0])})
     run_in_shell(console.copy_curl(), tmp_path)
     console.link(name).click()
-    expect(console.page.locator("td")).to_have_text("9007199254740995")
+    expect(console.page.locator("td")).to_have_text(["9007199254740995"])
     console.page.go_back()
     console.page.reload()
     expect(console.page.get_by_role("textbox")).to_have_value(text)

@@ -145,10 +145,14 @@ def test_names_are_text_in_pages_links_and_commands(console, client, tmp_path):
         session.put(**{name: np.array([number])})
         console.open("sessions")
         console.button("Refresh").click()
-        for _ in ("session", "tensor"):
-            console.names().filter(has_text=re.compile(re.escape(name))).click()
-            expect(console.page.locator("h1 .name")).to_have_js_property("textContent", name)
-        expect(console.page.locator("td")).to_have_text(str(number))
+        link = console.names().filter(has_text=re.compile(re.escape(name)))
+        heading = console.page.locator("h1 .name")
+        link.click()
+        expect(heading).to_have_js_property("textContent", name)
+        link.click()
+        # The session and the tensor have one heading, so the cells tell when the page has changed.
+        expect(console.page.locator("td")).to_have_text([str(number)])
+        expect(heading).to_have_js_property("textContent", name)
         expect(console.page.locator("main img")).to_have_count(0)
         assert console.page.evaluate("document.documentElement.scrollWidth === innerWidth")
 
