@@ -22,5 +22,6 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
 # dpkg-shlibdeps cannot see OpenBLAS, which is loaded at run time.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0-pthread)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates) # for S3 over HTTPS
 
 include(CPack)
