@@ -63,10 +63,29 @@ install_python_packages() {
     fi
 }
 
+# deploy/compose.yaml has the same. 4.18 stalls writes for 15 s after each start.
+SEAWEEDFS_VERSION=4.09
+
+# The tests' S3 server, which Debian does not package.
+install_seaweedfs() {
+    local prefix=$ROOT/.cache/seaweedfs
+    if [[ $("$prefix/bin/weed" version 2>/dev/null) == *" $SEAWEEDFS_VERSION "* ]]; then
+        return
+    elif ! command -v micromamba >/dev/null; then
+        say "There is no micromamba to install SeaweedFS, so the tests that need S3 will be skipped"
+        return
+    fi
+    say "Installing SeaweedFS $SEAWEEDFS_VERSION into ${prefix#"$ROOT"/}"
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+        "seaweedfs==$SEAWEEDFS_VERSION" >&2
+}
+
 set_up_tests() {
     install_build_packages libcmocka-dev curl jq postgresql pgbouncer haproxy prometheus openssl nodejs \
         golang-go
     install_python_packages "$ROOT/.venv" "$ROOT/requirements/test.txt"
+    install_seaweedfs
 }
 
 install_javascript_tools() {
