@@ -22,9 +22,11 @@ EXAMPLES = os.environ.get("API_EXAMPLES")
 # The unions that the document gives in words. This is stricter on replies, and gets more requests
 # past the parser.
 ELEMENTS = {"$ref": "#/components/schemas/Elements"}
+LITERAL = {"$ref": "#/components/schemas/TensorLiteral"}
+REFERENCE = {"$ref": "#/components/schemas/TensorReference"}
 SPELLED_OUT = {
     "Elements": {"type": ["array", "number", "boolean", "string"], "items": ELEMENTS},
-    "Operand": {"anyOf": [ELEMENTS, {"$ref": "#/components/schemas/TensorLiteral"}]},
+    "Operand": {"anyOf": [ELEMENTS, LITERAL, REFERENCE]},
     "Dims": {"type": ["integer", "array"], "items": {"type": "integer"}},
 }
 

@@ -47,6 +47,18 @@ def test_a_scratch_session_is_421_elsewhere(trio):
     problem(ask(trio[0], "GET", session.path), 421, "session_elsewhere")
 
 
+def test_another_replica_can_read_a_durable_session_but_not_a_scratch_one(trio):
+    reader = new_session(trio[1])
+    durable, scratch = new_session(trio[0]), new_session(trio[0], durable=False)
+    for value in (1, 2):
+        durable.put(x=np.array(value))
+        assert reader.compute("neg", input={"session": durable.name, "tensor": "x"}) == -value
+    scratch.put(x=np.array(1))
+    request = {"input": {"session": scratch.name, "tensor": "x"}}
+    for path in (f"{reader.path}/ops/neg", "/v1/ops/neg"):
+        problem(ask(trio[1], "POST", path, request), 421, "session_elsewhere", scratch.name)
+
+
 def test_a_clean_exit_frees_the_name_at_once(pair, url):
     with Server(store=url) as owner:
         session = new_session(owner, durable=False)
