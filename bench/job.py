@@ -28,8 +28,8 @@ Function = Callable[[Any, Tensors], Any]
 
 def traced(results: Callable[[Session], Sequence[Expression]]) -> Json:
     """The program that the Python client would send for `results`. Nothing is sent."""
-    expressions = results(Client().existing_session("bench"))
-    body, _ = Plan([each._read() for each in expressions]).compile({})
+    session = Client().existing_session("bench")
+    body, _ = Plan([each._read() for each in results(session)]).compile(session.name, {})
     _, metadata = unpack(memoryview(b"".join(body)))
     program = json.loads(metadata["request"])
     return {"steps": program["steps"], "return": program["return"]}

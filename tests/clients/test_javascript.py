@@ -26,7 +26,9 @@ def run_node(server, proxy, secure):
     return run
 
 
-@pytest.mark.parametrize("name", ["tensor", "expressions", "meaning", "transport", "large"])
+@pytest.mark.parametrize(
+    "name", ["tensor", "expressions", "meaning", "sessions", "transport", "large"]
+)
 def test_under_node(run_node, name):
     run_node(name)
 

@@ -5,6 +5,7 @@ import operator
 import numpy as np
 import pytest
 
+import tensord
 from scripts.generators import table
 from tests.support.client import DTYPES
 
@@ -240,15 +241,17 @@ def test_rename_append_and_delete(shop):
     assert shop.tensors() == []
 
 
-def test_expressions_stay_where_they_belong(remote, shop):
+def test_expressions_stay_where_they_belong(server, remote, shop):
     shop["x"] = 1
-    other, program = remote.existing_session("other"), shop.program()
+    other, program = tensord.Client(server.url).existing_session(shop.name), shop.program()
     assert (remote.literal(2) + shop["x"]).item() == 3
     assert (remote.existing_session(shop.name)["x"] + shop["x"]).item() == 2
     for misuse in (
         lambda: shop["x"] + other["x"],
         lambda: other.run(shop["x"]),
-        lambda: remote.run(shop["x"]),
+        lambda: remote.run(other["x"]),
+        lambda: remote.run(program["x"]),
+        lambda: program["x"] + shop.program()["x"],
         program["x"].numpy,
         lambda: shop["x"].add_(program["x"]),
         lambda: shop["x"] + "x",

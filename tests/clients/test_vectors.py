@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import uuid
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -18,6 +19,7 @@ from tests.support.faults import ScriptedProxy
 
 HERE = Path(__file__).parent
 CALL_FIELDS = {"let", "on", "call", "args", "named"}
+VECTOR_FIELDS = {"name", "client", "unreachable", "neighbours", "before", "code", "after"}
 EXPECTATION_FIELDS = {"sends", "attempts", "pauses", "gives", "raises"}
 
 
@@ -32,8 +34,8 @@ class NodeRunner:
     def __init__(self, node):
         self._node = node
 
-    def open(self, url, session, options):
-        self._ask("open", url, session, options)
+    def open(self, url, session, options, neighbours):
+        self._ask("open", url, session, options, neighbours)
 
     def execute(self, statement):
         return self._ask("execute", statement)
@@ -75,17 +77,21 @@ def canonical(data):
 def decoded(attempt, session):
     """A request as a vector gives it. The timeout is left out, since its default differs."""
     url = urlsplit(attempt.path)
+    path = url.path.replace(quote(session, safe=""), "SESSION")
+    if not attempt.body:
+        return completed({"path": path})
     length = int.from_bytes(attempt.body[:8], "little")
-    request = json.loads(json.loads(attempt.body[8 : 8 + length])["__metadata__"]["request"])
+    text = json.loads(attempt.body[8 : 8 + length])["__metadata__"]["request"]
+    request = json.loads(text.replace(session, "SESSION"))
     inputs = {
         name: {"dtype": array.dtype.name, "shape": array.shape, "data": array.ravel().tolist()}
         for name, array in safetensors.numpy.load(attempt.body).items()
     }
     return request | {
-        "path": url.path.replace(quote(session, safe=""), "SESSION"),
+        "path": path,
         "query": {name: value for name, value in parse_qsl(url.query) if name != "timeout"},
         "keyed": attempt.key is not None,
-        "inputs": inputs,
+        "inputs": inputs | request.get("inputs", {}),
     }
 
 
@@ -114,10 +120,11 @@ class Trial:
         self.versions, self.keys = {}, {}
 
     def run(self, vector, url):
-        assert set(vector) <= {"name", "client", "unreachable", "before", "code", "after"}
+        assert set(vector) <= VECTOR_FIELDS
         for name, data in vector.get("before", {}).items():
             self.versions[name] = self.session.put(name, np.array(data)).version
-        self.runner.open(url, self.session.name, vector.get("client", {}))
+        neighbours = list(vector.get("neighbours", {}))
+        self.runner.open(url, self.session.name, vector.get("client", {}), neighbours)
         for statement in vector["code"]:
             self.step(statement)
         stored = {name: array.tolist() for name, array in self.session.export().items()}
@@ -194,6 +201,17 @@ class Trial:
 @vectors("programs")
 def test_program(trial, vector):
     trial.run(vector, trial.proxy.url)
+
+
+@vectors("sessions")
+def test_several_sessions(trial, remote, vector):
+    with ExitStack() as stack:
+        for name, neighbour in vector["neighbours"].items():
+            session = remote.session(name, durable=neighbour.get("durable"))
+            stack.callback(remote.delete_session, name)
+            for tensor, data in neighbour["tensors"].items():
+                session[tensor] = data
+        trial.run(vector, trial.proxy.url)
 
 
 @vectors("retries")

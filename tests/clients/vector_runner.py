@@ -10,13 +10,14 @@ import tensord
 
 
 class PythonRunner:
-    def open(self, url, session, options):
+    def open(self, url, session, options, neighbours):
         client, other = (tensord.Client(url, **options) for _ in range(2))
         self._scope = client.existing_session(session)
         self._variables = {
             "client": client,
             "session": self._scope,
             "other": other.existing_session(session),
+            **{name: client.existing_session(name) for name in neighbours},
         }
 
     def execute(self, statement):
@@ -56,7 +57,8 @@ class PythonRunner:
         if isinstance(arg, dict):
             return np.array(arg["data"], arg["dtype"]).reshape(arg["shape"])
         if isinstance(arg, str) and arg.startswith("@"):
-            return self._scope[arg[1:]]
+            session, _, name = arg[1:].rpartition(":")
+            return (self._variables[session] if session else self._scope)[name]
         if isinstance(arg, str) and arg.startswith("$"):
             name, _, label = arg[1:].partition(".")
             return getattr(self._variables[name], label) if label else self._variables[name]

@@ -1,10 +1,11 @@
 /** The Client, Session and Program classes. */
 
-import { execute } from "./execute.js";
+import { evaluate, execute } from "./execute.js";
 import { converted, isExpression, Scope, tensorToConvert } from "./expression.js";
 import { contentsOf } from "./files.js";
 import { Step, Value } from "./graph.js";
 import { History, historyOf, targets } from "./history.js";
+import { Mixed } from "./mixed.js";
 import { CALL_OPTIONS, checkOptions, CONVERSION_OPTIONS, WRITE_OPTIONS } from "./options.js";
 import { unpack } from "./safetensors.js";
 import { checkedName, InProgram, InSession, Stored } from "./stored.js";
@@ -76,13 +77,12 @@ async function uploadOf(file, options) {
 /** The base of Client and Session, whose expressions can be computed directly. */
 class Runner extends Scope {
   /**
-   * @param {unknown[]} place
    * @param {Transport} transport
    * @param {string} runPath
    * @param {History} history
    */
-  constructor(place, transport, runPath, history) {
-    super(place);
+  constructor(transport, runPath, history) {
+    super(transport);
     this._transport = transport;
     this._runPath = runPath;
     this._history = history;
@@ -100,9 +100,8 @@ class Runner extends Scope {
   }
 
   /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
-  async _evaluate(wanted, options) {
-    checkOptions(options, CALL_OPTIONS);
-    return (await execute(this, { wanted }, options)).results;
+  _evaluate(wanted, options) {
+    return evaluate(this, wanted, options);
   }
 }
 
@@ -116,7 +115,7 @@ export class Client extends Runner {
     checkOptions(options, ["token", "retries", "timeout", "device"]);
     const transport = new Transport(url, options);
     const query = options.device ? `?device=${encodeURIComponent(options.device)}` : "";
-    super([transport], transport, `/v1/run${query}`, new History());
+    super(transport, `/v1/run${query}`, new History());
   }
 
   /**
@@ -170,11 +169,21 @@ export class Client extends Runner {
     const names = new Map([[decodeURIComponent(tensor), method !== "PATCH"]]);
     return history.recording(names, undefined, send);
   }
+
+  /** @type {Scope["_runnerOf"]} */
+  _runnerOf(values, signal) {
+    /** @type {Scope} */
+    let joint = this;
+    for (const { scope } of values) joint = joint._join(scope);
+    return joint._sessions.size > 0 ? joint._runnerOf(values, signal) : this;
+  }
 }
 
 export class Session extends Runner {
   _writesAtOnce = true;
   #path;
+  /** @type {SessionInfo | undefined} */
+  #info;
 
   /**
    * @param {Transport} transport
@@ -182,9 +191,11 @@ export class Session extends Runner {
    */
   constructor(transport, name) {
     const path = `/v1/sessions/${segment(name)}`;
-    super([transport, name], transport, `${path}/run`, historyOf(transport._account, name));
+    super(transport, `${path}/run`, historyOf(transport._account, name));
     this.#path = path;
     this.name = name;
+    this._sessionName = name;
+    this._sessions.set(name, this);
   }
 
   /**
@@ -287,6 +298,16 @@ export class Session extends Runner {
     return new Program(this, new Ticket(options?.idempotencyKey));
   }
 
+  /** @type {(signal?: AbortSignal) => Promise<SessionInfo>} As it was at the first call. */
+  async _firstInfo(signal) {
+    return (this.#info ??= parseJson(await this._transport.request("GET", this.#path, { signal })));
+  }
+
+  /** @type {Scope["_mix"]} */
+  _mix(other) {
+    return new Mixed(this, other);
+  }
+
   /** @type {(name: string) => InSession} */
   _named(name) {
     return new InSession(this, name, this._history);
@@ -305,6 +326,7 @@ export class Session extends Runner {
 
 /** An atomic request, sent by `run`. Each step sees the writes that were made before it. */
 export class Program extends Scope {
+  _isProgram = true;
   /** @type {Step[]} */
   #writes = [];
   /** @type {Map<string, string | null>} */
@@ -320,7 +342,8 @@ export class Program extends Scope {
    * @param {Ticket} ticket
    */
   constructor(session, ticket) {
-    super([...session._place, Symbol()]);
+    super(session._client);
+    this._sessionName = session.name;
     this._transport = session._transport;
     this._runPath = session._runPath;
     this._history = session._history;
@@ -344,7 +367,9 @@ export class Program extends Scope {
    */
   put(name, value, options) {
     checkOptions(options, CONVERSION_OPTIONS);
-    if (value instanceof Stored && !options?.dtype && !options?.shape)
+    // A program cannot change another session's tensor.
+    const isOwn = value instanceof Stored && value._sessionName === this._sessionName;
+    if (isOwn && !options?.dtype && !options?.shape)
       throw new TypeError(`put a clone() of "${value.name}", since it may change meanwhile`);
     if (isExpression(value)) this._write(storing(name, converted(value._read(), options)));
     else this._write(storing(name, this.literal(value, options)._read()));

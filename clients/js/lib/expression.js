@@ -1,7 +1,7 @@
 /** Lazy tensor expressions. Building one sends no request. */
 
 import { chain } from "./chain.js";
-import { apply, narrowest, Operands, seedFrom, Step, Value } from "./graph.js";
+import { apply, jointScope, Operands, seedFrom, Step, Value } from "./graph.js";
 import { isPlainObject, Json } from "./json.js";
 import { InPlaceMethods, Makers, Methods } from "./ops.js";
 import { checkOptions, CONVERSION_OPTIONS } from "./options.js";
@@ -37,6 +37,7 @@ import { Computed, derive } from "./variables.js";
  */
 
 export const SEVERAL = "these are several results; choose one, such as .values";
+const IN_PROGRAM = "this expression belongs to a program; pass it to the program's run()";
 
 /** @type {(value: unknown) => value is Expression} */
 export const isExpression = (value) => value instanceof Expression;
@@ -67,7 +68,7 @@ export class Expression extends InPlaceMethods {
    * @returns {Promise<Tensor>}
    */
   get(options) {
-    // An in-place op's operand may have made the value's scope narrower than #home.
+    // An in-place op's operand may have changed the value's scope from #home.
     const compute = async () => this._read().scope._evaluate(this, options);
     return toAwait(compute());
   }
@@ -182,14 +183,17 @@ function nameArguments(/** @type {Signature} */ signature, /** @type {unknown[]}
   return names.map((name, i) => /** @type {const} */ ([name, values[i]]));
 }
 
-/** Where expressions are made and run: a client, one of its sessions, or a program in that. */
+/** Where expressions are made and run: a client, one or more of its sessions, or a program. */
 export class Scope extends Makers {
   _writesAtOnce = false;
+  _isProgram = false;
+  /** @type {Map<string, import("./client.js").Session>} By name. A program's is empty. */
+  _sessions = new Map();
 
-  /** @param {unknown[]} place The parent scope's place, plus one item. */
-  constructor(place) {
+  /** @param {object} client The same object for all of a client's scopes. */
+  constructor(client) {
     super();
-    this._place = place;
+    this._client = client;
   }
 
   /**
@@ -210,21 +214,47 @@ export class Scope extends Makers {
 
   /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
   async _evaluate(_wanted, _options) {
-    throw new TypeError("this expression belongs to a program; pass it to the program's run()");
+    throw new TypeError(IN_PROGRAM);
   }
 
-  /** Returns the narrower of two scopes. Throws unless one contains the other. */
-  _join(/** @type {Scope} */ other) {
+  /**
+   * The scope that sends the request when this one is asked for `values`.
+   * @type {(values: Value[], signal?: AbortSignal) => Scope | Promise<Scope>}
+   */
+  _runnerOf(_values, _signal) {
+    return this;
+  }
+
+  /** @type {(other: Scope) => Scope} Returns a scope with the sessions of both. */
+  _mix(_other) {
+    throw new TypeError("only sessions can be mixed");
+  }
+
+  /** @type {(other: Scope) => Scope} The scope of an expression that has operands from both. */
+  _join(other) {
     if (other === this) return this;
-    const [wide, narrow] = this._place.length < other._place.length ? [this, other] : [other, this];
-    if (wide._place.every((part, i) => part === narrow._place[i])) return narrow;
-    throw new TypeError("these expressions belong to different clients, sessions or programs");
+    this.#checkClient(other);
+    if (this._isProgram && other._isProgram)
+      throw new TypeError("these expressions belong to different programs");
+    if (this._isProgram || other._isProgram) return this._isProgram ? this : other;
+    if (this.#hasSessionsOf(other)) return this;
+    return other.#hasSessionsOf(this) ? other : this._mix(other);
   }
 
   /** Throws unless `value` can be computed here. */
   _check(/** @type {Value} */ value) {
-    if (this._join(value.scope) !== this)
-      throw new TypeError("this expression belongs to a session or a program; run it there");
+    this.#checkClient(value.scope);
+    if (value.scope._isProgram && value.scope !== this) throw new TypeError(IN_PROGRAM);
+  }
+
+  #checkClient(/** @type {Scope} */ other) {
+    if (other._client !== this._client)
+      throw new TypeError("these expressions belong to different clients");
+  }
+
+  #hasSessionsOf(/** @type {Scope} */ other) {
+    for (const name of other._sessions.keys()) if (!this._sessions.has(name)) return false;
+    return true;
   }
 
   /** Converts an operand. Numbers and arrays stay JSON, to adapt to the other operand's dtype. */
@@ -260,7 +290,7 @@ export class Scope extends Makers {
     step.mayReseed = "seed" in signature.params && !("seed" in params);
     if (step.mayReseed) step.params.seed = seedFrom(newKey());
 
-    const scope = narrowest(this, step);
+    const scope = jointScope(this, step);
     const result = (i = 0) => new Expression(new Computed(new Value(step, scope, i)), scope);
     if (!labels) return result();
     const results = Object.fromEntries(labels.map((label, i) => [label, result(i)]));

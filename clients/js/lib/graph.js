@@ -11,10 +11,22 @@ export const tick = () => ++time;
 
 /** A read of a stored tensor at a logical time. */
 export class Read {
-  /** @param {string} name */
-  constructor(name) {
+  /**
+   * @param {string} session
+   * @param {string} name
+   */
+  constructor(session, name) {
+    this.session = session;
     this.name = name;
     this.time = tick();
+  }
+
+  /**
+   * The tensor, as a request to `session` names it.
+   * @param {string} [session]
+   */
+  operand(session) {
+    return this.session === session ? this.name : { session: this.session, tensor: this.name };
   }
 }
 
@@ -70,8 +82,8 @@ export class Step {
   }
 }
 
-/** @type {(scope: Scope, step: Step) => Scope} The narrowest scope of a step's operands. */
-export const narrowest = (scope, step) =>
+/** @type {(scope: Scope, step: Step) => Scope} The scope of a step's results. */
+export const jointScope = (scope, step) =>
   step.operands().reduce((found, operand) => found._join(operand.scope), scope);
 
 /**
@@ -82,7 +94,7 @@ export const narrowest = (scope, step) =>
  */
 export function apply(input, op, params) {
   const step = new Step(op, { input, ...params }, 1);
-  return new Value(step, narrowest(input.scope, step));
+  return new Value(step, jointScope(input.scope, step));
 }
 
 /** A 63-bit FNV-1a hash. The server scrambles a seed, so it need only differ from others. */

@@ -37,8 +37,11 @@ export class Plan {
     }
   }
 
-  /** Maps each source to the names of its results. */
-  #nameValues() {
+  /**
+   * Returns how to refer to each source's results, and the request's inputs by name.
+   * @param {string} [session]
+   */
+  #nameValues(session) {
     // A temporary would shadow a stored tensor of the same name, so names in use are skipped.
     const mentioned = new Set([
       ...Array.from(this.values, ({ source }) => source instanceof Read && source.name),
@@ -51,26 +54,36 @@ export class Plan {
       return `${stem}#${made}`;
     };
 
-    /** @type {Map<Value["source"], (string | null)[]>} */
+    /** @type {Map<Value["source"], unknown[]>} */
     const names = new Map();
-    for (const { source, resultNumber } of this.values) {
+    /** @type {Map<string, Read | Tensor>} */
+    const inputs = new Map();
+    const wanted = new Set(this.wanted);
+    for (const value of this.values) {
+      const { source, resultNumber } = value;
       if (source instanceof Step) {
         const own = names.get(source) ?? Array(source.resultCount).fill(null);
         own[resultNumber] = newName(source.op);
         names.set(source, own);
+      } else if (source instanceof Read && (source.session === session || !wanted.has(value))) {
+        names.set(source, [source.operand(session)]);
       } else {
-        names.set(source, [source instanceof Read ? source.name : newName("input")]);
+        // `return` takes only names, so another session's tensor is returned as an input.
+        const name = newName("input");
+        names.set(source, [name]);
+        inputs.set(name, source);
       }
     }
-    return names;
+    return { names, inputs };
   }
 
   /**
    * Builds the body deterministically, since a repeat under one idempotency key must be identical.
+   * @param {string | undefined} session The one that the request goes to.
    * @param {Map<string, string | null>} conditions
    */
-  compile(conditions) {
-    const names = this.#nameValues();
+  compile(session, conditions) {
+    const { names, inputs } = this.#nameValues(session);
     /** @type {(arg: unknown) => unknown} */
     const refer = (arg) => {
       if (arg instanceof Operands) return arg.items.map(refer);
@@ -78,6 +91,7 @@ export class Plan {
       return names.get(arg.source)?.[arg.source instanceof Step ? arg.resultNumber : 0];
     };
     const returned = /** @type {string[]} */ (this.wanted.map(refer));
+    /** @type {Record<string, any>} */
     const request = {
       steps: this.steps.map((step) => ({
         op: step.op,
@@ -88,8 +102,11 @@ export class Plan {
       if: Object.fromEntries(conditions),
     };
 
-    const inputs = new Map();
-    for (const [source, [name]] of names) if (source instanceof Tensor) inputs.set(name, source);
-    return { body: bodyOf(pack(inputs, { request: toJson(request) })), returned };
+    const tensors = new Map();
+    for (const [name, source] of inputs) {
+      if (source instanceof Tensor) tensors.set(name, source);
+      else (request.inputs ??= {})[name] = source.operand(session);
+    }
+    return { body: bodyOf(pack(tensors, { request: toJson(request) })), returned };
   }
 }

@@ -11,6 +11,7 @@ import { Computed } from "./variables.js";
 /**
  * A scope with stored tensors: a session or a program.
  * @typedef {import("./expression.js").Scope & {
+ *   _sessionName: string,
  *   _write(step: Step): Promise<unknown> | void,
  *   _named(name: string): InSession | InProgram,
  * }} Holder
@@ -38,7 +39,7 @@ class Named {
   }
 
   read() {
-    return new Value(new Read(this.name), this.holder);
+    return new Value(new Read(this.holder._sessionName, this.name), this.holder);
   }
 
   /** @type {Variable["change"]} */
@@ -132,6 +133,7 @@ export class Stored extends StoredMethods {
     super(named, holder);
     this.#named = named;
     this.name = name;
+    this._sessionName = holder._sessionName;
   }
 
   /** @returns {Variable} */

@@ -102,14 +102,17 @@ test("an index that a lookup missed is named", () => {
 });
 
 test("expressions stay where they belong", async () => {
-  const [session, other] = [await client.session(), await client.session()];
+  const session = await client.session();
+  const other = new tensord.Client(SERVER_URL).existingSession(session.name);
   await session.put("x", 1);
   const [x, program] = [session.tensor("x"), session.program()];
   assert.equal(await client.literal(2).add(x).item(), 3);
   const misuses = [
     () => x.add(other.tensor("x")),
     () => other.run(x),
-    () => client.run(x),
+    () => client.run(other.tensor("x")),
+    () => client.run(program.tensor("x")),
+    () => program.tensor("x").add(session.program().tensor("x")),
     () => program.tensor("x").get(),
     () => x.add_(program.tensor("x")),
     () => x.add("x"),

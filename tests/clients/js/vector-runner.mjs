@@ -22,7 +22,10 @@ function decode(arg) {
     return new Tensor(DTYPES[arg.dtype].array.from(data), arg.shape, arg.dtype);
   }
   if (typeof arg !== "string") return arg;
-  if (arg.startsWith("@")) return scope.tensor(arg.slice(1));
+  if (arg.startsWith("@")) {
+    const [name, session] = arg.slice(1).split(":").reverse();
+    return (session ? variables[session] : scope).tensor(name);
+  }
   if (!arg.startsWith("$")) return arg;
   const [name, label] = arg.slice(1).split(".");
   return label ? variables[name][label] : variables[name];
@@ -46,10 +49,11 @@ async function perform({ let: target, on, call, args = [], named }) {
 }
 
 const runner = {
-  open(url, session, options) {
+  open(url, session, options, neighbours) {
     const [client, other] = [new Client(url, options), new Client(url, options)];
     scope = client.existingSession(session);
     variables = { client, session: scope, other: other.existingSession(session) };
+    for (const name of neighbours) variables[name] = client.existingSession(name);
     return null;
   },
 

@@ -6,7 +6,7 @@ been used. Before an assignment, such expressions that read its target are downl
 by later assignments. A swap, as of `x[0]` and `x[x.argmax()]`, downloads its indices too.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 from tensord._errors import (
@@ -19,8 +19,9 @@ from tensord._errors import (
 from tensord._expression import Expression
 from tensord._graph import Operands, Plan, Step, Value
 from tensord._safetensors import Array
+from tensord._stored import Named
 
-Compute = Callable[[Sequence[Value]], Sequence[Array]]
+Download = Callable[[Value], Array]
 
 # These errors are ignored here, and are raised again if the expression is used.
 _UNUSABLE = (
@@ -34,11 +35,11 @@ _UNUSABLE = (
 
 def keep_unused(
     held: WeakValueDictionary[int, Expression],
-    name: str,
+    target: Named,
     replaces: bool,
-    compute: Compute,
+    download: Download,
 ) -> bool:
-    """Downloads the unused expressions that read `name`. Returns whether there were any."""
+    """Downloads the unused expressions that read `target`. Returns whether there were any."""
     has_kept = False
     for key, expression in list(held.items()):
         if expression._is_used or expression._kept:
@@ -51,9 +52,9 @@ def keep_unused(
             continue
         try:
             value = variable.read()
-            if _reads(value, name):
+            if _reads(value, target):
                 del held[key]
-                (array,) = compute([value])
+                array = download(value)
                 expression._kept = None if follows_write and array.ndim else Value(array)
                 has_kept = True
         except _UNUSABLE:
@@ -61,13 +62,13 @@ def keep_unused(
     return has_kept
 
 
-def keep_indices(assigned: Value, name: str, compute: Compute) -> None:
-    """Replaces the indices in `assigned` that read the tensor with their downloaded values."""
+def keep_indices(assigned: Value, target: Named, download: Download) -> None:
+    """Replaces the indices in `assigned` that read `target` with their downloaded values."""
     lists = (step.params.get("indices") for step in Plan([assigned]).steps)
     for index in (item for each in lists if isinstance(each, Operands) for item in each.items):
-        if isinstance(index, Value) and _reads(index, name):
+        if isinstance(index, Value) and _reads(index, target):
             given = _unchecked(index)
-            (given.source,) = compute([given])
+            given.source = download(given)
 
 
 def _unchecked(index: Value) -> Value:
@@ -78,5 +79,6 @@ def _unchecked(index: Value) -> Value:
     return given
 
 
-def _reads(value: Value, name: str) -> bool:
-    return any(read.name == name for read in Plan([value]).reads())
+def _reads(value: Value, target: Named) -> bool:
+    tensor = (target.holder._session_name, target.name)
+    return any((read.session, read.name) == tensor for read in Plan([value]).reads())

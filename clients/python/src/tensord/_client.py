@@ -9,6 +9,7 @@ import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields
+from functools import reduce
 from types import EllipsisType
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +25,7 @@ from tensord._expression import Expression, Operand, Scope
 from tensord._graph import Plan, Step, Value
 from tensord._history import Histories, histories_of, targets
 from tensord._loops import shorten
+from tensord._mixed import Mixed
 from tensord._results import Results
 from tensord._safetensors import MEDIA_TYPE, Array, unpack
 from tensord._stored import Holder, InProgram, InSession, Named, Stored
@@ -88,9 +90,10 @@ class _Remote(Scope):
     """A scope that can send a program."""
 
     def __init__(
-        self, transport: Transport, run_path: str, histories: Histories, *place: object
+        self, transport: Transport, run_path: str, histories: Histories, session: str | None = None
     ) -> None:
-        super().__init__(transport, *place)
+        super().__init__(transport, frozenset(() if session is None else (session,)))
+        self._runs_in = session
         self._transport = transport
         self._run_path = run_path
         self._histories = histories
@@ -121,8 +124,8 @@ class _Remote(Scope):
             self._check(value)
         plan = Plan(wanted, writes)
         for read in plan.reads():
-            if read.history:  # A program's reads happen when it runs, so cannot be stale.
-                self._histories.own.check(read, key)
+            if read.histories:  # A program's reads happen when it runs, so cannot be stale.
+                read.histories.own.check(read, key if read.session == self._runs_in else None)
         return plan
 
     def _send(
@@ -134,12 +137,13 @@ class _Remote(Scope):
         on_download: Progress | None = None,
     ) -> tuple[Results, dict[str, Descriptor]]:
         plan.fix_seeds(ticket.key if ticket else None)
-        body, returned = plan.compile(conditions or {})
+        body, returned = plan.compile(self._runs_in, conditions or {})
         headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE}
         request = Request("POST", self._run_path, headers, body, on_upload, on_download)
         try:
             names, history = targets(plan.writes), self._histories.own
-            with history.recording(names, ticket.key, plan.reads()) if ticket else nullcontext():
+            reads = (read for read in plan.reads() if read.session == self._runs_in)
+            with history.recording(names, ticket.key, reads) if ticket else nullcontext():
                 reply = self._transport.send(request, ticket)
         except TensordError as error:
             if refusal := _explain(error, plan):
@@ -159,13 +163,20 @@ class _Runner(_Remote):
         on_upload: Progress | None = None,
         on_download: Progress | None = None,
     ) -> tuple[Array, ...]:
-        """Computes several expressions in one request, from one snapshot of the session."""
-        return self._execute(wanted, on_upload=on_upload, on_download=on_download)[0]
+        """Computes several expressions in one request, from one snapshot of each session."""
+        return self._scope_of(wanted)._evaluate(wanted, on_download, on_upload)
+
+    def _scope_of(self, wanted: Sequence[Expression]) -> Scope:
+        """The scope in which `run` computes these expressions."""
+        return self
 
     def _evaluate(
-        self, wanted: Sequence[Expression], on_download: Progress | None = None
+        self,
+        wanted: Sequence[Expression],
+        on_download: Progress | None = None,
+        on_upload: Progress | None = None,
     ) -> tuple[Array, ...]:
-        return self.run(*wanted, on_download=on_download)
+        return self._execute(wanted, on_upload=on_upload, on_download=on_download)[0]
 
     def _plan(self, wanted: Sequence[Value], writes: Sequence[Step], key: str | None) -> Plan:
         plan = super()._plan(wanted, writes, key)
@@ -239,6 +250,10 @@ class Client(_Runner):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _scope_of(self, wanted: Sequence[Expression]) -> Scope:
+        scopes: list[Scope] = [each._scope for each in wanted if isinstance(each, Expression)]
+        return reduce(Scope._join, [self, *scopes])
+
 
 class Session(_Runner, Holder):
     """`session[name]` is a stored tensor. Assigning stores an array."""
@@ -246,7 +261,8 @@ class Session(_Runner, Holder):
     _writes_at_once = True
 
     def __init__(self, transport: Transport, name: str, histories: Histories) -> None:
-        self.name = name
+        self.name = self._session_name = name
+        self._info: SessionInfo | None = None
         self._path = f"/v1/sessions/{segment(name)}"
         super().__init__(transport, f"{self._path}/run", histories, name)
 
@@ -319,6 +335,17 @@ class Session(_Runner, Holder):
             return False
         return True
 
+    def _first_info(self) -> SessionInfo:
+        """The session as it was when this was first called."""
+        self._info = self._info or self.info()
+        return self._info
+
+    def _sessions(self) -> Sequence[Session]:
+        return [self]
+
+    def _mix(self, other: Scope) -> Scope:
+        return Mixed(self, other)
+
     def _named(self, name: str) -> Named:
         return InSession(self, name, self._histories)
 
@@ -328,9 +355,13 @@ class Session(_Runner, Holder):
     def _prepare_assignment(self, target: Variable, assigned: object, replaces: bool) -> None:
         if not isinstance(target, InSession):
             return
-        is_one_of_many = keep_unused(self._histories.own.held, target.name, replaces, self._compute)
+        is_one_of_many = keep_unused(self._histories.own.held, target, replaces, self._download)
         if is_one_of_many and isinstance(assigned, Value):
-            keep_indices(assigned, target.name, self._compute)
+            keep_indices(assigned, target, self._download)
+
+    def _download(self, value: Value) -> Array:
+        runner = value.scope.runner() if isinstance(value.scope, Mixed) else self
+        return runner._compute([value])[0]
 
     def _check_assignable(self, value: Operand) -> None:
         if isinstance(value, Expression) and not value._is_assignable:
@@ -352,12 +383,13 @@ class Session(_Runner, Holder):
 class Program(_Remote, Holder):
     """An atomic request, sent by `run`. Each step sees the writes that were made before it."""
 
+    _is_program = True
+
     def __init__(self, session: Session, idempotency_key: str | None) -> None:
-        place = (session.name, object())
-        super().__init__(session._transport, session._run_path, session._histories, *place)
+        super().__init__(session._transport, session._run_path, session._histories, session.name)
         self.stored: dict[str, Descriptor] = {}
         """The descriptors of the tensors that the program wrote, once it has run."""
-        self._session = session
+        self._session, self._session_name = session, session.name
         self._writes: list[Step] = []
         self._checks: list[Expression] = []
         self._variables: dict[str, InProgram] = {}
@@ -400,7 +432,8 @@ class Program(_Remote, Holder):
         return Plan(wanted, writes) if is_shortened else plan
 
     def _check_assignable(self, value: Operand) -> None:
-        if isinstance(value, Stored):
+        # A program cannot change another session's tensor.
+        if isinstance(value, Stored) and value._home._session_name == self._session_name:
             name = repr(value.name)
             raise TypeError(f"assign program[{name}].clone(), since {name} may change meanwhile")
 

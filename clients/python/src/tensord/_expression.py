@@ -12,14 +12,19 @@ from tensord._connections import Progress
 from tensord._generated.in_place import InPlaceMethods
 from tensord._generated.makers import Makers
 from tensord._generated.methods import Methods
-from tensord._graph import Readable, Step, Value, apply, latest_step, narrowest
+from tensord._graph import Readable, Step, Value, apply, joint_scope, latest_step
 from tensord._indexing import ProbableCopy, indexed, picked_along, replaced_along
 from tensord._safetensors import Array
 from tensord._variables import Computed, Variable, View
 
+if TYPE_CHECKING:
+    from tensord._client import Session
+
 Operand: TypeAlias = "Expression | ArrayLike"
 _Operator: TypeAlias = "Callable[[Expression, Operand], Expression]"
 _Self = TypeVar("_Self", bound="Expression")
+
+_IN_PROGRAM = "this expression belongs to a program; pass it to the program's run()"
 
 
 def _operator(op: str, reflected: bool = False, **params: object) -> _Operator:
@@ -86,7 +91,7 @@ class Expression(Readable, Methods, InPlaceMethods):
 
     @property
     def _scope(self) -> Scope:
-        """The value's scope, which an in-place op's operand may have made narrower than `_home`."""
+        """The value's scope, which an in-place op's operand may have changed from `_home`."""
         return self._read().scope or self._home
 
     def _use(self) -> Variable:
@@ -252,21 +257,32 @@ def converted(value: Value, dtype: DTypeLike | None) -> Value:
 
 
 class Scope(Makers):
-    """Where expressions are made and run: a client, one of its sessions, or a program in that."""
+    """Where expressions are made and run: a client, one or more of its sessions, or a program."""
 
-    _writes_at_once = False
+    _writes_at_once = _is_program = False
 
-    def __init__(self, *place: object) -> None:
-        self._place = place  # the parent scope's place, plus one item
+    def __init__(self, client: object, names: frozenset[str]) -> None:
+        self._client = client  # the same object for all of a client's scopes
+        self._names = names  # of its sessions
 
     def literal(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Expression:
         """Copies a local array into an expression."""
         return Expression(Computed(converted(Value(to.array(data), self), dtype)), self)
 
     def _evaluate(
-        self, wanted: Sequence[Expression], on_download: Progress | None = None
+        self,
+        wanted: Sequence[Expression],
+        on_download: Progress | None = None,
+        on_upload: Progress | None = None,
     ) -> tuple[Array, ...]:
-        raise TypeError("this expression belongs to a program; pass it to the program's run()")
+        raise TypeError(_IN_PROGRAM)
+
+    def _sessions(self) -> Sequence[Session]:
+        raise NotImplementedError
+
+    def _mix(self, other: Scope) -> Scope:
+        """Returns a scope with the sessions of both."""
+        raise NotImplementedError
 
     def _hold(self, expression: Expression) -> None:
         """A hook that is called for each expression made in this scope."""
@@ -275,21 +291,31 @@ class Scope(Makers):
         """A hook that is called before an assignment writes to a tensor, or `replaces` it."""
 
     def _join(self, other: Scope) -> Scope:
-        """Returns the narrower of two scopes. Raises unless one contains the other."""
-        wide, narrow = (self, other) if len(self._place) < len(other._place) else (other, self)
-        if narrow._place[: len(wide._place)] != wide._place:
-            raise TypeError("these expressions belong to different clients, sessions or programs")
-        return narrow
+        """Returns the scope of an expression that has operands from both."""
+        self._check_client(other)
+        if self._is_program and other._is_program and other is not self:
+            raise TypeError("these expressions belong to different programs")
+        if self._is_program or other._is_program:
+            return self if self._is_program else other
+        if other._names <= self._names:
+            return self
+        return other if self._names <= other._names else self._mix(other)
 
     def _check(self, value: Value) -> None:
         """Raises unless `value` can be computed here."""
-        if value.scope is not None and self._join(value.scope) is not self:
-            raise TypeError("this expression belongs to a session or a program; run it there")
+        if value.scope is not None and value.scope is not self:
+            self._check_client(value.scope)
+            if value.scope._is_program:
+                raise TypeError(_IN_PROGRAM)
+
+    def _check_client(self, other: Scope) -> None:
+        if other._client is not self._client:
+            raise TypeError("these expressions belong to different clients")
 
     def _call(self, op: str, /, **params: object) -> Expression:
         return self._call_several(op, 1, **params)[0]
 
     def _call_several(self, op: str, count: int, /, **params: object) -> list[Expression]:
         step = Step(op, params, count)
-        scope = narrowest(self, step) or self
+        scope = joint_scope(self, step) or self
         return [Expression(Computed(Value(step, scope, i)), scope) for i in range(count)]

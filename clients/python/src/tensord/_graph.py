@@ -17,7 +17,7 @@ from tensord._safetensors import Array, pack
 
 if TYPE_CHECKING:
     from tensord._expression import Scope
-    from tensord._history import History
+    from tensord._history import Histories, History
 
 tick = itertools.count(1).__next__
 """A logical clock, which orders steps, reads and writes."""
@@ -38,8 +38,10 @@ _ARITHMETIC = {"add", "sub", "mul", "div"}
 class Read:
     """A read of a stored tensor at a logical time."""
 
+    session: str
     name: str
-    history: History | None = None  # the reading thread's; None for a read in a program
+    histories: Histories | None = None  # the session's; None for a read in a program
+    history: History | None = None  # the reading thread's, among those
     time: int = field(default_factory=tick)
     is_overwritten: bool = False  # set when a write in any thread uses this read and its tensor
 
@@ -47,6 +49,12 @@ class Read:
     def is_outdated(self) -> bool:
         """Whether the reading thread has written the tensor since this read."""
         return self.history is not None and self.history[self.name].written > self.time
+
+    def operand(self, session: str | None) -> str | dict[str, str]:
+        """The tensor, as a request to `session` names it."""
+        if self.session == session:
+            return self.name
+        return {"session": self.session, "tensor": self.name}
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -156,18 +164,19 @@ class Plan:
                 step.params["seed"] = int.from_bytes(digest[:8], "little") >> 1
             step.may_reseed = False
 
-    def _name_values(self) -> tuple[dict[int, list[str | None]], dict[str, Array]]:
-        """Returns the names of each source's results, by its id, and the arrays to send."""
+    def _name_values(self, session: str | None) -> tuple[dict[int, list[Any]], dict[str, Any]]:
+        """Returns how to refer to each source's results, by its id, and the request's inputs."""
         # A temporary would shadow a stored tensor of the same name, so names in use are skipped.
         mentioned = {a for step in self.steps for a in step.params.values() if isinstance(a, str)}
         mentioned.update(read.name for read in self.reads())
-        numbers = itertools.count(1)
+        numbers, wanted = itertools.count(1), set(self._wanted)
 
-        names: dict[int, list[str | None]] = {}
-        inputs: dict[str, Array] = {}
+        names: dict[int, list[Any]] = {}
+        inputs: dict[str, Read | Array] = {}
         for value, source in self._sources.items():
-            if isinstance(source, Read):
-                names[id(source)] = [source.name]
+            # `return` takes only names, so another session's tensor is returned as an input.
+            if isinstance(source, Read) and (source.session == session or value not in wanted):
+                names[id(source)] = [source.operand(session)]
                 continue
             stem = source.op if isinstance(source, Step) else "input"
             name = next(n for n in (f"{stem}#{i}" for i in numbers) if n not in mentioned)
@@ -178,12 +187,14 @@ class Plan:
                 names[id(source)], inputs[name] = [name], source
         return names, inputs
 
-    def compile(self, conditions: Mapping[str, str | None]) -> tuple[list[memoryview], list[str]]:
-        """Returns the request's body, and the names that the wanted values have in the reply.
+    def compile(
+        self, session: str | None, conditions: Mapping[str, str | None]
+    ) -> tuple[list[memoryview], list[str]]:
+        """Returns the body of a request to `session`, and the wanted values' names in the reply.
 
         The output is deterministic, since a repeat under one idempotency key must be identical.
         """
-        names, inputs = self._name_values()
+        names, inputs = self._name_values(session)
 
         def refer(argument: object) -> Any:
             if isinstance(argument, Operands):
@@ -199,11 +210,14 @@ class Plan:
 
         returned = list(map(refer, self._wanted))
         request = {"steps": list(map(spell, self.steps)), "return": returned, "if": conditions}
+        reads = {name: each for name, each in inputs.items() if isinstance(each, Read)}
+        if reads:
+            request["inputs"] = {name: inputs.pop(name).operand(session) for name in reads}
         return pack(inputs, {"request": json.dumps(request)}), returned
 
 
-def narrowest(scope: Scope | None, step: Step) -> Scope | None:
-    """The narrowest of `scope` and the scopes of the step's operands, where the step can run."""
+def joint_scope(scope: Scope | None, step: Step) -> Scope | None:
+    """Joins `scope` with those of the step's operands, which gives the scope of its results."""
     for operand in step.operands():
         if operand.scope is not None and operand.scope is not scope:
             scope = operand.scope if scope is None else scope._join(operand.scope)
@@ -213,7 +227,7 @@ def narrowest(scope: Scope | None, step: Step) -> Scope | None:
 def apply(value: Value, op: str, /, **params: object) -> Value:
     """The result of an op whose `input` is `value`."""
     step = Step(op, {"input": value, **params}, 1)
-    return Value(step, narrowest(None, step))
+    return Value(step, joint_scope(None, step))
 
 
 def checked(value: Value, check: Value, refusal: str) -> Value:
@@ -227,4 +241,4 @@ def after(value: Value, check: Value) -> Value:
     """Returns `value` with a dependency on `check`, so that a request for it computes both."""
     step = Step("clone", {"input": value}, 1)
     step.check = check
-    return Value(step, narrowest(None, step))
+    return Value(step, joint_scope(None, step))

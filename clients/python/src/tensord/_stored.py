@@ -25,7 +25,7 @@ class Named(Variable):
         raise NotImplementedError
 
     def read(self) -> Value:
-        return Value(Read(self.name), self.holder)
+        return Value(Read(self.holder._session_name, self.name), self.holder)
 
     def change(self, op: str, params: Params) -> None:
         self.holder._write(Step(op, {"input": self.read(), **params}))
@@ -48,7 +48,8 @@ class InSession(Named):
         return self._histories.own[self.name].replaced > self._time
 
     def read(self) -> Value:
-        return Value(Read(self.name, self._histories.own), self.holder)
+        read = Read(self.holder._session_name, self.name, self._histories, self._histories.own)
+        return Value(read, self.holder)
 
     def changed_since(self, time: int) -> bool:
         if self.is_replaced:
@@ -129,6 +130,8 @@ def checked_name(name: str) -> str:
 
 class Holder(Scope):
     """A scope with stored tensors: a session or a program."""
+
+    _session_name: str
 
     __iter__ = None  # Python would otherwise iterate by calling __getitem__ with 0, 1, 2…
 
