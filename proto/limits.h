@@ -1,7 +1,7 @@
 /* The documented limits of the wire formats. Exceeding one is TD_LIMIT_EXCEEDED. */
 #pragma once
 
-#include "core/run/program.h"
+#include "core/store/store.h"
 
 enum {
     TD_MAX_JSON_BYTES = 512 << 20,
@@ -13,6 +13,5 @@ enum {
     TD_MAX_NPY_HEADER_BYTES = 64 << 10,
     TD_MAX_SAFETENSORS_HEADER_BYTES = 100000000,
 
-    /* Storing a file takes one step for each of its tensors. */
-    TD_MAX_FILE_TENSORS = TD_MAX_STEPS,
+    TD_MAX_FILE_TENSORS = TD_MAX_SESSION_TENSORS, /* so that every export imports */
 };

@@ -1,4 +1,5 @@
 #include "core/backend/cpu/cpu.h"
+#include "server/commands.h"
 #include "server/config/quantity.h"
 #include "server/http/http.h"
 
@@ -102,7 +103,7 @@ int main(int argc, char **argv)
         td_settings_print_help(stdout);
     else if (settings.version)
         puts("tensord " TD_RELEASE);
-    else if (run(&settings, &error) != TD_OK)
+    else if ((settings.command == TD_SERVE ? run : td_run_command)(&settings, &error) != TD_OK)
         return report(&error, EXIT_FAILURE);
     return EXIT_SUCCESS;
 }

@@ -16,6 +16,9 @@
 /* Long enough that a client's next request of the same size finds warm pages. */
 #define IDLE_BLOCK_AGE (10 * TD_SECOND)
 
+/* For a database or a bucket, whose room cannot be asked for. */
+#define ASSUMED_DISK_BYTES (INT64_C(1) << 40)
+
 /* Raises the soft limit on open files, which is often 1,024, as far as is useful and allowed. */
 static int claim_connections(int64_t connections)
 {
@@ -73,9 +76,15 @@ static void report(td_severity severity, const char *message)
 
 static td_status open_store(td_service *service, td_error *error)
 {
-    td_store_options options = {service->settings->store, &service->devices, service->heap,
-                                service->reserve, report};
+    const td_settings *settings = service->settings;
+    td_store_options options = {
+        settings->store, &service->devices, service->heap,          service->reserve,
+        report,          settings->blobs,   settings->orphan_age_ns};
     TD_TRY(td_store_open(&options, &service->store, error));
+    int64_t room = settings->max_disk;
+    if (room == 0 && settings->tokens_file)
+        TD_TRY(td_store_measure_room(service->store, &room, error));
+    td_tenants_share_disk(service->tenants, room > 0 ? room : ASSUMED_DISK_BYTES);
 
     /* Log the path: a start in another folder finds another store, which looks like data loss. */
     char folder[PATH_MAX];

@@ -44,13 +44,26 @@ void td_job_init_part(td_job *part, const td_job *whole)
 
 void td_job_finish(td_job *job)
 {
-    for (; job->cleanups; job->cleanups = job->cleanups->older)
-        job->cleanups->clean(job->cleanups->object);
-    while (job->page) {
-        arena_page *page = job->page;
-        job->page = page->older;
+    for (; job->arena.cleanups; job->arena.cleanups = job->arena.cleanups->older)
+        job->arena.cleanups->clean(job->arena.cleanups->object);
+    while (job->arena.page) {
+        arena_page *page = job->arena.page;
+        job->arena.page = page->older;
         td_block_free(&page->block);
     }
+}
+
+td_arena td_job_nest_arena(td_job *job)
+{
+    td_arena outer = job->arena;
+    job->arena = (td_arena){0};
+    return outer;
+}
+
+void td_job_restore_arena(td_job *job, td_arena outer)
+{
+    td_job_finish(job);
+    job->arena = outer;
 }
 
 /* The flags are plain bools, so that C++ can include the header. */
@@ -91,7 +104,7 @@ static arena_page *add_page(td_job *job, size_t bytes)
 {
     /* Pages grow with the arena, since the heap reuses large blocks and malloc does not. */
     size_t size = SMALLEST_PAGE;
-    while (size < LARGEST_PAGE && size < job->arena_bytes / 16)
+    while (size < LARGEST_PAGE && size < job->arena.bytes / 16)
         size *= 2;
     bool own_page = bytes > size / 2;
     size = own_page ? sizeof(arena_page) + bytes : size;
@@ -100,8 +113,8 @@ static arena_page *add_page(td_job *job, size_t bytes)
         (!job->spare_budget || td_block_new(job->spare_budget, size, &block, &job->error) != TD_OK))
         return NULL;
 
-    job->arena_bytes += size;
-    arena_page **link = own_page && job->page ? &job->page->older : &job->page;
+    job->arena.bytes += size;
+    arena_page **link = own_page && job->arena.page ? &job->arena.page->older : &job->arena.page;
     arena_page *page = block.data;
     *page = (arena_page){.block = block, .older = *link, .used = sizeof *page};
     *link = page;
@@ -115,7 +128,7 @@ void *td_job_alloc(td_job *job, size_t count, size_t size)
         bytes = SIZE_MAX / 2; /* so that the budget refuses it */
     bytes += -bytes % alignof(max_align_t);
 
-    arena_page *page = job->page;
+    arena_page *page = job->arena.page;
     if (!page || bytes > page->block.capacity - page->used)
         page = add_page(job, bytes);
     if (!page)
@@ -154,7 +167,7 @@ td_status td_job_defer(td_job *job, void (*clean)(void *), void *object)
         clean(object);
         return TD_OUT_OF_MEMORY;
     }
-    *entry = (cleanup){clean, object, job->cleanups};
-    job->cleanups = entry;
+    *entry = (cleanup){clean, object, job->arena.cleanups};
+    job->arena.cleanups = entry;
     return TD_OK;
 }

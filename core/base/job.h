@@ -12,6 +12,13 @@
 
 #define TD_NO_DEADLINE INT64_MAX
 
+/* Private. */
+typedef struct td_arena {
+    struct td_arena_page *page;
+    size_t bytes;
+    struct td_cleanup *cleanups;
+} td_arena;
+
 typedef struct td_job {
     const char *tenant;
     td_budget *budget;
@@ -19,13 +26,16 @@ typedef struct td_job {
     td_budget *spare_budget;  /* pays for the arena when `budget` is exhausted; or NULL */
     int64_t deadline_ns;      /* on td_now_ns's clock */
     td_cpu_share *cpu_share;  /* the tenant's, or NULL */
-    td_rate_limit *key_quota; /* limits the tenant's in-memory idempotency keys; or NULL */
+    struct td_disk_quota *disk_quota; /* the tenant's, or NULL */
+    td_rate_limit *key_quota;         /* limits the tenant's in-memory idempotency keys; or NULL */
 
     /* Threads for parsing and printing large JSON; or NULL. Devices have their own. */
     struct td_pool *pool;
 
     /* Set on a thread that must not block: long work or a held lock gives TD_WOULD_BLOCK. */
     bool nonblocking;
+
+    struct td_db_connection *transaction; /* in which it reads and writes blobs; or NULL */
 
     bool uses_gpu; /* set when a program is first tried on one */
 
@@ -36,9 +46,7 @@ typedef struct td_job {
     bool cancelled;
     bool irrevocable;
     td_turn turn;
-    struct td_arena_page *page;
-    size_t arena_bytes;
-    struct td_cleanup *cleanups;
+    td_arena arena;
 } td_job;
 
 /* Monotonic. */
@@ -52,6 +60,13 @@ void td_job_init_part(td_job *part, const td_job *whole);
 
 /* Runs the clean-ups, newest first, and frees the arena. */
 void td_job_finish(td_job *job);
+
+/*
+ * Between these two the job has a fresh arena, so that a long loop can free each turn's memory. The
+ * second finishes that one, and goes back to `outer`, which the first returned.
+ */
+td_arena td_job_nest_arena(td_job *job);
+void td_job_restore_arena(td_job *job, td_arena outer);
 
 /* May be called from any thread. */
 void td_job_cancel(td_job *job);

@@ -115,6 +115,12 @@ size_t td_budget_heap_limit(const td_budget *budget)
     return budget->heap->limit;
 }
 
+size_t td_budget_ceiling(const td_budget *budget)
+{
+    size_t quota = budget->quota;
+    return quota < budget->heap->limit ? quota : budget->heap->limit;
+}
+
 td_cache *td_budget_cache(const td_budget *budget)
 {
     return budget->heap->cache;

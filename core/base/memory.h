@@ -59,6 +59,7 @@ void td_budget_set_quota(td_budget *budget, size_t quota);
 size_t td_budget_quota(const td_budget *budget);
 size_t td_budget_used(const td_budget *budget);
 size_t td_budget_heap_limit(const td_budget *budget);
+size_t td_budget_ceiling(const td_budget *budget); /* the lesser of those two limits */
 td_cache *td_budget_cache(const td_budget *budget);
 
 /* Whether a quarter of the quota and of the heap would be free after `size` more bytes. */

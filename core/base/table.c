@@ -27,6 +27,11 @@ td_status td_table_add(td_table *table, void *entry, td_error *error)
     return TD_OK;
 }
 
+void td_table_replace(td_table *table, void *entry)
+{
+    *(void **)tfind(entry, &table->root, compare_names) = entry;
+}
+
 void td_table_remove(td_table *table, const void *entry)
 {
     tdelete(entry, &table->root, compare_names);

@@ -20,6 +20,9 @@ void *td_table_find(const td_table *table, const char *name);
 /* The entry's name must not be in the table yet. */
 TD_MUST_CHECK td_status td_table_add(td_table *table, void *entry, td_error *error);
 
+/* Puts `entry` in the place of the one that has its name. This cannot fail. */
+void td_table_replace(td_table *table, void *entry);
+
 void td_table_remove(td_table *table, const void *entry);
 
 /* Visits the entries in byte order of their names. `visit` must not change the table. */

@@ -131,12 +131,14 @@ td_ref td_full(td_graph *graph, td_dtype dtype, const td_shape *shape, td_number
 
 td_ref td_leaf(td_graph *graph, const td_tensor *tensor, const char *name)
 {
-    if (!name && tensor->shape.rank == 0) {
+    bool is_literal = !name && tensor->buffer;
+    if (is_literal && tensor->shape.rank == 0) {
         td_number number = td_element_read(tensor->dtype, td_tensor_data(tensor));
         if (number == number) /* a NaN's payload survives only in memory */
             return add_constant(graph, number, tensor->dtype, tensor->dtype);
     }
-    td_node leaf = {TD_NODE_TENSOR, tensor->dtype, .tensor = {tensor->buffer, name, !name}};
+    td_node leaf = {TD_NODE_TENSOR, tensor->dtype,
+                    .tensor = {tensor->buffer, tensor->backing, name, is_literal}};
     return td_add_node(graph, leaf, &tensor->shape);
 }
 

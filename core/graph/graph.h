@@ -72,7 +72,8 @@ struct td_node {
     int input_count;
     union {
         struct {
-            td_buffer *buffer;
+            td_buffer *buffer; /* NULL if it is not in memory */
+            td_backing *backing;
             const char *name; /* of a stored tensor; or NULL */
             bool is_literal;  /* it came with the request, and lies in host memory */
         } tensor;
@@ -189,7 +190,7 @@ td_ref td_add_node(td_graph *graph, td_node node, const td_shape *shape);
 
 /* Leaves. */
 
-/* The buffer must last until the graph has run. `name` is a stored tensor's; NULL for a literal. */
+/* Its buffer and backing must last until the graph has run. `name` is NULL for a literal. */
 td_ref td_leaf(td_graph *graph, const td_tensor *tensor, const char *name);
 
 /* Rank 0. `number` is cast from float64, or from an integer if it is whole. */

@@ -31,14 +31,15 @@ static bool needs_item(const td_planned *planned)
 }
 
 /* Finds the live nodes and fuses them, and counts the items. */
-static td_status choose_items(td_planner *planner, const td_graph *graph, const td_node_role *roles,
+static td_status choose_items(td_planner *planner, int64_t end, const td_node_role *roles,
                               td_plan *plan)
 {
+    const td_graph *graph = planner->graph;
     if (planner->device->longest_fused_row > 0) {
-        for (int64_t i = planner->first; i < graph->node_count; i++)
+        for (int64_t i = planner->first; i < end; i++)
             td_find_row_length(planner, td_node_at(graph, i));
     }
-    for (int64_t i = graph->node_count - planner->first, epoch = 0; i-- > 0;) {
+    for (int64_t i = end - planner->first, epoch = 0; i-- > 0;) {
         td_planned *planned = &planner->nodes[i];
         TD_TRY(resolve(planner, td_node_at(graph, planner->first + i), planned));
         planned->role = roles[i];
@@ -135,16 +136,16 @@ bool td_is_uncached(const td_node *node, const td_layout *layout)
     return count * td_dtype_size(node->dtype) >= TD_SMALLEST_UNCACHED;
 }
 
-td_status td_make_plan(const td_graph *graph, int64_t first, const td_node_role *roles,
+td_status td_make_plan(const td_graph *graph, int64_t first, int64_t end, const td_node_role *roles,
                        td_device *device, td_plan *plan)
 {
-    int64_t count = graph->node_count - first;
+    int64_t count = end - first;
     td_planner planner = {graph, graph->job, device, first,
                           td_job_alloc(graph->job, (size_t)count, sizeof(td_planned))};
     if (!planner.nodes)
         return TD_OUT_OF_MEMORY;
     *plan = (td_plan){0};
-    TD_TRY(choose_items(&planner, graph, roles, plan));
+    TD_TRY(choose_items(&planner, end, roles, plan));
     if (!(plan->items = td_job_alloc(graph->job, (size_t)plan->item_count, sizeof *plan->items)))
         return TD_OUT_OF_MEMORY;
 

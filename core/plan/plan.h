@@ -71,8 +71,8 @@ typedef struct td_node_role {
 } td_node_role;
 
 /*
- * Plans the nodes from number `first` on, with one of `roles` for each. Earlier nodes that they
+ * Plans the nodes [first, end), with one of `roles` for each. Earlier nodes that they
  * read must be in memory when it runs. The plan lives in the arena of the graph's job.
  */
-TD_MUST_CHECK td_status td_make_plan(const td_graph *graph, int64_t first,
+TD_MUST_CHECK td_status td_make_plan(const td_graph *graph, int64_t first, int64_t end,
                                      const td_node_role *roles, td_device *device, td_plan *plan);

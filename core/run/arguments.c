@@ -17,9 +17,9 @@ static td_ref untyped(td_ref value, bool rounded)
     return copy;
 }
 
-td_ref td_literal_value(td_graph *graph, const td_literal *literal)
+td_ref td_literal_value(td_scope *scope, const td_literal *literal)
 {
-    td_ref leaf = td_leaf(graph, &literal->tensor, NULL);
+    td_ref leaf = td_scope_leaf(scope, &literal->tensor, NULL);
     return literal->untyped ? untyped(leaf, literal->rounded) : leaf;
 }
 
@@ -39,6 +39,8 @@ static _Noreturn void refuse(td_graph *graph, const td_param *param, const td_ar
         (void)snprintf(sent.text, sizeof sent.text, "\"%.100s\"", arg->text);
     } else if (arg->kind == TD_ARG_LIST) {
         sent = (td_short_text){"a list"};
+    } else if (arg->kind == TD_ARG_REFERENCE) {
+        sent = (td_short_text){"a stored tensor"};
     } else if (tensor && tensor->shape.rank > 0) {
         lead = "an array of shape ";
         sent = td_shape_text(&tensor->shape);
@@ -57,9 +59,11 @@ static td_ref bind_tensor(td_scope *scope, const td_param *param, const td_arg *
 {
     if (arg->kind == TD_ARG_TEXT)
         return td_scope_read(scope, td_binding_of(scope, arg->text, param->name), param->name);
+    if (arg->kind == TD_ARG_REFERENCE)
+        return td_scope_read_reference(scope, arg->reference, param->name);
     if (arg->kind != TD_ARG_LITERAL)
         refuse(scope->graph, param, arg, "a tensor or the name of one");
-    return td_literal_value(scope->graph, arg->literal);
+    return td_literal_value(scope, arg->literal);
 }
 
 static void bind_list(td_scope *scope, const td_param *param, const td_arg *arg, td_argument *bound)

@@ -13,4 +13,4 @@ void td_visit_operands(td_scope *scope, const td_step *step, td_operand_visitor 
                        int step_number);
 
 /* A literal as a value that remembers whether it is typed. */
-td_ref td_literal_value(td_graph *graph, const td_literal *literal);
+td_ref td_literal_value(td_scope *scope, const td_literal *literal);

@@ -34,9 +34,16 @@ static td_status allocate_result(td_frame *frame, const td_node *node, td_view *
     return TD_OK;
 }
 
-bool td_may_overwrite(const td_slot *slot)
+bool td_take_for_writing(td_frame *frame, const td_slot *slot, bool may_wait)
 {
-    return slot->uses == 1 && td_buffer_references(slot->buffer) == 1 + slot->is_donated;
+    enum { BYTES_COPIED_IN_A_NS = 2 };
+    if (slot->uses != 1)
+        return false;
+    if (!slot->entry || !slot->is_donated)
+        return td_buffer_references(slot->buffer) == 1 + slot->is_donated;
+    int64_t copy_ns = td_tensor_bytes(&slot->entry->tensor) / BYTES_COPIED_IN_A_NS;
+    return frame->catalog->claim(frame->catalog, slot->entry,
+                                 may_wait && !frame->job->nonblocking ? copy_ns : 0);
 }
 
 void td_move_buffer(td_slot *to, td_slot *from)
@@ -91,7 +98,7 @@ td_status td_run_constant(td_frame *frame, const td_node *constant)
 }
 
 /* An input that the result can overwrite, element by element, as it is read. */
-static td_slot *find_donor(const td_frame *frame, const td_plan_item *item)
+static td_slot *find_donor(td_frame *frame, const td_plan_item *item)
 {
     for (int s = 0; s < item->fused.load_count; s++) {
         const td_load *load = &item->fused.loads[s];
@@ -99,7 +106,8 @@ static td_slot *find_donor(const td_frame *frame, const td_plan_item *item)
         if (!load->offsets && td_is_dense(load->value) &&
             load->value->node->count == item->node->count &&
             td_node_bytes(load->value->node) == td_node_bytes(item->node) &&
-            td_may_overwrite(input) && (!input->is_donated || item == frame->final_item))
+            (!input->is_donated || item == frame->final_item) &&
+            td_take_for_writing(frame, input, false))
             return input;
     }
     return NULL;

@@ -23,8 +23,11 @@ TD_MUST_CHECK td_status td_allocate(td_frame *frame, td_dtype dtype, int64_t cou
 /* Whether the item's estimated cost fits before the deadline. */
 bool td_ends_in_time(const td_frame *frame, const td_plan_item *item);
 
-/* Whether nothing but the one read that is about to run can see the slot's buffer. */
-bool td_may_overwrite(const td_slot *slot);
+/*
+ * Whether nothing but the one read that is about to run can see the slot's buffer, from now on. It
+ * may wait for other requests to finish reading, but no longer than copying the buffer would take.
+ */
+bool td_take_for_writing(td_frame *frame, const td_slot *slot, bool may_wait);
 
 /* Hands a buffer to the node that will write over it. */
 void td_move_buffer(td_slot *to, td_slot *from);

@@ -1,9 +1,10 @@
 #include "core/run/execution.h"
 
 #include "core/base/checked.h"
-#include "core/base/name.h"
 #include "core/graph/views.h"
 #include "core/run/lowering.h"
+#include "core/run/stream/stream.h"
+#include "core/run/update.h"
 
 #include <limits.h>
 #include <string.h>
@@ -17,23 +18,18 @@ struct td_execution {
     td_ref *returned;       /* one for each result; NULL where it was stored instead */
     td_download *downloads; /* room for every result, on a GPU */
     td_ref *written;        /* one for each of outcome->stored */
+    const td_entry **replaced, **deleted; /* for each of outcome->stored and outcome->deleted */
+    bool streams_results;
 };
 
-td_descriptor td_describe(const td_entry *entry)
+td_descriptor td_describe(const char *name, const td_entry *entry)
 {
-    td_descriptor descriptor = {entry->name, entry->tensor.dtype, entry->tensor.shape};
+    td_descriptor descriptor = {name, entry->tensor.dtype, entry->tensor.shape};
     memcpy(descriptor.version, entry->version, sizeof descriptor.version);
     return descriptor;
 }
 
 /* Before lowering. */
-
-static td_status find_entry(const td_table *session, const char *name, const td_entry **entry,
-                            td_error *error)
-{
-    *entry = session ? td_table_find(session, name) : NULL;
-    return *entry ? TD_OK : td_check_name("tensor", name, strlen(name), error);
-}
 
 static bool names_version(const char *listed, const char *version)
 {
@@ -41,11 +37,9 @@ static bool names_version(const char *listed, const char *version)
     return length == strlen(version) && memcmp(listed, version, length) == 0;
 }
 
-static td_status check_condition(const td_table *session, const td_condition *condition,
+static td_status check_condition(const td_entry *entry, const td_condition *condition,
                                  td_error *error)
 {
-    const td_entry *entry = NULL;
-    TD_TRY(find_entry(session, condition->name, &entry, error));
     bool matches = entry && condition->version_count == 0;
     for (size_t i = 0; entry && i < condition->version_count; i++)
         matches |= names_version(condition->versions[i], entry->version);
@@ -62,31 +56,33 @@ static td_status check_condition(const td_table *session, const td_condition *co
                    condition->negated ? "one that was ruled out" : "not the one required");
 }
 
-static td_status admit(td_job *job, const td_table *session, const td_program *program,
-                       double max_cost, td_outcome *outcome)
+static td_status admit(td_job *job, const td_execution_options *options, const td_program *program)
 {
-    if (program->step_count > TD_MAX_STEPS)
-        return td_fail(&job->error, TD_LIMIT_EXCEEDED,
-                       "the program has %zu steps, and the limit is %d", program->step_count,
-                       TD_MAX_STEPS);
-    size_t names = program->step_count + program->input_count + program->return_count +
-                   (program->reply == TD_REPLY_SESSION ? session->count : 0);
-    if ((double)td_max((int64_t)names, 1) * COST_OF_A_NAME > max_cost)
+    size_t names = program->step_count + program->input_count + program->return_count;
+    if ((double)td_max((int64_t)names, 1) * COST_OF_A_NAME > options->max_cost)
         return td_fail(&job->error, TD_WOULD_BLOCK, "the program is too long to plan here");
-    if (!session && program->condition_count > 0)
+    if (!options->catalog && program->condition_count > 0)
         return td_fail_param(&job->error, TD_INVALID_PARAMETER, "if",
                              "a call with no session has no stored tensors to test");
+    return TD_OK;
+}
 
-    for (size_t i = 0; i < program->condition_count; i++)
-        TD_TRY(check_condition(session, &program->conditions[i], &job->error));
+/* Their names already have bindings, so finding those cannot fail. */
+static td_status check_conditions(td_execution *execution)
+{
+    td_scope *scope = &execution->lowering.scope;
+    const td_program *program = execution->lowering.program;
+    td_job *job = scope->graph->job;
+    for (size_t i = 0; i < program->condition_count; i++) {
+        const td_condition *condition = &program->conditions[i];
+        TD_TRY(check_condition(td_binding_of(scope, condition->name, NULL)->lookup.entry, condition,
+                               &job->error));
+    }
     if (program->subject) {
-        const td_entry *entry = NULL;
-        TD_TRY(find_entry(session, program->subject, &entry, &job->error));
+        const td_entry *entry = td_binding_of(scope, program->subject, NULL)->lookup.entry;
         if (!entry)
-            return td_missing_tensor(&(td_scope){.session = session}, program->subject, NULL,
-                                     &job->error);
-        outcome->subject = td_describe(entry);
-        outcome->subject.name = program->subject;
+            return td_missing_tensor(scope, program->subject, NULL, &job->error);
+        execution->outcome->subject = td_describe(program->subject, entry);
     }
     return td_job_check(job);
 }
@@ -101,13 +97,20 @@ static bool needs_dry_run(const td_program *program)
     return false;
 }
 
-static td_status dry_run(td_job *job, td_device *device, const td_table *session,
-                         const td_program *program)
+static td_status dry_run(const td_lowering *real)
 {
-    td_lowering lowering;
-    td_lowering_init(&lowering, job, device, 0, session, program);
-    td_status status = td_lower_steps(&lowering, true);
-    td_lowering_finish(&lowering, false);
+    td_lowering dry;
+    td_lowering_init(&dry, real->graph.job, real->frame.device, 0, real->frame.catalog,
+                     real->program);
+    td_status status = td_find_names(&dry);
+    const td_lookup *pinned = real->scope.lookups;
+    for (td_lookup *each = dry.scope.lookups; status == TD_OK && each; each = each->next) {
+        each->entry = pinned->entry;
+        pinned = pinned->next;
+    }
+    if (status == TD_OK)
+        status = td_lower_steps(&dry, true);
+    td_lowering_finish(&dry, false);
     return status;
 }
 
@@ -120,15 +123,20 @@ static void list_writes(td_execution *execution)
     outcome->stored = td_graph_alloc(scope->graph, scope->written_count, sizeof *outcome->stored);
     outcome->deleted = td_graph_alloc(scope->graph, scope->written_count, sizeof *outcome->deleted);
     execution->written = td_graph_alloc(scope->graph, scope->written_count, sizeof(td_ref));
+    execution->replaced =
+        td_graph_alloc(scope->graph, 2 * scope->written_count, sizeof(td_entry *));
+    execution->deleted = execution->replaced + scope->written_count;
     for (td_binding *binding = scope->first_written; binding; binding = binding->next_written) {
         td_ref value = binding->stored;
         if (value) {
             td_descriptor *descriptor = &outcome->stored[outcome->stored_count];
             *descriptor = (td_descriptor){binding->name, value->dtype, value->shape,
-                                          .created = !binding->entry};
+                                          .created = !binding->lookup.entry};
             binding->descriptor = descriptor;
+            execution->replaced[outcome->stored_count] = binding->lookup.entry;
             execution->written[outcome->stored_count++] = value;
-        } else if (binding->entry) {
+        } else if (binding->lookup.entry) {
+            execution->deleted[outcome->deleted_count] = binding->lookup.entry;
             outcome->deleted[outcome->deleted_count++] = binding->name;
         }
     }
@@ -151,30 +159,16 @@ static void return_name(td_execution *execution, const char *name)
     add_result(execution, (td_result){.label = name}, value);
 }
 
-/* The job outlives the session's lock, so it needs names of its own. */
-static void return_entry(void *entry, void *execution)
-{
-    td_graph *graph = ((td_execution *)execution)->lowering.scope.graph;
-    const char *name = ((const td_entry *)entry)->name;
-    size_t size = strlen(name) + 1;
-    return_name(execution, memcpy(td_graph_alloc(graph, size, 1), name, size));
-}
-
 static void list_results(td_execution *execution)
 {
     td_lowering *lowering = &execution->lowering;
     const td_program *program = lowering->program;
-    const td_table *everything =
-        program->reply == TD_REPLY_SESSION ? lowering->scope.session : NULL;
-    size_t count = (everything ? everything->count : 0) + program->return_count +
-                   (size_t)lowering->result_count;
+    size_t count = program->return_count + (size_t)lowering->result_count;
     execution->outcome->results = td_graph_alloc(lowering->scope.graph, count, sizeof(td_result));
     execution->returned = td_graph_alloc(lowering->scope.graph, count, sizeof(td_ref));
     if (lowering->frame.device->space)
         execution->downloads = td_graph_alloc(lowering->scope.graph, count, sizeof(td_download));
 
-    if (everything)
-        td_table_visit(everything, return_entry, execution);
     for (size_t i = 0; i < program->return_count; i++)
         return_name(execution, program->returns[i]);
     for (size_t i = 0; i < program->return_count; i++)
@@ -208,30 +202,100 @@ static td_status reported(const td_program *program, td_job *job, td_status stat
     return status;
 }
 
-td_status td_execution_begin(td_job *job, td_device *device, const td_table *session,
-                             const td_program *program, double max_cost, td_outcome *outcome,
+static td_status lower(td_execution *execution)
+{
+    td_lowering *lowering = &execution->lowering;
+    td_catalog *catalog = lowering->frame.catalog;
+    TD_TRY(td_find_names(lowering));
+    if (catalog)
+        TD_TRY(catalog->pin(catalog, lowering->graph.job, lowering->scope.lookups));
+    TD_TRY(check_conditions(execution));
+    if (needs_dry_run(lowering->program))
+        TD_TRY(dry_run(lowering));
+    TD_TRY(td_lower_steps(lowering, false));
+    return list_outcome(execution);
+}
+
+td_status td_execution_begin(td_job *job, const td_execution_options *options,
+                             const td_program *program, td_outcome *outcome,
                              td_execution **execution)
 {
     *outcome = (td_outcome){0};
-    job->uses_gpu = device->space != NULL;
-    TD_TRY(admit(job, session, program, max_cost, outcome));
-    if (needs_dry_run(program))
-        TD_TRY(reported(program, job, dry_run(job, device, session, program)));
-
+    job->uses_gpu = options->device->space != NULL;
+    TD_TRY(admit(job, options, program));
     td_execution *begun = td_job_alloc(job, 1, sizeof *begun);
     if (!begun)
         return TD_OUT_OF_MEMORY;
     begun->outcome = outcome;
-    td_lowering_init(&begun->lowering, job, device, max_cost, session, program);
-    td_status status = td_lower_steps(&begun->lowering, false);
-    if (status == TD_OK)
-        status = list_outcome(begun);
+    td_lowering_init(&begun->lowering, job, options->device, options->max_cost, options->catalog,
+                     program);
+    begun->lowering.frame.may_stream = begun->lowering.frame.streams_large = options->streams_large;
+    td_status status = lower(begun);
     if (status == TD_OK)
         *execution = begun;
     else
         td_execution_end(begun, false);
     return reported(program, job, status);
 }
+
+/* Streamed outputs. */
+
+/* Gives the node a backing if it can have one, and otherwise computes it into memory. */
+static td_status keep_streamed(td_frame *frame, const td_node *node, td_backing **backing)
+{
+    TD_TRY(td_stream_backing(frame, node, backing));
+    return *backing ? TD_OK : td_stream_into_memory(frame, node);
+}
+
+/* A result is better in memory if it fits with ease, since an error can then still be reported. */
+static td_status settle_result(td_execution *execution, const td_node *node, td_tensor *result)
+{
+    enum { SHARE_OF_MEMORY = 4 };
+    td_frame *frame = &execution->lowering.frame;
+    td_slot *slot = td_slot_of(frame, node);
+    td_backing *own = node->kind == TD_NODE_TENSOR ? node->tensor.backing : NULL;
+    bool is_sparing = frame->streams_large || execution->lowering.program->may_skip_results;
+    if (slot->is_streamed && !is_sparing && own && own->load) {
+        TD_TRY(own->load(own, frame->job, td_node_bytes(node), &slot->buffer));
+        slot->is_streamed = !slot->buffer;
+    }
+    if (!slot->is_streamed)
+        return TD_OK;
+    if (!is_sparing &&
+        (size_t)td_node_bytes(node) <= td_budget_ceiling(frame->job->budget) / SHARE_OF_MEMORY)
+        return td_stream_into_memory(frame, node);
+    TD_TRY(keep_streamed(frame, node, &result->backing));
+    execution->streams_results |= result->backing != NULL;
+    return TD_OK;
+}
+
+/* Nothing is left to undo once the execution has ended. */
+static void finish_with_job(void *execution)
+{
+    td_lowering_finish(&((td_execution *)execution)->lowering, true);
+}
+
+static td_status run_streaming(td_execution *execution)
+{
+    td_frame *frame = &execution->lowering.frame;
+    const td_outcome *outcome = execution->outcome;
+    TD_TRY(td_frame_run(frame, false));
+    for (size_t i = 0; i < outcome->stored_count && !frame->catalog->stores_streamed; i++) {
+        if (td_slot_of(frame, execution->written[i]->node)->is_streamed)
+            TD_TRY(td_stream_into_memory(frame, execution->written[i]->node));
+    }
+    for (size_t i = 0; i < outcome->result_count; i++) {
+        if (execution->returned[i])
+            TD_TRY(settle_result(execution, execution->returned[i]->node,
+                                 &outcome->results[i].tensor));
+    }
+    TD_TRY(
+        td_check_reply_size(frame->job, outcome, execution->lowering.program->most_returned_bytes));
+    return execution->streams_results ? td_job_defer(frame->job, finish_with_job, execution)
+                                      : TD_OK;
+}
+
+/* Running. */
 
 static void release_results(void *object)
 {
@@ -255,9 +319,10 @@ static td_status reserve_results(td_execution *execution)
         TD_TRY(td_frame_place(frame, execution->written[i]->node));
     for (size_t i = 0; i < kept->result_count; i++) {
         td_tensor *tensor = &kept->results[i].tensor;
-        if (execution->returned[i])
-            TD_TRY(td_frame_place(frame, execution->returned[i]->node));
-        if (execution->returned[i] && frame->device->space)
+        if (!execution->returned[i] || tensor->backing)
+            continue;
+        TD_TRY(td_frame_place(frame, execution->returned[i]->node));
+        if (frame->device->space)
             TD_TRY(td_buffer_new(job, NULL, (size_t)td_tensor_bytes(tensor), &tensor->buffer));
     }
     return TD_OK;
@@ -270,9 +335,9 @@ static td_status hand_over_results(td_execution *execution)
     size_t count = 0;
     for (size_t i = 0; i < execution->outcome->result_count; i++) {
         td_tensor *tensor = &execution->outcome->results[i].tensor;
-        if (!execution->returned[i])
+        if (!execution->returned[i] || tensor->backing)
             continue;
-        td_buffer *computed = td_execution_buffer(execution, execution->returned[i]->node);
+        td_buffer *computed = td_slot_of(frame, execution->returned[i]->node)->buffer;
         if (space)
             execution->downloads[count++] = (td_download){
                 td_tensor_data(tensor), computed->block.data, (size_t)td_tensor_bytes(tensor)};
@@ -286,6 +351,11 @@ static td_status compute(td_execution *execution)
 {
     td_frame *frame = &execution->lowering.frame;
     td_job *job = frame->job;
+    for (size_t i = 0; i < execution->outcome->stored_count; i++)
+        td_watch_change(frame, execution->written[i]->node);
+    TD_TRY(td_stream_pending(frame));
+    if (frame->has_streamed)
+        TD_TRY(run_streaming(execution));
     TD_TRY(reserve_results(execution));
     TD_TRY(td_frame_run(frame, true));
     TD_TRY(hand_over_results(execution));
@@ -298,47 +368,38 @@ td_status td_execution_run(td_execution *execution)
     return reported(execution->lowering.program, execution->lowering.graph.job, compute(execution));
 }
 
-const td_graph *td_execution_graph(const td_execution *execution)
+const td_entry *td_execution_replaced(const td_execution *execution, size_t number)
 {
-    return &execution->lowering.graph;
+    size_t stored_count = execution->outcome->stored_count;
+    return number < stored_count ? execution->replaced[number]
+                                 : execution->deleted[number - stored_count];
 }
 
-const td_node *td_written_node(const td_execution *execution, size_t number)
+td_status td_execution_written(td_execution *execution, size_t number, td_written *written)
 {
-    return execution->written[number]->node;
-}
-
-bool td_execution_replaces(const td_execution *execution, const td_node *leaf)
-{
-    return td_slot_of(&execution->lowering.frame, leaf)->is_donated;
-}
-
-bool td_execution_can_keep(const td_execution *execution, const td_node *node)
-{
-    const td_frame *frame = &execution->lowering.frame;
-    return node->number >= frame->first_pending || td_slot_of(frame, node)->buffer;
-}
-
-/* This cannot fail, since list_outcome gave every node its slot. */
-void td_execution_keep(td_execution *execution, const td_node *node)
-{
-    td_slot_of(&execution->lowering.frame, node)->uses++;
-}
-
-td_buffer *td_execution_buffer(const td_execution *execution, const td_node *node)
-{
-    return td_slot_of(&execution->lowering.frame, node)->buffer;
+    td_frame *frame = &execution->lowering.frame;
+    td_ref value = execution->written[number];
+    *written = (td_written){{value->dtype, value->shape}};
+    if (td_slot_of(frame, value->node)->is_streamed)
+        TD_TRY(keep_streamed(frame, value->node, &written->tensor.backing));
+    written->tensor.buffer = td_slot_of(frame, value->node)->buffer;
+    return td_find_change(frame, value->node, &written->change);
 }
 
 /* After a failure the device may still be writing to buffers that other requests will read. */
-void td_execution_end(td_execution *execution, bool committed)
+bool td_execution_end(td_execution *execution, bool committed)
 {
     td_frame *frame = &execution->lowering.frame;
     td_job *job = frame->job;
+    if (committed && execution->streams_results) {
+        td_settle_updates(frame, false);
+        return true;
+    }
     td_lowering_finish(&execution->lowering, !committed);
     if (!committed) {
         td_error cause = job->error;
         frame->device->finish(frame->device, job);
         job->error = cause;
     }
+    return false;
 }

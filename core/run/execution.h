@@ -1,43 +1,51 @@
 /*
- * Running a program against a session's tensors, which the caller keeps locked throughout.
+ * Running a program against a catalog of stored tensors.
  *
  * There are three stages, so that the caller can do whatever may fail before the point of no
  * return: begin, which lowers the program to a graph; run; then apply the writes, or not, and end.
- * Until the end a stored tensor's buffer may hold new elements; ending without a commit puts the
- * old ones back.
+ * Until the end the buffer of a claimed entry may hold new elements; ending without a commit puts
+ * the old ones back, unless the job has become irrevocable.
  */
 #pragma once
 
-#include "core/run/scope.h"
+#include "core/run/changes.h"
 
 typedef struct td_execution td_execution;
 
+typedef struct td_execution_options {
+    td_device *device;
+    td_catalog *catalog; /* NULL if there is no session */
+    double max_cost;     /* a program that is estimated to cost more gives TD_WOULD_BLOCK */
+    bool streams_large;  /* to save memory, it streams every large value that it can */
+} td_execution_options;
+
 /*
  * Checks the program, and fills in all of `outcome` but its results' elements and its new versions.
- * `session` is a table of td_entry, or NULL. On failure there is nothing to end.
- *
- * If the program's estimated cost exceeds `max_cost`, this or td_execution_run gives
- * TD_WOULD_BLOCK.
+ * On failure there is nothing to end.
  */
-TD_MUST_CHECK td_status td_execution_begin(td_job *job, td_device *device, const td_table *session,
-                                           const td_program *program, double max_cost,
-                                           td_outcome *outcome, td_execution **execution);
+TD_MUST_CHECK td_status td_execution_begin(td_job *job, const td_execution_options *options,
+                                           const td_program *program, td_outcome *outcome,
+                                           td_execution **execution);
 TD_MUST_CHECK td_status td_execution_run(td_execution *execution);
-void td_execution_end(td_execution *execution, bool committed);
 
-const td_graph *td_execution_graph(const td_execution *execution);
+/*
+ * Returns whether a result is streamed. That is computed as it is read, so the catalog's entries
+ * must then stay pinned until the job finishes.
+ */
+bool td_execution_end(td_execution *execution, bool committed);
 
-/* The node that becomes outcome->stored[number]. */
-const td_node *td_written_node(const td_execution *execution, size_t number);
+/* What each name of outcome->stored, and then of outcome->deleted, was before; or NULL. */
+const td_entry *td_execution_replaced(const td_execution *execution, size_t number);
 
-/* Whether the program replaces or deletes the stored tensor that this leaf reads. */
-bool td_execution_replaces(const td_execution *execution, const td_node *leaf);
+/* A stored tensor as the program left it. All of it is borrowed until the execution ends. */
+typedef struct td_written {
+    td_tensor tensor; /* it has a backing only if it has no buffer */
+    td_change change;
+} td_written;
 
-/* Before the run, adds a node to those that it leaves in memory. One that ran early may be gone. */
-bool td_execution_can_keep(const td_execution *execution, const td_node *node);
-void td_execution_keep(td_execution *execution, const td_node *node);
+/* After the run, for outcome->stored[number]. */
+TD_MUST_CHECK td_status td_execution_written(td_execution *execution, size_t number,
+                                             td_written *written);
 
-/* After the run, of a node that was written or kept. */
-td_buffer *td_execution_buffer(const td_execution *execution, const td_node *node);
-
-td_descriptor td_describe(const td_entry *entry);
+/* The descriptor borrows the name. */
+td_descriptor td_describe(const char *name, const td_entry *entry);

@@ -1,6 +1,7 @@
 #include "core/run/frame.h"
 
 #include "core/run/engines.h"
+#include "core/run/stream/stream.h"
 #include "core/run/update.h"
 
 typedef struct td_released {
@@ -18,6 +19,7 @@ void td_frame_finish(td_frame *frame, bool undo)
     td_settle_updates(frame, undo);
     for (int64_t i = 0; i < frame->slots.capacity; i++)
         td_buffer_release(((td_slot *)frame->slots.entries)[i].buffer);
+    frame->slots.capacity = 0;
 }
 
 /* Lifetimes. */
@@ -50,7 +52,7 @@ void td_frame_donate(td_frame *frame, const td_node *tensor)
     td_slot_of(frame, tensor)->is_donated = true;
 }
 
-static void free_if_unused(td_frame *frame, const td_node *node)
+void td_free_if_unused(td_frame *frame, const td_node *node)
 {
     td_slot *slot = td_slot_of(frame, node);
     if (slot->uses > 0)
@@ -65,13 +67,16 @@ td_status td_frame_place(td_frame *frame, const td_node *node)
 {
     TD_TRY(td_frame_fit(frame));
     td_slot *slot = td_slot_of(frame, node);
-    if (slot->buffer || (node->kind != TD_NODE_TENSOR && node->kind != TD_NODE_CONSTANT))
+    bool is_leaf = node->kind == TD_NODE_TENSOR || node->kind == TD_NODE_CONSTANT;
+    if (slot->buffer || slot->is_streamed || !is_leaf)
         return TD_OK;
     if (node->kind == TD_NODE_CONSTANT)
         return td_run_constant(frame, node);
 
     td_buffer *given = node->tensor.buffer;
     td_space *space = frame->device->space;
+    if (!given) /* it was loaded for an earlier plan, and then let go */
+        return td_stream_into_memory(frame, node);
     if (given->space == space) {
         slot->buffer = td_buffer_retain(given);
         return TD_OK;
@@ -85,26 +90,24 @@ td_status td_frame_read(td_frame *frame, td_ref value, int64_t position, td_numb
 {
     if (td_is_constant(value, number))
         return TD_OK;
-    const td_buffer *buffer = td_slot_of(frame, value->node)->buffer;
-    int64_t size = td_dtype_size(value->dtype);
-    const void *element =
-        (const char *)buffer->block.data + td_layout_locate(&value->layout, position) * size;
-
-    uint64_t copy = 0;
-    if (buffer->space) {
-        TD_TRY(buffer->space->download(buffer->space, frame->job,
-                                       &(td_download){&copy, element, (size_t)size}, 1));
-        element = &copy;
-    }
-    *number = td_element_read(value->dtype, element);
+    uint64_t element = 0;
+    TD_TRY(td_stream_read(frame, value->node,
+                          (td_range){td_layout_locate(&value->layout, position), 1}, &element));
+    *number = td_element_read(value->dtype, &element);
     return TD_OK;
 }
 
 /* Running. */
 
-static td_status plan_pending(td_frame *frame, td_plan *plan)
+static bool is_writable(const td_slot *slot, const td_node *leaf)
 {
-    int64_t count = frame->graph->node_count - frame->first_pending;
+    const td_buffer *buffer = slot->buffer ? slot->buffer : leaf->tensor.buffer;
+    return buffer && td_buffer_references(buffer) == 1 + (slot->buffer != NULL);
+}
+
+static td_status plan_pending(td_frame *frame, int64_t end, td_plan *plan)
+{
+    int64_t count = end - frame->first_pending;
     td_node_role *roles = td_job_alloc(frame->job, (size_t)count, sizeof *roles);
     if (!roles)
         return TD_OUT_OF_MEMORY;
@@ -113,9 +116,9 @@ static td_status plan_pending(td_frame *frame, td_plan *plan)
         const td_node *node = td_node_at(frame->graph, frame->first_pending + i);
         const td_slot *slot = td_slot_of(frame, node);
         roles[i].is_output = slot->uses > 0;
-        roles[i].is_writable = slot->is_donated && td_buffer_references(node->tensor.buffer) == 1;
+        roles[i].is_writable = slot->is_donated && is_writable(slot, node);
     }
-    return td_make_plan(frame->graph, frame->first_pending, roles, frame->device, plan);
+    return td_make_plan(frame->graph, frame->first_pending, end, roles, frame->device, plan);
 }
 
 static bool is_skipped(const td_frame *frame, const td_node *node)
@@ -128,10 +131,10 @@ static void end_item(td_frame *frame, const td_plan_item *item)
     const td_node *node = item->node;
     for (int i = 0; i < item->read_count; i++) {
         td_slot_of(frame, item->reads[i])->uses--;
-        free_if_unused(frame, item->reads[i]);
+        td_free_if_unused(frame, item->reads[i]);
     }
     for (int i = 0; node->kind == TD_NODE_CALL && i < node->call.output_count; i++)
-        free_if_unused(frame, td_output_of(frame->graph, node, i));
+        td_free_if_unused(frame, td_output_of(frame->graph, node, i));
 }
 
 /* Runs the item, or the whole pipeline that it starts, and sets how many items that was. */
@@ -152,8 +155,14 @@ static td_status run_item(td_frame *frame, const td_plan_item *item, int *count)
 
 td_status td_frame_run(td_frame *frame, bool is_final)
 {
+    TD_TRY(td_stream_pending(frame));
+    return td_frame_run_before(frame, frame->graph->node_count, is_final);
+}
+
+td_status td_frame_run_before(td_frame *frame, int64_t end_number, bool is_final)
+{
     td_plan plan;
-    TD_TRY(plan_pending(frame, &plan));
+    TD_TRY(plan_pending(frame, end_number, &plan));
     if ((frame->cost_left -= plan.cost) < 0)
         return td_fail(&frame->job->error, TD_WOULD_BLOCK,
                        "the program costs too much to run here");
@@ -164,8 +173,8 @@ td_status td_frame_run(td_frame *frame, bool is_final)
             td_slot_of(frame, item->reads[i])->uses++;
     }
     for (; frame->released; frame->released = frame->released->next)
-        free_if_unused(frame, frame->released->node);
-    frame->first_pending = frame->graph->node_count;
+        td_free_if_unused(frame, frame->released->node);
+    frame->first_pending = end_number;
     frame->final_item = is_final && plan.item_count > 0 ? end - 1 : NULL;
 
     for (const td_plan_item *item = plan.items; item < end;) {

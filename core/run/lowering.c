@@ -15,6 +15,9 @@ static td_binding *changed_input(td_scope *scope, const td_step *step)
     if (!step->in_place && !(step->op->traits & TD_REMOVES_INPUT))
         return NULL;
     const td_arg *input = step->args[td_op_find_param(step->op, "input")];
+    if (input && input->kind == TD_ARG_REFERENCE)
+        td_refuse(scope->graph, TD_INVALID_PARAMETER, "input",
+                  "a tensor that is named with its session is read-only, and this op changes it");
     if (!input || input->kind != TD_ARG_TEXT)
         td_refuse(scope->graph, TD_INVALID_PARAMETER, "input",
                   "input must name a stored tensor, since this op changes it");
@@ -135,16 +138,16 @@ static void name_results(td_lowering *lowering, const td_step *step, const td_ca
 
 /* Steps. */
 
-typedef struct td_pin {
+typedef struct td_pinned_node {
     const td_node *node;
-    struct td_pin *next;
-} td_pin;
+    struct td_pinned_node *next;
+} td_pinned_node;
 
 static void pin(td_lowering *lowering, const td_node *node)
 {
-    td_pin *added = td_graph_alloc(&lowering->graph, 1, sizeof *added);
+    td_pinned_node *added = td_graph_alloc(&lowering->graph, 1, sizeof *added);
     td_frame_hold(&lowering->frame, node);
-    *added = (td_pin){node, lowering->pins};
+    *added = (td_pinned_node){node, lowering->pins};
     lowering->pins = added;
 }
 
@@ -181,60 +184,110 @@ static void lower_step(td_lowering *lowering, const td_step *step)
     }
 }
 
+/* The name that a rename moves its input to; or NULL. */
+static const char *destination_of(const td_step *step)
+{
+    int to = step->op->traits & TD_REMOVES_INPUT ? td_op_find_param(step->op, "to") : -1;
+    bool is_named = to >= 0 && step->args[to] && step->args[to]->kind == TD_ARG_TEXT;
+    return is_named ? step->args[to]->text : NULL;
+}
+
 static void skip_step(td_lowering *lowering, const td_step *step)
 {
     td_call call = {.result_count =
                         step->as.count > step->out.count ? step->as.count : step->out.count};
     td_binding *changed = changed_input(&lowering->scope, step);
-    int to = td_op_find_param(step->op, "to");
-    if (step->in_place)
-        call.destination = changed->name;
-    else if (to >= 0 && step->args[to] && step->args[to]->kind == TD_ARG_TEXT)
-        call.destination = step->args[to]->text;
+    call.destination = step->in_place ? changed->name : destination_of(step);
     if (call.destination)
         call.result_count = 1;
     call.results = td_graph_alloc(&lowering->graph, (size_t)call.result_count, sizeof(td_ref));
     name_results(lowering, step, &call, step->in_place ? NULL : changed);
 }
 
+/* Names. Until the inputs are bound, a local name has no value. */
+
 static void note_read(td_scope *scope, td_binding *binding, int step)
 {
-    (void)scope;
     *binding->last_read_of_value = step;
+    if (!binding->is_local)
+        td_scope_ask_for(scope, binding, true);
 }
 
-/* Finds each value's last use, makes room for arguments, and binds the inputs. */
-static void prepare(td_lowering *lowering, const td_step *unused)
+static void note_named(td_scope *scope, td_binding *binding, int step)
+{
+    (void)step;
+    td_scope_ask_for(scope, binding, false);
+}
+
+static void note_step(td_lowering *lowering, const td_step *step, int number)
+{
+    td_scope *scope = &lowering->scope;
+    const char *destination = destination_of(step);
+    bool deletes = step->op->traits & TD_REMOVES_INPUT && !destination;
+    td_visit_operands(scope, step, deletes ? note_named : note_read, number);
+    if (destination)
+        note_named(scope, td_binding_of(scope, destination, "to"), number);
+    for (int r = 0; r < step->out.count; r++) {
+        if (step->out.names[r])
+            note_named(scope, td_binding_of(scope, step->out.names[r], "out"), number);
+    }
+    int *last_reads = td_graph_alloc(scope->graph, (size_t)step->as.count, sizeof(int));
+    lowering->last_reads[number] = last_reads;
+    for (int r = 0; r < step->as.count; r++) {
+        if (!step->as.names[r])
+            continue;
+        td_binding *temporary = td_binding_of(scope, step->as.names[r], "as");
+        temporary->last_read_of_value = &last_reads[r];
+        temporary->is_local = true;
+    }
+    if (step->in_place || step->out.count > 0)
+        lowering->last_write = number;
+}
+
+/* Finds each value's last use and the stored tensors that are named, and makes room for arguments.
+ */
+static void find_names(td_lowering *lowering, const td_step *unused)
 {
     (void)unused;
     const td_program *program = lowering->program;
     td_scope *scope = &lowering->scope;
     td_scope_reserve(scope, program->step_count + program->input_count + program->return_count);
+    for (size_t i = 0; i < program->condition_count; i++)
+        note_named(scope, td_binding_of(scope, program->conditions[i].name, NULL), 0);
+    if (program->subject)
+        note_named(scope, td_binding_of(scope, program->subject, NULL), 0);
+    for (const td_reference *each = program->references; each; each = each->next) {
+        if (each->is_own)
+            td_scope_ask_for(scope, td_binding_of(scope, each->name, NULL), true);
+    }
+    for (size_t i = 0; i < program->input_count; i++)
+        td_binding_of(scope, program->inputs[i].name, "inputs")->is_local = true;
+
     lowering->last_reads =
         td_graph_alloc(scope->graph, program->step_count, sizeof *lowering->last_reads);
     int64_t most_params = 0;
     for (size_t i = 0; i < program->step_count; i++) {
-        const td_targets *as = &program->steps[i].as;
         scope->graph->step = (int)i;
         most_params = td_max(most_params, td_op_param_count(program->steps[i].op));
-        lowering->last_reads[i] = td_graph_alloc(scope->graph, (size_t)as->count, sizeof(int));
-        td_visit_operands(scope, &program->steps[i], note_read, (int)i);
-        for (int r = 0; r < as->count; r++) {
-            if (as->names[r])
-                td_binding_of(scope, as->names[r], "as")->last_read_of_value =
-                    &lowering->last_reads[i][r];
-        }
-        if (program->steps[i].in_place || program->steps[i].out.count > 0)
-            lowering->last_write = (int)i;
+        note_step(lowering, &program->steps[i], (int)i);
     }
     scope->graph->step = TD_NO_STEP;
     lowering->arguments = td_graph_alloc(scope->graph, (size_t)most_params, sizeof(td_argument));
     for (size_t i = 0; i < program->return_count; i++)
         note_read(scope, td_binding_of(scope, program->returns[i], "return"), INT_MAX);
-    for (size_t i = 0; i < program->input_count; i++) {
-        const td_input *input = &program->inputs[i];
+    td_scope_forget_locals(scope);
+}
+
+static void bind_inputs(td_lowering *lowering, const td_step *unused)
+{
+    (void)unused;
+    td_scope *scope = &lowering->scope;
+    for (size_t i = 0; i < lowering->program->input_count; i++) {
+        const td_input *input = &lowering->program->inputs[i];
         td_scope_set_local(scope, td_binding_of(scope, input->name, "inputs"),
-                           td_literal_value(scope->graph, &input->literal));
+                           input->reference
+                               ? td_scope_read_reference(scope, input->reference, "inputs")
+                               : td_literal_value(scope, &input->literal));
     }
 }
 
@@ -244,7 +297,7 @@ static void check_returns(td_lowering *lowering, const td_step *unused)
     td_scope *scope = &lowering->scope;
     for (size_t i = 0; i < lowering->program->return_count; i++) {
         td_binding *binding = td_binding_of(scope, lowering->program->returns[i], "return");
-        if (!binding->is_local && !binding->exists)
+        if (!binding->is_local && !td_is_stored(binding))
             td_scope_read(scope, binding, "return");
     }
 }
@@ -263,11 +316,16 @@ static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, co
     return graph->job->error.code;
 }
 
+td_status td_find_names(td_lowering *lowering)
+{
+    return attempt(lowering, find_names, NULL);
+}
+
 td_status td_lower_steps(td_lowering *lowering, bool is_dry_run)
 {
     td_graph *graph = &lowering->graph;
     lowering->is_dry_run = is_dry_run;
-    TD_TRY(attempt(lowering, prepare, NULL));
+    TD_TRY(attempt(lowering, bind_inputs, NULL));
     for (size_t i = 0; i < lowering->program->step_count; i++) {
         const td_step *step = &lowering->program->steps[i];
         graph->step = (int)i;
@@ -299,13 +357,14 @@ static td_status peek(void *context, td_ref value, td_kept_nodes kept, td_number
 }
 
 void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, double max_cost,
-                      const td_table *session, const td_program *program)
+                      td_catalog *catalog, const td_program *program)
 {
     *lowering = (td_lowering){.program = program,
                               .graph = {job, .peek = peek, .peek_context = lowering},
-                              .scope = {&lowering->graph, &lowering->frame, session},
+                              .scope = {&lowering->graph, &lowering->frame},
                               .last_write = TD_NO_STEP};
     td_frame_init(&lowering->frame, &lowering->graph, device, max_cost);
+    lowering->frame.catalog = catalog;
 }
 
 void td_lowering_finish(td_lowering *lowering, bool undo)

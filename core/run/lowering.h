@@ -17,10 +17,10 @@ typedef struct td_lowering {
     td_frame frame;
     td_scope scope;
     bool is_dry_run;
-    int last_write;         /* the last step that writes a stored tensor */
-    int **last_reads;       /* for each temporary of each step, the last step to read it */
-    td_argument *arguments; /* room for those of any step */
-    struct td_pin *pins;    /* nodes that are held until the current step is lowered */
+    int last_write;              /* the last step that writes a stored tensor */
+    int **last_reads;            /* for each temporary of each step, the last step to read it */
+    td_argument *arguments;      /* room for those of any step */
+    struct td_pinned_node *pins; /* nodes that are held until the current step is lowered */
     td_bounds bounds;
 
     /* With TD_REPLY_STEP, those of the last step. */
@@ -30,8 +30,11 @@ typedef struct td_lowering {
 
 /* Whatever happens next, call td_lowering_finish. `max_cost` is the frame's. */
 void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, double max_cost,
-                      const td_table *session, const td_program *program);
+                      td_catalog *catalog, const td_program *program);
 void td_lowering_finish(td_lowering *lowering, bool undo);
+
+/* Call this first, and then fill in the scope's look-ups. */
+TD_MUST_CHECK td_status td_find_names(td_lowering *lowering);
 
 /*
  * Computes nothing, unless a shape depends on elements. A dry run makes the same checks with

@@ -33,14 +33,16 @@ static int64_t returned_size(const td_tensor *tensor)
     return td_tensor_bytes(tensor);
 }
 
-/* A tensor that memory could never hold is left to fail for that, since storing it is no remedy. */
+/* A tensor that can be neither held in memory nor streamed is left to fail for that. */
 td_status td_check_reply_size(td_job *job, const td_outcome *outcome, int64_t limit)
 {
     int64_t left = limit;
     for (size_t i = 0; i < outcome->result_count && left >= 0; i++) {
         const td_result *result = &outcome->results[i];
         int64_t size = result->stored ? 0 : returned_size(&result->tensor);
-        left -= (size_t)size <= td_budget_heap_limit(job->tenant_budget) ? size : 0;
+        bool is_possible =
+            result->tensor.backing || (size_t)size <= td_budget_heap_limit(job->tenant_budget);
+        left -= is_possible ? size : 0;
     }
     if (limit == 0 || left >= 0)
         return TD_OK;

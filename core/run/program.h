@@ -12,7 +12,7 @@
 
 enum { TD_MAX_STEPS = 20000, TD_VERSION_SIZE = 40 };
 
-/* A host tensor that came with the request. */
+/* A tensor that came with the request: in host memory, or else with a backing. */
 typedef struct td_literal {
     td_tensor tensor;
 
@@ -21,7 +21,23 @@ typedef struct td_literal {
     bool rounded; /* untyped integers that only float64 can hold; they are still of integer kind */
 } td_literal;
 
-typedef enum td_arg_kind { TD_ARG_NULL, TD_ARG_TEXT, TD_ARG_LITERAL, TD_ARG_LIST } td_arg_kind;
+/* A stored tensor that is named with its session. Whoever runs the program first resolves it. */
+typedef struct td_reference {
+    const char *session;
+    const char *name;
+    struct td_reference *next; /* in the program */
+
+    bool is_own;      /* the session is the program's */
+    td_tensor tensor; /* otherwise this: on the host, on the program's device, or in a backing */
+} td_reference;
+
+typedef enum td_arg_kind {
+    TD_ARG_NULL,
+    TD_ARG_TEXT,
+    TD_ARG_LITERAL,
+    TD_ARG_LIST,
+    TD_ARG_REFERENCE
+} td_arg_kind;
 
 /*
  * An argument as it was sent; running checks it against its parameter. Numbers, booleans and arrays
@@ -34,6 +50,7 @@ typedef struct td_arg {
     const td_literal *literal;
     const struct td_arg *items;
     size_t item_count;
+    const td_reference *reference;
 } td_arg;
 
 /* One name for each result of a step; NULL drops that result. A count of 0 means none was given. */
@@ -53,6 +70,7 @@ typedef struct td_step {
 typedef struct td_input {
     const char *name;
     td_literal literal;
+    const td_reference *reference; /* in its place; or NULL */
 } td_input;
 
 /*
@@ -70,7 +88,7 @@ typedef struct td_condition {
 typedef enum td_reply_kind {
     TD_REPLY_RETURNS, /* the names in `returns` */
     TD_REPLY_STEP,    /* the results of the last step; errors then name no step */
-    TD_REPLY_SESSION, /* every stored tensor, in order of name; the program has no steps */
+    TD_REPLY_SESSION, /* the results are an export; there is nothing to run */
 } td_reply_kind;
 
 typedef struct td_program {
@@ -80,6 +98,7 @@ typedef struct td_program {
     size_t condition_count;
     const td_step *steps;
     size_t step_count;
+    td_reference *references; /* all that its inputs and steps have */
 
     td_reply_kind reply;
     const char *const *returns;
@@ -88,6 +107,8 @@ typedef struct td_program {
 
     /* A stored tensor that must exist, to be described as it was before the steps; or NULL. */
     const char *subject;
+
+    bool may_skip_results; /* their elements may never be read, so none is loaded for them */
 } td_program;
 
 typedef struct td_descriptor {
@@ -101,7 +122,7 @@ typedef struct td_descriptor {
 typedef struct td_result {
     /* The returned name. With TD_REPLY_STEP, the op's label for it, or NULL for a lone result. */
     const char *label;
-    td_tensor tensor;            /* in host memory, unless `stored` is set */
+    td_tensor tensor;            /* in host memory or a backing, unless `stored` is set */
     const td_descriptor *stored; /* with TD_REPLY_STEP, where the result went instead; or NULL */
 } td_result;
 

@@ -16,9 +16,18 @@ enum {
     SLOTS_FOR_A_NAME = 4
 };
 
-static void offer_stored(void *entry, void *suggestion)
+/* The catalog only lends each name. */
+typedef struct stored_suggestion {
+    td_suggestion *suggestion;
+    char nearest[TD_MAX_NAME_BYTES + 1];
+} stored_suggestion;
+
+static void offer_stored(const char *name, void *context)
 {
-    td_suggestion_offer(suggestion, ((const td_entry *)entry)->name);
+    stored_suggestion *self = context;
+    td_suggestion_offer(self->suggestion, name);
+    if (self->suggestion->nearest == name)
+        self->suggestion->nearest = memcpy(self->nearest, name, strlen(name) + 1);
 }
 
 static void offer_local(void *binding, void *suggestion)
@@ -31,8 +40,10 @@ td_status td_missing_tensor(const td_scope *scope, const char *name, const char 
                             td_error *error)
 {
     td_suggestion suggestion = {.typed = name};
-    if (scope->session && scope->session->count <= MOST_NAMES_SEARCHED)
-        td_table_visit(scope->session, offer_stored, &suggestion);
+    td_catalog *catalog = scope->frame->catalog;
+    stored_suggestion stored = {&suggestion};
+    if (catalog)
+        catalog->visit_names(catalog, offer_stored, &stored);
     if (scope->binding_count <= MOST_NAMES_SEARCHED) {
         for (size_t i = 0; i < scope->slot_count; i++)
             offer_local(scope->slots[i], &suggestion);
@@ -44,7 +55,7 @@ td_status td_missing_tensor(const td_scope *scope, const char *name, const char 
                              "there is no tensor '%s'; did you mean '%s'?", name,
                              suggestion.nearest);
     return td_fail_param(error, TD_TENSOR_NOT_FOUND, param, "there is no tensor '%s'%s", name,
-                         scope->session ? "" : ": a call with no session has only its inputs");
+                         catalog ? "" : ": a call with no session has only its inputs");
 }
 
 static td_binding *new_binding(td_scope *scope, const char *name, size_t length, const char *param)
@@ -59,8 +70,6 @@ static td_binding *new_binding(td_scope *scope, const char *name, size_t length,
     binding->name = name;
     binding->last_read = TD_NO_STEP;
     binding->last_read_of_value = &binding->last_read;
-    binding->entry = scope->session ? td_table_find(scope->session, name) : NULL;
-    binding->exists = binding->entry != NULL;
     scope->binding_count++;
     return binding;
 }
@@ -99,27 +108,75 @@ static void replace(td_scope *scope, td_ref *held, td_ref value)
     *held = value;
 }
 
-td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
+static void forget_local(void *binding, void *unused)
 {
-    td_graph *graph = scope->graph;
-    if (!binding->is_local && !binding->exists)
-        td_try(graph, td_missing_tensor(scope, binding->name, param, &graph->job->error));
-    if (!binding->is_local && !binding->written && !binding->stored)
-        replace(scope, &binding->stored, td_leaf(graph, &binding->entry->tensor, binding->name));
+    (void)unused;
+    if (binding)
+        ((td_binding *)binding)->is_local = false;
+}
 
-    td_ref value = binding->is_local ? binding->local : binding->stored;
+void td_scope_forget_locals(td_scope *scope)
+{
+    for (size_t i = 0; i < scope->slot_count; i++)
+        forget_local(scope->slots[i], NULL);
+    td_table_visit(&scope->overflow, forget_local, NULL);
+}
+
+void td_scope_ask_for(td_scope *scope, td_binding *binding, bool needs_elements)
+{
+    if (!binding->lookup.name) {
+        binding->lookup = (td_lookup){binding->name, .next = scope->lookups};
+        scope->lookups = &binding->lookup;
+    }
+    binding->lookup.needs_elements |= needs_elements;
+}
+
+td_ref td_scope_leaf(td_scope *scope, const td_tensor *tensor, const char *name)
+{
+    scope->frame->may_stream |= !tensor->buffer && tensor->backing;
+    return td_leaf(scope->graph, tensor, name);
+}
+
+static td_ref read_named(td_scope *scope, td_ref *held, const char *name, const char *param)
+{
+    td_ref value = *held;
     if (!value)
-        td_refuse(graph, TD_SHAPE_UNKNOWN, param, "the shape of '%s' depends on data",
-                  binding->name);
-    if (value->name == binding->name)
+        td_refuse(scope->graph, TD_SHAPE_UNKNOWN, param, "the shape of '%s' depends on data", name);
+    if (value->name == name)
         return value;
     td_value *named = td_derive(value);
     named->untyped = value->untyped;
     named->rounded = value->rounded;
     named->inferred = value->inferred;
-    named->name = binding->name;
-    *(binding->is_local ? &binding->local : &binding->stored) = named;
-    return named;
+    named->name = name;
+    return *held = named;
+}
+
+static td_ref read_stored(td_scope *scope, td_binding *binding, const char *param)
+{
+    td_graph *graph = scope->graph;
+    if (!td_is_stored(binding))
+        td_try(graph, td_missing_tensor(scope, binding->name, param, &graph->job->error));
+    if (!binding->written && !binding->stored) {
+        const td_entry *entry = binding->lookup.entry;
+        replace(scope, &binding->stored, td_scope_leaf(scope, &entry->tensor, binding->name));
+        td_slot_of(scope->frame, binding->stored->node)->entry = entry;
+    }
+    return read_named(scope, &binding->stored, binding->name, param);
+}
+
+td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
+{
+    return binding->is_local ? read_named(scope, &binding->local, binding->name, param)
+                             : read_stored(scope, binding, param);
+}
+
+td_ref td_scope_read_reference(td_scope *scope, const td_reference *reference, const char *param)
+{
+    if (reference->is_own)
+        return read_stored(scope, td_binding_of(scope, reference->name, param), param);
+    td_ref leaf = td_scope_leaf(scope, &reference->tensor, reference->name);
+    return read_named(scope, &leaf, reference->name, param);
 }
 
 void td_scope_set_local(td_scope *scope, td_binding *binding, td_ref value)
@@ -141,7 +198,7 @@ void td_scope_require_writable(td_scope *scope, const td_binding *binding, const
                   "'%s' is an input or a temporary, and only stored tensors can be written; "
                   "rebind it with \"as\"",
                   binding->name);
-    if (!scope->session)
+    if (!scope->frame->catalog)
         td_refuse(scope->graph, TD_INVALID_PARAMETER, param,
                   "'%s' cannot be written, since this call has no session", binding->name);
 }
@@ -157,12 +214,12 @@ void td_scope_store(td_scope *scope, td_binding *binding, td_ref value)
         scope->written_count++;
     }
     binding->written = true;
-    binding->exists = true;
+    binding->is_deleted = false;
     replace(scope, &binding->stored, value);
 }
 
 void td_scope_delete(td_scope *scope, td_binding *binding)
 {
     td_scope_store(scope, binding, NULL);
-    binding->exists = false;
+    binding->is_deleted = true;
 }

@@ -8,13 +8,6 @@
 #include "core/run/frame.h"
 #include "core/run/program.h"
 
-/* A stored tensor: an entry of the td_table that is a session's contents. */
-typedef struct td_entry {
-    const char *name;
-    td_tensor tensor;
-    char version[TD_VERSION_SIZE];
-} td_entry;
-
 /* What a name stands for. The frame holds both of its values. */
 typedef struct td_binding {
     const char *name;
@@ -24,9 +17,9 @@ typedef struct td_binding {
     bool is_local; /* an input or a temporary, which hides the stored tensor */
     td_ref local;
 
-    const td_entry *entry; /* what the session had, or NULL */
+    td_lookup lookup; /* what the session had; it has a name once that has been asked for */
     bool written;
-    bool exists;
+    bool is_deleted;
     td_ref stored;
     struct td_binding *next_written;
     const td_descriptor *descriptor; /* of what is written, after lowering */
@@ -35,7 +28,7 @@ typedef struct td_binding {
 typedef struct td_scope {
     td_graph *graph;
     td_frame *frame;
-    const td_table *session; /* NULL if there is none */
+    td_lookup *lookups; /* of the stored tensors that the program names */
 
     /* A binding is in the slot that its name hashes to, unless that was taken. */
     td_binding **slots;
@@ -53,8 +46,24 @@ void td_scope_reserve(td_scope *scope, size_t name_count);
 
 td_binding *td_binding_of(td_scope *scope, const char *name, const char *param);
 
+/* Makes every name a stored tensor's again, after a first pass over the program. */
+void td_scope_forget_locals(td_scope *scope);
+
+/* Adds the name to the look-ups. Only what is asked for before those are pinned can be found. */
+void td_scope_ask_for(td_scope *scope, td_binding *binding, bool needs_elements);
+
 /* In a dry run a value may be NULL, for unknown; reading that escapes with TD_SHAPE_UNKNOWN. */
 td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param);
+
+td_ref td_scope_read_reference(td_scope *scope, const td_reference *reference, const char *param);
+
+/* A leaf for a tensor that came with the request, or from another session, which gives its name. */
+td_ref td_scope_leaf(td_scope *scope, const td_tensor *tensor, const char *name);
+
+static inline bool td_is_stored(const td_binding *binding)
+{
+    return binding->written ? !binding->is_deleted : binding->lookup.entry != NULL;
+}
 
 /* In a dry run, these take NULL for an unknown value. */
 void td_scope_set_local(td_scope *scope, td_binding *binding, td_ref value);

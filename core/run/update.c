@@ -105,6 +105,7 @@ void td_settle_updates(td_frame *frame, bool undo)
             copy(frame, &saved, NULL, target_of(record->update, record->target));
         forget(record);
     }
+    frame->undo = NULL;
     td_job_set_irrevocable(job, was_irrevocable);
 }
 
@@ -131,26 +132,49 @@ static td_status copy_base(td_frame *frame, const td_node *update)
     return copy(frame, &from, NULL, td_flat_view((*buffer)->block.data, base->dtype, base->count));
 }
 
+/* An append changes no old element, so it can share a buffer with those who read them. */
+static bool shares_base(td_frame *frame, const td_node *update)
+{
+    const td_node *base = update->inputs[0]->node;
+    td_buffer *buffer = td_slot_of(frame, base)->buffer;
+    if (update->count == base->count ||
+        !td_buffer_extend(buffer, td_node_bytes(base), td_node_bytes(update)))
+        return false;
+    td_slot_of(frame, update)->buffer = td_buffer_retain(buffer);
+    return true;
+}
+
+static td_status move_base(td_frame *frame, const td_node *update)
+{
+    td_slot *slot = td_slot_of(frame, update->inputs[0]->node);
+    size_t element = (size_t)td_dtype_size(update->dtype);
+    td_block *block = &slot->buffer->block;
+    td_error *error = &frame->job->error;
+    if ((size_t)td_node_bytes(update) > block->capacity &&
+        td_block_resize(block, (size_t)with_room_to_grow(update->count) * element, error) != TD_OK)
+        TD_TRY(td_block_resize(block, (size_t)update->count * element, error));
+    td_move_buffer(td_slot_of(frame, update), slot);
+    return TD_OK;
+}
+
 static td_status take_base(td_frame *frame, const td_node *update)
 {
     const td_node *base = update->inputs[0]->node;
     TD_TRY(td_frame_place(frame, base));
-    td_slot *slot = td_slot_of(frame, base);
-    size_t element = (size_t)td_dtype_size(update->dtype);
-    td_block *block = &slot->buffer->block;
-    bool fits = (size_t)update->count * element <= block->capacity;
+    const td_slot *slot = td_slot_of(frame, base);
+    bool fits = (size_t)td_node_bytes(update) <= slot->buffer->block.capacity;
 
     /* With enough duplicates, a copy is cheaper than undoing, and lets the work be stopped. */
     bool outweighs_copy = slot->is_donated && update->kind == TD_NODE_SCATTER &&
                           td_count(update->inputs[1]) > base->count;
-    if (!td_may_overwrite(slot) || outweighs_copy || (!fits && slot->buffer->space))
-        return copy_base(frame, update);
-
-    td_error *error = &frame->job->error;
-    if (!fits &&
-        td_block_resize(block, (size_t)with_room_to_grow(update->count) * element, error) != TD_OK)
-        TD_TRY(td_block_resize(block, (size_t)update->count * element, error));
-    td_move_buffer(td_slot_of(frame, update), slot);
+    bool may_move = !outweighs_copy && (fits || !slot->buffer->space);
+    bool moves = may_move && td_take_for_writing(frame, slot, false);
+    if (!moves && shares_base(frame, update))
+        return TD_OK;
+    moves = moves || (may_move && td_take_for_writing(frame, slot, true));
+    TD_TRY(moves ? move_base(frame, update) : copy_base(frame, update));
+    if (update->count > base->count)
+        td_slot_of(frame, update)->buffer->end = td_node_bytes(update);
     return TD_OK;
 }
 

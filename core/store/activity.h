@@ -13,6 +13,8 @@ typedef struct td_activity {
     } ops[TD_STORE_OP_COUNT];
     _Atomic int64_t committed_writes;
     _Atomic int64_t evictions;
+    _Atomic int64_t blob_bytes_read;
+    _Atomic int64_t blob_bytes_written;
 } td_activity;
 
 static inline void td_count_store_op(td_activity *activity, td_store_op op, int64_t began_ns,

@@ -1,28 +1,25 @@
 /*
- * The store's background threads. The janitor makes checkpoints, and each second ends dead sessions
- * and collects garbage. With a shared database, the heartbeat renews this replica's lease; it does
- * nothing slow.
+ * The store's background threads. Each second the janitor ends dead sessions and collects garbage.
+ * With a shared database, the heartbeat renews this replica's lease; it does nothing slow.
  */
 #include "core/base/wait.h"
-#include "core/store/log/checkpoint.h"
+#include "core/store/session/checkpoint.h"
 #include "core/store/session/directory.h"
 #include "core/store/session/lease.h"
 
-enum { SWEPT_AT_ONCE = 128, RETRY_SECONDS = 5 };
+enum { SWEPT_AT_ONCE = 128 };
 
 /* Sweeping. */
 
 typedef struct sweep_batch {
     td_key keys[SWEPT_AT_ONCE];
-    int64_t ids[SWEPT_AT_ONCE];
     int count;
 } sweep_batch;
 
 static td_status gather(void *context, const td_field *row)
 {
     sweep_batch *found = context;
-    td_copy_field(found->keys[found->count].text, TD_KEY_SIZE, row);
-    found->ids[found->count++] = row->number;
+    td_copy_field(found->keys[found->count++].text, TD_KEY_SIZE, row);
     return TD_OK;
 }
 
@@ -47,30 +44,7 @@ static td_status end_dead_sessions(td_store *store, td_db_handle *handle, bool *
     for (int i = 0; i < dead.count; i++)
         TD_TRY(end_if_dead(store, handle, dead.keys[i].text));
     *more |= dead.count == SWEPT_AT_ONCE;
-    return TD_OK;
-}
-
-static td_status delete_blob_rows(td_db_handle *handle, void *context)
-{
-    const sweep_batch *condemned = context;
-    for (int i = 0; i < condemned->count; i++)
-        TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_BLOB, {{condemned->ids[i]}}}));
-    return TD_OK;
-}
-
-/* A condemned blob cannot be claimed. Its row is deleted last, so a crash orphans no file. */
-static td_status collect_blobs(td_store *store, td_db_handle *handle, bool *more)
-{
-    sweep_batch condemned = {.count = 0};
-    (void)!td_db_run(handle, &(td_statement){TD_SQL_CONDEMN_BLOBS, {{store->replica}}});
-    TD_TRY(td_db_run(
-        handle,
-        &(td_statement){TD_SQL_LIST_CONDEMNED_BLOBS, {{SWEPT_AT_ONCE}}, gather, &condemned}));
-    for (int i = 0; i < condemned.count; i++)
-        td_db_drop_chunks(handle->db, condemned.ids[i]);
-    if (condemned.count > 0)
-        TD_TRY(td_db_change(handle, delete_blob_rows, &condemned));
-    *more |= condemned.count == SWEPT_AT_ONCE;
+    store->garbage.needs_erasing |= dead.count > 0;
     return TD_OK;
 }
 
@@ -90,120 +64,100 @@ static void report_sweep(td_store *store, const char *what, td_status status, co
         td_logger_write(&store->logger, TD_STORE_ERROR, "cannot %s: %s", what, job->error.detail);
 }
 
-/* Returns whether more work is left. Whatever fails is retried in the next sweep. */
-static bool sweep(td_store *store, td_job *job)
+/* Erasing may scan whole tables, so it gets at most a tenth of the time. */
+static void shrink(td_store *store, td_db_handle *handle, int64_t *erase_at_ns)
+{
+    int64_t began_ns = td_now_ns();
+    bool erases = began_ns >= *erase_at_ns && atomic_exchange(&store->garbage.needs_erasing, false);
+    if (!erases && td_db_is_shared(store->db))
+        return;
+    store->garbage.needs_erasing |= td_db_shrink(handle, erases) != TD_OK && erases;
+    if (erases)
+        *erase_at_ns = began_ns + 10 * (td_now_ns() - began_ns);
+}
+
+/* Each of these does one round of a thread's work, and returns how long to rest. */
+typedef int64_t round_function(td_store *store, td_job *job, int64_t *state);
+
+/* Whatever fails is retried in the next sweep. */
+static int64_t sweep(td_store *store, td_job *job, int64_t *erase_at_ns)
 {
     td_db_handle handle = {store->db, job};
     bool more = false;
     td_review_directory(store, job);
     report_sweep(store, "end expired sessions", end_dead_sessions(store, &handle, &more), job);
-    report_sweep(store, "collect garbage", collect_blobs(store, &handle, &more), job);
+    report_sweep(store, "collect garbage", td_collect_garbage(store, job), job);
     report_sweep(store, "forget old idempotency keys", forget_old_replies(&handle, &more), job);
     (void)!forget_old_replies(&(td_db_handle){store->scratch_db, job}, &more);
-    td_db_shrink(&handle);
-    return more;
+    shrink(store, &handle, erase_at_ns);
+    return more ? 0 : TD_SECOND_NS;
 }
 
-/* The janitor. It holds the store's lock, except while it checkpoints or sweeps. */
-
-static void make_first_checkpoint(td_store *store, td_job *job)
+static int64_t collect_orphans(td_store *store, td_job *job, int64_t *state)
 {
-    td_session *session = STAILQ_FIRST(&store->checkpoints);
-    job->budget = session->budget;
-    pthread_mutex_unlock(&store->lock);
-    bool made = false;
-    int64_t began_ns = td_now_ns();
-    td_status status = td_make_checkpoint(store, session, job, false, &made);
-    bool failed = status != TD_OK && status != TD_SESSION_NOT_FOUND && status != TD_CANCELLED;
-    if (made || failed)
-        td_count_store_op(&store->activity, TD_CHECKPOINT, began_ns, status);
-    if (failed)
-        td_logger_write(&store->logger, TD_STORE_ERROR, "cannot checkpoint session %s: %s",
-                        td_name_in_key(session->key), job->error.detail);
-
-    pthread_mutex_lock(&store->lock);
-    STAILQ_REMOVE_HEAD(&store->checkpoints, checkpoint_link);
-    session->awaits_checkpoint = false;
-    session->far_behind = false;
-    session->retry_checkpoint_ns = failed ? td_now_ns() + RETRY_SECONDS * TD_SECOND_NS : 0;
-    if (made) /* writes made meanwhile may need another checkpoint */
-        td_queue_checkpoint(store, session);
-    pthread_mutex_unlock(&store->lock);
-    td_session_release(session);
-
-    pthread_mutex_lock(&store->lock);
-    store->checkpoints_ended++;
-    pthread_cond_broadcast(&store->checkpoint_ended);
+    (void)state;
+    report_sweep(store, "collect orphans", td_collect_orphans(store, job), job);
+    return store->options.orphan_age_ns;
 }
 
-static void *run_janitor(void *argument)
+static int64_t beat(td_store *store, td_job *job, int64_t *state)
 {
-    td_store *store = argument;
-    int64_t sweep_at_ns = td_now_ns() + TD_SECOND_NS;
+    (void)job, (void)state;
+    td_db_keep_alive(store->db);
+    td_lease_renew(store);
+    return TD_SECOND_NS / 2;
+}
+
+/* Threads. */
+
+static void *repeat(td_store *store, td_store_thread thread, round_function *round, int64_t rest_ns)
+{
+    int64_t state = 0;
     pthread_mutex_lock(&store->lock);
     while (!store->closing) {
+        if (rest_ns > 0)
+            td_wait_at_most(&store->closing_began, &store->lock, rest_ns);
+        if (store->closing)
+            break;
         td_job job;
         td_job_init(&job, "", store->options.budget);
-        store->janitor_job = &job;
-        int64_t idle_ns = sweep_at_ns - td_now_ns();
-        if (!STAILQ_EMPTY(&store->checkpoints)) {
-            make_first_checkpoint(store, &job);
-            idle_ns = 0; /* sweep now, since a checkpoint leaves garbage */
-        }
-        if (idle_ns > 0) {
-            td_wait_at_most(&store->work_arrived, &store->lock, idle_ns);
-        } else {
-            pthread_mutex_unlock(&store->lock);
-            sweep_at_ns = sweep(store, &job) ? 0 : td_now_ns() + TD_SECOND_NS;
-            pthread_mutex_lock(&store->lock);
-        }
-        store->janitor_job = NULL;
-        td_job_finish(&job);
-    }
-    pthread_mutex_unlock(&store->lock);
-    return NULL;
-}
-
-/* The heartbeat. */
-
-static void *run_heartbeat(void *argument)
-{
-    td_store *store = argument;
-    pthread_mutex_lock(&store->lock);
-    while (!store->closing) {
+        store->jobs[thread] = &job;
         pthread_mutex_unlock(&store->lock);
-        td_db_keep_alive(store->db);
-        td_lease_renew(store);
+        rest_ns = round(store, &job, &state);
+        td_job_finish(&job);
         pthread_mutex_lock(&store->lock);
-        if (!store->closing)
-            td_wait_at_most(&store->closing_began, &store->lock, TD_SECOND_NS / 2);
+        store->jobs[thread] = NULL;
     }
     pthread_mutex_unlock(&store->lock);
     return NULL;
 }
 
-/* Starting and stopping. */
+static void *run_heartbeat(void *store)
+{
+    return repeat(store, TD_HEARTBEAT, beat, 0);
+}
+
+static void *run_janitor(void *store)
+{
+    return repeat(store, TD_JANITOR, sweep, TD_SECOND_NS);
+}
+
+static void *run_orphan_collector(void *store)
+{
+    return repeat(store, TD_ORPHAN_COLLECTOR, collect_orphans, 0);
+}
 
 td_status td_start_background(td_store *store, td_error *error)
 {
-    bool shared = td_db_is_shared(store->db);
-    td_job job;
-    td_job_init(&job, "", store->options.budget);
-    td_status status =
-        shared ? td_lease_begin(store, &job)
-               : td_db_run(&(td_db_handle){store->db, &job}, /* opens the first connection */
-                           &(td_statement){TD_SQL_LIST_REPLICAS});
-    *error = job.error;
-    td_job_finish(&job);
-    TD_TRY(status);
-
-    /* Until now, failures were returned to the caller rather than logged. */
-    td_logger_set_sink(&store->logger, store->options.log);
-    void *(*const loops[])(void *) = {run_janitor, run_heartbeat};
-    for (; store->thread_count < 1 + shared; store->thread_count++) {
-        if (pthread_create(&store->threads[store->thread_count], NULL, loops[store->thread_count],
-                           store) != 0)
+    void *(*const loops[TD_STORE_THREADS])(void *) = {
+        [TD_HEARTBEAT] = td_db_is_shared(store->db) ? run_heartbeat : NULL,
+        [TD_JANITOR] = run_janitor,
+        [TD_CHECKPOINTER] = store->is_durable ? td_run_checkpoints : NULL,
+        [TD_ORPHAN_COLLECTOR] = store->bucket.s3 ? run_orphan_collector : NULL};
+    for (int i = 0; i < TD_STORE_THREADS; i++) {
+        if (loops[i] && pthread_create(&store->threads[i], NULL, loops[i], store) != 0)
             return td_fail(error, TD_OUT_OF_MEMORY, "cannot start the store's threads");
+        store->has_thread[i] = loops[i] != NULL;
     }
     return TD_OK;
 }
@@ -212,17 +166,16 @@ void td_stop_background(td_store *store)
 {
     pthread_mutex_lock(&store->lock);
     store->closing = true;
-    if (store->janitor_job)
-        td_job_cancel(store->janitor_job);
-    pthread_cond_signal(&store->work_arrived);
-    pthread_cond_signal(&store->closing_began);
+    for (int i = 0; i < TD_STORE_THREADS; i++) {
+        if (store->jobs[i])
+            td_job_cancel(store->jobs[i]);
+    }
+    pthread_cond_signal(&store->checkpoint_queued);
+    pthread_cond_broadcast(&store->closing_began);
     pthread_mutex_unlock(&store->lock);
-    for (int i = 0; i < store->thread_count; i++)
-        pthread_join(store->threads[i], NULL);
-
-    for (td_session *session; (session = STAILQ_FIRST(&store->checkpoints));) {
-        STAILQ_REMOVE_HEAD(&store->checkpoints, checkpoint_link);
-        td_session_release(session);
+    for (int i = 0; i < TD_STORE_THREADS; i++) {
+        if (store->has_thread[i])
+            pthread_join(store->threads[i], NULL);
     }
     td_lease_end(store);
 }

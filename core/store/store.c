@@ -1,34 +1,95 @@
-/* Opening the store, and running programs on its sessions. */
-#include "core/base/wait.h"
-#include "core/store/log/checkpoint.h"
-#include "core/store/log/load.h"
-#include "core/store/session/directory.h"
-#include "core/store/session/idempotency.h"
-#include "core/store/session/write_queue.h"
+/* Opening and closing the store. */
+#include "core/store/blob/blobs.h"
+#include "core/store/migration/migration.h"
+#include "core/store/session/eviction.h"
+#include "core/store/session/lease.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-enum { MOST_ATTEMPTS = 4 };
-
-/* An upload allocates where it cannot wait for checkpoints, so queued ones are deferred. */
-static bool relieve_host(void *store, const td_budget *budget)
+td_status td_store_spread(td_job *job, int64_t count, td_task *task, void *context)
 {
-    return td_evict(store, NULL, budget) || td_defer_checkpoint(store, budget);
+    if (job->pool && count > 1)
+        return td_pool_run(job->pool, job, count, task, context);
+    for (int64_t i = 0; i < count; i++)
+        task(context, i, 0);
+    return TD_OK;
 }
 
-static td_status start(td_store *store, td_error *error)
+static bool relieve_host(void *store, const td_budget *budget)
 {
+    return td_evict(store, NULL, budget);
+}
+
+/* The store's identity. */
+
+static td_status take_identity(void *context, const td_field *row)
+{
+    td_identity *identity = context;
+    *identity = (td_identity){row[0].number, row[1].number, .bucket_tag = row[3].number};
+    td_copy_field(identity->bucket, sizeof identity->bucket, &row[2]);
+    return TD_OK;
+}
+
+/* A copy may have lain unused for any time, so its sessions' TTLs start again. */
+static td_status settle_in(td_db_handle *handle, void *home)
+{
+    TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_TOUCH_ALL_SESSIONS}));
+    return td_db_run(handle, &(td_statement){TD_SQL_SET_HOME, {{*(int64_t *)home}}});
+}
+
+static td_status find_identity(td_store *store, td_db_handle *handle)
+{
+    td_identity *identity = &store->identity;
+    td_statement read = {TD_SQL_READ_STORE, .on_row = take_identity, identity};
+    int64_t id = 0, home = 0;
+    TD_TRY(td_db_run(handle, &read));
+    if (store->options.only_reads)
+        return TD_OK;
+    TD_TRY(td_db_home(handle, &home));
+    if (read.rows == 0) { /* it is new, or of format 1, which cannot tell whether it is a copy */
+        TD_TRY(td_random_id(&id, &handle->job->error));
+        TD_TRY(
+            td_db_run(handle, &(td_statement){TD_SQL_ADD_STORE, {{id}, {0}, td_text_field("")}}));
+        TD_TRY(td_db_run(handle, &read));
+    }
+    bool has_moved = identity->home != home;
+    identity->home = home;
+    return has_moved ? td_db_change(handle, settle_in, &home) : TD_OK;
+}
+
+/* Opening. */
+
+static td_status start(td_store *store, td_job *job)
+{
+    const td_store_options *options = &store->options;
+    td_error *error = &job->error;
     int64_t replica = 0;
     TD_TRY(td_random_id(&replica, error));
     store->replica = replica;
-    TD_TRY(
-        td_db_open(store->logs ? store->options.place : NULL, &store->logger, &store->db, error));
+    TD_TRY(td_db_open(store->is_durable ? options->place : NULL, options->only_reads,
+                      &store->logger, &store->db, error));
     store->scratch_db = store->db;
-    if (store->logs)
-        TD_TRY(td_db_open(NULL, &store->logger, &store->scratch_db, error));
-    td_heap_on_pressure(store->options.heap, relieve_host, store);
-    return td_start_background(store, error);
+    if (td_db_is_shared(store->db))
+        TD_TRY(options->only_reads ? td_db_maintain(store->db, 0, error)
+                                   : td_lease_begin(store, job));
+    if (td_db_format(store->db) == TD_STORE_FORMAT)
+        TD_TRY(find_identity(store, &(td_db_handle){store->db, job}));
+    TD_TRY(td_open_bucket(store, job, &store->identity));
+    if (options->only_reads)
+        return TD_OK;
+    if (store->is_durable)
+        TD_TRY(td_db_open(NULL, false, &store->logger, &store->scratch_db, error));
+
+    /* Until now, failures were returned to the caller rather than logged. */
+    td_logger_set_sink(&store->logger, options->log);
+    if (store->bucket.s3 && !store->bucket.is_owned)
+        td_logger_write(&store->logger, TD_STORE_WARNING,
+                        "this store is a copy, so it deletes nothing in %s. Once its original is "
+                        "gone for good, delete the object 'owner' there, and restart",
+                        options->blobs);
+    td_heap_on_pressure(options->heap, relieve_host, store);
+    TD_TRY(td_start_background(store, error));
+    return td_migrate_sessions(store, job);
 }
 
 td_status td_store_open(const td_store_options *options, td_store **store, td_error *error)
@@ -37,7 +98,7 @@ td_status td_store_open(const td_store_options *options, td_store **store, td_er
     if (!made)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the store");
     *made = (td_store){.options = *options,
-                       .logs = strcmp(options->place, "memory") != 0,
+                       .is_durable = strcmp(options->place, "memory") != 0,
                        .lease_ends_ns = INT64_MAX,
                        .in_touch = true,
                        .logger.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -45,14 +106,18 @@ td_status td_store_open(const td_store_options *options, td_store **store, td_er
                        .keys_lock = PTHREAD_MUTEX_INITIALIZER,
                        .key_released = PTHREAD_COND_INITIALIZER,
                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .work_arrived = PTHREAD_COND_INITIALIZER,
-                       .checkpoint_ended = PTHREAD_COND_INITIALIZER,
+                       .garbage = {PTHREAD_MUTEX_INITIALIZER, .needs_erasing = true},
+                       .checkpoint_queued = PTHREAD_COND_INITIALIZER,
                        .closing_began = PTHREAD_COND_INITIALIZER};
     STAILQ_INIT(&made->checkpoints);
     for (int i = 0; i < TD_NAME_LOCKS; i++)
         pthread_rwlock_init(&made->name_locks[i], NULL);
 
-    td_status status = start(made, error);
+    td_job job;
+    td_job_init(&job, "", options->budget);
+    td_status status = start(made, &job);
+    *error = job.error;
+    td_job_finish(&job);
     if (status == TD_OK)
         *store = made;
     else
@@ -72,6 +137,8 @@ void td_store_close(td_store *store)
     td_stop_background(store);
     td_heap_on_pressure(store->options.heap, NULL, NULL);
     td_table_clear(&store->directory, release_session);
+    td_garbage_finish(&store->garbage);
+    td_s3_close(store->bucket.s3);
     if (store->scratch_db != store->db)
         td_db_close(store->scratch_db);
     td_db_close(store->db);
@@ -81,6 +148,23 @@ void td_store_close(td_store *store)
 const char *td_store_kind(const td_store *store)
 {
     return td_db_kind(store->db);
+}
+
+td_status td_store_measure_room(td_store *store, int64_t *bytes, td_error *error)
+{
+    *bytes = td_blobs_free_bytes(store);
+    if (*bytes < 0) {
+        *bytes = 0;
+        return TD_OK;
+    }
+    td_job job;
+    td_job_init(&job, "", store->options.budget);
+    td_statement sum = {TD_SQL_MEASURE_SESSIONS, {td_text_field(""), td_text_field("\xFF"), {0}}};
+    td_status status = td_db_run(&(td_db_handle){store->db, &job}, &sum);
+    *bytes += sum.first;
+    *error = job.error;
+    td_job_finish(&job);
+    return status;
 }
 
 const td_activity *td_store_activity(const td_store *store)
@@ -93,186 +177,4 @@ td_status td_store_check(const td_store *store, td_error *error)
     if (store->in_touch && td_now_ns() < store->lease_ends_ns)
         return TD_OK;
     return td_fail(error, TD_STORE_UNAVAILABLE, "the database is out of reach, or takes no writes");
-}
-
-/* Reading. */
-
-/* The session's row, as a request saw it on arrival. */
-typedef struct seen_row {
-    int64_t at_ns;
-    td_head head; /* its id is 0 if the database was not asked */
-} seen_row;
-
-/* The database may have been restored, so contents ahead of the row must be newer than `seen`. */
-static bool is_current(const td_session *session, const seen_row *seen)
-{
-    if (!session->loaded || seen->head.id == 0)
-        return session->loaded;
-    if (session->head.batches == seen->head.batches)
-        return session->head.chain == seen->head.chain;
-    return session->head.batches > seen->head.batches && session->head_set_ns >= seen->at_ns;
-}
-
-static td_status find(td_store *store, td_job *job, const char *name, td_session **session,
-                      seen_row *seen)
-{
-    td_key key;
-    seen->at_ns = job->nonblocking ? 0 : td_now_ns(); /* such a job never asks the database */
-    TD_TRY(td_make_key(job, name, &key));
-    return td_find_session(store, job, key.text, session, &seen->head);
-}
-
-static td_status lock_to_read(td_store *store, td_session *session, td_job *job, seen_row *seen)
-{
-    for (bool to_write = false;; to_write = !to_write) {
-        TD_TRY(td_lock(&session->lock, to_write, job));
-        bool current = is_current(session, seen);
-        if (current && !to_write)
-            return TD_OK;
-        td_status status = to_write && !current ? td_catch_up(session, store->db, job) : TD_OK;
-        if (status == TD_OK && to_write) {
-            seen->head.id = 0;
-            td_consider_checkpoint(store, session); /* a restart may have interrupted one */
-        }
-        pthread_rwlock_unlock(&session->lock);
-        TD_TRY(status);
-    }
-}
-
-td_status td_store_list_tensors(td_store *store, td_job *job, const char *session, td_page *page,
-                                td_descriptor **tensors)
-{
-    seen_row seen;
-    td_session *found = NULL;
-    TD_TRY(find(store, job, session, &found, &seen));
-    td_status status = lock_to_read(store, found, job, &seen);
-    if (status == TD_OK) {
-        status = td_session_list(found, job, page, tensors);
-        pthread_rwlock_unlock(&found->lock);
-    }
-    td_session_release(found);
-    return status;
-}
-
-/* Running. */
-
-/* A nonblocking job may cost as much as a few thread hand-overs, and never waits for a GPU. */
-static double max_cost_for(const td_job *job, const td_device *device)
-{
-    return !job->nonblocking ? INFINITY : device->space ? 0 : 1 << 21;
-}
-
-static td_status run_program(td_session *session, const td_run *run)
-{
-    td_contents *contents = &session->contents;
-    return td_contents_run(contents, run->job, run->program,
-                           max_cost_for(run->job, contents->device), run->outcome, NULL);
-}
-
-static td_status run_with_key(td_store *store, td_session *session, const td_run *run)
-{
-    td_db_handle handle = {store->scratch_db, run->job};
-    TD_TRY(td_idempotency_remember(&handle, run->job->tenant, run->idempotency, td_text_field("")));
-
-    td_status status = run_program(session, run);
-    td_field reply = status == TD_OK ? td_idempotency_render(run->idempotency) : (td_field){0};
-    td_idempotency_settle(&handle, run->idempotency, status == TD_OK ? &reply : NULL);
-    td_session_publish(session);
-    return status;
-}
-
-static td_status write_unlogged(td_store *store, td_session *session, const td_run *run)
-{
-    td_status status = TD_OK;
-    if (!td_idempotency_is_new(store, &(td_db_handle){store->db, run->job}, run->idempotency,
-                               &status))
-        return status;
-    TD_TRY(td_lock(&session->lock, true, run->job));
-    status = run_with_key(store, session, run);
-    pthread_rwlock_unlock(&session->lock);
-    return status;
-}
-
-static td_status run_on(td_store *store, td_session *session, seen_row *seen, td_run *run)
-{
-    if (td_program_writes(run->program))
-        return td_is_logged(session) ? td_write_logged(store, session, run)
-                                     : write_unlogged(store, session, run);
-    TD_TRY(lock_to_read(store, session, run->job, seen));
-    td_status status = run_program(session, run);
-    pthread_rwlock_unlock(&session->lock);
-    return status;
-}
-
-typedef struct shortage {
-    int64_t checkpoints_ended; /* before the attempt that failed */
-    int waits;
-} shortage;
-
-/* The heap evicts host sessions by itself. This evicts from a device, or waits for a checkpoint. */
-static td_status make_room(td_store *store, const td_device *device, td_job *job,
-                           shortage *short_of)
-{
-    if (job->nonblocking && store->logs)
-        return td_fail(&job->error, TD_WOULD_BLOCK, "making room needs a worker");
-    if (device->space && td_evict(store, device->space, NULL))
-        return TD_OK;
-    bool changed = ++short_of->waits < MOST_ATTEMPTS &&
-                   td_await_checkpoint(store, job, short_of->checkpoints_ended);
-    short_of->checkpoints_ended = store->checkpoints_ended;
-    return changed ? TD_OK : TD_OUT_OF_MEMORY;
-}
-
-typedef struct session_run {
-    const char *session;
-    td_run *run;
-} session_run;
-
-static td_status attempt_run(td_store *store, void *context)
-{
-    const session_run *self = context;
-    td_run *run = self->run;
-    seen_row seen;
-    td_session *found = NULL;
-    td_status status = find(store, run->job, self->session, &found, &seen);
-    for (shortage short_of = {store->checkpoints_ended}; status == TD_OK;) {
-        status = run_on(store, found, &seen, run);
-        if (status != TD_OUT_OF_MEMORY)
-            break;
-        status = make_room(store, found->contents.device, run->job, &short_of);
-    }
-    td_session_release(found);
-    return status;
-}
-
-td_status td_store_run(td_store *store, const char *session, td_run *run)
-{
-    session_run self = {session, run};
-    return td_idempotency_write(store,
-                                &(td_keyed_write){run->job, run->idempotency, attempt_run, &self,
-                                                  .must_not_wait = run->on_ready != NULL});
-}
-
-static td_status run_alone(td_device *device, td_job *job, const td_program *program,
-                           td_outcome *outcome)
-{
-    td_execution *execution = NULL;
-    TD_TRY(td_execution_begin(job, device, NULL, program, max_cost_for(job, device), outcome,
-                              &execution));
-    td_status status = td_execution_run(execution);
-    td_execution_end(execution, status == TD_OK);
-    return status;
-}
-
-td_status td_store_run_alone(td_store *store, td_job *job, const char *device,
-                             const td_program *program, td_outcome *outcome)
-{
-    td_device *found = NULL;
-    TD_TRY(td_devices_find(store->options.devices, device, &found, &job->error));
-    for (shortage short_of = {store->checkpoints_ended};;) {
-        td_status status = run_alone(found, job, program, outcome);
-        if (status != TD_OUT_OF_MEMORY)
-            return status;
-        TD_TRY(make_room(store, found, job, &short_of));
-    }
 }

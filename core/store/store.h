@@ -39,6 +39,7 @@ typedef struct td_session_info {
     bool durable;
     double ttl_seconds; /* 0 for never */
     const char *device;
+    bool is_on_disk; /* it is durable, in a store that is too */
     int64_t tensor_count;
     int64_t bytes;
 } td_session_info;
@@ -82,18 +83,27 @@ typedef struct td_idempotency {
 typedef struct td_store_options {
     const char *place; /* a folder, a postgresql:// URL, or "memory" */
     const td_devices *devices;
-    td_heap *heap;        /* under memory pressure, it evicts idle durable sessions */
+    td_heap *heap;        /* under memory pressure, it evicts idle durable tensors */
     td_budget *budget;    /* for the store's own work */
     td_log_function *log; /* may be NULL */
+
+    const char *blobs;     /* an s3:// URL; or NULL */
+    int64_t orphan_age_ns; /* an object there that no row names is deleted after this long */
+
+    bool only_reads; /* for inspection.h; the store may be in use, and has no sessions to offer */
 } td_store_options;
 
-/* Call before the heap is in use on other threads. */
+/* Call before the heap is in use on other threads. It migrates a store of an older format. */
 TD_MUST_CHECK td_status td_store_open(const td_store_options *options, td_store **store,
                                       td_error *error);
 void td_store_close(td_store *store);
 
 /* "sqlite", "postgresql" or "memory". */
 const char *td_store_kind(const td_store *store);
+
+/* For blobs that are files: their disk's free bytes, and those of the stored tensors. Otherwise 0.
+ */
+TD_MUST_CHECK td_status td_store_measure_room(td_store *store, int64_t *bytes, td_error *error);
 
 const td_activity *td_store_activity(const td_store *store);
 
@@ -114,6 +124,11 @@ TD_MUST_CHECK td_status td_store_list_sessions(td_store *store, td_job *job, td_
 TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, const char *session,
                                               td_page *page, td_descriptor **tensors);
 
+/* Gives every tensor as a result, in order of name, as of one moment. The job must allow blocking.
+ */
+TD_MUST_CHECK td_status td_store_export(td_store *store, td_job *job, const char *session,
+                                        td_outcome *outcome);
+
 typedef enum td_run_state { TD_RUN_OUTSIDE, TD_RUN_WAITING, TD_RUN_TAKEN } td_run_state;
 
 /* A request to run a program on a session. */
@@ -132,7 +147,13 @@ typedef struct td_run {
     bool runs_alone;      /* it must lead, in a batch of its own */
     pthread_cond_t *wake; /* while its own thread waits for it */
     td_status status;
-    struct td_pending_blob *uploads; /* saved before it queued */
+    struct td_saved_upload *uploads;
+
+    /* Private, and zero at first: what one attempt tells the next. */
+    bool could_save_memory;
+    bool is_short_of_memory;
+    bool streams_large;
+    bool streams_results;
 } td_run;
 
 /* Runs the program atomically and in isolation. */

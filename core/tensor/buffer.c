@@ -57,6 +57,13 @@ int64_t td_buffer_references(const td_buffer *buffer)
     return __atomic_load_n(&buffer->references, __ATOMIC_ACQUIRE);
 }
 
+bool td_buffer_extend(td_buffer *buffer, int64_t from, int64_t to)
+{
+    return from > 0 && (size_t)to <= buffer->block.capacity &&
+           __atomic_compare_exchange_n(&buffer->end, &from, to, false, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED);
+}
+
 static void release_for_job(void *buffer)
 {
     td_buffer_release(buffer);

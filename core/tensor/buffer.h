@@ -25,12 +25,13 @@ struct td_space {
 
 /*
  * Whoever holds the only reference may write to a buffer, having dropped what is cached for it. A
- * shared one never changes.
+ * shared one never changes, except past the end of every tensor in it; see td_buffer_extend.
  */
 typedef struct td_buffer {
     td_block block;
     td_space *space; /* NULL for host memory; otherwise only the device may touch the block */
     td_cache_owner cached;
+    int64_t end;        /* of the longest tensor in it, in bytes, if it was appended to; or 0 */
     int64_t references; /* private */
 } td_buffer;
 
@@ -44,6 +45,9 @@ TD_MUST_CHECK td_status td_buffer_adopt(td_job *job, td_block *block, td_buffer 
 td_buffer *td_buffer_retain(td_buffer *buffer);
 void td_buffer_release(td_buffer *buffer); /* accepts NULL */
 int64_t td_buffer_references(const td_buffer *buffer);
+
+/* Takes bytes [from, to) of a shared buffer, if its longest tensor ends at `from`, and they fit. */
+bool td_buffer_extend(td_buffer *buffer, int64_t from, int64_t to);
 
 /* Hands one reference to the job, which releases it when it finishes, or at once on failure. */
 TD_MUST_CHECK td_status td_buffer_give_to_job(td_job *job, td_buffer *buffer);

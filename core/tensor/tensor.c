@@ -9,3 +9,12 @@ td_status td_tensor_new(td_job *job, td_dtype dtype, const td_shape *shape, td_t
     *tensor = made;
     return TD_OK;
 }
+
+td_status td_tensor_read(const td_tensor *tensor, td_job *job, int64_t offset, int64_t size,
+                         void *to)
+{
+    if (size == 0)
+        return TD_OK;
+    return tensor->buffer ? td_buffer_read(tensor->buffer, job, offset, size, to)
+                          : tensor->backing->read(tensor->backing, job, offset, size, to);
+}

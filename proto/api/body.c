@@ -1,6 +1,7 @@
 #include "proto/api/body.h"
 
 #include "core/base/checked.h"
+#include "proto/api/spill.h"
 #include "proto/formats/contents.h"
 #include "proto/formats/elements.h"
 #include "proto/formats/npy.h"
@@ -40,6 +41,7 @@ struct td_body {
     size_t filling;   /* the tensor that the next byte belongs to */
     int64_t filled;   /* the bytes of that tensor received so far */
     td_transposer *transposer;
+    td_spill *spill; /* takes the data instead, if that does not fit in memory */
     char short_text[256];
 };
 
@@ -173,12 +175,50 @@ static td_status gather(td_body *body, const char *bytes, int64_t size)
 
 /* Data. */
 
+/* Allocates all the buffers or none. */
+static td_status allocate_tensors(td_body *body)
+{
+    const td_body_contents *contents = &body->contents;
+    td_status status = TD_OK;
+    for (size_t i = 0; i < contents->tensor_count && status == TD_OK; i++) {
+        td_tensor *tensor = &contents->tensors[i].literal.tensor;
+        status = td_buffer_new(body->job, NULL, (size_t)td_tensor_bytes(tensor), &tensor->buffer);
+    }
+    for (size_t i = 0; i < contents->tensor_count; i++) {
+        td_buffer **buffer = &contents->tensors[i].literal.tensor.buffer;
+        if (status == TD_OK)
+            status = td_buffer_give_to_job(body->job, *buffer);
+        else
+            td_buffer_release(*buffer);
+        *buffer = status == TD_OK ? *buffer : NULL;
+    }
+    return status;
+}
+
+/* An upload of over half of memory would push out all else, and might not be used soon. */
+static td_status make_room_for_data(td_body *body)
+{
+    int64_t size = body->declared - body->received;
+    bool can_spill = body->plan.store && !body->contents.column_major;
+    bool should_spill = can_spill && (size_t)size > td_budget_ceiling(body->job->budget) / 2;
+    td_status status = should_spill ? TD_OUT_OF_MEMORY : allocate_tensors(body);
+    if (status != TD_OUT_OF_MEMORY || !body->plan.store)
+        return status;
+    if (can_spill)
+        return td_spill_begin(body->plan.store, body->job, &body->contents, size, &body->spill);
+    td_error cause = body->job->error;
+    return td_fail(&body->job->error, status,
+                   "a file in Fortran order is reordered in memory, so save it in C order: %.400s",
+                   cause.detail);
+}
+
 static td_status begin_data(td_body *body)
 {
     td_body_contents *contents = &body->contents;
     body->phase = IN_DATA;
     body->declared = body->received;
     for (size_t i = 0; i < contents->tensor_count; i++) {
+        TD_TRY(td_shape_check(&contents->tensors[i].literal.tensor.shape, &body->job->error));
         int64_t size = td_tensor_bytes(&contents->tensors[i].literal.tensor);
         if (!td_checked_add(body->declared, size, &body->declared))
             body->declared = INT64_MAX;
@@ -189,10 +229,7 @@ static td_status begin_data(td_body *body)
     TD_TRY(check_known_length(body));
     TD_TRY(check_size(body, body->declared));
 
-    for (size_t i = 0; i < contents->tensor_count; i++) {
-        td_tensor *tensor = &contents->tensors[i].literal.tensor;
-        TD_TRY(td_tensor_new(body->job, tensor->dtype, &tensor->shape, tensor));
-    }
+    TD_TRY(make_room_for_data(body));
     if (contents->column_major)
         return td_transposer_new(body->job, &contents->tensors->literal.tensor, &body->transposer);
     return TD_OK;
@@ -206,6 +243,10 @@ static bool is_raw_so_far(const td_body *body)
 
 static td_status reread_as_json(td_body *body)
 {
+    if (body->spill)
+        return td_fail(&body->job->error, TD_OUT_OF_MEMORY,
+                       "the body is text, and too large to read as JSON; if it is raw bytes, send "
+                       "Content-Type: application/octet-stream");
     const char *so_far = td_tensor_data(&body->contents.tensors->literal.tensor);
     int64_t size = body->received;
     body->format = TD_FORMAT_JSON;
@@ -225,6 +266,8 @@ static td_status fill(td_body *body, const char *bytes, int64_t size)
         return gather(body, bytes, size);
     }
     body->received += size;
+    if (body->spill)
+        return td_spill_feed(body->spill, bytes, size);
     if (body->transposer) {
         td_transposer_feed(body->transposer, bytes, (size_t)size);
         return TD_OK;
@@ -385,6 +428,19 @@ td_status td_body_feed(td_body *body, const void *bytes, size_t size)
     return body->phase == IN_JSON ? gather(body, from, left) : fill(body, from, left);
 }
 
+bool td_body_must_flush(const td_body *body)
+{
+    return body->spill && td_spill_must_flush(body->spill);
+}
+
+td_status td_body_flush(td_body *body)
+{
+    if (body->job->nonblocking)
+        return td_fail(&body->job->error, TD_WOULD_BLOCK,
+                       "the upload is being written to the store");
+    return td_spill_flush(body->spill);
+}
+
 static bool is_quick_to_decode(const td_body *body)
 {
     const td_body_contents *contents = &body->contents;
@@ -403,17 +459,20 @@ static td_status settle_raw(td_body *body)
     td_error *error = &body->job->error;
     if (body->job->nonblocking && body->received > NONBLOCKING_DATA_BYTES)
         return td_fail(error, TD_WOULD_BLOCK, "the body takes a while to examine");
-    const unsigned char *bytes = td_tensor_data(&body->contents.tensors->literal.tensor);
-    size_t size = (size_t)body->received;
+    const td_tensor *tensor = &body->contents.tensors->literal.tensor;
+    unsigned char start[TD_SNIFF_BYTES] = {0};
+    bool is_whole = body->received == body->declared;
+    int64_t size = body->spill && !is_whole ? 0 : td_min(body->received, TD_SNIFF_BYTES);
+    TD_TRY(td_tensor_read(tensor, body->job, 0, size, start));
     td_format format = TD_FORMAT_RAW;
-    if (td_sniff_file(bytes, (size_t)td_min(body->received, TD_SNIFF_BYTES), &format) &&
-        format == TD_FORMAT_NPY)
+    if (td_sniff_file(start, (size_t)size, &format) && format == TD_FORMAT_NPY)
         return td_fail(
             error, TD_INVALID_SHAPE,
             "the body is an npy file, but ?dtype= and ?shape= describe all its bytes, header "
             "included; leave them out");
-    bool is_text =
-        body->received == body->declared ? td_is_text(bytes, size) : body->starts_as_text;
+    bool is_text = !is_whole     ? body->starts_as_text
+                   : body->spill ? td_spill_is_text(body->spill)
+                                 : td_is_text(td_tensor_data(tensor), (size_t)body->received);
     return is_text ? reread_as_json(body) : TD_OK;
 }
 
@@ -421,6 +480,8 @@ td_status td_body_end(td_body *body, td_body_contents *contents)
 {
     while (body->phase == SNIFFING || (body->phase < IN_JSON && body->received >= body->wanted))
         TD_TRY(advance(body));
+    if (body->spill)
+        TD_TRY(td_body_flush(body));
     if (is_raw_so_far(body))
         TD_TRY(settle_raw(body));
     if (body->phase == IN_JSON) {
@@ -433,7 +494,10 @@ td_status td_body_end(td_body *body, td_body_contents *contents)
         return td_fail(&body->job->error, TD_WOULD_BLOCK, "the body takes a while to decode");
 
     *contents = body->contents;
-    for (size_t i = 0; i < contents->tensor_count; i++)
-        td_normalise_elements(&contents->tensors[i].literal.tensor, contents->big_endian);
+    for (size_t i = 0; i < contents->tensor_count && !body->spill; i++) {
+        const td_tensor *tensor = &contents->tensors[i].literal.tensor;
+        td_normalise_elements(tensor->dtype, td_tensor_data(tensor), td_shape_count(&tensor->shape),
+                              contents->big_endian);
+    }
     return TD_OK;
 }

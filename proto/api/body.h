@@ -27,9 +27,14 @@ typedef struct td_body_plan {
     const char *content_type; /* or NULL */
     int64_t length;           /* 0 for no body, and TD_UNKNOWN_LENGTH for a chunked one */
     int64_t max_bytes;        /* --max-request */
+    struct td_store *store;   /* takes tensors that do not fit in memory; or NULL */
 } td_body_plan;
 
 typedef struct td_body td_body;
 
 TD_MUST_CHECK td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **body);
 TD_MUST_CHECK td_status td_body_feed(td_body *body, const void *bytes, size_t size);
+
+/* Such tensors go to the store piece by piece. Flush before feeding more; that may block. */
+bool td_body_must_flush(const td_body *body);
+TD_MUST_CHECK td_status td_body_flush(td_body *body);

@@ -16,6 +16,7 @@ typedef struct decoder {
     td_json root;
     td_member *fields; /* reused by every step */
     size_t field_room;
+    td_reference *references;
 } decoder;
 
 /* Arguments. */
@@ -23,6 +24,30 @@ typedef struct decoder {
 static bool is_non_finite(const char *text)
 {
     return td_word_at(text) == TD_TOKEN_NON_FINITE && *td_skip_token(text, text) == '\0';
+}
+
+static bool is_reference(const td_json *value)
+{
+    return value->kind == TD_JSON_OBJECT &&
+           (td_json_member(value, "session") || td_json_member(value, "tensor"));
+}
+
+static td_status decode_reference(decoder *self, const td_json *value, const td_reference **decoded)
+{
+    td_job *job = self->job;
+    td_member fields[] = {{"session"}, {"tensor"}};
+    TD_TRY(td_json_bind(job, value, "a tensor of another session", fields, TD_COUNT_OF(fields)));
+    for (size_t i = 0; i < TD_COUNT_OF(fields); i++) {
+        if (!fields[i].value || fields[i].value->kind != TD_JSON_STRING)
+            return td_fail(&job->error, TD_INVALID_PARAMETER,
+                           "a tensor of another session needs '%s', as a string", fields[i].name);
+    }
+    td_reference *reference = td_job_alloc(job, 1, sizeof *reference);
+    if (!reference)
+        return TD_OUT_OF_MEMORY;
+    *reference = (td_reference){fields[0].value->string, fields[1].value->string, self->references};
+    *decoded = self->references = reference;
+    return TD_OK;
 }
 
 static td_status decode_single(decoder *self, const td_json *value, const char *what,
@@ -35,6 +60,10 @@ static td_status decode_single(decoder *self, const td_json *value, const char *
     if (value->kind == TD_JSON_STRING && !(may_be_float && is_non_finite(value->string))) {
         *arg = (td_arg){.kind = TD_ARG_TEXT, .text = value->string};
         return TD_OK;
+    }
+    if (is_reference(value)) {
+        *arg = (td_arg){.kind = TD_ARG_REFERENCE};
+        return decode_reference(self, value, &arg->reference);
     }
     td_literal *literal = td_job_alloc(self->job, 1, sizeof *literal);
     if (!literal)
@@ -261,8 +290,10 @@ static td_status decode_inputs(decoder *self, const td_json *value, td_program *
     for (size_t i = 0; i < map.count; i++) {
         td_input *input = &inputs[program->input_count++];
         input->name = map.items[i].key;
-        TD_TRY(
-            td_read_literal(self->job, &map.items[i], input->name, &self->wire, &input->literal));
+        TD_TRY(is_reference(&map.items[i])
+                   ? decode_reference(self, &map.items[i], &input->reference)
+                   : td_read_literal(self->job, &map.items[i], input->name, &self->wire,
+                                     &input->literal));
     }
     return TD_OK;
 }
@@ -311,6 +342,7 @@ td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
     td_member condition = {"if"};
     TD_TRY(decode_call(&self, &self.root, &condition, 1, step));
     TD_TRY(td_attribute_error(job, "if", decode_conditions(job, condition.value, program)));
+    program->references = self.references;
     td_body_drop_text(body);
     return TD_OK;
 }
@@ -333,6 +365,7 @@ td_status td_decode_program(td_body *body, td_program *program)
     TD_TRY(decode_steps(&self, fields[STEPS].value, program));
     TD_TRY(td_attribute_error(job, "return", decode_returns(job, fields[RETURN].value, program)));
     TD_TRY(td_attribute_error(job, "if", decode_conditions(job, fields[IF].value, program)));
+    program->references = self.references;
     td_body_drop_text(body);
     return TD_OK;
 }

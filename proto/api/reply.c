@@ -1,10 +1,13 @@
 /* The replies that carry tensors, in each format. */
 #include "proto/api/reply.h"
 
+#include "core/base/checked.h"
 #include "proto/api/describe.h"
 #include "proto/formats/npy.h"
 #include "proto/formats/safetensors.h"
 #include "proto/json/stream.h"
+
+#include <string.h>
 
 /* What a reply must say, whichever kind of request it answers. */
 typedef struct reply_spec {
@@ -18,7 +21,7 @@ typedef struct reply_spec {
 
 static bool is_returned(const td_result *result)
 {
-    return !result->stored && result->tensor.buffer;
+    return !result->stored && (result->tensor.buffer || result->tensor.backing);
 }
 
 /* Segments. */
@@ -27,9 +30,11 @@ static td_status begin_segments(td_job *job, td_format format, size_t most, td_r
                                 td_segment **segments)
 {
     *segments = td_job_alloc(job, most, sizeof **segments);
-    *reply = (td_reply){
-        .media_type = td_format_media_type(format), .format = format, .segments = *segments};
-    return *segments ? TD_OK : TD_OUT_OF_MEMORY;
+    *reply = (td_reply){.media_type = td_format_media_type(format),
+                        .format = format,
+                        .segments = *segments,
+                        .backed = td_job_alloc(job, most, sizeof(td_tensor *))};
+    return *segments && reply->backed ? TD_OK : TD_OUT_OF_MEMORY;
 }
 
 static void add_segment(td_reply *reply, td_segment *segments, const void *data, size_t size)
@@ -39,9 +44,39 @@ static void add_segment(td_reply *reply, td_segment *segments, const void *data,
     reply->length += (int64_t)size;
 }
 
-static void add_elements(td_reply *reply, td_segment *segments, const td_tensor *tensor)
+static td_status add_elements(td_job *job, td_reply *reply, td_segment *segments,
+                              const td_tensor *tensor)
 {
-    add_segment(reply, segments, td_tensor_data(tensor), (size_t)td_tensor_bytes(tensor));
+    size_t size = (size_t)td_tensor_bytes(tensor);
+    if (size > 0 && !tensor->buffer) {
+        reply->backed[reply->segment_count] = tensor;
+        TD_TRY(td_window_provide(job, tensor, &reply->window));
+    }
+    add_segment(reply, segments, tensor->buffer ? td_tensor_data(tensor) : NULL, size);
+    return TD_OK;
+}
+
+size_t td_reply_read(td_reply *reply, char *buffer, size_t capacity)
+{
+    if (reply->stream)
+        return td_json_stream_read(reply->stream, buffer, capacity);
+    size_t filled = 0;
+    while (filled < capacity && reply->segments_read < reply->segment_count) {
+        const td_segment *segment = &reply->segments[reply->segments_read];
+        const char *from = segment->data
+                               ? (const char *)segment->data + reply->offset
+                               : td_window_at(reply->window, reply->backed[reply->segments_read],
+                                              (int64_t)reply->offset);
+        if (!from)
+            break;
+        size_t end = segment->data ? segment->size : (size_t)td_range_end(reply->window->range);
+        size_t size = (size_t)td_min((int64_t)(end - reply->offset), (int64_t)(capacity - filled));
+        memcpy(buffer + filled, from, size);
+        filled += size;
+        reply->offset = (reply->offset + size) % segment->size;
+        reply->segments_read += reply->offset == 0;
+    }
+    return filled;
 }
 
 td_reply td_reply_static(const char *media_type, const td_segment *whole)
@@ -167,7 +202,7 @@ static td_status reply_in_safetensors(const reply_spec *self, td_reply *reply)
                 continue;
             td_safetensors_add(&header, result->label ? result->label : self->unlabelled,
                                &result->tensor, reply->length);
-            add_elements(reply, segments, &result->tensor);
+            TD_TRY(add_elements(self->job, reply, segments, &result->tensor));
         }
     }
     td_safetensors_end(&header);
@@ -186,15 +221,14 @@ static td_status reply_in_npy(td_job *job, const td_tensor *tensor, td_reply *re
     TD_TRY(td_writer_status(&header));
     TD_TRY(begin_segments(job, TD_FORMAT_NPY, 2, reply, &segments));
     add_segment(reply, segments, header.text, header.length);
-    add_elements(reply, segments, tensor);
-    return TD_OK;
+    return add_elements(job, reply, segments, tensor);
 }
 
 static td_status reply_in_raw(td_job *job, const td_tensor *tensor, td_reply *reply)
 {
     td_segment *segments;
     TD_TRY(begin_segments(job, TD_FORMAT_RAW, 1, reply, &segments));
-    add_elements(reply, segments, tensor);
+    TD_TRY(add_elements(job, reply, segments, tensor));
 
     td_writer dims = {.job = job};
     for (int d = 0; d < tensor->shape.rank; d++)
@@ -270,8 +304,11 @@ td_status td_reply_outcome(td_job *job, const td_wire *wire, const td_program *p
 td_status td_reply_tensor(td_job *job, const td_wire *wire, const char *name,
                           const td_tensor *tensor, td_reply *reply)
 {
-    td_result result = {.tensor = *tensor};
-    td_outcome outcome = {.results = &result, .result_count = 1};
+    td_result *result = td_job_alloc(job, 1, sizeof *result); /* a window may point to its tensor */
+    if (!result)
+        return TD_OUT_OF_MEMORY;
+    result->tensor = *tensor;
+    td_outcome outcome = {.results = result, .result_count = 1};
     return reply_in_best_format(&(reply_spec){job, wire, &outcome, TD_REPLY_STEP, false, name},
                                 reply);
 }

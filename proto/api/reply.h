@@ -5,17 +5,18 @@
 #pragma once
 
 #include "core/store/store.h"
+#include "proto/api/window.h"
 #include "proto/formats/wire.h"
 #include "proto/json/writer.h"
 
 typedef struct td_segment {
-    const void *data;
-    size_t size; /* never 0 */
+    const void *data; /* NULL for a tensor that has only a backing */
+    size_t size;      /* never 0 */
 } td_segment;
 
 /*
- * Either the bytes are ready, as segments to send in order with no copy, or `stream` is set, and
- * they are made as td_json_stream_read pulls them. Only large JSON is streamed.
+ * Unless it has a `stream` or a `window`, its bytes are ready, as segments to send in order with no
+ * copy. Otherwise they are made as td_reply_read pulls them. Only large JSON has a stream.
  */
 typedef struct td_reply {
     const char *media_type;
@@ -28,10 +29,22 @@ typedef struct td_reply {
     int64_t length; /* of the segments together */
 
     struct td_json_stream *stream;
+    td_reply_window *window;
+
+    /* Private. */
+    const td_tensor **backed; /* for each segment that has no data */
+    size_t segments_read;
+    size_t offset; /* in the next */
 } td_reply;
 
-/* Fills `buffer`, and returns less than `capacity` only at the end. It cannot fail. */
-size_t td_json_stream_read(struct td_json_stream *self, char *buffer, size_t capacity);
+/* Fills `buffer`. It returns less than `capacity` only at the end, or if it is now waiting. */
+size_t td_reply_read(td_reply *reply, char *buffer, size_t capacity);
+
+/* Whether its window must be filled before more can be read. */
+static inline bool td_reply_is_waiting(const td_reply *reply)
+{
+    return reply->window && reply->window->is_wanted;
+}
 
 /*
  * Call before running an op or a program: TD_NOT_ACCEPTABLE if it is already plain that no accepted

@@ -40,9 +40,6 @@ TD_MUST_CHECK td_status td_build_get(td_job *job, const td_wire *wire, const cha
                                      const char *slice, td_program *program);
 TD_MUST_CHECK td_status td_build_delete(td_job *job, const char *name, td_program *program);
 
-/* Reads a whole session. Reply with td_reply_outcome, which always makes this safetensors. */
-td_program td_build_export(void);
-
 /*
  * ?cast= for an export: a program for td_store_run_alone that returns each of the outcome's results
  * as `dtype`, under the same label.

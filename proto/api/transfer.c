@@ -224,11 +224,6 @@ td_status td_build_delete(td_job *job, const char *name, td_program *program)
     return add_step(&self, "delete", (named_arg[MOST_ARGS]){{"input", text_arg(name)}});
 }
 
-td_program td_build_export(void)
-{
-    return (td_program){.reply = TD_REPLY_SESSION};
-}
-
 td_status td_build_conversion(td_job *job, const td_outcome *outcome, td_dtype dtype,
                               td_program *program)
 {

@@ -46,13 +46,12 @@ static void normalise_bools(uint8_t *bools, int64_t count)
         bools[i] = bools[i] != 0;
 }
 
-void td_normalise_elements(const td_tensor *tensor, bool big_endian)
+void td_normalise_elements(td_dtype dtype, void *data, int64_t count, bool big_endian)
 {
-    int64_t count = td_shape_count(&tensor->shape);
-    if (tensor->dtype == TD_BOOL)
-        normalise_bools(td_tensor_data(tensor), count);
+    if (dtype == TD_BOOL)
+        normalise_bools(data, count);
     else if (big_endian)
-        swap_bytes(td_tensor_data(tensor), count, td_dtype_size(tensor->dtype));
+        swap_bytes(data, count, td_dtype_size(dtype));
 }
 
 struct td_transposer {

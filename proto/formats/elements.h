@@ -9,7 +9,7 @@ TD_MUST_CHECK td_status td_check_raw_size(const td_tensor *tensor, const char *w
                                           td_error *error);
 
 /* Makes each bool 0 or 1, and with `big_endian` reverses the bytes of each wider element. */
-void td_normalise_elements(const td_tensor *tensor, bool big_endian);
+void td_normalise_elements(td_dtype dtype, void *data, int64_t count, bool big_endian);
 
 /*
  * Puts a column-major stream in row-major order as it arrives, so that the whole is never held

@@ -82,7 +82,9 @@ static td_status read_base64(td_job *job, const td_json *text, const td_wire *st
     *literal = (td_literal){0};
     TD_TRY(td_tensor_new(job, wanted.dtype, &wanted.shape, &literal->tensor));
     td_base64_decode(text->string, td_tensor_data(&literal->tensor));
-    td_normalise_elements(&literal->tensor, false);
+    const td_tensor *tensor = &literal->tensor;
+    td_normalise_elements(tensor->dtype, td_tensor_data(tensor), td_shape_count(&tensor->shape),
+                          false);
     return TD_OK;
 }
 

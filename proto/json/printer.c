@@ -7,7 +7,8 @@ td_printer td_printer_of(const td_tensor *tensor, const td_wire *wire)
 {
     int64_t elements = td_shape_count(&tensor->shape);
     bool is_wide = tensor->dtype == TD_INT64 || tensor->dtype == TD_UINT64;
-    td_printer printer = {.data = elements > 0 ? td_tensor_data(tensor) : NULL,
+    td_printer printer = {.data = tensor->buffer ? td_tensor_data(tensor) : NULL,
+                          .is_empty = elements == 0,
                           .dtype = tensor->dtype,
                           .quotes_integers = is_wide && wire->int64_as_string,
                           .nesting = tensor->shape};
@@ -70,10 +71,11 @@ static char *print_element(td_dtype dtype, const void *data, int64_t i, char *te
 
 static char *print_leaf(const td_printer *self, char *text)
 {
-    if (!self->data)
+    if (self->is_empty)
         return stpcpy(text, "[]");
     *text = '"';
-    text = print_element(self->dtype, self->data, self->position, text + self->quotes_integers);
+    text = print_element(self->dtype, self->data, self->position - self->first,
+                         text + self->quotes_integers);
     *text = '"';
     return text + self->quotes_integers;
 }
@@ -89,14 +91,15 @@ static char *repeat(char *text, char c, int count)
 static char *print_inside_row(td_printer *self, char *at, const char *last_start)
 {
     int last = self->nesting.rank - 1;
-    int64_t first = self->position;
-    int64_t end = td_min(first + self->nesting.dims[last] - 1 - self->index[last], self->count);
+    int64_t first = self->position - self->first;
+    int64_t end =
+        td_min(first + self->nesting.dims[last] - 1 - self->index[last], self->count - self->first);
     int64_t i = first;
     for (; self->dtype == TD_FLOAT32 && i < end && at <= last_start; *at++ = ',')
         at = print_f32(((const float *)self->data)[i++], at);
     for (; self->dtype == TD_FLOAT64 && i < end && at <= last_start; *at++ = ',')
         at = print_f64(((const double *)self->data)[i++], at);
-    self->position = i;
+    self->position += i - first;
     self->index[last] += i - first;
     return at;
 }
@@ -118,7 +121,7 @@ size_t td_print(td_printer *self, char *text, size_t capacity)
         if (closed < rank) {
             *at++ = ',';
             at = repeat(at, '[', closed);
-            if (self->data)
+            if (!self->is_empty)
                 at = print_inside_row(self, at, text + capacity - TD_LEAF_ROOM);
         }
     }

@@ -6,7 +6,9 @@
 #include "proto/json/number_text.h"
 
 typedef struct td_printer {
-    const void *data; /* NULL for an empty tensor, each of whose leaves is "[]" */
+    const void *data;
+    int64_t first; /* the position of the element at `data` */
+    bool is_empty; /* so each leaf is "[]" */
     td_dtype dtype;
     bool quotes_integers;
     td_shape nesting;
@@ -18,7 +20,7 @@ typedef struct td_printer {
 /* Enough for one leaf, and the brackets and comma around it. */
 enum { TD_LEAF_ROOM = TD_NUMBER_ROOM + 3 * TD_MAX_RANK + 4 };
 
-/* Borrows the tensor's buffer. */
+/* Borrows the tensor's buffer. If there is none, give it `data` before it prints. */
 td_printer td_printer_of(const td_tensor *tensor, const td_wire *wire);
 
 /* Splits off a printer of up to `most` next leaves, which `printer` then skips. */

@@ -19,6 +19,7 @@ typedef struct text_piece {
 typedef struct td_gap {
     size_t offset; /* in the text */
     td_printer printer;
+    const td_tensor *backed; /* if it is printed a window at a time; or NULL */
     struct td_gap *next;
 } gap;
 
@@ -27,6 +28,7 @@ typedef struct td_json_stream {
     size_t length;
     size_t taken; /* how much of the text has gone into `ready` */
     gap *gap;
+    td_reply_window *window;
 
     /* Bytes to send next: part of the text, a piece, or leaves that did not fit the buffer. */
     const char *ready;
@@ -38,14 +40,16 @@ typedef struct td_json_stream {
     int pieces_left;
 } td_json_stream;
 
-static void leave_gap(td_draft *draft, const td_printer *printer)
+static void leave_gap(td_draft *draft, const td_printer *printer, const td_tensor *backed)
 {
-    gap *left = td_job_alloc(draft->writer.job, 1, sizeof *left);
-    if (!left) {
+    td_job *job = draft->writer.job;
+    gap *left = td_job_alloc(job, 1, sizeof *left);
+    if (!left || (backed && td_window_provide(job, backed, &draft->window) != TD_OK)) {
         draft->writer.failed = true;
         return;
     }
-    *left = (gap){.offset = draft->writer.length, .printer = *printer};
+    *left = (gap){.offset = draft->writer.length, .printer = *printer, .backed = backed};
+    left->printer.count = backed ? 0 : printer->count;
     *(draft->last ? &draft->last->next : &draft->first) = left;
     draft->last = left;
 }
@@ -59,8 +63,9 @@ void td_draft_tensor(td_draft *draft, const td_tensor *tensor)
     td_write_key(writer, "data");
 
     td_printer printer = td_printer_of(tensor, draft->wire);
-    if (printer.count > MOST_PRINTED - draft->printed) {
-        leave_gap(draft, &printer);
+    bool is_backed = !tensor->buffer && !printer.is_empty;
+    if (is_backed || printer.count > MOST_PRINTED - draft->printed) {
+        leave_gap(draft, &printer, is_backed ? tensor : NULL);
     } else {
         draft->printed += printer.count;
         for (char text[4096]; !td_printer_is_done(&printer);)
@@ -78,7 +83,7 @@ static td_status provide_pieces(td_json_stream *stream, td_job *job)
 {
     int64_t leaves = 0;
     for (const gap *next = stream->gap; next; next = next->next)
-        leaves += next->printer.count;
+        leaves += next->backed ? td_shape_count(&next->backed->shape) : next->printer.count;
     td_error ignored;
     stream->pool = job->pool;
     if (leaves < FEWEST_IN_PIECES || !job->pool || td_pool_threads_for(job->pool, PIECES) < 2)
@@ -96,9 +101,13 @@ td_status td_draft_finish(td_draft *draft, td_reply *reply)
     td_json_stream *stream = td_job_alloc(draft->writer.job, 1, sizeof *stream);
     if (!stream)
         return TD_OUT_OF_MEMORY;
-    *stream = (td_json_stream){
-        .text = draft->writer.text, .length = draft->writer.length, .gap = draft->first};
-    *reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON), .stream = stream};
+    *stream = (td_json_stream){.text = draft->writer.text,
+                               .length = draft->writer.length,
+                               .gap = draft->first,
+                               .window = draft->window};
+    *reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON),
+                        .stream = stream,
+                        .window = draft->window};
     return provide_pieces(stream, draft->writer.job);
 }
 
@@ -120,6 +129,23 @@ static void print_round(td_json_stream *self, td_printer *printer)
     td_job_init(&unstoppable, NULL, NULL);
     (void)!td_pool_run(self->pool, &unstoppable, PIECES, print_piece, pieces);
     self->pieces_left = PIECES;
+}
+
+/* For a printer that has stopped. Returns false if the window must be filled first. */
+static bool move_on(td_json_stream *self)
+{
+    const td_tensor *tensor = self->gap->backed;
+    td_printer *printer = &self->gap->printer;
+    if (!tensor || printer->position == td_shape_count(&tensor->shape)) {
+        self->gap = self->gap->next;
+        return true;
+    }
+    int64_t size = td_dtype_size(tensor->dtype);
+    printer->first = printer->position;
+    printer->data = td_window_at(self->window, tensor, printer->first * size);
+    if (printer->data)
+        printer->count = td_range_end(self->window->range) / size;
+    return printer->data != NULL;
 }
 
 size_t td_json_stream_read(td_json_stream *self, char *buffer, size_t capacity)
@@ -145,7 +171,8 @@ size_t td_json_stream_read(td_json_stream *self, char *buffer, size_t capacity)
         } else if (!self->gap) {
             break;
         } else if (td_printer_is_done(&self->gap->printer)) {
-            self->gap = self->gap->next;
+            if (!move_on(self))
+                break;
         } else if (self->pieces.data) {
             print_round(self, &self->gap->printer);
         } else if (room >= TD_LEAF_ROOM) {

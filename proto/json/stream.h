@@ -15,9 +15,13 @@ typedef struct td_draft {
     int64_t printed; /* leaves */
     struct td_gap *first;
     struct td_gap *last;
+    td_reply_window *window;
 } td_draft;
 
-/* {"dtype", "shape", "data"}. Borrows the buffer until the reply has been sent. */
+/* {"dtype", "shape", "data"}. Borrows the tensor until the reply has been sent. */
 void td_draft_tensor(td_draft *draft, const td_tensor *tensor);
 
 TD_MUST_CHECK td_status td_draft_finish(td_draft *draft, td_reply *reply);
+
+/* As td_reply_read. */
+size_t td_json_stream_read(struct td_json_stream *self, char *buffer, size_t capacity);

@@ -1,6 +1,8 @@
 #include "server/auth/tenants.h"
 
+#include "core/base/checked.h"
 #include "core/base/table.h"
+#include "core/store/quota.h"
 #include "core/store/store.h"
 #include "server/config/limits.h"
 #include "server/config/quantity.h"
@@ -21,6 +23,7 @@ struct td_tenants {
     pthread_rwlock_t lock; /* guards the rest */
     td_table all;
     td_grants of_file;
+    int64_t disk_bytes;
 };
 
 static void free_tenant(void *object)
@@ -28,6 +31,7 @@ static void free_tenant(void *object)
     td_tenant *tenant = object;
     td_budget_free(tenant->budget);
     td_budget_free(tenant->reserve);
+    td_disk_quota_free(tenant->disk_quota);
     td_rate_limit_free(tenant->key_quota);
     td_cpu_share_free(tenant->cpu_share);
     free(tenant);
@@ -38,12 +42,14 @@ static bool create_limits(const td_tenants *tenants, td_tenant *tenant)
     int shares = tenants->settings->tokens_file ? TD_TENANT_SHARES : 1;
     tenant->budget = td_budget_new(tenants->heap, SIZE_MAX);
     tenant->reserve = td_budget_new(tenants->reserve_heap, TD_RESERVE_BYTES / shares);
+    tenant->disk_quota = td_disk_quota_new();
     tenant->key_quota =
         td_rate_limit_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND);
 
     /* One extra slot keeps the processors busy when a job does not use all of its turn. */
     tenant->cpu_share = td_cpu_share_new((int)tenants->settings->threads + 1);
-    return tenant->budget && tenant->reserve && tenant->key_quota && tenant->cpu_share;
+    return tenant->budget && tenant->reserve && tenant->disk_quota && tenant->key_quota &&
+           tenant->cpu_share;
 }
 
 static td_status find_or_add(td_tenants *tenants, const char *name, td_tenant **found,
@@ -80,19 +86,48 @@ static td_status read_file(const char *path, td_grants *grants, td_error *error)
     return TD_OK;
 }
 
+/*
+ * A tenant that is one of several gets an equal share of half the disk, unless it is given a quota.
+ * The other half is for old versions, patches and uploads in progress.
+ */
+static void set_quotas(td_tenants *tenants)
+{
+    const td_grants *grants = &tenants->of_file;
+    const td_grant *end = grants->all + grants->count;
+    bool lists_fallback = false;
+    for (const td_grant *grant = grants->all; grant < end; grant++)
+        lists_fallback |= grant->tenant == tenants->fallback;
+    int64_t count = (int64_t)grants->tenant_count + (tenants->settings->token && !lists_fallback);
+    int64_t share =
+        count > 1 ? td_max(tenants->disk_bytes / 2 / count, 1) : tenants->settings->max_disk;
+
+    td_budget_set_quota(tenants->fallback->budget, SIZE_MAX);
+    td_disk_quota_set(tenants->fallback->disk_quota, share);
+    for (const td_grant *grant = grants->all; grant < end; grant++) {
+        int64_t memory = grant->quotas[TD_MEMORY_QUOTA], disk = grant->quotas[TD_DISK_QUOTA];
+        td_budget_set_quota(grant->tenant->budget, memory ? (size_t)memory : SIZE_MAX);
+        td_disk_quota_set(grant->tenant->disk_quota, disk ? disk : share);
+    }
+}
+
+void td_tenants_share_disk(td_tenants *tenants, int64_t bytes)
+{
+    pthread_rwlock_wrlock(&tenants->lock);
+    tenants->disk_bytes = bytes;
+    set_quotas(tenants);
+    pthread_rwlock_unlock(&tenants->lock);
+}
+
 /* On success, swaps `grants` with the old ones. Either way the caller frees what is left there. */
 static td_status put_in_force(td_tenants *tenants, td_grants *grants, td_error *error)
 {
     td_grant *end = grants->all + grants->count;
     for (td_grant *grant = grants->all; grant < end; grant++)
         TD_TRY(find_or_add(tenants, grant->tenant_name, &grant->tenant, error));
-    td_budget_set_quota(tenants->fallback->budget, SIZE_MAX);
-    for (const td_grant *grant = grants->all; grant < end; grant++)
-        td_budget_set_quota(grant->tenant->budget, grant->quota ? (size_t)grant->quota : SIZE_MAX);
-
     td_grants old = tenants->of_file;
     tenants->of_file = *grants;
     *grants = old;
+    set_quotas(tenants);
     return TD_OK;
 }
 

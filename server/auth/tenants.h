@@ -12,6 +12,7 @@ typedef struct td_tenant {
     const char *name; /* first, for the table */
     td_budget *budget;
     td_budget *reserve;
+    struct td_disk_quota *disk_quota;
     td_rate_limit *key_quota;
     td_cpu_share *cpu_share;
     atomic_int in_flight;
@@ -30,6 +31,9 @@ TD_MUST_CHECK td_status td_tenants_open(const td_settings *settings, td_heap *he
                                         td_heap *reserve_heap, td_tenants **tenants,
                                         td_error *error);
 void td_tenants_free(td_tenants *tenants);
+
+/* Sets the size of the store's disk, from which default quotas follow. Call before serving. */
+void td_tenants_share_disk(td_tenants *tenants, int64_t bytes);
 
 /* Rereads --tokens-file, and counts its tokens. On failure the old ones stay in force. */
 TD_MUST_CHECK td_status td_tenants_reload(td_tenants *tenants, size_t *count, td_error *error);

@@ -9,7 +9,9 @@
 
 #define SPACE " \t"
 
-enum { TOKEN, TENANT, ACCESS, QUOTA, FIELD_COUNT };
+#define DISK "disk="
+
+enum { TOKEN, TENANT, ACCESS, QUOTAS, FIELD_COUNT = QUOTAS + TD_QUOTA_KINDS };
 
 bool td_is_visible_ascii(const char *text)
 {
@@ -57,8 +59,9 @@ static bool is_tenant_name(const char *text)
 /* Returns what is wrong with the fields, or NULL. */
 static const char *read_grant(char *const *fields, int count, td_grant *grant)
 {
-    if (count < QUOTA || count > FIELD_COUNT)
-        return "expected TOKEN TENANT read|write, and perhaps a QUOTA, with spaces between";
+    if (count < QUOTAS || count > FIELD_COUNT)
+        return "expected TOKEN TENANT read|write, and perhaps MEMORY and disk=SIZE, with spaces "
+               "between";
     if (strlen(fields[TOKEN]) < TD_SHORTEST_LISTED_TOKEN || !td_is_visible_ascii(fields[TOKEN]))
         return "the token comes first, and is 16 or more printable ASCII characters";
     if (!is_tenant_name(fields[TENANT]))
@@ -66,8 +69,13 @@ static const char *read_grant(char *const *fields, int count, td_grant *grant)
     grant->may_write = strcasecmp(fields[ACCESS], "write") == 0;
     if (!grant->may_write && strcasecmp(fields[ACCESS], "read") != 0)
         return "the access comes third, and is read or write";
-    if (count > QUOTA && (!td_parse_size(fields[QUOTA], &grant->quota) || grant->quota < 1 << 20))
-        return "the quota comes last, and is a size such as 512M or 4G, of 1M or more";
+    for (int i = QUOTAS; i < count; i++) {
+        bool is_disk = strncasecmp(fields[i], DISK, strlen(DISK)) == 0;
+        int64_t *quota = &grant->quotas[is_disk ? TD_DISK_QUOTA : TD_MEMORY_QUOTA];
+        if (*quota || !td_parse_size(fields[i] + (is_disk ? strlen(DISK) : 0), quota) ||
+            *quota < 1 << 20)
+            return "expected the quotas last, as in 4G disk=100G; each is a size of 1M or more";
+    }
     grant->digest = td_digest_token(fields[TOKEN]);
     strcpy(grant->tenant_name, fields[TENANT]); /* NOLINT(*insecureAPI*): its length is checked */
     return NULL;
@@ -94,38 +102,50 @@ static td_status read_line(char *line, int number, td_grants *grants, td_error *
 
 /* The whole file. */
 
-/* Groups the lines by tenant, with the largest quota first. */
 static int compare_tenants(const void *a, const void *b)
 {
-    const td_grant *first = a;
-    const td_grant *second = b;
-    int order = strcmp(first->tenant_name, second->tenant_name);
-    return order ? order : (first->quota < second->quota) - (first->quota > second->quota);
+    return strcmp(((const td_grant *)a)->tenant_name, ((const td_grant *)b)->tenant_name);
 }
 
-static td_status refuse_pair(const td_grant *second, const char *fault, td_error *error)
+static td_status refuse_pair(const td_grant *first, const td_grant *second, const char *fault,
+                             td_error *error)
 {
-    int lines[] = {second[-1].line, second->line};
+    int lines[] = {first->line, second->line};
     bool swapped = lines[0] > lines[1];
     return td_fail(error, TD_INVALID_PARAMETER, "lines %d and %d %s", lines[swapped],
                    lines[!swapped], fault);
+}
+
+/* Gives all of one tenant's lines the quota that any of them states. */
+static td_status share_quota(td_grant *first, td_grant *end, int kind, td_error *error)
+{
+    const td_grant *stating = first;
+    for (const td_grant *grant = first; grant < end; grant++) {
+        if (stating->quotas[kind] == 0)
+            stating = grant;
+        else if (grant->quotas[kind] != 0 && grant->quotas[kind] != stating->quotas[kind])
+            return refuse_pair(stating, grant, "give one tenant different quotas", error);
+    }
+    for (td_grant *grant = first; grant < end; grant++)
+        grant->quotas[kind] = stating->quotas[kind];
+    return TD_OK;
 }
 
 static td_status reconcile(td_grants *grants, td_error *error)
 {
     td_grant *end = grants->all + grants->count;
     qsort(grants->all, grants->count, sizeof *grants->all, compare_tenants);
-    for (td_grant *grant = grants->all + 1; grant < end; grant++) {
-        if (strcmp(grant->tenant_name, grant[-1].tenant_name) != 0)
-            continue;
-        if (grant->quota != 0 && grant->quota != grant[-1].quota)
-            return refuse_pair(grant, "give one tenant different quotas", error);
-        grant->quota = grant[-1].quota;
+    for (td_grant *first = grants->all, *next = first; first < end; first = next) {
+        while (next < end && compare_tenants(first, next) == 0)
+            next++;
+        for (int kind = 0; kind < TD_QUOTA_KINDS; kind++)
+            TD_TRY(share_quota(first, next, kind, error));
+        grants->tenant_count++;
     }
     qsort(grants->all, grants->count, sizeof *grants->all, compare_digests);
     for (const td_grant *grant = grants->all + 1; grant < end; grant++) {
         if (compare_digests(grant, grant - 1) == 0)
-            return refuse_pair(grant, "have the same token", error);
+            return refuse_pair(grant - 1, grant, "have the same token", error);
     }
     return TD_OK;
 }

@@ -1,6 +1,6 @@
 /*
  * The text of a tokens file: a line for each token, with its tenant, `read` or `write`, and perhaps
- * that tenant's memory quota. Only digests are kept, and no error quotes the text.
+ * that tenant's quotas. Only digests are kept, and no error quotes the text.
  */
 #pragma once
 
@@ -12,6 +12,8 @@
 
 enum { TD_MAX_TENANT_BYTES = 64, TD_SHORTEST_LISTED_TOKEN = 16 };
 
+enum { TD_MEMORY_QUOTA, TD_DISK_QUOTA, TD_QUOTA_KINDS };
+
 typedef struct td_token_digest {
     uint8_t bytes[32];
 } td_token_digest;
@@ -20,7 +22,8 @@ typedef struct td_grant {
     td_token_digest digest; /* first, for sorting and searching */
     char tenant_name[TD_MAX_TENANT_BYTES + 1];
     bool may_write;
-    int64_t quota; /* the tenant's, from whichever of its lines states it; 0 for none */
+    int64_t
+        quotas[TD_QUOTA_KINDS]; /* the tenant's, from whichever of its lines states each; or 0 */
     int line;
     struct td_tenant *tenant; /* for the caller to fill */
 } td_grant;
@@ -29,6 +32,7 @@ typedef struct td_grant {
 typedef struct td_grants {
     td_grant *all;
     size_t count;
+    size_t tenant_count;
 } td_grants;
 
 td_token_digest td_digest_token(const char *token);

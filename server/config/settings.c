@@ -49,6 +49,12 @@ static const setting all_settings[] = {
     {"--port", "N", COUNT, FIELD(port), "8080", "0 picks a free port", 0, UINT16_MAX},
     {"--store", "STORE", PLACE, FIELD(store), "./tensord-data",
      "a folder, a postgresql:// URL that replicas share, or memory"},
+    {"--blobs", "URL", TEXT, FIELD(blobs), NULL,
+     "keep large tensors in s3://BUCKET/PREFIX, with the AWS_* variables"},
+    {"--orphan-age", "SECONDS", DURATION, FIELD(orphan_age_ns), "3600",
+     "when an object there that the store does not know is deleted"},
+    {"--max-disk", "SIZE", SIZE, FIELD(max_disk), NULL,
+     "the store's room, which tenants share (default: a folder's disk, or 1T)", 1 << 20, INT64_MAX},
     {"--threads", "N", COUNT, FIELD(threads), NULL,
      "compute threads (default: the CPUs this process may use)", 1, MAX_THREADS},
     {"--cpu", "LEVEL", TEXT, FIELD(cpu), NULL,
@@ -63,10 +69,9 @@ static const setting all_settings[] = {
      "for diagnosis: run only this self-test, or none"},
     {"--gpu-compile", "WHEN", COMPILE_MODE, FIELD(gpu_compile), "auto",
      "when an expression gets a GPU kernel of its own: auto, always or never"},
-    {"--max-request", "SIZE", SIZE, FIELD(max_request), "16G", "the largest request body", 1,
+    {"--max-request", "SIZE", SIZE, FIELD(max_request), "2T", "the largest request body", 1,
      INT64_MAX},
-    {"--max-reply", "SIZE", SIZE, FIELD(max_reply), "64G", "the tensors of one reply", 1,
-     INT64_MAX},
+    {"--max-reply", "SIZE", SIZE, FIELD(max_reply), "1T", "the tensors of one reply", 1, INT64_MAX},
     {"--max-connections", "N", COUNT, FIELD(max_connections), "16384", "open at once", 1, 1 << 24},
     {"--max-queue", "N", COUNT, FIELD(max_queue), "4096", "requests that may wait for a worker", 1,
      INT32_MAX},
@@ -80,7 +85,7 @@ static const setting all_settings[] = {
      "how long a shutdown waits for requests in flight"},
     {"--token", "TOKEN", TOKEN, FIELD(token), NULL, "require this bearer token"},
     {"--tokens-file", "FILE", TEXT, FIELD(tokens_file), NULL,
-     "lines of TOKEN TENANT read|write [QUOTA]; SIGHUP reloads it"},
+     "lines of TOKEN TENANT read|write [MEMORY] [disk=SIZE]; SIGHUP reloads it"},
     {"--no-auth", NULL, SWITCH, FIELD(no_auth), NULL, "serve anyone who can connect"},
     {"--allow-origin", "LIST", ORIGINS, FIELD(allowed_origins), NULL,
      "web origins that may call it, such as https://app.example"},
@@ -232,10 +237,14 @@ static td_status find_flag(const char *argument, size_t *number, td_error *error
 }
 
 /* Stores each flag's value in `given`. If a flag is repeated, the last one wins. */
-static td_status read_flags(int argc, char *const *argv, const char *given[static SETTING_COUNT],
-                            td_error *error)
+static td_status read_flags(int argc, char *const *argv, td_settings *settings,
+                            const char *given[static SETTING_COUNT], td_error *error)
 {
-    for (int i = 1; i < argc; i++) {
+    for (int i = settings->command == TD_SERVE ? 1 : 2; i < argc; i++) {
+        if (argv[i][0] != '-' && settings->command == TD_BACKUP && !settings->target) {
+            settings->target = argv[i];
+            continue;
+        }
         if (argv[i][0] != '-')
             return td_fail(error, TD_INVALID_PARAMETER,
                            "argument %d is neither a flag nor a flag's value; see --help", i);
@@ -283,7 +292,13 @@ td_status td_settings_read(int argc, char *const *argv, td_settings *settings, t
         return TD_OK;
 
     const char *given[SETTING_COUNT] = {0};
-    TD_TRY(read_flags(argc, argv, given, error));
+    const char *first = argc > 1 ? argv[1] : "";
+    settings->command = !strcmp(first, "backup")   ? TD_BACKUP
+                        : !strcmp(first, "verify") ? TD_VERIFY
+                                                   : TD_SERVE;
+    TD_TRY(read_flags(argc, argv, settings, given, error));
+    if (settings->command == TD_BACKUP && !(settings->target && *settings->target))
+        return td_fail(error, TD_INVALID_PARAMETER, "backup needs the name of a new folder");
     for (size_t i = 0; i < SETTING_COUNT; i++)
         TD_TRY(resolve(&all_settings[i], given[i], settings, error));
     if (td_uses_tokens(settings) && settings->no_auth)
@@ -307,7 +322,13 @@ static void print_flag(FILE *out, const setting *row)
 
 void td_settings_print_help(FILE *out)
 {
-    fputs("Usage: tensord [FLAG...]\n\nServes tensor storage and compute over HTTP.\n\n", out);
+    fputs(
+        "Usage: tensord [FLAG...]\n"
+        "       tensord backup FOLDER [FLAG...]\n"
+        "       tensord verify [FLAG...]\n\n"
+        "Serves tensor storage and compute over HTTP. `backup` copies the store to a new folder,\n"
+        "and `verify` checks its checksums; both work while it is being served.\n\n",
+        out);
     for (size_t i = 0; i < SETTING_COUNT; i++)
         print_flag(out, &all_settings[i]);
     print_flag(out, &(setting){.flag = "--help", .summary = "print this and exit"});

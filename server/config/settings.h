@@ -8,11 +8,19 @@
 #include <stdint.h>
 #include <stdio.h>
 
+typedef enum td_command { TD_SERVE, TD_BACKUP, TD_VERIFY } td_command;
+
 /* Text is borrowed from the arguments or the environment. */
 typedef struct td_settings {
+    td_command command;
+    const char *target; /* of a backup */
+
     const char *host;
     int64_t port;
     const char *store;
+    const char *blobs; /* or NULL */
+    int64_t orphan_age_ns;
+    int64_t max_disk; /* 0 leaves it to the store */
     int64_t threads;
     const char *cpu; /* NULL for the best level */
     int64_t max_memory;

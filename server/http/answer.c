@@ -24,19 +24,9 @@ static uint64_t checksum_of(const char *packed, size_t size)
     return XXH3_64bits(packed + SEAL_BYTES, size - SEAL_BYTES);
 }
 
-static size_t copy_body(const td_reply *reply, char *out, size_t capacity)
-{
-    if (reply->stream)
-        return td_json_stream_read(reply->stream, out, capacity);
-    size_t size = 0;
-    for (size_t i = 0; i < reply->segment_count; size += reply->segments[i++].size)
-        memcpy(out + size, reply->segments[i].data, reply->segments[i].size);
-    return size;
-}
-
 td_segment td_answer_pack(td_job *job, td_answer *answer)
 {
-    const td_reply *reply = &answer->reply;
+    td_reply *reply = &answer->reply;
     header_list headers = headers_of(answer);
     size_t head_size = PREAMBLE_BYTES;
     for (int i = 0; i < HEADER_COUNT; i++)
@@ -44,9 +34,9 @@ td_segment td_answer_pack(td_job *job, td_answer *answer)
 
     /* A stream's length is unknown, so read one byte past the limit to detect an excess. */
     size_t body_room = reply->stream ? TD_MAX_KEPT_REPLY_BYTES + 1 : (size_t)reply->length;
-    bool may_fit = reply->stream || reply->length <= TD_MAX_KEPT_REPLY_BYTES;
+    bool may_fit = !reply->window && (reply->stream || reply->length <= TD_MAX_KEPT_REPLY_BYTES);
     char *packed = may_fit ? td_job_alloc(job, head_size + body_room, 1) : NULL;
-    size_t body_size = packed ? copy_body(reply, packed + head_size, body_room) : 0;
+    size_t body_size = packed ? td_reply_read(reply, packed + head_size, body_room) : 0;
     if (!packed || body_size > TD_MAX_KEPT_REPLY_BYTES)
         return (td_segment){0};
 

@@ -3,7 +3,9 @@
  * piece of the body, and then until a reply is queued. A request is first tried nonblocking on the
  * I/O thread, since a hand-over costs as much as a small op. If it needs a worker, its connection
  * is suspended, and until it is resumed only the worker touches the exchange. That may also happen
- * before a large body, to look up its session; the call with the headers is then repeated.
+ * before a large body, to look up its session; the call with the headers is then repeated. A body
+ * or a reply that is too large for memory visits a worker for each piece that the store takes or
+ * gives.
  */
 #include "server/http/http.h"
 
@@ -22,6 +24,7 @@ enum {
 
     /* A refused body is drained, so that the client can read the error, unless it is huge. */
     LEAST_DISCARD_LIMIT = 1 << 30,
+    MOST_DISCARDED_GIB = 16,
 };
 
 struct td_http {
@@ -31,7 +34,13 @@ struct td_http {
     struct MHD_Daemon *daemon;
 };
 
-typedef enum exchange_phase { NOT_BEGUN, READING_HEAD, READING_BODY, SERVING } exchange_phase;
+typedef enum exchange_phase {
+    NOT_BEGUN,
+    READING_HEAD,
+    READING_BODY,
+    SERVING,
+    SENDING
+} exchange_phase;
 
 /* These point into MHD's buffer. The target has no query. */
 typedef struct request_line {
@@ -40,6 +49,8 @@ typedef struct request_line {
 
 /* A request on its connection. */
 typedef struct exchange {
+    td_sender sender; /* first, so that it casts to this struct */
+    const td_http *http;
     struct MHD_Connection *mhd;
     td_connection *connection;
     const char *target_end; /* the target's first white space or NUL, in MHD's buffer */
@@ -59,15 +70,8 @@ typedef struct client {
 
 static int64_t discard_limit(const td_http *http)
 {
-    return td_max(http->service->settings->max_request, LEAST_DISCARD_LIMIT);
-}
-
-static enum MHD_Result respond(exchange *call)
-{
-    if (!td_connection_enter(call->connection, TD_CONNECTION_DOWNLOADING))
-        return MHD_NO;
-    return td_respond(call->mhd, &call->request,
-                      td_request_final_status(&call->request, call->status));
+    return td_min(td_max(http->service->settings->max_request, LEAST_DISCARD_LIMIT),
+                  (int64_t)MOST_DISCARDED_GIB << 30);
 }
 
 /* Workers. */
@@ -76,8 +80,12 @@ static void resume_on_worker(void *context)
 {
     exchange *call = context;
     td_request *request = &call->request;
-    call->status =
-        call->phase == SERVING ? td_request_serve(request) : td_request_expect_body(request);
+    switch (call->phase) {
+    case READING_BODY: call->status = td_request_flush(request); break;
+    case SERVING: call->status = td_request_serve(request); break;
+    case SENDING: call->status = td_request_refill(request); break;
+    default: call->status = td_request_expect_body(request); break;
+    }
     td_store_end_submission(&request->run);
 }
 
@@ -87,6 +95,11 @@ static void hand_back(void *context)
     call->request.job.nonblocking = true;
     if (call->phase == SERVING)
         td_connection_detach(call->connection);
+    if (call->phase == READING_BODY || call->phase == SENDING)
+        (void)!td_connection_enter(call->connection, call->phase == SENDING
+                                                         ? TD_CONNECTION_DOWNLOADING
+                                                         : TD_CONNECTION_UPLOADING);
+    call->sender.has_failed = call->phase == SENDING && call->status != TD_OK;
     MHD_resume_connection(call->mhd);
 }
 
@@ -112,7 +125,7 @@ static bool withdraw_write(void *context)
 static enum MHD_Result hand_over(const td_http *http, exchange *call)
 {
     td_request *request = &call->request;
-    bool submits = request->phase == TD_REQUEST_SUBMITTABLE;
+    bool submits = call->phase == SERVING && request->phase == TD_REQUEST_SUBMITTABLE;
     request->job.nonblocking = false;
     request->run.on_ready = submits ? on_write_ready : NULL;
     request->run.context = call;
@@ -134,6 +147,30 @@ static enum MHD_Result hand_over(const td_http *http, exchange *call)
     td_maintenance_wake(http->maintenance);
     td_workers_poll_lone_job(http->service->workers);
     return MHD_YES;
+}
+
+/* The wait for the store is not the client's slowness, and has its own time-out. */
+static enum MHD_Result hand_over_transfer(exchange *call)
+{
+    (void)!td_connection_enter(call->connection, TD_CONNECTION_WAITING);
+    call->request.job.deadline_ns = TD_NO_DEADLINE;
+    return hand_over(call->http, call);
+}
+
+static void refill(td_sender *sender)
+{
+    exchange *call = (exchange *)sender;
+    call->phase = SENDING;
+    hand_over_transfer(call);
+}
+
+static enum MHD_Result respond(exchange *call)
+{
+    if (!td_connection_enter(call->connection, TD_CONNECTION_DOWNLOADING))
+        return MHD_NO;
+    call->sender = (td_sender){&call->request, refill};
+    return td_respond(call->mhd, &call->sender,
+                      td_request_final_status(&call->request, call->status));
 }
 
 /* The head of a request. */
@@ -244,6 +281,7 @@ static enum MHD_Result await_body(const td_http *http, exchange *call)
 
 static enum MHD_Result begin(const td_http *http, exchange *call, request_line line)
 {
+    call->http = http;
     call->phase = READING_HEAD;
     call->http_1_0 = !strcmp(line.version, MHD_HTTP_VERSION_1_0);
     td_request_init(&call->request, http->service);
@@ -340,6 +378,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return await_body(http, call);
     if (*size == 0)
         return conclude(http, call);
+    if (call->status == TD_OK && td_request_must_flush(&call->request))
+        return hand_over_transfer(call); /* MHD keeps these bytes, and offers them again */
     enum MHD_Result result = receive(http, call, bytes, *size);
     *size = 0;
     return result;

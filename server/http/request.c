@@ -78,6 +78,7 @@ static td_status admit(td_request *request)
     job->tenant = caller.tenant->name;
     job->cpu_share = caller.tenant->cpu_share;
     job->tenant_budget = caller.tenant->budget;
+    job->disk_quota = caller.tenant->disk_quota;
     job->key_quota = caller.tenant->key_quota;
     job->budget =
         has_trait(request, TD_ROUTE_ON_RESERVE) ? caller.tenant->reserve : caller.tenant->budget;
@@ -228,12 +229,15 @@ td_status td_request_expect_body(td_request *request)
     TD_TRY(check_destination(request));
     if (request->stopped_by != TD_OK)
         return TD_OK;
+    bool stores_body =
+        request->route->role == TD_BODY_TENSOR || request->route->role == TD_BODY_FILE;
     td_body_plan plan = {
         .role = request->route->role,
         .wire = &request->wire,
         .content_type = request->headers.values[TD_HEADER_CONTENT_TYPE],
         .length = request->body_length,
         .max_bytes = request->service->settings->max_request,
+        .store = stores_body && request->session_info.is_on_disk ? request->service->store : NULL,
     };
     return put_off(request, td_body_begin(&request->job, &plan, &request->body));
 }
@@ -243,6 +247,29 @@ td_status td_request_feed(td_request *request, const void *bytes, size_t size)
     if (request->fingerprint)
         td_fingerprint_feed(request->fingerprint, bytes, size);
     return request->body ? put_off(request, td_body_feed(request->body, bytes, size)) : TD_OK;
+}
+
+bool td_request_must_flush(const td_request *request)
+{
+    return request->body && td_body_must_flush(request->body);
+}
+
+td_status td_request_flush(td_request *request)
+{
+    start_clock(request);
+    td_status status = td_body_flush(request->body);
+    request->job.deadline_ns = TD_NO_DEADLINE;
+    return put_off(request, status);
+}
+
+td_status td_request_refill(td_request *request)
+{
+    start_clock(request);
+    td_status status = td_window_fill(request->answer.reply.window);
+    if (status != TD_OK && status != TD_CANCELLED)
+        td_log(TD_ERROR, "the reply to request %s was cut short: %s", td_request_id(request),
+               request->job.error.detail);
+    return status;
 }
 
 /* Writing. */
@@ -317,6 +344,16 @@ static td_status act(td_request *request)
     return route->act ? route->act(request) : TD_OK;
 }
 
+/* The first window is filled now, while an error can still be reported. */
+static td_status answer(td_request *request)
+{
+    TD_TRY(request->route->answer(request));
+    bool has_body = !request->is_head && request->answer.http_status != 304;
+    if (!has_body || request->job.nonblocking || !td_reply_is_waiting(&request->answer.reply))
+        return TD_OK;
+    return td_window_fill(request->answer.reply.window);
+}
+
 td_status td_request_serve(td_request *request)
 {
     const td_idempotency *idempotency = &request->idempotency;
@@ -326,7 +363,7 @@ td_status td_request_serve(td_request *request)
     if (request->stopped_by != TD_OK)
         TD_TRY(td_request_write(request, recall));
     if (!idempotency->earlier_reply)
-        return request->route->answer(request);
+        return answer(request);
     return td_answer_unpack(&request->job,
                             (td_segment){idempotency->earlier_reply, idempotency->earlier_size},
                             &request->answer);

@@ -106,6 +106,11 @@ TD_MUST_CHECK td_status td_request_check_head(td_request *request);
 TD_MUST_CHECK td_status td_request_expect_body(td_request *request);
 TD_MUST_CHECK td_status td_request_feed(td_request *request, const void *bytes, size_t size);
 
+/* These block. Flush before feeding more, if it must; and refill a reply that is waiting. */
+bool td_request_must_flush(const td_request *request);
+TD_MUST_CHECK td_status td_request_flush(td_request *request);
+TD_MUST_CHECK td_status td_request_refill(td_request *request);
+
 /* Fills `answer`. The timeout starts here, so that a slow upload does not use it up. */
 TD_MUST_CHECK td_status td_request_serve(td_request *request);
 

@@ -12,10 +12,10 @@ enum {
      * cannot take all of it. A reply with more segments is copied through a buffer instead.
      */
     MAX_VECTOR = 256,
-    COPY_BUFFER_BYTES = 64 << 10,
 
-    /* JSON is made this much at a time, between which the I/O thread serves other connections. */
-    STREAM_BUFFER_BYTES = 128 << 10,
+    /* A reply is made this much at a time, between which the I/O thread serves other connections.
+     */
+    BUFFER_BYTES = 128 << 10,
 };
 
 _Static_assert(sizeof(td_segment) == sizeof(struct MHD_IoVec) &&
@@ -24,44 +24,31 @@ _Static_assert(sizeof(td_segment) == sizeof(struct MHD_IoVec) &&
 
 /* Bodies. */
 
-static ssize_t read_stream(void *stream, uint64_t position, char *buffer, size_t capacity)
+static ssize_t read_body(void *context, uint64_t position, char *buffer, size_t capacity)
 {
     (void)position;
-    size_t size = td_json_stream_read(stream, buffer, capacity);
-    return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
+    td_sender *sender = context;
+    td_reply *reply = &sender->request->answer.reply;
+    if (sender->has_failed)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    size_t size = td_reply_read(reply, buffer, capacity);
+    if (size > 0)
+        return (ssize_t)size;
+    if (!td_reply_is_waiting(reply))
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    sender->refill(sender);
+    return 0;
 }
 
-/* Uses the reply as its cursor: `segments` moves on, and `length` counts the bytes before it. */
-static ssize_t read_segments(void *context, uint64_t position, char *buffer, size_t capacity)
+static struct MHD_Response *new_body(td_sender *sender)
 {
-    td_reply *rest = context;
-    size_t filled = 0;
-    while (filled < capacity && rest->segment_count > 0) {
-        size_t offset = position + filled - (uint64_t)rest->length;
-        size_t left = rest->segments->size - offset;
-        size_t size = left < capacity - filled ? left : capacity - filled;
-        memcpy(buffer + filled, (const char *)rest->segments->data + offset, size);
-        filled += size;
-        if (size == left) {
-            rest->length += (int64_t)rest->segments++->size;
-            rest->segment_count--;
-        }
-    }
-    return (ssize_t)filled;
-}
-
-static struct MHD_Response *new_body(td_reply *reply)
-{
-    if (reply->stream)
-        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BUFFER_BYTES, read_stream,
-                                                 reply->stream, NULL);
-    if (reply->segment_count <= MAX_VECTOR)
+    const td_reply *reply = &sender->request->answer.reply;
+    if (!reply->stream && !reply->window && reply->segment_count <= MAX_VECTOR)
         return MHD_create_response_from_iovec((const struct MHD_IoVec *)reply->segments,
                                               (unsigned)reply->segment_count, NULL, NULL);
-
-    uint64_t length = (uint64_t)reply->length;
-    reply->length = 0;
-    return MHD_create_response_from_callback(length, COPY_BUFFER_BYTES, read_segments, reply, NULL);
+    return MHD_create_response_from_callback(reply->stream ? MHD_SIZE_UNKNOWN
+                                                           : (uint64_t)reply->length,
+                                             BUFFER_BYTES, read_body, sender, NULL);
 }
 
 /* Headers. The only client text in them is a checked request id, or a listed origin. */
@@ -182,10 +169,11 @@ static bool settle_framing(struct MHD_Response *response, const td_request *requ
            MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END) == MHD_YES;
 }
 
-static enum MHD_Result send_answer(struct MHD_Connection *connection, td_request *request)
+static enum MHD_Result send_answer(struct MHD_Connection *connection, td_sender *sender)
 {
+    td_request *request = sender->request;
     td_answer *answer = &request->answer;
-    struct MHD_Response *response = new_body(&answer->reply);
+    struct MHD_Response *response = new_body(sender);
     return queue(connection, request, answer->http_status, response,
                  response && add_answer_headers(response, answer) &&
                      settle_framing(response, request));
@@ -203,9 +191,10 @@ static enum MHD_Result send_problem(struct MHD_Connection *connection, td_reques
                  response && add_problem_headers(response, request, http_status));
 }
 
-enum MHD_Result td_respond(struct MHD_Connection *connection, td_request *request, td_status status)
+enum MHD_Result td_respond(struct MHD_Connection *connection, td_sender *sender, td_status status)
 {
+    td_request *request = sender->request;
     if (status == TD_OK)
-        return send_answer(connection, request);
+        return send_answer(connection, sender);
     return request->phase == TD_REQUEST_COMMITTED ? MHD_NO : send_problem(connection, request);
 }

@@ -165,9 +165,8 @@ static void print_store(FILE *out, const td_store *store)
     static const char *const ops[TD_STORE_OP_COUNT] = {
         [TD_COMMIT] = "commit", [TD_CHECKPOINT] = "checkpoint", [TD_LOAD] = "load"};
     const td_activity *activity = td_store_activity(store);
-    family counts =
-        declare(out, "counter", "store_operations_total",
-                "Commits, checkpoints, and loads that recover a session or catch it up.");
+    family counts = declare(out, "counter", "store_operations_total",
+                            "Commits, checkpoints, and loads of whole large tensors.");
     for (td_store_op op = 0; op < TD_STORE_OP_COUNT; op++) {
         const struct td_store_op_totals *totals = &activity->ops[op];
         sample(counts, (double)totals->done, "{operation=\"%s\",result=\"ok\"}", ops[op]);
@@ -181,7 +180,10 @@ static void print_store(FILE *out, const td_store *store)
     print_one(out, "counter", "store_writes_total", (double)activity->committed_writes,
               "Writes in those commits.");
     print_one(out, "counter", "store_evictions_total", (double)activity->evictions,
-              "Durable sessions dropped from memory to make room.");
+              "Durable tensors dropped from memory to make room.");
+    family bytes = declare(out, "counter", "store_blob_bytes_total", "Bytes of chunks moved.");
+    sample(bytes, (double)activity->blob_bytes_read, "{direction=\"read\"}");
+    sample(bytes, (double)activity->blob_bytes_written, "{direction=\"written\"}");
     print_one(out, "gauge", "store_reachable", td_store_check(store, &ignored) == TD_OK,
               "1 while the database answers.");
 }
@@ -201,7 +203,8 @@ static void print_load(FILE *out, td_service *service)
         {"queue_length", (double)workload.waiting, "Requests that wait for a worker."},
         {"queue_limit", (double)service->settings->max_queue, "--max-queue."},
         {"memory_used_bytes", (double)memory.live, "Tensors, temporaries and bodies."},
-        {"memory_cached_bytes", (double)memory.cached, "Packed copies of stored tensors."},
+        {"memory_cached_bytes", (double)memory.cached,
+         "Packed copies and chunks of stored tensors."},
         {"memory_pooled_bytes", (double)memory.idle, "Freed buffers that are kept for reuse."},
         {"memory_limit_bytes", (double)memory.limit, "--max-memory."},
         {"connections", (double)connections.open, "Open connections."},

@@ -1,4 +1,5 @@
 /* The status routes: info, metrics, liveness and readiness. */
+#include "core/store/quota.h"
 #include "server/routes/routes.h"
 
 #include "core/backend/cpu/cpu.h"
@@ -59,6 +60,11 @@ static void write_limits(td_writer *writer, const td_service *service, const td_
         td_write_int(td_write_key(writer, "memory_quota"), (int64_t)quota);
     else
         td_write_json(td_write_key(writer, "memory_quota"), "null");
+    int64_t disk_quota = td_disk_quota_limit(tenant->disk_quota);
+    if (disk_quota > 0)
+        td_write_int(td_write_key(writer, "disk_quota"), disk_quota);
+    else
+        td_write_json(td_write_key(writer, "disk_quota"), "null");
     td_write_close(writer, '}');
 }
 

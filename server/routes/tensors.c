@@ -58,6 +58,7 @@ td_status td_route_read_tensor(td_request *request)
     const td_condition *cached = td_conditions_none_match(&request->conditions);
     TD_TRY(td_build_get(job, &request->wire, request->tensor, request->query.values[TD_QUERY_SLICE],
                         &request->program));
+    request->program.may_skip_results = request->is_head || cached;
     TD_TRY(run_if(request, request->conditions.count - (cached != NULL)));
 
     answer->tensor = &request->outcome.results[0].tensor;
@@ -115,10 +116,11 @@ static td_status export_session(td_request *request)
     if (job->nonblocking)
         return TD_WOULD_BLOCK;
 
-    request->program = td_build_export();
-    TD_TRY(td_request_run(request));
-    if (request->wire.casts)
-        TD_TRY(convert_export(request));
+    int64_t limit = request->is_head ? 0 : request->service->settings->max_reply;
+    request->program = (td_program){.reply = TD_REPLY_SESSION, .most_returned_bytes = limit};
+    TD_TRY(td_store_export(request->service->store, job, request->session, &request->outcome));
+    TD_TRY(request->wire.casts ? convert_export(request)
+                               : td_check_reply_size(job, &request->outcome, limit));
     return td_reply_outcome(job, &request->wire, &request->program, &request->outcome,
                             &request->answer.reply);
 }

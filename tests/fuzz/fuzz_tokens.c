@@ -10,9 +10,9 @@ static void check_grants(const td_grants *grants)
 {
     for (const td_grant *grant = grants->all; grant < grants->all + grants->count; grant++) {
         REQUIRE(td_grants_find(grants, &grant->digest) == grant);
-        REQUIRE(grant->quota == 0 || grant->quota >= 1 << 20);
+        REQUIRE(grant->quotas[TD_MEMORY_QUOTA] == 0 || grant->quotas[TD_MEMORY_QUOTA] >= 1 << 20);
         for (const td_grant *other = grants->all; other < grant; other++)
-            REQUIRE(other->quota == grant->quota ||
+            REQUIRE(other->quotas[TD_MEMORY_QUOTA] == grant->quotas[TD_MEMORY_QUOTA] ||
                     strcmp(other->tenant_name, grant->tenant_name) != 0);
     }
 }

@@ -28,7 +28,8 @@ static td_status prepare(td_db *db, td_error *error)
     return status;
 }
 
-td_status td_db_open(const char *place, td_logger *logger, td_db **db, td_error *error)
+td_status td_db_open(const char *place, bool only_reads, td_logger *logger, td_db **db,
+                     td_error *error)
 {
     if (is_url(place, "postgresql://") || is_url(place, "postgres://"))
         TD_TRY(td_open_postgresql(place, logger, db, error));
@@ -36,10 +37,11 @@ td_status td_db_open(const char *place, td_logger *logger, td_db **db, td_error 
         return td_fail(error, TD_INVALID_PARAMETER,
                        "the store must be a folder, a postgresql:// URL, or 'memory'");
     else
-        TD_TRY(td_open_sqlite(place, logger, db, error));
+        TD_TRY(td_open_sqlite(place, only_reads, logger, db, error));
 
     td_db_pool_init(*db);
     (*db)->calls_to_fault = -1;
+    (*db)->only_reads = only_reads;
     return (*db)->is_shared ? prepare(*db, error) : TD_OK;
 }
 
@@ -61,13 +63,31 @@ bool td_db_is_shared(const td_db *db)
     return db->is_shared;
 }
 
+int64_t td_db_format(const td_db *db)
+{
+    return db->format;
+}
+
+int td_db_blob_folder(const td_db *db)
+{
+    return db->folder ? db->folder->blobs : -1;
+}
+
+td_status td_db_home(td_db_handle *handle, int64_t *home)
+{
+    td_statement read = {TD_SQL_READ_POSTGRESQL_HOME};
+    TD_TRY(handle->db->is_shared ? td_db_run(handle, &read) : TD_OK);
+    *home = handle->db->folder ? handle->db->folder->home : read.first;
+    return TD_OK;
+}
+
 td_status td_check_format(int64_t found, td_error *error)
 {
-    if (found == TD_STORE_FORMAT)
+    if (found >= 1 && found <= TD_STORE_FORMAT)
         return TD_OK;
     return td_fail(error, TD_STORE_UNAVAILABLE,
                    "the store has format %" PRId64
-                   ", and this tensord reads format %d; it was left "
+                   ", and this tensord reads formats 1 to %d; it was left "
                    "as it is, for a newer tensord",
                    found, TD_STORE_FORMAT);
 }
@@ -77,7 +97,7 @@ bool td_db_fail_after(td_db *db, int64_t count)
     return atomic_exchange(&db->calls_to_fault, count) < 0;
 }
 
-static td_status injected_fault(td_db_handle *handle)
+td_status td_db_injected_fault(td_db_handle *handle)
 {
     if (handle->db->calls_to_fault < 0 || atomic_fetch_sub(&handle->db->calls_to_fault, 1) != 0)
         return TD_OK;
@@ -114,7 +134,7 @@ static void unlock(td_db_connection *connection)
 
 td_status td_db_run(td_db_handle *handle, td_statement *statement)
 {
-    TD_TRY(injected_fault(handle));
+    TD_TRY(td_db_injected_fault(handle));
     td_db_connection *connection = handle->held;
     if (!connection)
         TD_TRY(take(handle, td_sql_writes(statement->sql), &connection));
@@ -126,12 +146,31 @@ td_status td_db_run(td_db_handle *handle, td_statement *statement)
     unlock(connection);
     if (!handle->held)
         td_db_pool_return(connection);
+    for (const td_statement *each = statement; status == TD_OK && each; each = each->then) {
+        if (each->if_no_rows && each->rows == 0)
+            return td_fail(&handle->job->error, TD_STORE_UNAVAILABLE, "%s", each->if_no_rows);
+    }
     return status;
+}
+
+td_status td_db_flush(td_db_queue *queue)
+{
+    int count = queue->count;
+    queue->count = 0;
+    for (int i = 0; i + 1 < count; i++)
+        queue->statements[i].then = &queue->statements[i + 1];
+    return count > 0 ? td_db_run(queue->handle, queue->statements) : TD_OK;
+}
+
+td_status td_db_enqueue(td_db_queue *queue, const td_statement *statement)
+{
+    queue->statements[queue->count++] = *statement;
+    return queue->count == TD_MOST_CHAINED ? td_db_flush(queue) : TD_OK;
 }
 
 td_status td_db_begin(td_db_handle *handle, td_transaction kind)
 {
-    TD_TRY(injected_fault(handle));
+    TD_TRY(td_db_injected_fault(handle));
     td_db_connection *connection = NULL;
     TD_TRY(take(handle, kind == TD_CHANGE, &connection));
     handle->held = connection;
@@ -147,7 +186,7 @@ td_status td_db_end(td_db_handle *handle, td_status status)
     if (!connection)
         return status;
     if (status == TD_OK)
-        status = injected_fault(handle);
+        status = td_db_injected_fault(handle);
     lock_for(connection, handle->job);
     if (status == TD_OK)
         status = handle->db->driver->commit(connection, &handle->job->error);
@@ -172,31 +211,22 @@ td_status td_db_change(td_db_handle *handle, td_status (*body)(td_db_handle *, v
     }
 }
 
-void td_db_shrink(td_db_handle *handle)
+td_status td_db_shrink(td_db_handle *handle, bool erases)
 {
     td_db_connection *connection = NULL;
-    if (!handle->db->driver->shrink || take(handle, true, &connection) != TD_OK)
-        return;
-    (void)!handle->db->driver->shrink(connection, &handle->job->error);
+    TD_TRY(take(handle, true, &connection));
+    lock_for(connection, handle->job);
+    td_status status = handle->db->driver->shrink(connection, erases, &handle->job->error);
+    unlock(connection);
     td_db_pool_return(connection);
+    return status;
 }
 
-/* Chunks. */
-
-td_status td_db_write_chunk(td_db_handle *handle, const td_chunk *chunk)
+td_status td_db_copy(td_db_handle *handle, const char *folder)
 {
-    TD_TRY(injected_fault(handle));
-    return handle->db->driver->write_chunk(handle, chunk);
-}
-
-td_status td_db_read_chunk(td_db_handle *handle, const td_chunk *chunk)
-{
-    TD_TRY(injected_fault(handle));
-    return handle->db->driver->read_chunk(handle, chunk);
-}
-
-void td_db_drop_chunks(td_db *db, int64_t blob)
-{
-    if (db->driver->drop_chunks)
-        db->driver->drop_chunks(db, blob);
+    td_db_connection *connection = NULL;
+    TD_TRY(take(handle, false, &connection));
+    td_status status = td_copy_sqlite(connection, folder, &handle->job->error);
+    td_db_pool_return(connection);
+    return status;
 }

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { TD_MAX_FIELDS = 17, TD_CHUNK_BYTES = 4 << 20 };
+enum { TD_MAX_FIELDS = 12, TD_MOST_CHAINED = 32 };
 
 typedef struct td_db td_db;
 typedef struct td_db_connection td_db_connection;
@@ -49,7 +49,13 @@ typedef struct td_statement {
     td_status (*on_row)(void *context, const td_field *row);
     void *context;
 
-    struct td_statement *then; /* or NULL; another read, sent in the same round trip */
+    /*
+     * Or NULL. A chain of up to TD_MOST_CHAINED takes one round trip, and stops at a failure.
+     * Outside a transaction, all but the first must be reads.
+     */
+    struct td_statement *then;
+
+    const char *if_no_rows; /* if set, giving no row is TD_STORE_UNAVAILABLE, with this message */
 
     int64_t rows;  /* out: how many rows came back */
     int64_t first; /* out: the first field of the last row */
@@ -66,9 +72,12 @@ typedef struct td_db_handle {
 /*
  * `place` is a folder, a postgresql:// URL, or NULL for an in-memory database. Every later failure
  * of the database is logged, with its reason. Close `db` even if this fails.
+ *
+ * It creates the tables, or upgrades those of an older format, unless it `only_reads`. Then the
+ * store must exist, and may be in use by a server.
  */
-TD_MUST_CHECK td_status td_db_open(const char *place, td_logger *logger, td_db **db,
-                                   td_error *error);
+TD_MUST_CHECK td_status td_db_open(const char *place, bool only_reads, td_logger *logger,
+                                   td_db **db, td_error *error);
 void td_db_close(td_db *db);
 
 /* "sqlite", "postgresql" or "memory". */
@@ -76,6 +85,18 @@ const char *td_db_kind(const td_db *db);
 
 /* Whether other processes may be writing to it. */
 bool td_db_is_shared(const td_db *db);
+
+TD_MUST_CHECK td_status td_check_format(int64_t found, td_error *error);
+int64_t td_db_format(const td_db *db);
+
+/* Where blobs are files: a descriptor of their folder, which the database owns. Otherwise −1. */
+int td_db_blob_folder(const td_db *db);
+
+/* A number that changes when the store is copied, or restored from a dump. */
+TD_MUST_CHECK td_status td_db_home(td_db_handle *handle, int64_t *home);
+
+/* Copies a folder's database, as of one moment, into a new folder that has no blobs yet. */
+TD_MUST_CHECK td_status td_db_copy(td_db_handle *handle, const char *folder);
 
 TD_MUST_CHECK td_status td_db_run(td_db_handle *handle, td_statement *statement);
 
@@ -96,20 +117,16 @@ TD_MUST_CHECK td_status td_db_end(td_db_handle *handle, td_status status);
 TD_MUST_CHECK td_status td_db_change(td_db_handle *handle,
                                      td_status (*body)(td_db_handle *, void *), void *context);
 
-/* A blob's chunks are written in order, and are durable once the last is written and committed. */
-typedef struct td_chunk {
-    int64_t blob;
-    int64_t number;
-    void *data;
-    size_t size; /* TD_CHUNK_BYTES, but for the last */
-    bool is_last;
-} td_chunk;
+/* Collects statements of a transaction, and runs them in chains. Set the first two fields. */
+typedef struct td_db_queue {
+    td_db_handle *handle;
+    int count;
+    td_statement statements[TD_MOST_CHAINED];
+} td_db_queue;
 
-TD_MUST_CHECK td_status td_db_write_chunk(td_db_handle *handle, const td_chunk *chunk);
-TD_MUST_CHECK td_status td_db_read_chunk(td_db_handle *handle, const td_chunk *chunk);
-
-/* Deletes what a blob holds outside the database. Call before deleting its row. */
-void td_db_drop_chunks(td_db *db, int64_t blob);
+/* The statement's parameters must last until the next flush. */
+TD_MUST_CHECK td_status td_db_enqueue(td_db_queue *queue, const td_statement *statement);
+TD_MUST_CHECK td_status td_db_flush(td_db_queue *queue);
 
 /*
  * Pool upkeep for a shared database: limits this replica to `share` connections, and closes idle or
@@ -120,8 +137,12 @@ TD_MUST_CHECK td_status td_db_maintain(td_db *db, int64_t share, td_error *error
 /* Pings a shared database in each open transaction, so that its idle time-out does not end them. */
 void td_db_keep_alive(td_db *db);
 
-/* Gives free pages back to the file system. */
-void td_db_shrink(td_db_handle *handle);
+/* Gives free pages back to the file system. With `erases`, it also removes copies of deleted rows.
+ */
+TD_MUST_CHECK td_status td_db_shrink(td_db_handle *handle, bool erases);
+
+/* For blob/, whose calls count as the database's in td_db_fail_after. */
+TD_MUST_CHECK td_status td_db_injected_fault(td_db_handle *handle);
 
 /* For tests: fails the call after `count` more, once. False if the last fault was still armed. */
 bool td_db_fail_after(td_db *db, int64_t count);

@@ -1,6 +1,7 @@
 /* What db.c needs of each database. A driver logs each of its failures, with the reason. */
 #pragma once
 
+#include "core/store/db/folder.h"
 #include "core/store/db/pool.h"
 
 typedef struct td_driver {
@@ -20,11 +21,7 @@ typedef struct td_driver {
     td_status (*commit)(td_db_connection *connection, td_error *error);
     void (*roll_back)(td_db_connection *connection);
 
-    td_status (*write_chunk)(td_db_handle *handle, const td_chunk *chunk);
-    td_status (*read_chunk)(td_db_handle *handle, const td_chunk *chunk);
-    void (*drop_chunks)(td_db *db, int64_t blob); /* NULL if they go with the blob's row */
-
-    td_status (*shrink)(td_db_connection *connection, td_error *error); /* or NULL */
+    td_status (*shrink)(td_db_connection *connection, bool erases, td_error *error);
     void (*close)(td_db *db);
 } td_driver;
 
@@ -33,6 +30,9 @@ struct td_db {
     const td_driver *driver;
     const char *kind;
     bool is_shared;
+    bool only_reads;
+    int64_t format;
+    td_folder *folder;       /* or NULL */
     atomic_bool has_started; /* once td_db_maintain has succeeded */
     td_logger *logger;
     td_db_pool pool;
@@ -40,12 +40,13 @@ struct td_db {
 };
 
 /* Each makes a td_db with its driver, kind, logger and limits set. */
-TD_MUST_CHECK td_status td_open_sqlite(const char *folder, td_logger *logger, td_db **db,
-                                       td_error *error);
+TD_MUST_CHECK td_status td_open_sqlite(const char *path, bool only_reads, td_logger *logger,
+                                       td_db **db, td_error *error);
 TD_MUST_CHECK td_status td_open_postgresql(const char *url, td_logger *logger, td_db **db,
                                            td_error *error);
 
+TD_MUST_CHECK td_status td_copy_sqlite(td_db_connection *connection, const char *folder,
+                                       td_error *error);
+
 /* Hands a row to its statement. */
 TD_MUST_CHECK td_status td_deliver_row(td_statement *statement, const td_field *row);
-
-TD_MUST_CHECK td_status td_check_format(int64_t found, td_error *error);

@@ -1,8 +1,7 @@
 #include "core/store/session/directory.h"
 
-#include "core/base/checked.h"
 #include "core/base/wait.h"
-#include "core/store/log/checkpoint.h"
+#include "core/store/session/cache.h"
 
 #include <xxhash.h>
 
@@ -28,6 +27,11 @@ td_key td_join_key(const char *tenant, const char *name)
     td_key key;
     join(tenant, name, &key);
     return key;
+}
+
+td_key td_past_every_name(const char *tenant)
+{
+    return td_join_key(tenant, "\xFF"); /* a byte that UTF-8 never uses */
 }
 
 td_status td_make_key(td_job *job, const char *name, td_key *key)
@@ -58,7 +62,7 @@ void td_note_row(td_store *store, const char *key, const td_head *head)
 {
     pthread_rwlock_wrlock(&store->directory_lock);
     td_session *session = td_table_find(&store->directory, key);
-    bool ended = session && session->contents.id != head->id;
+    bool ended = session && session->id != head->id;
     if (ended)
         td_table_remove(&store->directory, session);
     else if (session)
@@ -73,7 +77,6 @@ static td_status add_entry(td_store *store, td_job *job, const td_head *head, td
     td_device *device = NULL;
     TD_TRY(td_devices_find(store->options.devices, head->device, &device, &job->error));
     TD_TRY(td_session_new(job, head, device, session));
-    (*session)->activity = &store->activity;
     td_session_note_expiry(*session, head);
 
     pthread_rwlock_wrlock(&store->directory_lock);
@@ -156,7 +159,7 @@ static td_status reconcile(td_store *store, td_job *job, const char *key, bool i
     if (status == TD_OK && head->id == 0)
         status = td_no_such_session(key, &job->error);
 
-    if (status == TD_OK && session && cached && cached->contents.id == head->id)
+    if (status == TD_OK && session && cached && cached->id == head->id)
         *session = td_session_retain(cached);
     else if (status == TD_OK && session)
         status = add_entry(store, job, head, session);
@@ -188,7 +191,7 @@ static td_status confirm(td_store *store, td_job *job, td_session *cached, td_he
     if (!td_db_is_shared(store->db) || !td_is_logged(cached))
         return TD_OK;
     TD_TRY(td_find_row(store, &(td_db_handle){store->db, job}, cached->key, head));
-    *confirmed = head->id == cached->contents.id && !needs_touch(head);
+    *confirmed = head->id == cached->id && !needs_touch(head);
     if (*confirmed)
         td_session_note_expiry(cached, head);
     return TD_OK;
@@ -201,7 +204,7 @@ td_status td_find_session(td_store *store, td_job *job, const char *key, td_sess
     td_session *cached = td_cached_session(store, key);
     bool confirmed = cached && is_trusted(store, cached, now_ns);
     td_status status = TD_OK;
-    head->id = head->batches = 0;
+    head->id = 0;
     if (!confirmed && job->nonblocking)
         status = td_fail(&job->error, TD_WOULD_BLOCK, "finding the session needs a worker");
     else if (!confirmed && cached)
@@ -213,64 +216,32 @@ td_status td_find_session(td_store *store, td_job *job, const char *key, td_sess
         td_session_release(cached);
     if (!confirmed && status == TD_OK)
         status = lock_and_reconcile(store, job, key, true, head, session);
-    if (status == TD_OK)
-        (*session)->last_used_ns = now_ns;
-    return status;
+    TD_TRY(status);
+    (*session)->last_used_ns = now_ns;
+    if (head->id != 0 && td_is_logged(*session)) {
+        pthread_mutex_lock(&(*session)->lock);
+        td_cache_advance(*session, head, now_ns);
+        pthread_mutex_unlock(&(*session)->lock);
+    }
+    return TD_OK;
 }
 
-/* Sweeps. */
+td_status td_use_session(td_store *store, td_job *job, const char *name, td_session **session)
+{
+    td_key key;
+    td_head head;
+    TD_TRY(td_make_key(job, name, &key));
+    return td_find_session(store, job, key.text, session, &head);
+}
+
+/* Reviewing. */
 
 typedef struct directory_scan {
     const td_store *store;
-    const td_space *space;
-    const td_budget *budget;
     int64_t until_ns;
     td_session *picked[MOST_PICKED];
     int count;
 } directory_scan;
-
-static bool can_evict(const directory_scan *work, const td_session *session)
-{
-    return td_is_logged(session) && session->references == 1 &&
-           (work->budget ? session->budget == work->budget
-                         : session->contents.device->space == work->space);
-}
-
-static void note_oldest(void *entry, void *context)
-{
-    directory_scan *work = context;
-    const td_session *session = entry;
-    if (can_evict(work, session))
-        work->until_ns = td_min(work->until_ns, session->last_used_ns);
-}
-
-static void pick_idle(void *entry, void *context)
-{
-    directory_scan *work = context;
-    td_session *session = entry;
-    if (work->count < MOST_PICKED && can_evict(work, session) &&
-        session->last_used_ns <= work->until_ns)
-        work->picked[work->count++] = session;
-}
-
-/* Evicts all that are nearly as old as the oldest, so that many small sessions need few scans. */
-bool td_evict(td_store *store, const td_space *space, const td_budget *budget)
-{
-    int64_t now_ns = td_now_ns();
-    directory_scan work = {store, space, budget, now_ns};
-    pthread_rwlock_wrlock(&store->directory_lock);
-    td_table_visit(&store->directory, note_oldest, &work);
-    work.until_ns += (now_ns - work.until_ns) / 8;
-    td_table_visit(&store->directory, pick_idle, &work);
-    for (int i = 0; i < work.count; i++)
-        td_table_remove(&store->directory, work.picked[i]);
-    pthread_rwlock_unlock(&store->directory_lock);
-
-    for (int i = 0; i < work.count; i++)
-        td_session_release(work.picked[i]);
-    store->activity.evictions += work.count;
-    return work.count > 0;
-}
 
 static void pick_for_review(void *entry, void *context)
 {
@@ -278,8 +249,7 @@ static void pick_for_review(void *entry, void *context)
     td_session *session = entry;
     bool orphaned = !td_is_logged(session) && session->owner != work->store->replica;
     int64_t due_ns = session->references > 1 ? session->touch_at_ns : session->gone_at_ns;
-    if (work->count < MOST_PICKED &&
-        (orphaned || due_ns <= work->until_ns || session->retry_checkpoint_ns))
+    if (work->count < MOST_PICKED && (orphaned || due_ns <= work->until_ns))
         work->picked[work->count++] = td_session_retain(session);
 }
 
@@ -294,10 +264,6 @@ void td_review_directory(td_store *store, td_job *job)
         td_head head;
         td_session *session = work.picked[i];
         (void)!lock_and_reconcile(store, job, session->key, session->references > 2, &head, NULL);
-        pthread_mutex_lock(&store->lock);
-        if (session->retry_checkpoint_ns)
-            td_queue_checkpoint(store, session);
-        pthread_mutex_unlock(&store->lock);
         td_session_release(session);
     }
 }

@@ -2,8 +2,8 @@
  * The cache of sessions that are in memory. The database says which exist; an entry is trusted
  * without a query only if no other replica can have changed it, and its TTL needs no refreshing.
  *
- * A request that has found its session goes on even if that is deleted meanwhile. A read counts as
- * having come just before, and a logged write finds no row to commit to.
+ * A request that has found its session goes on even if that is deleted meanwhile. A read of what is
+ * in memory counts as having come just before; anything else finds no row.
  */
 #pragma once
 
@@ -15,11 +15,19 @@ typedef struct td_key {
 
 /* The tenant and the separator, then `name`, which is not checked. */
 td_key td_join_key(const char *tenant, const char *name);
+td_key td_past_every_name(const char *tenant);
 TD_MUST_CHECK td_status td_make_key(td_job *job, const char *name, td_key *key);
 
-/* Returns a reference, and counts as a use. `head` gets the row, or an id of 0 if none was read. */
+/*
+ * Returns a reference to a session whose table is up to date, and counts as a use. `head` gets the
+ * row, or an id of 0 if none was read.
+ */
 TD_MUST_CHECK td_status td_find_session(td_store *store, td_job *job, const char *key,
                                         td_session **session, td_head *head);
+
+/* The same, by the name that the job's tenant knows it by. */
+TD_MUST_CHECK td_status td_use_session(td_store *store, td_job *job, const char *name,
+                                       td_session **session);
 
 /* A reference to the cached session, not checked against the database; or NULL. */
 td_session *td_cached_session(td_store *store, const char *key);
@@ -33,14 +41,5 @@ void td_note_row(td_store *store, const char *key, const td_head *head);
 TD_MUST_CHECK td_status td_find_row(td_store *store, td_db_handle *handle, const char *key,
                                     td_head *head);
 
-/*
- * Evicts the least recently used logged sessions, among those charged to `budget`, or if that is
- * NULL, those in `space`. False if there are none.
- */
-bool td_evict(td_store *store, const td_space *space, const td_budget *budget);
-
-/*
- * Drops the entries whose sessions have ended, refreshes the TTLs of those that long requests are
- * using, and retries failed checkpoints.
- */
+/* Drops the entries whose sessions have ended, and refreshes the TTLs of those in long requests. */
 void td_review_directory(td_store *store, td_job *job);

@@ -7,9 +7,11 @@
 /* A session's key is its tenant, a separator that no name holds, and its name. */
 enum { TD_KEY_SEPARATOR = '\n', TD_KEY_SIZE = 2 * TD_MAX_NAME_BYTES + 2 };
 
+enum { TD_RECENT_BYTES = 384 };
+
 typedef struct td_head {
     char key[TD_KEY_SIZE];
-    int64_t id; /* random, so a re-created session never repeats a version; 0 for no row */
+    int64_t id; /* random; 0 for no row */
     bool durable;
     char device[16];
     int64_t ttl_us;  /* 0 for never */
@@ -17,22 +19,33 @@ typedef struct td_head {
     int64_t owner;   /* the replica in whose memory it lives, or 0 if it is logged */
 
     /* The rest is for logged sessions. */
-    int64_t batches;    /* committed so far */
-    int64_t writes;     /* tensors written so far; each took the next number as its version */
-    int64_t checkpoint; /* the batches that the checkpoint covers */
-    int64_t checkpoint_writes; /* the writes that it covers */
+    int64_t commits; /* so far; or −1, until its tensors have been migrated from format 1 */
+    int64_t stamp;   /* names the last commit, and differs between two histories of one length */
     int64_t tensors;
     int64_t bytes;
-    int64_t digest;       /* of every name and version, to show that a load missed nothing */
-    int64_t stored_bytes; /* the size of the checkpoint and the log */
-    int64_t replay_ns;    /* an estimate, for the batches after the checkpoint */
-    int64_t chain;        /* a hash of every batch, which tells two histories of one length apart */
+
+    /* For the latest commits, newest first: the stamp before each, and the names that it changed.
+     */
+    uint8_t recent[TD_RECENT_BYTES];
+    size_t recent_size;
 } td_head;
 
 void td_head_from_row(td_head *head, const td_field *row);
 
 /* Runs a statement that gives at most one head. With none, the id is 0. */
 TD_MUST_CHECK td_status td_fetch_head(td_db_handle *handle, td_statement statement, td_head *head);
+
+/*
+ * Visits the names that have changed since the commit with this stamp. Returns false, having
+ * visited some, if that commit is not among the recent ones.
+ */
+bool td_visit_changes_since(const td_head *head, int64_t stamp,
+                            void (*visit)(const char *name, void *context), void *context);
+
+/* These make the `recent` of the next head: begin, add each name that changes, and end. */
+void td_begin_recent(td_head *next, const td_head *head);
+void td_add_recent(td_head *next, const char *name);
+void td_end_recent(td_head *next, const td_head *head);
 
 const char *td_name_in_key(const char *key);
 

@@ -1,6 +1,7 @@
 #include "core/store/session/idempotency.h"
 
 #include "core/base/wait.h"
+#include "core/store/quota.h"
 #include "core/store/session/directory.h"
 
 #include <inttypes.h>
@@ -119,16 +120,14 @@ td_status td_idempotency_remember(td_db_handle *handle, const char *tenant,
             "the idempotency keys of scratch sessions, with their replies, have filled "
             "max_scratch_key_bytes, which is %" PRId64 " an hour",
             td_rate_limit_limit(handle->job->key_quota));
+    if (reply.size > 0 && !td_quota_spend_on_key(handle->job->disk_quota, (int64_t)reply.size))
+        reply = td_text_field(""); /* as if it were too large to keep */
     td_statement add = {TD_SQL_ADD_REPLY,
                         {td_text_field(name.text),
                          td_bytes_field(idempotency->fingerprint, sizeof idempotency->fingerprint),
                          reply,
                          {TD_IDEMPOTENCY_SECONDS * INT64_C(1000000)}}};
-    TD_TRY(td_db_run(handle, &add));
-    if (add.rows == 1)
-        return TD_OK;
-    idempotency->is_unused = false; /* a replica of 0.1.0 uses a key without holding it */
-    return key_is_held(&handle->job->error);
+    return td_db_run(handle, &add);
 }
 
 void td_idempotency_settle(td_db_handle *handle, const td_idempotency *idempotency,

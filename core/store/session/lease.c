@@ -34,13 +34,21 @@ static td_db_handle link_for(const td_store *store, td_job *job)
 /* If its row is gone, this replica was presumed dead, and registers again under a new id. */
 static td_status renew(td_store *store, td_db_handle *handle)
 {
+    static const int64_t all_blobs = 0;
     int64_t asked_ns = td_now_ns();
-    td_statement update = {TD_SQL_RENEW_REPLICA, {{store->replica}, {LEASE_US}}};
+    const int64_t *pinned = NULL;
+    size_t count = 0;
+    if (td_list_pinned_blobs(store, handle->job, &pinned, &count) != TD_OK) {
+        pinned = &all_blobs;
+        count = 1;
+    }
+    td_field pins = td_bytes_field(pinned, count * sizeof *pinned);
+    td_statement update = {TD_SQL_RENEW_LEASE, {{store->replica}, {LEASE_US}, pins}};
     TD_TRY(td_db_run(handle, &update));
     if (update.rows == 0) {
         int64_t new_id = 0;
         TD_TRY(td_random_id(&new_id, &handle->job->error));
-        TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_ADD_REPLICA, {{new_id}, {LEASE_US}}}));
+        TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_ADD_LEASE, {{new_id}, {LEASE_US}, pins}}));
         store->replica = new_id;
     }
     store->lease_ends_ns = asked_ns + (TD_LEASE_SECONDS - 1) * TD_SECOND_NS;
@@ -75,11 +83,11 @@ static td_status review_replicas(td_store *store, td_db_handle *handle)
     td_statement may_read = {TD_SQL_MAY_READ_CONNECTION_LIMIT};
     TD_TRY(td_db_run(
         handle,
-        &(td_statement){TD_SQL_LIST_REPLICAS, {{MOST_REPLICAS}}, note_replica, lease, &may_read}));
+        &(td_statement){TD_SQL_LIST_LEASES, {{MOST_REPLICAS}}, note_replica, lease, &may_read}));
     for (int i = 0; i < lease->now.count; i++) {
         const struct replica *other = &lease->now.replicas[i];
         if (other->unchanged_since_ns < lapsed_ns)
-            TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_SILENT_REPLICA,
+            TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_SILENT_LEASE,
                                                      {{other->id}, {other->alive_until}}}));
     }
 
@@ -136,7 +144,7 @@ void td_lease_end(td_store *store)
     td_job job;
     td_job_init(&job, "", store->options.budget);
     td_db_handle handle = link_for(store, &job);
-    (void)!td_db_run(&handle, &(td_statement){TD_SQL_DELETE_REPLICA, {{store->replica}}});
+    (void)!td_db_run(&handle, &(td_statement){TD_SQL_DELETE_LEASE, {{store->replica}}});
     td_job_finish(&job);
     free(store->lease);
 }

@@ -1,5 +1,6 @@
 /*
- * A replica's lease on its scratch sessions and pending blobs, which is a row in a shared database.
+ * A replica's lease on its scratch sessions, and on the blobs that it is writing or reading. It is
+ * a row in a shared database.
  *
  * A replica stops trusting its lease a second early. Another deletes the row once it has seen it go
  * unrenewed for a whole lease. Both use monotonic clocks, so wall-clock jumps do not matter.

@@ -7,11 +7,6 @@
 #include <math.h>
 #include <stdio.h>
 
-static td_key past_every_name(const char *tenant)
-{
-    return td_join_key(tenant, "\xFF"); /* a byte that UTF-8 never uses */
-}
-
 /* Describing. */
 
 /* An unlogged session's totals are in memory, if it has been used at all. */
@@ -23,13 +18,12 @@ static td_status describe_row(td_store *store, td_job *job, const td_head *head,
                               .durable = head->durable,
                               .ttl_seconds = (double)head->ttl_us / 1e6,
                               .device = td_job_copy_text(job, head->device, strlen(head->device)),
+                              .is_on_disk = head->owner == 0,
                               .tensor_count = head->tensors,
                               .bytes = head->bytes};
     td_session *cached = head->owner ? td_cached_session(store, head->key) : NULL;
-    if (cached && cached->contents.id == head->id) {
-        info->tensor_count = cached->tensor_count;
-        info->bytes = cached->bytes;
-    }
+    if (cached && cached->id == head->id)
+        td_session_count(cached, info);
     td_session_release(cached);
     return info->name && info->device ? TD_OK : TD_OUT_OF_MEMORY;
 }
@@ -43,12 +37,10 @@ td_status td_store_describe_session(td_store *store, td_job *job, const char *na
     TD_TRY(td_make_key(job, name, &key));
     TD_TRY(td_find_session(store, job, key.text, &session, &head));
     if (head.id == 0) {
-        head = (td_head){.durable = session->durable,
-                         .ttl_us = session->ttl_us,
-                         .tensors = session->tensor_count,
-                         .bytes = session->bytes};
-        memcpy(head.key, key.text, sizeof head.key);
-        memcpy(head.device, session->contents.device->name, sizeof head.device);
+        pthread_mutex_lock(&session->lock);
+        head = session->head;
+        pthread_mutex_unlock(&session->lock);
+        head.ttl_us = session->ttl_us;
     }
     td_session_release(session);
     return describe_row(store, job, &head, info);
@@ -80,7 +72,7 @@ td_status td_store_list_sessions(td_store *store, td_job *job, td_page *page,
     if (!*sessions)
         return TD_OUT_OF_MEMORY;
     td_key after = td_join_key(job->tenant, page->after ? page->after : "");
-    td_key end = past_every_name(job->tenant);
+    td_key end = td_past_every_name(job->tenant);
     return td_db_run(&(td_db_handle){store->db, job},
                      &(td_statement){TD_SQL_LIST_SESSIONS,
                                      {{store->replica},
@@ -164,7 +156,7 @@ static td_status create(change *self, td_db_handle *handle)
     td_store *store = self->store;
     td_field key = td_text_field(self->key.text);
     td_key start = td_join_key(handle->job->tenant, "");
-    td_key end = past_every_name(handle->job->tenant);
+    td_key end = td_past_every_name(handle->job->tenant);
     td_statement count = {TD_SQL_COUNT_SESSIONS,
                           {td_text_field(start.text), td_text_field(end.text)}};
     TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_IF_DEAD, {{store->replica}, key}}));
@@ -182,7 +174,7 @@ static td_status create(change *self, td_db_handle *handle)
                          {durable},
                          td_text_field(self->device->name),
                          {ttl_us_of(self->request)},
-                         {durable && store->logs ? 0 : store->replica}}};
+                         {durable && store->is_durable ? 0 : store->replica}}};
     return td_fetch_head(handle, add, &self->head);
 }
 
@@ -249,6 +241,7 @@ static td_status delete_row(change *self, td_db_handle *handle)
     td_statement removal = {TD_SQL_DELETE_SESSION, {{self->head.id}}};
     TD_TRY(td_db_run(handle, &removal));
     self->head.id = 0;
+    self->store->garbage.needs_erasing |= self->head.owner == 0;
     return removal.rows > 0 ? TD_OK : lost_race(handle);
 }
 

@@ -1,26 +1,30 @@
 #include "core/store/session/session.h"
 
-enum { MOST_NONBLOCKING_ENTRIES = 64 };
+#include "core/store/tensor/stored.h"
 
 td_status td_session_new(td_job *job, const td_head *head, td_device *device, td_session **session)
 {
+    int64_t epoch = 0;
     td_block memory;
     size_t key_size = strlen(head->key) + 1;
+    TD_TRY(td_random_id(&epoch, &job->error));
     TD_TRY(td_block_new(job->tenant_budget, sizeof(td_session) + key_size, &memory, &job->error));
     td_session *made = memory.data;
     *made = (td_session){.key = memcpy(made + 1, head->key, key_size),
+                         .id = head->id,
                          .owner = head->owner,
+                         .device = device,
                          .budget = job->tenant_budget,
                          .memory = memory,
                          .references = 1,
                          .last_used_ns = td_now_ns(),
                          .durable = head->durable,
-                         .tensor_count = head->tensors,
-                         .bytes = head->bytes,
-                         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-                         .contents = {head->id, device},
-                         .loaded = head->batches == 0,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .changed = PTHREAD_COND_INITIALIZER,
                          .head = *head,
+                         .write_lock = PTHREAD_RWLOCK_INITIALIZER,
+                         .epoch = epoch,
+                         .next_number = 1,
                          .queue.lock = PTHREAD_MUTEX_INITIALIZER};
     TAILQ_INIT(&made->queue.waiting);
     *session = made;
@@ -33,13 +37,20 @@ td_session *td_session_retain(td_session *session)
     return session;
 }
 
+static void release_stored(void *stored)
+{
+    td_stored_release(stored);
+}
+
 void td_session_release(td_session *session)
 {
     if (!session || --session->references > 0)
         return;
-    td_contents_clear(&session->contents);
+    td_table_clear(&session->tensors, release_stored);
     pthread_mutex_destroy(&session->queue.lock);
-    pthread_rwlock_destroy(&session->lock);
+    pthread_rwlock_destroy(&session->write_lock);
+    pthread_cond_destroy(&session->changed);
+    pthread_mutex_destroy(&session->lock);
     td_block_free(&session->memory);
 }
 
@@ -51,59 +62,35 @@ void td_session_note_expiry(td_session *session, const td_head *head)
     session->touch_at_ns = head->ttl_us > 0 ? gone_at_ns - head->ttl_us * 1000 : INT64_MAX;
 }
 
-void td_session_set_head(td_session *session, const td_head *head)
+void td_session_doubt(td_session *session)
 {
-    session->head = *head;
-    session->head_set_ns = td_now_ns();
-    session->loaded = true;
+    pthread_mutex_lock(&session->lock);
+    session->is_in_doubt = td_is_logged(session);
+    pthread_mutex_unlock(&session->lock);
 }
 
-void td_session_publish(td_session *session)
+void td_session_count(td_session *session, td_session_info *info)
 {
-    session->tensor_count = (int64_t)session->contents.tensors.count;
-    session->bytes = session->contents.bytes;
+    pthread_mutex_lock(&session->lock);
+    info->tensor_count = session->head.tensors;
+    info->bytes = session->head.bytes;
+    pthread_mutex_unlock(&session->lock);
 }
 
-void td_session_unload(td_session *session)
+td_status td_explain_damage(const td_session *session, const char *tensor, td_status status,
+                            td_error *error)
 {
-    td_contents_clear(&session->contents);
-    session->loaded = false;
-}
-
-typedef struct listing {
-    td_job *job;
-    td_page *page;
-    td_descriptor *tensors;
-    td_status status;
-} listing;
-
-static void list_entry(void *object, void *context)
-{
-    const td_entry *entry = object;
-    listing *list = context;
-    td_page *page = list->page;
-    if (list->status != TD_OK || page->more ||
-        (page->after && strcmp(entry->name, page->after) <= 0))
-        return;
-    page->more = page->count == page->limit;
-    if (page->more)
-        return;
-    td_descriptor *descriptor = &list->tensors[page->count++];
-    *descriptor = td_describe(entry);
-    descriptor->name = td_job_copy_text(list->job, entry->name, strlen(entry->name));
-    if (!descriptor->name)
-        list->status = TD_OUT_OF_MEMORY;
-}
-
-td_status td_session_list(td_session *session, td_job *job, td_page *page, td_descriptor **tensors)
-{
-    const td_table *table = &session->contents.tensors;
-    if (job->nonblocking && table->count > MOST_NONBLOCKING_ENTRIES)
-        return td_fail(&job->error, TD_WOULD_BLOCK, "the listing needs a worker");
-    *page = (td_page){.after = page->after, .limit = page->limit};
-    *tensors = td_job_alloc(job, page->limit < table->count ? page->limit : table->count,
-                            sizeof **tensors);
-    listing list = {job, page, *tensors, *tensors ? TD_OK : TD_OUT_OF_MEMORY};
-    td_table_visit(table, list_entry, &list);
-    return list.status;
+    if (status != TD_SESSION_DAMAGED)
+        return status;
+    td_error cause = *error;
+    const char *name = td_name_in_key(session->key);
+    if (!tensor)
+        return td_fail(
+            error, status,
+            "session '%s' is damaged in the store: %.300s. Restore a backup, or delete it", name,
+            cause.detail);
+    return td_fail(error, status,
+                   "tensor '%s' of session '%s' is damaged in the store: %.150s. Restore a backup, "
+                   "or replace or delete it",
+                   tensor, name, cause.detail);
 }

@@ -1,10 +1,10 @@
 /*
- * A session in memory. A logged session is a cache of the database, loaded on first use and evicted
- * when memory is needed. An unlogged session's tensors exist only here.
+ * A session in memory. A logged session's table is a cache of some of its tensors in the database.
+ * An unlogged session's tensors exist only here.
  */
 #pragma once
 
-#include "core/store/session/contents.h"
+#include "core/base/table.h"
 #include "core/store/session/head.h"
 #include "core/store/store.h"
 
@@ -25,10 +25,11 @@ typedef struct td_write_queue {
 
 typedef struct td_session {
     const char *key;
+    int64_t id;
     int64_t owner; /* see td_head */
+    td_device *device;
     td_budget *budget;
-    td_activity *activity; /* the store's */
-    td_block memory;       /* holds this struct */
+    td_block memory; /* holds this struct */
     atomic_int references;
     _Atomic int64_t last_used_ns;
 
@@ -36,26 +37,28 @@ typedef struct td_session {
     _Atomic int64_t touch_at_ns;
     _Atomic int64_t gone_at_ns;
 
-    /* Copies, for describing the session without its lock. */
     bool durable;
     _Atomic int64_t ttl_us;
-    _Atomic int64_t tensor_count;
-    _Atomic int64_t bytes;
 
-    /* Guards the next fields, and makes requests linearizable. Held until a write is synced. */
-    pthread_rwlock_t lock;
-    td_contents contents;
-    bool loaded;
-    td_head head; /* the row that the contents match */
+    /* Guards the next fields, and is held only briefly. Allocate from no budget under it. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* a claim or a load has ended, or a reader has left */
+    td_table tensors;       /* of td_stored, each with a reference */
+    int64_t known;          /* of those, how many are neither stale nor reserved */
+    int waiting_readers;    /* for a claim to end */
+    td_head head;           /* the row that the table matches */
     int64_t head_set_ns;
+    bool is_in_doubt; /* a commit may have happened that `head` does not show */
+
+    /* Held from a write's start until it is synced, so writes take turns. It guards the next three.
+     */
+    pthread_rwlock_t write_lock;
+    int64_t
+        epoch; /* random, so that no version is given out twice, whatever becomes of the store */
+    int64_t next_number;
+    int64_t next_stamp;
 
     td_write_queue queue;
-
-    /* Guarded by the store's lock. */
-    bool awaits_checkpoint;
-    _Atomic int64_t retry_checkpoint_ns; /* 0 unless the last checkpoint failed */
-    STAILQ_ENTRY(td_session) checkpoint_link;
-    atomic_bool far_behind; /* its writers should wait for the queued checkpoint */
 } td_session;
 
 static inline bool td_is_logged(const td_session *session)
@@ -63,7 +66,7 @@ static inline bool td_is_logged(const td_session *session)
     return session->owner == 0;
 }
 
-/* Creates an empty session with one reference. */
+/* Creates a session with one reference, and no tensors in memory. */
 TD_MUST_CHECK td_status td_session_new(td_job *job, const td_head *head, td_device *device,
                                        td_session **session);
 td_session *td_session_retain(td_session *session);
@@ -72,15 +75,12 @@ void td_session_release(td_session *session);
 /* Notes when the row, which has just been read, will expire. */
 void td_session_note_expiry(td_session *session, const td_head *head);
 
-/* Records that the contents match `head`, which was just read. Needs the write lock. */
-void td_session_set_head(td_session *session, const td_head *head);
+/* Makes the next use of a logged session read its head again. */
+void td_session_doubt(td_session *session);
 
-/* Copies the contents' totals to the fields that are read with no lock. Needs the write lock. */
-void td_session_publish(td_session *session);
+/* Copies the session's totals to `info`. */
+void td_session_count(td_session *session, td_session_info *info);
 
-/* Drops contents that may differ from the database's. Needs the write lock. */
-void td_session_unload(td_session *session);
-
-/* Call with the session locked. */
-TD_MUST_CHECK td_status td_session_list(td_session *session, td_job *job, td_page *page,
-                                        td_descriptor **tensors);
+/* Words TD_SESSION_DAMAGED for the client, and returns `status`. `tensor` may be NULL. */
+TD_MUST_CHECK td_status td_explain_damage(const td_session *session, const char *tensor,
+                                          td_status status, td_error *error);

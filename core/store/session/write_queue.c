@@ -1,10 +1,9 @@
 #include "core/store/session/write_queue.h"
 
 #include "core/base/wait.h"
-#include "core/store/log/batch.h"
-#include "core/store/log/checkpoint.h"
 #include "core/store/session/directory.h"
 #include "core/store/session/idempotency.h"
+#include "core/store/session/write.h"
 
 /* How long a sleeper waits for a nominee, which may need the very worker that the sleeper holds. */
 enum { NOMINEE_GRACE_NS = 50000000 };
@@ -141,38 +140,12 @@ static td_status wait_or_lead(td_store *store, td_session *session, td_run *run)
     return run->status;
 }
 
-static const td_tensor *large_upload_of(const td_step *step)
-{
-    const td_tensor *upload = td_step_upload(step);
-    return upload && td_tensor_bytes(upload) >= TD_SMALLEST_BLOB ? upload : NULL;
-}
-
-/* Saves large uploads before the write queues, so that this overlaps with other commits. */
-static td_status save_uploads(td_store *store, td_run *run)
-{
-    td_db_handle handle = {store->db, run->job};
-    for (size_t i = run->program->step_count; i-- > 0;) {
-        const td_tensor *upload = large_upload_of(&run->program->steps[i]);
-        if (upload)
-            TD_TRY(td_blob_save(&handle, store->replica, upload->buffer, td_tensor_bytes(upload),
-                                &run->uploads));
-    }
-    return TD_OK;
-}
-
 td_status td_write_logged(td_store *store, td_session *session, td_run *run)
 {
     if (run->job->nonblocking)
         return td_fail(&run->job->error, TD_WOULD_BLOCK, "a commit needs a worker");
-    td_status status = save_uploads(store, run);
-    if (status == TD_OK) {
-        td_throttle_writer(store, session, run->job);
-        status = wait_or_lead(store, session, run);
-    }
-    td_blobs_abandon_unclaimed(store->db, run->job->budget, run->uploads,
-                               status == TD_OK && !td_is_repeat(run->idempotency));
-    run->uploads = NULL;
-    return status;
+    TD_TRY(td_save_uploads(store, run));
+    return wait_or_lead(store, session, run);
 }
 
 /* Writes with a callback. */
@@ -180,10 +153,11 @@ td_status td_write_logged(td_store *store, td_session *session, td_run *run)
 bool td_can_submit(const td_program *program)
 {
     for (size_t i = 0; i < program->step_count; i++) {
-        if (large_upload_of(&program->steps[i]))
+        const td_tensor *upload = td_step_upload(&program->steps[i]);
+        if (upload && (!upload->buffer || td_tensor_bytes(upload) >= TD_SMALLEST_CHUNKED))
             return false;
     }
-    return td_program_writes(program);
+    return !program->references && td_program_writes(program);
 }
 
 /* The cached session may be stale. Its batch then fails, and each member looks it up again. */

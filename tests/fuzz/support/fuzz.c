@@ -76,7 +76,7 @@ bytes collect(const td_reply *reply)
 
     char piece[1021];
     for (size_t got = sizeof piece; reply->stream && got == sizeof piece;) {
-        got = td_json_stream_read(reply->stream, piece, sizeof piece);
+        got = td_reply_read(&(td_reply){.stream = reply->stream}, piece, sizeof piece);
         fwrite(piece, 1, got, all);
     }
     REQUIRE(fclose(all) == 0);

@@ -166,12 +166,10 @@ static uint64_t session_digest(void)
 {
     td_job job;
     begin_job(&job);
-    td_program everything = td_build_export();
     td_outcome outcome;
     td_page page = {.limit = STORED_COUNT + 1};
     td_descriptor *listed = NULL;
-    REQUIRE(td_store_run(service.store, "s", &(td_run){&job, &everything, NULL, &outcome}) ==
-            TD_OK);
+    REQUIRE(td_store_export(service.store, &job, "s", &outcome) == TD_OK);
     REQUIRE(td_store_list_tensors(service.store, &job, "s", &page, &listed) == TD_OK);
     REQUIRE(page.count == STORED_COUNT && outcome.result_count == STORED_COUNT);
 

@@ -92,18 +92,21 @@ uint64_t session_digest(fixture *f)
 {
     td_job job;
     td_job_init(&job, "tenant", f->budget);
-    td_program everything = td_build_export();
     td_outcome outcome;
-    td_page page = {.limit = SIZE_MAX};
+    td_page page = {.limit = 10000};
     td_descriptor *listed = NULL;
-    assert_int_equal(td_store_run(f->store, "s", &(td_run){&job, &everything, NULL, &outcome}),
-                     TD_OK);
+    assert_int_equal(td_store_export(f->store, &job, "s", &outcome), TD_OK);
     assert_int_equal(td_store_list_tensors(f->store, &job, "s", &page, &listed), TD_OK);
     assert_int_equal(page.count, outcome.result_count);
 
     uint64_t digest = 0;
     for (size_t i = 0; i < page.count; i++) {
-        const td_tensor *tensor = &outcome.results[i].tensor;
+        const td_tensor *exported = &outcome.results[i].tensor;
+        td_tensor copy, *tensor = &copy;
+        assert_int_equal(td_tensor_new(&job, exported->dtype, &exported->shape, &copy), TD_OK);
+        assert_int_equal(
+            td_tensor_read(exported, &job, 0, td_tensor_bytes(&copy), td_tensor_data(&copy)),
+            TD_OK);
         const char *texts[] = {listed[i].name, listed[i].version, td_dtype_name(tensor->dtype)};
         for (size_t t = 0; t < TD_COUNT_OF(texts); t++)
             digest = absorb(digest, texts[t], strlen(texts[t]));

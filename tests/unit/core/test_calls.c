@@ -94,9 +94,10 @@ static void run_add_each(fixture *f, td_device *device, bool has_decomposition)
 
     memset(&seen, 0, sizeof seen);
     td_execution *execution = NULL;
-    assert_int_equal(
-        td_execution_begin(&f->job, device, NULL, &f->program, INFINITY, &f->outcome, &execution),
-        TD_OK);
+    assert_int_equal(td_execution_begin(&f->job,
+                                        &(td_execution_options){device, .max_cost = INFINITY},
+                                        &f->program, &f->outcome, &execution),
+                     TD_OK);
     assert_int_equal(td_execution_run(execution), TD_OK);
     td_execution_end(execution, true);
     const float expected[][COUNT] = {{11, 21, 31}, {14, 24, 34}, {15, 25, 35}};

@@ -86,7 +86,7 @@ bytes collect(fixture *f, const td_reply *reply, size_t piece)
 
     char *buffer = malloc(piece); /* of the exact size, so that a sanitizer sees an overrun */
     for (size_t size = piece; reply->stream && size == piece;) {
-        size = td_json_stream_read(reply->stream, buffer, piece);
+        size = td_reply_read(&(td_reply){.stream = reply->stream}, buffer, piece);
         td_write_bytes(&all, buffer, size);
     }
     free(buffer);

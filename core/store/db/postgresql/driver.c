@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BYTEA_OID = 17, BIGINT_OID = 20, BINARY = 1, MOST_STEPS = 8 };
+enum { BYTEA_OID = 17, BIGINT_OID = 20, BINARY = 1, MOST_STEPS = TD_MOST_CHAINED + 7 };
 
 /* Deleting a large blob is one long statement. */
 enum { BULK_TIMEOUT_SECONDS = 600 };
@@ -51,6 +51,7 @@ typedef struct pipeline {
         int sql;
         td_statement *statement; /* NULL for one of the driver's own */
         PGresult *result;
+        bool prepares; /* it is this connection's first use of the statement */
     } steps[MOST_STEPS];
     int count;
 } pipeline;
@@ -85,9 +86,8 @@ static pipeline build_pipeline(const td_pg_connection *self, td_statement *state
     if (opens && is_snapshot)
         add_step(&line, TD_PG_WAIT_LONG, NULL);
 
-    add_step(&line, (int)statement->sql, statement);
-    if (statement->then)
-        add_step(&line, (int)statement->then->sql, statement->then);
+    for (td_statement *each = statement; each; each = each->then)
+        add_step(&line, (int)each->sql, each);
     if (statement->sql == TD_SQL_LOCK_HEAD)
         add_step(&line, TD_PG_WAIT_LONG, NULL);
     if (opens && !self->in_transaction)
@@ -118,7 +118,7 @@ static bool send_step(const td_pg_connection *self, const struct step *step)
                                  BINARY);
     char name[16];
     (void)snprintf(name, sizeof name, "s%d", step->sql);
-    return (self->prepared[step->sql] || PQsendPrepare(self->handle, name, text, count, types)) &&
+    return (!step->prepares || PQsendPrepare(self->handle, name, text, count, types)) &&
            PQsendQueryPrepared(self->handle, name, count, values, lengths, formats, BINARY);
 }
 
@@ -126,7 +126,7 @@ static void receive_step(td_pg_connection *self, struct step *step)
 {
     int timeout = step->sql == TD_SQL_DELETE_BLOB ? BULK_TIMEOUT_SECONDS : TD_PG_TIMEOUT_SECONDS;
     step->result = td_pg_result(self, timeout);
-    if (self->is_pooled || self->prepared[step->sql] || !step->result)
+    if (!step->prepares || !step->result)
         return;
 
     /* That was the result of preparing the statement; the result of running it follows. */
@@ -160,8 +160,11 @@ static const struct step *exchange(td_pg_connection *self, pipeline *line)
     /* An abandoned earlier pipeline's results would be mistaken for this one's. */
     bool was_sent =
         PQpipelineStatus(self->handle) == PQ_PIPELINE_OFF && PQenterPipelineMode(self->handle);
-    for (int i = 0; was_sent && i < line->count; i++)
-        was_sent = send_step(self, &line->steps[i]);
+    bool is_sent[TD_PG_SQL_COUNT] = {0};
+    for (struct step *step = line->steps; was_sent && step < line->steps + line->count; step++) {
+        step->prepares = !self->is_pooled && !self->prepared[step->sql] && !is_sent[step->sql];
+        was_sent = is_sent[step->sql] = send_step(self, step);
+    }
     bool is_whole = was_sent && PQpipelineSync(self->handle);
 
     const struct step *failed = NULL;
@@ -283,7 +286,7 @@ static td_status run(td_db_connection *base, td_statement *statement, td_error *
         status = execute(self, &line, error);
     }
 
-    /* Replaying a row can outlast the idle time-out, so allow keep-alives meanwhile. */
+    /* Handling a row can outlast the idle time-out, so allow keep-alives meanwhile. */
     pthread_mutex_unlock(&base->in_use);
     for (int i = 0; status == TD_OK && i < line.count; i++) {
         if (line.steps[i].statement)
@@ -352,36 +355,18 @@ static void keep_alive(td_db_connection *base)
         (void)!command(self, "SELECT 1", &ignored);
 }
 
-/* Blobs. */
-
-static td_status write_chunk(td_db_handle *handle, const td_chunk *chunk)
+/* Deleted rows keep their space, and their bytes, until their table is vacuumed. */
+static td_status shrink(td_db_connection *base, bool erases, td_error *error)
 {
-    return td_db_run(
-        handle, &(td_statement){
-                    TD_SQL_ADD_CHUNK,
-                    {{chunk->blob}, {chunk->number}, td_bytes_field(chunk->data, chunk->size)}});
-}
-
-static td_status copy_chunk(void *context, const td_field *row)
-{
-    td_chunk *wanted = context;
-    if (row[0].size == wanted->size) {
-        memcpy(wanted->data, row[0].data, wanted->size);
-        wanted->data = NULL;
-    }
-    return TD_OK;
-}
-
-static td_status read_chunk(td_db_handle *handle, const td_chunk *chunk)
-{
-    td_chunk wanted = *chunk;
-    TD_TRY(td_db_run(
-        handle,
-        &(td_statement){TD_SQL_READ_CHUNK, {{chunk->blob}, {chunk->number}}, copy_chunk, &wanted}));
-    if (!wanted.data)
+    if (!erases)
         return TD_OK;
-    return td_fail(&handle->job->error, TD_SESSION_DAMAGED,
-                   "a chunk of a blob is missing or cut short");
+    td_pg_connection *self = (td_pg_connection *)base;
+    PGresult *result =
+        td_pg_query(self, "VACUUM (SKIP_LOCKED) tensord_chunks, tensord_descriptors, tensord_parts",
+                    BULK_TIMEOUT_SECONDS);
+    td_status status = td_pg_check(self, result, error);
+    PQclear(result);
+    return status;
 }
 
 /* Starting. */
@@ -398,20 +383,40 @@ static td_status read_number(td_pg_connection *self, const char *sql, int64_t *n
 
 static td_status create_schema(td_pg_connection *self, td_error *error)
 {
-    char format[128];
-    (void)snprintf(format, sizeof format,
-                   "CREATE TABLE tensord_format AS SELECT %d::bigint AS version", TD_STORE_FORMAT);
-    TD_TRY(command(self, format, error));
+    TD_TRY(command(self, "CREATE TABLE tensord_format AS SELECT 0::bigint AS version", error));
     TD_TRY(command(self, td_sql_schema, error));
-    TD_TRY(command(self,
+    return command(self,
                    "CREATE TABLE tensord_chunks ("
                    "  blob BIGINT NOT NULL REFERENCES tensord_blobs ON DELETE CASCADE,"
                    "  number BIGINT NOT NULL, data BYTEA NOT NULL, PRIMARY KEY (blob, number));"
                    "ALTER TABLE tensord_chunks ALTER data SET STORAGE EXTERNAL;"
                    "CREATE FUNCTION tensord_now() RETURNS bigint LANGUAGE sql STABLE AS"
                    "  'SELECT (extract(epoch FROM statement_timestamp()) * 1000000)::bigint'",
-                   error));
-    return TD_OK;
+                   error);
+}
+
+/* Older replicas may still be running. They take their locks in this order, so none deadlocks. */
+static td_status upgrade_schema(td_pg_connection *self, td_error *error)
+{
+    int64_t ignored = 0;
+    TD_TRY(read_number(self,
+                       "LOCK TABLE tensord_sessions, tensord_batches, tensord_tensors,"
+                       " tensord_blobs, tensord_replicas",
+                       &ignored, error));
+    return read_number(self, td_sql_schema_from_v1, &ignored, error);
+}
+
+/* Elements rarely compress, and trying takes longer than writing them. */
+static td_status finish_schema(td_pg_connection *self, td_error *error)
+{
+    char sql[256];
+    (void)snprintf(sql, sizeof sql,
+                   "ALTER TABLE tensord_descriptors ALTER elements SET STORAGE EXTERNAL;"
+                   "ALTER TABLE tensord_parts ALTER body SET STORAGE EXTERNAL;"
+                   "UPDATE tensord_format SET version = %d",
+                   TD_STORE_FORMAT);
+    self->base.db->format = TD_STORE_FORMAT;
+    return command(self, sql, error);
 }
 
 /* Replicas may all start at once, so they take turns under a lock whose number spells "tensord". */
@@ -427,10 +432,17 @@ static td_status prepare(td_db_connection *base, td_error *error)
                                         "SELECT pg_advisory_xact_lock(x'74656e736f7264'::bigint);"
                                         "SELECT count(to_regclass('tensord_format'))",
         &found, error));
-    if (!found)
-        TD_TRY(create_schema(self, error));
-    TD_TRY(read_number(self, "SELECT version FROM tensord_format", &found, error));
-    TD_TRY(td_check_format(found, error));
+    td_db *db = base->db;
+    if (!found && db->only_reads)
+        return td_fail(error, TD_STORE_UNAVAILABLE, "the database holds no store");
+    if (found) {
+        TD_TRY(read_number(self, "SELECT version FROM tensord_format", &db->format, error));
+        TD_TRY(td_check_format(db->format, error));
+    }
+    if (db->format < TD_STORE_FORMAT && !db->only_reads) {
+        TD_TRY(found ? upgrade_schema(self, error) : create_schema(self, error));
+        TD_TRY(finish_schema(self, error));
+    }
     return command(self, "COMMIT", error);
 }
 
@@ -450,8 +462,7 @@ static const td_driver driver = {.connect = td_pg_connect,
                                  .begin = begin,
                                  .commit = commit,
                                  .roll_back = roll_back,
-                                 .write_chunk = write_chunk,
-                                 .read_chunk = read_chunk,
+                                 .shrink = shrink,
                                  .close = close_db};
 
 td_status td_open_postgresql(const char *url, td_logger *logger, td_db **db, td_error *error)

@@ -1,0 +1,137 @@
+#include "core/run/stream/traversal.h"
+
+#include "core/base/checked.h"
+#include "core/graph/views.h"
+#include "core/run/engines.h"
+
+#include <math.h>
+
+/* How many times over a traversal may read the graph's streamed tensors. */
+enum { MOST_PASSES = 16 };
+
+typedef struct part_size {
+    int64_t bytes; /* of memory, roughly */
+    int64_t read_bytes;
+} part_size;
+
+/* Single parts. */
+
+static td_status build(td_traversal *self, td_part *part, const td_box *box, td_ref *outputs)
+{
+    if (setjmp(part->graph.escape) != 0)
+        return part->graph.job->error.code;
+    self->build(self, part, box, outputs);
+    for (int i = 0; i < TD_MOST_PART_OUTPUTS && outputs[i]; i++) {
+        outputs[i] = td_dense(outputs[i]);
+        td_frame_hold(&part->frame, outputs[i]->node);
+    }
+    return TD_OK;
+}
+
+/* Most nodes are fused or soon freed, so only the largest counts. */
+static part_size size_of(const td_part *part)
+{
+    int64_t largest = 0;
+    for (int64_t i = 0; i < part->graph.node_count; i++) {
+        const td_node *node = td_node_at(&part->graph, i);
+        largest = td_max(largest, node->kind == TD_NODE_TENSOR ? 0 : td_node_bytes(node));
+    }
+    return (part_size){part->window_bytes + largest, part->read_bytes};
+}
+
+static td_status move_to_host(td_job *job, const td_buffer *buffer, td_view *view)
+{
+    td_tensor host;
+    TD_TRY(td_tensor_new(job, view->dtype, &view->layout.shape, &host));
+    view->data = td_tensor_data(&host);
+    return td_buffer_read(buffer, job, 0, td_tensor_bytes(&host), view->data);
+}
+
+static td_status run(td_traversal *self, td_part *part, const td_box *box, const td_ref *outputs)
+{
+    td_frame *frame = &part->frame;
+    td_view views[TD_MOST_PART_OUTPUTS] = {0};
+    TD_TRY(td_part_run(part));
+    for (int i = 0; i < TD_MOST_PART_OUTPUTS && outputs[i]; i++) {
+        TD_TRY(td_frame_place(frame, outputs[i]->node));
+        views[i] = td_view_of(frame, outputs[i]);
+        if (self->consumes_on_host && frame->device->space)
+            TD_TRY(
+                move_to_host(frame->job, td_slot_of(frame, outputs[i]->node)->buffer, &views[i]));
+    }
+    TD_TRY(self->consume(self, box, views));
+    return frame->device->finish(frame->device, frame->job);
+}
+
+/* Builds the box's part, and runs it if it needs at most `most_bytes`. */
+static td_status try_box(td_traversal *self, const td_box *box, int64_t most_bytes, part_size *size)
+{
+    td_job *job = self->frame->job;
+    TD_TRY(td_job_check(job));
+    td_arena outer = td_job_nest_arena(job);
+    td_part part = {self->frame, .graph.job = job};
+    td_frame_init(&part.frame, &part.graph, self->frame->device, INFINITY);
+    td_ref outputs[TD_MOST_PART_OUTPUTS] = {0};
+    td_status status = build(self, &part, box, outputs);
+    *size = size_of(&part);
+    if (status == TD_OK && size->bytes <= most_bytes)
+        status = run(self, &part, box, outputs);
+    td_frame_finish(&part.frame, false);
+    td_job_restore_arena(job, outer);
+    return status;
+}
+
+/* Cutting. */
+
+/* Halves the dim that saves the most memory, or of equals the first. */
+static td_status halve(td_traversal *self, const td_box *box, td_box halves[2])
+{
+    int64_t least = INT64_MAX;
+    for (int d = 0; d < box->extent.rank; d++) {
+        if (box->extent.dims[d] == 1)
+            continue;
+        td_box half = *box;
+        part_size size;
+        half.extent.dims[d] = td_ceil_div(box->extent.dims[d], 2);
+        TD_TRY(try_box(self, &half, -1, &size));
+        if (size.bytes >= least)
+            continue;
+        least = size.bytes;
+        halves[0] = halves[1] = half;
+        halves[1].starts[d] += half.extent.dims[d];
+        halves[1].extent.dims[d] = box->extent.dims[d] - half.extent.dims[d];
+    }
+    return TD_OK;
+}
+
+/* With `allowance`, it runs nothing, but spends that on reading, and stops once it is negative. */
+static td_status visit(td_traversal *self, const td_box *box, int64_t *allowance)
+{
+    int64_t window = td_window_bytes(self->frame->job);
+    bool is_last_resort = td_shape_count(&box->extent) == 1;
+    part_size size;
+    TD_TRY(try_box(self, box, allowance ? -1 : is_last_resort ? INT64_MAX : window, &size));
+    if (size.bytes <= window || is_last_resort) {
+        if (allowance)
+            *allowance = size.bytes <= window ? *allowance - size.read_bytes : -1;
+        return TD_OK;
+    }
+    td_box halves[2] = {0};
+    TD_TRY(halve(self, box, halves));
+    for (int i = 0; i < 2 && !(allowance && *allowance < 0); i++)
+        TD_TRY(visit(self, &halves[i], allowance));
+    return TD_OK;
+}
+
+td_status td_can_traverse(td_traversal *self, const td_box *box, int64_t repeats, bool *can)
+{
+    int64_t allowance = self->frame->streamed_bytes / repeats * MOST_PASSES;
+    TD_TRY(visit(self, box, &allowance));
+    *can = allowance >= 0;
+    return TD_OK;
+}
+
+td_status td_traverse(td_traversal *self, const td_box *box)
+{
+    return visit(self, box, NULL);
+}

@@ -1,0 +1,250 @@
+/*
+ * Exporting a session as of one moment, in little memory however large it is.
+ *
+ * Large tensors are pinned, and read as the reply is sent. Small ones are in rows that later writes
+ * change, so they are read at once. If they are too many for that, the export keeps its snapshot of
+ * the database until it has been sent.
+ */
+#include "core/base/checked.h"
+#include "core/base/wait.h"
+#include "core/store/listing.h"
+#include "core/store/session/cache.h"
+#include "core/store/session/directory.h"
+#include "core/store/session/view.h"
+#include "core/store/tensor/fetch.h"
+
+#include <inttypes.h>
+
+enum { SHARE_OF_MEMORY = 8, MOST_LONG_SNAPSHOTS = 2 };
+
+typedef struct session_export {
+    td_store *store;
+    td_job *job;
+    td_session *session; /* a reference */
+    td_db_handle handle;
+    td_head head;
+    td_result *results;
+    size_t count;
+    int64_t room; /* for small tensors and patches */
+    bool keeps_snapshot;
+    struct exported_pin *pins;
+} session_export;
+
+typedef struct exported_pin {
+    td_pin pin;
+    struct exported_pin *next;
+} exported_pin;
+
+/* A small tensor in the snapshot, or a buffer on a device. */
+typedef struct exported_tensor {
+    td_backing backing; /* first, so that it casts to this struct */
+    session_export *export;
+    const char *name;
+    td_buffer *buffer;
+} exported_tensor;
+
+static td_status fetch_small(session_export *self, const char *name, td_buffer **buffer)
+{
+    td_stored *stored = NULL;
+    td_status status =
+        td_fetch_stored(&(td_fetch){&self->handle, {self->session->id, name}, true}, &stored);
+    TD_TRY(td_explain_damage(self->session, name, status, &self->job->error));
+    *buffer = td_buffer_retain(stored->buffer); /* the snapshot has just listed it */
+    td_stored_release(stored);
+    return TD_OK;
+}
+
+static td_status read_exported(td_backing *backing, td_job *job, int64_t offset, int64_t size,
+                               void *to)
+{
+    const exported_tensor *self = (exported_tensor *)backing;
+    if (self->buffer)
+        return td_buffer_read(self->buffer, job, offset, size, to);
+    td_buffer *fetched = NULL;
+    TD_TRY(fetch_small(self->export, self->name, &fetched));
+    td_status status = td_buffer_read(fetched, job, offset, size, to);
+    td_buffer_release(fetched);
+    return status;
+}
+
+static td_status read_later(session_export *self, td_result *result)
+{
+    exported_tensor *made = td_job_alloc(self->job, 1, sizeof *made);
+    if (!made)
+        return TD_OUT_OF_MEMORY;
+    *made = (exported_tensor){{read_exported}, self, result->label, result->tensor.buffer};
+    result->tensor.backing = &made->backing;
+    result->tensor.buffer = NULL;
+    return TD_OK;
+}
+
+/* Takes over a reference to the buffer. */
+static td_status use_buffer(session_export *self, td_result *result, td_buffer *buffer)
+{
+    TD_TRY(td_buffer_give_to_job(self->job, buffer));
+    result->tensor.buffer = buffer;
+    return buffer->space ? read_later(self, result) : TD_OK;
+}
+
+/* Unlogged sessions. */
+
+static void take_stored(void *entry, void *context)
+{
+    td_stored *stored = entry, ***next = context;
+    if (!stored->is_reserved)
+        *(*next)++ = td_stored_retain(stored);
+}
+
+/* Gives references to all the versions, and in `buffers` to theirs, between two writes. */
+static td_status take_table(session_export *self, td_stored ***all, td_buffer ***buffers)
+{
+    td_session *session = self->session;
+    TD_TRY(td_lock(&session->write_lock, true, self->job));
+    size_t count = session->tensors.count;
+    td_stored **next = *all = td_job_alloc(self->job, count, sizeof(td_stored *));
+    *buffers = td_job_alloc(self->job, count, sizeof(td_buffer *));
+    self->results = td_job_alloc(self->job, count, sizeof *self->results);
+    bool has_room = *all && *buffers && self->results;
+    if (has_room)
+        td_table_visit(&session->tensors, take_stored, &next);
+    for (; has_room && self->count < count; self->count++)
+        (*buffers)[self->count] = td_buffer_retain((*all)[self->count]->buffer);
+    pthread_rwlock_unlock(&session->write_lock);
+    return has_room ? TD_OK : TD_OUT_OF_MEMORY;
+}
+
+static td_status export_table(session_export *self)
+{
+    td_stored **all = NULL;
+    td_buffer **buffers = NULL;
+    td_status status = take_table(self, &all, &buffers);
+    for (size_t i = 0; i < self->count; i++) {
+        td_result *result = &self->results[i];
+        *result = (td_result){td_job_copy_text(self->job, all[i]->name, strlen(all[i]->name)),
+                              {all[i]->row.dtype, all[i]->row.shape}};
+        td_status used = use_buffer(self, result, buffers[i]);
+        status = status != TD_OK ? status : result->label ? used : TD_OUT_OF_MEMORY;
+        td_stored_release(all[i]);
+    }
+    return status;
+}
+
+/* Logged sessions. */
+
+static td_status add_large(session_export *self, td_result *result, int64_t patch_bytes)
+{
+    exported_pin *added = td_job_alloc(self->job, 1, sizeof *added);
+    if (!added)
+        return TD_OUT_OF_MEMORY;
+    *added = (exported_pin){
+        {.store = self->store, .session = self->session, .patch_room = td_max(self->room, 1)},
+        self->pins};
+    self->pins = added;
+    td_pin *pin = &added->pin;
+    TD_TRY(td_pin_as_of(pin, &self->handle, self->head.stamp, result->label, TD_PIN_READER));
+    td_buffer *buffer = pin->entry.tensor.buffer;
+    if (!buffer) {
+        self->keeps_snapshot |= pin->stored->row.storage.is_spilled;
+        self->room -= pin->stored->row.storage.is_spilled ? 0 : patch_bytes;
+        result->tensor.backing = &pin->backing;
+        return TD_OK;
+    }
+    td_buffer_retain(buffer);
+    pthread_mutex_lock(&self->session->lock);
+    td_pin_stop_reading(pin);
+    pthread_mutex_unlock(&self->session->lock);
+    td_pin_release(pin);
+    return use_buffer(self, result, buffer);
+}
+
+static td_status add_small(session_export *self, td_result *result)
+{
+    enum { BYTES_OF_A_BUFFER = 256 };
+    td_session *session = self->session;
+    td_stored *cached = NULL;
+    pthread_mutex_lock(&session->lock);
+    bool is_cached = td_cache_find(session, self->head.stamp, result->label, &cached) && cached &&
+                     cached->buffer;
+    td_buffer *buffer = is_cached ? td_buffer_retain(cached->buffer) : NULL;
+    pthread_mutex_unlock(&session->lock);
+
+    if ((self->room -= td_tensor_bytes(&result->tensor) + BYTES_OF_A_BUFFER) < 0) {
+        td_buffer_release(buffer);
+        self->keeps_snapshot = true;
+        return read_later(self, result);
+    }
+    if (!buffer)
+        TD_TRY(fetch_small(self, result->label, &buffer));
+    return use_buffer(self, result, buffer);
+}
+
+static td_status add_row(void *context, const char *name, const td_tensor_row *row)
+{
+    session_export *self = context;
+    if (!row)
+        return TD_SESSION_DAMAGED;
+    td_result *result = &self->results[self->count++];
+    *result =
+        (td_result){td_job_copy_text(self->job, name, strlen(name)), {row->dtype, row->shape}};
+    if (!result->label)
+        return TD_OUT_OF_MEMORY;
+    return row->storage.map_id ? add_large(self, result, row->storage.patch_bytes)
+                               : add_small(self, result);
+}
+
+static td_status export_rows(session_export *self)
+{
+    td_job *job = self->job;
+    TD_TRY(td_begin_snapshot(&self->handle, self->session, &self->head));
+    if (!(self->results = td_job_alloc(job, (size_t)self->head.tensors, sizeof *self->results)))
+        return TD_OUT_OF_MEMORY;
+    TD_TRY(td_visit_rows(&self->handle, self->session, "", self->head.tensors, add_row, self));
+    if ((int64_t)self->count != self->head.tensors) {
+        td_status status =
+            td_fail(&job->error, TD_SESSION_DAMAGED, "%" PRId64 " tensors are missing",
+                    self->head.tensors - (int64_t)self->count);
+        return td_explain_damage(self->session, NULL, status, &job->error);
+    }
+    if (!self->keeps_snapshot)
+        return td_end_snapshot(&self->handle, TD_OK);
+    job->transaction = self->handle.held;
+    if (++self->store->long_snapshots <= MOST_LONG_SNAPSHOTS)
+        return TD_OK;
+    return td_fail(&job->error, TD_OVERLOADED,
+                   "%d exports of many small tensors are already under way", MOST_LONG_SNAPSHOTS);
+}
+
+static void end_snapshot(session_export *self)
+{
+    self->store->long_snapshots -= self->job->transaction != NULL;
+    self->job->transaction = NULL;
+    (void)!td_end_snapshot(&self->handle, TD_OK);
+}
+
+static void end_export(void *object)
+{
+    session_export *self = object;
+    end_snapshot(self);
+    for (exported_pin *each = self->pins; each; each = each->next)
+        td_pin_release(&each->pin);
+    td_session_release(self->session);
+}
+
+td_status td_store_export(td_store *store, td_job *job, const char *session, td_outcome *outcome)
+{
+    session_export *self = td_job_alloc(job, 1, sizeof *self);
+    if (!self)
+        return TD_OUT_OF_MEMORY;
+    *self = (session_export){store, job, .handle = {store->db, job},
+                             .room = (int64_t)(td_budget_ceiling(job->budget) / SHARE_OF_MEMORY)};
+    TD_TRY(td_use_session(store, job, session, &self->session));
+    TD_TRY(td_job_defer(job, end_export, self));
+    td_blob_pin any;
+    td_pin_blobs(store, &any, NULL);
+    td_status status = td_is_logged(self->session) ? export_rows(self) : export_table(self);
+    td_unpin_blobs(store, &any);
+    if (status != TD_OK)
+        end_snapshot(self);
+    *outcome = (td_outcome){self->results, self->count};
+    return status;
+}
