@@ -74,6 +74,8 @@ void td_batch_add(td_batch *batch, td_run *run)
         run->status = td_stage_write(batch, run, max_cost, leads);
     if (was_applied(self) && td_is_logged(batch->session))
         self->reply = td_idempotency_render(run->idempotency);
+    if (run->status != TD_OK) /* its changes are undone */
+        td_job_set_irrevocable(run->job, false);
     run->job->transaction = NULL;
 }
 

@@ -260,11 +260,13 @@ static td_status run_in_view(program_write *self, td_session_view *view, double 
     td_run *run = self->run;
     td_execution_options options = {batch->session->device, &view->catalog, max_cost,
                                     run->streams_large};
-    TD_TRY(td_execution_begin(run->job, &options, run->program, run->outcome, &self->execution));
-    td_status status = compute(self);
-    bool was_irrevocable = run->job->irrevocable;
-    run->streams_results = td_execution_end(self->execution, status == TD_OK);
-    td_view_settle_claims(view, was_irrevocable, status == TD_OK);
+    td_status status =
+        td_execution_begin(run->job, &options, run->program, run->outcome, &self->execution);
+    if (status == TD_OK) {
+        status = compute(self);
+        run->streams_results = td_execution_end(self->execution, status == TD_OK);
+    }
+    td_view_settle_claims(view, run->job->irrevocable, status == TD_OK);
     for (size_t i = 0; i < self->count; i++) {
         if (status == TD_OK)
             stage(batch, &self->writes[i]);
