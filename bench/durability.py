@@ -8,14 +8,29 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from bench.durability_parts import PARTS, RECOVERY_ALLOWANCE_SECONDS, Rows, Run
-from bench.durability_servers import Syncs, on_postgresql, on_sqlite, redis_version
+from bench import durability_reads, durability_writes
+from bench.durability_parts import RECOVERY_ALLOWANCE_SECONDS, Rows, Run
+from bench.durability_servers import (
+    Syncs,
+    Tensord,
+    on_postgresql,
+    on_postgresql_and_s3,
+    on_sqlite,
+    redis_version,
+)
 from bench.native import output_of
 from bench.report import Report, machine
 
-STORES = {"SQLite": on_sqlite, "PostgreSQL": on_postgresql}
+STORES: dict[str, Callable[[Path, Path, Syncs], AbstractContextManager[Tensord]]] = {
+    "SQLite": on_sqlite,
+    "PostgreSQL": on_postgresql,
+    "with S3": on_postgresql_and_s3,
+}
+PARTS = durability_writes.PARTS | durability_reads.PARTS
 
 
 def parse_options() -> argparse.Namespace:
@@ -77,7 +92,7 @@ def main() -> None:
         f"recovery is allowed twice a plain read of the table's bytes, plus "
         f"{RECOVERY_ALLOWANCE_SECONDS} s."
     )
-    report.table("measurement", "target for SQLite", *options.plan, align="---")
+    report.table("measurement", "target", *options.plan, align="---")
     for heading, by_store in results.items():
         report.row(*heading, *(by_store.get(store, "") for store in options.plan))
     if options.write:

@@ -8,17 +8,19 @@ import re
 import struct
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from bench.native import output_of
 from bench.service import Service, connected
 from tests.support.launcher import ServerProcess
 
-# Imported dynamically, which keeps mypy out of this untyped module.
+# Imported dynamically, which keeps mypy out of these untyped modules.
 postgres = importlib.import_module("tests.support.postgres")
+s3 = importlib.import_module("tests.support.s3")
 
 CLIENTS = 64
 
@@ -71,10 +73,15 @@ class Tensord:
         self._command = [str(binary), "--port", "0", "--store", store, "--timeout", "600"]
         self._environment = os.environ | environment
         self._log = folder / "tensord.log"
+        self.put_object: Callable[[memoryview], None] | None = None  # a plain put, if it uses S3
         self.start()
 
-    def start(self) -> None:
-        self._server = ServerProcess(self._command, self._log, env=self._environment)
+    def start(self, *flags: str) -> None:
+        self._server = ServerProcess([*self._command, *flags], self._log, env=self._environment)
+
+    def restart(self, *flags: str) -> None:
+        self.close()
+        self.start(*flags)
 
     def close(self) -> None:
         self._server.kill()
@@ -102,11 +109,42 @@ def on_sqlite(binary: Path, folder: Path, syncs: Syncs) -> Iterator[Tensord]:
 
 
 @contextmanager
-def on_postgresql(binary: Path, folder: Path, syncs: Syncs) -> Iterator[Tensord]:
+def on_postgresql(
+    binary: Path, folder: Path, syncs: Syncs, environment: dict[str, str] | None = None
+) -> Iterator[Tensord]:
     with patch.dict(os.environ, syncs.environment), patch("tempfile.tempdir", str(folder)):
         database = postgres.Postgres(max_wal_size="4GB")  # as in deploy/compose.yaml
-    with database, closing(Tensord(binary, database.url, folder, {})) as server:
+    with database, closing(Tensord(binary, database.url, folder, environment or {})) as server:
         yield server
+
+
+def put_unhashed(objects: Any, path: str, data: memoryview) -> None:
+    """One signed PUT, which like tensord's spends no time on a hash of its body."""
+    now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    headers = {"host": f"127.0.0.1:{objects.port}", "x-amz-date": now}
+    headers["x-amz-content-sha256"] = "UNSIGNED-PAYLOAD"
+    authorization = (
+        f"AWS4-HMAC-SHA256 Credential={objects.key_id}/{now[:8]}/{s3.REGION}/s3/aws4_request, "
+        f"SignedHeaders={';'.join(sorted(headers))}, "
+        f"Signature={s3.signature(objects.secret, 'PUT', path, headers)}"
+    )
+    answer = s3.exchange(
+        objects.port, "PUT", path, headers | {"authorization": authorization}, data
+    )
+    if answer.status != 200:
+        raise RuntimeError(f"the plain put gave {answer.status}")
+
+
+@contextmanager
+def on_postgresql_and_s3(binary: Path, folder: Path, syncs: Syncs) -> Iterator[Tensord]:
+    with patch("tempfile.tempdir", str(folder)):
+        objects = s3.S3()
+    with objects:
+        bucket = objects.new_bucket()
+        environment = objects.env() | {"TENSORD_BLOBS": f"s3://{bucket}/blobs"}
+        with on_postgresql(binary, folder, syncs, environment) as server:
+            server.put_object = lambda data: put_unhashed(objects, f"/{bucket}/plain", data)
+            yield server
 
 
 @contextmanager
