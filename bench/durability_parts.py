@@ -85,6 +85,12 @@ class Table:
         self.unanswered += CLIENTS
         return count / elapsed
 
+    def fold_patches(self) -> None:
+        """A rename does at once what a checkpoint would do later."""
+        with self._server.client() as client:
+            call(client, TABLE, "rename", input="table", to="folded")
+            call(client, TABLE, "rename", input="folded", to="table")
+
     def read(self, part: str) -> Array:
         with self._server.client() as client:
             reply = client.request("GET", f"{TABLE}/tensors/table?format=raw&slice={part}")

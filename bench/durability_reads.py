@@ -31,7 +31,7 @@ def read(client: Service, session: str, name: str, query: str = "") -> None:
 
 
 def first_read(run: Run) -> Rows:
-    """Each read is the first of its session. Another has already warmed the server's connections."""
+    """Each read is the first of its session. Another has already warmed the connections."""
     sessions = {name: f"/v1/sessions/{name}" for name in ("warm", "empty", "large", "sliced")}
     size = run.scaled(4096)
     with run.server.client() as client:
@@ -72,6 +72,7 @@ def read_file(path: Path, buffer: bytearray) -> None:
 
 def streamed_sum(run: Run) -> Rows:
     table, path, buffer = run.table, run.folder / "plain-table", bytearray(MIB)
+    table.fold_patches()
     write_and_sync(path, ones(table.rows * ROW_BYTES))
     run.server.restart("--max-memory", str(table.rows * ROW_BYTES // 4))
     with run.server.client() as client:

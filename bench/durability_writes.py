@@ -104,15 +104,13 @@ def bytes_written(client: Service) -> float:
 
 
 def checkpoint(run: Run) -> Rows:
-    """A rename folds the patches at once, as a checkpoint would later."""
     table, count = run.table, run.scaled(100)
     with run.server.client() as client:
         before = bytes_written(client)
         for row in np.random.default_rng(0).integers(0, table.rows, count).tolist():
             call(client, TABLE, "index_add_", input="table", dim=0, index=[row], source=1)
         table.acknowledged += count
-        call(client, TABLE, "rename", input="table", to="folded")
-        call(client, TABLE, "rename", input="folded", to="table")
+        table.fold_patches()
         written = bytes_written(client) - before
     yield (
         f"folding {count} row updates of {table.size}: bytes written / the table",

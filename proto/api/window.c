@@ -16,7 +16,11 @@ td_status td_window_provide(td_job *job, const td_tensor *tensor, td_reply_windo
         return TD_OUT_OF_MEMORY;
     made->job = job;
     TD_TRY(td_job_defer(job, free_block, made));
-    TD_TRY(td_block_new(job->budget, (size_t)td_window_bytes(job), &made->block, &job->error));
+    size_t size = (size_t)td_window_bytes(job);
+    td_status status = td_block_new(job->budget, size, &made->block, &job->error);
+    if (status != TD_OK && job->spare_budget)
+        status = td_block_new(job->spare_budget, size, &made->block, &job->error);
+    TD_TRY(status);
     td_window_at(made, tensor, 0);
     *window = made;
     return TD_OK;

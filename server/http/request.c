@@ -265,10 +265,17 @@ td_status td_request_flush(td_request *request)
 td_status td_request_refill(td_request *request)
 {
     start_clock(request);
+    td_job *job = &request->job;
     td_status status = td_window_fill(request->answer.reply.window);
+    if (status == TD_OUT_OF_MEMORY) { /* a reply that has begun must not fail for others' demands */
+        td_budget *budget = job->budget;
+        job->budget = request->caller.tenant->reserve;
+        status = td_window_fill(request->answer.reply.window);
+        job->budget = budget;
+    }
     if (status != TD_OK && status != TD_CANCELLED)
         td_log(TD_ERROR, "the reply to request %s was cut short: %s", td_request_id(request),
-               request->job.error.detail);
+               job->error.detail);
     return status;
 }
 
@@ -351,7 +358,8 @@ static td_status answer(td_request *request)
     bool has_body = !request->is_head && request->answer.http_status != 304;
     if (!has_body || request->job.nonblocking || !td_reply_is_waiting(&request->answer.reply))
         return TD_OK;
-    return td_window_fill(request->answer.reply.window);
+    return request->phase == TD_REQUEST_COMMITTED ? td_request_refill(request)
+                                                  : td_window_fill(request->answer.reply.window);
 }
 
 td_status td_request_serve(td_request *request)

@@ -57,6 +57,14 @@ static td_status write_format(int file, int64_t format, td_error *error)
     return TD_OK;
 }
 
+td_status td_folder_mark_format(td_folder *self, td_error *error)
+{
+    if (self->format == TD_STORE_FORMAT)
+        return TD_OK;
+    self->format = TD_STORE_FORMAT;
+    return write_format(self->format_file, self->format, error);
+}
+
 /* A folder with no format yet gives 0. */
 static td_status read_format(td_folder *self, td_error *error)
 {
@@ -114,8 +122,8 @@ static td_status own(td_folder *self, int folder, const char *path, td_error *er
     else /* some tools leave an empty folder out of a copy */
         mkdirat(folder, "blobs", 0700);
     TD_TRY(find_files(self, folder, path, error));
-    if (self->format != TD_STORE_FORMAT)
-        TD_TRY(write_format(self->format_file, self->format = TD_STORE_FORMAT, error));
+    if (self->format != 0)
+        TD_TRY(td_folder_mark_format(self, error));
     self->spare_file = openat(folder, "spare", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (self->spare_file < 0)
         return td_file_failure("open its files", error);

@@ -15,7 +15,7 @@
 
 typedef struct td_folder {
     char *database; /* its path */
-    int64_t format;
+    int64_t format; /* 0 until a new store has its tables */
     int64_t home; /* identifies the folder's files, and differs in a copy of them */
     bool is_idle; /* for a reader: no server has it, and none left work in its WAL */
     int format_file;
@@ -27,6 +27,9 @@ typedef struct td_folder {
 TD_MUST_CHECK td_status td_folder_open(const char *path, bool only_reads, td_folder *folder,
                                        td_error *error);
 void td_folder_close(td_folder *folder);
+
+/* For the owner, once the database has its tables. */
+TD_MUST_CHECK td_status td_folder_mark_format(td_folder *folder, td_error *error);
 
 /* Makes the files of an empty store of some format, in a new folder. */
 TD_MUST_CHECK td_status td_folder_create(const char *path, int64_t format, td_error *error);

@@ -330,6 +330,8 @@ void td_db_keep_alive(td_db *db)
 {
     td_db_connection *quiet[TD_MOST_CONNECTIONS];
     int count = 0;
+    if (!db->is_shared)
+        return;
     pthread_mutex_lock(&db->pool.lock);
     for (td_db_connection *connection = LIST_FIRST(&db->pool.all); connection;
          connection = LIST_NEXT(connection, link)) {

@@ -231,6 +231,11 @@ static td_status create_schema(sqlite_connection *self, td_error *error)
     if (has_table(self, "tensord_store"))
         return TD_OK;
     bool is_old = has_table(self, "tensord_sessions");
+    if (!is_old && self->folder && self->folder->format != 0)
+        return td_fail(error, TD_STORE_UNAVAILABLE,
+                       "%s has lost its tables. Restore the folder from a backup, or to start "
+                       "empty, remove the folder",
+                       self->folder->database);
     TD_TRY(command(&self->base,
                    is_old ? "BEGIN IMMEDIATE"
                           : "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN",
@@ -274,7 +279,10 @@ static td_status set_up(sqlite_connection *self, td_error *error)
                 error));
     if (!self->folder) /* 256 MiB */
         TD_TRY(command(&self->base, "PRAGMA max_page_count = 65536", error));
-    return only_reads ? TD_OK : create_schema(self, error);
+    if (only_reads)
+        return TD_OK;
+    TD_TRY(create_schema(self, error));
+    return self->folder ? td_folder_mark_format(self->base.db->folder, error) : TD_OK;
 }
 
 static td_status connect_to(td_db *db, bool is_extra, td_db_connection **made, td_error *error)
@@ -345,7 +353,7 @@ td_status td_open_sqlite(const char *path, bool only_reads, td_logger *logger, t
                        .logger = logger,
                        .pool.most = {[TD_TO_WRITE] = 1, [TD_TO_READ] = path ? TD_MOST_READERS : 0}};
     td_status status = path ? td_folder_open(path, only_reads, &self->folder, error) : TD_OK;
-    self->db.format = path ? self->folder.format : TD_STORE_FORMAT;
+    self->db.format = path && only_reads ? self->folder.format : TD_STORE_FORMAT;
     if (status == TD_OK)
         *db = &self->db;
     else

@@ -1,6 +1,5 @@
 #include "core/store/session/pin.h"
 
-#include "core/base/checked.h"
 #include "core/base/wait.h"
 #include "core/store/internal.h"
 #include "core/store/session/checkpoint.h"
@@ -44,7 +43,7 @@ static td_status catch_up(const td_stored *stored, td_job *job, struct td_outdat
     td_block *old = &outdated.buffer->block;
     if (td_buffer_references(outdated.buffer) > 1) {
         TD_TRY(td_buffer_new(job, NULL, (size_t)size, buffer));
-        memcpy((*buffer)->block.data, old->data, (size_t)td_min(size, (int64_t)old->capacity));
+        memcpy((*buffer)->block.data, old->data, (size_t)outdated.size);
     } else {
         if ((size_t)size > old->capacity)
             TD_TRY(td_block_resize(old, (size_t)(size + size / 8), &job->error));

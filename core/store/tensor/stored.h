@@ -39,6 +39,7 @@ typedef struct td_stored {
     struct td_outdated {
         td_buffer *buffer; /* the elements as they were after fewer patches; or NULL */
         int64_t patch_count;
+        int64_t size;
     } outdated;
     int64_t used_ns;
     int readers;
