@@ -47,7 +47,8 @@ bool td_can_cut(const td_frame *frame, const td_node *node)
     case TD_NODE_BLANK:
     case TD_NODE_MAP:
     case TD_NODE_CHOICE: return true;
-    case TD_NODE_GATHER: return !td_is_streamed(frame, node->inputs[0]->node) || is_short(frame, node->reach);
+    case TD_NODE_GATHER:
+        return !td_is_streamed(frame, node->inputs[0]->node) || is_short(frame, node->reach);
     case TD_NODE_REDUCE:
     case TD_NODE_SCAN:
     case TD_NODE_ARGSORT:

@@ -132,8 +132,9 @@ static td_ref source_of_gather(td_part *part, const td_node *node, const td_box 
     td_range hull = td_layout_hull(&view);
     int64_t count = td_min(hull.count + node->reach, source->count - hull.first);
     view.offset -= hull.first;
-    return td_view_as(td_dense(td_part_of_view(part, source, &(td_layout){{1, {count}}, {1}, hull.first})),
-                      &view);
+    return td_view_as(
+        td_dense(td_part_of_view(part, source, &(td_layout){{1, {count}}, {1}, hull.first})),
+        &view);
 }
 
 static td_ref box_of_map(td_part *part, const td_node *node, const td_box *box)
@@ -142,7 +143,9 @@ static td_ref box_of_map(td_part *part, const td_node *node, const td_box *box)
         return td_with(TD_FN_ADD, td_iota(&part->graph, box->extent.dims[0]), box->starts[0]);
     td_ref inputs[3];
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = node->kind == TD_NODE_GATHER && i == 0 ? source_of_gather(part, node, box) : td_part_of_value(part, node->inputs[i], box);
+        inputs[i] = node->kind == TD_NODE_GATHER && i == 0
+                        ? source_of_gather(part, node, box)
+                        : td_part_of_value(part, node->inputs[i], box);
     td_node copy = *node;
     copy.inputs = inputs;
     return td_add_node(&part->graph, copy, &box->extent);

@@ -16,8 +16,8 @@
 typedef struct td_folder {
     char *database; /* its path */
     int64_t format; /* 0 until a new store has its tables */
-    int64_t home; /* identifies the folder's files, and differs in a copy of them */
-    bool is_idle; /* for a reader: no server has it, and none left work in its WAL */
+    int64_t home;   /* identifies the folder's files, and differs in a copy of them */
+    bool is_idle;   /* for a reader: no server has it, and none left work in its WAL */
     int format_file;
     int spare_file;
     int blobs;

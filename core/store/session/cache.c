@@ -98,10 +98,11 @@ void td_cache_inherit(td_stored *fetched, const td_stored *earlier)
     if (is_same && earlier->buffer) {
         fetched->buffer = td_buffer_retain(earlier->buffer);
     } else if (row->storage.map && row->storage.map == old->storage.map &&
- row->storage.patch_count >= old->storage.patch_count) {
-        fetched->outdated = earlier->buffer
-                                ? (struct td_outdated){earlier->buffer, old->storage.patch_count, td_row_bytes(old)}
-                                : earlier->outdated;
+               row->storage.patch_count >= old->storage.patch_count) {
+        fetched->outdated =
+            earlier->buffer
+                ? (struct td_outdated){earlier->buffer, old->storage.patch_count, td_row_bytes(old)}
+                : earlier->outdated;
         if (fetched->outdated.buffer)
             td_buffer_retain(fetched->outdated.buffer);
     }

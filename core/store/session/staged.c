@@ -66,9 +66,12 @@ static td_status write_parts(const row_writer *self, const td_staged *staged)
         TD_TRY(td_chunk_map_encode(self->job, storage->map, &body));
         TD_TRY(add_part(self, staged->name, 0, body));
     }
-    for (const td_patch *patch = staged->first_patch; patch; patch = patch->next)
-        TD_TRY(
-            add_part(self, staged->name, patch->number, td_bytes_field(patch->body, patch->size)));
+    for (const td_patch *next = staged->first_patch; next;) {
+        td_field body;
+        int64_t number = 0;
+        TD_TRY(td_encode_patches(self->job, &next, &body, &number));
+        TD_TRY(add_part(self, staged->name, number, body));
+    }
     return TD_OK;
 }
 

@@ -137,11 +137,11 @@ td_status td_patch_make(td_job *job, const td_tensor *tensor, const td_range *ra
     chunk_source source = {job, tensor, {0, is_on_host ? size : 0}};
     td_encoder out = {0};
     TD_TRY(put_runs(&out, &source, ranges, count));
+    size_t staging_size = is_on_host ? 0 : TD_CHUNK_BYTES;
     td_block room;
-    TD_TRY(td_block_new(job->budget, out.size + (is_on_host ? 0 : TD_CHUNK_BYTES), &room,
-                        &job->error));
-    source.bytes = is_on_host ? td_tensor_data(tensor) : (char *)room.data + out.size;
-    out = (td_encoder){room.data};
+    TD_TRY(td_block_new(job->budget, staging_size + out.size, &room, &job->error));
+    source.bytes = is_on_host ? td_tensor_data(tensor) : room.data;
+    out = (td_encoder){(uint8_t *)room.data + staging_size};
     td_status status = put_runs(&out, &source, ranges, count);
     if (status == TD_OK)
         status = td_patch_copy(job, out.data, out.size, size, patch);

@@ -5,6 +5,8 @@
 
 #include <xxhash.h>
 
+enum { PAGE_BYTES = 1 << 20 }; /* of patches that are written, or read, at a time */
+
 td_status td_stored_new(td_job *job, const char *name, const td_tensor_row *row, td_stored **stored)
 {
     td_block memory;
@@ -98,27 +100,51 @@ void td_note_patch(td_storage *storage, const void *body, size_t size)
     storage->patch_count++;
 }
 
+td_status td_encode_patches(td_job *job, const td_patch **next, td_field *body, int64_t *number)
+{
+    size_t room = 0;
+    const td_patch *end = *next;
+    for (; end && room < PAGE_BYTES; end = end->next)
+        room += TD_LONGEST_NUMBER + end->size;
+    td_encoder out = {td_job_alloc(job, room, 1)};
+    if (!out.data)
+        return TD_OUT_OF_MEMORY;
+    for (; *next != end; *next = (*next)->next) {
+        td_put_number(&out, (int64_t)(*next)->size);
+        td_put_bytes(&out, (*next)->body, (*next)->size);
+        *number = (*next)->number;
+    }
+    *body = td_bytes_field(out.data, out.size);
+    return TD_OK;
+}
+
 typedef struct patch_scan {
     td_storage so_far;
     td_status (*visit)(void *context, const td_field *body);
     void *context;
 } patch_scan;
 
-static td_status scan_patch(void *context, const td_field *body)
+/* A row that cannot be read leaves out a patch, which the checksum then shows. */
+static td_status scan_row(void *context, const td_field *row)
 {
     patch_scan *scan = context;
-    td_note_patch(&scan->so_far, body->data, body->size);
-    return scan->visit(scan->context, body);
+    for (td_decoder in = {row->data, (const uint8_t *)row->data + row->size}; in.at < in.end;) {
+        size_t size = (size_t)td_get_below(&in, INT32_MAX);
+        td_field body = {.data = td_get_bytes(&in, size), .size = size};
+        if (in.failed)
+            break;
+        td_note_patch(&scan->so_far, body.data, body.size);
+        TD_TRY(scan->visit(scan->context, &body));
+    }
+    return TD_OK;
 }
 
 td_status td_read_patches(td_db_handle *handle, td_tensor_key key, const td_storage *storage,
                           const td_storage *skipped,
                           td_status (*visit)(void *context, const td_field *body), void *context)
 {
-    enum { PAGE_BYTES = 1 << 20, LONGEST_PAGE = 256 };
     patch_scan scan = {skipped ? *skipped : (td_storage){0}, visit, context};
-    int64_t page =
-        td_min(1 + PAGE_BYTES * storage->patch_count / (storage->patch_bytes + 1), LONGEST_PAGE);
+    int64_t page = 1 + PAGE_BYTES * storage->patch_count / (storage->patch_bytes + 1);
     for (int64_t first = scan.so_far.patch_count + 1; first <= storage->patch_count;
          first += page) {
         int64_t end = td_min(first + page, storage->patch_count + 1);
@@ -126,7 +152,7 @@ td_status td_read_patches(td_db_handle *handle, td_tensor_key key, const td_stor
         TD_TRY(td_db_run(handle,
                          &(td_statement){TD_SQL_READ_PARTS,
                                          {{key.session}, td_text_field(key.name), {first}, {end}},
-                                         scan_patch,
+                                         scan_row,
                                          &scan}));
     }
     if (scan.so_far.checksum == storage->checksum)

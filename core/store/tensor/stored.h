@@ -81,6 +81,10 @@ td_field td_encode_tensor_row(td_tensor_key key, const td_tensor_row *row,
 TD_MUST_CHECK td_status td_decode_tensor_row(td_tensor_key key, const td_field *body,
                                              td_tensor_row *row, td_error *error);
 
+/* Puts the next few patches in one row, in the job's arena, and moves `next` past them. */
+TD_MUST_CHECK td_status td_encode_patches(td_job *job, const td_patch **next, td_field *body,
+                                          int64_t *number);
+
 /* Accounts for one more patch. */
 void td_note_patch(td_storage *storage, const void *body, size_t size);
 
