@@ -6,7 +6,6 @@
  * the database until it has been sent.
  */
 #include "core/base/checked.h"
-#include "core/base/wait.h"
 #include "core/store/listing.h"
 #include "core/store/session/cache.h"
 #include "core/store/session/directory.h"
@@ -88,41 +87,70 @@ static td_status use_buffer(session_export *self, td_result *result, td_buffer *
 
 /* Unlogged sessions. */
 
-static void take_stored(void *entry, void *context)
+typedef struct table_copy {
+    td_stored **tensors;
+    td_buffer **buffers;
+    size_t room;
+    size_t count;
+    bool meets_write;
+} table_copy;
+
+static void note_claim(void *entry, void *context)
 {
-    td_stored *stored = entry, ***next = context;
-    if (!stored->is_reserved)
-        *(*next)++ = td_stored_retain(stored);
+    ((table_copy *)context)->meets_write |= ((td_stored *)entry)->is_claimed;
 }
 
-/* Gives references to all the versions, and in `buffers` to theirs, between two writes. */
-static td_status take_table(session_export *self, td_stored ***all, td_buffer ***buffers)
+static void take_stored(void *entry, void *context)
 {
-    td_session *session = self->session;
-    TD_TRY(td_lock(&session->write_lock, true, self->job));
-    size_t count = session->tensors.count;
-    td_stored **next = *all = td_job_alloc(self->job, count, sizeof(td_stored *));
-    *buffers = td_job_alloc(self->job, count, sizeof(td_buffer *));
-    self->results = td_job_alloc(self->job, count, sizeof *self->results);
-    bool has_room = *all && *buffers && self->results;
-    if (has_room)
-        td_table_visit(&session->tensors, take_stored, &next);
-    for (; has_room && self->count < count; self->count++)
-        (*buffers)[self->count] = td_buffer_retain((*all)[self->count]->buffer);
-    pthread_rwlock_unlock(&session->write_lock);
-    return has_room ? TD_OK : TD_OUT_OF_MEMORY;
+    td_stored *stored = entry;
+    table_copy *copy = context;
+    if (stored->is_reserved)
+        return;
+    copy->tensors[copy->count] = td_stored_retain(stored);
+    copy->buffers[copy->count++] = td_buffer_retain(stored->buffer);
+}
+
+/* Takes references to all the versions and their buffers, unless there is too little room. */
+static td_status try_to_copy(td_session *session, td_job *job, table_copy *copy, size_t *needed)
+{
+    td_status status = TD_OK;
+    pthread_mutex_lock(&session->lock);
+    do {
+        copy->meets_write = false;
+        td_table_visit(&session->tensors, note_claim, copy);
+    } while (copy->meets_write && (status = td_await_claim(session, job)) == TD_OK);
+    *needed = session->tensors.count;
+    if (status == TD_OK && *needed <= copy->room)
+        td_table_visit(&session->tensors, take_stored, copy);
+    pthread_mutex_unlock(&session->lock);
+    return status;
+}
+
+static td_status copy_table(session_export *self, table_copy *copy)
+{
+    for (size_t needed = 1; needed > copy->room;) {
+        copy->room = needed + needed / 8;
+        copy->tensors = td_job_alloc(self->job, copy->room, sizeof(td_stored *));
+        copy->buffers = td_job_alloc(self->job, copy->room, sizeof(td_buffer *));
+        self->results = td_job_alloc(self->job, copy->room, sizeof *self->results);
+        if (!copy->tensors || !copy->buffers || !self->results)
+            return TD_OUT_OF_MEMORY;
+        TD_TRY(try_to_copy(self->session, self->job, copy, &needed));
+    }
+    self->count = copy->count;
+    return TD_OK;
 }
 
 static td_status export_table(session_export *self)
 {
-    td_stored **all = NULL;
-    td_buffer **buffers = NULL;
-    td_status status = take_table(self, &all, &buffers);
+    table_copy copy = {0};
+    td_status status = copy_table(self, &copy);
+    td_stored **all = copy.tensors;
     for (size_t i = 0; i < self->count; i++) {
         td_result *result = &self->results[i];
         *result = (td_result){td_job_copy_text(self->job, all[i]->name, strlen(all[i]->name)),
                               {all[i]->row.dtype, all[i]->row.shape}};
-        td_status used = use_buffer(self, result, buffers[i]);
+        td_status used = use_buffer(self, result, copy.buffers[i]);
         status = status != TD_OK ? status : result->label ? used : TD_OUT_OF_MEMORY;
         td_stored_release(all[i]);
     }

@@ -156,19 +156,25 @@ static td_status pin_from_snapshot(td_session_view *view, td_job *job, td_lookup
     return td_end_snapshot(&handle, status);
 }
 
+td_status td_await_claim(td_session *session, td_job *job)
+{
+    if (job->nonblocking)
+        return td_fail(&job->error, TD_WOULD_BLOCK, "a write is under way");
+    session->waiting_readers++;
+    td_status status = td_wait(&session->changed, &session->lock, job);
+    if (--session->waiting_readers == 0)
+        pthread_cond_broadcast(&session->changed);
+    return status;
+}
+
 static td_status pin_to_read(td_session_view *view, td_job *job, td_lookup *first)
 {
     td_session *session = view->session;
     td_status status = TD_OK;
     table_answer answer = HAS_ALL;
     pthread_mutex_lock(&session->lock);
-    while (status == TD_OK && (answer = pin_from_table(view, first)) == MUST_WAIT) {
-        session->waiting_readers++;
-        status = job->nonblocking ? td_fail(&job->error, TD_WOULD_BLOCK, "a write is under way")
-                                  : td_wait(&session->changed, &session->lock, job);
-        if (--session->waiting_readers == 0)
-            pthread_cond_broadcast(&session->changed);
-    }
+    while (status == TD_OK && (answer = pin_from_table(view, first)) == MUST_WAIT)
+        status = td_await_claim(session, job);
     pthread_mutex_unlock(&session->lock);
     return status == TD_OK && answer == MUST_FETCH ? pin_from_snapshot(view, job, first) : status;
 }

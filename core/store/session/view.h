@@ -42,6 +42,9 @@ bool td_view_could_save_memory(const td_session_view *view);
  */
 void td_view_settle_claims(td_session_view *view, bool were_overwritten, bool were_replaced);
 
+/* Waits briefly for a claim to end. Call it in a loop, with the session's lock held. */
+TD_MUST_CHECK td_status td_await_claim(td_session *session, td_job *job);
+
 /* Opens a snapshot of the database, and moves the session's table up to the head that it shows. */
 TD_MUST_CHECK td_status td_begin_snapshot(td_db_handle *handle, td_session *session, td_head *head);
 
