@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.durability import damage
 from tests.durability.support import Store
 from tests.support.server import SANITIZED
 
@@ -10,6 +11,33 @@ from tests.support.server import SANITIZED
 @pytest.fixture
 def store(tmp_path):
     return Store(tmp_path / "store")
+
+
+@pytest.fixture(scope="session")
+def _intact_original(tmp_path_factory):
+    original = Store(tmp_path_factory.mktemp("intact") / "store")
+    return original.folder, damage.fill(original)
+
+
+@pytest.fixture
+def intact(store, _intact_original):
+    """Gives `store` the sessions that damage.py describes, and returns their states."""
+    folder, states = _intact_original
+    store.copy_from(folder)
+    return states
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A folder that is a file system of 16 MiB."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
+    mounting = subprocess.run(command, capture_output=True, text=True, check=False)
+    if mounting.returncode != 0:
+        pytest.skip(f"a small tmpfs cannot be mounted here: {mounting.stderr.strip()}")
+    yield disk
+    subprocess.run(["umount", disk], check=True)
 
 
 @pytest.fixture(scope="session")

@@ -6,17 +6,17 @@ A specimen is made once, by the first build that writes its format, and is never
 import hashlib
 import json
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from tests.durability.support import Store, noise
+from tests.durability.reader import CHUNK, SMALLEST_CHUNKED
+from tests.durability.support import Store, queue_up
 from tests.http.helpers import wait_until
-from tests.programs.support import state
+from tests.programs.support import state, step
 from tests.support.client import DTYPES
 
-SIZE = 512  # elements; enough that a recipe is cheaper than its value
-BLOB_BYTES = 32 << 10
 CENTURY = 100 * 365 * 86400
 
 KEYED = {
@@ -30,6 +30,10 @@ KEYED = {
 }
 
 
+def summarise(dtype, shape, data, version):
+    return f"{dtype} {shape} {hashlib.sha256(data).hexdigest()[:24]} {version}"
+
+
 def describe(server):
     """Every session's settings, and every tensor's dtype, shape, digest and version."""
     described = {}
@@ -37,10 +41,7 @@ def describe(server):
         tensors, versions = state(server.session(settings["name"]))
         described[settings["name"]] = {
             "ttl_seconds": settings["ttl_seconds"],
-            "tensors": {
-                name: f"{dtype} {shape} {hashlib.sha256(data).hexdigest()[:24]} {versions[name]}"
-                for name, (dtype, shape, data) in tensors.items()
-            },
+            "tensors": {name: summarise(*tensors[name], versions[name]) for name in tensors},
         }
     return described
 
@@ -54,66 +55,45 @@ def send_keyed(server):
     return replies
 
 
-def write_dtypes(session):
+def pattern(size):
+    """It compresses well, and no two chunks of it are alike."""
+    return (np.arange(size) % 251).astype(np.uint8)
+
+
+def write_small(session):
     for dtype in DTYPES.values():
         session.put(**{dtype.name: np.arange(6).astype(dtype).reshape(2, 3)})
-        session.call("full", shape=[SIZE], value=1, dtype=dtype.name, out=f"{dtype.name} ones")
-        session.call("cast", input=dtype.name, dtype="float64", out=f"{dtype.name} cast")
+    session.put(scalar=np.array(2.5), empty=np.zeros((0, 2)), moved=pattern(300))
+    session.call("rename", input="moved", to="é/renamed")
 
 
-def write_functions(session):
-    """No result is a NaN, whose bits may depend on the machine."""
-    random = np.random.default_rng(0)
-    x, y = random.normal(0, 9, (2, SIZE)).astype(np.float32)
-    y[::7] = x[::7]
-    n, m = random.integers(-999, 999, SIZE, np.int32), random.integers(1, 9, SIZE, np.int32)
-    session.put(x=x, y=y, n=n, m=m, holes=np.where(x > 0, np.nan, x))
-    for op in ["eq", "ne", "lt", "le", "minimum", "maximum", "add", "sub", "mul", "div", "fmod"]:
-        session.call(op, input="x", other="y", out=op)
-    for op in ["remainder", "bitwise_and", "bitwise_or", "bitwise_xor", "lshift", "rshift"]:
-        session.call(op, input="n", other="m", out=op)
-    for op in ["neg", "abs", "sign", "floor", "ceil", "round", "trunc"]:
-        session.call(op, input="x", out=op)
-    session.call("div", input="n", other="m", rounding_mode="floor", out="floor_div")
-    session.call("sqrt", input="abs", out="sqrt")
-    session.call("isnan", input="holes", out="isnan")
-    session.call("where", condition="lt", input="x", other="n", out="where")
-    session.call("arange", end=SIZE, out="arange")
+def write_large(server, session):
+    """All share the blob of the first, which has two chunks."""
+    session.put(blob=pattern(CHUNK + 1000))
+    for name, place in {"new head": 5, "new tail": CHUNK + 5}.items():
+        session.call("clone", input="blob", out=f"{name} draft")
+        session.call("index_fill_", input=f"{name} draft", dim=0, index=[place], value=255)
+        session.call("rename", input=f"{name} draft", to=name)  # which folds the patch
+    session.call("reshape", input="blob", shape=[-1, 8], out="patched")
+    session.call("index_add_", input="patched", dim=0, index=[9, 4000], source=3)
+    session.call("slice_put_", input="patched", slice="65535:65538", values=7)
+    session.call("append_", input="patched", other=[[1, 2, 3, 4, 5, 6, 7, 8]])
+    session.call("slice_put_", input="patched", slice="-2:,3", values=0)
+    fills = (step("index_fill_", input="patched", dim=0, index=[n], value=n) for n in (1, 2, 9))
+    with ExitStack() as stack:
+        for wire in queue_up(stack, server, session, *({"steps": [fill]} for fill in fills)):
+            wire.reply().ok()
+    session.put(smallest=pattern(SMALLEST_CHUNKED).view(np.int32))
 
 
-def write_movements(session):
-    table = np.arange(4 * SIZE, dtype=np.int32).reshape(4, SIZE)
-    session.put(table=table, blob=noise(BLOB_BYTES), scalar=np.array(2.5), empty=np.zeros((0, 2)))
-    session.call("index_select", input="table", dim=0, index=[2, 0, 2], out="gathered")
-    session.call("flip", input="table", dims=[1], out="flipped")
-    session.call("cat", tensors=["table", "flipped"], dim=1, out="joined")
-    session.call("group_reduce", input="table", index=[1, 0, 1, 0], size=2, reduce="max", out="top")
-    session.call("index_add_", input="table", dim=0, index=[1, 1], source=3)
-    session.call("index_copy_", input="table", dim=1, index=[5, 9], source=[[-1, -2]])
-    session.call("slice_put_", input="table", slice="1:3,::50", values=7)
-    session.call("append_", input="table", other="gathered")
-    session.call("sum", input="table", dim=1, out="totals")
-    session.call("rename", input="flipped", to="é/renamed")
-    session.call("delete", input="gathered")
-
-
-def checkpoint_everything(store, session):
-    """Deleting this much makes one due, and it leaves no garbage to swell the specimen."""
-    session.put(garbage=noise(4 << 20))
-    session.call("delete", input="garbage")
-    wait_until(lambda: store.head(session.name, "head - checkpoint") == 0)
-
-
-def write_sessions(store, server):
-    checkpointed = server.create("checkpointed")
-    write_dtypes(checkpointed)
-    checkpointed.put(blob=noise(BLOB_BYTES, 1))
-    checkpointed.call("reshape", input="blob", shape=[2, -1], out="shares the blob")
-    checkpoint_everything(store, checkpointed)
-    checkpointed.call("add_", input="blob", other=1)
-    write_dtypes(server.create("dtypes"))
-    write_functions(server.create("functions"))
-    write_movements(server.create("movements"))
+def write_sessions(server):
+    write_small(server.create("small"))
+    large = server.create("checkpointed")
+    write_large(server, large)
+    unkept = {"steps": [{"op": "add_", "input": "float32", "other": 1}], "return": ["long"]}
+    unkept["steps"].append({"op": "arange", "end": 10_000, "as": "long"})
+    path = "/v1/sessions/small/run?format=raw"
+    server.request("POST", path, unkept, {"Idempotency-Key": "too large"}).ok()
     server.create("keys")
 
 
@@ -121,9 +101,9 @@ def make(folder):
     folder.mkdir()
     store = Store(folder.resolve() / "store")
     with store.serve() as server:
-        write_sessions(store, server)
+        write_sessions(server)
         expected = {"replies": send_keyed(server), "sessions": describe(server)}
-        wait_until(lambda: len(store.blobs()) == 2)
+        wait_until(lambda: len(store.blobs()) == 4)
     store.sql("UPDATE tensord_replies SET expires_at = expires_at + ?", CENTURY * 1_000_000)
     store.sql("VACUUM")
     (store.folder / "spare").unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Reads rows as docs/store-format.md specifies them, and notes each form that it meets."""
+"""Reads rows as docs/store-format-1.md specifies them, and notes each form that it meets."""
 
 import struct
 

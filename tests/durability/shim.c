@@ -6,6 +6,9 @@
  *   SHIM_SYNC_US      how much longer each sync takes
  *   SHIM_FULL         while this file exists, writes fail with ENOSPC
  *   SHIM_BROKEN       while this file exists, syncs fail with EIO
+ *   SHIM_STALL        a pattern of paths whose syncs wait while the file SHIM_STALLED exists;
+ *                     each adds a byte to that file
+ *   SHIM_KILL_AT      the process is killed instead of making this write or sync, counted from 0
  *
  * Writes and syncs are traced after they succeed, and replies before they leave, so the trace never
  * flatters the order.
@@ -15,6 +18,8 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,8 +69,29 @@ static bool fails(const char *variable, int reason)
     return true;
 }
 
+static void die_if_due(void)
+{
+    static atomic_long calls;
+    const char *fatal = getenv("SHIM_KILL_AT");
+    if (fatal && calls++ == strtol(fatal, NULL, 10))
+        raise(SIGKILL);
+}
+
+static void stall(int file)
+{
+    const char *pattern = getenv("SHIM_STALL"), *flag = getenv("SHIM_STALLED");
+    if (!pattern || !flag || fnmatch(pattern, path_of(file).text, 0) != 0)
+        return;
+    int out = open(flag, O_WRONLY | O_APPEND);
+    if (out >= 0 && (write(out, ".", 1) != 1 || close(out) != 0))
+        abort();
+    while (out >= 0 && access(flag, F_OK) == 0)
+        usleep(1000);
+}
+
 static ssize_t write_at(int file, const void *bytes, size_t size, off64_t offset)
 {
+    die_if_due();
     ssize_t written =
         fails("SHIM_FULL", ENOSPC) ? -1 : syscall(SYS_pwrite64, file, bytes, size, offset);
     if (written >= 0)
@@ -77,6 +103,8 @@ static int sync_with(long call, int file)
 {
     const char *dropped = getenv("SHIM_DROP_SYNC");
     const char *delay = getenv("SHIM_SYNC_US");
+    die_if_due();
+    stall(file);
     if (dropped && fnmatch(dropped, path_of(file).text, 0) == 0)
         return 0;
     if (delay)

@@ -1,13 +1,13 @@
 """Writers together, with checkpoints, eviction and repeats among them."""
 
-import re
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
-from tests.durability.support import noise, read_trace
-from tests.http.helpers import MIB, Wire, await_requests, npy, occupy
+from tests.durability.reader import Reader
+from tests.durability.support import noise, queue_up, read_trace
+from tests.http.helpers import MIB, Wire, await_requests, npy, occupy, wait_until
 from tests.http.test_concurrency import together
 from tests.programs.support import state, step
 from tests.support.client import Session
@@ -73,13 +73,13 @@ def test_no_writer_fails_for_a_checkpoint_when_memory_is_tight(store):
         session = server.create("s")
         session.call("zeros", shape=[rows, width], dtype="uint8", out="table")
         together(server, session, *[write] * 5)
-    assert store.head("s", "checkpoint") > 0
+        assert server.checkpoints() > 0 and server.errors() == []
     with store.serve() as server:
         table = server.session("s").get("table")
     assert (table[3] == 500 % 256).all() and table.sum() == table[3].sum()
 
 
-def test_sessions_are_evicted_and_loaded_under_their_writers(store):
+def test_tensors_are_evicted_and_loaded_under_their_writers(store):
     def wander(seed):
         def visit(own):
             numbers = np.random.default_rng(seed).integers(0, 12, 30)
@@ -97,25 +97,53 @@ def test_sessions_are_evicted_and_loaded_under_their_writers(store):
             session.put(table=np.zeros(MIB // 8, np.int64))
         visits = np.concatenate(together(server, session, *map(wander, range(3))))
         counted = [session.get("table")[3] for session in sessions]
+        assert server.metric("store_evictions_total") > 0
     assert counted == np.bincount(visits, minlength=12).tolist()
 
 
-def test_sessions_that_only_await_a_checkpoint_make_way_for_an_upload(store, shim):
-    """The third write calls for a checkpoint, and slow syncs keep all but the first queued."""
-    names, page = [f"s{number}" for number in range(8)], npy(noise(2 * MIB))
+def test_tensors_that_only_await_a_checkpoint_make_way_for_an_upload(store, shim):
+    """Each patch calls for a checkpoint, and slow syncs keep all but the first queued.
 
-    def rewrite(name):
-        return lambda own: own.client.request("PUT", f"/v1/sessions/{name}/tensors/x", page).ok()
+    The upload is to a scratch session, so it cannot be streamed instead.
+    """
+    names, patch = [f"s{number}" for number in range(8)], noise(MIB // 3)
+
+    def change(name):
+        def read_and_patch(own):
+            session = Session(own.client, name)
+            session.call("sum", input="x")
+            session.store("slice_put_", input="x", slice=f":{patch.size}", values=patch)
+
+        return read_and_patch
 
     with store.serve() as server:
         for session in map(server.create, names):
-            for _ in range(2):
-                rewrite(session.name)(session)
-        server.create("roomy")
-    with store.serve("--max-memory", "64M", env=shim | {"SHIM_SYNC_US": "100000"}) as server:
-        roomy = server.session("roomy")
-        together(server, roomy, *map(rewrite, names))
+            session.put(x=noise(2 * MIB))
+    with store.serve("--max-memory", "64M", env=shim | {"SHIM_SYNC_US": "50000"}) as server:
+        roomy = server.create("roomy", durable=False)
+        together(server, roomy, *map(change, names))
         roomy.client.request("PUT", roomy.tensor_path("x"), npy(np.ones(56 * MIB, np.uint8))).ok()
+        wait_until(lambda: server.checkpoints() == len(names) or server.errors())
+        assert server.errors() == []
+
+
+def test_patches_that_share_a_commit_survive_a_kill(store):
+    """A checkpoint comes due in the middle of a commit."""
+    table = np.zeros((64, 4096), np.uint8)
+    with store.serve_and_kill() as server, ExitStack() as stack:
+        session = server.create("s")
+        session.put(table=table)
+        for rows in (range(5), range(3, 23), range(60, 64)):
+            programs = [{"steps": [step("index_add_", **HIT | {"index": [row]})]} for row in rows]
+            before = commits(server)
+            wires = queue_up(stack, server, session, *programs)
+            assert {wire.reply().status for wire in wires} == {200}
+            assert commits(server) - before < len(rows)
+            table[rows] += 1
+        saved = state(session)
+    assert Reader(store).sessions()["s"][1]["table"][1] == table.tobytes()
+    with store.serve() as server:
+        assert state(server.session("s")) == saved
 
 
 def test_writers_share_syncs(store, shim, tmp_path):
@@ -144,20 +172,8 @@ def sum_of_ones(count, *first_steps):
     return {"steps": [*first_steps, vast, step("sum", input="vast", out="total")]}
 
 
-def commits(session):
-    text = session.client.request("GET", "/metrics").body.decode()
-    return int(re.search(r'operation="commit",result="ok"} (\d+)', text)[1])
-
-
-def queue_up(stack, server, session, *bodies):
-    """Sends the programs in order, while none can run, and returns their connections."""
-    wires = []
-    with occupy(server, session):
-        for count, body in enumerate(bodies):
-            wire = stack.enter_context(Wire(server))
-            wires.append(wire.request("POST", f"{session.path}/run", body))
-            await_requests(server, in_flight=count + 3)
-    return wires
+def commits(server):
+    return server.metric("store_operations_total", '"commit",result="ok"')
 
 
 @pytest.mark.parametrize("steps", [1, 5000], ids=["a small body", "a large body"])
@@ -184,12 +200,12 @@ def test_writes_that_run_alone_keep_their_place_ahead_of_a_later_upload(store):
         assert [wire.reply().status for wire in wires[:-1]] == [200, 412, 200] * 3
 
 
-def test_a_write_that_logs_megabytes_shares_no_commit(store):
+def test_a_write_that_saves_megabytes_shares_no_commit(store):
     large = {"steps": [step("cumsum", input="ramp", dim=0, out="sums")]}
     with store.serve() as server, ExitStack() as stack:
         session = server.create("s")
         session.put(table=np.zeros(4, np.int64), ramp=np.ones(MIB // 4, np.int64))
-        before = commits(session)
+        before = commits(server)
         wires = queue_up(stack, server, session, CHEAP, large)
         assert [wire.reply().status for wire in wires] == [200, 200]
-        assert commits(session) - before == 2
+        assert commits(server) - before == 2

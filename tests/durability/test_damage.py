@@ -1,104 +1,101 @@
-"""Damage to one session is an error that names it. It never shows as wrong numbers."""
+"""Damage to one tensor is an error that names it. It never shows as wrong numbers."""
 
-import shutil
+from http.client import IncompleteRead
 
 import numpy as np
 import pytest
 
-from tests.durability.support import Store, force_checkpoint, noise
+from tests.durability.damage import DAMAGE, LOST_ROW
+from tests.durability.reader import CHUNK
+from tests.durability.support import Stall, noise, upload
 from tests.http.helpers import MIB, Wire, npy, problem, wait_until
-from tests.programs.support import state
+from tests.programs.support import bits, state
+
+EACH_KIND = pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 
 
-@pytest.fixture(scope="module")
-def intact(tmp_path_factory):
-    """Two sessions, each with rows and a blob in its checkpoint, and then three batches."""
-    store = Store(tmp_path_factory.mktemp("intact") / "store")
-    with store.serve() as server:
-        for name in ("victim", "bystander"):
-            session = server.create(name)
-            session.put(first=noise(50), large=noise(MIB // 8), last=noise(60))
-            force_checkpoint(store, session)
-            session.put(uploaded=noise(MIB // 4))
-            session.call("add_", input="first", other=1)
-            session.put(**{f"t{number}": noise(30_000) for number in range(40)})
-        return store, state(session)
+def assert_export_fails(server, session):
+    """It may have begun, and is then cut short."""
+    with Wire(server) as wire:
+        try:
+            reply = wire.request("GET", f"{session.path}/tensors?format=safetensors").reply()
+        except (IncompleteRead, ConnectionResetError):
+            return
+    problem(reply, 503, "session_damaged", f"'{session.name}'")
 
 
-def flip(data):
-    middle = len(data) // 2
-    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
-
-
-def blob(size, harm):
-    """Harms the victim's smallest blob of at least this size."""
-
-    def damage(store, victim):
-        rows = store.sql("SELECT id FROM tensord_blobs WHERE session = ?", victim)
-        paths = [store.folder / "blobs" / f"{number:016x}" for (number,) in rows]
-        _, path = min((p.stat().st_size, p) for p in paths if p.stat().st_size >= size)
-        data = path.read_bytes()
-        path.unlink()
-        if harm:
-            path.write_bytes(harm(data))
-
-    return damage
-
-
-def row(table, position, harm):
-    def damage(store, victim):
-        query = f"SELECT rowid, body FROM tensord_{table} WHERE session = ? ORDER BY number"
-        number, body = store.sql(query, victim)[position]
-        if harm:
-            store.sql(f"UPDATE tensord_{table} SET body = ? WHERE rowid = ?", harm(body), number)
-        else:
-            store.sql(f"DELETE FROM tensord_{table} WHERE rowid = ?", number)
-
-    return damage
-
-
-def misplace(store, victim):
-    """Gives the victim a row that is whole, but another session's."""
-    query = "SELECT body FROM tensord_tensors WHERE session != ? ORDER BY number"
-    row("tensors", 0, lambda _: store.sql(query, victim)[0][0])(store, victim)
-
-
-DAMAGE = {
-    "checkpoint's blob flipped": blob(MIB // 8, flip),
-    "record's blob cut short": blob(MIB // 4, lambda data: data[:-1]),
-    "record's blob missing": blob(MIB // 4, None),
-    "batch's blob flipped": blob(MIB + 1, flip),
-    "batch flipped": row("batches", -2, flip),
-    "batch emptied": row("batches", -2, lambda _: b""),
-    "middle batch missing": row("batches", -2, None),
-    "last batch missing": row("batches", -1, None),
-    "tensor row flipped": row("tensors", 2, flip),
-    "tensor row that a record needs missing": row("tensors", 0, None),
-    "other tensor row missing": row("tensors", 2, None),
-    "tensor row misplaced": misplace,
-}
-
-
-@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_damage_is_named_contained_and_deletable(intact, store, damage):
-    original, bystander = intact
-    shutil.copytree(original.folder, store.folder)
-    damage(store, store.head("victim", "id"))
-
+@EACH_KIND
+def test_damage_is_named_contained_and_deletable(store, intact, damage):
+    damage.apply(store)
+    name = damage.tensor
     with store.serve() as server:
         victim = server.session("victim")
         for request in [
-            ("GET", victim.tensor_path("last")),
-            ("GET", f"{victim.path}/tensors"),
-            ("PUT", victim.tensor_path("new"), [1]),
+            ("GET", f"{victim.tensor_path(name)}?format=npy"),
+            ("POST", f"{victim.path}/ops/sum", {"input": name}),
+            ("POST", f"{victim.path}/ops/add_", {"input": name, "other": 1}),
         ]:
-            problem(server.request(*request), 503, "session_damaged", "'victim'")
-        assert state(server.session("bystander")) == bystander
+            problem(server.request(*request), 503, "session_damaged", "'victim'", f"'{name}'")
+        assert_export_fails(server, victim)
+        for other, saved in intact["victim"][0].items():
+            assert other == name or bits(victim.get(other)) == saved
+        victim.put(new=noise(1))
+        assert state(server.session("bystander")) == intact["bystander"]
         assert server.request("GET", "/readyz").status == 200
 
         victim.delete()
         server.create("victim").put(x=np.arange(2))
         assert list(victim.snapshot()) == ["x"]
+
+
+@EACH_KIND
+def test_a_damaged_tensor_can_be_replaced_or_deleted(store, intact, tmp_path, damage):
+    damage.apply(store)
+    damaged, name = store.folder.rename(tmp_path / "damaged"), damage.tensor
+    others = {key: saved for key, saved in intact["victim"][0].items() if key != name}
+    for replaces in (True, False):
+        store.copy_from(damaged)
+        with store.serve() as server:
+            victim = server.session("victim")
+            if replaces:
+                upload(victim, name, noise(MIB // 4)).ok()
+            else:
+                server.request("DELETE", victim.tensor_path(name)).ok()
+            expected = others | ({name: bits(noise(MIB // 4))} if replaces else {})
+            assert state(victim)[0] == expected
+        store.assert_intact()
+
+
+def test_an_export_notices_a_missing_row(store, intact):
+    LOST_ROW.apply(store)
+    with store.serve() as server:
+        reply = server.request("GET", "/v1/sessions/victim/tensors?format=safetensors")
+        problem(reply, 503, "session_damaged", "'victim'")
+        server.session("victim").delete()
+
+
+def test_a_small_read_checks_the_chunks_that_it_touches(store, intact):
+    DAMAGE["blob flipped"].apply(store)  # in its second chunk
+    with store.serve() as server:
+        path = "/v1/sessions/victim/tensors/large?format=raw&slice="
+        assert server.request("GET", f"{path}:9").body == intact["victim"][0]["large"][2][:9]
+        problem(server.request("GET", f"{path}{2 * CHUNK - 1}"), 503, "session_damaged", "'large'")
+
+
+def test_saving_a_damaged_chunk_again_does_not_make_it_look_whole(store):
+    """The other chunks are replaced, until its blob is too little used to keep."""
+    with store.serve() as server:
+        server.create("victim").put(large=noise(16 * CHUNK))
+    DAMAGE["blob flipped"].apply(store)  # in chunk 8
+    with store.serve("--max-memory", "6M") as server:
+        path = "/v1/sessions/victim/tensors/large?slice="
+        statuses = [
+            server.request("PATCH", f"{path}{n * CHUNK}:{(n + 1) * CHUNK}", b"0").status
+            for n in range(16)
+            if n != 8
+        ]
+        assert set(statuses) == {200, 503}
+        problem(server.request("GET", f"{path}{8 * CHUNK}"), 503, "session_damaged", "'large'")
 
 
 def test_a_sync_that_fails_is_an_unknown_outcome(store, shim, tmp_path):
@@ -139,15 +136,14 @@ def test_a_blob_that_cannot_be_read_is_not_called_damaged(store):
         problem(reply, 503, "store_unavailable", "Is a directory")
 
 
-def test_a_blob_that_a_kill_left_unclaimed_is_collected(store, shim):
-    """The kill comes while the blob's slow syncs are under way."""
-    with store.serve() as server:
+def test_a_blob_that_a_kill_left_unclaimed_is_collected(store, shim, tmp_path):
+    stall = Stall(shim, tmp_path, "*/blobs/*")
+    with store.serve(env=stall.env) as server, Wire(server) as wire, stall:
         server.create("s")
-    slow = shim | {"SHIM_SYNC_US": "200000"}
-    with store.serve(env=slow) as server, Wire(server) as wire:
         wire.request("PUT", "/v1/sessions/s/tensors/x", npy(noise(MIB)))
-        wait_until(store.blobs)
+        stall.await_sync()
         server.kill()
+    assert len(store.blobs()) == 1
     with store.serve() as server:
-        committed = len(server.session("s").snapshot())
-        wait_until(lambda: len(store.blobs()) == committed)
+        assert server.session("s").snapshot() == {}
+        wait_until(lambda: store.blobs() == [])

@@ -11,18 +11,11 @@ from http.client import HTTPException
 import numpy as np
 import pytest
 
-from tests.durability.support import Store, force_checkpoint, noise
+from tests.durability.support import Store, contents, force_checkpoint, noise
 from tests.http.helpers import MIB, wait_until
 from tests.programs.support import state, step
 from tests.support.client import Session
 from tests.support.server import BINARY
-
-
-def contents(folder):
-    return {
-        path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes())
-        for path in [folder, *folder.rglob("*")]
-    }
 
 
 def test_the_default_store_is_a_folder_in_the_working_directory(tmp_path):
@@ -58,11 +51,26 @@ def test_a_second_process_is_refused(store):
 def test_a_newer_format_is_refused_and_left_untouched(store):
     with store.serve_and_kill() as server:  # which leaves a log that opening would recover
         server.create("s").put(x=noise(MIB))
-    (store.folder / "format").write_text("2\n")
+    (store.folder / "format").write_text("3\n")
     before = contents(store.folder)
-    with pytest.raises(RuntimeError, match="has format 2, and this tensord reads format 1"):
+    with pytest.raises(RuntimeError, match="has format 3, and this tensord reads formats 1 to 2"):
         store.serve()
     assert contents(store.folder) == before
+
+
+@pytest.mark.parametrize("is_left_empty", [False, True], ids=["missing", "emptied"])
+def test_a_folder_that_has_lost_its_database_is_refused(store, is_left_empty):
+    """To start empty would hide the loss."""
+    with store.serve() as server:
+        server.create("s").put(x=noise(MIB))
+    blobs = store.blobs()
+    (store.folder / "store.db").unlink()
+    if is_left_empty:
+        (store.folder / "store.db").touch()
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match=r"store\.db.*backup"), store.serve():
+            pass
+    assert store.blobs() == blobs
 
 
 def test_a_copy_of_a_stopped_store_restores_it(store, tmp_path):
@@ -70,8 +78,8 @@ def test_a_copy_of_a_stopped_store_restores_it(store, tmp_path):
     with store.serve() as server:
         session = server.create("s")
         session.put(large=noise(MIB), small=np.arange(5))
-        force_checkpoint(store, session)
-        session.call("add_", input="large", other=1)
+        force_checkpoint(store, session, "large")
+        session.call("index_add_", input="large", dim=0, index=[7], source=1)
         saved = state(session)
     subprocess.run(["cp", "-a", store.folder, backup.folder], check=True)
     shutil.rmtree(store.folder)

@@ -31,7 +31,12 @@ def arbitrary(dtype, shape):
 
 
 def use_dtype(session, dtype):
-    shapes = {"scalar": (), "empty": (0, 3), "small": (40, 9), "large": (200, 170)}
+    shapes = {
+        "scalar": (),
+        "empty": (0, 3),
+        "small": (40, 9),
+        "large": (200, 700 // dtype.itemsize),
+    }
     session.put(**{name: arbitrary(dtype, shape) for name, shape in shapes.items()})
     for name in ("small", "large"):
         session.call("maximum", input=name, other="scalar", out=f"{name} max")
@@ -43,17 +48,19 @@ def use_dtype(session, dtype):
         session.call("index_add_", input=name, dim=0, index=[3, 0, 3], source="scalar")
         session.call("append_", input=name, other=f"{name} squared")
         session.call("slice_put_", input=name, slice="::-3,1", values="scalar")
+        session.store("append_", input=name, other=arbitrary(dtype, (2, shapes[name][1])))
 
 
-@pytest.mark.parametrize("checkpointed", [False, True], ids=["logged", "checkpointed"])
+@pytest.mark.parametrize("checkpointed", [False, True], ids=["patched", "checkpointed"])
 def test_every_dtype(store, checkpointed):
     def write(server):
         for dtype in DTYPES.values():
             session = server.create(dtype.name)
             use_dtype(session, dtype)
             if checkpointed:
-                force_checkpoint(store, session)
-                session.call("index_fill_", input="large", dim=1, index=[2], value=0)
+                force_checkpoint(store, session, "large")
+            session.call("index_fill_", input="large", dim=1, index=[2], value=0)
+            assert store.descriptor(session.name, "large").patches > 0
             yield session
 
     check_survival(store, write)
@@ -83,7 +90,7 @@ def test_the_example_of_every_op(store):
 
 @pytest.mark.parametrize(
     ("shape", "seeds"),
-    [((3, 5, 2), range(8)), ((33, 17), range(8, 24)), ((130, 130), range(24, 30))],
+    [((3, 5, 2), range(8)), ((33, 17), range(8, 24)), ((190, 190), range(24, 30))],
 )
 def test_random_programs(store, shape, seeds):
     def write(server):
@@ -108,7 +115,7 @@ def test_names_that_move_and_share(store):
             session.run([*swap, step("delete", input="gone"), step("clone", input="b", out="c")])
             twice = [step("clone", input="sent", out=name) for name in ("d", "e")]
             session.run(twice, sent=noise(MIB // 8, 2))
-            force_checkpoint(store, session)
+            force_checkpoint(store, session, "e")
             session.call("reshape", input="e", shape=[-1, 8], out="f")
             session.call("index_fill_", input="c", dim=0, index=[0], value=7)
         return [session]
@@ -116,23 +123,27 @@ def test_names_that_move_and_share(store):
     check_survival(store, write)
 
 
-def test_a_batch_too_large_for_a_row(store):
+def test_many_small_tensors_in_one_commit(store):
     def write(server):
         session = server.create("s")
-        session.put(**{f"t{number}": noise(30_000, number) for number in range(40)})
-        assert len(store.blobs()) == 1
+        session.put(**{f"t{number}": noise(30_000, number) for number in range(80)})
+        assert store.blobs() == []
         return [session]
 
     check_survival(store, write)
 
 
-def test_a_recipe_takes_no_room(store):
-    with store.serve() as server:
-        session = server.create("s")
-        session.put(x=noise(8 * MIB).view(np.int32))
-        before = store.head("s", "stored_bytes")
-        session.call("mul", input="x", other=2, out="y")
-        assert 0 < store.head("s", "stored_bytes") - before < 200
+def test_a_tensor_that_grows_past_a_row_and_past_a_chunk(store):
+    def write(server):
+        for size in (MIB // 8, MIB // 2):
+            for added in range(4):
+                session = server.create(f"{size} {added}")
+                session.put(x=noise(size - 2))
+                for seed in range(added):
+                    session.store("append_", input="x", other=noise(1, seed))
+                yield session
+
+    check_survival(store, write)
 
 
 def test_a_version_is_never_used_again(store):

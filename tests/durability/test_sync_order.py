@@ -13,21 +13,20 @@ def write_in_every_way(store, server):
     """Gives a marker for each request in turn: bytes that its commit is the first to store."""
     path = "/v1/sessions/marked-session"
     keyed = {"Idempotency-Key": "marked-key"}
-    many = {f"t{number}": noise(30_000) for number in range(40)}
+    large, patch = {"shape": [99_999]}, np.frombuffer(b"marked-patch", np.uint8)
     requests = {
         "marked-session": ("PUT", path),
         "marked-inline": ("PUT", f"{path}/tensors/marked-inline", [1, 2]),
-        "marked-upload": ("PUT", f"{path}/tensors/marked-upload", npy(noise(9 * MIB))),
-        "marked-recipe": ("POST", f"{path}/ops/ones", {"shape": [9999], "out": "marked-recipe"}),
-        "marked-value": ("POST", f"{path}/ops/rand", {"shape": [9999], "out": "marked-value"}),
+        "marked-upload": ("PUT", f"{path}/tensors/marked-upload", npy(noise(17 * MIB))),
+        "marked-patch": ("PATCH", f"{path}/tensors/marked-upload?slice=:12", npy(patch)),
+        "marked-result": ("POST", f"{path}/ops/ones", large | {"out": "marked-result"}),
         "marked-key": ("DELETE", f"{path}/tensors/marked-upload", None, keyed),
     }
     for request in requests.values():
         server.request(*request).ok()
     session = server.session("marked-session")
-    session.put(**many)
-    force_checkpoint(store, session)
-    assert np.all(session.get("marked-recipe") == 1)
+    force_checkpoint(store, session, "marked-result")
+    assert np.all(session.get("marked-result") == 1)
     return [marker.encode() for marker in requests]
 
 
@@ -54,13 +53,12 @@ def check_order(calls, markers):
     if not all(is_synced_between(calls, name, -1, replies[0]) for name in ("/format", "/store")):
         broken.add("a new store is synced before any reply")
 
-    # A record or a checkpoint's row names a blob by a tag and its little-endian id.
+    # A chunk map names a blob by its little-endian id. The blob's own row has it big-endian.
     blobs = {call.path for call in calls if "/blobs/" in call.path}
     named = {
-        path: find(calls, "write", "-wal", struct.pack("<BQ", 2, int(path[-16:], 16)))
-        for path in blobs
+        path: find(calls, "write", "-wal", struct.pack("<Q", int(path[-16:], 16))) for path in blobs
     }
-    assert sum(map(bool, named.values())) >= 4  # an upload, a value, a batch and a checkpoint's
+    assert sum(map(bool, named.values())) >= 4  # an upload's two, a result's and a checkpoint's
     for path, commits in named.items():
         writes = find(calls, "write", path)
         if commits and not is_synced_between(calls, path, writes[-1], commits[0]):

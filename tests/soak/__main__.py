@@ -10,6 +10,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.durability.support import Store
 from tests.http.helpers import MIB, wait_until
 from tests.soak.actors import Counter, cast, check_what_is_kept
 from tests.soak.site import Site
@@ -116,6 +117,7 @@ def soak(site, seconds):
         check_what_is_kept(site, actors)
     with site.start():
         check_what_is_kept(site, actors)
+    Store(site.folder / "store").assert_intact()
     increments = sum(actor.acknowledged for actor in actors if isinstance(actor, Counter))
     print(f"All tensors and {increments} increments were intact, before and after a restart.")
     return faults

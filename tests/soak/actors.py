@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 from tests.http.helpers import ENDLESS, MIB, npy, problem, wait_until
-from tests.soak.site import MAX_MEMORY_MIB, MAX_REQUEST_MIB, QUOTA_MIB, Bearer
+from tests.soak.site import DISK_QUOTA_MIB, MAX_MEMORY_MIB, MAX_REQUEST_MIB, QUOTA_MIB, Bearer
 from tests.support.client import SAFETENSORS, Session, pack, unpack
 
 FORMATS = ["json", "npy", "safetensors", "raw"]
@@ -242,7 +242,7 @@ class Churner(Actor):
 
 
 class Hoarder(Actor):
-    """Keeps twice its quota in durable sessions, which are therefore evicted and loaded."""
+    """Keeps twice its quota in tensors that are evicted and loaded, and one that is streamed."""
 
     holder = "capped"
     rest_seconds = 0.1
@@ -254,6 +254,9 @@ class Hoarder(Actor):
             array = rng.integers(0, 100, MIB // 8)
             self.client.named(f"hoard{number}").put(x=array)
             self.copies[f"hoard{number}"] = {"x": array}
+        self.table = rng.integers(0, 100, ((QUOTA_MIB + 1) * MIB // 4096, 512))
+        self.streamed = self.client.named("streamed")
+        self.streamed.put(table=self.table)
 
     def revisit(self):
         name = self.pick(list(self.copies))
@@ -263,14 +266,38 @@ class Hoarder(Actor):
         assert_same(session.get("x"), self.copies[name]["x"])
 
     def pass_the_quota(self):
-        body = {"size": [QUOTA_MIB + 1, MIB], "dtype": "float32", "out": "x"}
-        reply = self.client.request("POST", "/v1/sessions/hoard0/ops/rand", body)
+        """A median is not streamed."""
+        steps = [
+            {"op": "rand", "size": [QUOTA_MIB + 1, MIB], "dtype": "float32", "as": "vast"},
+            {"op": "median", "input": "vast", "out": "x"},
+        ]
+        reply = self.client.request("POST", "/v1/sessions/hoard0/run", {"steps": steps})
         problem(reply, 507, "out_of_memory")
 
-    def kept(self):
-        return self.copies
+    def pass_the_disk_quota(self):
+        body = {"size": [DISK_QUOTA_MIB, MIB], "dtype": "uint8", "out": "x"}
+        reply = self.client.request("POST", "/v1/sessions/hoard0/ops/ones", body)
+        problem(reply, 507, "disk_full")
 
-    actions = (revisit, revisit, revisit, pass_the_quota)
+    def update_the_streamed_table(self):
+        rows = self.rng.integers(0, len(self.table), 20)
+        self.streamed.store("index_add_", input="table", dim=0, index=rows, source=1)
+        np.add.at(self.table, rows, 1)
+        found = self.streamed.compute("index_select", input="table", dim=0, index=rows)
+        assert_same(found, self.table[rows])
+
+    def sum_the_streamed_table(self):
+        assert_same(self.streamed.compute("sum", input="table", dim=0), self.table.sum(0))
+
+    def kept(self):
+        return self.copies | {self.streamed.name: {"table": self.table}}
+
+    actions = (
+        *[revisit, update_the_streamed_table] * 3,
+        sum_the_streamed_table,
+        pass_the_quota,
+        pass_the_disk_quota,
+    )
 
 
 class Quitter(Actor):

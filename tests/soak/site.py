@@ -13,13 +13,14 @@ from tests.support.server import Server
 MAX_MEMORY_MIB = 256
 MAX_REQUEST_MIB = 32
 QUOTA_MIB = 12
+DISK_QUOTA_MIB = 64
 
 # Who holds a token, and the rest of its line in the file.
 HOLDERS = {
     "main": "main write",
     "reader": "main read",
     "other": "other write",
-    "capped": f"capped write {QUOTA_MIB}M",
+    "capped": f"capped write {QUOTA_MIB}M disk={DISK_QUOTA_MIB}M",
 }
 
 
