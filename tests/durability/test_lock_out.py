@@ -120,6 +120,17 @@ def test_old_versions_never_stand_in_an_uploads_way(store, percent):
                 assert np.array_equal(session.get("x"), noise(size, seed))
 
 
+def test_a_tensor_in_memory_does_not_keep_an_export_out(store):
+    """Reading the first loads it, which leaves too little room to stream the second."""
+    tensors = {"fits": noise(3300 * 1024), "larger": noise(7 * MIB)}
+    with store.serve() as server:
+        server.create("s").put(**tensors)
+    with store.serve("--max-memory", LITTLE) as server:
+        session = server.session("s")
+        session.get("fits")
+        assert_holds(session.snapshot(), tensors)
+
+
 def test_more_patches_than_memory_holds(store):
     """Each of the tensors has as many as it can have without a checkpoint."""
     tables = {"large": noise(40 * MIB).copy()} | {f"t{n}": noise(MIB, n).copy() for n in range(4)}

@@ -1,14 +1,18 @@
 """Reads wait for no work on other tensors, and writers wait for no reader."""
 
+import zlib
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
+from tests.durability.random_writes import NAMES, RandomWriter
 from tests.durability.support import Stall, force_checkpoint, noise, upload
 from tests.http.helpers import MIB, Wire, await_requests, npy, wait_until
+from tests.http.test_concurrency import together
 from tests.programs.support import state, step, versions
 from tests.support.client import Session, unpack
+from tests.support.settings import SEED
 
 EITHER_KIND = pytest.mark.parametrize("durable", [True, False], ids=["durable", "scratch"])
 HIT = {"dim": 0, "index": [3], "source": 1}
@@ -111,6 +115,42 @@ def test_no_write_waits_for_a_long_read(store, durable, size):
             assert sum(read_in_every_way(server, session, "x")) == size + 7
             server.request("DELETE", f"{session.tensor_path('x')}?timeout=10").ok()
             await_requests(server, running=1)
+
+
+@pytest.mark.parametrize(("seed", "memory"), [(0, "48M"), (1, "256M")])
+def test_reads_beside_random_writes_get_the_bytes_of_their_version(store, seed, memory):
+    writer, written, has_ended = RandomWriter(np.random.default_rng([SEED, seed])), {}, []
+
+    def write(session):
+        try:
+            for _ in range(200):
+                writer.act(session)
+                for name, version in writer.versions.items():
+                    if version not in written:
+                        written[version] = zlib.crc32(writer.model[name].tobytes())
+        finally:
+            has_ended.append(True)
+
+    def read(session):
+        seen = set()
+        while not has_ended:
+            for name in NAMES:
+                reply = session.client.request("GET", f"{session.tensor_path(name)}?format=raw")
+                if reply.status != 404:
+                    seen.add((reply.ok().headers["ETag"].strip('"'), zlib.crc32(reply.body)))
+        return seen
+
+    def export(session):
+        seen = set()
+        while not has_ended:
+            seen |= {zlib.crc32(array.tobytes()) for array in session.snapshot().values()}
+        return seen
+
+    with store.serve("--max-memory", memory) as server:
+        _, reads, exported = together(server, server.create("s"), write, read, export)
+        assert server.errors() == []
+    assert reads and reads <= written.items()
+    assert exported and exported <= set(written.values())
 
 
 def replace(store, session):
