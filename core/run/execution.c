@@ -241,9 +241,12 @@ td_status td_execution_begin(td_job *job, const td_execution_options *options,
 /* Streamed outputs. */
 
 /* Gives the node a backing if it can have one, and otherwise computes it into memory. */
-static td_status keep_streamed(td_frame *frame, const td_node *node, td_backing **backing)
+static td_status keep_streamed(td_frame *frame, const td_node *node, td_change change,
+                               td_backing **backing)
 {
-    TD_TRY(td_stream_backing(frame, node, backing));
+    td_range whole = {0, td_node_bytes(node)};
+    TD_TRY(change.base ? td_stream_backing(frame, node, change.ranges, change.range_count, backing)
+                       : td_stream_backing(frame, node, &whole, 1, backing));
     return *backing ? TD_OK : td_stream_into_memory(frame, node);
 }
 
@@ -264,7 +267,7 @@ static td_status settle_result(td_execution *execution, const td_node *node, td_
     if (!is_sparing &&
         (size_t)td_node_bytes(node) <= td_budget_ceiling(frame->job->budget) / SHARE_OF_MEMORY)
         return td_stream_into_memory(frame, node);
-    TD_TRY(keep_streamed(frame, node, &result->backing));
+    TD_TRY(keep_streamed(frame, node, (td_change){0}, &result->backing));
     execution->streams_results |= result->backing != NULL;
     return TD_OK;
 }
@@ -380,10 +383,11 @@ td_status td_execution_written(td_execution *execution, size_t number, td_writte
     td_frame *frame = &execution->lowering.frame;
     td_ref value = execution->written[number];
     *written = (td_written){{value->dtype, value->shape}};
+    TD_TRY(td_find_change(frame, value->node, &written->change));
     if (td_slot_of(frame, value->node)->is_streamed)
-        TD_TRY(keep_streamed(frame, value->node, &written->tensor.backing));
+        TD_TRY(keep_streamed(frame, value->node, written->change, &written->tensor.backing));
     written->tensor.buffer = td_slot_of(frame, value->node)->buffer;
-    return td_find_change(frame, value->node, &written->change);
+    return TD_OK;
 }
 
 /* After a failure the device may still be writing to buffers that other requests will read. */

@@ -70,6 +70,8 @@ static td_status copy_blob(void *context, const td_field *row)
 {
     store_backup *self = context;
     self->last_blob = row->number;
+    if (td_is_map_id(row->number))
+        return TD_OK;
     int created = openat(td_db_blob_folder(self->copy), td_name_of_blob(row->number).text,
                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     FILE *file = created < 0 ? NULL : fdopen(created, "w");

@@ -3,20 +3,22 @@
  *
  * Large tensors are pinned, and read as the reply is sent. Small ones are in rows that later writes
  * change, so they are read at once. If they are too many for that, the export keeps its snapshot of
- * the database until it has been sent.
+ * the database until it has been sent. SQLite's WAL would grow meanwhile, so there they are copied
+ * to a spool instead, if the disk has room.
  */
 #include "core/base/checked.h"
 #include "core/store/listing.h"
 #include "core/store/session/cache.h"
 #include "core/store/session/directory.h"
 #include "core/store/session/view.h"
+#include "core/store/spool.h"
 #include "core/store/tensor/fetch.h"
 
 #include <inttypes.h>
 
-enum { SHARE_OF_MEMORY = 8, MOST_LONG_SNAPSHOTS = 2 };
+enum { SHARE_OF_MEMORY = 8, MOST_LONG_SNAPSHOTS = 4, MOST_OF_A_TENANT = 2 };
 
-typedef struct session_export {
+typedef struct td_export {
     td_store *store;
     td_job *job;
     td_session *session; /* a reference */
@@ -24,8 +26,10 @@ typedef struct session_export {
     td_head head;
     td_result *results;
     size_t count;
-    int64_t room; /* for small tensors and patches */
-    bool keeps_snapshot;
+    int64_t room;               /* for small tensors and patches */
+    int64_t buffer_room;        /* for the large ones that it keeps from being evicted */
+    int64_t unread_bytes;       /* of the small tensors that are left in the snapshot */
+    LIST_ENTRY(td_export) link; /* while it keeps its snapshot */
     struct exported_pin *pins;
 } session_export;
 
@@ -169,18 +173,17 @@ static td_status add_large(session_export *self, td_result *result, int64_t patc
         self->pins};
     self->pins = added;
     td_pin *pin = &added->pin;
-    TD_TRY(td_pin_as_of(pin, &self->handle, self->head.stamp, result->label, TD_PIN_READER));
+    int64_t size = td_tensor_bytes(&result->tensor);
+    TD_TRY(td_pin_as_of(pin, &self->handle, self->head.stamp, result->label,
+                        size <= self->buffer_room ? TD_PIN_READER : TD_PIN_CHUNKS));
     td_buffer *buffer = pin->entry.tensor.buffer;
     if (!buffer) {
-        self->keeps_snapshot |= pin->stored->row.storage.is_spilled;
         self->room -= pin->stored->row.storage.is_spilled ? 0 : patch_bytes;
         result->tensor.backing = &pin->backing;
         return TD_OK;
     }
+    self->buffer_room -= size;
     td_buffer_retain(buffer);
-    pthread_mutex_lock(&self->session->lock);
-    td_pin_stop_reading(pin);
-    pthread_mutex_unlock(&self->session->lock);
     td_pin_release(pin);
     return use_buffer(self, result, buffer);
 }
@@ -198,7 +201,7 @@ static td_status add_small(session_export *self, td_result *result)
 
     if ((self->room -= td_tensor_bytes(&result->tensor) + BYTES_OF_A_BUFFER) < 0) {
         td_buffer_release(buffer);
-        self->keeps_snapshot = true;
+        self->unread_bytes += td_tensor_bytes(&result->tensor);
         return read_later(self, result);
     }
     if (!buffer)
@@ -220,6 +223,72 @@ static td_status add_row(void *context, const char *name, const td_tensor_row *r
                                : add_small(self, result);
 }
 
+static bool is_unread(const td_result *result)
+{
+    const td_backing *backing = result->tensor.backing;
+    return backing && backing->read == read_exported && !((const exported_tensor *)backing)->buffer;
+}
+
+/* `staging` has room for one write to the spool, and one small tensor. */
+static td_status fill_spool(session_export *self, td_spool *spool, char *staging)
+{
+    int64_t staged = 0, full = td_spool_write_bytes(self->job);
+    for (const td_result *each = self->results; each < self->results + self->count; each++) {
+        int64_t size = is_unread(each) ? td_tensor_bytes(&each->tensor) : 0;
+        TD_TRY(td_tensor_read(&each->tensor, self->job, 0, size, staging + staged));
+        if ((staged += size) >= full) {
+            TD_TRY(td_spool_write(spool, staging, full));
+            memmove(staging, staging + full, (size_t)(staged -= full));
+        }
+    }
+    TD_TRY(staged > 0 ? td_spool_write(spool, staging, staged) : TD_OK);
+    int64_t offset = 0;
+    for (td_result *each = self->results; each < self->results + self->count; each++) {
+        if (!is_unread(each))
+            continue;
+        TD_TRY(td_spool_backing(spool, offset, &each->tensor.backing));
+        offset += td_tensor_bytes(&each->tensor);
+    }
+    self->unread_bytes = 0;
+    return TD_OK;
+}
+
+static td_status spool_unread(session_export *self)
+{
+    td_job *job = self->job;
+    td_spool *spool = NULL;
+    td_block staging;
+    TD_TRY(td_spool_admit(self->store, job, self->unread_bytes));
+    TD_TRY(td_spool_new(self->store, job, self->unread_bytes, &spool));
+    TD_TRY(td_block_new(job->budget, (size_t)td_spool_write_bytes(job) + TD_SMALLEST_CHUNKED,
+                        &staging, &job->error));
+    td_status status = fill_spool(self, spool, staging.data);
+    td_block_free(&staging);
+    return status;
+}
+
+/* Each takes one of the few connections that requests share. */
+static td_status keep_snapshot(session_export *self)
+{
+    td_store *store = self->store;
+    int count = 0, own = 0;
+    pthread_mutex_lock(&store->lock);
+    for (const session_export *each = LIST_FIRST(&store->exports); each;
+         each = LIST_NEXT(each, link)) {
+        count++;
+        own += each->session->budget == self->session->budget;
+    }
+    bool has_room = count < MOST_LONG_SNAPSHOTS && own < MOST_OF_A_TENANT;
+    if (has_room)
+        LIST_INSERT_HEAD(&store->exports, self, link);
+    pthread_mutex_unlock(&store->lock);
+    if (!has_room)
+        return td_fail(&self->job->error, TD_OVERLOADED,
+                       "too many exports of many small tensors are already under way");
+    self->job->transaction = self->handle.held;
+    return TD_OK;
+}
+
 static td_status export_rows(session_export *self)
 {
     td_job *job = self->job;
@@ -233,18 +302,20 @@ static td_status export_rows(session_export *self)
                     self->head.tensors - (int64_t)self->count);
         return td_explain_damage(self->session, NULL, status, &job->error);
     }
-    if (!self->keeps_snapshot)
-        return td_end_snapshot(&self->handle, TD_OK);
-    job->transaction = self->handle.held;
-    if (++self->store->long_snapshots <= MOST_LONG_SNAPSHOTS)
-        return TD_OK;
-    return td_fail(&job->error, TD_OVERLOADED,
-                   "%d exports of many small tensors are already under way", MOST_LONG_SNAPSHOTS);
+    if (self->unread_bytes > 0 && !td_db_is_shared(self->store->db)) {
+        td_status status = spool_unread(self);
+        TD_TRY(status == TD_DISK_FULL ? TD_OK : status);
+    }
+    return self->unread_bytes > 0 ? keep_snapshot(self) : td_end_snapshot(&self->handle, TD_OK);
 }
 
 static void end_snapshot(session_export *self)
 {
-    self->store->long_snapshots -= self->job->transaction != NULL;
+    if (self->job->transaction) {
+        pthread_mutex_lock(&self->store->lock);
+        LIST_REMOVE(self, link);
+        pthread_mutex_unlock(&self->store->lock);
+    }
     self->job->transaction = NULL;
     (void)!td_end_snapshot(&self->handle, TD_OK);
 }
@@ -265,6 +336,7 @@ td_status td_store_export(td_store *store, td_job *job, const char *session, td_
         return TD_OUT_OF_MEMORY;
     *self = (session_export){store, job, .handle = {store->db, job},
                              .room = (int64_t)(td_budget_ceiling(job->budget) / SHARE_OF_MEMORY)};
+    self->buffer_room = 2 * self->room;
     TD_TRY(td_use_session(store, job, session, &self->session));
     TD_TRY(td_job_defer(job, end_export, self));
     td_blob_pin any;

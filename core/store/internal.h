@@ -28,7 +28,6 @@ struct td_store {
     td_identity identity;
     td_bucket bucket;
     td_garbage garbage;
-    atomic_int long_snapshots; /* that exports hold while they are sent */
 
     /* Owns this process's scratch sessions and pending blobs. It changes if the lease is lost. */
     _Atomic int64_t replica;
@@ -53,6 +52,7 @@ struct td_store {
     pthread_cond_t checkpoint_queued;
     pthread_cond_t closing_began;
     STAILQ_HEAD(, td_checkpoint) checkpoints;
+    LIST_HEAD(, td_export) exports; /* that keep a snapshot while they are sent */
     td_job *jobs[TD_STORE_THREADS]; /* so that closing can cancel them */
     bool closing;
     pthread_t threads[TD_STORE_THREADS];

@@ -109,7 +109,8 @@ static td_status make_room(const run_place *place, td_run *run)
     if (run->is_short_of_memory || !run->could_save_memory)
         return TD_OUT_OF_MEMORY;
     run->is_short_of_memory = true;
-    run->streams_large = run->program->references || td_is_logged(place->session);
+    run->streams_large =
+        run->program->references || (place->session && td_is_logged(place->session));
     return TD_OK;
 }
 

@@ -83,10 +83,11 @@ static td_status start(td_store *store, td_job *job)
     /* Until now, failures were returned to the caller rather than logged. */
     td_logger_set_sink(&store->logger, options->log);
     if (store->bucket.s3 && !store->bucket.is_owned)
-        td_logger_write(&store->logger, TD_STORE_WARNING,
-                        "this store is a copy, so it deletes nothing in %s. Once its original is "
-                        "gone for good, delete the object 'owner' there, and restart",
-                        options->blobs);
+        td_logger_write(
+            &store->logger, TD_STORE_WARNING,
+            "this store is a copy, so it only reads %s. Once its original is gone for good, "
+            "delete the object 'owner' there",
+            options->blobs);
     td_heap_on_pressure(options->heap, relieve_host, store);
     TD_TRY(td_start_background(store, error));
     return td_migrate_sessions(store, job);

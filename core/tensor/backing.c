@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SMALLEST_WINDOW = 64 << 10, LARGEST_WINDOW = 16 << 20, WINDOWS_IN_MEMORY = 16 };
+enum { SMALLEST_WINDOW = 128 << 10, LARGEST_WINDOW = 16 << 20, WINDOWS_IN_MEMORY = 16 };
 
 int64_t td_window_bytes(const td_job *job)
 {

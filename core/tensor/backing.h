@@ -15,7 +15,8 @@ struct td_backing {
     td_status (*load)(td_backing *self, td_job *job, int64_t wanted, td_buffer **buffer);
 };
 
-/* How much of a tensor a job that streams it holds at a time. It is a power of two. */
+/* How much of a tensor a job that streams it holds at a time. It is a power of two, from 128 KiB.
+ */
 int64_t td_window_bytes(const td_job *job);
 
 /* Reads `size` bytes from the start into a new buffer, on the host if `space` is NULL. */

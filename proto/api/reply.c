@@ -181,6 +181,19 @@ static void write_metadata(td_writer *writer, const td_outcome *outcome)
     td_write_close(writer, '}');
 }
 
+/* An export's header is written in one piece, as growing it would take several times the memory. */
+static size_t header_room(const td_outcome *outcome)
+{
+    enum { BYTES_OF_AN_ENTRY = 96, BYTES_OF_A_DIM = 8 };
+    size_t room = BYTES_OF_AN_ENTRY;
+    for (size_t i = 0; i < outcome->result_count; i++) {
+        const td_result *result = &outcome->results[i];
+        room += BYTES_OF_AN_ENTRY + BYTES_OF_A_DIM * (size_t)result->tensor.shape.rank +
+                (result->label ? 2 * strlen(result->label) : 0);
+    }
+    return room;
+}
+
 static td_status reply_in_safetensors(const reply_spec *self, td_reply *reply)
 {
     const td_outcome *outcome = self->outcome;
@@ -189,7 +202,9 @@ static td_status reply_in_safetensors(const reply_spec *self, td_reply *reply)
                           &segments));
     reply->segment_count = 1; /* the header, which is written last */
 
-    td_writer header = {.job = self->job};
+    td_writer header = {.job = self->job, .capacity = header_room(outcome)};
+    if (!(header.text = td_job_alloc(self->job, header.capacity, 1)))
+        return TD_OUT_OF_MEMORY;
     td_safetensors_begin(&header);
     if (self->kind == TD_REPLY_RETURNS || self->wrote)
         write_metadata(&header, outcome);

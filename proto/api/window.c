@@ -2,9 +2,25 @@
 
 #include "core/base/checked.h"
 
-static void free_block(void *window)
+#include <stdatomic.h>
+
+enum { SMALLEST_REPLY_WINDOW = 128 << 10 };
+
+static atomic_int open_windows;
+
+static void close_window(void *window)
 {
     td_block_free(&((td_reply_window *)window)->block);
+    open_windows--;
+}
+
+/* A slow client keeps its window for long, so each is smaller the more there are. */
+static int64_t size_of_next(const td_job *job)
+{
+    int64_t size = td_window_bytes(job);
+    for (int others = open_windows++; others > 1 && size > SMALLEST_REPLY_WINDOW; others /= 2)
+        size /= 2;
+    return size;
 }
 
 td_status td_window_provide(td_job *job, const td_tensor *tensor, td_reply_window **window)
@@ -15,8 +31,9 @@ td_status td_window_provide(td_job *job, const td_tensor *tensor, td_reply_windo
     if (!made)
         return TD_OUT_OF_MEMORY;
     made->job = job;
-    TD_TRY(td_job_defer(job, free_block, made));
-    size_t size = (size_t)td_window_bytes(job);
+    made->size = size_of_next(job);
+    TD_TRY(td_job_defer(job, close_window, made));
+    size_t size = (size_t)made->size;
     td_status status = td_block_new(job->budget, size, &made->block, &job->error);
     if (status != TD_OK && job->spare_budget)
         status = td_block_new(job->spare_budget, size, &made->block, &job->error);
@@ -29,9 +46,8 @@ td_status td_window_provide(td_job *job, const td_tensor *tensor, td_reply_windo
 const char *td_window_at(td_reply_window *self, const td_tensor *tensor, int64_t offset)
 {
     if (tensor != self->tensor || offset >= td_range_end(self->range)) {
-        int64_t room = td_min(td_window_bytes(self->job), (int64_t)self->block.capacity);
         self->tensor = tensor;
-        self->range = (td_range){offset, td_min(room, td_tensor_bytes(tensor) - offset)};
+        self->range = (td_range){offset, td_min(self->size, td_tensor_bytes(tensor) - offset)};
         self->is_wanted = true;
     }
     return self->is_wanted ? NULL : (const char *)self->block.data + (offset - self->range.first);

@@ -12,6 +12,7 @@ typedef struct td_reply_window {
     const td_tensor *tensor;
     td_range range; /* of its bytes: those that are held, or else wanted */
     bool is_wanted;
+    int64_t size;
     td_block block;
 } td_reply_window;
 
@@ -20,6 +21,6 @@ TD_MUST_CHECK td_status td_window_provide(td_job *job, const td_tensor *tensor,
                                           td_reply_window **window);
 
 /* The tensor's bytes from `offset` to the end of `range`; or NULL, if it must be filled first. */
-const char *td_window_at(td_reply_window *window, const td_tensor *tensor, int64_t offset);
+const char *td_window_at(td_reply_window *self, const td_tensor *tensor, int64_t offset);
 
-TD_MUST_CHECK td_status td_window_fill(td_reply_window *window);
+TD_MUST_CHECK td_status td_window_fill(td_reply_window *self);

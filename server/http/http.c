@@ -129,8 +129,13 @@ static enum MHD_Result hand_over(const td_http *http, exchange *call)
     request->job.nonblocking = false;
     request->run.on_ready = submits ? on_write_ready : NULL;
     request->run.context = call;
-    call->work = (td_work){&request->job,    request->session, call,
-                           resume_on_worker, hand_back,        submits ? withdraw_write : NULL};
+    call->work = (td_work){&request->job,
+                           request->session,
+                           call,
+                           resume_on_worker,
+                           hand_back,
+                           submits ? withdraw_write : NULL,
+                           call->phase == READING_BODY || call->phase == SENDING};
     MHD_suspend_connection(call->mhd);
     if (call->phase == SERVING)
         td_connection_attach(call->connection, &request->job, !call->http_1_0);

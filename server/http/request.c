@@ -229,15 +229,14 @@ td_status td_request_expect_body(td_request *request)
     TD_TRY(check_destination(request));
     if (request->stopped_by != TD_OK)
         return TD_OK;
-    bool stores_body =
-        request->route->role == TD_BODY_TENSOR || request->route->role == TD_BODY_FILE;
+    bool may_spill = request->session_info.is_on_disk && request->caller.may_write;
     td_body_plan plan = {
         .role = request->route->role,
         .wire = &request->wire,
         .content_type = request->headers.values[TD_HEADER_CONTENT_TYPE],
         .length = request->body_length,
         .max_bytes = request->service->settings->max_request,
-        .store = stores_body && request->session_info.is_on_disk ? request->service->store : NULL,
+        .store = may_spill ? request->service->store : NULL,
     };
     return put_off(request, td_body_begin(&request->job, &plan, &request->body));
 }

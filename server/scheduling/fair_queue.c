@@ -163,13 +163,13 @@ td_status td_fair_queue_add(td_fair_queue *fair, td_work *work)
 {
     td_error *error = &work->job->error;
     tenant_queue *own = open_tenant(fair, work->job);
-    if (own)
+    if (own && !work->is_continuation)
         TD_TRY(check_room(fair, own, error));
     session_queue *queue = own ? open_session(fair, own, work) : NULL;
     if (!queue)
         return td_fail(error, TD_OUT_OF_MEMORY, "the system has no memory to queue this request");
     int64_t most = td_ceil_div(fair->max_queue, SESSIONS_TO_FILL_QUEUE);
-    if (queue->load >= slots_for(work) + most)
+    if (queue->load >= slots_for(work) + most && !work->is_continuation)
         return td_fail(error, TD_OVERLOADED,
                        "%" PRId64 " requests %s are waiting, which is their share of --max-queue",
                        most, work->session ? "on this session" : "with no session");

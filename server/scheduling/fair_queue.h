@@ -32,6 +32,8 @@ typedef struct td_work {
     /* Set only for work that starts parked. Dequeues it from the store, or returns false. */
     bool (*withdraw)(void *context);
 
+    bool is_continuation; /* of a transfer that has begun, so no limit on the queue refuses it */
+
     /* Private to the fair queue. */
     struct td_session_queue *queue;
     TAILQ_ENTRY(td_work) link;

@@ -45,7 +45,7 @@ td_status td_stream_boxes(td_frame *frame, const td_node *node, bool *done)
     td_buffer *buffer = NULL;
     TD_TRY(td_allocate(frame, node->dtype, node->count, &buffer));
     copy.to.data = buffer->block.data;
-    td_status status = td_can_traverse(&copy.traversal, &whole, 1, done);
+    td_status status = td_can_traverse(&copy.traversal, &whole, done);
     if (status == TD_OK && *done)
         status = td_traverse(&copy.traversal, &whole);
     if (status == TD_OK && *done)
@@ -53,6 +53,28 @@ td_status td_stream_boxes(td_frame *frame, const td_node *node, bool *done)
     else
         td_buffer_release(buffer);
     return status;
+}
+
+/* With an allowance, it only charges that. */
+static td_status copy_range(td_frame *frame, const td_node *node, td_range range, void *to,
+                            int64_t *allowance)
+{
+    box_copy copy = copy_of(frame, node, true);
+    copy.to.data = to;
+    copy.to.layout.offset = -range.first;
+    while (range.count > 0 && !(allowance && *allowance < 0)) {
+        td_box box = td_first_box(&copy.to.layout.shape, range);
+        TD_TRY(allowance ? td_charge_traversal(&copy.traversal, &box, allowance)
+                         : td_traverse(&copy.traversal, &box));
+        range.first += td_shape_count(&box.extent);
+        range.count -= td_shape_count(&box.extent);
+    }
+    return TD_OK;
+}
+
+td_status td_charge_read(td_frame *frame, const td_node *node, td_range range, int64_t *allowance)
+{
+    return node->kind == TD_NODE_TENSOR ? TD_OK : copy_range(frame, node, range, NULL, allowance);
 }
 
 td_status td_stream_read(td_frame *frame, const td_node *node, td_range range, void *to)
@@ -64,16 +86,7 @@ td_status td_stream_read(td_frame *frame, const td_node *node, td_range range, v
     if (node->kind == TD_NODE_TENSOR)
         return node->tensor.backing->read(node->tensor.backing, frame->job, range.first * size,
                                           range.count * size, to);
-    box_copy copy = copy_of(frame, node, true);
-    copy.to.data = to;
-    copy.to.layout.offset = -range.first;
-    while (range.count > 0) {
-        td_box box = td_first_box(&copy.to.layout.shape, range);
-        TD_TRY(td_traverse(&copy.traversal, &box));
-        range.first += td_shape_count(&box.extent);
-        range.count -= td_shape_count(&box.extent);
-    }
-    return TD_OK;
+    return copy_range(frame, node, range, to, NULL);
 }
 
 /* A node as a backing. */
@@ -94,17 +107,30 @@ static td_status read_node(td_backing *backing, td_job *job, int64_t offset, int
                           to);
 }
 
-td_status td_stream_backing(td_frame *frame, const td_node *node, td_backing **backing)
+/* Its reader takes a window at a time, wherever it wants any bytes. */
+static td_status can_read(td_frame *frame, const td_node *node, const td_range *wanted,
+                          size_t count, bool *can)
+{
+    int64_t size = td_dtype_size(node->dtype), window = td_window_bytes(frame->job) / size;
+    int64_t allowance = td_read_allowance(frame), at = 0;
+    for (const td_range *range = wanted; range < wanted + count; range++) {
+        at = td_max(at, range->first / size);
+        for (; at < td_range_end(*range) / size && allowance >= 0; at += window)
+            TD_TRY(td_charge_read(frame, node, (td_range){at, td_min(window, node->count - at)},
+                                  &allowance));
+    }
+    *can = allowance >= 0;
+    return TD_OK;
+}
+
+td_status td_stream_backing(td_frame *frame, const td_node *node, const td_range *wanted,
+                            size_t count, td_backing **backing)
 {
     *backing = node->kind == TD_NODE_TENSOR ? node->tensor.backing : NULL;
     if (*backing)
         return TD_OK;
-    box_copy copy = copy_of(frame, node, true);
-    int64_t count = td_min(td_window_bytes(frame->job) / td_dtype_size(node->dtype), node->count);
-    td_box first = td_first_box(&copy.to.layout.shape, (td_range){0, count});
     bool can = false;
-    TD_TRY(td_can_traverse(&copy.traversal, &first, node->count / td_shape_count(&first.extent),
-                           &can));
+    TD_TRY(can_read(frame, node, wanted, count, &can));
     node_backing *made = can ? td_job_alloc(frame->job, 1, sizeof *made) : NULL;
     if (!made)
         return can ? TD_OUT_OF_MEMORY : TD_OK;

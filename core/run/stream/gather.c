@@ -66,12 +66,29 @@ static int64_t end_of_cluster(const gathering *self, int64_t first)
     return end;
 }
 
+static td_range range_of(const gathering *self, int64_t first, int64_t end)
+{
+    int64_t from = self->runs[first].from;
+    return (td_range){from, self->runs[end - 1].from + self->length - from};
+}
+
+static td_status can_read_runs(const gathering *self, bool *can)
+{
+    int64_t allowance = td_read_allowance(self->frame);
+    for (int64_t first = 0, end = 0; first < self->count && allowance >= 0; first = end) {
+        end = end_of_cluster(self, first);
+        TD_TRY(td_charge_read(self->frame, self->source, range_of(self, first, end), &allowance));
+    }
+    *can = allowance >= 0;
+    return TD_OK;
+}
+
 static td_status read_runs(const gathering *self, char *staging)
 {
     const gathered_run *runs = self->runs;
     for (int64_t first = 0, end = 0; first < self->count; first = end) {
         end = end_of_cluster(self, first);
-        td_range range = {runs[first].from, runs[end - 1].from + self->length - runs[first].from};
+        td_range range = range_of(self, first, end);
         bool is_alone = end == first + 1;
         TD_TRY(td_job_check(self->frame->job));
         TD_TRY(td_stream_read(self->frame, self->source, range,
@@ -84,13 +101,16 @@ static td_status read_runs(const gathering *self, char *staging)
     return TD_OK;
 }
 
-static td_status gather(td_frame *frame, const td_node *node, td_buffer *buffer)
+static td_status gather(td_frame *frame, const td_node *node, td_buffer *buffer, bool *done)
 {
     td_job *job = frame->job;
     int64_t size = td_dtype_size(node->dtype);
     gathering self = {frame, node->inputs[0]->node, size, td_window_bytes(job) / size};
     td_tensor staging, host = {.buffer = buffer};
     TD_TRY(list_runs(&self, node));
+    TD_TRY(can_read_runs(&self, done));
+    if (!*done)
+        return TD_OK;
     TD_TRY(td_tensor_new(job, node->dtype, &(td_shape){1, {self.window}}, &staging));
     if (buffer->space)
         TD_TRY(td_tensor_new(job, node->dtype, &(td_shape){1, {node->count}}, &host));
@@ -100,12 +120,16 @@ static td_status gather(td_frame *frame, const td_node *node, td_buffer *buffer)
                          : TD_OK;
 }
 
-td_status td_stream_gather(td_frame *frame, const td_node *node)
+td_status td_stream_gather(td_frame *frame, const td_node *node, bool *done)
 {
-    td_buffer **buffer = &td_slot_of(frame, node)->buffer;
-    TD_TRY(td_allocate(frame, node->dtype, node->count, buffer));
+    td_buffer *buffer = NULL;
+    TD_TRY(td_allocate(frame, node->dtype, node->count, &buffer));
     td_arena outer = td_job_nest_arena(frame->job);
-    td_status status = gather(frame, node, *buffer);
+    td_status status = gather(frame, node, buffer, done);
     td_job_restore_arena(frame->job, outer);
+    if (status == TD_OK && *done)
+        td_slot_of(frame, node)->buffer = buffer;
+    else
+        td_buffer_release(buffer);
     return status;
 }

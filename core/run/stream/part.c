@@ -82,7 +82,9 @@ static td_ref view_of_window(td_part *part, const td_node *tensor, const td_layo
         count,      part->windows};
     part->windows = added;
     part->window_bytes += td_node_bytes(leaf->node);
-    part->read_bytes += count * hull.count * size + (count - 1) * SHORTEST_READ;
+    int64_t least =
+        count > 1 ? SHORTEST_READ : td_min(SHORTEST_READ, td_window_bytes(part->graph.job) / 4);
+    part->read_bytes += count * td_max(hull.count * size, least);
     return td_view_as(leaf, &within);
 }
 

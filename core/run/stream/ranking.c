@@ -133,7 +133,7 @@ td_status td_stream_ranking(td_frame *frame, const td_node *node, bool *done)
     td_box whole = {self.input->shape};
     *done = false;
     if (self.count * (int64_t)sizeof(ranked_element) <= td_window_bytes(frame->job))
-        TD_TRY(td_can_traverse(&self.traversal, &whole, 1, done));
+        TD_TRY(td_can_traverse(&self.traversal, &whole, done));
     if (!*done)
         return TD_OK;
     td_arena outer = td_job_nest_arena(frame->job);

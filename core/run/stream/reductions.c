@@ -177,7 +177,7 @@ td_status td_stream_reduction(td_frame *frame, const td_node *node, bool *done)
         node->reducer == TD_REDUCE_EXCESS || (node->reducer == TD_REDUCE_PROD && self.is_real);
     *done = false;
     if (!is_inexact && td_find_worked_dims(node, &self.dims))
-        TD_TRY(td_can_traverse(&self.traversal, &whole, 1, done));
+        TD_TRY(td_can_traverse(&self.traversal, &whole, done));
     if (!*done)
         return TD_OK;
     td_arena outer = td_job_nest_arena(frame->job);

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 /* Building a part recurses through the streamed nodes. */
-enum { MOST_DEPTH = 128 };
+enum { MOST_DEPTH = 256 };
 
 /* The inputs that computing a node reads. A routine's output reads those of its call. */
 typedef struct read_inputs {
@@ -85,8 +85,11 @@ static void choose(td_frame *frame, const td_node *node)
         td_stream_node_of(frame, node)->is_decomposed = prefers_decomposition(frame, node);
     read_inputs inputs = inputs_of(frame, node);
     int depth = 1;
-    for (int i = 0; i < inputs.count; i++)
-        depth = (int)td_max(depth, td_stream_node_of(frame, inputs.values[i]->node)->depth + 1);
+    for (int i = 0; i < inputs.count; i++) {
+        const td_node *input = inputs.values[i]->node;
+        bool is_chain = i == 0 && node->kind == TD_NODE_ASSIGN && input->kind == TD_NODE_ASSIGN;
+        depth = (int)td_max(depth, td_stream_node_of(frame, input)->depth + !is_chain);
+    }
     bool is_large = td_node_bytes(node) > td_window_bytes(frame->job);
     if (is_large && depth <= MOST_DEPTH && (frame->streams_large || reads_streamed(frame, node)) &&
         td_can_cut(frame, node)) {
@@ -164,7 +167,7 @@ static td_status compute(td_frame *frame, const td_node *node, bool *done)
         return td_backing_copy(node->tensor.backing, frame->job, frame->device->space,
                                td_node_bytes(node), &td_slot_of(frame, node)->buffer);
     if (node->kind == TD_NODE_GATHER && td_is_streamed(frame, node->inputs[0]->node))
-        return td_stream_gather(frame, node);
+        return td_stream_gather(frame, node, done);
     if (call && call->call.routine == TD_ROUTINE_TOP && !td_is_decomposed(frame, node))
         return td_stream_ranking(frame, call, done);
     *done = false;

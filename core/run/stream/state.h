@@ -54,9 +54,16 @@ td_shape td_shape_for_boxes(const td_frame *frame, const td_node *node);
  * and has changed nothing.
  */
 TD_MUST_CHECK td_status td_stream_boxes(td_frame *frame, const td_node *node, bool *done);
-TD_MUST_CHECK td_status td_stream_gather(td_frame *frame, const td_node *node);
+TD_MUST_CHECK td_status td_stream_gather(td_frame *frame, const td_node *node, bool *done);
 TD_MUST_CHECK td_status td_stream_reduction(td_frame *frame, const td_node *node, bool *done);
 TD_MUST_CHECK td_status td_stream_ranking(td_frame *frame, const td_node *node, bool *done);
+
+/* How many bytes computing one node may read: the streamed tensors, some times over. */
+int64_t td_read_allowance(const td_frame *frame);
+
+/* Subtracts what td_stream_read would read, or makes the allowance negative. It reads nothing. */
+TD_MUST_CHECK td_status td_charge_read(td_frame *frame, const td_node *node, td_range range,
+                                       int64_t *allowance);
 
 /* Readies a scatter, whose values and offsets are in memory, for being cut. */
 TD_MUST_CHECK td_status td_sort_slabs(td_frame *frame, const td_node *scatter);

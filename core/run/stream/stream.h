@@ -22,8 +22,9 @@ TD_MUST_CHECK td_status td_stream_read(td_frame *frame, const td_node *node, td_
                                        void *to);
 
 /*
- * Gives a backing for a streamed node, which lasts as long as the frame; or NULL, if reading it in
- * order would read its sources many times over.
+ * Gives a backing for a streamed node, which lasts as long as the frame; or NULL, if reading the
+ * `wanted` ranges of its bytes, in order, would read its sources many times over.
  */
 TD_MUST_CHECK td_status td_stream_backing(td_frame *frame, const td_node *node,
+                                          const td_range *wanted, size_t count,
                                           td_backing **backing);

@@ -83,7 +83,7 @@ static td_status try_box(td_traversal *self, const td_box *box, int64_t most_byt
 
 /* Cutting. */
 
-/* Halves the dim that saves the most memory, or of equals the first. */
+/* Halves the dim that saves the most memory and reading, or of equals the first. */
 static td_status halve(td_traversal *self, const td_box *box, td_box halves[2])
 {
     int64_t least = INT64_MAX;
@@ -94,9 +94,9 @@ static td_status halve(td_traversal *self, const td_box *box, td_box halves[2])
         part_size size;
         half.extent.dims[d] = td_ceil_div(box->extent.dims[d], 2);
         TD_TRY(try_box(self, &half, -1, &size));
-        if (size.bytes >= least)
+        if (size.bytes + size.read_bytes >= least)
             continue;
-        least = size.bytes;
+        least = size.bytes + size.read_bytes;
         halves[0] = halves[1] = half;
         halves[1].starts[d] += half.extent.dims[d];
         halves[1].extent.dims[d] = box->extent.dims[d] - half.extent.dims[d];
@@ -123,9 +123,19 @@ static td_status visit(td_traversal *self, const td_box *box, int64_t *allowance
     return TD_OK;
 }
 
-td_status td_can_traverse(td_traversal *self, const td_box *box, int64_t repeats, bool *can)
+int64_t td_read_allowance(const td_frame *frame)
 {
-    int64_t allowance = self->frame->streamed_bytes / repeats * MOST_PASSES;
+    return frame->streamed_bytes * MOST_PASSES;
+}
+
+td_status td_charge_traversal(td_traversal *self, const td_box *box, int64_t *allowance)
+{
+    return visit(self, box, allowance);
+}
+
+td_status td_can_traverse(td_traversal *self, const td_box *box, bool *can)
+{
+    int64_t allowance = td_read_allowance(self->frame);
     TD_TRY(visit(self, box, &allowance));
     *can = allowance >= 0;
     return TD_OK;

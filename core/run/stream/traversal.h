@@ -17,11 +17,12 @@ struct td_traversal {
     bool consumes_on_host; /* otherwise the views are in the device's memory */
 };
 
-/*
- * Whether the box can be traversed without reading the streamed tensors many times over, if that is
- * done `repeats` times. It reads nothing.
+/* Subtracts what traversing the box would read, or makes the allowance negative. It reads nothing.
  */
-TD_MUST_CHECK td_status td_can_traverse(td_traversal *self, const td_box *box, int64_t repeats,
-                                        bool *can);
+TD_MUST_CHECK td_status td_charge_traversal(td_traversal *self, const td_box *box,
+                                            int64_t *allowance);
+
+/* Whether that is within a whole allowance. */
+TD_MUST_CHECK td_status td_can_traverse(td_traversal *self, const td_box *box, bool *can);
 
 TD_MUST_CHECK td_status td_traverse(td_traversal *self, const td_box *box);

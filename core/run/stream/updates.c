@@ -4,6 +4,7 @@
 #include "core/run/stream/part.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static td_ref range_of_base(td_part *part, const td_node *update, td_range range)
 {
@@ -33,23 +34,58 @@ static int64_t first_position_from(const td_layout *sorted, int64_t offset)
     return low;
 }
 
+/* What one assignment writes within a range: some positions of its target, once that is sorted. */
+typedef struct range_write {
+    const td_node *node;
+    td_layout target;
+    td_layout values;
+    td_range positions;
+    struct range_write *later;
+} range_write;
+
+static range_write find_write(const td_node *node, td_range range)
+{
+    range_write write = {node, *node->target, node->inputs[1]->layout};
+    td_layout_sort(&write.target, &write.values);
+    write.positions.first = first_position_from(&write.target, range.first);
+    write.positions.count =
+        first_position_from(&write.target, td_range_end(range)) - write.positions.first;
+    return write;
+}
+
+static td_ref apply_write(td_part *part, const range_write *write, td_range range, td_ref base)
+{
+    for (td_range left = write->positions; left.count > 0;) {
+        td_box box = td_first_box(&write->target.shape, left);
+        td_layout to = td_layout_narrow(&write->target, &box);
+        td_layout from = td_layout_narrow(&write->values, &box);
+        to.offset -= range.first;
+        base = td_assign(base, &to, td_part_of_view(part, write->node->inputs[1]->node, &from));
+        left.first += td_shape_count(&box.extent);
+        left.count -= td_shape_count(&box.extent);
+    }
+    return base;
+}
+
+/* A chain of assignments may be as long as a program, so it is followed without recursion. */
 td_ref td_part_of_assignment(td_part *part, const td_node *node, td_range range)
 {
-    td_layout target = *node->target, values = node->inputs[1]->layout;
-    td_layout_sort(&target, &values);
-    int64_t first = first_position_from(&target, range.first);
-    int64_t end = first_position_from(&target, td_range_end(range));
-
-    td_ref result = end - first == range.count
-                        ? td_blank(&part->graph, node->dtype, &(td_shape){1, {range.count}})
-                        : range_of_base(part, node, range);
-    while (first < end) {
-        td_box box = td_first_box(&target.shape, (td_range){first, end - first});
-        td_layout to = td_layout_narrow(&target, &box), from = td_layout_narrow(&values, &box);
-        to.offset -= range.first;
-        result = td_assign(result, &to, td_part_of_view(part, node->inputs[1]->node, &from));
-        first += td_shape_count(&box.extent);
+    range_write *earliest = NULL;
+    td_ref result = NULL;
+    for (const td_node *base = NULL; !result; node = base) {
+        range_write write = find_write(node, range);
+        if (write.positions.count > 0) {
+            write.later = earliest;
+            earliest = memcpy(td_graph_alloc(&part->graph, 1, sizeof write), &write, sizeof write);
+        }
+        base = node->inputs[0]->node;
+        if (write.positions.count == range.count)
+            result = td_blank(&part->graph, node->dtype, &(td_shape){1, {range.count}});
+        else if (base->kind != TD_NODE_ASSIGN || !td_is_streamed(part->whole, base))
+            result = range_of_base(part, node, range);
     }
+    for (; earliest; earliest = earliest->later)
+        result = apply_write(part, earliest, range, result);
     return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/store/blob/garbage.h"
 #include "core/store/internal.h"
+#include "core/store/quota.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -90,6 +91,11 @@ int64_t td_blobs_free_bytes(const td_store *store)
 
 td_status td_blobs_check_room(td_store *store, td_job *job, int64_t size)
 {
+    int64_t quota = td_disk_quota_limit(job->disk_quota);
+    if (quota > 0 && td_pinned_bytes(store, job->tenant_budget) / 2 > quota)
+        return td_fail(&job->error, TD_DISK_FULL,
+                       "the tenant's downloads are keeping more old versions than its disk quota "
+                       "allows, so nothing was changed");
     int64_t room = td_blobs_free_bytes(store);
     if (room < 0 || size <= room)
         return TD_OK;
@@ -99,6 +105,14 @@ td_status td_blobs_check_room(td_store *store, td_job *job, int64_t size)
 }
 
 /* Registering. */
+
+/* It leaves room for a series of ids to follow. */
+td_status td_random_blob_id(int64_t tag, int64_t *id, td_error *error)
+{
+    TD_TRY(td_random_id(id, error));
+    *id = (*id / 2 / TD_BLOB_ID_STEP + 1) * TD_BLOB_ID_STEP + tag;
+    return TD_OK;
+}
 
 typedef struct registration {
     td_store *store;
@@ -122,10 +136,7 @@ static void abandon(void *object)
 
 td_status td_blobs_register(td_store *store, td_job *job, int64_t count, int64_t *first_id)
 {
-    int64_t random = 0;
-    TD_TRY(td_random_id(&random, &job->error));
-    *first_id = (random / 2 / TD_BLOB_ID_STEP + 1) * TD_BLOB_ID_STEP;
-    *first_id += store->bucket.s3 ? store->bucket.tag : 0;
+    TD_TRY(td_random_blob_id(store->bucket.s3 ? store->bucket.tag : 0, first_id, &job->error));
     registration *made = td_job_alloc(job, 1, sizeof *made);
     if (!made)
         return TD_OUT_OF_MEMORY;

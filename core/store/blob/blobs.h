@@ -17,7 +17,17 @@ enum {
 
     /* An id's remainder by this tells where the blob is, so a job's ids lie this far apart. */
     TD_BLOB_ID_STEP = 256,
+
+    /* A chunk map has a blob's row too, with this remainder, so that it is collected like one. */
+    TD_MAP_TAG = 254,
 };
+
+TD_MUST_CHECK td_status td_random_blob_id(int64_t tag, int64_t *id, td_error *error);
+
+static inline bool td_is_map_id(int64_t id)
+{
+    return id % TD_BLOB_ID_STEP == TD_MAP_TAG;
+}
 
 /* Registers `count` blobs. Those that no commit has claimed when the job finishes are garbage. */
 TD_MUST_CHECK td_status td_blobs_register(td_store *store, td_job *job, int64_t count,

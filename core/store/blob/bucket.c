@@ -19,10 +19,18 @@ static td_s3_transfer transfer_of(int64_t blob, const void *data, size_t size)
     return transfer;
 }
 
+static td_status check_marker(td_store *store, td_job *job);
+
 /* Blobs. */
 
 static td_status write_objects(td_store *store, td_job *job, const td_blob *blobs, size_t count)
 {
+    if (!store->bucket.is_owned)
+        TD_TRY(check_marker(store, job));
+    if (!store->bucket.is_owned) /* the original would delete them as orphans */
+        return td_fail(&job->error, TD_STORE_UNAVAILABLE,
+                       "this store is a copy, and writes nothing to its original's bucket; the log "
+                       "says how to hand that over");
     td_s3_transfer puts[TD_MOST_BLOB_WRITES];
     for (size_t i = 0; i < count; i++)
         puts[i] = transfer_of(blobs[i].id, blobs[i].data, blobs[i].size);
@@ -114,7 +122,7 @@ td_status td_open_bucket(td_store *store, td_job *job, const td_identity *identi
 
     /* Format 1's ids are odd, and a backup holds the blobs of earlier buckets as files. */
     bucket->tag = identity->bucket_tag + (*identity->bucket ? 0 : 2);
-    if (bucket->tag >= TD_BLOB_ID_STEP || strlen(url) >= sizeof identity->bucket)
+    if (bucket->tag >= TD_MAP_TAG || strlen(url) >= sizeof identity->bucket)
         return td_fail(&job->error, TD_INVALID_PARAMETER, "this store cannot take that --blobs");
     (void)snprintf(bucket->marker, sizeof bucket->marker, "%016" PRIx64 " %016" PRIx64 "\n",
                    (uint64_t)identity->id, (uint64_t)identity->home);

@@ -8,8 +8,14 @@
 
 enum { COLLECTED_AT_ONCE = 64 };
 
-/* A pin with no map holds up collection once it is this old. Leases are renewed twice a second. */
-enum { SLOW_SEARCH_US = 400000, LOCAL_GRACE_US = 500000, SHARED_GRACE_US = 1900000 };
+enum {
+    SLOW_SEARCH_US = 400000,   /* a pin with no map holds up collection once it is this old */
+    LOCAL_GRACE_US = 500000,   /* longer than that */
+    SHARED_GRACE_US = 1900000, /* and than a few renewals of a lease */
+};
+
+/* Rows are deleted this many to a commit, which the spare file of a full disk has room for. */
+enum { DELETED_AT_ONCE = 128 };
 
 typedef struct td_abandoned {
     td_blob_series series;
@@ -18,11 +24,13 @@ typedef struct td_abandoned {
 
 /* Pins. */
 
-void td_pin_blobs(td_store *store, td_blob_pin *pin, const td_chunk_map *map)
+void td_pin_blobs(td_store *store, td_blob_pin *pin, td_chunk_map *map)
 {
     *pin = (td_blob_pin){map, td_now_ns()};
     pthread_mutex_lock(&store->garbage.lock);
     LIST_INSERT_HEAD(&store->garbage.pins, pin, link);
+    if (map)
+        map->pins++;
     pthread_mutex_unlock(&store->garbage.lock);
 }
 
@@ -32,8 +40,22 @@ void td_unpin_blobs(td_store *store, td_blob_pin *pin)
         return;
     pthread_mutex_lock(&store->garbage.lock);
     LIST_REMOVE(pin, link);
+    if (pin->map)
+        pin->map->pins--;
     pthread_mutex_unlock(&store->garbage.lock);
     pin->since_ns = 0;
+}
+
+int64_t td_pinned_bytes(td_store *store, const td_budget *budget)
+{
+    int64_t bytes = 0;
+    pthread_mutex_lock(&store->garbage.lock);
+    for (td_blob_pin *pin = LIST_FIRST(&store->garbage.pins); pin; pin = LIST_NEXT(pin, link)) {
+        if (pin->map && pin->map->memory.budget == budget)
+            bytes += pin->map->size / pin->map->pins;
+    }
+    pthread_mutex_unlock(&store->garbage.lock);
+    return bytes;
 }
 
 /* Counts them all, but writes no more than `room`. */
@@ -43,8 +65,8 @@ static size_t copy_pinned(td_garbage *garbage, int64_t *ids, size_t room)
     int64_t slow_ns = td_now_ns() - SLOW_SEARCH_US * INT64_C(1000);
     pthread_mutex_lock(&garbage->lock);
     for (const td_blob_pin *pin = LIST_FIRST(&garbage->pins); pin; pin = LIST_NEXT(pin, link)) {
-        if (!pin->map && pin->since_ns < slow_ns && count++ < room)
-            ids[count - 1] = 0;
+        if ((pin->map || pin->since_ns < slow_ns) && count++ < room)
+            ids[count - 1] = pin->map ? pin->map->id : 0;
         for (int64_t i = 0; pin->map && i < pin->map->blob_count; i++) {
             if (count++ < room)
                 ids[count - 1] = pin->map->blobs[i];
@@ -143,6 +165,30 @@ static td_status spare_pinned(void *context, const td_field *pins)
     return TD_OK;
 }
 
+static td_status delete_in_pages(td_store *store, td_db_handle *handle, td_sql sql, int64_t id)
+{
+    td_statement page = {sql, {{id}, {DELETED_AT_ONCE}}};
+    do {
+        TD_TRY(td_job_check(handle->job));
+        TD_TRY(td_db_run(handle, &page));
+        store->garbage.needs_erasing |=
+            page.rows > (sql == TD_SQL_DELETE_SOME_PARTS); /* not a lone map */
+    } while (page.rows == DELETED_AT_ONCE);
+    return TD_OK;
+}
+
+/* PostgreSQL deletes a session's tensors with it; SQLite notes the session in a grave. */
+static td_status clear_graves(td_store *store, td_db_handle *handle)
+{
+    for (td_statement next = {TD_SQL_NEXT_GRAVE};;) {
+        TD_TRY(td_db_run(handle, &next));
+        if (next.rows == 0)
+            return TD_OK;
+        TD_TRY(delete_in_pages(store, handle, TD_SQL_DELETE_SOME_TENSORS, next.first));
+        TD_TRY(td_db_run(handle, &(td_statement){TD_SQL_DELETE_GRAVE, {{next.first}}}));
+    }
+}
+
 static td_status delete_rows(td_db_handle *handle, void *context)
 {
     const condemned_blobs *found = context;
@@ -168,8 +214,11 @@ static td_status delete_unpinned(td_store *store, td_db_handle *handle, condemne
     if (folder >= 0)
         flock(folder, LOCK_UN);
     TD_TRY(status);
-    if (td_db_is_shared(store->db))
-        store->garbage.needs_erasing = true;
+    for (size_t i = 0; i < found->count; i++) {
+        if (td_is_map_id(found->ids[i]))
+            TD_TRY(delete_in_pages(store, handle, TD_SQL_DELETE_SOME_PARTS, found->ids[i]));
+    }
+    store->garbage.needs_erasing |= td_db_is_shared(store->db);
     return td_db_change(handle, delete_rows, found);
 }
 
@@ -188,5 +237,6 @@ td_status td_collect_garbage(td_store *store, td_job *job)
             TD_TRY(delete_unpinned(store, &handle, &found));
     }
     TD_TRY(record_abandoned(store, &handle));
-    return td_db_run(&handle, &(td_statement){TD_SQL_CONDEMN_BLOBS, {{store->replica}}});
+    TD_TRY(td_db_run(&handle, &(td_statement){TD_SQL_CONDEMN_BLOBS, {{store->replica}}}));
+    return td_db_is_shared(store->db) ? TD_OK : clear_graves(store, &handle);
 }

@@ -17,9 +17,10 @@ typedef struct td_blob_series {
     int64_t last;
 } td_blob_series;
 
-/* Keeps a chunk map's blobs; or with no map, those of any map that is found from now on. */
+/* Keeps a chunk map, with its patches and blobs; or with no map, those of any map that is found
+ * from now on. */
 typedef struct td_blob_pin {
-    const struct td_chunk_map *map;
+    struct td_chunk_map *map;
     int64_t since_ns;
     LIST_ENTRY(td_blob_pin) link;
 } td_blob_pin;
@@ -31,8 +32,11 @@ typedef struct td_garbage {
     atomic_bool needs_erasing; /* rows were deleted, and the database may hold copies */
 } td_garbage;
 
-void td_pin_blobs(td_store *store, td_blob_pin *pin, const struct td_chunk_map *map);
+void td_pin_blobs(td_store *store, td_blob_pin *pin, struct td_chunk_map *map);
 void td_unpin_blobs(td_store *store, td_blob_pin *pin); /* accepts one that is zeroed */
+
+/* The bytes of the pinned maps that are charged to this budget. */
+int64_t td_pinned_bytes(td_store *store, const td_budget *budget);
 
 /* The ids of the pinned blobs, in the job's arena, for the lease. An id of 0 stands for all. */
 TD_MUST_CHECK td_status td_list_pinned_blobs(td_store *store, td_job *job, const int64_t **ids,

@@ -73,11 +73,17 @@ int td_db_blob_folder(const td_db *db)
     return db->folder ? db->folder->blobs : -1;
 }
 
+/* A standby has all of these in common with its primary. A shared host may hide the last. */
 td_status td_db_home(td_db_handle *handle, int64_t *home)
 {
-    td_statement read = {TD_SQL_READ_POSTGRESQL_HOME};
-    TD_TRY(handle->db->is_shared ? td_db_run(handle, &read) : TD_OK);
-    *home = handle->db->folder ? handle->db->folder->home : read.first;
+    *home = handle->db->folder ? handle->db->folder->home : 0;
+    if (!handle->db->is_shared)
+        return TD_OK;
+    td_statement may_read = {TD_SQL_MAY_READ_CLUSTER_ID}, cluster = {TD_SQL_READ_CLUSTER_ID};
+    td_statement tables = {TD_SQL_READ_POSTGRESQL_HOME, .then = &may_read};
+    TD_TRY(td_db_run(handle, &tables));
+    TD_TRY(may_read.rows > 0 ? td_db_run(handle, &cluster) : TD_OK);
+    *home = tables.first ^ cluster.first;
     return TD_OK;
 }
 

@@ -24,12 +24,12 @@ typedef struct td_folder {
 } td_folder;
 
 /* The owner creates the folder, or marks it as of today's format. Close it even if this fails. */
-TD_MUST_CHECK td_status td_folder_open(const char *path, bool only_reads, td_folder *folder,
+TD_MUST_CHECK td_status td_folder_open(const char *path, bool only_reads, td_folder *self,
                                        td_error *error);
-void td_folder_close(td_folder *folder);
+void td_folder_close(td_folder *self);
 
 /* For the owner, once the database has its tables. */
-TD_MUST_CHECK td_status td_folder_mark_format(td_folder *folder, td_error *error);
+TD_MUST_CHECK td_status td_folder_mark_format(td_folder *self, td_error *error);
 
 /* Makes the files of an empty store of some format, in a new folder. */
 TD_MUST_CHECK td_status td_folder_create(const char *path, int64_t format, td_error *error);

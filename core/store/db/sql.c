@@ -4,15 +4,13 @@
 #include <string.h>
 
 /* clang-format off */
-#define OF_A_SESSION "session BIGINT NOT NULL REFERENCES tensord_sessions ON DELETE CASCADE"
-
 #define TABLES_SINCE_V2 \
     "CREATE TABLE tensord_store (sole BIGINT PRIMARY KEY," \
     "  id BIGINT NOT NULL, home BIGINT NOT NULL, bucket BYTEA NOT NULL, bucket_tag BIGINT NOT NULL);" \
-    "CREATE TABLE tensord_descriptors (" OF_A_SESSION ", name BYTEA NOT NULL," \
+    "CREATE TABLE tensord_descriptors (session BIGINT NOT NULL, name BYTEA NOT NULL," \
     "  body BYTEA NOT NULL, elements BYTEA NOT NULL, PRIMARY KEY (session, name));" \
-    "CREATE TABLE tensord_parts (" OF_A_SESSION ", name BYTEA NOT NULL," \
-    "  number BIGINT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (session, name, number));" \
+    "CREATE TABLE tensord_parts (" \
+    "  map BIGINT NOT NULL, number BIGINT NOT NULL, body BYTEA NOT NULL, PRIMARY KEY (map, number));" \
     "CREATE TABLE tensord_leases (" \
     "  id BIGINT PRIMARY KEY, alive_until BIGINT NOT NULL, pins BYTEA NOT NULL);"
 
@@ -40,7 +38,8 @@ const char td_sql_schema_from_v1[] =
     "ALTER TABLE tensord_tensors RENAME TO tensord_v1_tensors;"
     "ALTER TABLE tensord_batches RENAME TO tensord_v1_batches;"
     "ALTER TABLE tensord_sessions RENAME COLUMN head TO commits;"
-    "CREATE TABLE tensord_v1_sessions (" OF_A_SESSION " PRIMARY KEY, head BIGINT, writes BIGINT,"
+    "CREATE TABLE tensord_v1_sessions ("
+    "  session BIGINT PRIMARY KEY REFERENCES tensord_sessions ON DELETE CASCADE, head BIGINT, writes BIGINT,"
     "  checkpoint BIGINT, checkpoint_writes BIGINT, digest BIGINT);"
     "INSERT INTO tensord_v1_sessions SELECT id, commits, writes, checkpoint, checkpoint_writes,"
     "  digest FROM tensord_sessions WHERE commits > 0;"
@@ -78,7 +77,10 @@ static const char *const texts[TD_SQL_COUNT] = {
     [TD_SQL_ADD_STORE] = "INSERT INTO tensord_store VALUES (1, $1, $2, $3, 0) ON CONFLICT DO NOTHING",
     [TD_SQL_SET_BUCKET] = "UPDATE tensord_store SET bucket = $1, bucket_tag = $2",
     [TD_SQL_SET_HOME] = "UPDATE tensord_store SET home = $1",
-    [TD_SQL_READ_POSTGRESQL_HOME] = "SELECT 'tensord_sessions'::regclass::oid::bigint",
+    [TD_SQL_READ_POSTGRESQL_HOME] = 
+        "SELECT hashtextextended(current_database(), 'tensord_sessions'::regclass::oid::bigint)",
+    [TD_SQL_MAY_READ_CLUSTER_ID] = "SELECT 1 WHERE has_function_privilege('pg_control_system()', 'execute')",
+    [TD_SQL_READ_CLUSTER_ID] = "SELECT system_identifier FROM pg_control_system()",
     [TD_SQL_CHECK_SQLITE] = "SELECT 1 FROM pragma_integrity_check WHERE integrity_check = 'ok'",
 
     [TD_SQL_FIND_SESSION] = "SELECT" HEAD "FROM tensord_sessions WHERE name = $2 AND " HAS_HOME,
@@ -117,10 +119,16 @@ static const char *const texts[TD_SQL_COUNT] = {
     [TD_SQL_PUT_TENSOR] = "INSERT INTO tensord_descriptors VALUES ($1, $2, $3, $4)"
         " ON CONFLICT (session, name) DO UPDATE SET body = excluded.body, elements = excluded.elements",
     [TD_SQL_DELETE_TENSOR] = "DELETE FROM tensord_descriptors WHERE session = $1 AND name = $2",
-    [TD_SQL_ADD_PART] = "INSERT INTO tensord_parts VALUES ($1, $2, $3, $4)",
+    [TD_SQL_NEXT_GRAVE] = "SELECT session FROM tensord_graves LIMIT 1",
+    [TD_SQL_DELETE_SOME_TENSORS] = "DELETE FROM tensord_descriptors WHERE session = $1"
+        " AND name IN (SELECT name FROM tensord_descriptors WHERE session = $1 LIMIT $2) RETURNING session",
+    [TD_SQL_DELETE_GRAVE] = "DELETE FROM tensord_graves WHERE session = $1",
+    [TD_SQL_ADD_MAP] = "INSERT INTO tensord_blobs VALUES ($1, $2, 1, 0, " NOW ")",
+    [TD_SQL_ADD_PART] = "INSERT INTO tensord_parts VALUES ($1, $2, $3)",
     [TD_SQL_READ_PARTS] = "SELECT body FROM tensord_parts"
-        " WHERE session = $1 AND name = $2 AND number >= $3 AND number < $4 ORDER BY number",
-    [TD_SQL_DELETE_PARTS] = "DELETE FROM tensord_parts WHERE session = $1 AND name = $2",
+        " WHERE map = $1 AND number >= $2 AND number < $3 ORDER BY number",
+    [TD_SQL_DELETE_SOME_PARTS] = "DELETE FROM tensord_parts WHERE map = $1"
+        " AND number IN (SELECT number FROM tensord_parts WHERE map = $1 LIMIT $2) RETURNING map",
 
     [TD_SQL_ADD_BLOB] = "INSERT INTO tensord_blobs (id, writer, since) VALUES ($2, $1, " NOW ")",
     [TD_SQL_FIND_BLOB] = "SELECT id FROM tensord_blobs WHERE id = $1",
@@ -143,6 +151,7 @@ static const char *const texts[TD_SQL_COUNT] = {
 
     [TD_SQL_LOCK_KEY] = "SELECT 1 WHERE pg_try_advisory_xact_lock($1)",
     [TD_SQL_FIND_REPLY] = "SELECT fingerprint, reply FROM tensord_replies WHERE name = $1",
+    [TD_SQL_LIST_REPLIES] = "SELECT name, reply FROM tensord_replies WHERE name > $1 ORDER BY name LIMIT 256",
     [TD_SQL_ADD_REPLY] = "INSERT INTO tensord_replies VALUES ($1, $2, $3, " NOW " + $4)",
     [TD_SQL_SET_REPLY] = "UPDATE tensord_replies SET reply = $2 WHERE name = $1",
     [TD_SQL_DELETE_REPLY] = "DELETE FROM tensord_replies WHERE name = $1",

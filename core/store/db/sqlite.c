@@ -191,8 +191,7 @@ static td_status shrink(td_db_connection *base, bool erases, td_error *error)
     bool is_full = td_lacks_spare(self->folder);
     for (int round = 0; round < MOST_ROUNDS; round++) {
         long free_pages = 0;
-        TD_TRY(command(base, is_full ? "PRAGMA wal_checkpoint(TRUNCATE)" : "PRAGMA wal_checkpoint",
-                       error));
+        TD_TRY(is_full ? empty_wal(self, error) : command(base, "PRAGMA wal_checkpoint", error));
         sqlite3_exec(self->handle, "PRAGMA freelist_count", take_number, &free_pages, NULL);
         if (free_pages <= (is_full || erases ? 0 : FREE_PAGES_KEPT))
             return erases && self->folder ? empty_wal(self, error) : TD_OK;
@@ -220,6 +219,13 @@ static void disconnect(td_db_connection *base)
     free(self);
 }
 
+/* Deleting all of a session's tensors in its own commit could need more room than a full disk has.
+ */
+static const char graves[] =
+    "CREATE TABLE tensord_graves (session INTEGER PRIMARY KEY);"
+    "CREATE TRIGGER tensord_bury AFTER DELETE ON tensord_sessions"
+    " WHEN old.tensors > 0 BEGIN INSERT INTO tensord_graves VALUES (old.id); END";
+
 static bool has_table(const sqlite_connection *self, const char *name)
 {
     return sqlite3_table_column_metadata(self->handle, NULL, name, NULL, NULL, NULL, NULL, NULL,
@@ -241,6 +247,7 @@ static td_status create_schema(sqlite_connection *self, td_error *error)
                           : "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN",
                    error));
     TD_TRY(command(&self->base, is_old ? td_sql_schema_from_v1 : td_sql_schema, error));
+    TD_TRY(command(&self->base, graves, error));
     return command(&self->base, "COMMIT", error);
 }
 

@@ -6,7 +6,7 @@
 #include "core/store/tensor/save.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <poll.h>
 
 typedef struct session_migration {
     td_v1_session old;
@@ -17,7 +17,8 @@ typedef struct session_migration {
     td_status status;
 } session_migration;
 
-/* Tensors that shared their elements go on sharing their chunks. */
+/* Tensors that shared their elements go on sharing their chunks. One buffer may hold several sizes.
+ */
 typedef struct saved_elements {
     const char *key;
     td_storage storage; /* borrows the map */
@@ -27,8 +28,10 @@ static td_status save_large(session_migration *self, const td_v1_elements *eleme
                             const td_tensor *tensor, td_storage *storage)
 {
     td_job *job = self->job;
-    const char *key = elements->blob.id ? td_job_format(job, "%" PRId64, elements->blob.id)
-                                        : td_job_format(job, "%p", (void *)elements->buffer);
+    const char *key =
+        elements->blob.id
+            ? td_job_format(job, "%" PRId64, elements->blob.id)
+            : td_job_format(job, "%p %" PRId64, (void *)elements->buffer, td_tensor_bytes(tensor));
     saved_elements *noted = td_job_alloc(job, 1, sizeof *noted);
     if (!key || !noted)
         return TD_OUT_OF_MEMORY;
@@ -127,10 +130,19 @@ static td_status migrate_unbudgeted(td_store *store, const td_head *head, td_err
     return status;
 }
 
-static td_status migrate_or_report(td_store *store, td_db_handle *handle, const td_head *head)
+/* The old blobs of the sessions before it take the janitor a few seconds to free. */
+static td_status migrate_or_report(td_store *store, td_db_handle *handle, const td_head *head,
+                                   bool *has_garbage)
 {
+    enum { COLLECTION_MS = 4000 };
     td_error error;
     td_status status = migrate_unbudgeted(store, head, &error);
+    if (status == TD_DISK_FULL && *has_garbage) {
+        *has_garbage = false;
+        (void)poll(NULL, 0, COLLECTION_MS);
+        status = migrate_unbudgeted(store, head, &error);
+    }
+    *has_garbage |= status == TD_OK;
     if (status == TD_OK)
         return TD_OK;
     td_head now;
@@ -151,6 +163,7 @@ td_status td_migrate_sessions(td_store *store, td_job *job)
     td_db_handle handle = {store->db, job};
     td_head head = {.key = ""};
     int64_t count = 0, bytes = 0;
+    bool has_garbage = true;
     for (int64_t report_at_ns = 0;; count++, bytes += head.bytes) {
         TD_TRY(td_fetch_head(
             &handle, (td_statement){TD_SQL_V1_NEXT_SESSION, {td_text_field(head.key)}}, &head));
@@ -163,7 +176,7 @@ td_status td_migrate_sessions(td_store *store, td_job *job)
                             TD_STORE_FORMAT, count, bytes);
             report_at_ns = td_now_ns() + 5 * TD_SECOND_NS;
         }
-        TD_TRY(migrate_or_report(store, &handle, &head));
+        TD_TRY(migrate_or_report(store, &handle, &head, &has_garbage));
     }
     store->garbage.needs_erasing |= count > 0;
     return TD_OK;

@@ -1,4 +1,4 @@
-/* A session of format 1, in memory. docs/store-format.md specifies what it is read from. */
+/* A session of format 1, in memory. docs/store-format-1.md specifies what it is read from. */
 #pragma once
 
 #include "core/store/codec.h"

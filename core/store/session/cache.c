@@ -58,11 +58,32 @@ bool td_cache_find(td_session *session, int64_t stamp, const char *name, td_stor
            is_unchanged(session, stamp, name);
 }
 
+bool td_can_drop_buffer(const td_stored *stored)
+{
+    return stored->row.storage.map && !stored->is_borrowed && !stored->is_claimed &&
+           (stored->buffer || stored->outdated.buffer);
+}
+
+void td_drop_buffer(td_stored *stored)
+{
+    td_buffer_release(stored->buffer);
+    td_buffer_release(stored->outdated.buffer);
+    stored->buffer = stored->outdated.buffer = NULL;
+}
+
+/* A pin may outlast the table's reference, and eviction could then no longer find the buffer. */
+static void let_go(td_stored *stored)
+{
+    if (stored && stored->references > 1 && td_can_drop_buffer(stored))
+        td_drop_buffer(stored);
+    td_stored_release(stored);
+}
+
 void td_cache_remove(td_session *session, td_stored *stored)
 {
     session->known -= is_known(stored);
     td_table_remove(&session->tensors, stored);
-    td_stored_release(stored);
+    let_go(stored);
 }
 
 /* If there is no memory to add it, a logged session's table just goes without. */
@@ -84,13 +105,13 @@ void td_cache_put(td_session *session, int64_t stamp, const char *name, td_store
     session->known += !is_known(old);
     td_stored_retain(stored)->is_reserved = false;
     stored->used_ns = session->last_used_ns;
-    td_stored_release(old);
+    let_go(old);
 }
 
 void td_cache_inherit(td_stored *fetched, const td_stored *earlier)
 {
     const td_tensor_row *row = &fetched->row, *old = &earlier->row;
-    if (fetched->buffer || earlier->is_claimed)
+    if (fetched->buffer || earlier->is_claimed || (row->storage.map_id && !row->storage.map))
         return;
     fetched->read_bytes = earlier->read_bytes;
     bool is_same =

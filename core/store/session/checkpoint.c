@@ -113,9 +113,6 @@ static bool make_checkpoint(td_store *store, td_job *job, const td_checkpoint *w
         status == TD_OK && pin.stored && td_needs_checkpoint(work->session, &pin.stored->row);
     if (is_due)
         status = fold(job, &pin);
-    pthread_mutex_lock(&work->session->lock);
-    td_pin_stop_reading(&pin);
-    pthread_mutex_unlock(&work->session->lock);
     td_pin_release(&pin);
     bool failed = status != TD_OK && status != TD_SESSION_NOT_FOUND && status != TD_CANCELLED;
     if (is_due || failed)

@@ -21,5 +21,5 @@ static inline bool td_needs_checkpoint(const td_session *session, const td_tenso
 /* Does nothing if it is queued already, or if there is no memory. It never blocks. */
 void td_queue_checkpoint(td_store *store, td_session *session, const char *name);
 
-/* The thread that works through the queue, until the store closes. */
-void *td_run_checkpoints(void *store);
+/* The thread that works through the queue, until the store, which is its argument, closes. */
+void *td_run_checkpoints(void *argument);

@@ -22,7 +22,10 @@ static void consider_tensor(void *entry, void *context)
 {
     eviction *self = context;
     td_stored *stored = entry;
-    if (stored->references > 1 || stored->is_claimed)
+    bool is_pinned = stored->references > 1;
+    bool has_idle_buffer = td_can_drop_buffer(stored) &&
+                           (!stored->buffer || td_buffer_references(stored->buffer) == 1);
+    if (stored->is_claimed || (is_pinned && !has_idle_buffer))
         return;
     if (!self->picks)
         self->until_ns = td_min(self->until_ns, stored->used_ns);
@@ -42,7 +45,7 @@ static void consider_session(void *entry, void *context)
     pthread_mutex_lock(&session->lock);
     td_table_visit(&session->tensors, consider_tensor, self);
     for (int i = first; i < self->tensor_count; i++)
-        td_cache_remove(session, self->tensors[i]);
+        td_cache_remove(session, self->tensors[i]); /* which frees a large one's buffer at once */
     bool is_idle = session->tensors.count == 0 && session->references == 1;
     pthread_mutex_unlock(&session->lock);
 

@@ -18,8 +18,7 @@ static td_status read_pinned(td_backing *backing, td_job *job, int64_t offset, i
     td_stored *stored = pin->stored;
     stored->read_bytes += size + TD_CHUNK_BYTES;
     td_status status =
-        td_read_storage(pin->store, job, (td_tensor_key){pin->session->id, stored->name},
-                        &stored->row.storage, (td_range){offset, size}, to);
+        td_read_storage(pin->store, job, &stored->row.storage, (td_range){offset, size}, to);
     return td_explain_damage(pin->session, stored->name, status, &job->error);
 }
 
@@ -116,18 +115,9 @@ static td_status load_pinned(td_backing *backing, td_job *job, int64_t wanted, t
 
 /* Pinning. */
 
-/* The buffer stays if anyone but the table and this pin may be relying on it. */
-static void give_up_buffer(td_stored *stored)
-{
-    if (stored->references > 2)
-        return;
-    td_buffer_release(stored->buffer);
-    stored->buffer = NULL;
-}
-
 void td_pin_take(td_pin *pin, td_stored *stored, td_pin_mode mode)
 {
-    const td_chunk_map *map = stored->row.storage.map;
+    td_chunk_map *map = stored->row.storage.map;
     pin->stored = td_stored_retain(stored);
     pin->entry = (td_entry){{stored->row.dtype, stored->row.shape}, stored->version};
     stored->used_ns = pin->session->last_used_ns;
@@ -135,11 +125,11 @@ void td_pin_take(td_pin *pin, td_stored *stored, td_pin_mode mode)
         return;
 
     td_tensor *tensor = &pin->entry.tensor;
-    bool streams = mode >= TD_PIN_CHUNKS && map;
-    if (streams && mode == TD_PIN_STREAM)
-        give_up_buffer(stored);
+    bool streams = mode == TD_PIN_CHUNKS && map;
     tensor->buffer = streams || stored->is_claimed ? NULL : stored->buffer;
     pin->is_reading = tensor->buffer && mode != TD_PIN_WRITER;
+    pin->is_borrowing = tensor->buffer && mode == TD_PIN_WRITER;
+    stored->is_borrowed |= pin->is_borrowing;
     if (pin->is_reading) {
         td_buffer_retain(tensor->buffer);
         stored->readers++;
@@ -152,8 +142,10 @@ void td_pin_take(td_pin *pin, td_stored *stored, td_pin_mode mode)
         td_pin_blobs(pin->store, &pin->blobs, map);
 }
 
-void td_pin_stop_reading(td_pin *pin)
+void td_pin_drop_buffer(td_pin *pin)
 {
+    if (pin->is_borrowing)
+        pin->is_borrowing = pin->stored->is_borrowed = false;
     if (!pin->is_reading)
         return;
     pin->is_reading = false;
@@ -162,13 +154,17 @@ void td_pin_stop_reading(td_pin *pin)
         pthread_cond_broadcast(&pin->session->changed);
 }
 
-/* Spilled patches are folded only now, since that deletes the rows that this job was reading. */
 void td_pin_release(td_pin *pin)
 {
     if (!pin->stored)
         return;
+    if (pin->is_reading || pin->is_borrowing) {
+        pthread_mutex_lock(&pin->session->lock);
+        td_pin_drop_buffer(pin);
+        pthread_mutex_unlock(&pin->session->lock);
+    }
     td_unpin_blobs(pin->store, &pin->blobs);
-    if (pin->stored->row.storage.is_spilled)
+    if (pin->stored->row.storage.is_spilled) /* reading it is slow until its patches are folded */
         td_queue_checkpoint(pin->store, pin->session, pin->stored->name);
     td_stored_release(pin->stored);
     pin->stored = NULL;

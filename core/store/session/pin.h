@@ -14,7 +14,8 @@ typedef struct td_pin {
     td_store *store;
     td_session *session;
     td_stored *stored; /* a reference; NULL while the pin is empty */
-    bool is_reading; /* it has a reference to the buffer; the session's writer only borrows that */
+    bool is_reading;   /* it has a reference to the buffer */
+    bool is_borrowing; /* a writer has none, so that the buffer does not look shared */
     td_blob_pin blobs;
     int64_t patch_room; /* may be set beforehand; see td_fetch */
 } td_pin;
@@ -23,18 +24,17 @@ typedef enum td_pin_mode {
     TD_PIN_NAME, /* only the dtype, shape and version */
     TD_PIN_READER,
     TD_PIN_WRITER,
-    TD_PIN_CHUNKS, /* a large tensor is read from its chunks, even if it has a buffer */
-    TD_PIN_STREAM, /* the same, and the buffer is given up */
+    TD_PIN_CHUNKS, /* a large tensor is read from its chunks, so that its buffer can be evicted */
 } td_pin_mode;
 
 /* Whether the version can be pinned for its elements without reading its rows. */
 static inline bool td_has_elements(const td_stored *stored)
 {
-    return stored->buffer || stored->row.storage.map;
+    return stored->row.storage.map_id ? stored->row.storage.map != NULL : stored->buffer != NULL;
 }
 
 /* These two need the session's lock. Set the pin's store and session first. */
 void td_pin_take(td_pin *pin, td_stored *stored, td_pin_mode mode);
-void td_pin_stop_reading(td_pin *pin); /* so that no write waits for it; it keeps its backing */
+void td_pin_drop_buffer(td_pin *pin); /* it keeps its backing */
 
 void td_pin_release(td_pin *pin);

@@ -16,11 +16,9 @@ static bool changes_map(const td_staged *staged)
            staged->old_map_id != (staged->stored ? staged->stored->row.storage.map_id : 0);
 }
 
-static td_status add_part(const row_writer *self, const char *name, int64_t number, td_field body)
+static td_status add_part(const row_writer *self, int64_t map, int64_t number, td_field body)
 {
-    return td_db_enqueue(
-        self->queue,
-        &(td_statement){TD_SQL_ADD_PART, {{self->session}, td_text_field(name), {number}, body}});
+    return td_db_enqueue(self->queue, &(td_statement){TD_SQL_ADD_PART, {{map}, {number}, body}});
 }
 
 /* Maps. A blob's row counts the maps that use it. */
@@ -38,39 +36,41 @@ static td_status claim_blobs(const row_writer *self, const td_chunk_map *map)
     return TD_OK;
 }
 
+static td_status release(const row_writer *self, int64_t blob)
+{
+    return td_db_enqueue(self->queue,
+                         &(td_statement){TD_SQL_RELEASE_BLOB, {{blob}, {self->session}}});
+}
+
 /* A damaged tensor can still be replaced or deleted. Its blobs then go with its session. */
-static td_status delete_parts(const row_writer *self, const td_staged *staged)
+static td_status release_map(const row_writer *self, int64_t id)
 {
     td_chunk_map *old = NULL;
-    td_status status =
-        td_fetch_map(self->queue->handle, (td_tensor_key){self->session, staged->name},
-                     staged->old_map_id, &old);
+    td_status status = td_fetch_map(self->queue->handle, id, &old);
     status = status == TD_SESSION_DAMAGED ? TD_OK : status;
     for (int64_t i = 0; old && status == TD_OK && i < old->blob_count; i++)
-        status = td_db_enqueue(
-            self->queue, &(td_statement){TD_SQL_RELEASE_BLOB, {{old->blobs[i]}, {self->session}}});
+        status = release(self, old->blobs[i]);
     td_chunk_map_release(old);
-    TD_TRY(status);
-    return td_db_enqueue(
-        self->queue,
-        &(td_statement){TD_SQL_DELETE_PARTS, {{self->session}, td_text_field(staged->name)}});
+    return status == TD_OK ? release(self, id) : status;
 }
 
 static td_status write_parts(const row_writer *self, const td_staged *staged)
 {
     const td_storage *storage = staged->stored ? &staged->stored->row.storage : &(td_storage){0};
     if (changes_map(staged) && staged->old_map_id)
-        TD_TRY(delete_parts(self, staged));
+        TD_TRY(release_map(self, staged->old_map_id));
     if (changes_map(staged) && storage->map) {
         td_field body;
         TD_TRY(td_chunk_map_encode(self->job, storage->map, &body));
-        TD_TRY(add_part(self, staged->name, 0, body));
+        TD_TRY(td_db_enqueue(
+            self->queue, &(td_statement){TD_SQL_ADD_MAP, {{storage->map_id}, {self->session}}}));
+        TD_TRY(add_part(self, storage->map_id, 0, body));
     }
     for (const td_patch *next = staged->first_patch; next;) {
         td_field body;
         int64_t number = 0;
         TD_TRY(td_encode_patches(self->job, &next, &body, &number));
-        TD_TRY(add_part(self, staged->name, number, body));
+        TD_TRY(add_part(self, storage->map_id, number, body));
     }
     return TD_OK;
 }

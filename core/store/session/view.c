@@ -1,5 +1,6 @@
 #include "core/store/session/view.h"
 
+#include "core/base/checked.h"
 #include "core/base/wait.h"
 #include "core/store/session/batch.h"
 #include "core/store/session/cache.h"
@@ -15,9 +16,10 @@ td_status td_check_head(const td_session *session, const td_head *head, td_error
         return td_no_such_session(session->key, error);
     if (head->commits >= 0)
         return TD_OK;
-    td_status status = td_fail(error, TD_SESSION_DAMAGED,
-                               "it could not be migrated from format 1, and the log says why");
-    return td_explain_damage(session, NULL, status, error);
+    return td_fail(error, TD_SESSION_DAMAGED,
+                   "session '%s' could not be migrated from format 1. The log says why, and each "
+                   "start tries again; or delete it",
+                   td_name_in_key(session->key));
 }
 
 td_status td_end_snapshot(td_db_handle *handle, td_status status)
@@ -62,10 +64,11 @@ static void adopt(td_pin *pin, td_job *job, int64_t stamp, const char *name, td_
     const td_stored *cached = td_table_find(&session->tensors, name);
     if (cached && fetched)
         td_cache_inherit(fetched, cached);
-    bool is_better =
-        !cached || cached->is_stale || !(td_has_elements(cached) || cached->is_claimed);
-    bool is_spilled = fetched && fetched->row.storage.is_spilled;
-    if (is_better && !is_spilled && job->budget == job->tenant_budget)
+    bool is_better = !cached || !(td_has_elements(cached) || cached->is_claimed) ||
+                     (cached->is_stale && (!fetched || td_has_elements(fetched)));
+    bool is_unfit = fetched && (fetched->row.storage.is_spilled ||
+                                fetched->row.storage.map_id == TD_UNKNOWN_MAP);
+    if (is_better && !is_unfit && job->budget == job->tenant_budget)
         td_cache_put(session, stamp, name, fetched);
 }
 
@@ -114,7 +117,7 @@ static td_pin_mode mode_for(const td_session_view *view, const td_lookup *lookup
     if (!lookup->needs_elements)
         return TD_PIN_NAME;
     if (view->is_short_of_memory && td_is_logged(view->session))
-        return TD_PIN_STREAM;
+        return TD_PIN_CHUNKS;
     return view->batch ? TD_PIN_WRITER : TD_PIN_READER;
 }
 
@@ -223,7 +226,7 @@ static td_status pin_all(td_catalog *catalog, td_job *job, td_lookup *first)
  */
 static bool claim(td_catalog *catalog, const td_entry *entry, int64_t patience_ns)
 {
-    enum { SESSION_AND_CALLER = 2 };
+    enum { SESSION_AND_CALLER = 2, LONGEST_WAIT_NS = 2000000000 };
     td_session_view *view = (td_session_view *)catalog;
     const td_pin *pin = (const td_pin *)entry;
     td_session *session = view->session;
@@ -232,7 +235,8 @@ static bool claim(td_catalog *catalog, const td_entry *entry, int64_t patience_n
         return false;
     const td_job *job = view->job;
     bool cannot_copy = view->is_short_of_memory && !job->nonblocking;
-    int64_t until_ns = cannot_copy ? job->deadline_ns : patience_ns ? td_now_ns() + patience_ns : 0;
+    patience_ns = cannot_copy ? LONGEST_WAIT_NS : patience_ns;
+    int64_t until_ns = patience_ns ? td_min(td_now_ns() + patience_ns, job->deadline_ns) : 0;
 
     pthread_mutex_lock(&session->lock);
     stored->is_claimed = true;
@@ -305,13 +309,13 @@ void td_view_end(td_session_view *view, bool keeps_backings)
 {
     if (!view->session)
         return;
-    bool is_reading = false;
+    bool has_buffers = false;
     for (size_t i = 0; i < view->pin_count; i++)
-        is_reading |= view->pins[i].is_reading;
-    if (is_reading) {
+        has_buffers |= view->pins[i].is_reading || view->pins[i].is_borrowing;
+    if (has_buffers) {
         pthread_mutex_lock(&view->session->lock);
         for (size_t i = 0; i < view->pin_count; i++)
-            td_pin_stop_reading(&view->pins[i]);
+            td_pin_drop_buffer(&view->pins[i]);
         pthread_mutex_unlock(&view->session->lock);
     }
     for (td_pin *pin = view->pins; pin < view->pins + view->pin_count; pin++) {

@@ -13,7 +13,7 @@
 enum { LARGEST_PATCH = 4 << 20, BYTES_OF_A_RUN = 8 };
 
 /* An export needs this much memory for each tensor, and must never be out of reach. */
-enum { EXPORT_BYTES_OF_A_TENSOR = 1024 };
+enum { EXPORT_BYTES_OF_A_TENSOR = 2048 };
 
 /* One name that the program stores to or deletes. */
 typedef struct pending_write {
@@ -130,7 +130,8 @@ static td_status prepare(program_write *self)
 
 /* After the run: saving large tensors. */
 
-/* A write of whole chunks costs as much as its patch would, unless it must fold others too. */
+/* A change that fills its chunks is better written as chunks, unless that would fold other patches.
+ */
 static bool suits_patch(const td_session *session, const td_tensor_row *old,
                         const td_change *change)
 {
@@ -205,7 +206,7 @@ static td_status save(program_write *self, size_t number)
         write->made->read_bytes = write->old->read_bytes;
     if (td_tensor_bytes(&written.tensor) >= TD_SMALLEST_CHUNKED)
         return save_large(self, &written, write);
-    write->elements = written.tensor.backing;
+    write->elements = written.tensor.backing; /* a spool's, since no value this small is streamed */
     return TD_OK;
 }
 

@@ -1,7 +1,6 @@
 #include "core/store/tensor/chunks.h"
 
 #include "core/base/checked.h"
-#include "core/store/session/head.h"
 
 #include <stdlib.h>
 
@@ -9,7 +8,7 @@ td_status td_chunk_map_new(td_job *job, int64_t size, td_chunk_map **map)
 {
     int64_t id = 0, count = td_ceil_div(size, TD_CHUNK_BYTES);
     td_block memory;
-    TD_TRY(td_random_id(&id, &job->error));
+    TD_TRY(td_random_blob_id(TD_MAP_TAG, &id, &job->error));
     size_t bytes = sizeof **map + (size_t)count * (sizeof(td_chunk) + sizeof(int64_t));
     TD_TRY(td_block_new(job->budget, bytes, &memory, &job->error));
     td_chunk_map *made = memory.data;

@@ -25,6 +25,7 @@ typedef struct td_chunk_map {
     int64_t blob_count;
     int64_t *blobs; /* each one once */
     td_patch_log patches;
+    int pins; /* guarded by the lock of garbage.h */
     atomic_int references;
     td_block memory; /* holds all of the above, but the patches */
 } td_chunk_map;

@@ -14,12 +14,10 @@ static td_status take_map(void *context, const td_field *body)
     return td_chunk_map_decode(wanted->job, wanted->id, body, wanted->map);
 }
 
-td_status td_fetch_map(td_db_handle *handle, td_tensor_key key, int64_t id, td_chunk_map **map)
+td_status td_fetch_map(td_db_handle *handle, int64_t id, td_chunk_map **map)
 {
-    td_statement read = {TD_SQL_READ_PARTS,
-                         {{key.session}, td_text_field(key.name), {0}, {1}},
-                         take_map,
-                         &(map_fetch){handle->job, id, map}};
+    td_statement read = {
+        TD_SQL_READ_PARTS, {{id}, {0}, {1}}, take_map, &(map_fetch){handle->job, id, map}};
     TD_TRY(td_db_run(handle, &read));
     return read.rows > 0
                ? TD_OK
@@ -59,8 +57,7 @@ static td_status fetch_patches(const td_fetch *fetch, const td_tensor_row *row,
                            ? td_patch_log_fit(&map->patches, job, found.size)
                            : TD_OK;
     if (status == TD_OK)
-        status =
-            td_read_patches(fetch->handle, fetch->key, &row->storage, known, take_patch, &found);
+        status = td_read_patches(fetch->handle, &row->storage, known, take_patch, &found);
     for (td_patch *patch = found.first, *next = NULL; patch; patch = next) {
         next = atomic_exchange(&patch->next, NULL);
         if (status == TD_OK && !td_patch_log_add(&map->patches, patch, ++number))
@@ -88,7 +85,7 @@ static td_status fetch_storage(const td_fetch *fetch, td_tensor_row *row)
         if (status != TD_STORE_BUSY && status != TD_SESSION_DAMAGED) /* as after a restore */
             return status;
     }
-    TD_TRY(td_fetch_map(fetch->handle, fetch->key, storage->map_id, &storage->map));
+    TD_TRY(td_fetch_map(fetch->handle, storage->map_id, &storage->map));
     return storage->is_spilled ? TD_OK : fetch_patches(fetch, row, NULL, storage->map);
 }
 
@@ -105,7 +102,11 @@ static td_status take_row(void *context, const td_field *fields)
     const td_fetch *fetch = found->fetch;
     td_job *job = fetch->handle->job;
     td_tensor_row row;
-    TD_TRY(td_decode_tensor_row(fetch->key, &fields[0], &row, &job->error));
+    td_status status = td_decode_tensor_row(fetch->key, &fields[0], &row, &job->error);
+    if (status != TD_OK && fetch->needs_elements)
+        return status;
+    if (status != TD_OK)
+        row = (td_tensor_row){TD_UINT8, {1, {0}}, .storage.map_id = TD_UNKNOWN_MAP};
     TD_TRY(td_stored_new(job, fetch->key.name, &row, &found->stored));
     if (!fetch->needs_elements || row.storage.map_id)
         return TD_OK;

@@ -139,7 +139,7 @@ static td_status scan_row(void *context, const td_field *row)
     return TD_OK;
 }
 
-td_status td_read_patches(td_db_handle *handle, td_tensor_key key, const td_storage *storage,
+td_status td_read_patches(td_db_handle *handle, const td_storage *storage,
                           const td_storage *skipped,
                           td_status (*visit)(void *context, const td_field *body), void *context)
 {
@@ -149,11 +149,9 @@ td_status td_read_patches(td_db_handle *handle, td_tensor_key key, const td_stor
          first += page) {
         int64_t end = td_min(first + page, storage->patch_count + 1);
         TD_TRY(td_job_check(handle->job));
-        TD_TRY(td_db_run(handle,
-                         &(td_statement){TD_SQL_READ_PARTS,
-                                         {{key.session}, td_text_field(key.name), {first}, {end}},
-                                         scan_row,
-                                         &scan}));
+        TD_TRY(td_db_run(
+            handle, &(td_statement){
+                        TD_SQL_READ_PARTS, {{storage->map_id}, {first}, {end}}, scan_row, &scan}));
     }
     if (scan.so_far.checksum == storage->checksum)
         return TD_OK;
@@ -174,8 +172,8 @@ static td_status apply_row(void *context, const td_field *body)
 }
 
 /* Whatever lies past the end of the chunks was appended by a patch. */
-td_status td_read_storage(td_store *store, td_job *job, td_tensor_key key,
-                          const td_storage *storage, td_range range, void *to)
+td_status td_read_storage(td_store *store, td_job *job, const td_storage *storage, td_range range,
+                          void *to)
 {
     td_chunk_map *map = storage->map;
     td_range in_chunks = {range.first, td_min(range.count, map->size - range.first)};
@@ -185,5 +183,5 @@ td_status td_read_storage(td_store *store, td_job *job, td_tensor_key key,
         return TD_OK;
     }
     td_db_handle handle = td_handle_for(store, job);
-    return td_read_patches(&handle, key, storage, NULL, apply_row, &(patched_range){range, to});
+    return td_read_patches(&handle, storage, NULL, apply_row, &(patched_range){range, to});
 }

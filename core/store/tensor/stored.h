@@ -43,7 +43,8 @@ typedef struct td_stored {
     } outdated;
     int64_t used_ns;
     int readers;
-    bool is_claimed; /* a write that has not committed yet may be overwriting the buffer */
+    bool is_claimed;  /* a write that has not committed yet may be overwriting the buffer */
+    bool is_borrowed; /* the writer is using the buffer, without a reference */
     bool is_loading;
     bool is_stale;    /* another replica may have replaced it */
     bool is_reserved; /* it only keeps the place of a write that has not committed yet */
@@ -89,11 +90,11 @@ TD_MUST_CHECK td_status td_encode_patches(td_job *job, const td_patch **next, td
 void td_note_patch(td_storage *storage, const void *body, size_t size);
 
 /* Reads a range of a large tensor's bytes, from its map and its patches. */
-TD_MUST_CHECK td_status td_read_storage(td_store *store, td_job *job, td_tensor_key key,
-                                        const td_storage *storage, td_range range, void *to);
+TD_MUST_CHECK td_status td_read_storage(td_store *store, td_job *job, const td_storage *storage,
+                                        td_range range, void *to);
 
 /* Visits the bodies of a tensor's patches after the first `skipped`, reading a few at a time. */
-TD_MUST_CHECK td_status td_read_patches(td_db_handle *handle, td_tensor_key key,
-                                        const td_storage *storage, const td_storage *skipped,
+TD_MUST_CHECK td_status td_read_patches(td_db_handle *handle, const td_storage *storage,
+                                        const td_storage *skipped,
                                         td_status (*visit)(void *context, const td_field *body),
                                         void *context);

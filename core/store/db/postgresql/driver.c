@@ -86,7 +86,8 @@ static pipeline build_pipeline(const td_pg_connection *self, td_statement *state
     if (opens && is_snapshot)
         add_step(&line, TD_PG_WAIT_LONG, NULL);
 
-    for (td_statement *each = statement; each; each = each->then)
+    add_step(&line, (int)statement->sql, statement);
+    for (td_statement *each = statement->then; each; each = each->then)
         add_step(&line, (int)each->sql, each);
     if (statement->sql == TD_SQL_LOCK_HEAD)
         add_step(&line, TD_PG_WAIT_LONG, NULL);
@@ -409,9 +410,10 @@ static td_status upgrade_schema(td_pg_connection *self, td_error *error)
 /* Elements rarely compress, and trying takes longer than writing them. */
 static td_status finish_schema(td_pg_connection *self, td_error *error)
 {
-    char sql[256];
+    char sql[512];
     (void)snprintf(sql, sizeof sql,
-                   "ALTER TABLE tensord_descriptors ALTER elements SET STORAGE EXTERNAL;"
+                   "ALTER TABLE tensord_descriptors ALTER elements SET STORAGE EXTERNAL,"
+                   " ADD FOREIGN KEY (session) REFERENCES tensord_sessions ON DELETE CASCADE;"
                    "ALTER TABLE tensord_parts ALTER body SET STORAGE EXTERNAL;"
                    "UPDATE tensord_format SET version = %d",
                    TD_STORE_FORMAT);
