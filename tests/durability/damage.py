@@ -42,10 +42,15 @@ def blob(harm):
 def row(harm, column="body", part=None):
     """`harm` is given the value, and the bystander's. If it is None, the row is deleted."""
     table = "tensord_descriptors" if part is None else "tensord_parts"
-    where = "WHERE session = ? AND name = ?" + ("" if part is None else f" AND number = {part}")
+    where = "WHERE session = ? AND name = ?" if part is None else "WHERE map = ? AND number = ?"
+
+    def key(store, session, name):
+        if part is None:
+            return store.head(session, "id"), name.encode()
+        return store.descriptor(session, name).map_id, part
 
     def damage(store, name):
-        own, other = ((store.head(s, "id"), name.encode()) for s in ("victim", "bystander"))
+        own, other = (key(store, session, name) for session in ("victim", "bystander"))
         values = [
             store.sql(f"SELECT {column} FROM {table} {where}", *k)[0][0] for k in (own, other)
         ]
@@ -71,9 +76,9 @@ def misplaced(_, other):
 
 
 def swap_patches(store, name):
-    query = "UPDATE tensord_parts SET number = ? WHERE session = ? AND name = ? AND number = ?"
+    query = "UPDATE tensord_parts SET number = ? WHERE map = ? AND number = ?"
     for old, new in [(1, 9), (2, 1), (9, 2)]:
-        store.sql(query, new, store.head("victim", "id"), name.encode(), old)
+        store.sql(query, new, store.descriptor("victim", name).map_id, old)
 
 
 class Damage(NamedTuple):

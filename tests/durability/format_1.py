@@ -94,6 +94,10 @@ class OldSession:
         ]
         self._commit(nodes, {name: (2, np.concatenate([self.arrays[name], tail]))})
 
+    def clone(self, name, twin):
+        array = self.arrays[name]
+        self._commit([node("stored", array.size, text(name))], {twin: (0, array)})
+
     def delete(self, name):
         del self.arrays[name], self.numbers[name]
         self._commit([], {}, [name])

@@ -103,7 +103,7 @@ def make(folder):
     with store.serve() as server:
         write_sessions(server)
         expected = {"replies": send_keyed(server), "sessions": describe(server)}
-        wait_until(lambda: len(store.blobs()) == 4)
+        wait_until(lambda: not store.sql("SELECT * FROM tensord_blobs WHERE session IS NULL"))
     store.sql("UPDATE tensord_replies SET expires_at = expires_at + ?", CENTURY * 1_000_000)
     store.sql("VACUUM")
     (store.folder / "spare").unlink(missing_ok=True)

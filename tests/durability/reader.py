@@ -149,9 +149,11 @@ class Reader:
         self.note("patch")
         self.note("several changes", changes > 1)
 
-    def large(self, session, name, descriptor):
-        query = "SELECT number, body FROM tensord_parts WHERE session = ? AND name = ? ORDER BY 1"
-        (first, chunk_map), *rows = self.store.sql(query, session, name)
+    def large(self, session, descriptor):
+        query = "SELECT number, body FROM tensord_parts WHERE map = ? ORDER BY number"
+        (first, chunk_map), *rows = self.store.sql(query, descriptor.map_id)
+        self.uses[session, descriptor.map_id] += 1
+        assert descriptor.map_id % 256 == 254 and self.uses[session, descriptor.map_id] == 1
         patches = []
         for last, data in rows:
             self.note("patches in one row", last > len(patches) + 1)
@@ -180,7 +182,7 @@ class Reader:
                 self.note("inline")
             else:
                 assert inline == b""
-                elements = self.large(session, name, descriptor)
+                elements = self.large(session, descriptor)
             assert len(elements) == descriptor.size
             self.note(descriptor.dtype)
             self.note("scalar", descriptor.shape == ())
@@ -199,9 +201,11 @@ class Reader:
             found[name.decode().removeprefix("default\n")] = ttl / 1e6 or None, tensors
         query = "SELECT session, id, uses FROM tensord_blobs WHERE session IS NOT NULL"
         assert {(row[0], row[1]): row[2] for row in self.store.sql(query)} == self.uses
+        stray = "SELECT map FROM tensord_parts EXCEPT SELECT id FROM tensord_blobs"
+        assert self.store.sql(stray) == []
         stray = (
-            "SELECT session, name FROM tensord_parts"
-            " EXCEPT SELECT session, name FROM tensord_descriptors WHERE length(elements) = 0"
+            "SELECT session FROM tensord_descriptors EXCEPT SELECT id FROM tensord_sessions"
+            " EXCEPT SELECT session FROM tensord_graves"
         )
         assert self.store.sql(stray) == []
         return found

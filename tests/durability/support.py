@@ -130,9 +130,9 @@ class Store:
 
     def blobs_of(self, session, name):
         """The files of a large tensor, in the order of its chunks."""
-        query = "SELECT body FROM tensord_parts WHERE session = ? AND name = ? AND number = 0"
-        [(body,)] = self.sql(query, self.head(session, "id"), name.encode())
-        _, runs = read_map(self.descriptor(session, name).map_id, body)
+        map_id = self.descriptor(session, name).map_id
+        [(body,)] = self.sql("SELECT body FROM tensord_parts WHERE map = ? AND number = 0", map_id)
+        _, runs = read_map(map_id, body)
         return [self.blob(run.blob) for run in runs]
 
     def blob(self, number):
@@ -186,6 +186,15 @@ def force_checkpoint(store, session, name):
         post(session, steps)
         now = store.descriptor(session.name, name)
     wait_until(lambda: store.descriptor(session.name, name).map_id != first.map_id)
+
+
+def await_collection(store, server):
+    """Waits until what is garbage now has had its turn to be deleted."""
+    session = server.create("marker")
+    session.put(x=noise(128 << 10))
+    [blob] = store.blobs_of(session.name, "x")
+    session.delete()
+    wait_until(lambda: not blob.exists())
 
 
 def queue_up(stack, server, session, *bodies):

@@ -84,7 +84,7 @@ def test_a_slow_backup_holds_up_no_write_and_loses_no_blob(store, backup, shim, 
             session.delete()
             server.create("later").put(x=noise(MIB))
             overdue = "SELECT * FROM tensord_blobs WHERE uses < 0 AND since < ?"
-            wait_until(lambda: len(store.sql(overdue, (time.time() - 1.5) * 1e6)) == 4)
+            wait_until(lambda: len(store.sql(overdue, (time.time() - 1.5) * 1e6)) >= 4)
             assert not backup.folder.exists()
         output = process.communicate(timeout=PATIENCE)
         assert process.returncode == 0, output

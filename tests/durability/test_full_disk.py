@@ -1,6 +1,7 @@
 """A full disk refuses writes, and nothing else. Deleting makes room."""
 
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_a_disk_that_says_it_is_full(store, shim, tmp_path):
 
 def fill_up(disk):
     with pytest.raises(OSError, match="No space left"):
-        (disk / "filler").write_bytes(bytes(16 * MIB))
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).total))
 
 
 def test_a_disk_that_something_else_fills(small_disk):
@@ -98,3 +99,25 @@ def test_deleting_makes_room_on_a_disk_that_the_store_filled(small_disk, size, d
         wait_until(lambda: upload(modest, "x").status == 201)
         wait_until(lambda: store.files_holding(secret[9000:9032].tobytes()) == [])
         wait_until(lambda: shutil.disk_usage(small_disk).free > 6 * MIB)
+
+
+@pytest.mark.parametrize("ending", ["deleted", "expired"])
+def test_a_session_with_more_rows_than_the_spare_room_can_go(small_disk, ending):
+    subprocess.run(["mount", "-o", "remount,size=48m", small_disk], check=True)
+    store, row = Store(small_disk / "store"), noise(800)
+    with store.serve() as server:
+        session = server.create("s", ttl_seconds=1000)
+        for batch in range(20):
+            session.put(**{f"t{batch}.{number}": row for number in range(1000)})
+    assert store.size("store.db") > 16 * MIB
+    if ending == "expired":
+        store.sql("UPDATE tensord_sessions SET expires_at = 1")
+        fill_up(small_disk)
+    with store.serve() as server:
+        if ending == "deleted":
+            fill_up(small_disk)
+            problem(server.request("PUT", "/v1/sessions/s/tensors/x", [1]), 507, "disk_full")
+            server.session("s").delete()
+        wait_until(lambda: store.size("store.db") < MIB)
+        wait_until(lambda: server.request("PUT", "/v1/sessions/new").status == 201)
+        assert store.files_holding(row[:32].tobytes()) == []

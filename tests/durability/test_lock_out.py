@@ -5,8 +5,8 @@ import pytest
 
 from tests.durability.random_writes import RandomWriter
 from tests.durability.reader import Reader
-from tests.durability.support import noise, upload
-from tests.http.helpers import MIB, problem
+from tests.durability.support import await_collection, noise, upload
+from tests.http.helpers import MIB, Wire, problem, wait_until
 from tests.programs.support import bits, state
 from tests.support.client import SAFETENSORS, pack, unpack
 from tests.support.settings import SEED
@@ -154,6 +154,29 @@ def test_more_patches_than_memory_holds(store):
         read_export_and_delete(server, "s", tables, imports=False)
 
 
+def test_a_download_of_more_patches_than_memory_holds_outlasts_their_checkpoint(store):
+    table = noise(40 * MIB).copy()
+    with store.serve("--max-memory", "512M") as server:
+        session = server.create("s")
+        session.put(x=table)
+        for start in range(0, table.size, 2 * MIB):
+            table[start : start + 200_000] = 1
+            session.call("slice_put_", input="x", slice=f"{start}:{start + 200_000}", values=1)
+    patched = store.descriptor("s", "x")
+    assert patched.patches == 20
+    with store.serve("--max-memory", "12M") as server, Wire(server) as wire:
+        path = "/v1/sessions/s/tensors/x"
+        download = wire.request("GET", f"{path}?format=raw").response()
+        assert server.request("GET", f"{path}?slice=5").json()["data"] == 1
+        server.request("PATCH", f"{path}?slice=-1", b"7").ok()
+        wait_until(lambda: store.descriptor("s", "x").map_id != patched.map_id)
+        await_collection(store, server)
+        assert download.read() == table.tobytes()
+        assert server.errors() == []
+        query = "SELECT number FROM tensord_parts WHERE map = ?"
+        wait_until(lambda: store.sql(query, patched.map_id) == [])
+
+
 def test_more_small_tensors_than_memory_holds(store):
     tensors = {f"t{number}": noise(100 + number % 8 * 6000, number) for number in range(600)}
     with store.serve_and_kill("--max-memory", "8M") as server:
@@ -163,14 +186,14 @@ def test_more_small_tensors_than_memory_holds(store):
     check_no_lock_out(store, "8M", s=tensors)
 
 
-@pytest.mark.parametrize("prefix", ["", "n" * 240], ids=["short names", "long names"])
+@pytest.mark.parametrize("prefix", ["", "n" * 250, '"' * 250], ids=["short", "long", "escaped"])
 def test_a_session_holds_only_as_many_tensors_as_it_can_export(store, prefix):
-    tensors = {f"{prefix}{number}": np.array([number]) for number in range(4096)}
+    tensors = {f"{prefix}{number}": np.array([number]) for number in range(2048)}
     with store.serve_and_kill("--max-memory", "4M") as server:
         session = server.create("s")
         for first in range(0, len(tensors), 256):
             session.put(**dict(list(tensors.items())[first : first + 256]))
-        problem(upload(session, "one more", noise(1)), 507, "out_of_memory", "4096 tensors")
+        problem(upload(session, "one more", noise(1)), 507, "out_of_memory", "2048 tensors")
     with store.serve("--max-memory", "4M") as server:
         read_export_and_delete(server, "s", tensors, imports=False)
 

@@ -40,6 +40,26 @@ def test_a_tensor_too_large_to_load_is_streamed_or_refused_and_kept(store):
         server.create("small").put(x=noise(MIB))
 
 
+@pytest.mark.parametrize("memory", ["1M", "1900K"])
+def test_a_result_larger_than_a_window_but_small_enough_for_a_row(store, memory):
+    """There may be too little memory for it, but then nothing changes."""
+    large = np.arange(MIB, dtype=np.float32)
+    steps = [
+        step("slice", input="large", slice=":25000", to="part"),
+        step("add", input="part", other=1, out="y"),
+    ]
+    with store.serve() as server:
+        server.create("s").put(large=large)
+    with store.serve("--max-memory", memory) as server:
+        reply = server.request("POST", "/v1/sessions/s/run", {"steps": steps})
+    with store.serve() as server:
+        if memory == "1M" and reply.status == 507:
+            assert list(versions(server.session("s"))) == ["large"]
+        else:
+            reply.ok()
+            assert np.array_equal(server.session("s").get("y"), large[:25000] + 1)
+
+
 def test_a_read_fetches_only_what_it_needs(store):
     table = noise(16 * MIB)
     with store.serve() as server:

@@ -204,6 +204,28 @@ def test_a_session_for_which_there_is_no_room_waits_for_it(small_disk):
         assert state(server.session("large")) == old.state()
 
 
+def test_each_session_reuses_the_room_that_those_before_it_left(small_disk):
+    store = Store(small_disk / "store")
+    store.load_specimen(1)
+    olds = [OldSession(store, f"s{number}", x=noise(3 * MIB, number)) for number in range(2)]
+    with store.serve() as server:
+        assert [state(server.session(old.name)) for old in olds] == [old.state() for old in olds]
+
+
+def test_a_clone_of_a_tensor_that_then_grew(store):
+    """Replaying leaves both on one buffer, though their sizes differ."""
+    store.load_specimen(1)
+    old = OldSession(store, "s")
+    old.put(x=noise(400_000))
+    for seed, twin in enumerate("ayz"):
+        old.append("x", noise(8, seed))
+        old.clone("x", twin)
+    old.append("x", noise(8))
+    with store.serve() as server:
+        assert state(server.session("s")) == old.state()
+    store.assert_intact()
+
+
 def test_sessions_that_format_1_could_not_load_under_their_budget(store):
     """Each log needed more memory to replay than its writes had needed to be acknowledged."""
     store.load_specimen(1)

@@ -142,6 +142,38 @@ def test_uploads_in_progress_are_limited(tenants, store):
         assert statuses[0] == 201 and statuses[-1] == 507
 
 
+def test_old_versions_that_slow_downloads_keep_are_limited(tenants, store):
+    """Each is larger than memory, so its download needs its blobs."""
+    tenants.grant(ann="disk=20M", bob="disk=20M")
+    array, bearer = noise(16 * MIB), f"Authorization: Bearer {token('ann')}"
+    with tenants.serve("--max-memory", "16M") as server:
+        session = tenants.session("ann")
+        with ExitStack() as stack:
+            for _ in range(6):
+                if (reply := upload(session, "x", array)).status >= 400:
+                    break
+                wire = stack.enter_context(Wire(server))
+                wire.request("GET", f"{session.tensor_path('x')}?format=raw", b"", bearer)
+                assert wire.response().status == 200
+            assert_refused(reply)
+            wait_until(lambda: store.size("blobs/*") <= 3 * 20 * MIB)
+            upload(tenants.session("bob"), "x", array).ok()
+        wait_until(lambda: upload(session, "x", array).status == 200)
+
+
+def test_downloads_of_a_current_version_take_nothing_from_a_quota(tenants):
+    tenants.grant(ann="disk=20M")
+    bearer = f"Authorization: Bearer {token('ann')}"
+    with tenants.serve("--max-memory", "16M") as server, ExitStack() as stack:
+        session = tenants.session("ann")
+        upload(session, "x", noise(16 * MIB)).ok()
+        for _ in range(4):
+            wire = stack.enter_context(Wire(server))
+            wire.request("GET", f"{session.tensor_path('x')}?format=raw", b"", bearer)
+            assert wire.response().status == 200
+        assert upload(session, "y", noise(MIB)).status == 201
+
+
 def test_the_replies_of_keys_are_limited(tenants):
     tenants.grant(ann="disk=1M")
     program = {"steps": [step("add_", input="x", other=1)], "return": ["x"]}
@@ -217,6 +249,6 @@ def test_a_tenant_that_is_over_a_lowered_quota_can_still_write_without_growing(t
         session = tenants.session("ann")
         session.call("add_", input="x", other=1)
         session.call("delete", input="y")
-        upload(session, "x", noise(3 * MIB, 1)).ok()
-        upload(session, "x", noise(2 * MIB, 2)).ok()
-        assert np.array_equal(session.get("x"), noise(2 * MIB, 2))
+        assert_refused(upload(session, "x", noise(3 * MIB, 1)))  # larger than the whole quota
+        upload(session, "x", noise(MIB, 2)).ok()
+        assert np.array_equal(session.get("x"), noise(MIB, 2))

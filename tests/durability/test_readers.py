@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from tests.durability.random_writes import NAMES, RandomWriter
-from tests.durability.support import Stall, force_checkpoint, noise, upload
+from tests.durability.support import Stall, await_collection, force_checkpoint, noise, upload
 from tests.http.helpers import MIB, Wire, await_requests, npy, wait_until
 from tests.http.test_concurrency import together
 from tests.programs.support import state, step, versions
-from tests.support.client import Session, unpack
+from tests.support.client import unpack
 from tests.support.settings import SEED
 
 EITHER_KIND = pytest.mark.parametrize("durable", [True, False], ids=["durable", "scratch"])
@@ -196,12 +196,7 @@ def test_slow_downloads_keep_their_version(store, memory):
             assert download.headers["ETag"] == f'"{version}"'
             downloads.append((download, export))
             change(store, session)
-
-        marker = Session(session.client, "replace")
-        marker.put(marker=noise(MIB))
-        [blob] = store.blobs_of(marker.name, "marker")
-        marker.call("delete", input="marker")
-        wait_until(lambda: not blob.exists())
+        await_collection(store, server)
 
         for download, export in downloads:
             assert download.read() == patched.tobytes()
