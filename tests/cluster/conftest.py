@@ -3,6 +3,7 @@ import pytest
 from tests.cluster.support import replicas
 from tests.cluster.tap import Tap
 from tests.support.postgres import Postgres
+from tests.support.s3 import S3
 from tests.support.server import Server
 
 
@@ -10,6 +11,12 @@ from tests.support.server import Server
 def postgres():
     """Syncs guard only against a loss of power, which no test here causes."""
     with Postgres(fsync="off") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with S3() as running:
         yield running
 
 

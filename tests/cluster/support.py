@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,14 @@ from pathlib import Path
 import numpy as np
 
 from tests.http.helpers import PATIENCE, wait_until
+from tests.programs.support import step
 from tests.support.client import Session
 from tests.support.postgres import PgBouncer, program
 from tests.support.server import BINARY, Server
 
-BLOB = np.arange(100_000)  # too large to lie inside a record
+NOT_A_MAP = "id % 256 <> 254"  # an SQL condition on tensord_blobs
+CHUNK = 512 << 10
+BLOB = np.arange(100_000)  # of two chunks
 
 
 def kill(server):
@@ -46,10 +50,12 @@ def at_once(function, items):
 
 
 @contextmanager
-def replicas(url, count):
+def replicas(url, count, *flags, env=None):
     """All started at the same moment."""
     with ExitStack() as stack:
-        yield at_once(lambda _: stack.enter_context(Server(store=url)), range(count))
+        yield at_once(
+            lambda _: stack.enter_context(Server(*flags, store=url, env=env)), range(count)
+        )
 
 
 @contextmanager
@@ -84,12 +90,18 @@ def await_readiness(server, status):
     wait_until(lambda: ask(server, "GET", "/readyz").status == status)
 
 
-def refusal_to_start(*arguments):
-    """What tensord says as it gives up."""
-    command = [BINARY, "--port", "0", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False)
-    assert done.returncode in (1, 2), done
+def run_command(*arguments, env=None):
+    """Runs tensord to its end."""
+    options = {"capture_output": True, "text": True, "env": os.environ | (env or {})}
+    done = subprocess.run([BINARY, *arguments], timeout=PATIENCE, check=False, **options)
     assert "Sanitizer" not in done.stderr, done.stderr
+    return done
+
+
+def refusal_to_start(*arguments, env=None):
+    """What tensord says as it gives up."""
+    done = run_command("--port", "0", *arguments, env=env)
+    assert done.returncode in (1, 2), done
     return done.stdout + done.stderr
 
 
@@ -133,19 +145,47 @@ def increment(server, session, key=None):
     return ask(server, "POST", f"{session.path}/ops/add_", body, keyed(key) if key else None)
 
 
-def head_of(sql, session, column):
-    return int(sql(f"SELECT {column} FROM tensord_sessions WHERE {row_of(session)}"))
+def in_session(session):
+    """An SQL condition on a table with a column `session`."""
+    return f"session = (SELECT id FROM tensord_sessions WHERE {row_of(session)})"
+
+
+def patch(session, name="x", amount=1, count=7000):
+    """Adds to the first elements of a vector. Two of these make a checkpoint of BLOB due."""
+    steps = [step("arange", "places", end=count)]
+    session.run([*steps, step("index_add_", input=name, dim=0, index="places", source=amount)])
+
+
+def patched(array, amount=1, count=7000):
+    return array + amount * (np.arange(len(array)) < count)
+
+
+def patches_of(sql, session):
+    """How many rows of patches its tensors have."""
+    maps = f"SELECT id FROM tensord_blobs WHERE {in_session(session)}"
+    return int(sql(f"SELECT count(*) FROM tensord_parts WHERE number > 0 AND map IN ({maps})"))
 
 
 def cause_checkpoint(sql, session):
-    """Writes garbage until a checkpoint covers all that came before."""
-    covered = head_of(sql, session, "head")
+    """Folds all the patches of `x`, which is of BLOB's size. Its elements stay as they are."""
+    patch(session, amount=0, count=BLOB.size // 7)
+    wait_until(lambda: patches_of(sql, session) == 0)
 
-    def is_covered():
-        session.put(garbage=BLOB)
-        return head_of(sql, session, "checkpoint") >= covered
 
-    wait_until(is_covered)
+def metric(server, series):
+    """The sum of the series that begin so, after `tensord_`."""
+    lines = ask(server, "GET", "/metrics").ok().body.decode().splitlines()
+    values = [float(line.split()[-1]) for line in lines if line.startswith(f"tensord_{series}")]
+    assert values, series
+    return sum(values)
+
+
+def checkpoints(server):
+    return metric(server, 'store_operations_total{operation="checkpoint",result="ok"}')
+
+
+def blob_bytes_read(server):
+    return metric(server, 'store_blob_bytes_total{direction="read"}')
 
 
 def await_row_lock(sql):

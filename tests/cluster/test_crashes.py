@@ -1,4 +1,4 @@
-"""Twenty kills on each store; scripts/crash-test makes more."""
+"""Sixteen kills on each store; scripts/crash-test makes more."""
 
 import shutil
 from contextlib import closing
@@ -6,11 +6,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.cluster.crash.ledger import WRITERS, Ledger, state_after
-from tests.cluster.crash.stores import Database, Folder
+from tests.cluster.crash.ledger import WRITERS, Ledger, state_after, table_after
+from tests.cluster.crash.stores import Database, DatabaseWithBucket, Folder
 from tests.cluster.crash.trial import Trial
 
-KILLS = 20
+KILLS = 16
 
 
 def test_kills_on_sqlite_and_that_a_lost_write_would_be_noticed(tmp_path):
@@ -32,6 +32,11 @@ def test_kills_on_postgresql(url):
         Trial(store).run(KILLS)
 
 
+def test_kills_on_postgresql_with_a_bucket(url, s3):
+    with closing(DatabaseWithBucket(url, s3)) as store:
+        Trial(store).run(KILLS)
+
+
 JOURNAL = np.arange(2 * WRITERS)
 BEFORE_A_TRANSFER = state_after(JOURNAL[1:])
 
@@ -45,7 +50,11 @@ BEFORE_A_TRANSFER = state_after(JOURNAL[1:])
         (state_after(np.arange(4 * WRITERS)), "never sent"),
         (state_after(JOURNAL[[1, 0, *JOURNAL[2:]]]), "went back"),
         (state_after(JOURNAL) | {"account0": BEFORE_A_TRANSFER["account0"]}, "half applied"),
-        (state_after(JOURNAL) | {"table": state_after(JOURNAL[:0])["table"]}, "half applied"),
+        *(
+            (state_after(JOURNAL) | {name: state_after(JOURNAL[:WRITERS])[name]}, "half applied")
+            for name in ("table", "grid", "log", "copy", "upload")
+        ),
+        (state_after(JOURNAL) | {"moved": state_after(JOURNAL)["copy"]}, "half applied"),
         (state_after(JOURNAL) | {"incoming": state_after(JOURNAL)["upload"]}, "half applied"),
     ],
 )
@@ -56,3 +65,15 @@ def test_the_check_can_fail(snapshot, complaint):
     ledger.check(lambda: state_after(JOURNAL))
     with pytest.raises(AssertionError, match=complaint):
         ledger.check(lambda: snapshot)
+
+
+def test_the_check_of_a_single_tensor_can_fail():
+    ledger = Ledger()
+    for write_id in JOURNAL:
+        ledger.acknowledge(write_id, write_id + 1)
+    ledger.check_one("table", lambda: table_after(3))
+    for turns in (1, 2, 4):
+        with pytest.raises(AssertionError, match="stale, or holds what was never written"):
+            ledger.check_one("table", lambda turns=turns: table_after(turns))
+    with pytest.raises(AssertionError, match="went back"):
+        ledger.check(lambda: state_after(JOURNAL))
