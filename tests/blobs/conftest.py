@@ -1,12 +1,9 @@
 import pytest
 
-from tests.support.s3 import S3, S3Proxy
+from tests.cluster import conftest as cluster
+from tests.support.s3 import S3Proxy
 
-
-@pytest.fixture(scope="session")
-def s3():
-    with S3() as running:
-        yield running
+postgres, s3 = cluster.postgres, cluster.s3
 
 
 @pytest.fixture

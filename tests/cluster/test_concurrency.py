@@ -6,10 +6,11 @@ from tests.cluster.support import (
     BLOB,
     ask,
     at_once,
-    head_of,
-    increment,
+    checkpoints,
     keyed,
     new_session,
+    patch,
+    patched,
     replicas,
     through,
 )
@@ -73,7 +74,7 @@ def test_a_delete_that_its_twin_overtakes_gets_the_twins_reply(tapped, tap, pair
         assert wire.reply().status == 204
 
 
-def test_checkpoints_of_two_replicas_race_with_their_writers(pair, sql):
+def test_checkpoints_of_two_replicas_race_with_their_writers(pair):
     session = new_session(*pair)
     session.put(x=BLOB)
 
@@ -81,11 +82,11 @@ def test_checkpoints_of_two_replicas_race_with_their_writers(pair, sql):
         here = through(session, pair[number % 2])
         for turn in range(12):
             here.put(**{f"upload{number}": BLOB + turn})
-            increment(pair[number % 2], session).ok()
+            patch(here, count=3000)
 
     at_once(churn, range(4))
-    wait_until(lambda: head_of(sql, session, "checkpoint") > 0)
-    assert np.array_equal(session.get("x"), BLOB + 48)
+    wait_until(lambda: any(map(checkpoints, pair)))
+    assert np.array_equal(session.get("x"), patched(BLOB, 48, count=3000))
     assert state(through(session, pair[0])) == state(through(session, pair[1]))
 
 

@@ -49,7 +49,7 @@ def begin_blocked_uploads(stack, server, url):
     sessions = [new_session(server) for _ in range(WRITERS)]
     lock = stack.enter_context(ExitStack())
     lock.enter_context(other_client(url, "BEGIN; LOCK tensord_chunks IN SHARE MODE"))
-    body = npy(BLOB[:5000])
+    body = npy(BLOB[:20_000])
     wires = [stack.enter_context(Wire(server)) for _ in sessions]
     for wire, session in zip(wires, sessions, strict=True):
         wire.request("PUT", session.tensor_path("x"), body)
@@ -108,7 +108,7 @@ def test_a_crowded_replica_keeps_its_lease_makes_room_and_gives_connections_back
     as_admin = postgres.url_of(name)
 
     def lease():
-        return int(postgres.sql("SELECT min(alive_until) FROM tensord_replicas", as_admin))
+        return int(postgres.sql("SELECT min(alive_until) FROM tensord_leases", as_admin))
 
     with Server(store=url) as server, ExitStack() as stack:
         lock, uploads = begin_blocked_uploads(stack, server, as_admin)

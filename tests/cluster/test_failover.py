@@ -199,7 +199,7 @@ def test_every_commit_is_synchronous_and_none_is_weakened(own_postgres, route, s
     triggers = [
         f"CREATE CONSTRAINT TRIGGER note AFTER INSERT ON tensord_{table} INITIALLY DEFERRED"
         " FOR EACH ROW EXECUTE FUNCTION note();"
-        for table in ("sessions", "batches", "chunks")
+        for table in ("sessions", "descriptors", "chunks")
     ]
     with reached(url, route) as store, Server(store=store) as server:
         own_postgres.reload("synchronous_commit", asked if scope == "reload" else "on")
@@ -211,7 +211,8 @@ def test_every_commit_is_synchronous_and_none_is_weakened(own_postgres, route, s
             url,
         )
         new_session(server).put(x=BLOB)
-    assert own_postgres.sql("SELECT setting FROM noted", url).split() == [used] * 3
+    rows = 4  # the session, the tensor and its two chunks
+    assert own_postgres.sql("SELECT setting FROM noted", url).split() == [used] * rows
 
 
 def test_a_commit_that_no_synchronous_standby_confirmed_is_not_acknowledged(own_postgres):

@@ -27,7 +27,7 @@ def test_a_failure_that_repeats_is_logged_once_with_its_reason(url, sql, sqlstat
     with Server(store=url) as server:
         session = new_session(server)
         session.put(x=np.array(0))
-        fail_on(sql, "INSERT ON tensord_batches", sqlstate)
+        fail_on(sql, "UPDATE ON tensord_descriptors", sqlstate)
         for _ in range(20):
             problem(increment(server, session), status, code, sqlstate)
         [message] = messages(server, sqlstate)
@@ -44,10 +44,11 @@ def test_only_corrupt_data_is_called_damage(url, sql, sqlstate, code):
         session = new_session(server)
         session.put(x=np.array(0))
     sql(
-        "ALTER TABLE tensord_batches RENAME TO kept;"
+        "ALTER TABLE tensord_descriptors RENAME TO kept;"
         "CREATE FUNCTION fail() RETURNS bytea LANGUAGE plpgsql AS"
         f" $$BEGIN RAISE EXCEPTION 'trouble' USING ERRCODE = '{sqlstate}'; END$$;"
-        "CREATE VIEW tensord_batches AS SELECT session, number, fail() AS body FROM kept"
+        "CREATE VIEW tensord_descriptors AS"
+        " SELECT session, name, body, fail() AS elements FROM kept"
     )
     with Server(store=url) as server:
         reply = ask(server, "GET", session.tensor_path("x"))

@@ -85,7 +85,7 @@ def test_a_killed_or_frozen_owner_loses_the_name_and_a_live_one_keeps_it(pair, u
 
 def test_a_step_of_the_databases_clock_neither_ends_a_lease_nor_prolongs_one(url, sql, set_clock):
     def renewals():
-        return set(sql("SELECT alive_until FROM tensord_replicas").split())
+        return set(sql("SELECT alive_until FROM tensord_leases").split())
 
     with replicas(url, 2) as (judge, owner):
         kept = new_session(owner, durable=False)

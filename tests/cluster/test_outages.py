@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cluster.support import BLOB, ask, increment, new_session, replicas, through
+from tests.cluster.support import BLOB, NOT_A_MAP, ask, increment, new_session, replicas, through
 from tests.http.helpers import problem, wait_until
 from tests.support.postgres import Postgres
 
@@ -47,8 +47,8 @@ def test_replicas_ride_out_a_restart(mode):
     ("action", "statement", "code", "applied"),
     [
         ("drop", "FOR NO KEY UPDATE", "store_unavailable", 0),
-        ("drop", "SET head = head + 1", "store_unavailable", 0),
-        ("drop its answer", "INSERT INTO tensord_batches", "store_unavailable", 0),
+        ("drop", "SET commits = ", "store_unavailable", 0),
+        ("drop its answer", "INSERT INTO tensord_descriptors", "store_unavailable", 0),
         ("drop its answer", "INSERT INTO tensord_replies", "store_unavailable", 0),
         ("drop", "COMMIT", "outcome_unknown", 0),
         ("drop its answer", "COMMIT", "outcome_unknown", 1),
@@ -66,10 +66,11 @@ def test_only_a_lost_commit_leaves_doubt(tapped, tap, pair, action, statement, c
 
 def test_an_upload_whose_commit_was_in_doubt_keeps_its_blob(tapped, tap, pair, sql):
     session = new_session(tapped)
-    tap.trap("drop its answer", "INSERT INTO tensord_batches", "COMMIT")
+    tap.trap("drop its answer", "INSERT INTO tensord_descriptors", "COMMIT")
     problem(ask(tapped, "PUT", session.tensor_path("x"), BLOB.tolist()), 503, "outcome_unknown")
     bystander = new_session(tapped)
     bystander.put(x=BLOB)
     bystander.delete()
-    wait_until(lambda: sql("SELECT count(*) FROM tensord_blobs") == "1")  # a collection has run
+    blobs = f"SELECT count(*) FROM tensord_blobs WHERE {NOT_A_MAP}"
+    wait_until(lambda: sql(blobs) == "1")  # a collection has run
     assert np.array_equal(through(session, pair[0]).get("x"), BLOB)

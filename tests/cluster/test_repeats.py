@@ -1,13 +1,12 @@
 """A keyed write that is repeated on another replica, or whose key another request has too."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from tests.cluster.support import RoundRobin, ask, at_once, increment, keyed, new_session
-from tests.http.helpers import ENDLESS, MIB, Wire, await_requests, npy, problem, wait_until
+from tests.http.helpers import ENDLESS, MIB, Wire, await_requests, is_busy, npy, problem, wait_until
 from tests.support.server import Server
 
 ADD = {"input": "x", "other": 1}
@@ -21,18 +20,20 @@ def applied(pair):
     return session, increment(pair[0], session, "k").ok().body
 
 
-def test_a_replica_too_small_for_the_session_answers_a_repeat(url, applied):
-    session, first = applied
-    session.call("ones", shape=[64 * MIB], dtype="uint8", out="large")
-    with Server("--max-memory", "32M", store=url) as small:
-        problem(increment(small, session, "unused"), 507, "out_of_memory")
-        assert increment(small, session, "k").ok().body == first
+def test_a_replica_too_small_for_the_op_answers_a_repeat(url, pair, applied):
+    session, _ = applied
+    session.call("ones", shape=[MIB], dtype="uint8", out="large")
+    sort = "POST", f"{session.path}/ops/sort", {"input": "large", "out": ["y", None]}
+    first = ask(pair[0], *sort, keyed("sort")).ok().body
+    with Server("--max-memory", "4M", store=url) as small:
+        problem(ask(small, *sort, keyed("unused")), 507, "out_of_memory")
+        assert ask(small, *sort, keyed("sort")).ok().body == first
 
 
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_replica_too_small_for_the_body_answers_a_repeat(url, pair, applied, chunked):
     def upload(server, key):
-        body = npy(np.ones(12 * MIB, np.uint8))
+        body = npy(np.ones((12, MIB), np.uint8, order="F"))  # which cannot be streamed
         path = applied[0].tensor_path("y")
         return ask(server, "PUT", path, iter([body]) if chunked else body, keyed(key))
 
@@ -63,7 +64,7 @@ def test_a_draining_replica_leaves_a_repeat_in_doubt(url, applied):
 
 def test_a_repeat_is_answered_though_its_session_is_damaged(pair, sql, applied):
     session, first = applied
-    sql("DELETE FROM tensord_batches")
+    sql("UPDATE tensord_descriptors SET elements = 'not this'")
     problem(increment(pair[1], session, "unused"), 503, "session_damaged")
     assert increment(pair[1], session, "k").ok().body == first
 
@@ -71,7 +72,7 @@ def test_a_repeat_is_answered_though_its_session_is_damaged(pair, sql, applied):
 def test_a_repeat_that_runs_out_of_time_is_answered(tapped, tap, pair, applied):
     session, first = applied
     late = "POST", f"{session.path}/ops/add_?timeout=0.3", ADD
-    tap.trap("hold", "SET head = head + 1")
+    tap.trap("hold", "SET commits = ")
     with Wire(tapped).request("PUT", session.tensor_path("y"), [1]) as holder:
         tap.await_trap()
         assert ask(pair[1], *late, keyed("k")).ok().body == first
@@ -83,7 +84,7 @@ def test_a_repeat_that_runs_out_of_time_is_answered(tapped, tap, pair, applied):
 def test_a_repeat_that_times_out_behind_its_twin_is_in_doubt(tapped, tap, pair, applied):
     session, _ = applied
     path = f"{session.path}/ops/add_"
-    tap.trap("hold", "SET head = head + 1")
+    tap.trap("hold", "SET commits = ")
     with Wire(tapped).request("POST", path, ADD, "Idempotency-Key: twin") as first:
         tap.await_trap()
         reply = ask(pair[1], "POST", f"{path}?timeout=0.3", ADD, keyed("twin"))
@@ -98,10 +99,9 @@ def test_a_write_that_waits_for_its_key_holds_up_no_other(pair, holding_replica)
     busy, session = new_session(pair[holding_replica]), new_session(pair[0])
     session.put(x=np.array(0))
     path, key = f"{session.path}/ops/add_", "Idempotency-Key: contested"
-    locked_out = f"{busy.path}/tensors?timeout=0.2"
     with Wire(pair[0]) as waiter:
         with Wire(pair[holding_replica]).request("POST", f"{busy.path}/run", ENDLESS, key):
-            wait_until(lambda: ask(pair[holding_replica], "GET", locked_out).status == 504)
+            wait_until(lambda: is_busy(busy))
             waiter.request("POST", path, ADD, key)
             for _ in range(12):
                 time.sleep(0.1)
@@ -115,20 +115,6 @@ def test_a_repeat_is_answered_after_its_connection_was_lost(tapped, tap, applied
     session, first = applied
     tap.trap("drop", "FOR NO KEY UPDATE")
     assert increment(tapped, session, "k").ok().body == first
-
-
-def test_a_repeat_is_answered_if_its_key_is_used_after_the_look_up(tapped, tap, sql):
-    """As by a twin on a replica of 0.1.0, which takes no lock on a key."""
-    first = ask(tapped, "POST", "/v1/sessions", {}, keyed("k")).ok().body
-    sql("CREATE TABLE aside AS TABLE tensord_replies; DELETE FROM tensord_replies")
-    tap.trap("hold", "INSERT INTO tensord_sessions")
-    with ThreadPoolExecutor() as threads:
-        repeat = threads.submit(ask, tapped, "POST", "/v1/sessions", {}, keyed("k"))
-        tap.await_trap()
-        sql("INSERT INTO tensord_replies TABLE aside")
-        tap.release()
-        assert repeat.result().ok().body == first
-    assert sql("SELECT count(*) FROM tensord_sessions") == "1"
 
 
 def test_a_key_that_cannot_be_looked_up_leaves_doubt(postgres, url, pair, applied):
@@ -153,13 +139,13 @@ def assert_key_clashes_harm_nobody(servers):
 
     homes = [(server, new_session(server)) for server in servers]
     for _, session in homes:
-        session.put(x=np.array(0))
+        session.put(x=np.zeros(20_000, np.int64))  # large, so that a load would be counted
     before, turns = loads(), 30
     for turn in range(turns):
         writes = [(*home, key) for key in (f"key{turn}", None, None) for home in homes]
         statuses = at_once(lambda write: increment(*write).status, writes)
         assert (sorted(statuses[:2]), statuses[2:]) == ([200, 422], [200] * 4)
-    assert sum(session.get("x") for _, session in homes) == 5 * turns
+    assert sum(session.get("x")[0] for _, session in homes) == 5 * turns
     assert loads() == before
 
 

@@ -8,15 +8,19 @@ from tests.cluster.support import (
     RoundRobin,
     ask,
     cause_checkpoint,
-    head_of,
+    checkpoints,
     increment,
     keyed,
+    messages,
     new_session,
+    patch,
+    patched,
+    patches_of,
     through,
 )
 from tests.http.helpers import problem, wait_until
 from tests.programs.random_programs import grow
-from tests.programs.support import rename, state, step, versions
+from tests.programs.support import bits, rename, state, step, versions
 from tests.programs.test_random import LARGE_SHAPES, SHAPES, check_whole_program, comparable
 from tests.support.client import Session
 
@@ -65,7 +69,7 @@ def test_versions_and_preconditions_hold_everywhere(trio):
     assert [request("GET", path).status for _ in trio] == [404] * 3
 
 
-@pytest.mark.parametrize("size", [0, (32 << 10) - 1, 32 << 10, 4 << 20, (8 << 20) + 1])
+@pytest.mark.parametrize("size", [0, (128 << 10) - 1, 128 << 10, 512 << 10, (16 << 20) + 1])
 def test_uploads_around_the_sizes_of_blobs_and_chunks(trio, rng, size):
     session, data = new_session(*trio), rng.integers(0, 256, size, np.uint8)
     session.put(x=data)
@@ -104,13 +108,13 @@ def test_a_replica_left_idle_across_checkpoints_catches_up(pair, sql):
     idle.put(x=BLOB, gone=BLOB)
     busy.run([step("delete", input="gone")])
     for _ in range(2):
-        busy.call("add_", input="x", other=1)
+        patch(busy)
         cause_checkpoint(sql, busy)
-    idle.call("mul_", input="x", other=3)  # its number was free again, in the collected log
-    assert np.array_equal(busy.get("x"), (BLOB + 2) * 3)
+    idle.call("mul_", input="x", other=3)
+    assert np.array_equal(busy.get("x"), patched(BLOB, 2) * 3)
     cause_checkpoint(sql, busy)
     assert state(idle) == state(busy)
-    assert set(idle.snapshot()) == {"x", "garbage"}
+    assert set(idle.snapshot()) == {"x"}
 
 
 @pytest.mark.parametrize("first_use", ["read", "write"])
@@ -121,32 +125,36 @@ def test_a_replica_left_idle_across_a_delete_and_a_create_forgets(pair, first_us
     old = versions(idle)
     busy.delete()
     busy.client.request("PUT", busy.path).ok()
-    busy.put(x=np.array(10))  # the log is now just as long as before
+    busy.put(x=np.array(10))  # it now has just as many commits as before
     if first_use == "write":
         increment(pair[1], idle).ok()
     assert idle.get("x") == busy.get("x") == 10 + (first_use == "write")
     assert versions(idle) != old
 
 
-def test_a_checkpoint_does_without_a_blob_that_another_replica_released(tapped, tap, pair, sql):
+@pytest.mark.parametrize("rival", ["patch", "checkpoint", "rename", "replace"])
+def test_a_checkpoint_that_another_replica_overtakes_undoes_nothing(tapped, tap, pair, sql, rival):
     first = new_session(tapped)
     second = through(first, pair[0])
-    first.call("arange", end=BLOB.size, out="x")
-    cause_checkpoint(sql, first)
-    second.run([rename("x", "y")])  # having loaded that checkpoint, only it knows x's blob
-
-    first.put(large=np.zeros(1 << 20))
-    tap.trap("hold", "UPDATE tensord_sessions SET checkpoint", "COMMIT")
-    first.run([step("delete", input="large")])
+    first.put(x=BLOB)
+    tap.trap("hold", "INSERT INTO tensord_chunks")
+    patch(first, count=BLOB.size // 7)
     tap.await_trap()
-    second.get("y")  # level with the new checkpoint, so it will not reload
-    tap.release()
-    wait_until(lambda: head_of(sql, first, "checkpoint") == head_of(sql, first, "head"))
 
-    second.run([rename("y", "z")])
-    second.put(large=np.zeros(1 << 20))
-    second.run([step("delete", input="large")])
-    wait_until(lambda: "cannot checkpoint" in pair[0].log())
-    covered = head_of(sql, first, "head")
-    wait_until(lambda: second.put(tick=np.array(0)) or head_of(sql, first, "checkpoint") >= covered)
-    assert np.array_equal(through(first, pair[1]).get("z"), BLOB)
+    name, expected = "x", patched(BLOB, count=BLOB.size // 7)
+    if rival == "patch":
+        patch(second, count=5)
+        expected = patched(expected, count=5)
+    elif rival == "checkpoint":
+        cause_checkpoint(sql, second)
+    elif rival == "rename":
+        second.run([rename("x", name := "y")])
+    else:
+        second.put(x=(expected := -BLOB))
+    before = versions(second)
+    tap.release()
+    wait_until(lambda: checkpoints(tapped) > 0)
+    assert patches_of(sql, first) <= 1
+    for server in (tapped, *pair):
+        assert state(through(first, server)) == ({name: bits(expected)}, before)
+    assert not messages(tapped, "cannot checkpoint")

@@ -13,6 +13,8 @@ from tests.cluster.support import (
     frozen,
     increment,
     new_session,
+    patch,
+    patched,
     through,
 )
 from tests.http.helpers import Wire, npy, problem, wait_until
@@ -38,15 +40,15 @@ def slow_increment(products):
 def test_a_resumed_replica_serves_nothing_stale(pair, sql):
     awake = new_session(pair[0])
     sleeper = through(awake, pair[1])
-    sleeper.put(x=np.array(0))
+    sleeper.put(x=BLOB)
     with Wire(pair[1]) as wire:
         with frozen(pair[1]):
-            increment(pair[0], awake).ok()
+            patch(awake)
             cause_checkpoint(sql, awake)
             wire.request("GET", awake.tensor_path("x"))
-        assert wire.reply().json()["data"] == 1
+        assert wire.reply().json()["data"] == patched(BLOB).tolist()
     increment(pair[1], sleeper).ok()
-    assert awake.get("x") == 2
+    assert np.array_equal(awake.get("x"), patched(BLOB) + 1)
 
 
 def test_a_replica_frozen_while_it_holds_the_row_loses_it(tapped, tap, pair, sql):
@@ -70,7 +72,7 @@ def test_a_replica_frozen_while_it_holds_the_row_loses_it(tapped, tap, pair, sql
 def test_a_replica_that_stops_in_the_middle_of_a_statement_loses_the_row(tapped, tap, pair):
     session = new_session(tapped)
     session.put(x=np.array(0))
-    tap.trap("hold halfway", "INSERT INTO tensord_batches")
+    tap.trap("hold halfway", "INSERT INTO tensord_descriptors")
     with Wire(tapped).request("PUT", session.tensor_path("x"), [100]) as wire:
         tap.await_trap()
         increment(pair[0], session).ok()
@@ -108,6 +110,6 @@ def test_uploads_wait_for_a_locked_table_and_the_lease_is_renewed_meanwhile(url,
                 for one in sessions
             ]
             wait_until(lambda: count(f"{chunks} AND NOT granted") == WRITER_CONNECTIONS)
-            lease = int(sql("SELECT alive_until FROM tensord_replicas"))
-            wait_until(lambda: int(sql("SELECT alive_until FROM tensord_replicas")) > lease + 6e5)
+            lease = int(sql("SELECT alive_until FROM tensord_leases"))
+            wait_until(lambda: int(sql("SELECT alive_until FROM tensord_leases")) > lease + 6e5)
         assert [upload.reply().status for upload in uploads] == [201] * len(sessions)

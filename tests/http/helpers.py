@@ -124,12 +124,18 @@ class Wire:
         self.close()
 
 
+def is_busy(session):
+    """Whether a write, which would change nothing, has to wait for its turn."""
+
+    def times_out():
+        path = f"{session.tensor_path('never stored')}?timeout=0.05"
+        return session.client.request("DELETE", path).status == 504
+
+    return times_out() and times_out()  # one could be a stalled machine
+
+
 def occupy(server, session):
-    """Keeps the session busy until the returned connection is closed."""
+    """Holds up the session's writes until the returned connection is closed."""
     wire = Wire(server).request("POST", f"{session.path}/run", ENDLESS)
-
-    def is_locked_out():
-        return session.client.request("GET", f"{session.path}/tensors?timeout=0.05").status == 504
-
-    wait_until(lambda: is_locked_out() and is_locked_out())  # one could be a stalled machine
+    wait_until(lambda: is_busy(session))
     return wire

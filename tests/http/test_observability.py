@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from tests.durability import conftest as durability
-from tests.durability.support import Store, force_checkpoint, noise
+from tests.durability.support import Store, noise
 from tests.http.helpers import (
     ENDLESS,
     MIB,
@@ -245,7 +245,7 @@ def test_memory_is_measured():
         wait_until(lambda: used_mib() == 0)
 
 
-def test_commits_checkpoints_and_recovery_are_counted(tmp_path):
+def test_commits_checkpoints_and_loads_are_counted(tmp_path):
     def done(server, operation):
         scrape = Scrape(server)
         assert scrape.by("operation", "store_operations_total", result="failed") == {}
@@ -253,25 +253,25 @@ def test_commits_checkpoints_and_recovery_are_counted(tmp_path):
         assert (scrape.one("store_seconds_total", operation=operation) > 0) == (count > 0)
         return count
 
-    store = Store(tmp_path / "store")
+    store, large = Store(tmp_path / "store"), np.arange(MIB // 8)
     with store.serve_and_kill() as server:
         sessions = [server.create(name) for name in "abc"]
         commits, writes = done(server, "commit"), Scrape(server).one("store_writes_total")
         for session in [*sessions, server.create("scratch", durable=False)]:
-            session.put(x=np.arange(3))
-            session.call("add_", input="x", other=1)
+            session.put(x=large)
+            session.call("index_add_", input="x", dim=0, index=[0], source=1)
             session.get("x")
         assert done(server, "commit") == commits + 6
         assert Scrape(server).one("store_writes_total") == writes + 6
         assert done(server, "checkpoint") == 0
-        force_checkpoint(store, sessions[0])
+        sessions[2].call("slice_put_", input="x", slice=f":{large.size // 6}", values=0)
         wait_until(lambda: Scrape(server).one("store_seconds_total", operation="checkpoint") > 0)
         assert done(server, "checkpoint") > 0
 
     with store.serve() as server:
         assert done(server, "load") == 0
         for name in "abab":
-            assert server.session(name).get("x").tolist() == [1, 2, 3]
+            assert server.session(name).get("x")[:3].tolist() == [1, 1, 2]
         assert (done(server, "load"), done(server, "commit")) == (2, 0)
         assert Scrape(server).one("store_reachable") == 1
 
@@ -289,15 +289,22 @@ def test_a_failed_commit_is_counted(tmp_path, shim):
         assert scrape.one("store_writes_total") == writes
 
 
-def test_evictions_and_failed_loads_are_counted(tmp_path):
+def test_evictions_blob_bytes_and_failed_loads_are_counted(tmp_path):
     store = Store(tmp_path / "store")
     with store.serve("--max-memory", "12M") as server:
-        server.create("a").put(x=noise(8 * MIB))
+        for name in "ab":
+            server.create(name).put(x=noise(5 * MIB))
         assert Scrape(server).one("store_evictions_total") == 0
-        server.create("b").put(x=noise(8 * MIB))
+        server.create("c").put(x=noise(5 * MIB))
         assert Scrape(server).one("store_evictions_total") == 1
-    with store.serve("--max-memory", "4M") as server:
-        problem(server.request("GET", "/v1/sessions/a/tensors/x"), 507, "out_of_memory")
+        assert Scrape(server).by("direction", "store_blob_bytes_total") == {"written": 15 * MIB}
+    with store.serve() as server:
+        server.session("a").get("x")
+        assert Scrape(server).by("direction", "store_blob_bytes_total") == {"read": 5 * MIB}
+        for blob in (store.folder / "blobs").iterdir():
+            blob.unlink()
+        reply = server.request("POST", "/v1/sessions/b/ops/sum", {"input": "x"})
+        problem(reply, 503, "session_damaged")
         failures = Scrape(server).by("operation", "store_operations_total", result="failed")
         assert list(failures) == ["load"]
 

@@ -52,7 +52,10 @@ def test_defaults(client):
     facts = info(client)
     assert facts["store"] == "memory"
     assert 1 <= facts["threads"] <= len(os.sched_getaffinity(0))
-    assert facts["limits"]["max_request"] == 16 << 30
+    assert facts["limits"]["max_request"] == 2 << 40
+    assert facts["limits"]["max_reply"] == 1 << 40
+    assert facts["limits"]["max_file_tensors"] == 100_000
+    assert facts["limits"]["disk_quota"] is None
     assert facts["limits"]["timeout_seconds"] == 60
     assert facts["limits"]["idle_seconds"] > 600
     assert facts["limits"]["idempotency_seconds"] >= 3600

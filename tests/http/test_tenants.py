@@ -110,7 +110,8 @@ def test_a_read_token_changes_nothing(server):
 
 
 def test_a_quota_binds_one_tenant_until_it_is_raised(server, tokens):
-    ant, bee = session_of(server, ANT), session_of(server, BEE)
+    bee = session_of(server, BEE)
+    ant = server.client(ANT).session(durable=False)  # a durable one would stream
     zeros(ant, "a", 12 * MIB).ok()
     problem(zeros(ant, "b", 8 * MIB), 507, "out_of_memory", "quota")
     upload = ant.client.request("PUT", ant.tensor_path("b"), npy(np.ones(20 * MIB, np.uint8)))
@@ -188,6 +189,8 @@ def test_a_file_as_people_type_and_save_it(tokens, newline):
         (f"{ANT} a/b write".encode(), "the tenant"),
         (f"{ANT} ant write 4 G".encode(), "expected"),
         (f"{ANT} ant write lots".encode(), "the quota"),
+        (f"{ANT} ant write disk=lots".encode(), "quota"),
+        (f"{ANT} ant write disk=1G\n{BEE} ant read disk=2G".encode(), "different"),
         (f"{ANT} ant write\n{ANT} bee read".encode(), "lines 1 and 2 have the same token"),
         (f"{ANT} ant write 1G\n{BEE} ant read 2G".encode(), "different quotas"),
         (LINES.encode("utf-16"), "UTF-8"),
