@@ -371,6 +371,11 @@ td_status td_execution_run(td_execution *execution)
     return reported(execution->lowering.program, execution->lowering.graph.job, compute(execution));
 }
 
+bool td_execution_may_stream(const td_execution *execution)
+{
+    return execution->lowering.frame.may_stream;
+}
+
 const td_entry *td_execution_replaced(const td_execution *execution, size_t number)
 {
     size_t stored_count = execution->outcome->stored_count;

@@ -28,6 +28,9 @@ TD_MUST_CHECK td_status td_execution_begin(td_job *job, const td_execution_optio
                                            td_execution **execution);
 TD_MUST_CHECK td_status td_execution_run(td_execution *execution);
 
+/* Whether it reads a tensor that is not in memory. */
+bool td_execution_may_stream(const td_execution *execution);
+
 /*
  * Returns whether a result is streamed. That is computed as it is read, so the catalog's entries
  * must then stay pinned until the job finishes.

@@ -39,8 +39,8 @@ typedef struct td_frame {
 
     /* For stream/. */
     td_node_table stream_nodes;
-    int64_t
-        settled_count; /* of the nodes for which it has been decided whether they are streamed */
+    int64_t settled_count;  /* of the nodes that are known to be streamed or not */
+    int64_t kept_bytes;     /* of the small leaves and outputs, while `streams_large` */
     int64_t streamed_bytes; /* of the leaves that are */
     bool has_streamed;
 } td_frame;

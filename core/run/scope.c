@@ -131,10 +131,16 @@ void td_scope_ask_for(td_scope *scope, td_binding *binding, bool needs_elements)
     binding->lookup.needs_elements |= needs_elements;
 }
 
+/* A GPU that is short of memory takes a large literal a window at a time. */
 td_ref td_scope_leaf(td_scope *scope, const td_tensor *tensor, const char *name)
 {
-    scope->frame->may_stream |= !tensor->buffer && tensor->backing;
-    return td_leaf(scope->graph, tensor, name);
+    td_frame *frame = scope->frame;
+    td_tensor leaf = *tensor;
+    if (frame->streams_large && leaf.buffer && leaf.buffer->space != frame->device->space &&
+        td_tensor_bytes(&leaf) > td_window_bytes(frame->job))
+        td_try(scope->graph, td_stream_from_buffer(frame->job, &leaf));
+    frame->may_stream |= !leaf.buffer && leaf.backing;
+    return td_leaf(scope->graph, &leaf, name);
 }
 
 static td_ref read_named(td_scope *scope, td_ref *held, const char *name, const char *param)

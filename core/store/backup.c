@@ -88,7 +88,7 @@ static td_status copy_blobs(store_backup *self)
     td_db_handle handle = {self->copy, self->job};
     td_statement measure = {TD_SQL_MEASURE_SESSIONS,
                             {td_text_field(""), td_text_field("\xFF"), {0}}};
-    td_statement count = {TD_SQL_COUNT_SESSIONS, {td_text_field(""), td_text_field("\xFF")}};
+    td_statement count = {TD_SQL_COUNT_DURABLE_SESSIONS};
     measure.then = &count;
     TD_TRY(td_db_run(&handle, &measure));
     self->inspection->total_bytes = measure.first;

@@ -38,12 +38,11 @@ typedef struct exported_pin {
     struct exported_pin *next;
 } exported_pin;
 
-/* A small tensor in the snapshot, or a buffer on a device. */
+/* A small tensor that is left in the snapshot. */
 typedef struct exported_tensor {
     td_backing backing; /* first, so that it casts to this struct */
     session_export *export;
     const char *name;
-    td_buffer *buffer;
 } exported_tensor;
 
 static td_status fetch_small(session_export *self, const char *name, td_buffer **buffer)
@@ -61,8 +60,6 @@ static td_status read_exported(td_backing *backing, td_job *job, int64_t offset,
                                void *to)
 {
     const exported_tensor *self = (exported_tensor *)backing;
-    if (self->buffer)
-        return td_buffer_read(self->buffer, job, offset, size, to);
     td_buffer *fetched = NULL;
     TD_TRY(fetch_small(self->export, self->name, &fetched));
     td_status status = td_buffer_read(fetched, job, offset, size, to);
@@ -75,9 +72,8 @@ static td_status read_later(session_export *self, td_result *result)
     exported_tensor *made = td_job_alloc(self->job, 1, sizeof *made);
     if (!made)
         return TD_OUT_OF_MEMORY;
-    *made = (exported_tensor){{read_exported}, self, result->label, result->tensor.buffer};
+    *made = (exported_tensor){{read_exported}, self, result->label};
     result->tensor.backing = &made->backing;
-    result->tensor.buffer = NULL;
     return TD_OK;
 }
 
@@ -86,7 +82,7 @@ static td_status use_buffer(session_export *self, td_result *result, td_buffer *
 {
     TD_TRY(td_buffer_give_to_job(self->job, buffer));
     result->tensor.buffer = buffer;
-    return buffer->space ? read_later(self, result) : TD_OK;
+    return buffer->space ? td_stream_from_buffer(self->job, &result->tensor) : TD_OK;
 }
 
 /* Unlogged sessions. */
@@ -226,7 +222,7 @@ static td_status add_row(void *context, const char *name, const td_tensor_row *r
 static bool is_unread(const td_result *result)
 {
     const td_backing *backing = result->tensor.backing;
-    return backing && backing->read == read_exported && !((const exported_tensor *)backing)->buffer;
+    return backing && backing->read == read_exported;
 }
 
 /* `staging` has room for one write to the spool, and one small tensor. */

@@ -31,6 +31,7 @@ static td_status execute(td_run *run, td_device *device, td_catalog *catalog)
     td_execution *execution = NULL;
     TD_TRY(td_execution_begin(run->job, &options, run->program, run->outcome, &execution));
     td_status status = td_execution_run(execution);
+    run->could_save_memory |= td_execution_may_stream(execution);
     run->streams_results = td_execution_end(execution, status == TD_OK);
     return status;
 }
@@ -110,7 +111,7 @@ static td_status make_room(const run_place *place, td_run *run)
         return TD_OUT_OF_MEMORY;
     run->is_short_of_memory = true;
     run->streams_large =
-        run->program->references || (place->session && td_is_logged(place->session));
+        run->program->references || !place->session || td_is_logged(place->session);
     return TD_OK;
 }
 

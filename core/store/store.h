@@ -19,6 +19,7 @@
 enum {
     TD_MAX_SESSIONS = 100000, /* for each tenant */
     TD_MAX_SESSION_TENSORS = 100000,
+    TD_IMPORT_BYTES_OF_A_TENSOR = 4096, /* about the memory that it needs, beside its elements */
     TD_IDEMPOTENCY_SECONDS = 3600,
     TD_LEASE_SECONDS = 10, /* a replica that is silent this long loses its scratch sessions */
 };

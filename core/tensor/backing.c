@@ -1,6 +1,7 @@
 #include "core/tensor/backing.h"
 
 #include "core/base/checked.h"
+#include "core/tensor/tensor.h"
 
 #include <string.h>
 
@@ -64,4 +65,25 @@ td_status td_backing_copy(td_backing *backing, td_job *job, td_space *space, int
     else
         td_buffer_release(made);
     return status;
+}
+
+typedef struct buffer_backing {
+    td_backing backing; /* first, so that it casts to this struct */
+    const td_buffer *buffer;
+} buffer_backing;
+
+static td_status read_buffer(td_backing *self, td_job *job, int64_t offset, int64_t size, void *to)
+{
+    return td_buffer_read(((buffer_backing *)self)->buffer, job, offset, size, to);
+}
+
+td_status td_stream_from_buffer(td_job *job, td_tensor *tensor)
+{
+    buffer_backing *made = td_job_alloc(job, 1, sizeof *made);
+    if (!made)
+        return TD_OUT_OF_MEMORY;
+    *made = (buffer_backing){{read_buffer}, tensor->buffer};
+    tensor->backing = &made->backing;
+    tensor->buffer = NULL;
+    return TD_OK;
 }

@@ -3,6 +3,8 @@
 
 #include "core/tensor/buffer.h"
 
+struct td_tensor;
+
 typedef struct td_backing td_backing;
 struct td_backing {
     /* Copies whole elements to host memory; `offset` and `size` count bytes. It may block. */
@@ -15,13 +17,15 @@ struct td_backing {
     td_status (*load)(td_backing *self, td_job *job, int64_t wanted, td_buffer **buffer);
 };
 
-/* How much of a tensor a job that streams it holds at a time. It is a power of two, from 128 KiB.
- */
+/* How much of a streamed tensor a job holds at a time: a power of two, from 128 KiB. */
 int64_t td_window_bytes(const td_job *job);
 
 /* Reads `size` bytes from the start into a new buffer, on the host if `space` is NULL. */
 TD_MUST_CHECK td_status td_backing_copy(td_backing *backing, td_job *job, td_space *space,
                                         int64_t size, td_buffer **buffer);
+
+/* Makes the tensor read its buffer through a backing instead. The buffer must outlast the job. */
+TD_MUST_CHECK td_status td_stream_from_buffer(td_job *job, struct td_tensor *tensor);
 
 /* Copies from a buffer, wherever that is, to host memory; and the reverse. */
 TD_MUST_CHECK td_status td_buffer_read(const td_buffer *buffer, td_job *job, int64_t offset,

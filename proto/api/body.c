@@ -1,6 +1,7 @@
 #include "proto/api/body.h"
 
 #include "core/base/checked.h"
+#include "core/store/store.h"
 #include "proto/api/spill.h"
 #include "proto/formats/contents.h"
 #include "proto/formats/elements.h"
@@ -200,7 +201,8 @@ static td_status make_room_for_data(td_body *body)
 {
     int64_t size = body->declared - body->received;
     bool can_spill = body->plan.store && !body->contents.column_major;
-    bool should_spill = can_spill && (size_t)size > td_budget_ceiling(body->job->budget) / 2;
+    size_t needed = (size_t)size + body->contents.tensor_count * TD_IMPORT_BYTES_OF_A_TENSOR;
+    bool should_spill = can_spill && needed > td_budget_ceiling(body->job->budget) / 2;
     td_status status = should_spill ? TD_OUT_OF_MEMORY : allocate_tensors(body);
     if (status != TD_OUT_OF_MEMORY || !body->plan.store)
         return status;

@@ -246,8 +246,9 @@ static td_status read_flags(int argc, char *const *argv, td_settings *settings,
             continue;
         }
         if (argv[i][0] != '-')
-            return td_fail(error, TD_INVALID_PARAMETER,
-                           "argument %d is neither a flag nor a flag's value; see --help", i);
+            return td_fail(
+                error, TD_INVALID_PARAMETER, "argument %d is neither a flag nor a flag's value; %s",
+                i, settings->command == TD_VERIFY ? "name the store with --store" : "see --help");
         size_t number = 0;
         TD_TRY(find_flag(argv[i], &number, error));
 

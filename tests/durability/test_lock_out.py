@@ -187,15 +187,16 @@ def test_more_small_tensors_than_memory_holds(store):
 
 
 @pytest.mark.parametrize("prefix", ["", "n" * 250, '"' * 250], ids=["short", "long", "escaped"])
-def test_a_session_holds_only_as_many_tensors_as_it_can_export(store, prefix):
-    tensors = {f"{prefix}{number}": np.array([number]) for number in range(2048)}
+@pytest.mark.parametrize("size", [1, 400, 4000])
+def test_a_session_holds_only_as_many_tensors_as_it_can_export_and_import(store, prefix, size):
+    tensors = {f"{prefix}{number}": np.arange(size) + number for number in range(512)}
     with store.serve_and_kill("--max-memory", "4M") as server:
         session = server.create("s")
-        for first in range(0, len(tensors), 256):
-            session.put(**dict(list(tensors.items())[first : first + 256]))
-        problem(upload(session, "one more", noise(1)), 507, "out_of_memory", "2048 tensors")
+        for first in range(0, len(tensors), 128):
+            session.put(**dict(list(tensors.items())[first : first + 128]))
+        problem(upload(session, "one more", noise(1)), 507, "out_of_memory", "512 tensors")
     with store.serve("--max-memory", "4M") as server:
-        read_export_and_delete(server, "s", tensors, imports=False)
+        read_export_and_delete(server, "s", tensors)
 
 
 def test_an_export_of_very_many_tensors_imports(store):

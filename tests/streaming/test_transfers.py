@@ -10,7 +10,8 @@ import pytest
 from tests.http.helpers import wait_until
 from tests.streaming.support import BUDGET, COLUMNS, ROWS
 from tests.support.client import SAFETENSORS, pack, unpack
-from tests.support.server import SANITIZED
+from tests.support.server import SANITIZED, Server
+from tests.support.settings import DEVICE
 
 X = np.random.default_rng(3).standard_normal((ROWS, COLUMNS), np.float32)
 RAW = f"?dtype=float32&shape={ROWS},{COLUMNS}"
@@ -44,6 +45,14 @@ def test_an_upload_streams(tight, name, chunked):
     np.testing.assert_array_equal(tight.get("x"), X)
 
 
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
+def test_an_upload_that_fits_the_host_but_not_the_gpu_streams(tmp_path):
+    with Server("--max-device-memory", "16M", store=tmp_path / "data") as server:
+        session = server.client().session(device=DEVICE)
+        session.put(x=np.vstack([X, X]))
+        np.testing.assert_array_equal(session.get("x"), np.vstack([X, X]))
+
+
 def test_bools_are_normalised(tight):
     raw = np.random.default_rng(4).integers(0, 3, 5 << 20, np.uint8)
     path = f"{tight.tensor_path('x')}?dtype=bool&shape={raw.size}"
@@ -64,6 +73,17 @@ def test_a_file_of_large_small_and_empty_tensors_comes_back(tight):
     exported = tight.snapshot()
     assert exported.pop("flag")
     assert {k: v.tobytes() for k, v in exported.items()} == {
+        k: v.tobytes() for k, v in arrays.items()
+    }
+
+
+@pytest.mark.parametrize(("count", "size"), [(16, 1 << 18), (64, 1 << 16), (50, 30_000)])
+def test_a_model_is_cast_on_its_way_in_and_out(tight, count, size):
+    arrays = {f"w{i}": X.ravel()[i : i + size] for i in range(count)}
+    path = f"{tight.path}/tensors"
+    tight.client.request("POST", f"{path}?cast=float64", pack(arrays)).ok()
+    reply = tight.client.request("GET", f"{path}?format=safetensors&cast=float32").ok()
+    assert {k: v.tobytes() for k, v in unpack(reply.body).items()} == {
         k: v.tobytes() for k, v in arrays.items()
     }
 

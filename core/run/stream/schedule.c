@@ -32,6 +32,21 @@ static bool reads_streamed(const td_frame *frame, const td_node *node)
     return any;
 }
 
+/*
+ * Whether a node is too large to keep. Small ones add up if they may last as long as the frame: a
+ * leaf, an output, or a map that a streamed output may read.
+ */
+static bool is_large(td_frame *frame, const td_node *node)
+{
+    enum { MOST_KEPT_WINDOWS = 2, NEGLIGIBLE_BYTES = 1024 };
+    int64_t size = td_node_bytes(node), window = td_window_bytes(frame->job);
+    bool lasts = node->kind == TD_NODE_TENSOR || td_slot_of(frame, node)->uses > 0 ||
+                 (node->kind == TD_NODE_MAP && reads_streamed(frame, node));
+    if (size > window || size <= NEGLIGIBLE_BYTES || !lasts || !frame->streams_large)
+        return size > window;
+    return (frame->kept_bytes += size) > MOST_KEPT_WINDOWS * window;
+}
+
 /* Tensors. */
 
 /* An update reads only where it writes, and so does a routine that could be a gather. */
@@ -59,7 +74,7 @@ static td_status settle_tensor(td_frame *frame, const td_node *tensor)
         return td_allocate(frame, tensor->dtype, 0, &slot->buffer);
     if ((frame->cost_left -= (double)wanted) < 0)
         return td_fail(&frame->job->error, TD_WOULD_BLOCK, "the tensor takes long to read");
-    bool may_load = !frame->streams_large || td_node_bytes(tensor) <= td_window_bytes(frame->job);
+    bool may_load = !frame->streams_large || !is_large(frame, tensor);
     if (wanted > 0 && may_load && backing->load)
         TD_TRY(backing->load(backing, frame->job, wanted, &slot->buffer));
     if (!slot->buffer) {
@@ -90,9 +105,8 @@ static void choose(td_frame *frame, const td_node *node)
         bool is_chain = i == 0 && node->kind == TD_NODE_ASSIGN && input->kind == TD_NODE_ASSIGN;
         depth = (int)td_max(depth, td_stream_node_of(frame, input)->depth + !is_chain);
     }
-    bool is_large = td_node_bytes(node) > td_window_bytes(frame->job);
-    if (is_large && depth <= MOST_DEPTH && (frame->streams_large || reads_streamed(frame, node)) &&
-        td_can_cut(frame, node)) {
+    if (is_large(frame, node) && depth <= MOST_DEPTH &&
+        (frame->streams_large || reads_streamed(frame, node)) && td_can_cut(frame, node)) {
         td_slot_of(frame, node)->is_streamed = frame->has_streamed = true;
         td_stream_node_of(frame, node)->depth = depth;
     }
@@ -264,7 +278,8 @@ static td_status run_reader(td_frame *frame, const td_node *node)
     bool is_streamed = td_is_streamed(frame, node), done = true;
     if (!node->branch || td_slot_of(frame, node->branch)->is_taken) {
         TD_TRY(prepare(frame, node));
-        TD_TRY(is_streamed ? TD_OK : compute(frame, node, &done));
+        td_status status = is_streamed ? TD_OK : compute(frame, node, &done);
+        TD_TRY(status == TD_OUT_OF_MEMORY ? explain_shortage(frame->job, node) : status);
     }
     if (!done)
         return bring_inputs_into_memory(frame, node);

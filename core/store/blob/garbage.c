@@ -26,7 +26,7 @@ typedef struct td_abandoned {
 
 void td_pin_blobs(td_store *store, td_blob_pin *pin, td_chunk_map *map)
 {
-    *pin = (td_blob_pin){map, td_now_ns()};
+    *pin = (td_blob_pin){map, td_now_ns(), pin->is_for_write};
     pthread_mutex_lock(&store->garbage.lock);
     LIST_INSERT_HEAD(&store->garbage.pins, pin, link);
     if (map)
@@ -51,7 +51,7 @@ int64_t td_pinned_bytes(td_store *store, const td_budget *budget)
     int64_t bytes = 0;
     pthread_mutex_lock(&store->garbage.lock);
     for (td_blob_pin *pin = LIST_FIRST(&store->garbage.pins); pin; pin = LIST_NEXT(pin, link)) {
-        if (pin->map && pin->map->memory.budget == budget)
+        if (pin->map && !pin->is_for_write && pin->map->memory.budget == budget)
             bytes += pin->map->size / pin->map->pins;
     }
     pthread_mutex_unlock(&store->garbage.lock);

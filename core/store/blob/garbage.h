@@ -22,6 +22,7 @@ typedef struct td_blob_series {
 typedef struct td_blob_pin {
     struct td_chunk_map *map;
     int64_t since_ns;
+    bool is_for_write; /* may be set beforehand */
     LIST_ENTRY(td_blob_pin) link;
 } td_blob_pin;
 
@@ -35,7 +36,7 @@ typedef struct td_garbage {
 void td_pin_blobs(td_store *store, td_blob_pin *pin, struct td_chunk_map *map);
 void td_unpin_blobs(td_store *store, td_blob_pin *pin); /* accepts one that is zeroed */
 
-/* The bytes of the pinned maps that are charged to this budget. */
+/* The bytes of the maps that are pinned for reads, and charged to this budget. */
 int64_t td_pinned_bytes(td_store *store, const td_budget *budget);
 
 /* The ids of the pinned blobs, in the job's arena, for the lease. An id of 0 stands for all. */

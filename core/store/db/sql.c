@@ -91,6 +91,7 @@ static const char *const texts[TD_SQL_COUNT] = {
     [TD_SQL_MEASURE_SESSIONS] = "SELECT CAST(sum(bytes + tensors * $3) AS BIGINT)"
         " FROM tensord_sessions WHERE name > $1 AND name < $2",
     [TD_SQL_COUNT_SESSIONS] = "SELECT count(*) FROM tensord_sessions WHERE name > $1 AND name < $2",
+    [TD_SQL_COUNT_DURABLE_SESSIONS] = "SELECT count(*) FROM tensord_sessions WHERE owner = 0",
     [TD_SQL_READ_HEAD] = "SELECT" HEAD "FROM tensord_sessions WHERE id = $1",
     [TD_SQL_LOCK_HEAD] = "SELECT" HEAD "FROM tensord_sessions WHERE id = $1 FOR NO KEY UPDATE",
     [TD_SQL_ADVANCE_HEAD] =

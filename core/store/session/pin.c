@@ -129,6 +129,7 @@ void td_pin_take(td_pin *pin, td_stored *stored, td_pin_mode mode)
     tensor->buffer = streams || stored->is_claimed ? NULL : stored->buffer;
     pin->is_reading = tensor->buffer && mode != TD_PIN_WRITER;
     pin->is_borrowing = tensor->buffer && mode == TD_PIN_WRITER;
+    pin->blobs.is_for_write = mode == TD_PIN_WRITER;
     stored->is_borrowed |= pin->is_borrowing;
     if (pin->is_reading) {
         td_buffer_retain(tensor->buffer);

@@ -56,8 +56,7 @@ static bool is_ready(const td_stored *stored, td_pin_mode mode)
     return needs_no_buffer || (td_has_elements(stored) && !stored->is_claimed);
 }
 
-/* What a job fetches on its reserve is not kept, since nothing would evict it to make room there.
- */
+/* A delete runs on a small budget of its own. Nothing evicts from that, so it caches nothing. */
 static void adopt(td_pin *pin, td_job *job, int64_t stamp, const char *name, td_stored *fetched)
 {
     td_session *session = pin->session;

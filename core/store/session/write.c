@@ -12,9 +12,6 @@
 
 enum { LARGEST_PATCH = 4 << 20, BYTES_OF_A_RUN = 8 };
 
-/* An export needs this much memory for each tensor, and must never be out of reach. */
-enum { EXPORT_BYTES_OF_A_TENSOR = 2048 };
-
 /* One name that the program stores to or deletes. */
 typedef struct pending_write {
     td_staged *staged;
@@ -89,11 +86,11 @@ static td_status check_limits(program_write *self)
                        TD_MAX_SESSION_TENSORS);
     if (!td_is_logged(batch->session))
         return TD_OK;
-    size_t most = td_budget_ceiling(job->tenant_budget) / EXPORT_BYTES_OF_A_TENSOR;
-    if ((size_t)tensors > most)
+    size_t most = td_budget_ceiling(job->tenant_budget) / 2 / TD_IMPORT_BYTES_OF_A_TENSOR;
+    if ((size_t)tensors > most && batch->tensors > 0) /* what one write can add, an import can */
         return td_fail(&job->error, TD_OUT_OF_MEMORY,
                        "with this little memory, a session of more than %zu tensors could not be "
-                       "exported",
+                       "exported and imported",
                        most);
     int64_t growth = self->added_bytes + self->added_tensors * TD_DISK_BYTES_OF_A_NAME;
     if (growth <= 0 || td_disk_quota_limit(job->disk_quota) == 0)
