@@ -1,5 +1,6 @@
 """What reads of durable tensors cost: after a restart, beyond memory, and beside writes."""
 
+import json
 import statistics
 import time
 from collections.abc import Callable
@@ -24,6 +25,8 @@ from bench.durability_parts import (
 )
 from bench.service import Service
 from bench.timing import medians
+
+MOST_STEPS = 256
 
 
 def read(client: Service, session: str, name: str, query: str = "") -> None:
@@ -91,15 +94,24 @@ def streamed_sum(run: Run) -> Rows:
 
 
 def reads_beside_writes(run: Run) -> Rows:
-    session, writes, reads = "/v1/sessions/busy", [], []
+    """Each write is a chain of in-place ops that is long enough to take a second."""
+    session, reads = "/v1/sessions/busy", []
+    writes: list[float] = []
     with run.server.client() as writer, run.server.client() as reader:
         writer.request("PUT", session)
         upload(writer, session, "small", ones(ROW_BYTES))
         upload(writer, session, "x", ones(run.scaled(512) * MIB))
 
+        def seconds_to_write(steps: int) -> float:
+            body = json.dumps({"steps": [{"op": "tanh_", "input": "x"}] * steps}).encode()
+            return seconds_of(lambda: writer.request("POST", f"{session}/run", body))
+
+        steps = 1
+        while steps < MOST_STEPS and min(map(seconds_to_write, [steps] * 2)) < run.scale:
+            steps *= 2
+
         def write() -> None:
-            for _ in range(run.repeats):
-                writes.append(seconds_of(lambda: call(writer, session, "tanh_", input="x")))
+            writes.extend(seconds_to_write(steps) for _ in range(run.repeats))
 
         with ThreadPoolExecutor(1) as pool:
             writing = pool.submit(write)

@@ -3,6 +3,5 @@
 
 #include "server/config/settings.h"
 
-/* Shows progress on standard error, and findings on standard output. Finding damage is a failure.
- */
+/* Shows progress on standard error, and findings on standard output. Damage is a failure. */
 TD_MUST_CHECK td_status td_run_command(const td_settings *settings, td_error *error);

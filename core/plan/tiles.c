@@ -12,8 +12,7 @@ enum {
     LARGEST_TILE = 8 << 20 /* in bytes, whatever a product would like */
 };
 
-/* Long tiles fill whole cache lines, and rows fill a product's patches, if the rounding is slight.
- */
+/* Long tiles fill cache lines, and rows fill a product's patches, if the rounding is slight. */
 static int64_t convenient_multiple(int64_t size, int64_t pieces)
 {
     if (size >= 32 * TD_ALIGNMENT)

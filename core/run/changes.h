@@ -1,5 +1,4 @@
-/* Finds where a value differs from the stored tensor that it came from, so only that need be saved.
- */
+/* Finds where a value differs from the stored tensor that it came from, to save only that. */
 #pragma once
 
 #include "core/run/frame.h"

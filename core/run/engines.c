@@ -243,8 +243,7 @@ static td_status bind_pipeline(td_frame *frame, td_planned_pipeline *planned)
     return TD_OK;
 }
 
-/* Short of memory, the items may still fit one by one, since each frees or overwrites its inputs.
- */
+/* Short of memory, the items may still fit one by one, as each frees or overwrites its inputs. */
 td_status td_run_pipeline(td_frame *frame, td_planned_pipeline *planned, bool *finished)
 {
     *finished = false;

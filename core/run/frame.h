@@ -70,8 +70,7 @@ TD_MUST_CHECK td_status td_frame_run(td_frame *frame, bool is_final);
 /* The same for the nodes before `end_number`, none of which may read a streamed node. */
 TD_MUST_CHECK td_status td_frame_run_before(td_frame *frame, int64_t end_number, bool is_final);
 
-/* Gives a constant or an unstreamed tensor its buffer on the device. Others get theirs by running.
- */
+/* Gives a constant or an unstreamed tensor its device buffer. Others get theirs by running. */
 TD_MUST_CHECK td_status td_frame_place(td_frame *frame, const td_node *node);
 
 /* Waits for one element of a value that has been computed. */

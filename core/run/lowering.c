@@ -244,8 +244,7 @@ static void note_step(td_lowering *lowering, const td_step *step, int number)
         lowering->last_write = number;
 }
 
-/* Finds each value's last use and the stored tensors that are named, and makes room for arguments.
- */
+/* Finds each value's last use and the stored tensors named, and makes room for arguments. */
 static void find_names(td_lowering *lowering, const td_step *unused)
 {
     (void)unused;

@@ -102,8 +102,7 @@ void td_store_close(td_store *store);
 /* "sqlite", "postgresql" or "memory". */
 const char *td_store_kind(const td_store *store);
 
-/* For blobs that are files: their disk's free bytes, and those of the stored tensors. Otherwise 0.
- */
+/* With blobs in files: their disk's free bytes, and those of the stored tensors. Otherwise 0. */
 TD_MUST_CHECK td_status td_store_measure_room(td_store *store, int64_t *bytes, td_error *error);
 
 const td_activity *td_store_activity(const td_store *store);
@@ -125,8 +124,7 @@ TD_MUST_CHECK td_status td_store_list_sessions(td_store *store, td_job *job, td_
 TD_MUST_CHECK td_status td_store_list_tensors(td_store *store, td_job *job, const char *session,
                                               td_page *page, td_descriptor **tensors);
 
-/* Gives every tensor as a result, in order of name, as of one moment. The job must allow blocking.
- */
+/* Gives every tensor as a result, by name, as of one moment. The job must allow blocking. */
 TD_MUST_CHECK td_status td_store_export(td_store *store, td_job *job, const char *session,
                                         td_outcome *outcome);
 

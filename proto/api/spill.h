@@ -13,8 +13,7 @@ typedef struct td_spill td_spill;
 TD_MUST_CHECK td_status td_spill_begin(td_store *store, td_job *job, td_body_contents *contents,
                                        int64_t size, td_spill **spill);
 
-/* Whatever cannot be gathered yet is kept, so flush soon. Do not feed more than the tensors hold.
- */
+/* Whatever cannot be gathered yet is kept, so flush soon. Feed no more than the tensors hold. */
 TD_MUST_CHECK td_status td_spill_feed(td_spill *spill, const char *bytes, int64_t size);
 bool td_spill_must_flush(const td_spill *spill);
 TD_MUST_CHECK td_status td_spill_flush(td_spill *spill);

@@ -56,8 +56,7 @@ static int widest_dim(const td_layout *view)
     return widest;
 }
 
-/* Reads all that the view spans, or else each slice along its widest dim, if those lie far apart.
- */
+/* Reads all that the view spans, or each slice along its widest dim if those lie far apart. */
 static td_ref view_of_window(td_part *part, const td_node *tensor, const td_layout *view)
 {
     int64_t size = td_dtype_size(tensor->dtype), count = 1, stride = 0;

@@ -17,8 +17,7 @@ struct td_traversal {
     bool consumes_on_host; /* otherwise the views are in the device's memory */
 };
 
-/* Subtracts what traversing the box would read, or makes the allowance negative. It reads nothing.
- */
+/* Subtracts what the box would read, or makes the allowance negative. It reads nothing. */
 TD_MUST_CHECK td_status td_charge_traversal(td_traversal *self, const td_box *box,
                                             int64_t *allowance);
 

@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 #include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h> /* the same hashes, with the widest vectors that the CPU has */
+#endif
 
 td_blob_name td_name_of_blob(int64_t id)
 {

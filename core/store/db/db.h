@@ -134,12 +134,10 @@ TD_MUST_CHECK td_status td_db_flush(td_db_queue *queue);
  */
 TD_MUST_CHECK td_status td_db_maintain(td_db *db, int64_t share, td_error *error);
 
-/* Pings a shared database, and no other, in each open transaction, so that none times out as idle.
- */
+/* Pings a shared database only, in each open transaction, so that none times out as idle. */
 void td_db_keep_alive(td_db *db);
 
-/* Gives free pages back to the file system. With `erases`, it also removes copies of deleted rows.
- */
+/* Returns free pages to the file system. With `erases`, it also removes copies of deleted rows. */
 TD_MUST_CHECK td_status td_db_shrink(td_db_handle *handle, bool erases);
 
 /* For blob/, whose calls count as the database's in td_db_fail_after. */

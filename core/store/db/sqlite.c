@@ -219,8 +219,7 @@ static void disconnect(td_db_connection *base)
     free(self);
 }
 
-/* Deleting all of a session's tensors in its own commit could need more room than a full disk has.
- */
+/* Deleting a session's tensors in its own commit could need more room than a full disk has. */
 static const char graves[] =
     "CREATE TABLE tensord_graves (session INTEGER PRIMARY KEY);"
     "CREATE TRIGGER tensord_bury AFTER DELETE ON tensord_sessions"

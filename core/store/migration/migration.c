@@ -17,8 +17,7 @@ typedef struct session_migration {
     td_status status;
 } session_migration;
 
-/* Tensors that shared their elements go on sharing their chunks. One buffer may hold several sizes.
- */
+/* Tensors that shared elements go on sharing chunks. One buffer may hold several sizes. */
 typedef struct saved_elements {
     const char *key;
     td_storage storage; /* borrows the map */

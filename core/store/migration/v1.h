@@ -48,8 +48,7 @@ TD_MUST_CHECK td_status td_v1_get_payload(td_decoder *in, td_job *job, int64_t s
 TD_MUST_CHECK td_status td_v1_bring_into_memory(td_store *store, td_job *job,
                                                 td_v1_elements *elements);
 
-/* A blob must be read from its start to its end, in multiples of 4 MiB, as one checksum covers it.
- */
+/* A blob must be read from start to end, in multiples of 4 MiB, as one checksum covers it. */
 typedef struct td_v1_reader {
     td_backing backing; /* first, so that it casts to this struct */
     td_store *store;

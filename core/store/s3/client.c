@@ -12,8 +12,7 @@
 #define FIRST_PAUSE_NS (50 * MILLISECOND_NS)
 #define LONGEST_PAUSE_NS (1000 * MILLISECOND_NS)
 
-/* An attempt has stalled after this much silence. A server gets longer to store what it was sent.
- */
+/* An attempt has stalled after this much silence. A server gets longer to store an upload. */
 #define STALL_NS (3000 * MILLISECOND_NS)
 #define STORING_NS_PER_BYTE 500
 

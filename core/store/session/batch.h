@@ -53,7 +53,6 @@ td_status td_batch_commit(td_batch *batch);
 /* Whether the batch has written the name. If so, `stored` is what it is now, or NULL. */
 bool td_batch_find(const td_batch *batch, const char *name, td_stored **stored);
 
-/* Finds or makes the name's place. `old` is what the batch sees it as; the job outlasts the batch.
- */
+/* Finds or makes the name's place. `old` is as the batch sees it; the job outlasts the batch. */
 TD_MUST_CHECK td_status td_batch_place(td_batch *batch, td_job *job, const char *name,
                                        const td_stored *old, td_staged **staged);

@@ -25,14 +25,12 @@ bool td_cache_find(td_session *session, int64_t stamp, const char *name, td_stor
  */
 void td_cache_put(td_session *session, int64_t stamp, const char *name, td_stored *stored);
 
-/* Whether a large tensor has a buffer that it could do without; those who read that have their own.
- */
+/* Whether a large tensor has a buffer that it could do without; its readers have their own. */
 bool td_can_drop_buffer(const td_stored *stored);
 void td_drop_buffer(td_stored *stored);
 
 /* Removes a tensor from the table, and releases it. */
 void td_cache_remove(td_session *session, td_stored *stored);
 
-/* Gives a version that was just fetched whatever an earlier one has in memory that is still of use.
- */
+/* Gives a version just fetched whatever an earlier one has in memory that is still of use. */
 void td_cache_inherit(td_stored *fetched, const td_stored *earlier);

@@ -124,8 +124,7 @@ static bool make_checkpoint(td_store *store, td_job *job, const td_checkpoint *w
     return failed;
 }
 
-/* The queue. Its first is in progress. One that fails is queued again by the tensor's next write.
- */
+/* The queue. Its first is in progress. One that fails is requeued by the tensor's next write. */
 
 void td_queue_checkpoint(td_store *store, td_session *session, const char *name)
 {

@@ -221,8 +221,7 @@ static td_status pin_all(td_catalog *catalog, td_job *job, td_lookup *first)
 
 /* Claims. */
 
-/* A small logged tensor is written whole in any case, so a copy costs little, and stops no reader.
- */
+/* A small logged tensor is written whole in any case, so a copy is cheap, and stops no reader. */
 static bool claim(td_catalog *catalog, const td_entry *entry, int64_t patience_ns)
 {
     enum { SESSION_AND_CALLER = 2, LONGEST_WAIT_NS = 2000000000 };

@@ -127,8 +127,7 @@ static td_status prepare(program_write *self)
 
 /* After the run: saving large tensors. */
 
-/* A change that fills its chunks is better written as chunks, unless that would fold other patches.
- */
+/* A change that fills its chunks is written as chunks, unless that would fold other patches. */
 static bool suits_patch(const td_session *session, const td_tensor_row *old,
                         const td_change *change)
 {

@@ -1,5 +1,4 @@
-/* Writing a large tensor's elements as chunks. The blobs are the job's until a commit claims them.
- */
+/* Writing a large tensor as chunks. The blobs are the job's until a commit claims them. */
 #pragma once
 
 #include "core/store/tensor/stored.h"
@@ -17,8 +16,7 @@ typedef struct td_save {
 TD_MUST_CHECK td_status td_save_chunks(td_store *store, td_job *job, const td_save *save,
                                        td_chunk_map **map);
 
-/* Writes whole chunks of a map that is not finished, from `first` on, into the blob with this id.
- */
+/* Writes whole chunks of an unfinished map, from `first` on, into the blob with this id. */
 TD_MUST_CHECK td_status td_save_blob(td_store *store, td_job *job, td_chunk_map *map, int64_t first,
                                      const td_blob *blob);
 

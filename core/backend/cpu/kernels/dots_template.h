@@ -65,8 +65,7 @@ typedef struct KERNEL(factor) {
     const T *matrix_end;
 } KERNEL(factor);
 
-/* Works on `streams` rows that lie `gap` apart, since one row is one chain of dependent additions.
- */
+/* Works on `streams` rows that lie `gap` apart, since a row is a chain of dependent additions. */
 INLINE void KERNEL(sum_rows)(bool distance, int streams, SUM *out, int64_t gap, const T *row,
                              int64_t row_gap, const KERNEL(factor) * vector)
 {
