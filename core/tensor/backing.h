@@ -15,6 +15,8 @@ struct td_backing {
      * NULL, if that is too large, or not worth it for a job that wants only `wanted` bytes.
      */
     td_status (*load)(td_backing *self, td_job *job, int64_t wanted, td_buffer **buffer);
+
+    bool is_local; /* a read makes no round trip, so many small ones cost as much as a large one */
 };
 
 /* How much of a streamed tensor a job holds at a time: a power of two, from 128 KiB. */

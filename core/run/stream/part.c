@@ -80,6 +80,7 @@ static td_ref view_of_window(td_part *part, const td_node *tensor, const td_layo
         leaf->node, tensor->tensor.backing, {hull.first * size, hull.count * size}, stride * size,
         count,      part->windows};
     part->windows = added;
+    part->reads_remotely |= !added->backing->is_local;
     part->window_bytes += td_node_bytes(leaf->node);
     int64_t least =
         count > 1 ? SHORTEST_READ : td_min(SHORTEST_READ, td_window_bytes(part->graph.job) / 4);

@@ -15,6 +15,7 @@ typedef struct td_part {
     struct td_known_box *known;
     int64_t window_bytes; /* the memory that its windows take */
     int64_t read_bytes;   /* what reading them costs, gaps included */
+    bool reads_remotely;
 } td_part;
 
 /*

@@ -12,6 +12,7 @@ enum { MOST_PASSES = 16 };
 typedef struct part_size {
     int64_t bytes; /* of memory, roughly */
     int64_t read_bytes;
+    bool reads_remotely;
 } part_size;
 
 /* Single parts. */
@@ -36,7 +37,7 @@ static part_size size_of(const td_part *part)
         const td_node *node = td_node_at(&part->graph, i);
         largest = td_max(largest, node->kind == TD_NODE_TENSOR ? 0 : td_node_bytes(node));
     }
-    return (part_size){part->window_bytes + largest, part->read_bytes};
+    return (part_size){part->window_bytes + largest, part->read_bytes, part->reads_remotely};
 }
 
 static td_status move_to_host(td_job *job, const td_buffer *buffer, td_view *view)
@@ -63,8 +64,8 @@ static td_status run(td_traversal *self, td_part *part, const td_box *box, const
     return frame->device->finish(frame->device, frame->job);
 }
 
-/* Builds the box's part, and runs it if it needs at most `most_bytes`. */
-static td_status try_box(td_traversal *self, const td_box *box, int64_t most_bytes, part_size *size)
+/* Builds the box's part, and measures it; or runs it, if `size` is NULL. */
+static td_status try_box(td_traversal *self, const td_box *box, part_size *size)
 {
     td_job *job = self->frame->job;
     TD_TRY(td_job_check(job));
@@ -73,8 +74,9 @@ static td_status try_box(td_traversal *self, const td_box *box, int64_t most_byt
     td_frame_init(&part.frame, &part.graph, self->frame->device, INFINITY);
     td_ref outputs[TD_MOST_PART_OUTPUTS] = {0};
     td_status status = build(self, &part, box, outputs);
-    *size = size_of(&part);
-    if (status == TD_OK && size->bytes <= most_bytes)
+    if (size)
+        *size = size_of(&part);
+    else if (status == TD_OK)
         status = run(self, &part, box, outputs);
     td_frame_finish(&part.frame, false);
     td_job_restore_arena(job, outer);
@@ -84,7 +86,7 @@ static td_status try_box(td_traversal *self, const td_box *box, int64_t most_byt
 /* Cutting. */
 
 /* Halves the dim that saves the most memory and reading, or of equals the first. */
-static td_status halve(td_traversal *self, const td_box *box, td_box halves[2])
+static td_status halve(td_traversal *self, const td_box *box, td_box halves[2], part_size *first)
 {
     int64_t least = INT64_MAX;
     for (int d = 0; d < box->extent.rank; d++) {
@@ -93,10 +95,11 @@ static td_status halve(td_traversal *self, const td_box *box, td_box halves[2])
         td_box half = *box;
         part_size size;
         half.extent.dims[d] = td_ceil_div(box->extent.dims[d], 2);
-        TD_TRY(try_box(self, &half, -1, &size));
+        TD_TRY(try_box(self, &half, &size));
         if (size.bytes + size.read_bytes >= least)
             continue;
         least = size.bytes + size.read_bytes;
+        *first = size;
         halves[0] = halves[1] = half;
         halves[1].starts[d] += half.extent.dims[d];
         halves[1].extent.dims[d] = box->extent.dims[d] - half.extent.dims[d];
@@ -104,20 +107,31 @@ static td_status halve(td_traversal *self, const td_box *box, td_box halves[2])
     return TD_OK;
 }
 
+/* A part runs faster if what it reads is still in the CPU's caches when it is used. */
+static bool outgrows_caches(const td_frame *frame, part_size size)
+{
+    enum { CACHED_BYTES = 6 << 20 };
+    return size.bytes > CACHED_BYTES && !size.reads_remotely && !frame->device->space;
+}
+
 /* With `allowance`, it runs nothing, but spends that on reading, and stops once it is negative. */
 static td_status visit(td_traversal *self, const td_box *box, int64_t *allowance)
 {
-    int64_t window = td_window_bytes(self->frame->job);
+    part_size size, half = {0};
+    TD_TRY(try_box(self, box, &size));
+    bool fits = size.bytes <= td_window_bytes(self->frame->job);
     bool is_last_resort = td_shape_count(&box->extent) == 1;
-    part_size size;
-    TD_TRY(try_box(self, box, allowance ? -1 : is_last_resort ? INT64_MAX : window, &size));
-    if (size.bytes <= window || is_last_resort) {
-        if (allowance)
-            *allowance = size.bytes <= window ? *allowance - size.read_bytes : -1;
+    if (allowance && (fits || is_last_resort)) {
+        *allowance = fits ? *allowance - size.read_bytes : -1;
         return TD_OK;
     }
+    if (is_last_resort || (fits && !outgrows_caches(self->frame, size)))
+        return try_box(self, box, NULL);
+
     td_box halves[2] = {0};
-    TD_TRY(halve(self, box, halves));
+    TD_TRY(halve(self, box, halves, &half));
+    if (fits && 2 * half.read_bytes > size.read_bytes + size.read_bytes / 16)
+        return try_box(self, box, NULL);
     for (int i = 0; i < 2 && !(allowance && *allowance < 0); i++)
         TD_TRY(visit(self, &halves[i], allowance));
     return TD_OK;

@@ -44,6 +44,11 @@ bool td_is_in_bucket(const td_store *store, int64_t id)
     return store->bucket.s3 && id % TD_BLOB_ID_STEP == store->bucket.tag;
 }
 
+bool td_blobs_are_local(const td_store *store)
+{
+    return !store->bucket.s3 && !td_db_is_shared(store->db);
+}
+
 static const td_blob_place *place_of(const td_store *store, int64_t id)
 {
     if (td_is_in_bucket(store, id))

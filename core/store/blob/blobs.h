@@ -42,6 +42,9 @@ typedef struct td_blob {
 /* The room for new blobs; or −1, if that is unknown. */
 int64_t td_blobs_free_bytes(const td_store *store);
 
+/* Whether all of them are files. */
+bool td_blobs_are_local(const td_store *store);
+
 /* Fails if so many bytes of new blobs surely do not fit. */
 TD_MUST_CHECK td_status td_blobs_check_room(td_store *store, td_job *job, int64_t size);
 

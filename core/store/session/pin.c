@@ -136,7 +136,7 @@ void td_pin_take(td_pin *pin, td_stored *stored, td_pin_mode mode)
         stored->readers++;
     }
     if (map) {
-        pin->backing = (td_backing){read_pinned, load_pinned};
+        pin->backing = (td_backing){read_pinned, load_pinned, td_blobs_are_local(pin->store)};
         tensor->backing = &pin->backing;
     }
     if (map && !tensor->buffer)
