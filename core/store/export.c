@@ -335,7 +335,7 @@ td_status td_store_export(td_store *store, td_job *job, const char *session, td_
     self->buffer_room = 2 * self->room;
     TD_TRY(td_use_session(store, job, session, &self->session));
     TD_TRY(td_job_defer(job, end_export, self));
-    td_blob_pin any;
+    td_blob_pin any = {0};
     td_pin_blobs(store, &any, NULL);
     td_status status = td_is_logged(self->session) ? export_rows(self) : export_table(self);
     td_unpin_blobs(store, &any);

@@ -33,6 +33,7 @@ typedef struct td_garbage {
     atomic_bool needs_erasing; /* rows were deleted, and the database may hold copies */
 } td_garbage;
 
+/* A pin starts zeroed. */
 void td_pin_blobs(td_store *store, td_blob_pin *pin, struct td_chunk_map *map);
 void td_unpin_blobs(td_store *store, td_blob_pin *pin); /* accepts one that is zeroed */
 

@@ -147,7 +147,7 @@ static table_answer pin_from_table(td_session_view *view, td_lookup *first)
 static td_status pin_from_snapshot(td_session_view *view, td_job *job, td_lookup *first)
 {
     td_db_handle handle = {view->store->db, job};
-    td_blob_pin any;
+    td_blob_pin any = {0};
     td_head head;
     td_pin_blobs(view->store, &any, NULL);
     td_status status = td_begin_snapshot(&handle, view->session, &head);
