@@ -93,17 +93,17 @@ static td_status read_file(const char *path, td_grants *grants, td_error *error)
 static void set_quotas(td_tenants *tenants)
 {
     const td_grants *grants = &tenants->of_file;
-    const td_grant *end = grants->all + grants->count;
     bool lists_fallback = false;
-    for (const td_grant *grant = grants->all; grant < end; grant++)
-        lists_fallback |= grant->tenant == tenants->fallback;
+    for (size_t i = 0; i < grants->count; i++)
+        lists_fallback |= grants->all[i].tenant == tenants->fallback;
     int64_t count = (int64_t)grants->tenant_count + (tenants->settings->token && !lists_fallback);
     int64_t share =
         count > 1 ? td_max(tenants->disk_bytes / 2 / count, 1) : tenants->settings->max_disk;
 
     td_budget_set_quota(tenants->fallback->budget, SIZE_MAX);
     td_disk_quota_set(tenants->fallback->disk_quota, share);
-    for (const td_grant *grant = grants->all; grant < end; grant++) {
+    for (size_t i = 0; i < grants->count; i++) {
+        const td_grant *grant = &grants->all[i];
         int64_t memory = grant->quotas[TD_MEMORY_QUOTA], disk = grant->quotas[TD_DISK_QUOTA];
         td_budget_set_quota(grant->tenant->budget, memory ? (size_t)memory : SIZE_MAX);
         td_disk_quota_set(grant->tenant->disk_quota, disk ? disk : share);
@@ -121,9 +121,8 @@ void td_tenants_share_disk(td_tenants *tenants, int64_t bytes)
 /* On success, swaps `grants` with the old ones. Either way the caller frees what is left there. */
 static td_status put_in_force(td_tenants *tenants, td_grants *grants, td_error *error)
 {
-    td_grant *end = grants->all + grants->count;
-    for (td_grant *grant = grants->all; grant < end; grant++)
-        TD_TRY(find_or_add(tenants, grant->tenant_name, &grant->tenant, error));
+    for (size_t i = 0; i < grants->count; i++)
+        TD_TRY(find_or_add(tenants, grants->all[i].tenant_name, &grants->all[i].tenant, error));
     td_grants old = tenants->of_file;
     tenants->of_file = *grants;
     *grants = old;
