@@ -316,9 +316,9 @@ void td_view_end(td_session_view *view, bool keeps_backings)
             td_pin_drop_buffer(&view->pins[i]);
         pthread_mutex_unlock(&view->session->lock);
     }
-    for (td_pin *pin = view->pins; pin < view->pins + view->pin_count; pin++) {
-        if (!keeps_backings || pin->entry.tensor.buffer)
-            td_pin_release(pin);
+    for (size_t i = 0; i < view->pin_count; i++) {
+        if (!keeps_backings || view->pins[i].entry.tensor.buffer)
+            td_pin_release(&view->pins[i]);
     }
     if (keeps_backings)
         return;

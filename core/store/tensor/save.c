@@ -66,8 +66,9 @@ static void keep_unchanged(const td_save *save, td_chunk_map *map)
             map->chunks[i] = (td_chunk){old->blob, old->checksum, old->number, old->blob_chunks};
         }
     }
-    for (const td_range *range = save->ranges; range < save->ranges + save->range_count; range++) {
-        for (int64_t i = range->first / TD_CHUNK_BYTES; i * TD_CHUNK_BYTES < td_range_end(*range);
+    for (size_t r = 0; r < save->range_count; r++) {
+        td_range range = save->ranges[r];
+        for (int64_t i = range.first / TD_CHUNK_BYTES; i * TD_CHUNK_BYTES < td_range_end(range);
              i++)
             map->chunks[i].blob = 0;
     }
