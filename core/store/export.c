@@ -176,6 +176,8 @@ static td_status add_large(session_export *self, td_result *result, int64_t patc
     if (!buffer) {
         self->room -= pin->stored->row.storage.is_spilled ? 0 : patch_bytes;
         result->tensor.backing = &pin->backing;
+        pin->backing.load =
+            NULL; /* it loads onto the session's device, and a cast is on the host */
         return TD_OK;
     }
     self->buffer_room -= size;

@@ -100,12 +100,15 @@ static td_status run_once(const run_place *place, td_run *run)
     return status;
 }
 
-/* The heap evicts from the host by itself. This evicts from a device, or else saves memory. */
-static td_status make_room(const run_place *place, td_run *run)
+/*
+ * The heap evicts from the host by itself. This evicts from a device, or else saves memory. It
+ * spares what the run's own attempts have used, since the next would only load that again.
+ */
+static td_status make_room(const run_place *place, td_run *run, int64_t began_ns)
 {
     if (run->job->nonblocking && (place->store->is_durable || run->could_save_memory))
         return td_fail(&run->job->error, TD_WOULD_BLOCK, "making room needs a worker");
-    if (place->device->space && td_evict(place->store, place->device->space, NULL))
+    if (place->device->space && td_evict(place->store, NULL, place->device->space, began_ns))
         return TD_OK;
     if (run->is_short_of_memory || !run->could_save_memory)
         return TD_OUT_OF_MEMORY;
@@ -118,10 +121,11 @@ static td_status make_room(const run_place *place, td_run *run)
 /* A replica that stalls may miss blobs that were rightly deleted, so damage must be seen twice. */
 static td_status run_at(const run_place *place, td_run *run)
 {
+    int64_t began_ns = place->session ? place->session->last_used_ns : td_now_ns();
     for (bool saw_damage = false;;) {
         td_status status = run_once(place, run);
         if (status == TD_OUT_OF_MEMORY)
-            TD_TRY(make_room(place, run));
+            TD_TRY(make_room(place, run, began_ns));
         else if (status != TD_SESSION_DAMAGED || saw_damage)
             return status;
         saw_damage |= status == TD_SESSION_DAMAGED;

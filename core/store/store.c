@@ -17,7 +17,7 @@ td_status td_store_spread(td_job *job, int64_t count, td_task *task, void *conte
 
 static bool relieve_host(void *store, const td_budget *budget)
 {
-    return td_evict(store, NULL, budget);
+    return td_evict(store, budget, NULL, INT64_MAX);
 }
 
 /* The store's identity. */

@@ -53,6 +53,17 @@ def test_an_upload_that_fits_the_host_but_not_the_gpu_streams(tmp_path):
         np.testing.assert_array_equal(session.get("x"), np.vstack([X, X]))
 
 
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs a GPU")
+def test_a_result_that_does_not_fit_beside_its_operand_is_refused_at_once(tmp_path):
+    with Server("--max-device-memory", "24M", store=tmp_path / "data") as server:
+        session = server.client().session(device=DEVICE)
+        session.put(x=X)
+        reply = session.client.request(
+            "POST", f"{session.path}/ops/sort", b'{"input": "x", "dim": 0}'
+        )
+        assert reply.status == 507
+
+
 def test_bools_are_normalised(tight):
     raw = np.random.default_rng(4).integers(0, 3, 5 << 20, np.uint8)
     path = f"{tight.tensor_path('x')}?dtype=bool&shape={raw.size}"

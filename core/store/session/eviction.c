@@ -8,8 +8,9 @@ enum { MOST_PICKED = 1024 };
 
 /* The first pass lowers `until_ns` to the oldest use, and the second picks all used by then. */
 typedef struct eviction {
-    const td_space *space;
     const td_budget *budget;
+    const td_space *space;
+    int64_t before_ns; /* those used since then are spared */
     int64_t until_ns;
     bool picks;
     td_stored *tensors[MOST_PICKED];
@@ -25,7 +26,7 @@ static void consider_tensor(void *entry, void *context)
     bool is_pinned = stored->references > 1;
     bool has_idle_buffer = td_can_drop_buffer(stored) &&
                            (!stored->buffer || td_buffer_references(stored->buffer) == 1);
-    if (stored->is_claimed || (is_pinned && !has_idle_buffer))
+    if (stored->is_claimed || (is_pinned && !has_idle_buffer) || stored->used_ns >= self->before_ns)
         return;
     if (!self->picks)
         self->until_ns = td_min(self->until_ns, stored->used_ns);
@@ -46,7 +47,8 @@ static void consider_session(void *entry, void *context)
     td_table_visit(&session->tensors, consider_tensor, self);
     for (int i = first; i < self->tensor_count; i++)
         td_cache_remove(session, self->tensors[i]); /* which frees a large one's buffer at once */
-    bool is_idle = session->tensors.count == 0 && session->references == 1;
+    bool is_idle = session->tensors.count == 0 && session->references == 1 &&
+                   session->last_used_ns < self->before_ns;
     pthread_mutex_unlock(&session->lock);
 
     if (is_idle && !self->picks)
@@ -57,9 +59,9 @@ static void consider_session(void *entry, void *context)
 }
 
 /* Evicts all that are nearly as old as the oldest, so that many small tensors need few scans. */
-bool td_evict(td_store *store, const td_space *space, const td_budget *budget)
+bool td_evict(td_store *store, const td_budget *budget, const td_space *space, int64_t before_ns)
 {
-    eviction self = {space, budget, INT64_MAX};
+    eviction self = {budget, space, before_ns, INT64_MAX};
     pthread_rwlock_wrlock(&store->directory_lock);
     td_table_visit(&store->directory, consider_session, &self);
     self.picks = true;

@@ -69,7 +69,7 @@ static void evict_all(fixture *f)
 {
     td_job_finish(&f->job);
     td_job_init(&f->job, "tenant", f->budget);
-    while (td_evict(f->store, NULL, NULL)) {
+    while (td_evict(f->store, NULL, NULL, INT64_MAX)) {
     }
 }
 
