@@ -176,8 +176,8 @@ static td_status add_large(session_export *self, td_result *result, int64_t patc
     if (!buffer) {
         self->room -= pin->stored->row.storage.is_spilled ? 0 : patch_bytes;
         result->tensor.backing = &pin->backing;
-        pin->backing.load =
-            NULL; /* it loads onto the session's device, and a cast is on the host */
+        /* It would load onto the session's device, but a cast runs on the host. */
+        pin->backing.load = NULL;
         return TD_OK;
     }
     self->buffer_room -= size;
