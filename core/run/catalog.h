@@ -3,8 +3,7 @@
 
 #include "core/run/program.h"
 
-/* One version of a stored tensor. It has a buffer, a backing or both, if its elements were asked
- * for. */
+/* One version of a stored tensor. With its elements, it has a buffer, a backing or both. */
 typedef struct td_entry {
     td_tensor tensor;
     const char *version; /* in TD_VERSION_SIZE bytes */

@@ -7,8 +7,7 @@
 typedef struct td_change {
     const td_entry *base; /* an entry with a backing; or NULL, if any element may be new */
 
-    /* The bytes that may differ from the base's, or lie past its end. They are in order, and apart.
-     */
+    /* The bytes that may differ from the base's, or lie past its end: in order, and apart. */
     const td_range *ranges;
     size_t range_count;
 } td_change;

@@ -22,8 +22,7 @@ typedef struct td_grant {
     td_token_digest digest; /* first, for sorting and searching */
     char tenant_name[TD_MAX_TENANT_BYTES + 1];
     bool may_write;
-    int64_t
-        quotas[TD_QUOTA_KINDS]; /* the tenant's, from whichever of its lines states each; or 0 */
+    int64_t quotas[TD_QUOTA_KINDS]; /* the tenant's, from any of its lines; or 0 */
     int line;
     struct td_tenant *tenant; /* for the caller to fill */
 } td_grant;

@@ -10,7 +10,7 @@ import struct
 from collections import Counter
 from typing import NamedTuple
 
-from tests.durability.records import ITEM_SIZES
+from tests.durability.records import ITEM_SIZES, read_number
 
 CHUNK = 512 << 10
 SMALLEST_CHUNKED = 128 << 10
@@ -46,13 +46,7 @@ class Body:
         return int.from_bytes(self.take(8), "little")
 
     def number(self):
-        zigzag = shift = 0
-        while True:
-            (group,) = self.take(1)
-            zigzag |= (group & 0x7F) << shift
-            shift += 7
-            if group < 0x80:
-                return zigzag >> 1 ^ -(zigzag & 1)
+        return read_number(self.take)
 
     def name(self):
         return self.take(self.data.index(0, self.at) + 1 - self.at)[:-1].decode()

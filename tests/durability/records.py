@@ -49,6 +49,17 @@ EVERY_FORM = {(kind, name) for kind, names in CODES.items() for name in names} |
 }
 
 
+def read_number(take):
+    """A zigzag varint, as both formats write one."""
+    zigzag = shift = 0
+    while True:
+        (group,) = take(1)
+        zigzag |= (group & 0x7F) << shift
+        shift += 7
+        if group < 0x80:
+            return zigzag >> 1 ^ -(zigzag & 1)
+
+
 class Reader:
     def __init__(self, body, forms):
         self.rest = memoryview(body)[8:]  # after the seal
@@ -60,13 +71,7 @@ class Reader:
         return bytes(taken)
 
     def number(self):
-        zigzag = shift = 0
-        while True:
-            (group,) = self.take(1)
-            zigzag |= (group & 0x7F) << shift
-            shift += 7
-            if group < 0x80:
-                return zigzag >> 1 ^ -(zigzag & 1)
+        return read_number(self.take)
 
     def code(self, kind):
         name = CODES[kind][self.number()]

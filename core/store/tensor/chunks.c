@@ -46,6 +46,11 @@ void td_chunk_map_finish(td_chunk_map *map)
     }
 }
 
+const int64_t *td_chunk_map_find_blob(const td_chunk_map *map, int64_t id)
+{
+    return bsearch(&id, map->blobs, (size_t)map->blob_count, sizeof *map->blobs, compare_ids);
+}
+
 td_chunk_map *td_chunk_map_retain(td_chunk_map *map)
 {
     map->references++;

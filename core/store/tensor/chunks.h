@@ -34,6 +34,9 @@ typedef struct td_chunk_map {
 TD_MUST_CHECK td_status td_chunk_map_new(td_job *job, int64_t size, td_chunk_map **map);
 void td_chunk_map_finish(td_chunk_map *map);
 
+/* The id's place in a finished map's `blobs`; or NULL. */
+const int64_t *td_chunk_map_find_blob(const td_chunk_map *map, int64_t id);
+
 td_chunk_map *td_chunk_map_retain(td_chunk_map *map);
 void td_chunk_map_release(td_chunk_map *map); /* accepts NULL */
 

@@ -3,8 +3,6 @@
 #include "core/base/checked.h"
 #include "core/store/internal.h"
 
-#include <stdlib.h>
-
 int64_t td_staged_blob_bytes(const td_job *job)
 {
     return td_max(td_window_bytes(job), TD_CHUNK_BYTES);
@@ -74,12 +72,6 @@ static void keep_unchanged(const td_save *save, td_chunk_map *map)
     }
 }
 
-static int compare_blobs(const void *a, const void *b)
-{
-    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
 /* A blob is freed only whole, so one that would be left less than half used is given up. */
 static td_status drop_sparse_blobs(td_job *job, const td_chunk_map *base, td_chunk_map *map)
 {
@@ -88,8 +80,7 @@ static td_status drop_sparse_blobs(td_job *job, const td_chunk_map *base, td_chu
         return TD_OUT_OF_MEMORY;
     for (int pass = 0; pass < 2; pass++) {
         for (td_chunk *chunk = map->chunks; chunk < map->chunks + map->count; chunk++) {
-            const int64_t *found = bsearch(&chunk->blob, base->blobs, (size_t)base->blob_count,
-                                           sizeof *base->blobs, compare_blobs);
+            const int64_t *found = td_chunk_map_find_blob(base, chunk->blob);
             if (found && pass == 0)
                 uses[found - base->blobs]++;
             else if (found && 2 * uses[found - base->blobs] < chunk->blob_chunks)
