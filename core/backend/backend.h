@@ -176,6 +176,19 @@ struct td_device {
      *             order. An output that is not wanted is empty. A dense int32 or int64 vector gives
      *             each row's group, from the end if negative. For sums, a float32 or float64
      *             matrix gives the rows.
+     *   CONVOLUTION  images [batch, groups, channels, d, h, w] cross-correlated with dense weights
+     *             [groups, filters, channels, d, h, w], plus a dense bias [groups, filters], giving
+     *             [batch, groups, filters, d, h, w]. All are float32, or all float64.
+     *   LINALG    a td_linalg_method, of float32 or float64 matrices with equal batch dims. A last
+     *             output has a bool for each: whether it failed, which leaves the rest undefined.
+     *             Methods that iterate, from LSTSQ on, are given only finite elements.
+     *   LOOKUP    for each of a dense int64 tensor of ids, its first position in an int64 vector,
+     *             which is the first input; or −1
+     *   RUNNING_PRODUCTS  along the middle dim of a dense [outer, length, inner] of float32,
+     * float64 or int64. Floats are multiplied in float64. RUNNING_EXTREMES  likewise the extreme so
+     * far, and its latest position. NaN is extreme. SCATTERED_PRODUCTS  a dense float64 or int64
+     * base, with each of some dense values multiplied, in order, into the element at its int64
+     * offset
      */
     td_status (*routines[TD_ROUTINE_COUNT])(td_device *device, td_job *job,
                                             const td_routine_call *call);

@@ -15,8 +15,9 @@ struct td_cache_entry {
     td_cache *cache;
     td_cache_entry *next; /* of the same owner, most recently used first */
     int64_t key[TD_LONGEST_CACHE_KEY];
-    int uses;        /* since it last had no data */
-    int holders;     /* with no data, it is being filled */
+    int uses;    /* since it last had no data */
+    int holders; /* with no data, it is being filled */
+    bool outlasts_appends;
     bool is_evicted; /* so it takes no more holders, and the last of them frees it */
     td_block block;
     TAILQ_ENTRY(td_cache_entry) by_age; /* while it has data */
@@ -85,6 +86,7 @@ static td_cache_entry *take_entry(td_cache *cache, const td_cache_request *reque
     if (entry) {
         *link = entry->next;
         entry->cache = cache;
+        entry->outlasts_appends = request->outlasts_appends;
         memcpy(entry->key, request->key, sizeof entry->key);
     }
     return entry;
@@ -147,16 +149,30 @@ void td_cache_release(td_cache_entry *entry)
     pthread_mutex_unlock(&entry->cache->lock);
 }
 
-void td_cache_drop(td_cache_owner *owner)
+static void drop(td_cache_owner *owner, bool is_append)
 {
-    while (owner->entries) {
-        td_cache_entry *entry = owner->entries;
-        owner->entries = entry->next;
+    for (td_cache_entry **link = &owner->entries; *link;) {
+        td_cache_entry *entry = *link;
+        if (is_append && entry->outlasts_appends) {
+            link = &entry->next;
+            continue;
+        }
+        *link = entry->next;
         pthread_mutex_lock(&entry->cache->lock);
         free_data(entry);
         pthread_mutex_unlock(&entry->cache->lock);
         free(entry);
     }
+}
+
+void td_cache_drop(td_cache_owner *owner)
+{
+    drop(owner, false);
+}
+
+void td_cache_drop_for_append(td_cache_owner *owner)
+{
+    drop(owner, true);
 }
 
 static bool is_evictable(const td_cache_entry *entry, const td_budget *budget)

@@ -22,8 +22,9 @@ typedef struct td_cache_request {
     td_cache_owner *owner;
     int64_t key[TD_LONGEST_CACHE_KEY];
     size_t size;
-    int uses_to_wait; /* this many requests go without, as the buffer may be about to change */
-    bool may_fill;    /* otherwise it takes only data that is there */
+    int uses_to_wait;      /* this many requests go without, as the buffer may be about to change */
+    bool outlasts_appends; /* it is likely to be asked for again after the buffer has grown */
+    bool may_fill;         /* otherwise it takes only data that is there */
 
     /* Makes the data. Returns false if it did not finish. */
     bool (*fill)(void *context, void *data);
@@ -38,8 +39,9 @@ td_cache_entry *td_cache_get(td_budget *budget, const td_cache_request *request)
 void *td_cache_data(const td_cache_entry *entry);
 void td_cache_release(td_cache_entry *entry); /* accepts NULL */
 
-/* No other thread may be using the owner. */
+/* No other thread may be using the owner. The second spares the entries that outlast appends. */
 void td_cache_drop(td_cache_owner *owner);
+void td_cache_drop_for_append(td_cache_owner *owner);
 
 /*
  * Evicts the least recently used entry of a budget, or of any if it is NULL. If all are held, it

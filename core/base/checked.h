@@ -24,6 +24,11 @@ static inline int64_t td_max(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+static inline int64_t td_gcd(int64_t a, int64_t b)
+{
+    return b == 0 ? a : td_gcd(b, a % b);
+}
+
 /* For count >= 0 and size > 0. */
 static inline int64_t td_ceil_div(int64_t count, int64_t size)
 {

@@ -29,9 +29,12 @@ td_status td_fail_check(const td_check_failure *failure, td_ref subject, int64_t
     td_job *job = subject->graph->job;
     const char *label = failure->param; /* which may be of an item, as in "indices[1]" */
     const char *param = td_job_copy_text(job, label, strcspn(label, "["));
-    return td_fail_param(&job->error, failure->code, param, "%s%s is %s, %s",
-                         failure->subject ? failure->subject : label,
-                         td_position_text(&subject->shape, position).text,
+    const char *name = failure->subject ? failure->subject : label;
+    td_short_text place = td_position_text(&subject->shape, position);
+    if (failure->omits_element)
+        return td_fail_param(&job->error, failure->code, param, "%s%s %s", name, place.text,
+                             failure->reason);
+    return td_fail_param(&job->error, failure->code, param, "%s%s is %s, %s", name, place.text,
                          td_element_text(element, subject->dtype).text, failure->reason);
 }
 

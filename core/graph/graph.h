@@ -61,6 +61,7 @@ typedef struct td_check_failure {
     const char *param;
     const char *reason;
     const char *subject; /* NULL if it is the parameter */
+    bool omits_element;  /* the message is just "<subject>[i] <reason>" */
 } td_check_failure;
 
 /* A node's elements are row-major. */

@@ -63,6 +63,59 @@ typedef struct td_top_options {
     bool largest;
 } td_top_options;
 
+/*
+ * Windows that slide along one dim. Window i has the elements at i × stride − padding + t ×
+ * dilation, for each tap t below `size`. Those outside the tensor are padding.
+ */
+typedef struct td_windows {
+    int64_t size;
+    int64_t stride;
+    int64_t dilation;
+    int64_t padding; /* before the first element; it may be negative */
+    int64_t count;
+} td_windows;
+
+enum { TD_SPATIAL_DIMS = 3 };
+
+/* From a window's first tap to its last, and from the first window's to the last one's. */
+
+static inline int64_t td_window_span(td_windows windows)
+{
+    return (windows.size - 1) * windows.dilation + 1;
+}
+
+static inline int64_t td_span_of_windows(td_windows windows)
+{
+    return (windows.count - 1) * windows.stride + td_window_span(windows);
+}
+
+/*
+ * What is computed for each matrix A [m, n] of a batch, and B [m, r] where there is one. With k the
+ * lesser of m and n, the outputs are as listed. One that is not wanted is empty.
+ */
+typedef enum td_linalg_method {
+    TD_LINALG_SOLVE,      /* X [n, r], where A X = B; it fails if A is singular */
+    TD_LINALG_TRIANGULAR, /* the same from A's lower triangle, whose diagonal has no zero */
+    TD_LINALG_PIVOTS,     /* [n] factors of the determinant */
+    TD_LINALG_CHOLESKY,   /* L [n, n], from A's lower triangle; it fails unless A has one */
+    TD_LINALG_QR,         /* Q [m, k or m] and R [k or m, n] */
+    TD_LINALG_LSTSQ,      /* X [n, r], and A's int64 rank */
+    TD_LINALG_SVD,        /* U [m, k or m], S [k] and Vh [k or n, n] */
+    TD_LINALG_EIGH,       /* values [n] and vectors [n, n], from A's lower triangle */
+    TD_LINALG_EIG,        /* values [n, 2] and vectors [n, n, 2], in real and imaginary parts */
+} td_linalg_method;
+
+typedef struct td_linalg_options {
+    td_linalg_method method;
+    bool is_full;           /* of QR and SVD: the orthogonal factors are square */
+    bool is_upper;          /* of TRIANGULAR: the upper triangle is read instead */
+    bool has_unit_diagonal; /* of TRIANGULAR: the diagonal is taken to be ones */
+    double rcond;           /* of LSTSQ: the rank leaves a condition number below 1 ÷ this */
+} td_linalg_options;
+
+/* LAPACK counts elements, and its workspace, in 32 bits. */
+enum { TD_LINALG_LONGEST_DIM = 1 << 25, TD_LINALG_LONGEST_DIAGONAL = 1 << 14 };
+
 /* Functions of whole tensors in memory, with any number of outputs. See core/backend/backend.h. */
 typedef enum td_routine {
     TD_ROUTINE_NONZERO,
@@ -71,6 +124,12 @@ typedef enum td_routine {
     TD_ROUTINE_TOP,
     TD_ROUTINE_BAGS,
     TD_ROUTINE_GROUP_TOTALS,
+    TD_ROUTINE_CONVOLUTION,
+    TD_ROUTINE_LINALG,
+    TD_ROUTINE_LOOKUP,
+    TD_ROUTINE_RUNNING_PRODUCTS,
+    TD_ROUTINE_RUNNING_EXTREMES,
+    TD_ROUTINE_SCATTERED_PRODUCTS,
     TD_ROUTINE_COUNT
 } td_routine;
 
@@ -82,4 +141,7 @@ typedef union td_routine_options {
     td_top_options top;
     bool averages; /* of bags */
     int64_t group_count;
+    const td_windows *windows; /* of a convolution: one for each of TD_SPATIAL_DIMS */
+    td_linalg_options linalg;
+    bool largest; /* of running extremes */
 } td_routine_options;

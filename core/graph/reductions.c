@@ -62,12 +62,6 @@ typedef struct fold_spec {
     td_end end;
 } fold_spec;
 
-/* Swaps the last two dims. */
-static td_ref transposed(td_ref value)
-{
-    return td_move_dim(value, value->shape.rank - 1, value->shape.rank - 2);
-}
-
 static bool is_faster_transposed(td_ref value, td_dims dims, const fold_spec *how)
 {
     int last = value->shape.rank - 1;
@@ -121,7 +115,7 @@ static td_ref fold(td_ref value, td_dims dims, fold_spec how)
         int last = value->shape.rank - 1;
         bool differ = has(dims, last) != has(dims, last - 1);
         td_dims swapped = differ ? dims ^ td_only(last) ^ td_only(last - 1) : dims;
-        return transposed(fold(transposed(value), swapped, how));
+        return td_swap_last_dims(fold(td_swap_last_dims(value), swapped, how));
     }
     int stack = short_stack(value, dims);
     bool cannot_overflow = how.reducer == TD_REDUCE_SUM && value->dtype != TD_FLOAT64;

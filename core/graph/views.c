@@ -95,12 +95,48 @@ td_ref td_move_dim(td_ref value, int from, int to)
     return td_permute(value, order);
 }
 
+td_ref td_swap_last_dims(td_ref value)
+{
+    return td_move_dim(value, value->shape.rank - 2, value->shape.rank - 1);
+}
+
+td_ref td_flip(td_ref value, int dim)
+{
+    int64_t size = value->shape.dims[dim];
+    return td_stepped(value, dim, size - 1, size, -1);
+}
+
 td_ref td_narrow(td_ref value, int dim, int64_t first, int64_t count)
 {
     td_value *part = td_derive(value);
     part->shape.dims[dim] = count;
     part->layout.offset += first * value->layout.strides[dim];
     return part;
+}
+
+td_ref td_stepped(td_ref value, int dim, int64_t first, int64_t count, int64_t step)
+{
+    td_value *part = td_derive(td_narrow(value, dim, first, count));
+    part->layout.strides[dim] *= count > 1 ? step : 1; /* an unused step may be of any size */
+    return part;
+}
+
+td_ref td_unfold(td_ref value, int dim, td_windows windows)
+{
+    td_require_room_for(value->graph, value->shape.rank + 1);
+    td_layout layout =
+        td_stepped(value, dim, -windows.padding, windows.count, windows.stride)->layout;
+    td_layout_append(&layout, windows.size,
+                     value->layout.strides[dim] * (windows.size > 1 ? windows.dilation : 1));
+    return td_view_as(value, &layout);
+}
+
+td_ref td_along(td_ref value, int dim, int rank)
+{
+    td_value *longer = td_derive(value);
+    while (longer->shape.rank < rank - dim)
+        td_layout_append(&longer->layout, 1, 1);
+    return longer;
 }
 
 void td_require_room_for(td_graph *graph, int rank)

@@ -24,7 +24,19 @@ td_ref td_dense(td_ref value);
 
 td_ref td_permute(td_ref value, const int *order);
 td_ref td_move_dim(td_ref value, int from, int to);
+td_ref td_swap_last_dims(td_ref value);
+td_ref td_flip(td_ref value, int dim);
+
+/* `count` positions along a dim, from `first` on: adjacent ones, or those `step` apart. */
 td_ref td_narrow(td_ref value, int dim, int64_t first, int64_t count);
+td_ref td_stepped(td_ref value, int dim, int64_t first, int64_t count, int64_t step);
+
+/* Makes `dim` count the windows, and adds a last dim of their taps. None may reach padding. */
+td_ref td_unfold(td_ref value, int dim, td_windows windows);
+
+/* Appends dims of size 1, so that the value's first broadcasts along `dim` of a tensor of `rank`.
+ */
+td_ref td_along(td_ref value, int dim, int rank);
 
 /* Inserts a dim of size 1; removes a dim by picking one position of it. */
 td_ref td_unsqueeze(td_ref value, int dim);

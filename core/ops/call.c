@@ -74,6 +74,34 @@ td_shape td_shape_arg(const td_call *call)
     return shape;
 }
 
+td_shape td_sizes_arg(const td_call *call, const char *param, int count, int64_t lowest)
+{
+    const td_shape *given = &td_argument_named(call, param)->ints;
+    td_shape sizes = {count};
+    if (given->rank != 1 && given->rank != count)
+        td_refuse(call->graph, TD_INVALID_PARAMETER, param,
+                  "%s is %s, but %s takes one integer, or one for each of %d dims", param,
+                  td_shape_text(given).text, call->op->name, count);
+    for (int d = 0; d < count; d++) {
+        sizes.dims[d] = given->dims[given->rank == 1 ? 0 : d];
+        if (sizes.dims[d] < lowest || sizes.dims[d] > INT32_MAX)
+            td_refuse(call->graph, TD_INVALID_PARAMETER, param,
+                      "%s has %" PRId64 ", but must be from %" PRId64 " to 2^31 − 1", param,
+                      sizes.dims[d], lowest);
+    }
+    return sizes;
+}
+
+td_ref td_known_arg(const td_call *call, const char *param, int highest_rank)
+{
+    td_ref value = td_ranked_arg(call, param, 0, highest_rank);
+    if (!td_is_known(value))
+        td_refuse(call->graph, TD_INVALID_PARAMETER, param,
+                  "%s must be a few numbers in the request itself, since it decides a shape",
+                  param);
+    return value;
+}
+
 td_dtype td_dtype_arg(const td_call *call, td_dtype if_null)
 {
     return td_given(call, "dtype") ? (td_dtype)td_int_arg(call, "dtype") : if_null;

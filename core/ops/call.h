@@ -13,7 +13,7 @@ typedef struct td_argument {
     size_t item_count;
     td_number number; /* a number, an int, a bool; the position of a choice; a dtype */
     td_shape ints;
-    const char *text;
+    const char *text; /* also a choice that was given in place of ints */
 } td_argument;
 
 typedef struct td_call {
@@ -41,6 +41,12 @@ td_ref td_input_arg(const td_call *call);
 /* These refuse a negative size. */
 int64_t td_size_arg(const td_call *call, const char *param);
 td_shape td_shape_arg(const td_call *call);
+
+/* One integer for each of `count` dims, or one for all, from `lowest` to below 2^31. */
+td_shape td_sizes_arg(const td_call *call, const char *param, int count, int64_t lowest);
+
+/* A tensor of a few numbers that the lowering must read, so it cannot be stored or computed. */
+td_ref td_known_arg(const td_call *call, const char *param, int highest_rank);
 
 td_dtype td_dtype_arg(const td_call *call, td_dtype if_null);
 

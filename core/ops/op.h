@@ -27,7 +27,7 @@ typedef struct td_param {
     const char *name;
     td_param_type type;
     const char *default_json;   /* NULL if the parameter is required */
-    const char *const *choices; /* for TD_PARAM_CHOICE; ends with NULL */
+    const char *const *choices; /* of TD_PARAM_CHOICE, or besides TD_PARAM_INTS; and a NULL */
     const char *alias;          /* another name that is accepted, or NULL */
     struct {
         const char *name;

@@ -118,6 +118,12 @@ static void bound_new_nodes(td_graph *graph, td_bounds *bounds)
 
 /* Checking. */
 
+static td_ref as_floats(td_ref operand, bool absolute)
+{
+    td_ref floats = td_derive(td_cast(operand, TD_FLOAT64));
+    return absolute ? td_unary(TD_FN_ABS, floats) : floats;
+}
+
 /* The same op on float64 operands, or on their absolute values. */
 static td_ref lower_as_floats(const td_call *call, bool absolute)
 {
@@ -127,11 +133,14 @@ static td_ref lower_as_floats(const td_call *call, bool absolute)
     for (int i = 0; i < count; i++) {
         twin.arguments[i] = call->arguments[i];
         const td_param *param = &call->op->params[i];
-        td_ref *operand = &twin.arguments[i].value;
-        if (!*operand || param->type != TD_PARAM_TENSOR || param->is_index)
+        td_argument *argument = &twin.arguments[i];
+        if (argument->value && param->type == TD_PARAM_TENSOR && !param->is_index)
+            argument->value = as_floats(argument->value, absolute);
+        if (param->type != TD_PARAM_TENSORS)
             continue;
-        *operand = td_derive(td_cast(*operand, TD_FLOAT64));
-        *operand = absolute ? td_unary(TD_FN_ABS, *operand) : *operand;
+        argument->items = td_graph_alloc(call->graph, argument->item_count, sizeof(td_ref));
+        for (size_t item = 0; item < argument->item_count; item++)
+            argument->items[item] = as_floats(call->arguments[i].items[item], absolute);
     }
     return td_cast(call->op->lower(&twin), TD_FLOAT64);
 }

@@ -116,11 +116,6 @@ td_node_access td_output_access(const td_graph *graph, const td_plan_item *item,
 
 /* Grids. */
 
-static int64_t common_factor(int64_t a, int64_t b)
-{
-    return b == 0 ? a : common_factor(b, a % b);
-}
-
 void td_fit_grid(td_grid *grid, const td_shape *shape)
 {
     td_grid fitted = {0};
@@ -130,7 +125,7 @@ void td_fit_grid(td_grid *grid, const td_shape *shape)
             of_grid = grid->dims[g++];
         while (of_shape == 1 && d < shape->rank)
             of_shape = shape->dims[d++];
-        int64_t size = common_factor(of_grid, of_shape);
+        int64_t size = td_gcd(of_grid, of_shape);
         if (size == 1)
             break;
         fitted.dims[fitted.rank++] = size;

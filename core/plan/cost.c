@@ -1,5 +1,6 @@
 #include "core/plan/cost.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* The costs of a plan item, a sorted element, a result, a matrix, and a scattered element. */
@@ -57,25 +58,51 @@ static double cost_of_buffer(const td_node *node)
     return (double)node->count * (double)td_dtype_size(node->dtype) / 4;
 }
 
+/* Small matrices take far longer than their multiplications, most of all if a method iterates. */
+static double cost_of_linalg(const td_node *call)
+{
+    const td_shape *shape = &call->inputs[0]->shape;
+    double m = (double)shape->dims[shape->rank - 2], n = (double)shape->dims[shape->rank - 1];
+    double longest = call->call.options.linalg.is_full ? fmax(m, n) : fmin(m, n);
+    double columns =
+        call->input_count > 1 ? (double)call->inputs[1]->shape.dims[shape->rank - 1] : 0;
+    double each = 8 * MATRIX + m * n * (longest + columns + 64);
+    bool iterates = call->call.options.linalg.method >= TD_LINALG_SVD;
+    return (double)td_shape_span(shape, 0, shape->rank - 2) * each * (iterates ? 16 : 2);
+}
+
+/* Besides reading its inputs and writing its results, of which the first has `count` elements. */
+static double cost_of_routine(const td_node *call, double count)
+{
+    const td_shape *first = &call->inputs[0]->shape;
+    switch (call->call.routine) {
+    case TD_ROUTINE_BAGS:
+        return (double)td_count(call->inputs[1]) * (64 + 2 * (double)first->dims[1]);
+    case TD_ROUTINE_TOP: return 16 * SORTED * count;
+    case TD_ROUTINE_PRODUCT:
+    case TD_ROUTINE_DISTANCE:
+        return count * (double)first->dims[first->rank - 1] +
+               MATRIX * (double)td_shape_span(first, 0, first->rank - 2);
+    case TD_ROUTINE_CONVOLUTION: {
+        const td_shape *weights = &call->inputs[1]->shape;
+        return fmax(count, 16 * (double)(weights->dims[0] * weights->dims[1])) *
+               (double)td_shape_span(weights, 2, weights->rank);
+    }
+    case TD_ROUTINE_LINALG: return cost_of_linalg(call);
+    case TD_ROUTINE_LOOKUP: return SORTED * (count + (double)first->dims[0]);
+    case TD_ROUTINE_SCATTERED_PRODUCTS: return SCATTERED * (double)td_count(call->inputs[1]);
+    default: return 0;
+    }
+}
+
 static double cost_of_call(const td_graph *graph, const td_node *call)
 {
-    double cost = 0, terms = 0;
-    bool is_bags = call->call.routine == TD_ROUTINE_BAGS;
-    for (int i = is_bags; i < call->input_count; i++)
+    double cost = cost_of_routine(call, (double)td_output_of(graph, call, 0)->count);
+    for (int i = call->call.routine == TD_ROUTINE_BAGS; i < call->input_count; i++)
         cost += 2 * (double)td_count(call->inputs[i]);
-    if (is_bags)
-        cost +=
-            (double)td_count(call->inputs[1]) * (64 + 2 * (double)call->inputs[0]->shape.dims[1]);
-    if (call->call.routine == TD_ROUTINE_TOP)
-        terms = 8 * SORTED;
-    if (call->call.routine == TD_ROUTINE_PRODUCT || call->call.routine == TD_ROUTINE_DISTANCE) {
-        const td_shape *left = &call->inputs[0]->shape;
-        terms = (double)left->dims[left->rank - 1];
-        cost += MATRIX * (double)td_shape_span(left, 0, left->rank - 2);
-    }
     for (int i = 0; i < call->call.output_count; i++) {
         const td_node *output = td_output_of(graph, call, i);
-        cost += cost_of_buffer(output) + (double)output->count * (RESULT + terms);
+        cost += cost_of_buffer(output) + (double)output->count * RESULT;
     }
     return cost;
 }

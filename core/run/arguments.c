@@ -174,7 +174,12 @@ static void bind_given(td_scope *scope, const td_param *param, const td_arg *arg
     case TD_PARAM_INDICES: bind_list(scope, param, arg, bound); break;
     case TD_PARAM_NUMBER: bind_number(graph, param, arg, bound); break;
     case TD_PARAM_INT:
-    case TD_PARAM_INTS: bind_integers(graph, param, arg, bound); break;
+    case TD_PARAM_INTS:
+        if (param->choices && arg->kind == TD_ARG_TEXT)
+            bound->text = param->choices[(int)bind_choice(graph, param, arg)];
+        else
+            bind_integers(graph, param, arg, bound);
+        break;
     case TD_PARAM_DTYPE: bound->number = bind_dtype(graph, param, arg); break;
     case TD_PARAM_CHOICE: bound->number = bind_choice(graph, param, arg); break;
     case TD_PARAM_BOOL:

@@ -46,9 +46,9 @@ bool td_take_for_writing(td_frame *frame, const td_slot *slot, bool may_wait)
                                  may_wait && !frame->job->nonblocking ? copy_ns : 0);
 }
 
-void td_move_buffer(td_slot *to, td_slot *from)
+void td_move_buffer(td_slot *to, td_slot *from, bool only_grows)
 {
-    td_cache_drop(&from->buffer->cached);
+    (only_grows ? td_cache_drop_for_append : td_cache_drop)(&from->buffer->cached);
     to->buffer = from->buffer;
     to->is_donated = from->is_donated;
     from->buffer = NULL;
@@ -128,7 +128,7 @@ static td_status run_map(td_frame *frame, const td_plan_item *item)
             return status;
     }
     if (donor && !slot->buffer)
-        td_move_buffer(slot, donor);
+        td_move_buffer(slot, donor, false);
     if (slot->is_donated)
         td_job_set_irrevocable(frame->job, true);
 

@@ -30,4 +30,4 @@ bool td_ends_in_time(const td_frame *frame, const td_plan_item *item);
 bool td_take_for_writing(td_frame *frame, const td_slot *slot, bool may_wait);
 
 /* Hands a buffer to the node that will write over it. */
-void td_move_buffer(td_slot *to, td_slot *from);
+void td_move_buffer(td_slot *to, td_slot *from, bool only_grows);

@@ -153,7 +153,11 @@ static td_status move_base(td_frame *frame, const td_node *update)
     if ((size_t)td_node_bytes(update) > block->capacity &&
         td_block_resize(block, (size_t)with_room_to_grow(update->count) * element, error) != TD_OK)
         TD_TRY(td_block_resize(block, (size_t)update->count * element, error));
-    td_move_buffer(td_slot_of(frame, update), slot);
+
+    /* If an append was undone, this one overwrites elements that cached data may describe. */
+    const td_node *base = update->inputs[0]->node;
+    td_move_buffer(td_slot_of(frame, update), slot,
+                   update->count > base->count && slot->buffer->end == td_node_bytes(base));
     return TD_OK;
 }
 

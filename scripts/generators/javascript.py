@@ -40,7 +40,8 @@ def code(op: Op, call: str) -> str:
 
 
 def type_of(param: Param) -> str:
-    return " | ".join(map(json.dumps, param.choices)) or TYPES[param.type]
+    words = list(map(json.dumps, param.choices))
+    return " | ".join(words if param.type == "choice" else [TYPES[param.type], *words])
 
 
 def overloads(params: list[Param], returns: str) -> list[str]:

@@ -36,11 +36,8 @@ if TYPE_CHECKING:
 
 
 def type_of(param: Param) -> str:
-    return (
-        f"Literal[{', '.join(map(json.dumps, param.choices))}]"
-        if param.choices
-        else TYPES[param.type]
-    )
+    words = [f"Literal[{', '.join(map(json.dumps, param.choices))}]"] * bool(param.choices)
+    return " | ".join(words if param.type == "choice" else [TYPES[param.type], *words])
 
 
 def declare(param: Param, may_be_absent: bool = False) -> str:

@@ -4,7 +4,12 @@ import json
 
 from scripts.generators.table import NOTICE, Op
 
-TITLES = {"blas": "BLAS", "stored": "Stored tensors"}
+TITLES = {
+    "blas": "BLAS",
+    "linalg": "Linear algebra",
+    "convolution": "Convolution and windows",
+    "stored": "Stored tensors",
+}
 INTRODUCTION = f"""\
 # Op reference
 

@@ -88,4 +88,4 @@ def result_labels(ops: list[Op]) -> list[tuple[str, ...]]:
 
 
 def type_name(labels: list[str] | tuple[str, ...]) -> str:
-    return "".join(label.capitalize() for label in labels)
+    return "".join(label.title().replace("_", "") for label in labels)

@@ -71,12 +71,13 @@ function menu(/** @type {Op[]} */ ops, /** @type {string} */ query) {
 /** @param {Param[]} params */
 function parameterTable(params) {
   const rows = params.map(({ name, aliases, type, required, choices, default: otherwise }) => {
+    const words = (choices ?? []).map((choice) => `"${choice}"`);
     const code = (/** @type {string} */ text) => h("td", { class: "code" }, text);
     return h(
       "tr",
       {},
       code([name, ...aliases].join(" or ")),
-      code(choices?.map((choice) => `"${choice}"`).join(" | ") ?? type),
+      code([...(type === "choice" ? [] : [type]), ...words].join(" | ")),
       required ? h("td", { class: "muted" }, "required") : code(JSON.stringify(otherwise)),
     );
   });

@@ -37,6 +37,7 @@ static const component schemas[] = {
     {"Integers", TD_JSON({"type": "array", "maxItems": 16,
         "items": {"$ref": "#/components/schemas/Integer"}})},
     {"Dims", TD_JSON({"description": "An integer, or an array of them."})},
+    {"Padding", TD_JSON({"description": "An integer, an array of them, or the word valid or same."})},
 
     {"Elements", TD_JSON({"description":
         "A number or a boolean, or nested arrays of them. A string holds an integer, NaN, Infinity or -Infinity."})},

@@ -58,6 +58,8 @@ static const char *schema_of(const td_param *param)
         [TD_PARAM_BOOL] = "Boolean",    [TD_PARAM_DTYPE] = "Dtype",
         [TD_PARAM_TEXT] = "Text",
     };
+    if (param->choices)
+        return "Padding";
     return param->type == TD_PARAM_INTS && param->default_json ? "Dims" : schemas[param->type];
 }
 

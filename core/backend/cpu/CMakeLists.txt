@@ -1,15 +1,21 @@
 pkg_check_modules(OPENBLAS REQUIRED openblas)
 pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef)
 
-file(GLOB drivers CONFIGURE_DEPENDS *.c)
+file(GLOB drivers CONFIGURE_DEPENDS *.c linalg/*.c)
 add_library(td_cpu STATIC ${drivers})
-target_compile_options(td_cpu PRIVATE $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+target_compile_options(td_cpu PRIVATE -fopenmp-simd $<$<C_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 target_link_libraries(td_cpu PUBLIC td_backend PRIVATE PkgConfig::SLEEF ${CMAKE_DL_LIBS})
 
 # OpenBLAS is loaded at run time (see blas.c), from the folder of the build that was found here.
 target_include_directories(td_cpu SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
 foreach(folder ${OPENBLAS_LIBRARY_DIRS})
     target_link_options(td_cpu INTERFACE LINKER:-rpath,${folder})
+endforeach()
+
+# LAPACK's calls of these go to linalg/threaded_blas.c, since the program's symbols come first.
+foreach(name gemm gemv symv syrk syr2k trmm trsm laswp)
+    target_link_options(td_cpu INTERFACE
+        LINKER:--export-dynamic-symbol=s${name}_,--export-dynamic-symbol=d${name}_)
 endforeach()
 
 # The same kernel sources, once for each CPU level.
@@ -28,8 +34,11 @@ function(tensord_cpu_level level)
 endfunction()
 
 tensord_cpu_level(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT TENSORD_SANITIZE)
-    tensord_cpu_level(avx2 -march=x86-64-v3)
-    tensord_cpu_level(avx512 -march=x86-64-v4)
-    target_compile_definitions(td_cpu PRIVATE TD_X86_LEVELS)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_link_libraries(td_cpu PRIVATE mvec)
+    if(NOT TENSORD_SANITIZE)
+        tensord_cpu_level(avx2 -march=x86-64-v3)
+        tensord_cpu_level(avx512 -march=x86-64-v4)
+        target_compile_definitions(td_cpu PRIVATE TD_X86_LEVELS)
+    endif()
 endif()

@@ -4,8 +4,8 @@
  *
  * Each call takes one of a fixed number of work buffers, and OpenBLAS crashes some time after they
  * run out. So callers first take a permit, of which there are fewer. That also bounds the memory
- * that the buffers touch. Small products have permits of their own, so that they never wait for
- * large ones.
+ * that the buffers touch. Each kind of work has permits of its own, so that brief work never
+ * waits for long work.
  */
 #include "core/backend/cpu/blas.h"
 
@@ -17,18 +17,41 @@
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define LIBRARY "libopenblas.so.0"
 
-enum { SMALL_PERMITS = 16, LARGEST_SMALL_PRODUCT = 1 << 21 /* multiplications */ };
+enum { BRIEF_PERMITS = 16, LARGEST_SMALL_PRODUCT = 1 << 21 /* multiplications */ };
 
 /* Global, as the library's buffers are. */
 static struct {
     __typeof__(&cblas_sgemm) sgemm;
     __typeof__(&cblas_dgemm) dgemm;
-    sem_t small_permits;
-    sem_t large_permits;
+    void *library;
+    sem_t permits[TD_PERMIT_KINDS];
 } blas;
+
+void *td_blas_symbol(const char *name)
+{
+    return dlsym(blas.library, name);
+}
+
+bool td_blas_enter(td_blas_permit kind, const td_job *job)
+{
+    enum { NS_BETWEEN_CHECKS = 10000000, NS_IN_A_SECOND = 1000000000 };
+    bool is_taken = sem_trywait(&blas.permits[kind]) == 0;
+    while (!is_taken && !(job && td_job_should_stop(job))) {
+        int64_t until_ns = td_now_ns() + NS_BETWEEN_CHECKS;
+        struct timespec until = {until_ns / NS_IN_A_SECOND, until_ns % NS_IN_A_SECOND};
+        is_taken = sem_clockwait(&blas.permits[kind], CLOCK_MONOTONIC, &until) == 0;
+    }
+    return is_taken;
+}
+
+void td_blas_leave(td_blas_permit kind)
+{
+    sem_post(&blas.permits[kind]);
+}
 
 bool td_blas_takes_rows(const td_matrix *matrix)
 {
@@ -50,16 +73,15 @@ void td_blas_multiply(const td_matrix *left, const td_matrix *right, void *out, 
     int k = (int)left->extent.columns;
 
     bool is_small = (int64_t)m * n * k <= LARGEST_SMALL_PRODUCT;
-    sem_t *permits = is_small ? &blas.small_permits : &blas.large_permits;
-    while (sem_wait(permits) != 0) { /* a signal interrupted it */
-    }
+    td_blas_permit permit = is_small ? TD_PERMIT_BRIEF : TD_PERMIT_TILE;
+    td_blas_enter(permit, NULL);
     if (left->dtype == TD_FLOAT32)
         blas.sgemm(CblasRowMajor, left_form, right_form, m, n, k, 1, left->data, left_step,
                    right->data, right_step, accumulate, out, (int)out_step);
     else
         blas.dgemm(CblasRowMajor, left_form, right_form, m, n, k, 1, left->data, left_step,
                    right->data, right_step, accumulate, out, (int)out_step);
-    sem_post(permits);
+    td_blas_leave(permit);
 }
 
 /* A build has two buffers for each thread that it was made for, and never fewer than 50. */
@@ -101,7 +123,7 @@ td_status td_blas_load(int threads, const char *core, td_error *error)
     setenv("OPENBLAS_NUM_THREADS", "1", true);
     if (core) /* otherwise OpenBLAS mistakes a processor newer than itself for a very old one */
         setenv("OPENBLAS_CORETYPE", core, false);
-    void *library = dlopen(LIBRARY, RTLD_NOW);
+    void *library = blas.library = dlopen(LIBRARY, RTLD_NOW);
     if (!library)
         return td_fail(error, TD_DEVICE_FAILED, "cannot load OpenBLAS: %s", dlerror());
 
@@ -117,9 +139,11 @@ td_status td_blas_load(int threads, const char *core, td_error *error)
                        "call from several threads; install libopenblas0-pthread");
 
     /* Twice the threads, so that a caller that is descheduled leaves no processor idle. */
-    int64_t spare_buffers = buffer_count(configuration()) - SMALL_PERMITS;
-    sem_init(&blas.small_permits, false, SMALL_PERMITS);
-    sem_init(&blas.large_permits, false, (unsigned)td_min(2 * (int64_t)threads, spare_buffers));
+    int64_t spare_buffers = buffer_count(configuration()) - BRIEF_PERMITS;
+    int64_t for_tiles = td_min(2 * (int64_t)threads, spare_buffers / 2);
+    sem_init(&blas.permits[TD_PERMIT_BRIEF], false, BRIEF_PERMITS);
+    sem_init(&blas.permits[TD_PERMIT_TILE], false, (unsigned)for_tiles);
+    sem_init(&blas.permits[TD_PERMIT_LAPACK], false, (unsigned)(spare_buffers - for_tiles));
     if (!passes_self_test())
         return td_fail(error, TD_DEVICE_FAILED,
                        "OpenBLAS computes wrong products on this processor; upgrade it, or set "

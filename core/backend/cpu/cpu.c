@@ -2,6 +2,7 @@
 
 #include "core/backend/cpu/engines.h"
 #include "core/backend/cpu/interpreter.h"
+#include "core/backend/cpu/linalg/lapack.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,7 +104,13 @@ static td_cpu cpu_of(opened_cpu *opened, const char *level, int threads)
                                 [TD_ROUTINE_DISTANCE] = td_cpu_distance,
                                 [TD_ROUTINE_TOP] = td_cpu_top,
                                 [TD_ROUTINE_BAGS] = td_cpu_bags,
-                                [TD_ROUTINE_GROUP_TOTALS] = td_cpu_group_totals},
+                                [TD_ROUTINE_GROUP_TOTALS] = td_cpu_group_totals,
+                                [TD_ROUTINE_CONVOLUTION] = td_cpu_convolution,
+                                [TD_ROUTINE_LINALG] = td_cpu_linalg,
+                                [TD_ROUTINE_LOOKUP] = td_cpu_lookup,
+                                [TD_ROUTINE_RUNNING_PRODUCTS] = td_cpu_running_products,
+                                [TD_ROUTINE_RUNNING_EXTREMES] = td_cpu_running_extremes,
+                                [TD_ROUTINE_SCATTERED_PRODUCTS] = td_cpu_scattered_products},
                    .pipeline = td_cpu_pipeline,
                    .finish = finish,
                    .healthy = healthy,
@@ -129,6 +136,7 @@ td_status td_cpu_open(int threads, const char *level, td_device **device, td_err
                        levels->name, best->name);
 
     TD_TRY(td_blas_load(threads, blas_core_for(chosen), error));
+    TD_TRY(td_lapack_load(error));
     opened_cpu *opened = calloc(1, sizeof *opened);
     if (!opened)
         return td_fail(error, TD_OUT_OF_MEMORY, "there is no memory for the CPU back end");

@@ -58,6 +58,12 @@ td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *
 td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_bags(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_group_totals(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_convolution(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_linalg(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_lookup(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_running_products(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_running_extremes(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_scattered_products(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_top(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_pipeline(td_device *device, td_job *job, const td_pipeline *pipeline,
                           bool *finished);

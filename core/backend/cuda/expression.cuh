@@ -32,6 +32,8 @@ __host__ __device__ constexpr bool td_is_long(td_fn fn, td_dtype dtype)
     case TD_FN_DIV: return dtype != TD_FLOAT32;
     case TD_FN_SHIFT_LEFT:
     case TD_FN_SHIFT_RIGHT: return dtype >= TD_FLOAT32;
-    default: return dtype == TD_FLOAT64 && (fn == TD_FN_SQRT || fn >= TD_FN_EXP);
+    default:
+        return (fn >= TD_FN_LGAMMA && fn <= TD_FN_HYPOT) ||
+               (dtype == TD_FLOAT64 && (fn == TD_FN_SQRT || fn >= TD_FN_EXP));
     }
 }

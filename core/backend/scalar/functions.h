@@ -61,8 +61,8 @@
 /* Floats; within a few units in the last place. */
 #define TD_ACTIVATION_FUNCTIONS(X) X(TD_FN_GELU, gelu, UNARY)
 
-/* Floats; each back end takes these from its own maths library, under the C library's names. */
-#define TD_TRANSCENDENTAL_FUNCTIONS(X)                                                             \
+/* Floats; within 1 unit in the last place on the CPU. */
+#define TD_PRECISE_LIBRARY_FUNCTIONS(X)                                                            \
     X(TD_FN_EXP, exp, UNARY)                                                                       \
     X(TD_FN_EXPM1, expm1, UNARY)                                                                   \
     X(TD_FN_LOG, log, UNARY)                                                                       \
@@ -72,7 +72,30 @@
     X(TD_FN_SIN, sin, UNARY)                                                                       \
     X(TD_FN_COS, cos, UNARY)                                                                       \
     X(TD_FN_TANH, tanh, UNARY)                                                                     \
-    X(TD_FN_ERF, erf, UNARY)
+    X(TD_FN_ERF, erf, UNARY)                                                                       \
+    X(TD_FN_LGAMMA, lgamma, UNARY)
+
+/* Floats; within 4 units in the last place on the CPU, where 1 would take three times as long. */
+#define TD_FAST_LIBRARY_FUNCTIONS(X)                                                               \
+    X(TD_FN_ERFC, erfc, UNARY)                                                                     \
+    X(TD_FN_TAN, tan, UNARY)                                                                       \
+    X(TD_FN_ASIN, asin, UNARY)                                                                     \
+    X(TD_FN_ACOS, acos, UNARY)                                                                     \
+    X(TD_FN_ATAN, atan, UNARY)                                                                     \
+    X(TD_FN_SINH, sinh, UNARY)                                                                     \
+    X(TD_FN_COSH, cosh, UNARY)                                                                     \
+    X(TD_FN_ASINH, asinh, UNARY)                                                                   \
+    X(TD_FN_ACOSH, acosh, UNARY)                                                                   \
+    X(TD_FN_ATANH, atanh, UNARY)                                                                   \
+    X(TD_FN_ATAN2, atan2, BINARY)                                                                  \
+    X(TD_FN_HYPOT, hypot, BINARY)
+
+/* Each back end takes these from its own maths library, under the C library's names. */
+#define TD_TRANSCENDENTAL_FUNCTIONS(X) TD_PRECISE_LIBRARY_FUNCTIONS(X) TD_FAST_LIBRARY_FUNCTIONS(X)
+
+/* A function's parameters or arguments by its form, as in `TD_OPERANDS_##form(a, b)`. */
+#define TD_OPERANDS_UNARY(a, b) a
+#define TD_OPERANDS_BINARY(a, b) a, b
 
 /* uint64 alone. */
 #define TD_RANDOM_FUNCTIONS(X)                                                                     \

@@ -22,6 +22,32 @@ static td_ref lower_equal(td_call *call)
     return td_drop_dims(td_not(td_any(td_compare(TD_FN_NE, a, b), TD_ALL_DIMS)), TD_ALL_DIMS);
 }
 
+static td_ref lower_isclose(td_call *call)
+{
+    td_ref a = td_input_arg(call), b = td_tensor_arg(call, "other");
+    td_number relative = td_number_arg(call, "rtol"), absolute = td_number_arg(call, "atol");
+    if (!(relative >= 0 && absolute >= 0))
+        td_refuse(call->graph, TD_INVALID_PARAMETER, relative >= 0 ? "atol" : "rtol",
+                  "a tolerance must be 0 or more");
+    td_dtype dtype = td_comparison_dtype(a, b);
+    td_ref x = td_comparand(a, dtype), y = td_comparand(b, dtype), gap = NULL;
+    if (td_dtype_is_float(dtype)) {
+        gap = td_unary(TD_FN_ABS, td_binary(TD_FN_SUB, x, y));
+    } else { /* the difference of two integers is exact in uint64 */
+        gap = td_binary(TD_FN_SUB, td_cast(td_binary(TD_FN_MAXIMUM, x, y), TD_UINT64),
+                        td_cast(td_binary(TD_FN_MINIMUM, x, y), TD_UINT64));
+        gap = td_cast(gap, TD_FLOAT64);
+    }
+    td_ref allowed = td_with(TD_FN_MUL, td_unary(TD_FN_ABS, td_cast(y, gap->dtype)), relative);
+    td_ref is_near = td_binary(TD_FN_AND, td_is_finite(gap),
+                               td_binary(TD_FN_LE, gap, td_with(TD_FN_ADD, allowed, absolute)));
+    td_ref is_close = td_binary(TD_FN_OR, is_near, td_binary(TD_FN_EQ, x, y));
+    if (!td_bool_arg(call, "equal_nan") || !td_dtype_is_float(dtype))
+        return is_close;
+    return td_binary(TD_FN_OR, is_close,
+                     td_binary(TD_FN_AND, td_unary(TD_FN_IS_NAN, x), td_unary(TD_FN_IS_NAN, y)));
+}
+
 static td_ref lower_logical(td_call *call)
 {
     return td_binary((td_fn)call->op->variant, td_truth(td_input_arg(call)),
@@ -112,6 +138,10 @@ static const td_op ops[] = {
     {"equal", .summary = "Whether two tensors have the same shape and equal elements.",
      .params = TD_PARAMS(TD_INPUT, TD_OTHER),
      .example = TD_JSON({"input": [1, 2], "other": [1, 2]}), .lower = lower_equal},
+    {"isclose", .summary = "Whether input is within atol + rtol × abs(other) of other.",
+     .params = TD_PARAMS(TD_INPUT, TD_OTHER, {"rtol", TD_PARAM_NUMBER, "1e-5"}, {"atol", TD_PARAM_NUMBER, "1e-8"},
+                         {"equal_nan", TD_PARAM_BOOL, "false"}),
+     .example = TD_JSON({"input": [1.0, 1.1], "other": 1.000001}), .lower = lower_isclose},
     {"where", .summary = "input where the condition holds, and other elsewhere.",
      .params = TD_PARAMS({"condition", TD_PARAM_TENSOR}, TD_INPUT, TD_OTHER),
      .example = TD_JSON({"condition": [true, false], "input": [1, 2], "other": 0}),

@@ -23,12 +23,16 @@ static td_ref matrix_with_diagonal(td_ref values, int64_t rows, int64_t columns,
     return td_assign(zeros, &target, values);
 }
 
+td_ref td_identity(td_graph *graph, td_dtype dtype, int64_t rows, int64_t columns)
+{
+    return matrix_with_diagonal(td_constant(graph, dtype, 1), rows, columns, 0);
+}
+
 static td_ref lower_eye(td_call *call)
 {
     int64_t rows = td_size_arg(call, "n");
     int64_t columns = td_given(call, "m") ? td_size_arg(call, "m") : rows;
-    td_ref one = td_constant(call->graph, td_dtype_arg(call, TD_FLOAT64), 1);
-    return matrix_with_diagonal(one, rows, columns, 0);
+    return td_identity(call->graph, td_dtype_arg(call, TD_FLOAT64), rows, columns);
 }
 
 /* `variant` is the highest rank accepted. */
@@ -44,22 +48,46 @@ static td_ref lower_diag(td_call *call)
     return matrix_with_diagonal(input, size, size, diagonal);
 }
 
+/* One flag for each diagonal, lowest first; each row of the mask starts one flag earlier. */
+td_ref td_triangle(td_graph *graph, int64_t rows, int64_t columns, int64_t diagonal, bool is_upper)
+{
+    int64_t edge = rows - 1 + td_max(-rows, td_min(diagonal, columns));
+    td_ref diagonals = td_iota(graph, td_max(rows + columns - 1, 0));
+    td_ref kept =
+        is_upper ? td_not(td_with(TD_FN_LT, diagonals, edge)) : td_with(TD_FN_LE, diagonals, edge);
+    return td_view_as(kept, &(td_layout){{2, {rows, columns}}, {-1, 1}, rows - 1});
+}
+
 /* `variant` is true for the upper triangle. */
 static td_ref lower_triangle(td_call *call)
 {
     td_ref input = td_ranked_arg(call, "input", 2, TD_MAX_RANK);
     if (td_count(input) == 0)
         return input;
-    int64_t rows = input->shape.dims[input->shape.rank - 2];
-    int64_t columns = input->shape.dims[input->shape.rank - 1];
-    int64_t edge = rows - 1 + td_max(-rows, td_min(td_int_arg(call, "diagonal"), columns));
+    const int64_t *sizes = input->shape.dims + input->shape.rank - 2;
+    td_ref kept = td_triangle(call->graph, sizes[0], sizes[1], td_int_arg(call, "diagonal"),
+                              call->op->variant);
+    return td_where(kept, input, td_like(input, 0));
+}
 
-    /* One flag for each diagonal, lowest first; each row of the mask starts one flag earlier. */
-    td_ref diagonals = td_iota(call->graph, rows + columns - 1);
-    td_ref kept = call->op->variant ? td_not(td_with(TD_FN_LT, diagonals, edge))
-                                    : td_with(TD_FN_LE, diagonals, edge);
-    td_layout mask = {.shape = {2, {rows, columns}}, .strides = {-1, 1}, .offset = rows - 1};
-    return td_where(td_view_as(kept, &mask), input, td_like(input, 0));
+static td_ref lower_one_hot(td_call *call)
+{
+    td_ref input = td_integers(td_input_arg(call), "input");
+    int64_t classes = td_int_arg(call, "num_classes");
+    if (classes < 1 && (classes != -1 || td_count(input) == 0))
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "num_classes",
+                  "num_classes is %" PRId64 ", but must be positive, or −1 if there are elements",
+                  classes);
+    int64_t highest = (classes < 0 ? TD_MAX_ELEMENTS : classes) - 1;
+    td_require(input, (td_rule){.lowest = 0, .highest = highest}, TD_INDEX_OUT_OF_RANGE, "input",
+               "but a class must be from 0 to %" PRId64, highest);
+    if (classes < 0) {
+        td_kept_nodes kept = {0, call->graph->node_count};
+        td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
+        classes = (int64_t)td_peek(top, kept) + 1;
+    }
+    td_ref column = td_unsqueeze(td_cast(input, TD_INT64), input->shape.rank);
+    return td_cast(td_binary(TD_FN_EQ, column, td_iota(call->graph, classes)), TD_INT64);
 }
 
 static td_ref lower_nonzero(td_call *call)
@@ -307,6 +335,9 @@ static const td_op ops[] = {
      .params = TD_PARAMS(TD_INPUT, DIAGONAL), .example = MATRIX, .lower = lower_diag, .variant = 2},
     {"diag1d", .summary = "A matrix with a vector on its main diagonal.", .params = TD_PARAMS(TD_INPUT),
      .example = TD_JSON({"input": [1, 2]}), .lower = lower_diag, .variant = 1},
+    {"one_hot", .summary = "A last dim of zeros, with a 1 at each element's class.",
+     .params = TD_PARAMS({"input", TD_PARAM_TENSOR, .is_index = true}, {"num_classes", TD_PARAM_INT, "-1"}),
+     .traits = TD_SHAPED_BY_DATA, .example = TD_JSON({"input": [0, 2]}), .lower = lower_one_hot},
     {"nonzero", .summary = "The coordinates of the non-zero elements, one row each.",
      .params = TD_PARAMS(TD_INPUT), .traits = TD_SHAPED_BY_DATA, .example = MATRIX, .lower = lower_nonzero},
 };

@@ -4,6 +4,7 @@
 #include "core/base/checked.h"
 #include "core/graph/convert.h"
 #include "core/graph/indexing.h"
+#include "core/graph/joins.h"
 #include "core/graph/reductions.h"
 #include "core/graph/views.h"
 #include "core/ops/call.h"
@@ -20,9 +21,14 @@ typedef struct td_family {
 /* X(file), in the order that they are listed to users. Each defines `td_<file>_ops`. */
 #define TD_FAMILIES(X)                                                                             \
     X(indexing)                                                                                    \
+    X(scatters)                                                                                    \
     X(reduction)                                                                                   \
     X(statistics)                                                                                  \
+    X(series)                                                                                      \
+    X(distributions)                                                                               \
     X(order)                                                                                       \
+    X(quantiles)                                                                                   \
+    X(sets)                                                                                        \
     X(groups)                                                                                      \
     X(pairwise)                                                                                    \
     X(comparison)                                                                                  \
@@ -30,7 +36,15 @@ typedef struct td_family {
     X(construction)                                                                                \
     X(random)                                                                                      \
     X(shape)                                                                                       \
+    X(repeats)                                                                                     \
     X(blas)                                                                                        \
+    X(einsum)                                                                                      \
+    X(linalg)                                                                                      \
+    X(convolution)                                                                                 \
+    X(pooling)                                                                                     \
+    X(resizing)                                                                                    \
+    X(normalization)                                                                               \
+    X(attention)                                                                                   \
     X(stored)
 
 #define TD_DECLARE_FAMILY(file) extern const td_family td_##file##_ops;
@@ -68,5 +82,32 @@ td_ref td_norm(td_ref a, td_ref b, td_number p, td_dims dims);
 /* The argument `q`: float64 quantiles, checked to be from 0 to 1, of rank 0 or 1. */
 td_ref td_quantiles_arg(const td_call *call);
 
-/* Concatenates one or more values of one dtype, whose other dims agree. */
-td_ref td_join(const td_ref *parts, size_t count, int dim);
+/* Unit vectors in float64: `value` over its p-norm along `dims`, or over `least` if larger. */
+td_ref td_normalize(td_ref value, td_number p, td_dims dims, td_number least);
+
+/* Repeats the whole of a dim, or with `is_interleaved` each of its slices. */
+td_ref td_repeat_along(td_ref value, int dim, int64_t times, bool is_interleaved);
+
+/* Sets the results of a reduction that picks one element along a dim: it, and its index. */
+td_ref td_value_and_index(td_call *call, td_ref from, int dim, td_ref indices);
+
+/* What `dim` and `index` select of the input, as index_select does; `from` has its elements. */
+td_selection td_slices_arg(const td_call *call, td_ref from);
+
+/* What they select of it as gather does, for writing. Narrows `source` to the index's shape. */
+td_selection td_elements_arg(const td_call *call, td_ref *source);
+
+/* Ones on the main diagonal of a matrix. */
+td_ref td_identity(td_graph *graph, td_dtype dtype, int64_t rows, int64_t columns);
+
+/* Whether each place of a matrix is on or above a diagonal; or on or below it. */
+td_ref td_triangle(td_graph *graph, int64_t rows, int64_t columns, int64_t diagonal, bool is_upper);
+
+/* How many of a vector of int32 or int64 are each number below `size`; or their weights' sum. */
+td_ref td_bincount(const td_call *call, td_ref bins, td_ref weights, int64_t size);
+
+/* The largest or smallest so far along a dim, and then its latest position. */
+void td_running_extremes(td_ref value, int dim, td_end end, td_ref results[static 2]);
+
+/* For each position of a vector of `size`, how many of the int64 `marks` are at or before it. */
+td_ref td_count_up_to(td_ref marks, int64_t size);

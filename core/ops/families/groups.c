@@ -2,6 +2,8 @@
 #include "core/backend/scalar/scalar.h"
 #include "core/ops/families/family.h"
 
+#include <string.h>
+
 /*
  * A scatter's values must be in memory, in the accumulator's dtype. So rows go in slices, and each
  * slice is gathered, converted and added before the next.
@@ -158,6 +160,12 @@ static td_ref group_extremes(const groups *by, td_end end)
     return td_from_extreme_key(keys, end, by->table->dtype);
 }
 
+td_ref td_bincount(const td_call *call, td_ref bins, td_ref weights, int64_t size)
+{
+    groups by = {call->slicing, bins, size, weights, .index = bins};
+    return weights ? group_sums(&by, TD_FLOAT64) : group_sizes(&by);
+}
+
 static td_ref lower_bincount(td_call *call)
 {
     td_ref input = td_integers(td_ranked_arg(call, "input", 1, 1), "input");
@@ -175,10 +183,8 @@ static td_ref lower_bincount(td_call *call)
         td_ref top = td_drop_dims(td_extreme(input, TD_ALL_DIMS, TD_HIGHEST), TD_ALL_DIMS);
         bins = td_max(bins, (int64_t)td_peek(top, kept) + 1);
     }
-    groups by = {call->slicing, input, bins, weights, .index = input};
-    if (!weights)
-        return group_sizes(&by);
-    return group_sums(&by, weights->dtype == TD_FLOAT32 ? TD_FLOAT32 : TD_FLOAT64);
+    td_ref totals = td_bincount(call, input, weights, bins);
+    return weights && weights->dtype == TD_FLOAT32 ? td_cast(totals, TD_FLOAT32) : totals;
 }
 
 /* Bags of embeddings. */
@@ -209,11 +215,7 @@ static td_ref bag_of_each_row(td_ref offsets, int64_t row_count)
 {
     if (td_count(offsets) == 0)
         return offsets;
-    td_ref starts = td_dense(td_full(offsets->graph, TD_INT64, &(td_shape){1, {row_count + 1}}, 0));
-    td_selection slots =
-        td_select_along(starts, 0, td_narrow(offsets, 0, 1, td_count(offsets) - 1));
-    starts = td_write(&slots, td_like(starts, 1), TD_SCATTER_ADD);
-    return td_cumsum(td_narrow(starts, 0, 0, row_count), 0, TD_INT64);
+    return td_count_up_to(td_narrow(offsets, 0, 1, td_count(offsets) - 1), row_count);
 }
 
 static td_ref reduce_equal_bags(td_ref rows, int mode, td_dtype dtype)
@@ -275,20 +277,26 @@ static td_ref lower_embedding_bag(td_call *call)
 
 /* Statistics of groups, which skip NaN. */
 
-enum { COUNT, SUM, MEAN, MIN, MAX, QUANTILE };
+enum { COUNT, SUM, MEAN, MIN, MAX, QUANTILE, VAR, STD };
 
-/* The table is [n, columns]; `counts`, like the result, is [groups, columns]. */
+/* The table is [n, columns], and `counts` [groups, columns]. The result has q's dims before those.
+ */
 static td_ref group_quantiles(const groups *by, td_ref counts, td_ref q)
 {
     td_ref rows = by->table;
     int64_t row_count = rows->shape.dims[0];
+    q = td_along(q, 0, q->shape.rank + 2);
+    td_shape shape = td_joint_shape((td_ref[]){q, counts}, 2);
     if (row_count == 0)
-        return td_full(rows->graph, TD_FLOAT64, &counts->shape, NAN);
+        return td_full(rows->graph, TD_FLOAT64, &shape, NAN);
 
     /* Sort by value, then stably by group: each group is then in order, with its NaNs last. */
     td_ref by_value = td_order(rows, 0, TD_LOWEST, 0, row_count);
     td_ref by_group = td_order(td_take_along(by->of_row, 0, by_value), 0, TD_LOWEST, 0, row_count);
     td_ref sorted = td_take_along(rows, 0, td_take_along(by_value, 0, by_group));
+    td_shape for_each_q = shape;
+    for_each_q.dims[shape.rank - 2] = row_count;
+    td_ref spread = td_expand(sorted, &for_each_q);
 
     td_ref sizes = group_sizes(by);
     td_ref starts = td_unsqueeze(td_binary(TD_FN_SUB, td_cumsum(sizes, 0, TD_INT64), sizes), 1);
@@ -299,9 +307,23 @@ static td_ref group_quantiles(const groups *by, td_ref counts, td_ref q)
     for (int i = 0; i < 2; i++) {
         td_ref place = td_binary(TD_FN_ADD, starts, td_cast(whole_ranks[i], TD_INT64));
         place = td_with(TD_FN_MINIMUM, place, row_count - 1);
-        neighbours[i] = td_cast(td_take_along(sorted, 0, place), TD_FLOAT64);
+        neighbours[i] = td_cast(td_take_along(spread, shape.rank - 2, place), TD_FLOAT64);
     }
     return td_interpolate(neighbours[0], neighbours[1], td_binary(TD_FN_SUB, rank, whole_ranks[0]));
+}
+
+/* In float64, from each row's distance to its group's mean. */
+static td_ref group_variances(const groups *by, td_ref counts, td_number correction)
+{
+    td_ref means = group_means(by, counts);
+    td_selection own_means = td_select_along(means, 0, by->of_row);
+    td_ref gaps = td_binary(TD_FN_SUB, td_cast(by->table, TD_FLOAT64), td_read(&own_means));
+    groups squares = *by;
+    squares.table = td_binary(TD_FN_MUL, gaps, gaps);
+    td_ref freedom =
+        td_with(TD_FN_MAXIMUM, td_with(TD_FN_SUB, td_cast(counts, TD_FLOAT64), correction), 0);
+    td_ref variances = real_sums_over(&squares, freedom);
+    return td_where(td_is_finite(means), variances, td_like(variances, NAN));
 }
 
 static td_ref group_statistic(const td_call *call, const groups *by)
@@ -313,10 +335,16 @@ static td_ref group_statistic(const td_call *call, const groups *by)
     if (statistic == COUNT)
         return counts;
 
-    td_ref found = statistic == MEAN ? group_means(by, counts)
-                   : statistic == QUANTILE
-                       ? group_quantiles(by, counts, td_quantiles_arg(call))
-                       : group_extremes(by, statistic == MIN ? TD_LOWEST : TD_HIGHEST);
+    td_ref found = NULL;
+    if (statistic == MEAN)
+        found = group_means(by, counts);
+    else if (statistic == QUANTILE)
+        found = group_quantiles(by, counts, td_quantiles_arg(call));
+    else if (statistic == MIN || statistic == MAX)
+        found = group_extremes(by, statistic == MIN ? TD_LOWEST : TD_HIGHEST);
+    else
+        found = group_variances(by, counts, td_number_arg(call, "correction"));
+    found = statistic == STD ? td_unary(TD_FN_SQRT, found) : found;
     found = td_cast(found, td_float_dtype(by->table->dtype));
     return td_where(td_truth(counts), found, td_like(found, NAN));
 }
@@ -362,7 +390,13 @@ static td_ref lower_group_reduce(td_call *call)
     shape.dims[0] = by.count;
     by.table = td_reshape(input, &matrix);
     bool is_total = td_int_arg(call, "reduce") == SUM || td_int_arg(call, "reduce") == MEAN;
-    return td_reshape(is_total ? sum_or_mean(call, &by) : group_statistic(call, &by), &shape);
+    td_ref found = is_total ? sum_or_mean(call, &by) : group_statistic(call, &by);
+    if (found->shape.rank == 3) {
+        td_require_room_for(call->graph, ++shape.rank);
+        memmove(shape.dims + 1, shape.dims, (size_t)input->shape.rank * sizeof *shape.dims);
+        shape.dims[0] = found->shape.dims[0];
+    }
+    return td_reshape(found, &shape);
 }
 
 /* clang-format off */
@@ -379,8 +413,8 @@ static const td_op ops[] = {
     {"group_reduce", .summary = "A statistic of each of size groups of rows, skipping NaN.",
      .params = TD_PARAMS(TD_INPUT, TD_INDEX, {"size", TD_PARAM_INT},
                          {"reduce", TD_PARAM_CHOICE, NULL,
-                 TD_NAMES("count", "sum", "mean", "min", "max", "quantile")},
-                         {"q", TD_PARAM_NUMBER, "null"}),
+                 TD_NAMES("count", "sum", "mean", "min", "max", "quantile", "var", "std")},
+                         {"q", TD_PARAM_TENSOR, "null", .is_index = true}, {"correction", TD_PARAM_NUMBER, "1"}),
      .traits = TD_WRAPS,
      .example = TD_JSON({"input": [1, 2, 6], "index": [0, 1, 1], "size": 2, "reduce": "mean"}),
      .lower = lower_group_reduce},

@@ -25,7 +25,7 @@ static td_ref source_arg(const td_call *call, const char *param)
 
 /* Slices along one dim. */
 
-static td_selection slices_of(const td_call *call, td_ref from)
+td_selection td_slices_arg(const td_call *call, td_ref from)
 {
     td_ref input = td_at_least_vector(td_input_arg(call));
     int dim = td_dim_arg(call, "dim", td_input_arg(call)->shape.rank);
@@ -36,7 +36,7 @@ static td_selection slices_of(const td_call *call, td_ref from)
 static td_ref lower_index_select(td_call *call)
 {
     td_ref input = td_input_arg(call);
-    td_selection slices = slices_of(call, input);
+    td_selection slices = td_slices_arg(call, input);
     if (input->shape.rank > 0)
         return td_read(&slices);
     if (td_count(slices.offsets) != 1)
@@ -48,7 +48,7 @@ static td_ref lower_index_select(td_call *call)
 
 static td_ref lower_index_write(td_call *call)
 {
-    td_selection slices = slices_of(call, td_dense(td_input_arg(call)));
+    td_selection slices = td_slices_arg(call, td_dense(td_input_arg(call)));
     td_ref source = source_arg(call, "source");
     if (td_given(call, "alpha") && td_number_arg(call, "alpha") != 1)
         source = td_cast(td_scale_by(call, td_widen(source), "alpha"), source->dtype);
@@ -58,7 +58,7 @@ static td_ref lower_index_write(td_call *call)
 static td_ref lower_index_fill(td_call *call)
 {
     td_ref input = td_input_arg(call);
-    td_selection slices = slices_of(call, td_dense(input));
+    td_selection slices = td_slices_arg(call, td_dense(input));
     td_ref value = td_filler_for(td_tensor_arg(call, "value"), input->dtype, "value");
     return write_fitted(call, &slices, value, "value");
 }
@@ -217,22 +217,38 @@ static td_ref lower_gather(td_call *call)
     return td_reshape(gathered, &td_tensor_arg(call, "index")->shape);
 }
 
-static td_ref lower_scatter(td_call *call)
+static td_ref lower_take_along_dim(td_call *call)
+{
+    td_ref input = td_input_arg(call), index = td_tensor_arg(call, "index");
+    if (!td_given(call, "dim"))
+        return td_flatten(lower_take(call));
+    input = td_ranked_arg(call, "input", 1, TD_MAX_RANK);
+    int dim = td_dim_arg(call, "dim", input->shape.rank);
+    td_shape shape = input->shape;
+    shape.dims[dim] = 1;
+    if (index->shape.rank != shape.rank || !td_shape_broadcast(&shape, &index->shape, &shape))
+        td_refuse(
+            call->graph, TD_INVALID_SHAPE, "index",
+            "index has shape %s, but must have the rank of the input's %s, and broadcast with "
+            "it outside dim %d",
+            td_shape_text(&index->shape).text, td_shape_text(&input->shape).text, dim);
+    td_ref positions = td_expand(td_positions_along(index, input, dim, "index"), &shape);
+    shape.dims[dim] = input->shape.dims[dim];
+    return td_compute_along(td_expand(input, &shape), dim, positions);
+}
+
+td_selection td_elements_arg(const td_call *call, td_ref *source)
 {
     td_ref input = td_at_least_vector(td_input_arg(call));
     int dim = td_dim_arg(call, "dim", input->shape.rank);
     td_ref positions = positions_within(call, input, dim);
-    td_ref source = source_arg(call, "source");
-    if (td_count(positions) == 0)
-        return td_input_arg(call);
-
     td_selection elements = {.from = td_dense(input)};
     const int64_t *strides = elements.from->layout.strides;
     elements.offsets = td_with(TD_FN_MUL, positions, strides[dim]);
-    for (int d = 0; d < input->shape.rank; d++) {
+    for (int d = 0; d < input->shape.rank && td_count(positions) > 0; d++) {
         int64_t size = positions->shape.dims[d];
-        if (source->shape.rank == input->shape.rank && source->shape.dims[d] > size)
-            source = td_narrow(source, d, 0, size);
+        if ((*source)->shape.rank == input->shape.rank && (*source)->shape.dims[d] > size)
+            *source = td_narrow(*source, d, 0, size);
         if (d == dim)
             continue;
         td_layout along = {.shape = positions->shape};
@@ -240,6 +256,15 @@ static td_ref lower_scatter(td_call *call)
         td_ref steps = td_with(TD_FN_MUL, td_iota(call->graph, size), strides[d]);
         elements.offsets = td_binary(TD_FN_ADD, elements.offsets, td_view_as(steps, &along));
     }
+    return elements;
+}
+
+static td_ref lower_scatter(td_call *call)
+{
+    td_ref source = source_arg(call, "source");
+    td_selection elements = td_elements_arg(call, &source);
+    if (td_count(elements.offsets) == 0)
+        return td_input_arg(call);
     return write_fitted(call, &elements, source, "source");
 }
 
@@ -287,6 +312,10 @@ static const td_op ops[] = {
      .params = TD_PARAMS(TD_INPUT, TD_DIM(NULL), TD_INDEX),
      .example = TD_JSON({"input": [[1, 2], [3, 4]], "dim": 1, "index": [[1], [0]]}),
      .lower = lower_gather},
+    {"take_along_dim", .summary = "gather, with input and index broadcast outside the dim.",
+     .params = TD_PARAMS(TD_INPUT, {"index", TD_PARAM_TENSOR, .alias = "indices", .is_index = true}, TD_DIM("null")),
+     .example = TD_JSON({"input": [[1, 2], [3, 4]], "index": [[1, 0]], "dim": 1}),
+     .lower = lower_take_along_dim},
     {"scatter", .summary = "Writes to the elements that gather would read.",
      .params = TD_PARAMS(TD_INPUT, TD_DIM(NULL), TD_INDEX, SOURCE), .traits = TD_IN_PLACE,
      .example = TD_JSON({"input": [[0, 0], [0, 0]], "dim": 1, "index": [[1], [0]], "source": 5}),

@@ -91,9 +91,45 @@ static td_ref lower_div(td_call *call)
     return apply(TD_FN_DIV, operands_as(call, td_float_dtype(common_dtype(call))));
 }
 
-static td_ref lower_modulo(td_call *call)
+static td_ref lower_rounded_division(td_call *call)
 {
     return divide(call, (td_fn)call->op->variant);
+}
+
+static td_ref lower_real(td_call *call)
+{
+    return apply((td_fn)call->op->variant, operands_as(call, td_float_dtype(common_dtype(call))));
+}
+
+/* Equal infinities have no difference, but their result is the same as with none. */
+static td_ref lower_logaddexp(td_call *call)
+{
+    operands x = operands_as(call, td_float_dtype(common_dtype(call)));
+    td_ref top = td_binary(TD_FN_MAXIMUM, x.a, x.b);
+    td_ref gap = td_binary(TD_FN_SUB, td_binary(TD_FN_MINIMUM, x.a, x.b), top);
+    gap = td_where(td_binary(TD_FN_EQ, x.a, x.b), td_like(gap, 0), gap);
+    return td_cast(td_binary(TD_FN_ADD, top, td_unary(TD_FN_LOG1P, td_unary(TD_FN_EXP, gap))),
+                   x.dtype);
+}
+
+/* It starts from the nearer end, so both ends are exact. */
+static td_ref lower_lerp(td_call *call)
+{
+    td_ref weight = td_tensor_arg(call, "weight");
+    td_dtype dtype = td_float_dtype(
+        td_common_dtype(call, td_input_arg(call), td_tensor_arg(call, "other"), weight));
+    operands x = operands_as(call, dtype);
+    weight = td_cast(weight, x.a->dtype);
+    td_ref is_early = td_with(TD_FN_LT, td_unary(TD_FN_ABS, weight), 0.5), start = NULL;
+    td_number known = 0;
+    if (td_is_constant(weight, &known) && weight->shape.rank == 0)
+        start = fabsl(known) < 0.5 ? x.a : x.b;
+    else
+        start = td_where(is_early, x.a, x.b);
+    td_ref share = td_where(is_early, weight, td_with(TD_FN_SUB, weight, 1));
+    return td_cast(
+        td_binary(TD_FN_ADD, start, td_binary(TD_FN_MUL, share, td_binary(TD_FN_SUB, x.b, x.a))),
+        dtype);
 }
 
 static td_ref lower_shift(td_call *call)
@@ -212,13 +248,24 @@ static const td_op ops[] = {
     {"div", NULL, "input ÷ other, as a float unless a rounding mode is given.",
      TD_PARAMS(TD_INPUT, TD_OTHER, {"rounding_mode", TD_PARAM_CHOICE, "null", TD_NAMES("trunc", "floor")}),
      TD_IN_PLACE | TD_WRAPS, .example = PAIR, .lower = lower_div},
+    {"floor_divide", NULL, "input ÷ other, rounded down.", BOTH, TD_IN_PLACE | TD_NO_BOOL | TD_WRAPS,
+     .example = PAIR, .lower = lower_rounded_division, .variant = TD_FN_FLOOR_DIV},
     {"fmod", NULL, "The exact remainder, with the sign of input.", BOTH, TD_IN_PLACE | TD_NO_BOOL,
-     .example = PAIR, .lower = lower_modulo, .variant = TD_FN_FMOD},
+     .example = PAIR, .lower = lower_rounded_division, .variant = TD_FN_FMOD},
     {"remainder", NULL, "The remainder with the sign of other.", BOTH, TD_IN_PLACE | TD_NO_BOOL,
-     .example = PAIR, .lower = lower_modulo, .variant = TD_FN_REMAINDER},
+     .example = PAIR, .lower = lower_rounded_division, .variant = TD_FN_REMAINDER},
     {"pow", NULL, "input to the power of other.",
      TD_PARAMS(TD_INPUT, {"other", TD_PARAM_TENSOR, .alias = "exponent"}),
      TD_IN_PLACE | TD_NO_BOOL | TD_WRAPS, .example = PAIR, .lower = lower_pow},
+    {"atan2", NULL, "The angle of the point (other, input), from −π to π.", BOTH, TD_IN_PLACE,
+     .example = PAIR, .lower = lower_real, .variant = TD_FN_ATAN2},
+    {"hypot", NULL, "The square root of input² + other², with no overflow.", BOTH, TD_IN_PLACE,
+     .example = PAIR, .lower = lower_real, .variant = TD_FN_HYPOT},
+    {"logaddexp", NULL, "log(exp(input) + exp(other)), with no overflow.", BOTH, TD_IN_PLACE,
+     .example = PAIR, .lower = lower_logaddexp},
+    {"lerp", NULL, "input + weight × (other − input).",
+     TD_PARAMS(TD_INPUT, {"other", TD_PARAM_TENSOR, .alias = "end"}, {"weight", TD_PARAM_TENSOR}), TD_IN_PLACE,
+     .example = TD_JSON({"input": [0.0, 4.0], "other": 8, "weight": 0.25}), .lower = lower_lerp},
     {"minimum", NULL, "The smaller of each pair; NaN wins.", BOTH, TD_IN_PLACE,
      .example = PAIR, .lower = lower_plain, .variant = TD_FN_MINIMUM},
     {"maximum", NULL, "The larger of each pair; NaN wins.", BOTH, TD_IN_PLACE,

@@ -108,6 +108,57 @@ static td_ref lower_randperm(td_call *call)
     return td_cast(td_argsort(keys, 0, shape.dims[0]), dtype);
 }
 
+/* The float64 weights, each row of which must leave at least `needed` classes to draw. */
+static td_ref weights_arg(const td_call *call, int64_t needed)
+{
+    td_ref input = td_ranked_arg(call, "input", 1, 2);
+    td_dims last = td_only(input->shape.rank - 1);
+    td_require(input, (td_rule){0, DBL_MAX}, TD_INVALID_VALUE, "input",
+               "but a weight must be finite, and 0 or more");
+    td_ref too_few =
+        td_with(TD_FN_LT, td_drop_dims(td_sum(td_truth(input), last, TD_INT64), last), needed);
+    const char *reason = needed == 1
+                             ? "has no positive weight"
+                             : "has fewer positive weights than num_samples, with no replacement";
+    td_check(too_few, too_few,
+             (td_check_failure){TD_INVALID_VALUE, "input", reason, .omits_element = true});
+    return td_cast(input, TD_FLOAT64);
+}
+
+/* A point in (0, 1] of the total falls in the first class whose running sum reaches it. */
+static td_ref draw_with_replacement(td_ref weights, td_ref bits)
+{
+    int last = weights->shape.rank - 1;
+    int64_t classes = weights->shape.dims[last];
+    weights = td_binary(TD_FN_DIV, weights, td_extreme(weights, td_only(last), TD_HIGHEST));
+    td_ref sums = td_cumsum(weights, last, TD_FLOAT64);
+    td_ref points = td_with(TD_FN_ADD, uniform(bits, 53, TD_FLOAT64), 0x1p-53);
+    points = td_binary(TD_FN_MUL, points, td_narrow(sums, last, classes - 1, 1));
+    return td_search(td_narrow(sums, last, 0, classes - 1), points, false);
+}
+
+/* With no replacement, the classes are ranked by their logarithms plus Gumbel noise. */
+static td_ref lower_multinomial(td_call *call)
+{
+    int64_t count = td_size_arg(call, "num_samples");
+    bool replaces = td_bool_arg(call, "replacement") || count == 1;
+    td_ref weights = weights_arg(call, replaces ? 1 : count);
+    int last = weights->shape.rank - 1;
+    td_shape shape = weights->shape;
+    if (count < 1 || shape.dims[last] < (replaces ? 1 : count))
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "num_samples",
+                  "cannot draw %" PRId64 " of %" PRId64 " classes", count, shape.dims[last]);
+    shape.dims[last] = replaces ? count : shape.dims[last];
+    td_try(call->graph, td_shape_check(&shape, &call->graph->job->error));
+    td_ref bits = random_bits(call->graph, &shape, seed_arg(call), 0);
+    if (replaces)
+        return draw_with_replacement(weights, bits);
+    td_ref inside = td_with(TD_FN_ADD, uniform(bits, 52, TD_FLOAT64), 0x1p-53);
+    td_ref noise = td_unary(TD_FN_LOG, td_unary(TD_FN_NEG, td_unary(TD_FN_LOG, inside)));
+    return td_order(td_binary(TD_FN_SUB, td_unary(TD_FN_LOG, weights), noise), last, TD_HIGHEST, 0,
+                    count);
+}
+
 /* clang-format off */
 #define SEED {"seed", TD_PARAM_NUMBER, "null", .by_name = true}
 
@@ -122,6 +173,9 @@ static const td_op ops[] = {
     {"randperm", .summary = "The integers below n, in a random order.",
      .params = TD_PARAMS({"n", TD_PARAM_INT}, SEED, TD_DTYPE),
      .example = TD_JSON({"n": 5, "seed": 1}), .lower = lower_randperm},
+    {"multinomial", .summary = "Classes drawn in proportion to each row's weights.",
+     .params = TD_PARAMS(TD_INPUT, {"num_samples", TD_PARAM_INT}, {"replacement", TD_PARAM_BOOL, "false"}, SEED),
+     .example = TD_JSON({"input": [1, 0, 3], "num_samples": 2, "seed": 1}), .lower = lower_multinomial},
 };
 /* clang-format on */
 

@@ -44,15 +44,52 @@ static td_ref lower_cumsum(td_call *call)
     return td_cumsum(value, td_dim_arg(call, "dim", value->shape.rank), dtype);
 }
 
-static td_ref lower_mean(td_call *call)
+static td_dtype mean_dtype(const td_call *call)
 {
-    td_ref input = td_input_arg(call);
-    td_dtype dtype = td_dtype_arg(call, td_float_dtype(input->dtype));
+    td_dtype dtype = td_dtype_arg(call, td_float_dtype(td_input_arg(call)->dtype));
     if (!td_dtype_is_float(dtype))
         td_refuse(call->graph, TD_INVALID_DTYPE, "dtype", "a mean cannot be %s",
                   td_dtype_name(dtype));
+    return dtype;
+}
+
+static td_ref lower_mean(td_call *call)
+{
+    td_dtype dtype = mean_dtype(call);
     td_dims dims = dims_of(call);
-    return td_finish_reduction(call, td_mean(td_cast(input, dtype), dims, dtype), dims);
+    return td_finish_reduction(call, td_mean(td_cast(td_input_arg(call), dtype), dims, dtype),
+                               dims);
+}
+
+static td_ref without_nan(td_ref value)
+{
+    if (!td_dtype_is_float(value->dtype))
+        return value;
+    return td_where(td_unary(TD_FN_IS_NAN, td_widen(value)), td_like(value, 0), value);
+}
+
+static td_ref lower_nansum(td_call *call)
+{
+    td_ref input = td_input_arg(call);
+    td_ref value = td_cast(without_nan(input), td_dtype_arg(call, input->dtype));
+    return total_of(call, value, dims_of(call), td_dtype_arg(call, td_sum_dtype(input->dtype)));
+}
+
+static td_ref lower_nanmean(td_call *call)
+{
+    td_dtype dtype = mean_dtype(call);
+    td_dims dims = dims_of(call);
+    td_ref input = td_cast(td_input_arg(call), dtype), wide = td_widen(input);
+    td_ref counts = td_sum(td_binary(TD_FN_EQ, wide, wide), dims, TD_FLOAT64);
+    td_ref means = td_binary(TD_FN_DIV, td_sum(without_nan(input), dims, TD_FLOAT64), counts);
+    if (dtype == TD_FLOAT64) { /* the sum may overflow where the mean does not */
+        td_ref overflows = td_with(TD_FN_EQ, td_unary(TD_FN_ABS, means), INFINITY);
+        td_ref branch = td_begin_branch(overflows);
+        td_ref shares = td_with(TD_FN_DIV, counts, td_reduced_count(input, dims));
+        td_ref rare = td_binary(TD_FN_DIV, td_mean(without_nan(input), dims, dtype), shares);
+        means = td_choose(branch, td_end_branch(td_where(overflows, rare, means)), means);
+    }
+    return td_finish_reduction(call, td_cast(means, dtype), dims);
 }
 
 static td_ref lower_trace(td_call *call)
@@ -121,6 +158,7 @@ static td_ref lower_count_nonzero(td_call *call)
 
 /* clang-format off */
 #define MATRIX TD_JSON({"input": [[1, 5], [4, 2]]})
+#define WITH_GAP TD_JSON({"input": [1.0, "NaN", 4.0]})
 #define ALONG_ROWS TD_JSON({"input": [[1, 5], [4, 2]], "dim": 1})
 
 static const td_op ops[] = {
@@ -142,6 +180,11 @@ static const td_op ops[] = {
     {"mean", .summary = "The arithmetic mean.",
      .params = TD_PARAMS(TD_INPUT, TD_DIMS, TD_KEEPDIM, TD_DTYPE),
      .example = ALONG_ROWS, .lower = lower_mean},
+    {"nansum", .summary = "The sum, skipping NaN.",
+     .params = TD_PARAMS(TD_INPUT, TD_DIMS, TD_KEEPDIM, TD_DTYPE), .traits = TD_WRAPS,
+     .example = WITH_GAP, .lower = lower_nansum, .variant = SUM},
+    {"nanmean", .summary = "The mean, skipping NaN.",
+     .params = TD_PARAMS(TD_INPUT, TD_DIMS, TD_KEEPDIM, TD_DTYPE), .example = WITH_GAP, .lower = lower_nanmean},
     {"trace", .summary = "The sum of a matrix's main diagonal.",
      .params = TD_PARAMS(TD_INPUT), .traits = TD_WRAPS,
      .example = MATRIX, .lower = lower_trace, .variant = SUM},

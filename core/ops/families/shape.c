@@ -155,32 +155,62 @@ static td_ref lower_flip(td_call *call)
     td_ref input = td_input_arg(call);
     bool none = td_argument_named(call, "dims")->ints.rank == 0;
     td_dims dims = none ? 0 : td_dims_arg(call, "dims", input->shape.rank);
-    td_layout flipped = input->layout;
-    for (int d = 0; d < input->shape.rank; d++) {
-        if (dims & td_only(d)) {
-            flipped.offset += (flipped.shape.dims[d] - 1) * flipped.strides[d];
-            flipped.strides[d] = -flipped.strides[d];
-        }
+    for (int d = 0; d < input->shape.rank; d++)
+        input = dims & td_only(d) ? td_flip(input, d) : input;
+    return td_derive(input);
+}
+
+static td_ref lower_narrow(td_call *call)
+{
+    td_ref input = td_ranked_arg(call, "input", 1, TD_MAX_RANK);
+    int dim = td_dim_arg(call, "dim", input->shape.rank);
+    int64_t size = input->shape.dims[dim], start = td_int_arg(call, "start");
+    int64_t first = start < 0 ? start + size : start, length = td_size_arg(call, "length");
+    if (first < 0 || length > size - first)
+        td_refuse(call->graph, TD_INDEX_OUT_OF_RANGE, "start",
+                  "start is %" PRId64 " and length is %" PRId64 ", but dim %d has size %" PRId64,
+                  start, length, dim, size);
+    return td_narrow(input, dim, first, length);
+}
+
+static td_ref lower_diagonal(td_call *call)
+{
+    td_ref input = td_ranked_arg(call, "input", 2, TD_MAX_RANK);
+    int rank = input->shape.rank;
+    int down = td_dim_arg(call, "dim1", rank), across = td_dim_arg(call, "dim2", rank);
+    if (down == across)
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "dim2", "dim1 and dim2 are both dim %d", down);
+    td_layout rest = {0}, matrix = {.offset = input->layout.offset};
+    td_layout_append(&matrix, input->shape.dims[down], input->layout.strides[down]);
+    td_layout_append(&matrix, input->shape.dims[across], input->layout.strides[across]);
+    for (int d = 0; d < rank; d++) {
+        if (d != down && d != across)
+            td_layout_append(&rest, input->shape.dims[d], input->layout.strides[d]);
     }
-    return td_view_as(input, &flipped);
+    td_layout line = td_diagonal(&matrix, td_int_arg(call, "offset"));
+    td_layout_append(&rest, line.shape.dims[0], line.strides[0]);
+    rest.offset = line.offset;
+    return td_view_as(input, &rest);
+}
+
+static td_ref lower_unfold(td_call *call)
+{
+    td_ref input = td_at_least_vector(td_input_arg(call));
+    int dim = td_dim_arg(call, "dim", input->shape.rank);
+    td_windows windows = {td_size_arg(call, "size"), td_int_arg(call, "step"), 1};
+    if (windows.size > input->shape.dims[dim])
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "size",
+                  "size is %" PRId64 ", but dim %d has size %" PRId64, windows.size, dim,
+                  input->shape.dims[dim]);
+    if (windows.stride < 1)
+        td_refuse(call->graph, TD_INVALID_PARAMETER, "step",
+                  "step is %" PRId64 ", but must be positive", windows.stride);
+    windows.count = (input->shape.dims[dim] - windows.size) / windows.stride + 1;
+    td_ref unfolded = td_unfold(input, dim, windows);
+    return td_input_arg(call)->shape.rank == 0 ? td_pick(unfolded, 0, 0) : unfolded;
 }
 
 /* Joining. */
-
-td_ref td_join(const td_ref *parts, size_t count, int dim)
-{
-    td_shape shape = parts[0]->shape;
-    for (size_t i = 1; i < count; i++) {
-        if (!td_checked_add(shape.dims[dim], parts[i]->shape.dims[dim], &shape.dims[dim]))
-            shape.dims[dim] = INT64_MAX; /* which td_blank refuses */
-    }
-    td_ref joined = td_blank(parts[0]->graph, parts[0]->dtype, &shape);
-    for (size_t i = 0, filled = 0; i < count; filled += (size_t)parts[i++]->shape.dims[dim]) {
-        td_ref place = td_narrow(joined, dim, (int64_t)filled, parts[i]->shape.dims[dim]);
-        joined = td_assign(joined, &place->layout, parts[i]);
-    }
-    return joined;
-}
 
 /* The parts, which the caller may change, in their promoted dtype. */
 static td_ref *parts_arg(const td_call *call, size_t *count)
@@ -277,6 +307,17 @@ static const td_op ops[] = {
      .example = TD_JSON({"input": [[1, 2], [3, 4]], "dims": [1, 0]}), .lower = lower_permute},
     {"flip", .summary = "Reverses along dims.", .params = TD_PARAMS(TD_INPUT, DIMS),
      .example = TD_JSON({"input": [[1, 2], [3, 4]], "dims": [1]}), .lower = lower_flip},
+    {"narrow", .summary = "length positions along a dim, from start on.",
+     .params = TD_PARAMS(TD_INPUT, TD_DIM(NULL), {"start", TD_PARAM_INT}, {"length", TD_PARAM_INT}),
+     .example = TD_JSON({"input": [1, 2, 3, 4], "dim": 0, "start": 1, "length": 2}), .lower = lower_narrow},
+    {"diagonal", .summary = "The diagonal of two dims, as a last dim.",
+     .params = TD_PARAMS(TD_INPUT, {"offset", TD_PARAM_INT, "0"}, {"dim1", TD_PARAM_INT, "0"},
+                         {"dim2", TD_PARAM_INT, "1"}),
+     .example = MATRIX, .lower = lower_diagonal},
+    {"unfold", .summary = "Windows that slide along a dim, with their elements in a last dim.",
+     .params = TD_PARAMS(TD_INPUT, {"dim", TD_PARAM_INT, .alias = "dimension"}, {"size", TD_PARAM_INT},
+                         {"step", TD_PARAM_INT}),
+     .example = TD_JSON({"input": [1, 2, 3, 4], "dim": 0, "size": 2, "step": 1}), .lower = lower_unfold},
     {"squeeze", .summary = "Removes dims of size 1.", .params = TD_PARAMS(TD_INPUT, TD_DIMS),
      .example = TD_JSON({"input": [[1, 2]]}), .lower = lower_squeeze},
     {"unsqueeze", .summary = "Inserts a dim of size 1.", .params = TD_PARAMS(TD_INPUT, TD_DIM(NULL)),

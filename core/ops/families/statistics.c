@@ -1,14 +1,10 @@
 /*
- * Variances, norms and normalisations.
+ * Variances, norms and softmaxes.
  *
  * Several of these pass over their input twice. Each pass builds its own chain of maps, since a
  * chain that two passes shared would have to be kept in memory, in float64.
- *
- * They compute in float64, where only the squares of float64 elements can leave the range. If that
- * may have happened in any row, a branch does the work again with such rows scaled by a power of
- * two. The other rows come out with the same bits.
  */
-#include "core/ops/families/family.h"
+#include "core/ops/families/rescaling.h"
 
 static td_ref as_double(td_ref value)
 {
@@ -30,7 +26,6 @@ static td_dtype result_dtype(const td_call *call)
 
 #define LEAST_RELIABLE_ROOT 0x1p-450 /* of a sum of squares */
 
-/* Each row's scale: a power of two that brings it toward 1, or 1 if it is in range. */
 static td_ref scale_for(td_ref too_large, td_ref too_small)
 {
     td_ref one = td_constant(too_large->graph, TD_FLOAT64, 1);
@@ -42,7 +37,7 @@ static td_ref scale_for(td_ref too_large, td_ref too_small)
  * A variance has overflowed if it is not finite though the mean is, which shows that the elements
  * are. It can have underflowed only if the mean is tiny too, since larger floats differ by more.
  */
-static td_ref scale_for_variance(td_ref variance, td_ref mean, bool check_underflow)
+td_ref td_scale_for_variance(td_ref variance, td_ref mean, bool check_underflow)
 {
     td_ref too_large = td_binary(TD_FN_AND, td_is_finite(mean), td_not(td_is_finite(variance)));
     td_ref too_small =
@@ -51,7 +46,7 @@ static td_ref scale_for_variance(td_ref variance, td_ref mean, bool check_underf
     return scale_for(too_large, check_underflow ? too_small : td_like(too_small, false));
 }
 
-static td_ref times(td_ref value, td_ref scale)
+td_ref td_scaled(td_ref value, td_ref scale)
 {
     return scale ? td_binary(TD_FN_MUL, value, scale) : value;
 }
@@ -72,7 +67,7 @@ static td_ref origin_for(td_ref value, td_dims dims, td_dtype dtype)
     return value;
 }
 
-static td_ref variance_about(td_ref value, td_ref origin, td_dims dims, td_number correction)
+td_ref td_variance_about(td_ref value, td_ref origin, td_dims dims, td_number correction)
 {
     return td_with(TD_FN_DIV, td_spread_about(value, origin, dims),
                    fmaxl(td_reduced_count(value, dims) - correction, 0));
@@ -87,81 +82,18 @@ static td_ref lower_variance(td_call *call)
     td_ref origin = origin_for(input, dims, result_dtype(call));
     td_number correction =
         td_number_arg(call, td_given(call, "unbiased") ? "unbiased" : "correction");
-    td_ref variance = variance_about(input, origin, dims, correction);
+    td_ref variance = td_variance_about(input, origin, dims, correction);
     td_ref result = is_root ? td_unary(TD_FN_SQRT, variance) : variance;
 
     if (input->dtype == TD_FLOAT64 && td_reduced_count(input, dims) > correction) {
-        td_ref scale = scale_for_variance(variance, origin, is_root);
+        td_ref scale = td_scale_for_variance(variance, origin, is_root);
         td_ref branch = td_begin_branch(td_with(TD_FN_NE, scale, 1));
-        td_ref rare = variance_about(times(input, scale), times(origin, scale), dims, correction);
+        td_ref rare =
+            td_variance_about(td_scaled(input, scale), td_scaled(origin, scale), dims, correction);
         rare = is_root ? td_unary(TD_FN_SQRT, rare) : td_binary(TD_FN_DIV, rare, scale);
         result = td_choose(branch, td_end_branch(td_binary(TD_FN_DIV, rare, scale)), result);
     }
     return td_finish_reduction(call, td_cast(result, result_dtype(call)), dims);
-}
-
-static td_ref apply_feature_wise(const td_call *call, td_fn fn, td_ref value, const char *param)
-{
-    td_ref features = td_tensor_arg(call, param);
-    if (!features)
-        return value;
-    td_shape last_dim = {1, {value->shape.dims[value->shape.rank - 1]}};
-    features = td_expand(td_fit(features, &last_dim, param), &value->shape); /* so the cast fuses */
-    return td_binary(fn, value, as_double(features));
-}
-
-/* The moments of each row along the last dim, in float64. */
-typedef struct moments {
-    td_ref mean;
-    td_ref variance;
-    td_ref padded; /* the variance plus eps */
-} moments;
-
-static moments moments_of(td_ref rows, td_ref eps)
-{
-    td_dims last = td_only(rows->shape.rank - 1);
-    td_ref mean = td_mean(rows, last, TD_FLOAT64);
-    td_ref variance = variance_about(rows, mean, last, 0);
-    return (moments){mean, variance, td_binary(TD_FN_ADD, variance, eps)};
-}
-
-static td_ref normalise_layer(const td_call *call, td_ref rows, moments of)
-{
-    td_ref scale = td_binary(TD_FN_DIV, td_like(of.mean, 1), td_unary(TD_FN_SQRT, of.padded));
-    td_ref result = td_binary(TD_FN_MUL, td_binary(TD_FN_SUB, as_double(rows), of.mean), scale);
-    result = apply_feature_wise(call, TD_FN_MUL, result, "weight");
-    return apply_feature_wise(call, TD_FN_ADD, result, "bias");
-}
-
-/*
- * Shifting a row, or scaling it along with eps, leaves its result unchanged. Rows that leave the
- * range are scaled, and those so far from 0 that the rounding of the mean would show are shifted.
- */
-static td_ref normalise_wide_layer(const td_call *call, td_ref input, moments of, td_ref eps)
-{
-    td_ref scale = scale_for_variance(of.padded, of.mean, true);
-    td_ref spread = td_where(td_truth(of.variance), of.variance, of.padded);
-    td_ref is_far = td_binary(TD_FN_LT, td_unary(TD_FN_SQRT, spread),
-                              td_with(TD_FN_MUL, td_unary(TD_FN_ABS, of.mean), 0x1p-16));
-    td_ref is_rare = td_binary(TD_FN_OR, td_with(TD_FN_NE, scale, 1), is_far);
-
-    td_ref branch = td_begin_branch(is_rare);
-    td_ref shift = td_where(is_rare, times(of.mean, scale), td_like(scale, 0));
-    td_ref rows = td_binary(TD_FN_SUB, times(as_double(input), scale), shift);
-    td_ref not_zero = td_with(TD_FN_MINIMUM, eps, DBL_MIN); /* so a constant row gives zeros */
-    td_ref scaled_eps = td_binary(TD_FN_MAXIMUM, times(times(eps, scale), scale), not_zero);
-    td_ref rare = td_end_branch(normalise_layer(call, rows, moments_of(rows, scaled_eps)));
-    return td_choose(branch, rare, normalise_layer(call, input, of));
-}
-
-static td_ref lower_layer_norm(td_call *call)
-{
-    td_ref input = td_ranked_arg(call, "input", 1, TD_MAX_RANK);
-    td_ref eps = td_constant(call->graph, TD_FLOAT64, td_number_arg(call, "eps"));
-    moments of = moments_of(input, eps);
-    if (result_dtype(call) == TD_FLOAT64)
-        return normalise_wide_layer(call, input, of, eps);
-    return td_cast(normalise_layer(call, input, of), result_dtype(call));
 }
 
 /* Norms. */
@@ -175,8 +107,8 @@ typedef struct norm_terms {
 
 static td_ref signed_terms(norm_terms x)
 {
-    return times(x.b ? td_binary(TD_FN_SUB, as_double(x.a), as_double(x.b)) : as_double(x.a),
-                 x.scale);
+    return td_scaled(x.b ? td_binary(TD_FN_SUB, as_double(x.a), as_double(x.b)) : as_double(x.a),
+                     x.scale);
 }
 
 static td_ref magnitudes(norm_terms x)
@@ -237,6 +169,14 @@ static td_ref scaled_norm(norm_terms *x, td_number p, td_dims dims)
     return td_choose(branch, td_end_branch(plain_norm(*x, p, dims)), norm);
 }
 
+td_ref td_scaled_norm(td_ref value, td_dims dims, td_ref *scale)
+{
+    norm_terms x = {value};
+    td_ref norm = scaled_norm(&x, 2, dims);
+    *scale = x.scale;
+    return norm;
+}
+
 static td_ref unscaled(td_ref value, td_ref scale)
 {
     return scale ? td_binary(TD_FN_DIV, value, scale) : value;
@@ -271,23 +211,29 @@ static td_ref lower_dist(td_call *call)
     return td_drop_dims(td_cast(norm, dtype), TD_ALL_DIMS);
 }
 
-static td_ref lower_normalize(td_call *call)
+td_ref td_normalize(td_ref value, td_number p, td_dims dims, td_number least)
 {
-    td_ref input = td_input_arg(call);
-    td_dims dims = td_dims_arg(call, "dim", input->shape.rank);
-    norm_terms x = {input};
-    td_ref norm = scaled_norm(&x, td_number_arg(call, "p"), dims);
-    td_ref eps = td_like(norm, td_number_arg(call, "eps"));
+    norm_terms x = {value};
+    td_ref norm = scaled_norm(&x, p, dims);
+    td_ref eps = td_like(norm, least);
     td_ref divisor = td_binary(TD_FN_MAXIMUM, unscaled(norm, x.scale), eps);
 
     /* Scaling down loses a row's smallest elements, so it is kept only where it is needed. */
     if (x.scale) {
         td_ref fits = td_binary(TD_FN_AND, td_is_finite(divisor),
                                 td_not(td_with(TD_FN_LT, divisor, DBL_MIN)));
-        divisor = td_where(fits, divisor, td_binary(TD_FN_MAXIMUM, norm, times(eps, x.scale)));
+        divisor = td_where(fits, divisor, td_binary(TD_FN_MAXIMUM, norm, td_scaled(eps, x.scale)));
         x.scale = td_where(fits, td_like(norm, 1), x.scale);
     }
-    return td_cast(td_binary(TD_FN_DIV, signed_terms(x), divisor), result_dtype(call));
+    return td_binary(TD_FN_DIV, signed_terms(x), divisor);
+}
+
+static td_ref lower_normalize(td_call *call)
+{
+    td_ref input = td_input_arg(call);
+    td_dims dims = td_dims_arg(call, "dim", input->shape.rank);
+    return td_cast(td_normalize(input, td_number_arg(call, "p"), dims, td_number_arg(call, "eps")),
+                   result_dtype(call));
 }
 
 static td_ref lower_renorm(td_call *call)
@@ -305,15 +251,16 @@ static td_ref lower_renorm(td_call *call)
     td_ref norm = scaled_norm(&x, p, ~td_only(td_dim_arg(call, "dim", input->shape.rank)));
     td_ref limit = td_like(norm, most);
     td_ref one = td_like(norm, 1);
-    td_ref is_long = td_binary(TD_FN_LT, times(limit, x.scale), norm);
-    td_ref divisor = td_binary(TD_FN_ADD, norm, times(td_like(norm, 1e-7), x.scale));
-    td_ref factor = td_where(is_long, td_binary(TD_FN_DIV, times(limit, x.scale), divisor), one);
+    td_ref is_long = td_binary(TD_FN_LT, td_scaled(limit, x.scale), norm);
+    td_ref divisor = td_binary(TD_FN_ADD, norm, td_scaled(td_like(norm, 1e-7), x.scale));
+    td_ref factor =
+        td_where(is_long, td_binary(TD_FN_DIV, td_scaled(limit, x.scale), divisor), one);
     if (!x.scale)
         return td_cast(td_binary(TD_FN_MUL, as_double(input), factor), result_dtype(call));
 
     /* Where the factor may have underflowed, the row is divided first. */
     td_ref is_tiny = td_with(TD_FN_LT, factor, DBL_MIN);
-    td_ref rows = times(input, td_where(is_tiny, x.scale, one));
+    td_ref rows = td_scaled(input, td_where(is_tiny, x.scale, one));
     rows = td_binary(TD_FN_DIV, rows, td_where(is_tiny, divisor, one));
     return td_binary(TD_FN_MUL, rows, td_where(is_tiny, limit, factor));
 }
@@ -398,11 +345,6 @@ static const td_op ops[] = {
     {"normalize", .summary = "Divides by the p-norm along a dim, or by eps if that is larger.",
      .params = TD_PARAMS(TD_INPUT, TD_NORM("2"), {"dim", TD_PARAM_INTS, "-1"}, {"eps", TD_PARAM_NUMBER, "1e-12"}),
      .traits = TD_IN_PLACE, .example = ALONG_ROWS, .lower = lower_normalize},
-    {"layer_norm", .summary = "Standardises over the last dim, then scales and shifts.",
-     .params = TD_PARAMS(TD_INPUT, {"weight", TD_PARAM_TENSOR, "null", .by_name = true},
-                         {"bias", TD_PARAM_TENSOR, "null"}, {"eps", TD_PARAM_NUMBER, "1e-5"}),
-     .example = TD_JSON({"input": [1.0, 2.0, 3.0], "weight": [1, 1, 2], "bias": [0, 0, 1]}),
-     .lower = lower_layer_norm},
     {"logsumexp", .summary = "The logarithm of the sum of exponentials, with no overflow.",
      .params = TD_PARAMS(TD_INPUT, TD_DIMS, TD_KEEPDIM),
      .example = ALONG_ROWS, .lower = lower_logsumexp},

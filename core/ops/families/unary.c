@@ -108,6 +108,33 @@ static td_ref lower_relu(td_call *call)
     return td_where(td_with(TD_FN_LT, td_widen(input), 0), td_like(input, 0), input);
 }
 
+/* Below −1000 every result is −0, which −∞ × 0 is not. */
+static td_ref lower_silu(td_call *call)
+{
+    td_ref x = td_with(TD_FN_MAXIMUM, real_input(call), -1000);
+    return real_result(call, td_binary(TD_FN_MUL, x, sigmoid(x)));
+}
+
+static td_ref lower_softplus(td_call *call)
+{
+    td_number beta = td_number_arg(call, "beta");
+    td_ref x = real_input(call), z = td_with(TD_FN_MUL, x, beta);
+    td_ref small = td_unary(TD_FN_EXP, td_unary(TD_FN_NEG, td_unary(TD_FN_ABS, z)));
+    td_ref soft = td_binary(TD_FN_ADD, td_with(TD_FN_MAXIMUM, z, 0), td_unary(TD_FN_LOG1P, small));
+    td_ref is_linear = td_binary(TD_FN_LT, td_like(z, td_number_arg(call, "threshold")), z);
+    return real_result(call,
+                       td_where(is_linear, x, beta == 1 ? soft : td_with(TD_FN_DIV, soft, beta)));
+}
+
+/* `variant` is true for elu. The second parameter scales what is below zero. */
+static td_ref lower_leaky(td_call *call)
+{
+    td_ref x = real_input(call),
+           below = call->op->variant ? td_unary(TD_FN_EXPM1, td_with(TD_FN_MINIMUM, x, 0)) : x;
+    below = td_with(TD_FN_MUL, below, td_number_arg(call, call->op->params[1].name));
+    return real_result(call, td_where(td_with(TD_FN_LT, x, 0), below, x));
+}
+
 /*
  * (1 + tanh u) ÷ 2 cancels below zero, but equals sigmoid(2u). That magnifies the rounding of u,
  * which is therefore found in float64. Below −40 every result is −0.
@@ -158,6 +185,7 @@ static td_ref lower_bitwise_not(td_call *call)
 
 /* clang-format off */
 #define REALS TD_JSON({"input": [0.25, 1.5, 4.0]})
+#define SIGNED TD_JSON({"input": [-2.0, 0.5]})
 #define UNARY(name, text, traits, how, which)                                                      \
     {name, NULL, text, TD_PARAMS(TD_INPUT), TD_IN_PLACE | (traits), .example = REALS,              \
      .lower = (how), .variant = (which)}
@@ -181,10 +209,31 @@ static const td_op ops[] = {
     UNARY("log10", "The logarithm to base 10.", 0, lower_real, TD_FN_LOG10),
     UNARY("sin", "The sine, of radians.", 0, lower_real, TD_FN_SIN),
     UNARY("cos", "The cosine, of radians.", 0, lower_real, TD_FN_COS),
+    UNARY("tan", "The tangent, of radians.", 0, lower_real, TD_FN_TAN),
+    UNARY("asin", "The inverse sine.", 0, lower_real, TD_FN_ASIN),
+    UNARY("acos", "The inverse cosine.", 0, lower_real, TD_FN_ACOS),
+    UNARY("atan", "The inverse tangent.", 0, lower_real, TD_FN_ATAN),
+    UNARY("sinh", "The hyperbolic sine.", 0, lower_real, TD_FN_SINH),
+    UNARY("cosh", "The hyperbolic cosine.", 0, lower_real, TD_FN_COSH),
     UNARY("tanh", "The hyperbolic tangent.", 0, lower_real, TD_FN_TANH),
+    UNARY("asinh", "The inverse hyperbolic sine.", 0, lower_real, TD_FN_ASINH),
+    UNARY("acosh", "The inverse hyperbolic cosine.", 0, lower_real, TD_FN_ACOSH),
+    UNARY("atanh", "The inverse hyperbolic tangent.", 0, lower_real, TD_FN_ATANH),
     UNARY("erf", "The error function.", 0, lower_real, TD_FN_ERF),
+    UNARY("erfc", "1 − erf(input), accurate where that is small.", 0, lower_real, TD_FN_ERFC),
+    UNARY("lgamma", "The logarithm of the absolute value of the gamma function.", 0, lower_real, TD_FN_LGAMMA),
     UNARY("sigmoid", "1 ÷ (1 + exp(−input)).", 0, lower_sigmoid, 0),
     UNARY("relu", "0 in place of negative elements.", TD_NO_BOOL, lower_relu, 0),
+    {"leaky_relu", .summary = "Negative elements times negative_slope, and the others as they are.",
+     .params = TD_PARAMS(TD_INPUT, {"negative_slope", TD_PARAM_NUMBER, "0.01"}), .traits = TD_IN_PLACE,
+     .example = SIGNED, .lower = lower_leaky, .variant = false},
+    {"elu", .summary = "alpha × expm1 of negative elements, and the others as they are.",
+     .params = TD_PARAMS(TD_INPUT, TD_ALPHA), .traits = TD_IN_PLACE,
+     .example = SIGNED, .lower = lower_leaky, .variant = true},
+    UNARY("silu", "input × sigmoid(input).", 0, lower_silu, 0),
+    {"softplus", .summary = "log(1 + exp(beta × input)) ÷ beta; or input, where beta × input passes threshold.",
+     .params = TD_PARAMS(TD_INPUT, {"beta", TD_PARAM_NUMBER, "1"}, {"threshold", TD_PARAM_NUMBER, "20"}),
+     .traits = TD_IN_PLACE, .example = SIGNED, .lower = lower_softplus},
     {"gelu", .summary = "input × the normal distribution function of input.",
      .params = TD_PARAMS(TD_INPUT, {"approximate", TD_PARAM_CHOICE, "\"none\"", TD_NAMES("none", "tanh")}),
      .traits = TD_IN_PLACE, .example = REALS, .lower = lower_gelu},

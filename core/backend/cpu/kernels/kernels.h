@@ -189,6 +189,23 @@ typedef struct td_gemm_kernels {
 } td_gemm_kernels;
 
 /*
+ * A product whose right operand's rows lie anywhere: out[i][p] = bias[i] + the sum over k of
+ * weights[i][k] × elements[offsets[k] + p]. It reads and writes whole vectors, so it passes the
+ * last position by up to TD_ALIGNMENT bytes.
+ */
+typedef struct td_taps_block {
+    void *out;
+    int64_t out_step;
+    const void *weights; /* row-major */
+    const void *bias;
+    int64_t rows;
+    int64_t depth;
+    const void *elements;
+    const int32_t *offsets;
+    int64_t positions;
+} td_taps_block;
+
+/*
  * Sets `out` to `before` plus picked rows of a table, in order. The table's extent counts those
  * rows, which are at most TD_PICKS_AHEAD. Prefetching may read `known` of the picks.
  */
@@ -310,6 +327,7 @@ typedef struct td_kernels {
     td_scatter_all_kernel *scatter_all[TD_SCATTER_RESTORE][TD_DTYPE_COUNT]; /* but 16-bit sums */
     td_dot_kernels dot[TD_DTYPE_COUNT];
     td_gemm_kernels gemm[TD_DTYPE_COUNT];
+    void (*multiply_taps[TD_DTYPE_COUNT])(const td_taps_block *block);
     td_quantized_kernels quantized;
     td_add_picked_kernel *add_picked[TD_DTYPE_COUNT];
     td_sort_kernels narrow_sort;

@@ -48,51 +48,44 @@ static inline KERNEL(vector) KERNEL(keep_tiny)(KERNEL(vector) x, KERNEL(vector) 
     return (KERNEL(vector))(((KERNEL(mask))x & is_tiny) | ((KERNEL(mask))results & ~is_tiny));
 }
 
+/* A function of one operand ignores its second. */
 typedef struct KERNEL(function) {
-    KERNEL(vector) (*fast)(KERNEL(vector));
-    T (*libm)(T);
+    KERNEL(vector) (*fast)(KERNEL(vector), KERNEL(vector));
+    T (*scalar)(T, T);
     bool keeps_tiny;
 } KERNEL(function);
 
-INLINE KERNEL(vector) KERNEL(value_at)(KERNEL(function) function, KERNEL(vector) x)
+INLINE KERNEL(vector)
+    KERNEL(value_at)(KERNEL(function) function, KERNEL(vector) x, KERNEL(vector) y)
 {
-    KERNEL(vector) results = function.fast(x);
+    KERNEL(vector) results = function.fast(x, y);
     if (function.keeps_tiny)
         results = KERNEL(keep_tiny)(x, results);
     for (int lane = 0, some = KERNEL(overflowed)(results); some && lane < KERNEL(LANES); lane++)
-        results[lane] = isinf(results[lane]) ? function.libm(x[lane]) : results[lane];
+        results[lane] = isinf(results[lane]) ? function.scalar(x[lane], y[lane]) : results[lane];
     return results;
 }
 
-INLINE void KERNEL(apply)(T *out, const T *in, int64_t count, KERNEL(function) function)
+INLINE void KERNEL(apply)(T *out, const T *a, const T *b, int64_t count, KERNEL(function) function)
 {
     int64_t i = 0;
     for (; i + KERNEL(LANES) <= count; i += KERNEL(LANES))
-        *(KERNEL(unaligned) *)(out + i) =
-            KERNEL(value_at)(function, *(const KERNEL(unaligned) *)(in + i));
-    if (i < count)
-        KERNEL(store)(out, i, count, KERNEL(value_at)(function, KERNEL(fetch)(in, i, count)));
+        *(KERNEL(unaligned) *)(out + i) = KERNEL(value_at)(
+            function, *(const KERNEL(unaligned) *)(a + i), *(const KERNEL(unaligned) *)(b + i));
+    if (i == count)
+        return;
+    KERNEL(vector) x = KERNEL(fetch)(a, i, count), y = KERNEL(fetch)(b, i, count);
+    KERNEL(store)(out, i, count, KERNEL(value_at)(function, x, y));
 }
 
-TD_TRANSCENDENTAL_FUNCTIONS(DEFINE)
-
-static void KERNEL(pow)(void *out, const void *a, const void *b, const void *c, int64_t count)
-{
-    (void)c;
-    for (int64_t i = 0; i < count; i += KERNEL(LANES)) {
-        KERNEL(vector) x = KERNEL(fetch)(a, i, count);
-        KERNEL(vector) y = KERNEL(fetch)(b, i, count);
-        KERNEL(vector) results = KERNEL(SLEEF)(pow)(x, y);
-        for (int lane = 0, some = KERNEL(overflowed)(results); some && lane < KERNEL(LANES); lane++)
-            results[lane] = isinf(results[lane]) ? TD_NAMED(pow)(x[lane], y[lane]) : results[lane];
-        KERNEL(store)(out, i, count, results);
-    }
-}
+TD_PRECISE_LIBRARY_FUNCTIONS(FROM_SLEEF)
+TD_FAST_LIBRARY_FUNCTIONS(FROM_FASTEST)
+FROM_SLEEF(TD_FN_POW, pow, BINARY)
 
 static void KERNEL(load)(td_kernels *kernels)
 {
     TD_TRANSCENDENTAL_FUNCTIONS(LOAD)
-    kernels->map[TD_FN_POW][DTYPE] = KERNEL(pow);
+    LOAD(TD_FN_POW, pow, BINARY)
 }
 
 #endif

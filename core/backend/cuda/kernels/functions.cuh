@@ -6,13 +6,13 @@
 #include "core/backend/scalar/scalar.h"
 
 #define TD_FROM_LIBRARY(enumerator, name, form)                                                    \
-    TD_DEVICE float td_##name##_f32(float a)                                                       \
+    TD_DEVICE float td_##name##_f32(TD_OPERANDS_##form(float a, float b))                          \
     {                                                                                              \
-        return name##f(a);                                                                         \
+        return name##f(TD_OPERANDS_##form(a, b));                                                  \
     }                                                                                              \
-    TD_DEVICE double td_##name##_f64(double a)                                                     \
+    TD_DEVICE double td_##name##_f64(TD_OPERANDS_##form(double a, double b))                       \
     {                                                                                              \
-        return name(a);                                                                            \
+        return name(TD_OPERANDS_##form(a, b));                                                     \
     }
 TD_TRANSCENDENTAL_FUNCTIONS(TD_FROM_LIBRARY)
 #undef TD_FROM_LIBRARY

@@ -53,6 +53,16 @@ class InPlaceMethods:
         self._change("scatter_add_", dim=dim, index=to.operand(index), source=to.operand(source))
         return self
 
+    def scatter_reduce_(self: Self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Self:
+        """Reduces source into the elements that gather would read."""
+        self._change("scatter_reduce_", dim=dim, index=to.operand(index), source=to.operand(source), reduce=reduce, include_self=include_self)
+        return self
+
+    def index_reduce_(self: Self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Self:
+        """Reduces source into slices along a dim."""
+        self._change("index_reduce_", dim=dim, index=to.operand(index), source=to.operand(source), reduce=reduce, include_self=include_self)
+        return self
+
     def cumsum_(self: Self, dim: int, dtype: DTypeLike | None = None) -> Self:
         """Running sums along a dim."""
         self._change("cumsum_", dim=dim, dtype=to.dtype(dtype))
@@ -66,6 +76,11 @@ class InPlaceMethods:
     def normalize_(self: Self, p: float = 2, dim: int | Sequence[int] = -1, eps: float = 1e-12) -> Self:
         """Divides by the p-norm along a dim, or by eps if that is larger."""
         self._change("normalize_", p=p, dim=dim, eps=eps)
+        return self
+
+    def cumprod_(self: Self, dim: int, dtype: DTypeLike | None = None) -> Self:
+        """Running products along a dim."""
+        self._change("cumprod_", dim=dim, dtype=to.dtype(dtype))
         return self
 
     def add_(self: Self, other: Operand, alpha: float = 1) -> Self:
@@ -88,6 +103,11 @@ class InPlaceMethods:
         self._change("div_", other=to.operand(other), rounding_mode=rounding_mode)
         return self
 
+    def floor_divide_(self: Self, other: Operand) -> Self:
+        """input ÷ other, rounded down."""
+        self._change("floor_divide_", other=to.operand(other))
+        return self
+
     def fmod_(self: Self, other: Operand) -> Self:
         """The exact remainder, with the sign of input."""
         self._change("fmod_", other=to.operand(other))
@@ -101,6 +121,26 @@ class InPlaceMethods:
     def pow_(self: Self, other: Operand) -> Self:
         """input to the power of other."""
         self._change("pow_", other=to.operand(other))
+        return self
+
+    def atan2_(self: Self, other: Operand) -> Self:
+        """The angle of the point (other, input), from −π to π."""
+        self._change("atan2_", other=to.operand(other))
+        return self
+
+    def hypot_(self: Self, other: Operand) -> Self:
+        """The square root of input² + other², with no overflow."""
+        self._change("hypot_", other=to.operand(other))
+        return self
+
+    def logaddexp_(self: Self, other: Operand) -> Self:
+        """log(exp(input) + exp(other)), with no overflow."""
+        self._change("logaddexp_", other=to.operand(other))
+        return self
+
+    def lerp_(self: Self, other: Operand, weight: Operand) -> Self:
+        """input + weight × (other − input)."""
+        self._change("lerp_", other=to.operand(other), weight=to.operand(weight))
         return self
 
     def minimum_(self: Self, other: Operand) -> Self:
@@ -273,14 +313,69 @@ class InPlaceMethods:
         self._change("cos_")
         return self
 
+    def tan_(self: Self) -> Self:
+        """The tangent, of radians."""
+        self._change("tan_")
+        return self
+
+    def asin_(self: Self) -> Self:
+        """The inverse sine."""
+        self._change("asin_")
+        return self
+
+    def acos_(self: Self) -> Self:
+        """The inverse cosine."""
+        self._change("acos_")
+        return self
+
+    def atan_(self: Self) -> Self:
+        """The inverse tangent."""
+        self._change("atan_")
+        return self
+
+    def sinh_(self: Self) -> Self:
+        """The hyperbolic sine."""
+        self._change("sinh_")
+        return self
+
+    def cosh_(self: Self) -> Self:
+        """The hyperbolic cosine."""
+        self._change("cosh_")
+        return self
+
     def tanh_(self: Self) -> Self:
         """The hyperbolic tangent."""
         self._change("tanh_")
         return self
 
+    def asinh_(self: Self) -> Self:
+        """The inverse hyperbolic sine."""
+        self._change("asinh_")
+        return self
+
+    def acosh_(self: Self) -> Self:
+        """The inverse hyperbolic cosine."""
+        self._change("acosh_")
+        return self
+
+    def atanh_(self: Self) -> Self:
+        """The inverse hyperbolic tangent."""
+        self._change("atanh_")
+        return self
+
     def erf_(self: Self) -> Self:
         """The error function."""
         self._change("erf_")
+        return self
+
+    def erfc_(self: Self) -> Self:
+        """1 − erf(input), accurate where that is small."""
+        self._change("erfc_")
+        return self
+
+    def lgamma_(self: Self) -> Self:
+        """The logarithm of the absolute value of the gamma function."""
+        self._change("lgamma_")
         return self
 
     def sigmoid_(self: Self) -> Self:
@@ -291,6 +386,26 @@ class InPlaceMethods:
     def relu_(self: Self) -> Self:
         """0 in place of negative elements."""
         self._change("relu_")
+        return self
+
+    def leaky_relu_(self: Self, negative_slope: float = 0.01) -> Self:
+        """Negative elements times negative_slope, and the others as they are."""
+        self._change("leaky_relu_", negative_slope=negative_slope)
+        return self
+
+    def elu_(self: Self, alpha: float = 1) -> Self:
+        """alpha × expm1 of negative elements, and the others as they are."""
+        self._change("elu_", alpha=alpha)
+        return self
+
+    def silu_(self: Self) -> Self:
+        """input × sigmoid(input)."""
+        self._change("silu_")
+        return self
+
+    def softplus_(self: Self, beta: float = 1, threshold: float = 20) -> Self:
+        """log(1 + exp(beta × input)) ÷ beta; or input, where beta × input passes threshold."""
+        self._change("softplus_", beta=beta, threshold=threshold)
         return self
 
     def gelu_(self: Self, approximate: Literal["none", "tanh"] = 'none') -> Self:

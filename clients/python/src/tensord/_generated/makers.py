@@ -82,3 +82,7 @@ class Makers:
     def stack(self, tensors: Sequence[Operand], dim: int = 0) -> Expression:
         """Joins tensors of one shape along a new dim."""
         return self._call("stack", tensors=to.operands(tensors), dim=dim)
+
+    def einsum(self, equation: str, tensors: Sequence[Operand]) -> Expression:
+        """Sums of products, in Einstein's notation."""
+        return self._call("einsum", equation=equation, tensors=to.operands(tensors))

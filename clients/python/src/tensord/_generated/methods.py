@@ -11,7 +11,7 @@ from tensord import _arguments as to
 if TYPE_CHECKING:
     from tensord._expression import Expression, Operand
 
-from tensord._generated.results import ValuesIndices, ValuesInverseCounts
+from tensord._generated.results import ValuesIndices, HistBinEdges, ValuesInverseCounts, SignLogabsdet, QR, USVh, EigenvaluesEigenvectors, SolutionResidualsRankSingularValues
 
 
 class Methods:
@@ -57,6 +57,10 @@ class Methods:
         """For each element of the index, the element there along a dim."""
         return self._call("gather", dim=dim, index=to.operand(index))
 
+    def take_along_dim(self, index: Operand, dim: int | None = None) -> Expression:
+        """gather, with input and index broadcast outside the dim."""
+        return self._call("take_along_dim", index=to.operand(index), dim=dim)
+
     def scatter(self, dim: int, index: Operand, source: Operand) -> Expression:
         """Writes to the elements that gather would read."""
         return self._call("scatter", dim=dim, index=to.operand(index), source=to.operand(source))
@@ -68,6 +72,14 @@ class Methods:
     def masked_select(self, mask: Operand) -> Expression:
         """A vector of the elements where the mask is true."""
         return self._call("masked_select", mask=to.operand(mask))
+
+    def scatter_reduce(self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Expression:
+        """Reduces source into the elements that gather would read."""
+        return self._call("scatter_reduce", dim=dim, index=to.operand(index), source=to.operand(source), reduce=reduce, include_self=include_self)
+
+    def index_reduce(self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Expression:
+        """Reduces source into slices along a dim."""
+        return self._call("index_reduce", dim=dim, index=to.operand(index), source=to.operand(source), reduce=reduce, include_self=include_self)
 
     def sum(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
         """The sum; floats add in float64 and round once."""
@@ -92,6 +104,14 @@ class Methods:
     def mean(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
         """The arithmetic mean."""
         return self._call("mean", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
+
+    def nansum(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
+        """The sum, skipping NaN."""
+        return self._call("nansum", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
+
+    def nanmean(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
+        """The mean, skipping NaN."""
+        return self._call("nanmean", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
 
     def trace(self) -> Expression:
         """The sum of a matrix's main diagonal."""
@@ -181,10 +201,6 @@ class Methods:
         """Divides by the p-norm along a dim, or by eps if that is larger."""
         return self._call("normalize", p=p, dim=dim, eps=eps)
 
-    def layer_norm(self, *, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-05) -> Expression:
-        """Standardises over the last dim, then scales and shifts."""
-        return self._call("layer_norm", weight=to.operand(weight), bias=to.operand(bias), eps=eps)
-
     def logsumexp(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression:
         """The logarithm of the sum of exponentials, with no overflow."""
         return self._call("logsumexp", dim=dim, keepdim=keepdim)
@@ -196,6 +212,50 @@ class Methods:
     def log_softmax(self, dim: int, dtype: DTypeLike | None = None) -> Expression:
         """The logarithm of softmax."""
         return self._call("log_softmax", dim=dim, dtype=to.dtype(dtype))
+
+    def cumprod(self, dim: int, dtype: DTypeLike | None = None) -> Expression:
+        """Running products along a dim."""
+        return self._call("cumprod", dim=dim, dtype=to.dtype(dtype))
+
+    def cummax(self, dim: int) -> ValuesIndices:
+        """The largest so far along a dim, with its latest index."""
+        return ValuesIndices(*self._call_several("cummax", 2, dim=dim))
+
+    def cummin(self, dim: int) -> ValuesIndices:
+        """The smallest so far along a dim, with its latest index."""
+        return ValuesIndices(*self._call_several("cummin", 2, dim=dim))
+
+    def diff(self, n: int = 1, dim: int = -1, prepend: Operand | None = None, append: Operand | None = None) -> Expression:
+        """Each element less the one before it along a dim, n times over."""
+        return self._call("diff", n=n, dim=dim, prepend=to.operand(prepend), append=to.operand(append))
+
+    def histogram(self, bins: Operand = 100, range: Operand | None = None, weight: Operand | None = None, density: bool = False) -> HistBinEdges:
+        """How many elements lie in each bin, leaving out NaN. bins is a count, or edges."""
+        return HistBinEdges(*self._call_several("histogram", 2, bins=to.operand(bins), range=to.operand(range), weight=to.operand(weight), density=density))
+
+    def cov(self, correction: float = 1, fweights: Operand | None = None, aweights: Operand | None = None) -> Expression:
+        """The covariance of each pair of rows, whose columns are observations."""
+        return self._call("cov", correction=correction, fweights=to.operand(fweights), aweights=to.operand(aweights))
+
+    def corrcoef(self) -> Expression:
+        """Pearson's correlation of each pair of rows."""
+        return self._call("corrcoef")
+
+    def kthvalue(self, k: int, dim: int = -1, keepdim: bool = False) -> ValuesIndices:
+        """The k-th smallest element along a dim, from 1, with its index."""
+        return ValuesIndices(*self._call_several("kthvalue", 2, k=k, dim=dim, keepdim=keepdim))
+
+    def sort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> ValuesIndices:
+        """Sorts along a dim; always stable."""
+        return ValuesIndices(*self._call_several("sort", 2, dim=dim, descending=descending, stable=stable))
+
+    def argsort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> Expression:
+        """The indices that sort gives."""
+        return self._call("argsort", dim=dim, descending=descending, stable=stable)
+
+    def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, mask: Operand | None = None) -> ValuesIndices:
+        """The k largest or smallest along a dim, in order; of those that a mask selects."""
+        return ValuesIndices(*self._call_several("topk", 2, k=k, dim=dim, largest=largest, sorted=sorted, mask=to.operand(mask)))
 
     @overload
     def median(self, dim: None = None, keepdim: bool = False) -> Expression: ...
@@ -211,29 +271,39 @@ class Methods:
         """The lower middle of all elements."""
         return self._call("medianall")
 
-    def kthvalue(self, k: int, dim: int = -1, keepdim: bool = False) -> ValuesIndices:
-        """The k-th smallest element along a dim, from 1, with its index."""
-        return ValuesIndices(*self._call_several("kthvalue", 2, k=k, dim=dim, keepdim=keepdim))
-
-    def sort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> ValuesIndices:
-        """Sorts along a dim; always stable."""
-        return ValuesIndices(*self._call_several("sort", 2, dim=dim, descending=descending, stable=stable))
-
-    def argsort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> Expression:
-        """The indices that sort gives."""
-        return self._call("argsort", dim=dim, descending=descending, stable=stable)
-
-    def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, mask: Operand | None = None) -> ValuesIndices:
-        """The k largest or smallest along a dim, in order; a mask filters a vector."""
-        return ValuesIndices(*self._call_several("topk", 2, k=k, dim=dim, largest=largest, sorted=sorted, mask=to.operand(mask)))
+    @overload
+    def nanmedian(self, dim: None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def nanmedian(self, dim: int, keepdim: bool = False) -> ValuesIndices: ...
+    def nanmedian(self, dim: int | None = None, keepdim: bool = False) -> Expression | ValuesIndices:
+        """median, skipping NaN."""
+        if dim is None:
+            return self._call("nanmedian", dim=dim, keepdim=keepdim)
+        return ValuesIndices(*self._call_several("nanmedian", 2, dim=dim, keepdim=keepdim))
 
     def quantile(self, q: Operand, dim: int | None = None, keepdim: bool = False, interpolation: Literal["linear", "lower", "higher", "midpoint", "nearest"] = 'linear') -> Expression:
         """Quantiles along a dim; a vector q adds a first dim."""
         return self._call("quantile", q=to.operand(q), dim=dim, keepdim=keepdim, interpolation=interpolation)
 
+    def nanquantile(self, q: Operand, dim: int | None = None, keepdim: bool = False, interpolation: Literal["linear", "lower", "higher", "midpoint", "nearest"] = 'linear') -> Expression:
+        """quantile, skipping NaN."""
+        return self._call("nanquantile", q=to.operand(q), dim=dim, keepdim=keepdim, interpolation=interpolation)
+
     def unique(self) -> ValuesInverseCounts:
         """The distinct elements in order, where each input went, and their counts."""
         return ValuesInverseCounts(*self._call_several("unique", 3))
+
+    def bucketize(self, boundaries: Operand, right: bool = False) -> Expression:
+        """Which of the buckets between ascending boundaries each element is in."""
+        return self._call("bucketize", boundaries=to.operand(boundaries), right=right)
+
+    def lookup(self, other: Operand, missing: int | None = None) -> Expression:
+        """Where each id of other first lies in the vector input; or missing."""
+        return self._call("lookup", other=to.operand(other), missing=missing)
+
+    def mode(self, dim: int = -1, keepdim: bool = False) -> ValuesIndices:
+        """The smallest of the commonest elements along a dim, with its last index."""
+        return ValuesIndices(*self._call_several("mode", 2, dim=dim, keepdim=keepdim))
 
     def isin(self, other: Operand, invert: bool = False) -> Expression:
         """Whether each element is among those of other."""
@@ -247,9 +317,9 @@ class Methods:
         """Reduces bags of a table's rows, cut by offsets or by a 2-D index."""
         return self._call("embedding_bag", index=to.operand(index), offsets=to.operand(offsets), mode=mode)
 
-    def group_reduce(self, index: Operand, size: int, reduce: Literal["count", "sum", "mean", "min", "max", "quantile"], q: float | None = None) -> Expression:
+    def group_reduce(self, index: Operand, size: int, reduce: Literal["count", "sum", "mean", "min", "max", "quantile", "var", "std"], q: Operand | None = None, correction: float = 1) -> Expression:
         """A statistic of each of size groups of rows, skipping NaN."""
-        return self._call("group_reduce", index=to.operand(index), size=size, reduce=reduce, q=q)
+        return self._call("group_reduce", index=to.operand(index), size=size, reduce=reduce, q=to.operand(q), correction=correction)
 
     def add(self, other: Operand, alpha: float = 1) -> Expression:
         """input + alpha × other."""
@@ -267,6 +337,10 @@ class Methods:
         """input ÷ other, as a float unless a rounding mode is given."""
         return self._call("div", other=to.operand(other), rounding_mode=rounding_mode)
 
+    def floor_divide(self, other: Operand) -> Expression:
+        """input ÷ other, rounded down."""
+        return self._call("floor_divide", other=to.operand(other))
+
     def fmod(self, other: Operand) -> Expression:
         """The exact remainder, with the sign of input."""
         return self._call("fmod", other=to.operand(other))
@@ -278,6 +352,22 @@ class Methods:
     def pow(self, other: Operand) -> Expression:
         """input to the power of other."""
         return self._call("pow", other=to.operand(other))
+
+    def atan2(self, other: Operand) -> Expression:
+        """The angle of the point (other, input), from −π to π."""
+        return self._call("atan2", other=to.operand(other))
+
+    def hypot(self, other: Operand) -> Expression:
+        """The square root of input² + other², with no overflow."""
+        return self._call("hypot", other=to.operand(other))
+
+    def logaddexp(self, other: Operand) -> Expression:
+        """log(exp(input) + exp(other)), with no overflow."""
+        return self._call("logaddexp", other=to.operand(other))
+
+    def lerp(self, other: Operand, weight: Operand) -> Expression:
+        """input + weight × (other − input)."""
+        return self._call("lerp", other=to.operand(other), weight=to.operand(weight))
 
     def minimum(self, other: Operand) -> Expression:
         """The smaller of each pair; NaN wins."""
@@ -346,6 +436,10 @@ class Methods:
     def equal(self, other: Operand) -> Expression:
         """Whether two tensors have the same shape and equal elements."""
         return self._call("equal", other=to.operand(other))
+
+    def isclose(self, other: Operand, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Expression:
+        """Whether input is within atol + rtol × abs(other) of other."""
+        return self._call("isclose", other=to.operand(other), rtol=rtol, atol=atol, equal_nan=equal_nan)
 
     def masked_fill(self, mask: Operand, value: Operand) -> Expression:
         """One value where the mask is true, and input elsewhere."""
@@ -419,13 +513,57 @@ class Methods:
         """The cosine, of radians."""
         return self._call("cos")
 
+    def tan(self) -> Expression:
+        """The tangent, of radians."""
+        return self._call("tan")
+
+    def asin(self) -> Expression:
+        """The inverse sine."""
+        return self._call("asin")
+
+    def acos(self) -> Expression:
+        """The inverse cosine."""
+        return self._call("acos")
+
+    def atan(self) -> Expression:
+        """The inverse tangent."""
+        return self._call("atan")
+
+    def sinh(self) -> Expression:
+        """The hyperbolic sine."""
+        return self._call("sinh")
+
+    def cosh(self) -> Expression:
+        """The hyperbolic cosine."""
+        return self._call("cosh")
+
     def tanh(self) -> Expression:
         """The hyperbolic tangent."""
         return self._call("tanh")
 
+    def asinh(self) -> Expression:
+        """The inverse hyperbolic sine."""
+        return self._call("asinh")
+
+    def acosh(self) -> Expression:
+        """The inverse hyperbolic cosine."""
+        return self._call("acosh")
+
+    def atanh(self) -> Expression:
+        """The inverse hyperbolic tangent."""
+        return self._call("atanh")
+
     def erf(self) -> Expression:
         """The error function."""
         return self._call("erf")
+
+    def erfc(self) -> Expression:
+        """1 − erf(input), accurate where that is small."""
+        return self._call("erfc")
+
+    def lgamma(self) -> Expression:
+        """The logarithm of the absolute value of the gamma function."""
+        return self._call("lgamma")
 
     def sigmoid(self) -> Expression:
         """1 ÷ (1 + exp(−input))."""
@@ -434,6 +572,22 @@ class Methods:
     def relu(self) -> Expression:
         """0 in place of negative elements."""
         return self._call("relu")
+
+    def leaky_relu(self, negative_slope: float = 0.01) -> Expression:
+        """Negative elements times negative_slope, and the others as they are."""
+        return self._call("leaky_relu", negative_slope=negative_slope)
+
+    def elu(self, alpha: float = 1) -> Expression:
+        """alpha × expm1 of negative elements, and the others as they are."""
+        return self._call("elu", alpha=alpha)
+
+    def silu(self) -> Expression:
+        """input × sigmoid(input)."""
+        return self._call("silu")
+
+    def softplus(self, beta: float = 1, threshold: float = 20) -> Expression:
+        """log(1 + exp(beta × input)) ÷ beta; or input, where beta × input passes threshold."""
+        return self._call("softplus", beta=beta, threshold=threshold)
 
     def gelu(self, approximate: Literal["none", "tanh"] = 'none') -> Expression:
         """input × the normal distribution function of input."""
@@ -511,9 +665,17 @@ class Methods:
         """A matrix with a vector on its main diagonal."""
         return self._call("diag1d")
 
+    def one_hot(self, num_classes: int = -1) -> Expression:
+        """A last dim of zeros, with a 1 at each element's class."""
+        return self._call("one_hot", num_classes=num_classes)
+
     def nonzero(self) -> Expression:
         """The coordinates of the non-zero elements, one row each."""
         return self._call("nonzero")
+
+    def multinomial(self, num_samples: int, replacement: bool = False, *, seed: float | None = None) -> Expression:
+        """Classes drawn in proportion to each row's weights."""
+        return self._call("multinomial", num_samples=num_samples, replacement=replacement, seed=seed)
 
     def reshape(self, shape: int | Sequence[int], *more: int) -> Expression:
         """The same elements in another shape; one dim may be −1."""
@@ -554,6 +716,18 @@ class Methods:
         dims = to.gathered(dims, more)
         return self._call("flip", dims=dims)
 
+    def narrow(self, dim: int, start: int, length: int) -> Expression:
+        """length positions along a dim, from start on."""
+        return self._call("narrow", dim=dim, start=start, length=length)
+
+    def diagonal(self, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Expression:
+        """The diagonal of two dims, as a last dim."""
+        return self._call("diagonal", offset=offset, dim1=dim1, dim2=dim2)
+
+    def unfold(self, dim: int, size: int, step: int) -> Expression:
+        """Windows that slide along a dim, with their elements in a last dim."""
+        return self._call("unfold", dim=dim, size=size, step=step)
+
     def squeeze(self, dim: int | Sequence[int] | None = None) -> Expression:
         """Removes dims of size 1."""
         return self._call("squeeze", dim=dim)
@@ -571,9 +745,40 @@ class Methods:
         shape = to.gathered(shape, more)
         return self._call("expand", shape=shape)
 
+    def roll(self, shifts: int | Sequence[int], *more: int, dims: int | Sequence[int] | None = None) -> Expression:
+        """Shifts along dims, with what falls off the end put first."""
+        shifts = to.gathered(shifts, more)
+        return self._call("roll", shifts=shifts, dims=dims)
+
+    def tile(self, dims: int | Sequence[int], *more: int) -> Expression:
+        """Repeats the whole input along its last dims."""
+        dims = to.gathered(dims, more)
+        return self._call("tile", dims=dims)
+
+    def repeat(self, repeats: int | Sequence[int], *more: int) -> Expression:
+        """Repeats the whole input along each dim."""
+        repeats = to.gathered(repeats, more)
+        return self._call("repeat", repeats=repeats)
+
+    def repeat_interleave(self, repeats: Operand, dim: int | None = None) -> Expression:
+        """Repeats each slice along a dim, by one count or by its own."""
+        return self._call("repeat_interleave", repeats=to.operand(repeats), dim=dim)
+
     def matmul(self, other: Operand) -> Expression:
         """The matrix product; leading dims are batches, and broadcast."""
         return self._call("matmul", other=to.operand(other))
+
+    def mm(self, other: Operand) -> Expression:
+        """The product of two matrices."""
+        return self._call("mm", other=to.operand(other))
+
+    def mv(self, other: Operand) -> Expression:
+        """The product of a matrix and a vector."""
+        return self._call("mv", other=to.operand(other))
+
+    def bmm(self, other: Operand) -> Expression:
+        """The products of two batches of matrices."""
+        return self._call("bmm", other=to.operand(other))
 
     def dot(self, other: Operand) -> Expression:
         """The dot product of two vectors."""
@@ -582,6 +787,14 @@ class Methods:
     def outer(self, other: Operand) -> Expression:
         """Every element of one vector times every element of another."""
         return self._call("outer", other=to.operand(other))
+
+    def kron(self, other: Operand) -> Expression:
+        """The Kronecker product: a block of other for each element of input."""
+        return self._call("kron", other=to.operand(other))
+
+    def cross(self, other: Operand, dim: int = -1) -> Expression:
+        """The cross products of vectors of 3 along a dim."""
+        return self._call("cross", other=to.operand(other), dim=dim)
 
     def addmm(self, mat1: Operand, mat2: Operand, beta: float = 1, alpha: float = 1) -> Expression:
         """beta × input + alpha × the product of two matrices."""
@@ -598,3 +811,161 @@ class Methods:
     def cdist(self, other: Operand, p: float = 2) -> Expression:
         """The p-norm distance from each row of input to each of other."""
         return self._call("cdist", other=to.operand(other), p=p)
+
+    def cosine_similarity(self, other: Operand, dim: int = 1, eps: float = 1e-08) -> Expression:
+        """The cosine of the angle between vectors along a dim."""
+        return self._call("cosine_similarity", other=to.operand(other), dim=dim, eps=eps)
+
+    def tensordot(self, other: Operand, dims: Operand = 2) -> Expression:
+        """Sums products over the last dims of input and the first of other, or listed ones."""
+        return self._call("tensordot", other=to.operand(other), dims=to.operand(dims))
+
+    def solve(self, other: Operand, left: bool = True) -> Expression:
+        """The x for which input × x = other; or x × input, unless left."""
+        return self._call("solve", other=to.operand(other), left=left)
+
+    def solve_triangular(self, other: Operand, upper: bool, left: bool = True, unitriangular: bool = False) -> Expression:
+        """solve, from the upper or the lower triangle of input."""
+        return self._call("solve_triangular", other=to.operand(other), upper=upper, left=left, unitriangular=unitriangular)
+
+    def inv(self) -> Expression:
+        """The inverse."""
+        return self._call("inv")
+
+    def det(self) -> Expression:
+        """The determinant."""
+        return self._call("det")
+
+    def slogdet(self) -> SignLogabsdet:
+        """The determinant's sign, and the logarithm of its absolute value."""
+        return SignLogabsdet(*self._call_several("slogdet", 2))
+
+    def cholesky(self, upper: bool = False) -> Expression:
+        """The triangular L for which L × Lᵀ = input; with upper, Lᵀ."""
+        return self._call("cholesky", upper=upper)
+
+    def qr(self, mode: Literal["reduced", "complete", "r"] = 'reduced') -> QR:
+        """Q with orthonormal columns and upper triangular R, for which Q × R = input."""
+        return QR(*self._call_several("qr", 2, mode=mode))
+
+    def svd(self, full_matrices: bool = True) -> USVh:
+        """The singular value decomposition, U × diag(S) × Vh = input."""
+        return USVh(*self._call_several("svd", 3, full_matrices=full_matrices))
+
+    def svdvals(self) -> Expression:
+        """The singular values, largest first."""
+        return self._call("svdvals")
+
+    def eigh(self, UPLO: Literal["L", "U"] = 'L') -> EigenvaluesEigenvectors:
+        """A symmetric matrix's eigenvalues, ascending, and its eigenvectors, as columns."""
+        return EigenvaluesEigenvectors(*self._call_several("eigh", 2, UPLO=UPLO))
+
+    def eigvalsh(self, UPLO: Literal["L", "U"] = 'L') -> Expression:
+        """A symmetric matrix's eigenvalues, ascending."""
+        return self._call("eigvalsh", UPLO=UPLO)
+
+    def eig(self) -> EigenvaluesEigenvectors:
+        """Eigenvalues and eigenvectors, with real and imaginary parts in a last dim."""
+        return EigenvaluesEigenvectors(*self._call_several("eig", 2))
+
+    def eigvals(self) -> Expression:
+        """Eigenvalues, with real and imaginary parts in a last dim."""
+        return self._call("eigvals")
+
+    def lstsq(self, other: Operand, rcond: float | None = None, driver: Literal["gelsy", "gelsd"] = 'gelsy') -> SolutionResidualsRankSingularValues:
+        """The shortest x that minimises the norm of input × x − other."""
+        return SolutionResidualsRankSingularValues(*self._call_several("lstsq", 4, other=to.operand(other), rcond=rcond, driver=driver))
+
+    def pinv(self, rtol: float | None = None, atol: float | None = None) -> Expression:
+        """The pseudoinverse, without the singular values that the tolerances rule out."""
+        return self._call("pinv", rtol=rtol, atol=atol)
+
+    def matrix_rank(self, atol: float | None = None, rtol: float | None = None) -> Expression:
+        """How many singular values pass atol, and rtol × the largest."""
+        return self._call("matrix_rank", atol=atol, rtol=rtol)
+
+    def matrix_power(self, n: int) -> Expression:
+        """A matrix multiplied by itself n times; its inverse, if n is negative."""
+        return self._call("matrix_power", n=n)
+
+    def conv1d(self, weight: Operand, bias: Operand | None = None, stride: int | Sequence[int] = 1, padding: int | Sequence[int] | Literal["valid", "same"] = 0, dilation: int | Sequence[int] = 1, groups: int = 1) -> Expression:
+        """Slides weight [filters, channels, w] along input [batch, channels, w]."""
+        return self._call("conv1d", weight=to.operand(weight), bias=to.operand(bias), stride=stride, padding=padding, dilation=dilation, groups=groups)
+
+    def conv2d(self, weight: Operand, bias: Operand | None = None, stride: int | Sequence[int] = 1, padding: int | Sequence[int] | Literal["valid", "same"] = 0, dilation: int | Sequence[int] = 1, groups: int = 1) -> Expression:
+        """Slides weight [filters, channels, h, w] over input [batch, channels, h, w]."""
+        return self._call("conv2d", weight=to.operand(weight), bias=to.operand(bias), stride=stride, padding=padding, dilation=dilation, groups=groups)
+
+    def conv3d(self, weight: Operand, bias: Operand | None = None, stride: int | Sequence[int] = 1, padding: int | Sequence[int] | Literal["valid", "same"] = 0, dilation: int | Sequence[int] = 1, groups: int = 1) -> Expression:
+        """conv2d, with a depth before the height."""
+        return self._call("conv3d", weight=to.operand(weight), bias=to.operand(bias), stride=stride, padding=padding, dilation=dilation, groups=groups)
+
+    def conv_transpose1d(self, weight: Operand, bias: Operand | None = None, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, output_padding: int | Sequence[int] = 0, groups: int = 1, dilation: int | Sequence[int] = 1) -> Expression:
+        """Adds up a copy of weight [channels, filters, w] for each element."""
+        return self._call("conv_transpose1d", weight=to.operand(weight), bias=to.operand(bias), stride=stride, padding=padding, output_padding=output_padding, groups=groups, dilation=dilation)
+
+    def conv_transpose2d(self, weight: Operand, bias: Operand | None = None, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0, output_padding: int | Sequence[int] = 0, groups: int = 1, dilation: int | Sequence[int] = 1) -> Expression:
+        """Adds up a copy of weight [channels, filters, h, w] for each element."""
+        return self._call("conv_transpose2d", weight=to.operand(weight), bias=to.operand(bias), stride=stride, padding=padding, output_padding=output_padding, groups=groups, dilation=dilation)
+
+    def conv2(self, other: Operand, mode: Literal["valid", "full"] = 'valid') -> Expression:
+        """Convolves a matrix, or planes of them, with the kernel other."""
+        return self._call("conv2", other=to.operand(other), mode=mode)
+
+    def xcorr2(self, other: Operand, mode: Literal["valid", "full"] = 'valid') -> Expression:
+        """conv2 with the kernel not flipped: the cross-correlation."""
+        return self._call("xcorr2", other=to.operand(other), mode=mode)
+
+    def max_pool1d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False) -> Expression:
+        """The largest of each window along the last dim."""
+        kernel_size = to.gathered(kernel_size, more)
+        return self._call("max_pool1d", kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
+
+    def max_pool2d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False) -> Expression:
+        """The largest of each window over the last two dims."""
+        kernel_size = to.gathered(kernel_size, more)
+        return self._call("max_pool2d", kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
+
+    def avg_pool1d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, ceil_mode: bool = False, count_include_pad: bool = True) -> Expression:
+        """The mean of each window along the last dim."""
+        kernel_size = to.gathered(kernel_size, more)
+        return self._call("avg_pool1d", kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad)
+
+    def avg_pool2d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None) -> Expression:
+        """The mean of each window over the last two dims."""
+        kernel_size = to.gathered(kernel_size, more)
+        return self._call("avg_pool2d", kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad, divisor_override=divisor_override)
+
+    def adaptive_avg_pool2d(self, output_size: int | Sequence[int], *more: int) -> Expression:
+        """The means of windows that cut the last two dims into output_size."""
+        output_size = to.gathered(output_size, more)
+        return self._call("adaptive_avg_pool2d", output_size=output_size)
+
+    def pad(self, pad: int | Sequence[int], *more: int, mode: Literal["constant", "reflect", "replicate", "circular"] = 'constant', value: float | None = None) -> Expression:
+        """Adds elements before and after the last dims, last dim first; or removes them."""
+        pad = to.gathered(pad, more)
+        return self._call("pad", pad=pad, mode=mode, value=value)
+
+    def interpolate(self, size: int | Sequence[int] | None = None, scale_factor: Operand | None = None, mode: Literal["nearest", "linear", "bilinear", "trilinear"] = 'nearest', align_corners: bool | None = None) -> Expression:
+        """Resamples the dims after the batch and the channels."""
+        return self._call("interpolate", size=size, scale_factor=to.operand(scale_factor), mode=mode, align_corners=align_corners)
+
+    def layer_norm(self, *, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-05) -> Expression:
+        """Standardises over the last dim, then scales and shifts."""
+        return self._call("layer_norm", weight=to.operand(weight), bias=to.operand(bias), eps=eps)
+
+    def rms_norm(self, *, weight: Operand | None = None, eps: float | None = None) -> Expression:
+        """Divides by the root of the mean square over the last dim, then scales."""
+        return self._call("rms_norm", weight=to.operand(weight), eps=eps)
+
+    def group_norm(self, num_groups: int, weight: Operand | None = None, bias: Operand | None = None, eps: float = 1e-05) -> Expression:
+        """Standardises over each group of channels, then scales and shifts each channel."""
+        return self._call("group_norm", num_groups=num_groups, weight=to.operand(weight), bias=to.operand(bias), eps=eps)
+
+    def batch_norm(self, running_mean: Operand, running_var: Operand, weight: Operand | None = None, bias: Operand | None = None, training: bool = False, *, eps: float = 1e-05) -> Expression:
+        """Standardises each channel by its given mean and variance, then scales and shifts."""
+        return self._call("batch_norm", running_mean=to.operand(running_mean), running_var=to.operand(running_var), weight=to.operand(weight), bias=to.operand(bias), training=training, eps=eps)
+
+    def scaled_dot_product_attention(self, key: Operand, value: Operand, attn_mask: Operand | None = None, dropout_p: float = 0, is_causal: bool = False, scale: float | None = None, enable_gqa: bool = False) -> Expression:
+        """softmax(input × keyᵀ × scale) × value, over the keys that are not masked."""
+        return self._call("scaled_dot_product_attention", key=to.operand(key), value=to.operand(value), attn_mask=to.operand(attn_mask), dropout_p=dropout_p, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa)

@@ -25,6 +25,16 @@ class ValuesIndices(NamedTuple):
 
 
 @several
+class HistBinEdges(NamedTuple):
+    hist: Expression
+    bin_edges: Expression
+
+    def numpy(self) -> tuple[NDArray[Any], ...]:
+        """Computes them all, in one request."""
+        return self.hist._scope._evaluate(self)
+
+
+@several
 class ValuesInverseCounts(NamedTuple):
     values: Expression
     inverse: Expression
@@ -33,3 +43,56 @@ class ValuesInverseCounts(NamedTuple):
     def numpy(self) -> tuple[NDArray[Any], ...]:
         """Computes them all, in one request."""
         return self.values._scope._evaluate(self)
+
+
+@several
+class SignLogabsdet(NamedTuple):
+    sign: Expression
+    logabsdet: Expression
+
+    def numpy(self) -> tuple[NDArray[Any], ...]:
+        """Computes them all, in one request."""
+        return self.sign._scope._evaluate(self)
+
+
+@several
+class QR(NamedTuple):
+    Q: Expression
+    R: Expression
+
+    def numpy(self) -> tuple[NDArray[Any], ...]:
+        """Computes them all, in one request."""
+        return self.Q._scope._evaluate(self)
+
+
+@several
+class USVh(NamedTuple):
+    U: Expression
+    S: Expression
+    Vh: Expression
+
+    def numpy(self) -> tuple[NDArray[Any], ...]:
+        """Computes them all, in one request."""
+        return self.U._scope._evaluate(self)
+
+
+@several
+class EigenvaluesEigenvectors(NamedTuple):
+    eigenvalues: Expression
+    eigenvectors: Expression
+
+    def numpy(self) -> tuple[NDArray[Any], ...]:
+        """Computes them all, in one request."""
+        return self.eigenvalues._scope._evaluate(self)
+
+
+@several
+class SolutionResidualsRankSingularValues(NamedTuple):
+    solution: Expression
+    residuals: Expression
+    rank: Expression
+    singular_values: Expression
+
+    def numpy(self) -> tuple[NDArray[Any], ...]:
+        """Computes them all, in one request."""
+        return self.solution._scope._evaluate(self)

@@ -1,0 +1,294 @@
+#include "core/backend/cpu/linalg/threaded_blas.h"
+
+#include <ctype.h>
+
+enum {
+    LEAST_PIECE_WORK = 1 << 20, /* in multiplications of a product of matrices */
+    MOST_PIECE_WORK = 1 << 30,
+    READING_WORK = 12, /* of an element that is used only once */
+    WIDE_ENOUGH = 384, /* for a piece to repay packing the operand that all pieces share */
+    NARROWEST = 16,
+};
+
+static _Thread_local td_blas_caller *caller;
+
+td_blas_caller *td_set_blas_caller(td_blas_caller *next)
+{
+    td_blas_caller *previous = caller;
+    caller = next;
+    return previous;
+}
+
+/* The arguments of any of the routines, under BLAS's names. A vector's step is its `ld`. */
+typedef struct blas_call blas_call;
+struct blas_call {
+    void (*run)(const blas_call *call, int first, int count); /* a piece of `length` */
+    td_dtype dtype;
+    const char *flags[4];
+    int m, n, k;
+    const void *alpha, *beta;
+    const void *a, *b;
+    void *c;
+    int lda, ldb, ldc;
+    int length;
+    int piece;
+};
+
+static bool is(const char *flag, char value)
+{
+    return toupper(*flag) == value;
+}
+
+static void *at(const blas_call *call, const void *matrix, int ld, int64_t row, int64_t column)
+{
+    return td_element_at(matrix, call->dtype, row + column * ld);
+}
+
+/* Where a row of a matrix starts, or of its transpose if the flag asks for that. */
+static void *row_of(const blas_call *call, const void *matrix, int ld, const char *trans, int row)
+{
+    return is(trans, 'N') ? at(call, matrix, ld, row, 0) : at(call, matrix, ld, 0, row);
+}
+
+static const void *one_of(td_dtype dtype)
+{
+    static const float narrow = 1;
+    static const double wide = 1;
+    return dtype == TD_FLOAT32 ? (const void *)&narrow : &wide;
+}
+
+static void piece_task(void *context, int64_t number, int thread_index)
+{
+    (void)thread_index;
+    const blas_call *call = context;
+    int first = (int)number * call->piece;
+    td_blas_enter(TD_PERMIT_TILE, NULL);
+    call->run(call, first, (int)td_min(call->piece, call->length - first));
+    td_blas_leave(TD_PERMIT_TILE);
+}
+
+/* Cuts `length` into a power of two of pieces: at least `fewest`, if there is work enough. */
+static void run_in_pieces(blas_call *call, int length, double work, int fewest)
+{
+    int pieces = 1;
+    while (
+        caller && work / pieces >= 2 * LEAST_PIECE_WORK && length / pieces >= 2 * NARROWEST &&
+        (pieces < fewest || length / pieces >= 2 * WIDE_ENOUGH || work / pieces > MOST_PIECE_WORK))
+        pieces *= 2;
+    call->length = length;
+    call->piece = (int)td_ceil_div(td_ceil_div(length, pieces), NARROWEST) * NARROWEST;
+    td_status status = TD_OK;
+    if (pieces > 1)
+        status = td_pool_run(caller->pool, caller->job, td_ceil_div(length, call->piece),
+                             piece_task, call);
+    else
+        call->run(call, 0, length);
+    if (pieces == 1 && caller && work >= LEAST_PIECE_WORK / 16.0)
+        status = td_job_check(caller->job);
+    if (status != TD_OK)
+        longjmp(caller->escape, (int)status);
+}
+
+/* Products of matrices. */
+
+static void gemm_rows(const blas_call *call, int first, int count)
+{
+    td_lapack_for(call->dtype)
+        ->gemm(call->flags[0], call->flags[1], &count, &call->n, &call->k, call->alpha,
+               row_of(call, call->a, call->lda, call->flags[0], first), &call->lda, call->b,
+               &call->ldb, call->beta, at(call, call->c, call->ldc, first, 0), &call->ldc);
+}
+
+static void gemm_columns(const blas_call *call, int first, int count)
+{
+    const void *b = row_of(call, call->b, call->ldb, is(call->flags[1], 'N') ? "T" : "N", first);
+    td_lapack_for(call->dtype)
+        ->gemm(call->flags[0], call->flags[1], &call->m, &count, &call->k, call->alpha, call->a,
+               &call->lda, b, &call->ldb, call->beta, at(call, call->c, call->ldc, 0, first),
+               &call->ldc);
+}
+
+static void gemm(blas_call call)
+{
+    call.run = call.m > call.n ? gemm_rows : gemm_columns;
+    double area = (double)call.m * call.n;
+    run_in_pieces(&call, (int)td_max(call.m, call.n),
+                  area * call.k + 4 * (area + ((double)call.m + call.n) * call.k), 2);
+}
+
+/* Some columns of the triangle: a smaller one on the diagonal, and a block above or below it. */
+static void rank_update_columns(const blas_call *call, int first, int count)
+{
+    const td_lapack *blas = td_lapack_for(call->dtype);
+    const char *uplo = call->flags[0], *trans = call->flags[1];
+    const void *factors[] = {call->a, call->b ? call->b : call->a}, *own[2];
+    int lds[] = {call->lda, call->b ? call->ldb : call->lda};
+    for (int i = 0; i < 2; i++)
+        own[i] = row_of(call, factors[i], lds[i], trans, first);
+    void *corner = at(call, call->c, call->ldc, first, first);
+    if (call->b)
+        blas->syr2k(uplo, trans, &count, &call->k, call->alpha, own[0], &lds[0], own[1], &lds[1],
+                    call->beta, corner, &call->ldc);
+    else
+        blas->syrk(uplo, trans, &count, &call->k, call->alpha, own[0], &lds[0], call->beta, corner,
+                   &call->ldc);
+
+    int top = is(uplo, 'U') ? 0 : first + count, rows = is(uplo, 'U') ? first : call->n - top;
+    for (int i = 0; rows > 0 && i < (call->b ? 2 : 1); i++)
+        blas->gemm(trans, is(trans, 'N') ? "T" : "N", &rows, &count, &call->k, call->alpha,
+                   row_of(call, factors[i], lds[i], trans, top), &lds[i], own[1 - i], &lds[1 - i],
+                   i == 0 ? call->beta : one_of(call->dtype),
+                   at(call, call->c, call->ldc, top, first), &call->ldc);
+}
+
+/* The pieces of a triangle are unequal, so there are more of them. */
+static void rank_update(blas_call call)
+{
+    call.run = rank_update_columns;
+    run_in_pieces(&call, call.n, (double)call.n * call.n * call.k / (call.b ? 1 : 2), 8);
+}
+
+/* `k` is true to solve, and false to multiply. */
+static void triangular_piece(const blas_call *call, int first, int count)
+{
+    const td_lapack *blas = td_lapack_for(call->dtype);
+    bool is_left = is(call->flags[0], 'L');
+    (call->k ? blas->trsm : blas->trmm)(
+        call->flags[0], call->flags[1], call->flags[2], call->flags[3], is_left ? &call->m : &count,
+        is_left ? &count : &call->n, call->alpha, call->a, &call->lda,
+        row_of(call, call->c, call->ldc, is_left ? "T" : "N", first), &call->ldc);
+}
+
+static void triangular(blas_call call)
+{
+    bool is_left = is(call.flags[0], 'L');
+    call.run = triangular_piece;
+    run_in_pieces(&call, is_left ? call.n : call.m,
+                  (double)call.m * call.n * (8 + (is_left ? call.m : call.n)), 2);
+}
+
+/* `m` and `k` are the first and last row, `b` has the pivots, and `ldb` is their step. */
+static void swap_columns(const blas_call *call, int first, int count)
+{
+    td_lapack_for(call->dtype)
+        ->laswp(&count, at(call, call->c, call->ldc, 0, first), &call->ldc, &call->m, &call->k,
+                call->b, &call->ldb);
+}
+
+static void laswp(blas_call call)
+{
+    call.run = swap_columns;
+    run_in_pieces(&call, call.n, 4.0 * READING_WORK * call.n * (call.k - call.m), 2);
+}
+
+/* Products with vectors. */
+
+static void gemv_piece(const blas_call *call, int first, int count)
+{
+    bool is_plain = is(call->flags[0], 'N');
+    td_lapack_for(call->dtype)
+        ->gemv(call->flags[0], is_plain ? &count : &call->m, is_plain ? &call->n : &count,
+               call->alpha, row_of(call, call->a, call->lda, call->flags[0], first), &call->lda,
+               call->b, &call->ldb, call->beta, at(call, call->c, call->ldc, 0, first), &call->ldc);
+}
+
+static void gemv(blas_call call)
+{
+    call.run = gemv_piece;
+    double work = call.ldc > 0 ? (double)READING_WORK * call.m * call.n : 0;
+    run_in_pieces(&call, is(call.flags[0], 'N') ? call.m : call.n, work, 2);
+}
+
+static void symv_whole(const blas_call *call, int first, int count)
+{
+    (void)first, (void)count;
+    td_lapack_for(call->dtype)
+        ->symv(call->flags[0], &call->n, call->alpha, call->a, &call->lda, call->b, &call->ldb,
+               call->beta, call->c, &call->ldc);
+}
+
+static void symv(blas_call call)
+{
+    call.run = symv_whole;
+    run_in_pieces(&call, 1, (double)READING_WORK * call.n * call.n / 2, 1);
+}
+
+/* The entry points. */
+
+#define DEFINE(prefix, dtype)                                                                      \
+    void prefix##gemm_(const char *transa, const char *transb, const int *m, const int *n,         \
+                       const int *k, const void *alpha, TD_INPUT_MATRIX(a), TD_INPUT_MATRIX(b),    \
+                       const void *beta, TD_MATRIX(c))                                             \
+    {                                                                                              \
+        gemm((blas_call){                                                                          \
+            NULL, dtype, {transa, transb}, *m, *n, *k, alpha, beta, a, b, c, *lda, *ldb, *ldc});   \
+    }                                                                                              \
+    void prefix##gemv_(const char *trans, const int *m, const int *n, const void *alpha,           \
+                       TD_INPUT_MATRIX(a), const void *x, const int *incx, const void *beta,       \
+                       void *y, const int *incy)                                                   \
+    {                                                                                              \
+        gemv((blas_call){                                                                          \
+            NULL, dtype, {trans}, *m, *n, 0, alpha, beta, a, x, y, *lda, *incx, *incy});           \
+    }                                                                                              \
+    void prefix##symv_(const char *uplo, const int *n, const void *alpha, TD_INPUT_MATRIX(a),      \
+                       const void *x, const int *incx, const void *beta, void *y, const int *incy) \
+    {                                                                                              \
+        symv((blas_call){                                                                          \
+            NULL, dtype, {uplo}, *n, *n, 0, alpha, beta, a, x, y, *lda, *incx, *incy});            \
+    }                                                                                              \
+    void prefix##syrk_(const char *uplo, const char *trans, const int *n, const int *k,            \
+                       const void *alpha, TD_INPUT_MATRIX(a), const void *beta, TD_MATRIX(c))      \
+    {                                                                                              \
+        rank_update((blas_call){                                                                   \
+            NULL, dtype, {uplo, trans}, *n, *n, *k, alpha, beta, a, NULL, c, *lda, 0, *ldc});      \
+    }                                                                                              \
+    void prefix##syr2k_(const char *uplo, const char *trans, const int *n, const int *k,           \
+                        const void *alpha, TD_INPUT_MATRIX(a), TD_INPUT_MATRIX(b),                 \
+                        const void *beta, TD_MATRIX(c))                                            \
+    {                                                                                              \
+        rank_update((blas_call){                                                                   \
+            NULL, dtype, {uplo, trans}, *n, *n, *k, alpha, beta, a, b, c, *lda, *ldb, *ldc});      \
+    }                                                                                              \
+    void prefix##trmm_ TD_TRIANGULAR_PARAMETERS                                                    \
+    {                                                                                              \
+        triangular((blas_call){NULL,                                                               \
+                               dtype,                                                              \
+                               {side, uplo, trans, diag},                                          \
+                               *m,                                                                 \
+                               *n,                                                                 \
+                               false,                                                              \
+                               alpha,                                                              \
+                               NULL,                                                               \
+                               a,                                                                  \
+                               NULL,                                                               \
+                               b,                                                                  \
+                               *lda,                                                               \
+                               0,                                                                  \
+                               *ldb});                                                             \
+    }                                                                                              \
+    void prefix##trsm_ TD_TRIANGULAR_PARAMETERS                                                    \
+    {                                                                                              \
+        triangular((blas_call){NULL,                                                               \
+                               dtype,                                                              \
+                               {side, uplo, trans, diag},                                          \
+                               *m,                                                                 \
+                               *n,                                                                 \
+                               true,                                                               \
+                               alpha,                                                              \
+                               NULL,                                                               \
+                               a,                                                                  \
+                               NULL,                                                               \
+                               b,                                                                  \
+                               *lda,                                                               \
+                               0,                                                                  \
+                               *ldb});                                                             \
+    }                                                                                              \
+    void prefix##laswp_(const int *n, TD_MATRIX(a), const int *k1, const int *k2, const int *ipiv, \
+                        const int *incx)                                                           \
+    {                                                                                              \
+        laswp((blas_call){                                                                         \
+            NULL, dtype, {NULL}, *k1, *n, *k2, NULL, NULL, NULL, ipiv, a, 0, *incx, *lda});        \
+    }
+
+DEFINE(s, TD_FLOAT32)
+DEFINE(d, TD_FLOAT64)
