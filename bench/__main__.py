@@ -62,6 +62,13 @@ def run_torch_set(report: Report, options: Namespace) -> None:
         report.text(summary(ratios, "cases"))
 
 
+def run_maths(report: Report, options: Namespace) -> None:
+    from bench import maths
+
+    with running(options.binary) as service:
+        maths.run(report, service, options.only, options.repeats or 3)
+
+
 def run_cliffs(report: Report, options: Namespace) -> None:
     from bench import cliffs
 
@@ -106,6 +113,7 @@ SUITES = {
     "jobs": run_jobs,
     "untuned": run_untuned,
     "ops": run_ops,
+    "maths": run_maths,
     "cliffs": run_cliffs,
     "search": run_search,
     "serving": run_serving,

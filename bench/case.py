@@ -22,7 +22,7 @@ PAIR = ["result", "indices"]
 class Case:
     name: str
     request: Json  # a step, or a program; it stores its results
-    numpy: Peer
+    numpy: Peer | None  # None if NumPy has no such op
     torch: Peer | None = None  # None if the NumPy function serves for PyTorch too
     # NumPy and PyTorch accumulate in float32, so long sums need a larger tolerance.
     tolerance: float = 1e-5
@@ -42,7 +42,7 @@ class Case:
     def operand_names(self, known: Container[str]) -> set[str]:
         given = [value for step in self.steps for key, value in step.items() if key != "op"]
         items = [item for value in given for item in (value if type(value) is list else [value])]
-        return {item for item in items if item in known}
+        return {item for item in items if type(item) is str and item in known}
 
     def result_names(self) -> list[str]:
         names = self.steps[-1]["input" if self.in_place else "out"]
@@ -67,9 +67,12 @@ class Sides(NamedTuple):
 def checked_sides(case: Case, service: Service, arrays: Mapping[str, Array]) -> Sides:
     """Checks and warms up each implementation. The session has `arrays`."""
     call = client_call(case, service)
+    forms: dict[str, tuple[Peer | None, Callable[[Array], object]]] = {
+        "NumPy": (case.numpy, np.asarray),
+        "PyTorch": (case.torch or case.numpy, torch.from_numpy),
+    }
     peers = {
-        "NumPy": _peer_call(case, case.numpy, arrays, np.asarray),
-        "PyTorch": _peer_call(case, case.torch or case.numpy, arrays, torch.from_numpy),
+        name: _peer_call(case, form, arrays, wrap) for name, (form, wrap) in forms.items() if form
     }
     await_idle([service.pid])
     first_ms = milliseconds_of(call)

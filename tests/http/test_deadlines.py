@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.http.helpers import problem
+from tests.support.settings import SMALL
 
 # Far more than any of these should take, and far less than the work that is asked for.
 PATIENCE = 5
@@ -41,3 +42,22 @@ def test_a_huge_quotient_is_no_long_work(session):
     body = {"input": "x", "other": 3e-308, "out": "x"}
     session.client.request("POST", f"{session.path}/ops/fmod?timeout=3", body).ok()
     assert (session.get("x") == np.fmod(1.7e308, 3e-308)).all()
+
+
+@pytest.mark.parametrize("op", ["inv", "qr", "svd", "eigh", "eig"])
+@pytest.mark.parametrize("shape", [[4000, 4000], [1500, 100, 100]], ids=["large", "batch"])
+@pytest.mark.skipif(SMALL, reason="TEST_SMALL leaves out big tensors")
+def test_lapack(session, op, shape):
+    session.call("rand", shape=shape, seed=1, out="a")
+    began = time.monotonic()
+    body = {"input": "a"}
+    reply = session.client.request("POST", f"{session.path}/ops/{op}?timeout=0.03", body)
+    assert time.monotonic() - began < 1
+    problem(reply, 504, "deadline_exceeded")
+    assert session.compute("det", input=[[2.0]]) == 2
+
+
+def test_a_convolution(session):
+    session.call("ones", shape=[1, 1, 2 * 10**6], dtype="float32", out="x")
+    body = {"input": "x", "weight": "x", "padding": 10**6, "out": "x"}
+    assert_stops(session, "ops/conv1d", body)

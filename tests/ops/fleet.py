@@ -16,6 +16,8 @@ VARIES_WITH_LEVEL = {
     *("exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tanh", "erf", "pow"),
     *("sigmoid", "gelu", "softmax", "log_softmax", "logsumexp", "randn"),
     *("matmul", "dot", "addmm", "linear", "cdist", "match"),
+    *("conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "einsum", "cov"),
+    *("corrcoef", "scaled_dot_product_attention", "pinv", "slogdet", "multinomial"),
 }
 
 

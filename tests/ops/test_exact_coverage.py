@@ -15,6 +15,7 @@ TAKE_NO_FLOAT_ELEMENTS = {
         "randperm",
     ),
     *("zeros", "ones", "zeros_like", "ones_like", "zero", "append_", "rename", "delete"),
+    *("one_hot", "lookup"),
 }
 
 

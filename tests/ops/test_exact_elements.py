@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from tests.ops.compare import assert_same, round_to
-from tests.ops.data import F32, F64, FLOATS, HALVES, I32, I64, U64, computing_dtype, widen
+from tests.ops.data import F32, F64, FLOATS, HALVES, I32, I64, U64, computing_dtype, epsilon, widen
 from tests.ops.exact import (
     LIBRARY,
     PRECISELY,
@@ -24,7 +24,9 @@ from tests.ops.refusal import refused
 from tests.support.settings import ON_CPU
 
 POWER = 1 if ON_CPU else 4
+FAST_LIBRARY = 4 if ON_CPU else 5
 INF, NAN = math.inf, math.nan
+HALF_PI, LOG_2 = np.arccos(np.longdouble(0)), np.log(np.longdouble(2))
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 
 
@@ -49,8 +51,20 @@ def sigmoid(x):
     return 1 / (1 + mpmath.exp(-x))
 
 
+def clamped(x, most):
+    return max(-most, min(x, most))
+
+
 def normal_distribution(x):
-    return mpmath.ncdf(max(-100, min(x, 100)))
+    return mpmath.ncdf(clamped(x, 100))
+
+
+def log_gamma(x):
+    return INF if x < 0 and mpmath.isint(x) else mpmath.loggamma(x).real
+
+
+def softplus(x):
+    return x if x > 20 else mpmath.log1p(mpmath.exp(clamped(x, 2000)))
 
 
 # Each op's definition; its limits at -inf, -0, 0 and inf; and its bound in ulps.
@@ -76,9 +90,24 @@ UNARY = {
     "sin": (mpmath.sin, [NAN, -0.0, 0.0, NAN], LIBRARY),
     "cos": (mpmath.cos, [NAN, 1.0, 1.0, NAN], LIBRARY),
     "tanh": (mpmath.tanh, [-1.0, -0.0, 0.0, 1.0], LIBRARY),
-    "erf": (lambda x: mpmath.erf(max(-50, min(x, 50))), [-1.0, -0.0, 0.0, 1.0], LIBRARY),
+    "erf": (lambda x: mpmath.erf(clamped(x, 50)), [-1.0, -0.0, 0.0, 1.0], LIBRARY),
     "sigmoid": (sigmoid, [0.0, 0.5, 0.5, 1.0], 2 + LIBRARY),
     "gelu": (lambda x: x * normal_distribution(x), [-0.0, -0.0, 0.0, INF], 6),
+    "tan": (mpmath.tan, [NAN, -0.0, 0.0, NAN], FAST_LIBRARY),
+    "asin": (real(mpmath.asin), [NAN, -0.0, 0.0, NAN], FAST_LIBRARY),
+    "acos": (real(mpmath.acos), [NAN, HALF_PI, HALF_PI, NAN], FAST_LIBRARY),
+    "atan": (mpmath.atan, [-HALF_PI, -0.0, 0.0, HALF_PI], FAST_LIBRARY),
+    "sinh": (lambda x: mpmath.sinh(clamped(x, 2000)), [-INF, -0.0, 0.0, INF], FAST_LIBRARY),
+    "cosh": (lambda x: mpmath.cosh(clamped(x, 2000)), [INF, 1.0, 1.0, INF], FAST_LIBRARY),
+    "asinh": (mpmath.asinh, [-INF, -0.0, 0.0, INF], FAST_LIBRARY),
+    "acosh": (real(mpmath.acosh), [NAN, NAN, NAN, INF], FAST_LIBRARY),
+    "atanh": (real(mpmath.atanh), [NAN, -0.0, 0.0, NAN], FAST_LIBRARY),
+    "erfc": (lambda x: mpmath.erfc(clamped(x, 50)), [2.0, 1.0, 1.0, 0.0], FAST_LIBRARY),
+    "lgamma": (log_gamma, [INF] * 4, 1 if ON_CPU else 6),
+    "silu": (lambda x: x * sigmoid(clamped(x, 2000)), [-0.0, -0.0, 0.0, INF], 3 + LIBRARY),
+    "softplus": (softplus, [0.0, LOG_2, LOG_2, INF], 1 + 2 * LIBRARY),
+    "leaky_relu": (lambda x: x if x > 0 else x / 100, [-INF, -0.0, 0.0, INF], 1.5),
+    "elu": (lambda x: x if x > 0 else mpmath.expm1(x), [-1.0, -0.0, 0.0, INF], LIBRARY),
 }
 
 
@@ -109,8 +138,13 @@ def test_unary_ops(session, rng, op, dtype):
     ulps = stated_ulps(op, dtype, ulps)
     x = with_tails(rng, dtype)
     exact = unary_reference(function, at_limits, x, 0.0 if op == "sign" else NAN)
-    # Where Φ(x) is subnormal in float64, x multiplies its rounding.
-    slack = 20 * limits(F64)[0] if op == "gelu" else 0
+    slack = {
+        # Where Φ(x) or sigmoid(x) is subnormal, x multiplies its rounding.
+        "gelu": 20 * limits(F64)[0],
+        "silu": 750 * limits(computing_dtype(dtype))[0],
+        # Terms cancel near its zeros.
+        "lgamma": 8 * epsilon(computing_dtype(dtype)) * (widen(x) < 0),
+    }.get(op, 0)
     check(session, op, close_to(exact, dtype, ulps, slack), signed_zeros=True, input=x)
 
 
@@ -199,6 +233,8 @@ BINARY = {
     "fmod": (of_fractions(truncated_rest), np.fmod, 0),
     "remainder": (of_fractions(lambda a, b: a % b or math.copysign(0, b)), np.remainder, 0.5),
     "pow": (power, np.power, POWER),
+    "atan2": (mpmath.atan2, np.arctan2, FAST_LIBRARY),
+    "hypot": (mpmath.hypot, np.hypot, FAST_LIBRARY),
     "bitwise_left_shift": (shifted, lambda a, b: a * np.exp2(np.clip(b, -4000, 4000)), 2),
     "bitwise_right_shift": (
         lambda a, b: shifted(a, -b),
@@ -238,6 +274,31 @@ def test_rounded_division(session, rng, dtype):
     floor = of_fractions(lambda a, b: Fraction(a // b))
     exact = binary_reference(floor, np.floor_divide, floats(x), floats(y))
     check(session, "div", close_to(exact, dtype, 2), input=x, other=y, rounding_mode="floor")
+    check(session, "floor_divide", close_to(exact, dtype, 2), input=x, other=y)
+
+
+@each_float
+def test_logaddexp(session, rng, dtype):
+    def definition(a, b):
+        return max(a, b) + mpmath.log1p(mpmath.exp(-min(abs(mpmath.mpf(a) - b), 2000)))
+
+    x, y = hard_values(rng, dtype, 1), hard_values(rng, dtype, 1)
+    exact = binary_reference(definition, np.logaddexp, floats(x), floats(y))
+    # The larger operand may cancel the logarithm, which is at most log 2.
+    want = close_to(exact, dtype, 1, 2 * LIBRARY * epsilon(computing_dtype(dtype)))
+    check(session, "logaddexp", want, input=x[:, None], other=y)
+
+
+@each_float
+def test_lerp_has_exact_ends_and_no_overflow(session, rng, dtype):
+    x = hard_values(rng, dtype, 1)
+    x = x[np.isfinite(widen(x))]
+    b = widen(x).astype(np.longdouble)
+    a, computed = b[:, None], computing_dtype(dtype)
+    for weight in (0, 0.25, 0.5, 0.875, 1):
+        slack = 2 * epsilon(computed) * (abs(a) + abs(b)) + 2 * limits(computed)[0]
+        want = close_to((1 - weight) * a + weight * b, dtype, 0.5, slack * (0 < weight < 1))
+        check(session, "lerp", want, input=x[:, None], other=x, weight=weight)
 
 
 @pytest.mark.parametrize("dtype", [*HALVES, F32], ids=str)
@@ -258,6 +319,9 @@ def test_comparisons_and_choices(session, rng, dtype):
         check(session, op, getattr(operator, op)(a, b), input=x, other=y)
     for op in ("logical_and", "logical_or", "logical_xor"):
         check(session, op, getattr(np, op)(a, b), input=x, other=y)
+    near = np.isclose(a.astype(np.longdouble), b.astype(np.longdouble), rtol=0.3, atol=0)
+    is_normal = ~(abs(b) < 8 * limits(computing_dtype(dtype))[1])
+    check(session, "isclose", near[:, is_normal], input=x, other=y[is_normal], rtol=0.3, atol=0)
     for op, bound in [("minimum", "max"), ("maximum", "min")]:
         want = close_to(getattr(np, op)(a, b), dtype, 0)
         check(session, op, want, input=x, other=y)
@@ -270,6 +334,9 @@ def test_comparisons_and_choices(session, rng, dtype):
         sorted_sequence=np.sort(b).astype(dtype),
         input=x,
     )
+    edges = np.sort(b)[:-1]
+    want = np.searchsorted(edges, a)
+    check(session, "bucketize", want, input=x, boundaries=edges.astype(dtype))
     assert not session.compute("equal", input=y, other=y)
     assert session.compute("equal", input=y[1:], other=y[1:])
 

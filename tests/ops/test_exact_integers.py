@@ -136,13 +136,16 @@ def test_an_integer_becomes_a_float_in_one_rounding(session, dtype):
 
 def test_a_huge_position_or_size_is_never_taken_for_a_small_one(session, table):
     """Each gives what any large number of its sign gives, or is refused as that is."""
-    sizes = {"n", "m", "steps", "shape", "size", "minlength"}
+    sizes = {"n", "m", "steps", "shape", "size", "minlength", "num_classes", "num_samples", "pad"}
+    sizes |= {"repeats", "padding", "output_size"}
     for op, row in table.items():
         for param in row["params"]:
             name = param["name"]
             if row["needs_session"] or not (param["type"].startswith("int") or name == "index"):
                 continue
-            makes_a_size = name in sizes or (op, name) == ("diag", "diagonal")
+            if name in ("shifts", "missing") or op == "matrix_power":  # which are neither
+                continue
+            makes_a_size = name in sizes or (op, name) in [("diag", "diagonal"), ("tile", "dims")]
             example = row["example"] | ({"input": [1.5]} if op == "round" else {})
             large = [2**40, *SIZES[3:]] if makes_a_size else [999, 2**32 + 1, *SIZES]
             for sign in (1, -1):
@@ -151,6 +154,11 @@ def test_a_huge_position_or_size_is_never_taken_for_a_small_one(session, table):
                     value = np.full(np.shape(example.get(name, 0)), n, object).tolist()
                     results.append(outcome(session, op, (413, 422, 507), **example | {name: value}))
                     assert results[-1] == (results[0] if fits([n], I64) else None), (op, name, n)
+
+
+def test_huge_shifts(session):
+    for n in (n for n in EDGES if fits([n], I64)):
+        assert outcome(session, "roll", input=list(range(7)), shifts=n)[n % 7] == 0
 
 
 def test_slices_with_huge_bounds(session):
@@ -188,6 +196,15 @@ OVERFLOWS = [
     ("dot", {"input": [BIG], "other": [BIG]}),
     ("dot", {"input": [2**62 + 4, -(2**62)], "other": [2**62, 2**62]}),
     ("outer", {"input": [BIG], "other": [BIG]}),
+    ("kron", {"input": [BIG], "other": [BIG]}),
+    ("cross", {"input": [BIG, 0, 0], "other": [0, BIG, 0]}),
+    ("tensordot", {"input": [BIG], "other": [BIG], "dims": 1}),
+    ("matrix_power", {"input": [[1, 1], [1, 0]], "n": 100}),
+    ("conv1d", {"input": [[BIG]], "weight": [[[BIG]]]}),
+    ("cumprod", {"input": [BIG, BIG, 0], "dim": 0}),
+    ("diff", {"input": [-TOP, TOP]}),
+    ("nansum", {"input": [TOP, 1]}),
+    ("scatter_reduce", {"input": [BIG], "dim": 0, "index": [0], "source": [BIG], "reduce": "prod"}),
     ("matmul", {"input": [[BIG, 1]] * 2, "other": [[BIG, 1]] * 2}),
     ("linear", {"input": [1], "weight": [[1]], "bias": [TOP]}),
     ("addmm", {"input": [[BIG]], "mat1": [[1]], "mat2": [[1]], "beta": BIG}),
@@ -206,6 +223,11 @@ def test_overflow_with_no_dtype_is_refused_and_with_one_wraps(session, op, param
     assert "state a dtype" in problem["detail"]
     typed = np.array(params["input"])
     assert session.compute(op, **params | {"input": typed}).dtype == typed.dtype
+
+
+def test_an_einsum_that_overflows_asks_for_a_dtype(session):
+    problem = refused(session, "einsum", equation="i,i", tensors=[[BIG], [BIG]])
+    assert "state a dtype" in problem["detail"]
 
 
 def test_results_that_fit_need_no_dtype(session):

@@ -82,6 +82,11 @@ def test_sums_means_and_products(session, rows, dtype):
     slack = total(abs(x)) * summation_error(length)
     along_both_dims(session, "sum", total(x), rows, 0.5, slack, keepdim=True)
     along_both_dims(session, "mean", total(x) / length, rows, 0.5, slack / length, keepdim=True)
+    gapped = np.insert(rows, 1, np.nan, axis=1)
+    along_both_dims(session, "nansum", total(x), gapped, 0.5, slack, keepdim=True)
+    along_both_dims(
+        session, "nanmean", total(x) / length, gapped, 0.5, slack / length, keepdim=True
+    )
     product = x.prod(1, keepdims=True)
     along_both_dims(session, "prod", product, rows, wide_ulps(rows), keepdim=True)
 
@@ -139,6 +144,10 @@ def test_layer_norm(session, rows, dtype, eps):
     check(
         session, "layer_norm", close_to(exact, dtype, wide_ulps(rows), slack), input=rows, eps=eps
     )
+    want = close_to(exact, dtype, wide_ulps(rows), slack)
+    check(session, "group_norm", want, input=rows, num_groups=1, eps=eps)
+    exact = quotient(x, precisely(mpmath.sqrt, total(x * x) / length + eps))
+    check(session, "rms_norm", close_to(exact, dtype, wide_ulps(rows) + 6), input=rows, eps=eps)
 
 
 @pytest.mark.parametrize("p", [2, 1, 3, 0.5, math.inf, -1])
@@ -245,11 +254,20 @@ def test_orderings(session, rng, dtype):
             *((op, a.max(1), {}) for op in ("max", "amax")),
             *((op, a.min(1), {}) for op in ("min", "amin")),
             ("median", median, {}),
+            ("nanmedian", np.nanquantile(a, 0.5, 1, method="lower"), {}),
+            ("cummax", np.maximum.accumulate(a, 1), {}),
+            ("cummin", np.minimum.accumulate(a, 1), {}),
             ("sort", ordered, {}),
             ("kthvalue", ordered[:, 1], {"k": 2}),
             ("topk", ordered[:, :-3:-1], {"k": 2}),
         ]:
             check(session, op, close_to(exact, dtype, 0), input=rows, dim=1, **options)
+        check(session, "diff", close_to(np.diff(a), dtype, 0), input=rows)
+        for op, size in [("max_pool1d", rows.shape[1]), ("max_pool2d", [1, rows.shape[1]])]:
+            want = close_to(a.max(1)[None, :, None], dtype, 0)
+            check(session, op, want, input=rows[None], kernel_size=size)
+        doubled = np.concatenate([rows, rows[:, :1], rows[:, :1]], 1)[~has_nan, -4:]
+        check(session, "mode", close_to(a[~has_nan, 0], dtype, 0), input=doubled[:, 1:])
         for op in ("argmax", "argmin", "any", "all", "count_nonzero"):
             check(session, op, getattr(np, op)(a, axis=1), input=rows, dim=1)
         check(session, "argsort", np.argsort(a, kind="stable"), input=rows)
@@ -267,6 +285,8 @@ def test_quantiles(session, rows, dtype):
         exact = below + (above - below) * (rank - math.floor(rank))
         slack = (abs(below) + abs(above)) * 2 * epsilon(F64) + limits(F64)[0]
         along_both_dims(session, "quantile", exact, rows, 0.5, slack, q=q, keepdim=True)
+        gapped = np.insert(rows, [0, 2], np.nan, axis=1)
+        along_both_dims(session, "nanquantile", exact, gapped, 0.5, slack, q=q, keepdim=True)
 
 
 def test_accumulations_are_right_unless_their_accumulators_overflow(session, rng, rows, dtype):
@@ -294,6 +314,38 @@ def test_accumulations_are_right_unless_their_accumulators_overflow(session, rng
     verify("matmul", products, computed, input=rows, other=few.T.copy())
     verify("linear", products, computed, input=rows, weight=few)
     verify("addmm", products, computed, input=0, mat1=rows, mat2=few.T.copy())
+    verify("mm", products, computed, input=rows, other=few.T.copy())
+    verify("mv", products[:, 0], computed, input=rows, other=few[0])
+    verify("bmm", products[None], computed, input=rows[None], other=few.T[None].copy())
+    verify("einsum", products, computed, equation="ik,jk", tensors=[rows, few])
+    verify("tensordot", products, computed, input=rows, other=few, dims=[[1], [1]])
+    verify("kron", x[3, :, None] * x[0, 0], computed, input=rows[3], other=rows[0, :1])
+    verify(
+        "scatter_reduce", x, F64, input=zeros, dim=0, index=slots, source=rows.ravel(), reduce="sum"
+    )
+    verify(
+        "index_reduce", x, F64, input=zeros, dim=0, index=slots, source=rows.ravel(), reduce="sum"
+    )
+    for rank, op in enumerate(["conv1d", "conv2d", "conv3d"], 1):
+        ones = (..., *[None] * rank)
+        terms = products[(*ones, slice(None))]
+        verify(op, terms, computed, input=rows[ones], weight=few[ones])
+        if rank < 3:
+            op = ["conv_transpose1d", "conv_transpose2d"][rank - 1]
+            verify(op, terms, computed, input=rows[ones], weight=few.T[ones].copy())
+    verify("xcorr2", products[:, :1], computed, input=rows, other=few[:1])
+    verify("conv2", products[:, :1], computed, input=rows, other=few[:1, ::-1].copy())
+    means = (x / length)[None, :, None]
+    if dtype != F64:  # whose sums could overflow before they are divided
+        verify("avg_pool1d", means, F64, input=rows[None], kernel_size=length)
+        verify("avg_pool2d", means, F64, input=rows[None], kernel_size=[1, length])
+        verify("adaptive_avg_pool2d", means, F64, input=rows[None], output_size=[count, 1])
+    if length >= 3:
+        a, b = x[:, :3], x[::-1, :3]
+        terms = np.stack(
+            [np.roll(a, -1, 1) * np.roll(b, -2, 1), -np.roll(a, -2, 1) * np.roll(b, -1, 1)], -1
+        )
+        verify("cross", terms, computed, input=rows[:, :3].copy(), other=rows[::-1, :3].copy())
     verify("outer", (x[:, :1] * x[:, 1])[..., None], computed, input=rows[:, 0], other=rows[:, 1])
     for row in range(0, count, 2):
         got = session.compute("dot", input=rows[row], other=rows[row])
@@ -353,6 +405,8 @@ MOVERS = {
     *("scatter", "masked_select", "where", "masked_fill", "full", "full_like", "fill", "tril"),
     *("triu", "diag", "diag1d", "clone", "slice", "slice_put", "reshape", "flatten", "squeeze"),
     *("unsqueeze", "expand", "transpose", "t", "permute", "flip", "cat", "stack"),
+    *("roll", "tile", "repeat", "repeat_interleave", "take_along_dim", "narrow", "diagonal"),
+    *("unfold", "pad", "interpolate"),
 }
 
 

@@ -139,3 +139,27 @@ def test_shapes(fleet, op):
 )
 def test_impossible_requests_are_refused(session, op, params):
     refused(session, op, **params, out="x")
+
+
+def test_multinomial_draws_in_proportion(fleet):
+    weights = np.array([[1, 0, 3, 4], [0, 2, 2, 0]], F32)
+    drawn = fleet.agree("multinomial", input=weights, num_samples=COUNT, replacement=True, seed=5)
+    for row, shares in zip(drawn, weights / weights.sum(1, keepdims=True), strict=True):
+        spread = 6 * np.sqrt(shares * (1 - shares) / COUNT)
+        assert (abs(np.bincount(row, minlength=4) / COUNT - shares) <= spread).all()
+    assert_uncorrelated(*drawn)
+
+
+def test_multinomial_without_replacement_draws_from_what_is_left(fleet):
+    weights, rows = np.array([1, 0, 3, 4], F32), COUNT // 8
+    drawn = fleet.agree("multinomial", input=np.tile(weights, (rows, 1)), num_samples=2, seed=6)
+    shares = weights[:, None] / 8 * weights * (1 - np.eye(4)) / (8 - weights[:, None])
+    found = np.bincount(drawn @ [4, 1], minlength=16).reshape(4, 4) / rows
+    assert (abs(found - shares) <= 6 * np.sqrt(shares * (1 - shares) / rows)).all()
+
+
+def test_multinomial_refuses_weights_that_cannot_be_drawn_from(session):
+    for weights in ([0, 0], [1, -1], [1, math.nan], [1, math.inf], [], [[1, 1], [0, 0]]):
+        refused(session, "multinomial", input=np.array(weights, F32), num_samples=1)
+    detail = refused(session, "multinomial", input=[1, 0, 1], num_samples=3)["detail"]
+    assert "fewer positive weights" in detail

@@ -21,6 +21,7 @@ ALIASES = {
     "rshift": "bitwise_right_shift",
     "constant": "full",
     "cat_array": "cat",
+    "inverse": "inv",
 }
 
 # PyTorch's own rounding errors show in these ops. All others must match it bit for bit.
@@ -29,16 +30,26 @@ INEXACT = {
     *("sigmoid", "gelu", "pow", "softmax", "log_softmax", "logsumexp", "layer_norm", "normalize"),
     *("mean", "var", "std", "norm", "dist", "renorm", "cdist", "quantile", "group_reduce"),
     *("embedding_bag", "linspace", "arange", "range"),
+    *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh", "erfc"),
+    *("lgamma", "hypot", "logaddexp", "lerp", "silu", "softplus", "elu", "cosine_similarity"),
+    *("avg_pool1d", "avg_pool2d", "adaptive_avg_pool2d", "interpolate", "batch_norm", "rms_norm"),
+    *("group_norm", "scaled_dot_product_attention", "nanmean", "nanquantile", "histogram", "cov"),
+    *("corrcoef", "solve", "solve_triangular", "inv", "det", "slogdet", "cholesky", "qr", "svd"),
+    *("svdvals", "eigh", "eigvalsh", "eig", "eigvals", "lstsq", "pinv", "matrix_power"),
 }
 # The sign of a zero from these is an accident of PyTorch's loops.
 EITHER_ZERO = {
     *("sum", "sumall", "cumsum", "trace", "relu", "clamp", "sign", "amin", "amax"),
-    *("matmul", "dot", "outer", "addmm", "linear", "match"),
+    *("matmul", "dot", "outer", "addmm", "linear", "match", "mm", "mv", "bmm", "einsum"),
+    *("tensordot", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv2"),
+    *("xcorr2", "nansum"),
 }
 
 
 def expectation(op, want):
-    if isinstance(want, dict) or want.dtype not in FLOATS:
+    if isinstance(want, dict):
+        return {label: expectation(op, item) for label, item in want.items()}
+    if want.dtype not in FLOATS:
         return want
     if op not in INEXACT:
         return either_zero(want) if op in EITHER_ZERO else want
@@ -71,7 +82,7 @@ def stored(session, name, op, args, want):
         return refusal_fault(lambda: session.store(name, **args, out="result"))
     if isinstance(want, dict):
         session.store(name, **args, out=list(want))
-        return difference({label: session.get(label) for label in want}, want)
+        return difference({label: session.get(label) for label in want}, expectation(op, want))
     session.store(name, **args, out="result")
     return difference(session.get("result"), expectation(op, want))
 

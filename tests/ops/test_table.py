@@ -11,6 +11,7 @@ OWN_TESTS = {
     "randn": test_random.test_randn_is_normal,
     "randint": test_random.test_randint_covers_its_range_evenly,
     "randperm": test_random.test_randperm_is_a_permutation,
+    "multinomial": test_random.test_multinomial_draws_in_proportion,
     "append_": test_stored.test_append_grows_dim_0,
     "rename": test_stored.test_rename_replaces_its_target,
     "delete": test_stored.test_delete_removes_one_tensor,

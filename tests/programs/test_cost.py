@@ -94,3 +94,25 @@ def test_an_unrelated_join_does_not_break_a_chain(session):
         step("sum", input="d", to="n"),
     ]
     assert session.run(steps, ["n", "pair"])["n"] == COUNT
+
+
+def test_a_convolution_copies_no_windows(session):
+    """All of them would take 49 times the image."""
+    session.call("fill_", input="v", value=1)
+    steps = [
+        step("reshape", input="v", shape=[8, 1024, 1024], to="image"),
+        step("conv2d", input="image", weight="weight", padding=3, to="plane"),
+        step("max_pool2d", input="plane", kernel_size=32, to="y"),
+    ]
+    got = session.run(steps, ["y"], weight=np.ones((1, 8, 7, 7), np.float32))["y"]
+    assert got.tolist() == [[[8 * 49] * 32] * 32]
+
+
+def test_lapacks_workspace_is_charged(session):
+    """The matrix and its eigenvectors fit, at 8 MiB each, but not a workspace of twice that."""
+    session.call("eye", n=1024, out="a")
+    assert session.compute("eigvalsh", input="a").tolist() == [1] * 1024
+    with pytest.raises(Refused) as refusal:
+        session.compute("eigh", input="a")
+    assert refusal.value.status == 507
+    assert session.compute("det", input="a") == 1

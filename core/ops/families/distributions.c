@@ -173,24 +173,42 @@ static td_ref rows_arg(const td_call *call)
     return rows;
 }
 
-/* The float64 sums of products of deviations from the means. `weights` may be NULL. */
-static td_ref scatter_matrix(td_ref rows, td_ref weights)
+/* The power of two that brings the largest of each row near 1, in float64. */
+static td_ref unit_scale(td_ref x, td_dims along)
+{
+    td_ref sizes = td_unary(TD_FN_ABS, td_widen(td_cast(x, td_float_dtype(x->dtype))));
+    if (td_count(x) == 0)
+        return td_with(TD_FN_ADD, td_sum(sizes, along, TD_FLOAT64), 1);
+    td_ref largest = as_double(td_extreme(sizes, along, TD_HIGHEST));
+    td_ref exponent = td_unary(TD_FN_FLOOR, td_unary(TD_FN_LOG2, largest));
+    return td_binary(TD_FN_SHIFT_RIGHT, td_like(exponent, 1), td_with(TD_FN_MAXIMUM, exponent, -1000));
+}
+
+/* In float64. Each row's deviations from its mean are scaled, so that no product leaves the range. */
+typedef struct scatter_matrix {
+    td_ref sums; /* of their products */
+    td_ref scales;
+} scatter_matrix;
+
+/* `weights` may be NULL. */
+static scatter_matrix scatter_of(td_ref rows, td_ref weights)
 {
     /* Columns of a table are kept as they lie, which spares transposing them. */
     bool is_table = rows->layout.strides[0] == 1 && rows->shape.dims[0] > 1;
     td_dims along = td_only(!is_table);
-    td_ref x = is_table ? td_swap_last_dims(rows) : rows, mean = td_mean(x, along, TD_FLOAT64);
+    td_ref x = is_table ? td_swap_last_dims(rows) : rows, scales = unit_scale(x, along);
+    td_ref scaled = td_binary(TD_FN_MUL, as_double(x), scales);
+    td_ref mean = td_binary(TD_FN_MUL, td_mean(x, along, TD_FLOAT64), scales);
     weights = weights && is_table ? td_unsqueeze(weights, 1) : weights;
     if (weights)
-        mean = td_binary(TD_FN_DIV,
-                         td_sum(td_binary(TD_FN_MUL, as_double(x), weights), along, TD_FLOAT64),
+        mean = td_binary(TD_FN_DIV, td_sum(td_binary(TD_FN_MUL, scaled, weights), along, TD_FLOAT64),
                          total_of(weights));
-    td_ref deviations = td_binary(TD_FN_SUB, as_double(x), mean);
+    td_ref deviations = td_binary(TD_FN_SUB, scaled, mean);
     if (weights)
         deviations = td_binary(TD_FN_MUL, deviations, td_unary(TD_FN_SQRT, weights));
     deviations = td_cast(deviations, td_dtype_compute(td_float_dtype(rows->dtype)));
     deviations = is_table ? td_swap_last_dims(deviations) : deviations;
-    return as_double(td_product(deviations, deviations, deviations->dtype));
+    return (scatter_matrix){as_double(td_product(deviations, deviations, deviations->dtype)), td_flatten(scales)};
 }
 
 /* As in PyTorch, one variable gives one number. */
@@ -216,12 +234,18 @@ static td_ref lower_cov(td_call *call)
             TD_FN_MUL, lost,
             td_binary(TD_FN_DIV, total_of(td_binary(TD_FN_MUL, weights, reliabilities)), total));
     td_ref freedom = td_with(TD_FN_MAXIMUM, td_binary(TD_FN_SUB, total, lost), 0);
-    return as_result(call, td_binary(TD_FN_DIV, scatter_matrix(rows, weights), freedom));
+    scatter_matrix scatter = scatter_of(rows, weights);
+
+    /* One order of the two scales keeps the matrix symmetric. */
+    td_ref across = scatter.scales, down = td_unsqueeze(across, 1);
+    td_ref low = td_binary(TD_FN_MINIMUM, across, down), high = td_binary(TD_FN_MAXIMUM, across, down);
+    td_ref scaled = td_binary(TD_FN_DIV, scatter.sums, freedom);
+    return as_result(call, td_binary(TD_FN_DIV, td_binary(TD_FN_DIV, scaled, high), low));
 }
 
 static td_ref lower_corrcoef(td_call *call)
 {
-    td_ref sums = scatter_matrix(rows_arg(call), NULL);
+    td_ref sums = scatter_of(rows_arg(call), NULL).sums;
     td_layout diagonal = td_diagonal(&sums->layout, 0);
     td_ref norms = td_unary(TD_FN_SQRT, td_view_as(sums, &diagonal));
     td_ref cosines =

@@ -124,10 +124,15 @@ static td_ref lower_rms_norm(td_call *call)
                         ? td_number_arg(call, "eps")
                         : ldexpl(1, 1 - td_element_digits(td_dtype_compute(result_dtype(call))));
     td_ref norm = td_scaled_norm(input, td_only(last), &scale);
-    td_ref root = td_binary(TD_FN_HYPOT, td_with(TD_FN_DIV, norm, sqrtl(input->shape.dims[last])),
-                            td_scaled(td_like(norm, sqrtl(eps)), scale));
-    td_ref result = td_binary(TD_FN_MUL, td_scaled(as_double(input), scale),
-                              td_binary(TD_FN_DIV, td_like(root, 1), root));
+    td_ref size = td_with(TD_FN_DIV, norm, sqrtl(input->shape.dims[last])), least = td_like(norm, sqrtl(eps));
+    td_ref root = td_binary(TD_FN_HYPOT, scale ? td_binary(TD_FN_DIV, size, scale) : size, least), result = NULL;
+    if (scale) { /* as in td_normalize, a scale is kept only where it is needed */
+        td_ref fits = td_binary(TD_FN_AND, td_is_finite(root), td_not(td_with(TD_FN_LT, root, DBL_MIN)));
+        root = td_where(fits, root, td_binary(TD_FN_HYPOT, size, td_scaled(least, scale)));
+        result = td_binary(TD_FN_DIV, td_scaled(input, td_where(fits, td_like(scale, 1), scale)), root);
+    } else {
+        result = td_binary(TD_FN_MUL, as_double(input), td_binary(TD_FN_DIV, td_like(root, 1), root));
+    }
     return td_cast(apply_feature_wise(TD_FN_MUL, result, features_arg(call, "weight", last)),
                    result_dtype(call));
 }

@@ -112,7 +112,7 @@ static td_ref lower_logaddexp(td_call *call)
                    x.dtype);
 }
 
-/* It starts from the nearer end, so both ends are exact. */
+/* It starts from the nearer end, so both ends are exact. Half the way cannot overflow. */
 static td_ref lower_lerp(td_call *call)
 {
     td_ref weight = td_tensor_arg(call, "weight");
@@ -127,9 +127,9 @@ static td_ref lower_lerp(td_call *call)
     else
         start = td_where(is_early, x.a, x.b);
     td_ref share = td_where(is_early, weight, td_with(TD_FN_SUB, weight, 1));
-    return td_cast(
-        td_binary(TD_FN_ADD, start, td_binary(TD_FN_MUL, share, td_binary(TD_FN_SUB, x.b, x.a))),
-        dtype);
+    td_ref half_way = td_binary(TD_FN_SUB, td_with(TD_FN_MUL, x.b, 0.5), td_with(TD_FN_MUL, x.a, 0.5));
+    td_ref step = td_binary(TD_FN_MUL, td_with(TD_FN_MUL, share, 2), half_way);
+    return td_cast(td_binary(TD_FN_ADD, start, step), dtype);
 }
 
 static td_ref lower_shift(td_call *call)

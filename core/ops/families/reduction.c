@@ -86,7 +86,9 @@ static td_ref lower_nanmean(td_call *call)
         td_ref overflows = td_with(TD_FN_EQ, td_unary(TD_FN_ABS, means), INFINITY);
         td_ref branch = td_begin_branch(overflows);
         td_ref shares = td_with(TD_FN_DIV, counts, td_reduced_count(input, dims));
-        td_ref rare = td_binary(TD_FN_DIV, td_mean(without_nan(input), dims, dtype), shares);
+        td_ref diluted = td_mean(without_nan(input), dims, dtype);
+        td_ref rare = td_with(TD_FN_MINIMUM, td_binary(TD_FN_DIV, diluted, shares), DBL_MAX);
+        rare = td_where(td_is_finite(diluted), td_with(TD_FN_MAXIMUM, rare, -DBL_MAX), diluted);
         means = td_choose(branch, td_end_branch(td_where(overflows, rare, means)), means);
     }
     return td_finish_reduction(call, td_cast(means, dtype), dims);

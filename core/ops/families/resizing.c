@@ -168,7 +168,7 @@ static const td_op ops[] = {
                          {"scale_factor", TD_PARAM_TENSOR, "null", .is_index = true},
                          {"mode", TD_PARAM_CHOICE, "\"nearest\"", TD_NAMES("nearest", "linear", "bilinear", "trilinear")},
                          {"align_corners", TD_PARAM_BOOL, "null"}),
-     .example = TD_JSON({"input": [[[1, 3]]], "size": 4, "mode": "linear"}), .lower = lower_interpolate},
+     .example = TD_JSON({"input": [[[1, 3]]], "size": 4}), .lower = lower_interpolate},
 };
 /* clang-format on */
 

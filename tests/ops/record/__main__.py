@@ -12,12 +12,22 @@ from tests.ops.record import (
     construction,
     departures,
     indexing,
+    linalg,
+    networks,
     order,
     pairwise,
+    products,
     reduction,
     shape,
+    statistics,
     unary,
+    windows,
 )
+
+FAMILIES = [
+    *(indexing, reduction, pairwise, construction, unary, shape, order, blas, products, linalg),
+    *(windows, networks, statistics),
+]
 
 
 def cases_of(family):
@@ -47,7 +57,7 @@ def main():
     torch.set_default_dtype(torch.float64)
     torch.set_num_threads(1)
     print(f"PyTorch {torch.__version__}")
-    for family in (indexing, reduction, pairwise, construction, unary, shape, order, blas):
+    for family in FAMILIES:
         record(family)
 
 

@@ -14,14 +14,24 @@ from tests.ops.notation import REFUSED
 from tests.ops.record.oracle import VALUES, run, to_numpy, to_torch
 
 HALVES = (torch.float16, torch.bfloat16)
-FLOAT_ONLY = {
+DECOMPOSITIONS = {
+    *("solve", "solve_triangular", "inv", "det", "slogdet", "cholesky", "qr", "svd", "svdvals"),
+    *("eigh", "eigvalsh", "eig", "eigvals", "lstsq", "pinv", "matrix_rank"),
+}
+FLOAT_ONLY = DECOMPOSITIONS | {
+    *("silu", "softplus", "leaky_relu", "elu", "hypot", "logaddexp", "lerp", "cosine_similarity"),
+    *("nanmean", "nanquantile", "histogram", "cov", "corrcoef", "avg_pool1d", "avg_pool2d"),
+    *("adaptive_avg_pool2d", "batch_norm", "group_norm", "rms_norm"),
+    "scaled_dot_product_attention",
     *("mean", "var", "std", "norm", "dist", "renorm", "quantile", "normalize", "layer_norm"),
     *("softmax", "log_softmax", "gelu", "cdist"),
 }
 ARITHMETIC = FLOAT_ONLY | {
     *("add", "sub", "mul", "div", "fmod", "remainder", "pow", "rsqrt", "round", "match"),
     *("sum", "prod", "cumsum", "logsumexp", "trace", "embedding_bag", "group_reduce"),
-    *("matmul", "dot", "addmm", "linear"),
+    *("matmul", "dot", "addmm", "linear", "cross", "floor_divide", "interpolate", "cumprod"),
+    *("conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv2"),
+    *("scatter_reduce", "index_reduce"),
 }
 NO_KERNEL = re.compile(
     r"not implemented for '?(Bool|Half|BFloat16|UInt\d+)|Promotion for uint16|"
@@ -56,13 +66,19 @@ def integers_as_float64(op, args, native):
     return run(op, _converted(args, dtypes, torch.float64))
 
 
+def _narrowed(result, dtype):
+    return result.to(dtype) if result.is_floating_point() else result
+
+
 def halves_compute_in_float32(op, args, native):
     halves = [dtype for dtype in _dtypes(args) if dtype in HALVES]
     if op not in ARITHMETIC or not halves or "dtype" in args:
         return None
     dtype = halves[0] if isinstance(native, Exception) else native.dtype
     wide = run(op, _converted(args, HALVES, torch.float32))
-    return wide if isinstance(wide, Exception) else wide.to(dtype)
+    if isinstance(wide, dict):
+        return {label: _narrowed(item, dtype) for label, item in wide.items()}
+    return wide if isinstance(wide, Exception) else _narrowed(wide, dtype)
 
 
 def matmul_promotes(op, args, native):
@@ -96,9 +112,41 @@ def empty_integer_median_is_refused(op, args, native):
 
 
 def uint64_totals_stay_unsigned(op, args, native):
-    if op not in ("sum", "prod", "cumsum") or "dtype" in args or isinstance(native, Exception):
+    if (
+        op not in ("sum", "prod", "cumsum", "cumprod")
+        or "dtype" in args
+        or isinstance(native, Exception)
+    ):
         return None
     return native.to(torch.uint64) if _dtypes(args) == [torch.uint64] else None
+
+
+def _leading(vectors):
+    """The phase of each row's first largest element, as a column."""
+    if vectors.numel() == 0:
+        return vectors.new_ones((*vectors.shape[:-1], 1))
+    sizes = vectors.abs()
+    is_largest = sizes >= 0.999 * sizes.amax(-1, keepdim=True)
+    return vectors.gather(-1, is_largest.int().argmax(-1, keepdim=True)).sgn()
+
+
+def with_stated_signs(op, result):
+    """PyTorch leaves these signs to LAPACK."""
+    if op == "svd":
+        signs = _leading(result["Vh"])
+        return result | {"U": result["U"] * signs.mT, "Vh": result["Vh"] * signs}
+    if op == "qr":
+        signs = torch.ones_like(result["R"].sum(-1, keepdim=True))
+        diagonal = result["R"].diagonal(dim1=-2, dim2=-1)
+        signs[..., : diagonal.shape[-1], 0] = diagonal.sgn()
+        q = result["Q"] * signs.mT if result["Q"].ndim > 1 else result["Q"]
+        return {"Q": q, "R": result["R"] * signs}
+    vectors = result["eigenvectors"]
+    if op == "eigh":
+        return result | {"eigenvectors": vectors * _leading(vectors.mT).mT}
+    columns = torch.view_as_complex(vectors.double().contiguous())
+    turned = torch.view_as_real(columns / _leading(columns.mT).mT)
+    return result | {"eigenvectors": turned.to(vectors.dtype)}
 
 
 RULES = [
@@ -112,8 +160,12 @@ RULES = [
 ]
 
 
-def _answer(outcome):
-    return REFUSED if isinstance(outcome, Exception) else to_numpy(outcome)
+def _answer(op, outcome):
+    if isinstance(outcome, Exception):
+        return REFUSED
+    return to_numpy(
+        with_stated_signs(op, outcome) if op in ("svd", "qr", "eigh", "eig") else outcome
+    )
 
 
 def _agree(a, b):
@@ -130,8 +182,8 @@ def expected(op, args):
         ruled = rule(op, args, native)
         if ruled is not None:
             if not _agree(ruled, native):
-                return _answer(ruled), rule.__name__
+                return _answer(op, ruled), rule.__name__
             break
     if isinstance(native, Exception) and NO_KERNEL.search(str(native)):
         raise LeftOut("no kernel for the dtype")
-    return _answer(native), None
+    return _answer(op, native), None

@@ -7,7 +7,10 @@ from torch.nn import functional
 from tests.ops.data import BF16
 
 # The parameters that hold values, which adopt a dtype when they have none, and those that do not.
-VALUES = {"input", "other", "source", "values", "mat1", "mat2", "weight", "bias", "sorted_sequence"}
+VALUES = {
+    *("input", "other", "source", "values", "mat1", "mat2", "weight", "bias", "sorted_sequence"),
+    *("key", "value", "running_mean", "running_var"),
+}
 POSITIONS = {"index", "mask", "condition", "offsets", "q", "weights"}
 NO_SCALAR_OTHER = {"minimum", "maximum", "logical_and", "logical_or", "logical_xor", "dist"}
 
@@ -42,18 +45,58 @@ def _slice(input, slice):
     return input[tuple(... if text == "..." else entry(text) for text in slice.split(","))]
 
 
-def _group_reduce(input, index, size, reduce, q=None):
+def _group_reduce(input, index, size, reduce, q=None, correction=1):
+    def variance(rows):
+        freedom = ((~rows.isnan()).sum(0) - correction).clamp(min=0)
+        return (rows - rows.nanmean(0)).square().nansum(0) / freedom
+
     function = {
         "count": lambda rows: (~rows.isnan()).sum(0),
         "sum": lambda rows: rows.nansum(0),
         "mean": lambda rows: rows.nanmean(0),
         "min": lambda rows: rows.nanquantile(0.0, 0),
         "max": lambda rows: rows.nanquantile(1.0, 0),
-        "quantile": lambda rows: rows.nanquantile(q, 0),
+        "quantile": lambda rows: rows.nanquantile(torch.as_tensor(q).to(rows.dtype), 0),
+        "var": variance,
+        "std": lambda rows: variance(rows).sqrt(),
     }[reduce]
     # A row of NaN changes no answer, and spares PyTorch an empty group.
     padding = torch.full_like(input[:1], torch.nan)
-    return torch.stack([function(torch.cat([input[index == g], padding])) for g in range(size)])
+    groups = [function(torch.cat([input[index == g], padding])) for g in range(size)]
+    return torch.stack(groups, dim=0 if q is None else torch.as_tensor(q).ndim)
+
+
+def _lookup(input, other, missing=None):
+    if input.ndim != 1:
+        raise ValueError("not a vector")
+    ids = input.tolist()
+    wanted = other.flatten().tolist()
+    places = [missing if missing is not None and id not in ids else ids.index(id) for id in wanted]
+    return torch.tensor(places, dtype=torch.int64).reshape(other.shape)
+
+
+def _xcorr2(input, other, mode="valid"):
+    padding = [size - 1 if mode == "full" else 0 for size in other.shape[-2:]]
+    if other.ndim == 2:
+        return functional.conv2d(input[None], other[None, None], padding=padding)[0]
+    weight, groups = (other[:, None], len(other)) if other.ndim == 3 else (other, 1)
+    return functional.conv2d(input, weight, padding=padding, groups=groups)
+
+
+def _in_parts(function):
+    """Complex results, with their parts in a last dim."""
+
+    def parts(input):
+        result = function(input)
+        if torch.is_tensor(result):
+            return torch.view_as_real(result)
+        return {label: torch.view_as_real(item) for label, item in _labelled(result).items()}
+
+    return parts
+
+
+def _labelled(results):
+    return dict(zip(results.__match_args__, results, strict=True))
 
 
 def _unique(input):
@@ -70,8 +113,42 @@ def _sequence(function):
     return lambda end, start=0, step=1, **rest: function(start, end, step, **rest)
 
 
+LINALG = [
+    *("inv", "det", "slogdet", "cholesky", "qr", "svd", "svdvals", "eigh", "eigvalsh", "pinv"),
+    *("matrix_rank", "matrix_power"),
+]
+LINALG_OF_TWO = ["solve", "solve_triangular", "lstsq", "cross"]
+FUNCTIONAL = [
+    *("gelu", "silu", "softplus", "leaky_relu", "elu", "batch_norm", "group_norm", "one_hot"),
+    *("max_pool1d", "max_pool2d", "avg_pool1d", "avg_pool2d", "adaptive_avg_pool2d", "pad"),
+    "interpolate",
+]
 # The ops that are not `torch.<op>(**args)`.
 FUNCTIONS = {
+    **{op: _renamed(getattr(torch.linalg, op), "input") for op in LINALG},
+    **{op: _renamed(getattr(torch.linalg, op), "input", "other") for op in LINALG_OF_TWO},
+    **{op: _renamed(getattr(functional, op), "input") for op in FUNCTIONAL},
+    **{
+        op: _renamed(getattr(torch, op), "input", "other")
+        for op in ("mm", "mv", "bmm", "tensordot")
+    },
+    "conv2": lambda input, other, **rest: _xcorr2(input, other.flip(-2, -1), **rest),
+    "cosine_similarity": _renamed(functional.cosine_similarity, "input", "other"),
+    "eig": _in_parts(torch.linalg.eig),
+    "eigvals": _in_parts(torch.linalg.eigvals),
+    "einsum": _renamed(torch.einsum, "equation", "tensors"),
+    "lerp": _renamed(torch.lerp, "input", "other", "weight"),
+    "lookup": _lookup,
+    "repeat": lambda input, repeats: input.repeat(repeats),
+    "repeat_interleave": lambda input, repeats, **rest: input.repeat_interleave(
+        torch.tensor(repeats), **rest
+    ),
+    "rms_norm": lambda input, **rest: functional.rms_norm(input, input.shape[-1:], **rest),
+    "scaled_dot_product_attention": _renamed(functional.scaled_dot_product_attention, "input"),
+    "scatter_reduce": _renamed(torch.scatter_reduce, "input", "dim", "index", "source"),
+    "take_along_dim": _renamed(torch.take_along_dim, "input", "index"),
+    "unfold": _renamed(torch.Tensor.unfold, "input", "dim", "size", "step"),
+    "xcorr2": _xcorr2,
     "argsort": lambda input, **rest: torch.argsort(input, **{"stable": True} | rest),
     "arange": _sequence(torch.arange),
     "cast": lambda input, dtype: input.to(dtype),
@@ -83,7 +160,6 @@ FUNCTIONS = {
     "fill": lambda input, value: input.clone().fill_(value),
     "full": _renamed(torch.full, "shape", "value"),
     "full_like": _renamed(torch.full_like, "input", "value"),
-    "gelu": functional.gelu,
     "group_reduce": _group_reduce,
     "index": lambda input, indices: input[_key(indices)],
     "index_put": _index_put,
@@ -142,7 +218,8 @@ def to_torch(op, args):
     args = {name: _from_numpy(value) for name, value in args.items()}
     typed = [v for name, v in args.items() if name in VALUES and isinstance(v, torch.Tensor)]
     for name, value in args.items():
-        takes_scalar = (name == "other" and op not in NO_SCALAR_OTHER) or op == "scatter"
+        takes_scalar = (name == "other" and op not in NO_SCALAR_OTHER) or name == "value"
+        takes_scalar |= op in ("scatter", "lerp")
         if name == "dtype":
             args[name] = getattr(torch, value)
         elif name in POSITIONS and isinstance(value, list):
@@ -156,8 +233,8 @@ def run(op, args):
     """A tensor, a dict of tensors, or what PyTorch raised. A TypeError is the case's own fault."""
     try:
         result = (FUNCTIONS.get(op) or getattr(torch, op))(**args)
-    except (RuntimeError, IndexError, ValueError) as error:
+    except (RuntimeError, IndexError, ValueError, AssertionError) as error:
         return error
     if isinstance(result, tuple):
-        return {"values": result.values, "indices": result.indices}
+        return _labelled(result)
     return result if isinstance(result, dict) else torch.as_tensor(result)

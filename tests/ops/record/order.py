@@ -108,13 +108,26 @@ def searchsorted(rng):
 def group_reduce(rng):
     reductions = [{"reduce": name} for name in ("count", "sum", "mean", "min", "max")]
     reductions += [{"reduce": "quantile", "q": q} for q in (0.5, 0.3)]
+    reductions += [{"reduce": "quantile", "q": [0.1, 1]}, {"reduce": "var", "correction": 0}]
+    reductions += [{"reduce": "std"}]
     for args, dtype, shape in itertools.product(reductions, FLOATS, [(7,), (7, 2)]):
         input = tame(rng, shape, dtype)
         input[tame(rng, shape, BOOL) & tame(rng, shape, BOOL)] = NAN
         yield case("group_reduce", input=input, index=[3, 0, 0, 3, 1, 0, 3], size=5, **args)
 
 
+def lookup(rng):
+    ids = tensor([7, -3, 2**62, 0, 7], I64)
+    for other in ([[0, 2**62], [7, -3]], 7, [], [0, 5]):
+        yield case("lookup", input=ids, other=tensor(other, I64))
+        yield case("lookup", input=ids, other=tensor(other, I64), missing=-1)
+    yield case("lookup", input=ids[:0], other=ids, missing=9)
+    yield case("lookup", input=tensor([4, 200], U8), other=tensor([200, -56], I32), missing=-1)
+    yield case("lookup", input=ids[None], other=ids)
+
+
 GENERATORS = [
+    lookup,
     *(selections, sorts, empty_rank_0_and_nan, quantile, bincount, unique, searchsorted),
     group_reduce,
 ]

@@ -188,7 +188,35 @@ def isin(rng):
     yield case("isin", input=tensor([]), other=tensor([2, 3]))
 
 
+def functions_of_two(rng):
+    edges = [NAN, INF, -INF, 0.0, -0.0, 1.0, -2.5]
+    for op in ("floor_divide", "atan2", "hypot", "logaddexp", "isclose"):
+        for pair in [*((dtype, dtype) for dtype in (*FLOATS, I8, I64)), (F32, F64)]:
+            if op != "isclose" or pair[0] == pair[1]:
+                yield case(op, **_pair(rng, "div", pair))
+        for shapes in [((2, 1), (3,)), ((), ()), ((0, 2), (1, 2)), ((2,), (3,))]:
+            yield case(op, **_pair(rng, "div", (F32, F32), shapes))
+        for dtype in (F32, F64):
+            yield case(op, input=tensor(edges, dtype)[:, None], other=tensor(edges, dtype))
+    yield case("floor_divide", input=tensor([1, 2], I32), other=tensor([1, 0], I32))
+    near = {"input": tensor([1, 100, NAN, 1e-9]), "other": tensor([1.25, 110, NAN, 0])}
+    for args in ({}, {"rtol": 0.095}, {"atol": 0.25, "equal_nan": True}, {"rtol": -1}):
+        yield case("isclose", **near, **args)
+    yield case("isclose", input=tensor([3, 5, 250], U8), other=tensor([5, 3, 1], U8), atol=2)
+
+
+def lerp(rng):
+    for dtype in FLOATS:
+        operands = _pair(rng, "lerp", (dtype, dtype), ((2, 3), (3,)))
+        yield case("lerp", **operands, weight=0.3)
+        yield case("lerp", **operands, weight=tensor([[0], [1]], dtype))
+    yield case("lerp", input=tensor([1, NAN]), other=tensor(3), weight=tensor([[-0.5], [2], [NAN]]))
+    yield case("lerp", input=tensor([]), other=tensor([]), weight=0.5)
+    yield case("lerp", input=tensor([1, 2]), other=tensor([1, 2]), weight=tensor([1, 2, 3]))
+
+
 GENERATORS = [
+    *(functions_of_two, lerp),
     *(dtypes, promotion, untyped_operands, broadcasting, special_values, alpha, refusals),
     *(equal, where, clamp, masked_fill, isin),
 ]
