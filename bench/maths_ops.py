@@ -49,7 +49,9 @@ def recipes(rows: int, columns: int) -> Mapping[str, Recipe]:
 
 def simple(name: str, numpy: Peer | None, pytorch: Peer, /, **params: Any) -> Case:
     comparable = values_only if "out" in params else list
-    return Case(name, op(name.partition(",")[0], **params), numpy, pytorch, 1e-3, comparable)
+    # PyTorch finds the places to interpolate at in float32, and tensord in float64.
+    tolerance = 1e-2 if params.get("mode") == "bilinear" else 1e-3
+    return Case(name, op(name.partition(",")[0], **params), numpy, pytorch, tolerance, comparable)
 
 
 def elementwise(name: str, in_numpy: str | None, *operands: str) -> Case:

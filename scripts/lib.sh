@@ -97,7 +97,7 @@ install_javascript_tools() {
 set_up_acceptance() {
     set_up_tests
     install_packages chromium fonts-dejavu-core openjdk-17-jdk-headless php-cli \
-        dpkg-dev file mandoc git qemu-user
+        dpkg-dev file mandoc git qemu-user python3-vega-datasets
     install_javascript_tools
     install_python_packages "$ROOT/.venv" "$ROOT/requirements/acceptance.txt"
 }
@@ -125,6 +125,7 @@ run_unit_tests() {
 
 # run_http_tests FOLDER [PYTEST_OPTION...]
 run_http_tests() {
-    TEST_BINARY=$ROOT/$1/tensord env --chdir="$ROOT" \
+    # NumPy's own threads would spin on the cores that the servers need.
+    OPENBLAS_NUM_THREADS=1 TEST_BINARY=$ROOT/$1/tensord env --chdir="$ROOT" \
         .venv/bin/pytest --quiet --numprocesses "$(nproc)" --dist loadgroup "${@:2}"
 }

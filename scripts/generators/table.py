@@ -44,8 +44,10 @@ class Op:
 
     @property
     def variadic(self) -> bool:
-        """Whether all that it needs is a list of integers, which may then be spread out."""
-        return [param.type for param in self.params if param.required] == ["ints"]
+        """Whether all that it needs is a list of integers, and no other can follow: it may be spread out."""
+        required = [param.type for param in self.params if param.required]
+        others = {param.type for param in self.params[1 : self.positional]}
+        return required == ["ints"] and others <= {"dtype"}
 
     @property
     def leading(self) -> int:

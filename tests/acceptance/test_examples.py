@@ -1,6 +1,7 @@
-"""The examples in Go, Java and PHP, run against the real server."""
+"""The examples in Go, Java, PHP and the shell, run against the real server."""
 
 import itertools
+import json
 import os
 import subprocess
 import threading
@@ -229,3 +230,26 @@ def test_counters_give_up_on_a_server_that_stays_away(counters, nowhere):
     line = complaint(run([*counters, "-patience", "200ms"], nowhere))
     assert line.startswith("gave up after 200ms")
     assert f"no reply from {nowhere}: " in line
+
+
+WEATHER = "/usr/lib/python3/dist-packages/vega_datasets/_data/seattle-weather.csv"
+BY_SCIKIT_LEARN = {
+    "intercept": 7.424846614198348,
+    "coefficients": [-0.16378817469821305, 1.2598288120651582, -0.2665670348415963],
+    "components": [
+        [0.9896433583917766, -0.1230732360945225, 0.07388505767925785],
+        [0.12386280028502676, 0.992280086307917, -0.006183609164923332],
+        [-0.07255363462016845, 0.015271177884330411, 0.9972475927418569],
+    ],
+    "explained_variance": [45.163536627240504, 24.929472209703146, 1.8298992387784967],
+}
+
+
+def test_regression_of_a_real_file_agrees_with_scikit_learn(fresh):
+    command = ["examples/regression", WEATHER, "temp_max", "precipitation,temp_min,wind", fresh.url]
+    (line,) = output(run(command, fresh.url))
+    for name, expected in BY_SCIKIT_LEARN.items():
+        np.testing.assert_allclose(json.loads(line)["results"][name]["data"], expected, rtol=1e-10)
+    command[2] = "weather"
+    assert "line 2" in run(command, fresh.url).stderr
+    assert sessions(fresh) == []

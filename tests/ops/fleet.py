@@ -17,7 +17,9 @@ VARIES_WITH_LEVEL = {
     *("sigmoid", "gelu", "softmax", "log_softmax", "logsumexp", "randn"),
     *("matmul", "dot", "addmm", "linear", "cdist", "match"),
     *("conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "einsum", "cov"),
-    *("corrcoef", "scaled_dot_product_attention", "pinv", "slogdet", "multinomial"),
+    *("corrcoef", "scaled_dot_product_attention", "multinomial"),
+    *("solve", "solve_triangular", "inv", "det", "slogdet", "cholesky", "qr", "svd", "svdvals"),
+    *("eigh", "eigvalsh", "lstsq", "pinv"),
 }
 
 

@@ -10,9 +10,27 @@ from tests.support.settings import SMALL
 
 each_dtype = pytest.mark.parametrize("dtype", [F32, F64], ids=str)
 # Batches; the sizes at which factorisations are blocked; and enough for threads.
-SQUARES = [(1, 1), (300, 3, 3), (2, 19, 8, 8), (5, 17, 17), (33, 33), (101, 101), (230, 230)]
+SQUARES = [
+    (1, 1),
+    (300, 3, 3),
+    (2, 19, 8, 8),
+    (9, 17, 17),
+    (8, 32, 32),
+    (33, 33),
+    (101, 101),
+    (230, 230),
+]
 SQUARES += [] if SMALL else [(3, 150, 150), (531, 531)]
-OBLONGS = [(1, 6), (50, 6, 2), (3, 40, 9), (70, 131), (150, 140), (900, 20)]
+OBLONGS = [
+    (1, 6),
+    (50, 6, 2),
+    (3, 40, 9),
+    (11, 40, 9),
+    (20, 4, 7),
+    (70, 131),
+    (150, 140),
+    (900, 20),
+]
 SPECTRA = ["plain", "ill-conditioned", "rank-deficient"]
 
 
@@ -147,7 +165,7 @@ def test_eigh(fleet, rng, dtype):
 
 @each_dtype
 def test_eig(fleet, rng, dtype):
-    for shape, kind in cases(SQUARES[:7]):
+    for shape, kind in cases(SQUARES[:8]):
         a = matrices(rng, shape, dtype, kind)
         got = fleet.agree("eig", input=a)
         values, vectors = (got[name] @ [1, 1j] for name in ("eigenvalues", "eigenvectors"))
@@ -159,7 +177,7 @@ def test_eig(fleet, rng, dtype):
 
 @each_dtype
 def test_rank_pseudoinverse_and_least_squares(fleet, rng, dtype):
-    shapes = SQUARES[:6] + OBLONGS + ([] if SMALL else [(30_000, 12), (20_001, 30)])
+    shapes = SQUARES[:7] + OBLONGS + ([] if SMALL else [(30_000, 12), (20_001, 30)])
     for shape, kind in cases(shapes, ["plain", "rank-deficient"]):
         a = matrices(rng, shape, dtype, kind)
         rank = np.full(shape[:-2], np.count_nonzero(spectrum_of(kind, min(shape[-2:]), dtype)))
@@ -208,7 +226,7 @@ def test_lstsq_gives_nists_certified_longley_result(session):
 @each_dtype
 def test_a_failure_names_its_place_in_the_batch(session, rng, dtype):
     for size in (3, 12, 110):
-        a = matrices(rng, (2, 3, size, size), dtype, symmetric=True)
+        a = matrices(rng, (3, 3, size, size), dtype, symmetric=True)
         a[1, 2, 1] = a[1, 2, :, 1] = 0
         b = np.ones(size, dtype)
         for op, params, reason in [
@@ -247,6 +265,29 @@ def test_non_finite_input_is_refused_or_shows_in_the_result(session, rng, bad, s
     assert not np.isfinite(session.compute("det", input=a))
     assert not np.isfinite(session.compute("qr", input=a)["R"]).all()
     assert not np.isfinite(session.compute("solve", input=np.eye(size), other=a)).all()
+
+
+@each_dtype
+def test_odd_matrices_in_a_batch_give_what_they_give_alone(session, rng, dtype):
+    """A batch of small matrices is not LAPACK's work, but for those like these."""
+    a = matrices(rng, (21, 4, 4), dtype, symmetric=True)
+    a[3], a[4], a[17] = 0, np.eye(4), np.diag([1, 1e-30, 0, -5])
+    a[5], a[20] = a[5] * 1e-30, a[20] * 1e30
+    b = rng.standard_normal((21, 4, 2)).astype(dtype)
+    for op in ("det", "qr", "svd", "eigh", "lstsq", "pinv"):
+        other = {"other": b} if op == "lstsq" else {}
+        together = session.compute(op, input=a, **other)
+        for i in (0, 3, 4, 5, 17, 20):
+            alone = session.compute(op, input=a[i], **{name: b[i] for name in other})
+            pairs = (
+                [(together[k], alone[k]) for k in alone]
+                if type(alone) is dict
+                else [(together, alone)]
+            )
+            for got, want in ((got, want) for got, want in pairs if want.size):
+                np.testing.assert_allclose(
+                    got[i], want, 0, 300 * epsilon(dtype) * np.nan_to_num(abs(want)).max()
+                )
 
 
 def test_views_give_the_bits_of_copies(session, rng):

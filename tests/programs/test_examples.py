@@ -1,4 +1,4 @@
-"""The examples, on the real model's weights, against NumPy."""
+"""The examples, on real models' weights, against NumPy and PyTorch's recorded results."""
 
 import math
 import os
@@ -12,20 +12,25 @@ import safetensors.numpy
 
 import tensord
 from examples.minilm import MiniLM
+from examples.resnet import REPOSITORY, ResNet18
 from tests.programs.support import not_small
 from tests.support.server import ROOT
 
 pytestmark = not_small
 
 
-@pytest.fixture(scope="module")
-def model():
-    command = [ROOT / "examples/fetch-model"]
+def fetch(*arguments):
+    command = [ROOT / "examples/fetch-model", *arguments]
     fetched = subprocess.run(command, capture_output=True, text=True, check=False)
     if fetched.stderr.startswith("curl:") and fetched.returncode != 0:
         pytest.skip(f"the model hub cannot be reached: {fetched.stderr.strip()}")
     fetched.check_returncode()
     return Path(fetched.stdout.strip())
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fetch()
 
 
 @pytest.fixture
@@ -84,6 +89,27 @@ def test_the_forward_pass(model, url, session):
     weights = safetensors.numpy.load_file(model / "model.safetensors")
     expected = [embed_with_numpy(weights, sentence[sentence != 0]) for sentence in ids]
     np.testing.assert_allclose(embeddings, expected, rtol=0, atol=1e-5)
+
+
+def test_resnet(url, session):
+    rows, columns, channels = np.indices((224, 224, 3))
+    pixels = ((rows * rows // 50 + columns * (3 + channels)) % 256).astype(np.uint8)
+    remote = tensord.Client(url).existing_session(session.name)
+    remote.import_file(fetch(REPOSITORY, "model.safetensors") / "model.safetensors")
+    logits = ResNet18(remote).logits(remote.literal(pixels[None])).numpy()
+    every_hundredth_in_pytorch = [
+        -12.00276,
+        -12.55656,
+        -9.13241,
+        -11.84283,
+        -8.01915,
+        -11.42429,
+        -6.13951,
+        -7.90263,
+        -11.94289,
+        -12.09155,
+    ]
+    np.testing.assert_allclose(logits[0, ::100], every_hundredth_in_pytorch, rtol=0, atol=1e-4)
 
 
 def test_filtered_search(url):

@@ -176,7 +176,7 @@ export class Methods {
   unsqueeze(...args) { return this._call({ op: "unsqueeze", params: { dim: "int" } }, args); }
   flatten(...args) { return this._call({ op: "flatten", params: { start_dim: "int", end_dim: "int" } }, args); }
   expand(...args) { return this._call({ op: "expand", params: { shape: "ints" }, variadic: true }, args); }
-  roll(...args) { return this._call({ op: "roll", params: { shifts: "ints", dims: "ints" }, variadic: true }, args); }
+  roll(...args) { return this._call({ op: "roll", params: { shifts: "ints", dims: "ints" } }, args); }
   tile(...args) { return this._call({ op: "tile", params: { dims: "ints" }, variadic: true }, args); }
   repeat(...args) { return this._call({ op: "repeat", params: { repeats: "ints" }, variadic: true }, args); }
   repeat_interleave(...args) { return this._call({ op: "repeat_interleave", params: { repeats: "tensor", dim: "int" } }, args); }
@@ -208,8 +208,8 @@ export class Methods {
   eig(...args) { return this._call({ op: "eig", params: {}, results: ["eigenvalues", "eigenvectors"] }, args); }
   eigvals(...args) { return this._call({ op: "eigvals", params: {} }, args); }
   lstsq(...args) { return this._call({ op: "lstsq", params: { other: "tensor", rcond: "number", driver: "choice" }, results: ["solution", "residuals", "rank", "singular_values"] }, args); }
-  pinv(...args) { return this._call({ op: "pinv", params: { rtol: "number", atol: "number" } }, args); }
-  matrix_rank(...args) { return this._call({ op: "matrix_rank", params: { atol: "number", rtol: "number" } }, args); }
+  pinv(...args) { return this._call({ op: "pinv", params: { rtol: "number", atol: "number" }, byName: 1 }, args); }
+  matrix_rank(...args) { return this._call({ op: "matrix_rank", params: { atol: "number", rtol: "number" }, byName: 1 }, args); }
   matrix_power(...args) { return this._call({ op: "matrix_power", params: { n: "int" } }, args); }
   conv1d(...args) { return this._call({ op: "conv1d", params: { weight: "tensor", bias: "tensor", stride: "ints", padding: "ints", dilation: "ints", groups: "int" } }, args); }
   conv2d(...args) { return this._call({ op: "conv2d", params: { weight: "tensor", bias: "tensor", stride: "ints", padding: "ints", dilation: "ints", groups: "int" } }, args); }
@@ -218,12 +218,12 @@ export class Methods {
   conv_transpose2d(...args) { return this._call({ op: "conv_transpose2d", params: { weight: "tensor", bias: "tensor", stride: "ints", padding: "ints", output_padding: "ints", groups: "int", dilation: "ints" } }, args); }
   conv2(...args) { return this._call({ op: "conv2", params: { other: "tensor", mode: "choice" } }, args); }
   xcorr2(...args) { return this._call({ op: "xcorr2", params: { other: "tensor", mode: "choice" } }, args); }
-  max_pool1d(...args) { return this._call({ op: "max_pool1d", params: { kernel_size: "ints", stride: "ints", padding: "ints", dilation: "ints", ceil_mode: "bool" }, variadic: true }, args); }
-  max_pool2d(...args) { return this._call({ op: "max_pool2d", params: { kernel_size: "ints", stride: "ints", padding: "ints", dilation: "ints", ceil_mode: "bool" }, variadic: true }, args); }
-  avg_pool1d(...args) { return this._call({ op: "avg_pool1d", params: { kernel_size: "ints", stride: "ints", padding: "ints", ceil_mode: "bool", count_include_pad: "bool" }, variadic: true }, args); }
-  avg_pool2d(...args) { return this._call({ op: "avg_pool2d", params: { kernel_size: "ints", stride: "ints", padding: "ints", ceil_mode: "bool", count_include_pad: "bool", divisor_override: "int" }, variadic: true }, args); }
+  max_pool1d(...args) { return this._call({ op: "max_pool1d", params: { kernel_size: "ints", stride: "ints", padding: "ints", dilation: "ints", ceil_mode: "bool" } }, args); }
+  max_pool2d(...args) { return this._call({ op: "max_pool2d", params: { kernel_size: "ints", stride: "ints", padding: "ints", dilation: "ints", ceil_mode: "bool" } }, args); }
+  avg_pool1d(...args) { return this._call({ op: "avg_pool1d", params: { kernel_size: "ints", stride: "ints", padding: "ints", ceil_mode: "bool", count_include_pad: "bool" } }, args); }
+  avg_pool2d(...args) { return this._call({ op: "avg_pool2d", params: { kernel_size: "ints", stride: "ints", padding: "ints", ceil_mode: "bool", count_include_pad: "bool", divisor_override: "int" } }, args); }
   adaptive_avg_pool2d(...args) { return this._call({ op: "adaptive_avg_pool2d", params: { output_size: "ints" }, variadic: true }, args); }
-  pad(...args) { return this._call({ op: "pad", params: { pad: "ints", mode: "choice", value: "number" }, variadic: true }, args); }
+  pad(...args) { return this._call({ op: "pad", params: { pad: "ints", mode: "choice", value: "number" } }, args); }
   interpolate(...args) { return this._call({ op: "interpolate", params: { size: "ints", scale_factor: "tensor", mode: "choice", align_corners: "bool" } }, args); }
   layer_norm(...args) { return this._call({ op: "layer_norm", params: { weight: "tensor", bias: "tensor", eps: "number" }, byName: 3 }, args); }
   rms_norm(...args) { return this._call({ op: "rms_norm", params: { weight: "tensor", eps: "number" }, byName: 2 }, args); }

@@ -205,6 +205,25 @@ typedef struct td_taps_block {
     int64_t positions;
 } td_taps_block;
 
+/* A vector's sign is that of its first element whose square is this share of the largest. */
+#define TD_ABOUT_THE_LARGEST 0.998
+
+enum { TD_SMALL_GROUP = 16, TD_LARGEST_SMALL_MATRIX = 32 /* in its rows or its columns */ };
+
+/*
+ * Adjacent matrices of a batch, for any td_linalg_method but EIG. None has an orthogonal factor
+ * that must be completed, or fewer equations than unknowns.
+ */
+typedef struct td_small_group {
+    td_linalg_options options;
+    int m, n, r;
+    int count;
+    const void *operands[2][TD_SMALL_GROUP];
+    td_steps steps[2];
+    void *results[3]; /* of the first matrix; NULL if not wanted */
+    void *workspace;  /* max(m, n) × (2 × min(m, n) + max(m, n, r) + 1) vectors of TD_ALIGNMENT */
+} td_small_group;
+
 /*
  * Sets `out` to `before` plus picked rows of a table, in order. The table's extent counts those
  * rows, which are at most TD_PICKS_AHEAD. Prefetching may read `known` of the picks.
@@ -328,6 +347,7 @@ typedef struct td_kernels {
     td_dot_kernels dot[TD_DTYPE_COUNT];
     td_gemm_kernels gemm[TD_DTYPE_COUNT];
     void (*multiply_taps[TD_DTYPE_COUNT])(const td_taps_block *block);
+    unsigned (*solve_small[TD_DTYPE_COUNT])(const td_small_group *group); /* a bit for each done */
     td_quantized_kernels quantized;
     td_add_picked_kernel *add_picked[TD_DTYPE_COUNT];
     td_sort_kernels narrow_sort;

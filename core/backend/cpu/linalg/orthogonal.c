@@ -136,13 +136,21 @@ static td_columns equations_of(td_solver *self)
     return work.stacked;
 }
 
-/* The estimate is in the 1-norm, which differs from the 2-norm by at most a factor of n. */
+/* The condition number is at most the geometric mean of those in the 1-norm and the ∞-norm. */
 static bool surely_has_full_rank(td_solver *self, td_columns r)
 {
+    enum { MARGIN = 4 }; /* LAPACK's estimates may be low by about that */
     void *work = td_take_columns(self, self->n, 3).data, *estimate = TD_SCALAR(self, 0);
-    self->lapack->trcon("1", "U", "N", &self->n, r.data, &r.step, estimate, work,
-                        td_take(self, self->n, sizeof(int)), &(int){0}, 1, 1, 1);
-    return td_get(self, estimate, 0) > fmax(self->options.rcond * self->n, 0x1p-100);
+    int *integers = td_take(self, self->n, sizeof *integers);
+    double least = fmax(MARGIN * self->options.rcond, 0x1p-100);
+    self->lapack->trcon("1", "U", "N", &self->n, r.data, &r.step, estimate, work, integers,
+                        &(int){0}, 1, 1, 1);
+    double first = td_get(self, estimate, 0);
+    if (first > least * self->n) /* the two differ by at most n² */
+        return true;
+    self->lapack->trcon("I", "U", "N", &self->n, r.data, &r.step, estimate, work, integers,
+                        &(int){0}, 1, 1, 1);
+    return first * td_get(self, estimate, 0) > least * least;
 }
 
 bool td_least_squares(td_solver *self)

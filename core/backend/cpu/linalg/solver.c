@@ -165,19 +165,56 @@ typedef struct batch_thread {
 typedef struct batch_work {
     batch_thread *threads;
     td_solver_method *method;
+    int output_count;
+    bool is_small;
     bool *failures;
     int64_t in_task;
     td_blas_permit permit;
     atomic_bool has_error;
 } batch_work;
 
+static bool is_small(const td_solver *self)
+{
+    enum { FEWEST = 8, LONGEST = 4 * TD_LARGEST_SMALL_MATRIX };
+    td_linalg_method method = self->options.method;
+    if (method == TD_LINALG_EIG || (method == TD_LINALG_LSTSQ && self->m < self->n) ||
+        (self->options.is_full && self->m != self->n))
+        return false;
+    return self->batch_count >= FEWEST && td_min(self->m, self->n) <= TD_LARGEST_SMALL_MATRIX &&
+           td_max(td_max(self->m, self->n), self->r) <= LONGEST;
+}
+
+/* Returns a bit for each matrix, from `self->number` on, that needs no LAPACK. */
+static unsigned solve_small(const batch_work *work, td_solver *self, int count)
+{
+    int64_t longer = td_max(self->m, self->n);
+    int64_t vectors = longer * (2 * td_min(self->m, self->n) + td_max(longer, self->r) + 1);
+    td_small_group group = {self->options, self->m,
+                            self->n,       self->r,
+                            count,         .workspace = td_take(self, vectors, TD_ALIGNMENT)};
+    for (int input = 0; input < (self->r > 0 ? 2 : 1); input++) {
+        group.steps[input] = td_operand_of(self, input).steps;
+        for (int i = 0; i < count; i++)
+            group.operands[input][i] =
+                td_matrix_at(&self->call->inputs[input], self->number + i).data;
+    }
+    for (int output = 0; output < work->output_count; output++)
+        group.results[output] = td_result_of(self, output);
+    return self->cpu->kernels->solve_small[self->dtype](&group);
+}
+
 static td_status solve_some(const batch_work *work, td_solver *self, int64_t first, int64_t end)
 {
     if (setjmp(self->caller.escape) != 0)
         return self->caller.job->error.code;
-    for (self->number = first; self->number < end; self->number++) {
+    for (self->number = first; self->number < end;) {
+        int count = (int)td_min(TD_SMALL_GROUP, end - self->number);
         self->blocks_taken = 0;
-        work->failures[self->number] = !work->method(self);
+        unsigned solved = work->is_small ? solve_small(work, self, count) : 0;
+        for (int i = 0; i < count; i++, self->number++) {
+            self->blocks_taken = work->is_small;
+            work->failures[self->number] = !(solved >> i & 1) && !work->method(self);
+        }
     }
     return TD_OK;
 }
@@ -234,11 +271,17 @@ td_status td_cpu_linalg(td_device *device, td_job *job, const td_routine_call *c
     const td_cpu *cpu = td_cpu_of(device);
     td_solver solver = solver_for(cpu, job, call);
     td_linalg_method method = solver.options.method;
-    int64_t each =
-        WORK_OF_A_MATRIX + (int64_t)solver.m * solver.n * (td_min(solver.m, solver.n) + solver.r);
-    batch_work work = {NULL, methods[method].run, call->outputs[methods[method].output_count].data,
-                       td_ceil_div(WORK_OF_A_TASK, each),
-                       job->nonblocking ? TD_PERMIT_BRIEF : TD_PERMIT_LAPACK};
+    int outputs = methods[method].output_count;
+    batch_work work = {NULL,
+                       methods[method].run,
+                       outputs,
+                       is_small(&solver),
+                       call->outputs[outputs].data,
+                       .permit = job->nonblocking ? TD_PERMIT_BRIEF : TD_PERMIT_LAPACK};
+    int64_t each = (int64_t)solver.m * solver.n * (td_min(solver.m, solver.n) + solver.r);
+    work.in_task = work.is_small
+                       ? td_ceil_div(WORK_OF_A_TASK / TD_SMALL_GROUP, each) * TD_SMALL_GROUP
+                       : td_ceil_div(WORK_OF_A_TASK, WORK_OF_A_MATRIX + each);
     int64_t tasks = td_ceil_div(solver.batch_count, work.in_task);
     int threads = td_pool_threads_for(cpu->pool, tasks);
     td_block memory;

@@ -8,7 +8,7 @@
 #include "core/backend/cpu/linalg/threaded_blas.h"
 #include "core/backend/cpu/matrix.h"
 
-enum { TD_MOST_SOLVER_BLOCKS = 12 };
+enum { TD_MOST_SOLVER_BLOCKS = 13 };
 
 typedef struct td_solver {
     const td_cpu *cpu;

@@ -12,7 +12,7 @@ static int64_t leading_place(const td_solver *self, const void *real, const void
         for (int64_t i = 0; i < count * step; i += step) {
             double x = td_get(self, real, i), y = imaginary ? td_get(self, imaginary, i) : 0;
             double square = x * x + y * y;
-            if (pass == 1 && square >= 0.998 * largest)
+            if (pass == 1 && square >= TD_ABOUT_THE_LARGEST * largest)
                 return i;
             largest = square > largest ? square : largest;
         }

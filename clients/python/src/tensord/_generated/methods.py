@@ -745,9 +745,8 @@ class Methods:
         shape = to.gathered(shape, more)
         return self._call("expand", shape=shape)
 
-    def roll(self, shifts: int | Sequence[int], *more: int, dims: int | Sequence[int] | None = None) -> Expression:
+    def roll(self, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Expression:
         """Shifts along dims, with what falls off the end put first."""
-        shifts = to.gathered(shifts, more)
         return self._call("roll", shifts=shifts, dims=dims)
 
     def tile(self, dims: int | Sequence[int], *more: int) -> Expression:
@@ -876,11 +875,11 @@ class Methods:
         """The shortest x that minimises the norm of input × x − other."""
         return SolutionResidualsRankSingularValues(*self._call_several("lstsq", 4, other=to.operand(other), rcond=rcond, driver=driver))
 
-    def pinv(self, rtol: float | None = None, atol: float | None = None) -> Expression:
+    def pinv(self, rtol: float | None = None, *, atol: float | None = None) -> Expression:
         """The pseudoinverse, without the singular values that the tolerances rule out."""
         return self._call("pinv", rtol=rtol, atol=atol)
 
-    def matrix_rank(self, atol: float | None = None, rtol: float | None = None) -> Expression:
+    def matrix_rank(self, atol: float | None = None, *, rtol: float | None = None) -> Expression:
         """How many singular values pass atol, and rtol × the largest."""
         return self._call("matrix_rank", atol=atol, rtol=rtol)
 
@@ -916,24 +915,20 @@ class Methods:
         """conv2 with the kernel not flipped: the cross-correlation."""
         return self._call("xcorr2", other=to.operand(other), mode=mode)
 
-    def max_pool1d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False) -> Expression:
+    def max_pool1d(self, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False) -> Expression:
         """The largest of each window along the last dim."""
-        kernel_size = to.gathered(kernel_size, more)
         return self._call("max_pool1d", kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
 
-    def max_pool2d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False) -> Expression:
+    def max_pool2d(self, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False) -> Expression:
         """The largest of each window over the last two dims."""
-        kernel_size = to.gathered(kernel_size, more)
         return self._call("max_pool2d", kernel_size=kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
 
-    def avg_pool1d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, ceil_mode: bool = False, count_include_pad: bool = True) -> Expression:
+    def avg_pool1d(self, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, ceil_mode: bool = False, count_include_pad: bool = True) -> Expression:
         """The mean of each window along the last dim."""
-        kernel_size = to.gathered(kernel_size, more)
         return self._call("avg_pool1d", kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad)
 
-    def avg_pool2d(self, kernel_size: int | Sequence[int], *more: int, stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None) -> Expression:
+    def avg_pool2d(self, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None = None, padding: int | Sequence[int] = 0, ceil_mode: bool = False, count_include_pad: bool = True, divisor_override: int | None = None) -> Expression:
         """The mean of each window over the last two dims."""
-        kernel_size = to.gathered(kernel_size, more)
         return self._call("avg_pool2d", kernel_size=kernel_size, stride=stride, padding=padding, ceil_mode=ceil_mode, count_include_pad=count_include_pad, divisor_override=divisor_override)
 
     def adaptive_avg_pool2d(self, output_size: int | Sequence[int], *more: int) -> Expression:
@@ -941,9 +936,8 @@ class Methods:
         output_size = to.gathered(output_size, more)
         return self._call("adaptive_avg_pool2d", output_size=output_size)
 
-    def pad(self, pad: int | Sequence[int], *more: int, mode: Literal["constant", "reflect", "replicate", "circular"] = 'constant', value: float | None = None) -> Expression:
+    def pad(self, pad: int | Sequence[int], mode: Literal["constant", "reflect", "replicate", "circular"] = 'constant', value: float | None = None) -> Expression:
         """Adds elements before and after the last dims, last dim first; or removes them."""
-        pad = to.gathered(pad, more)
         return self._call("pad", pad=pad, mode=mode, value=value)
 
     def interpolate(self, size: int | Sequence[int] | None = None, scale_factor: Operand | None = None, mode: Literal["nearest", "linear", "bilinear", "trilinear"] = 'nearest', align_corners: bool | None = None) -> Expression:
