@@ -26,7 +26,7 @@ def _lstsq_in_numpy(d: Any) -> Any:
 
 
 def _case(name: str, shape: tuple[int, ...], dtype: str) -> tuple[Case, Mapping[str, Recipe]]:
-    """Vectors have open signs, so only the values are compared."""
+    """Vectors have open signs, so they are compared by the matrix that they rebuild."""
     title = f"{name}, {' x '.join(f'{size:,}' for size in shape)} {dtype}"
     system = {"input": "a", "other": "b"}
     case = {
@@ -43,7 +43,7 @@ def _case(name: str, shape: tuple[int, ...], dtype: str) -> tuple[Case, Mapping[
             lambda d: tuple(np.linalg.svd(d.a, full_matrices=False)),
             lambda d: tuple(torch.linalg.svd(d.a, full_matrices=False)),
             tolerance=1e-3,
-            comparable=lambda results: results[1:2],
+            comparable=lambda parts: [parts[1], (parts[0] * parts[1][..., None, :]) @ parts[2]],
         ),
         "eigh": Case(
             title,
@@ -51,7 +51,7 @@ def _case(name: str, shape: tuple[int, ...], dtype: str) -> tuple[Case, Mapping[
             lambda d: tuple(np.linalg.eigh(d.a)),
             lambda d: tuple(torch.linalg.eigh(d.a)),
             tolerance=1e-3,
-            comparable=lambda results: results[:1],
+            comparable=lambda parts: [parts[0], (parts[1] * parts[0][..., None, :]) @ parts[1].mT],
         ),
         "lstsq": Case(
             title,

@@ -19,6 +19,7 @@ enum {
     FEWEST_POSITIONS = 192,
     MOST_POSITIONS = 4096,
     FILTERS_AT_ONCE = 8,
+    TAPS_FOR_A_COPY = 8,       /* which take about as long as copying their sum */
     LEAST_TASK_WORK = 1 << 18, /* in multiplications */
     MOST_TASK_WORK = 1 << 27,
 };
@@ -58,101 +59,165 @@ static int64_t margin_of(const tiled_dim *dim)
 
 /* Running. */
 
-/* Copies the elements whose numbers along each dim are first[d], and then every stride-th. */
-static void fill_plane(const convolution_work *work, const void *image, void *plane,
-                       const int64_t *first, const tile_box *tile)
+/* What one plane of every channel takes from the images. */
+typedef struct plane_source {
+    int64_t counts[DIMS], steps[DIMS];
+    int64_t from, to; /* the first element's offsets, in its channel and in the plane */
+    bool has_padding;
+} plane_source;
+
+/* Along each dim a plane starts at one tap of the tile's first window, and takes every stride-th.
+ */
+static plane_source source_of(const convolution_work *work, const tile_box *tile, int64_t plane)
+{
+    plane_source source = {0};
+    bool has_elements = true;
+    for (int64_t d = LAST, rest = plane; d >= 0; rest /= work->dims[d--].planes) {
+        const tiled_dim *dim = &work->dims[d];
+        int64_t stride = dim->windows.stride, wanted = tile->counts[d] + margin_of(dim);
+        int64_t first = tile->starts[d] * stride - dim->windows.padding +
+                        rest % dim->planes * dim->windows.dilation;
+        int64_t skipped = first < 0 ? td_ceil_div(-first, stride) : 0;
+        source.counts[d] =
+            td_min(wanted, td_ceil_div(td_max(dim->size - first, 0), stride)) - skipped;
+        source.has_padding |= source.counts[d] < wanted;
+        has_elements &= source.counts[d] > 0;
+        source.steps[d] = source.counts[d] > 1 ? stride * dim->step : 0;
+        source.from += has_elements ? (first + skipped * stride) * dim->step : 0;
+        source.to += has_elements ? skipped * dim->pitch : 0;
+    }
+    source.counts[0] = has_elements ? source.counts[0] : 0;
+    return source;
+}
+
+/* Rows that adjoin on both sides are one run. */
+static void copy_rows(const convolution_work *work, void *to, int64_t to_step, const void *from,
+                      td_steps steps, td_extent extent)
+{
+    if (to_step == extent.columns && steps.row == extent.columns && steps.column == 1)
+        extent = (td_extent){1, extent.rows * extent.columns};
+    work->kernels->move[work->dtype].copy(to, (td_steps){to_step, 1}, from, steps, extent);
+}
+
+static void fill_plane(const convolution_work *work, const plane_source *source, const void *image,
+                       void *plane)
 {
     const tiled_dim *dims = work->dims;
-    int64_t counts[DIMS], steps[DIMS], from = 0, to = 0;
-    bool has_padding = false, has_elements = true;
-    for (int d = 0; d < DIMS; d++) {
-        int64_t stride = dims[d].windows.stride, wanted = tile->counts[d] + margin_of(&dims[d]);
-        int64_t skipped = first[d] < 0 ? td_ceil_div(-first[d], stride) : 0;
-        counts[d] =
-            td_min(wanted, td_ceil_div(td_max(dims[d].size - first[d], 0), stride)) - skipped;
-        has_padding |= counts[d] < wanted;
-        has_elements &= counts[d] > 0;
-        steps[d] = counts[d] > 1 ? stride * dims[d].step : 0;
-        from += has_elements ? (first[d] + skipped * stride) * dims[d].step : 0;
-        to += has_elements ? skipped * dims[d].pitch : 0;
-    }
-    if (has_padding)
-        memset(plane, 0, (size_t)(work->plane_size * td_dtype_size(work->dtype)));
-    for (int64_t i = 0; has_elements && i < counts[0]; i++) {
+    const int64_t *counts = source->counts, *steps = source->steps;
+    for (int64_t i = 0; i < counts[0]; i++) {
         for (int64_t j = 0; j < counts[1]; j++)
-            work->kernels->move[work->dtype].copy(
-                td_element_at(plane, work->dtype, to + i * dims[0].pitch + j * dims[1].pitch),
-                (td_steps){dims[2].pitch, 1},
-                td_element_at(image, work->dtype, from + i * steps[0] + j * steps[1]),
-                (td_steps){steps[2], steps[3]}, (td_extent){counts[2], counts[3]});
+            copy_rows(work,
+                      td_element_at(plane, work->dtype,
+                                    source->to + i * dims[0].pitch + j * dims[1].pitch),
+                      dims[2].pitch,
+                      td_element_at(image, work->dtype, source->from + i * steps[0] + j * steps[1]),
+                      (td_steps){steps[2], steps[3]}, (td_extent){counts[2], counts[3]});
     }
 }
 
+/* The padding is in place already if the planes hold this tile of another group. */
 static void fill_planes(const convolution_work *work, const tile_box *tile, int64_t group,
-                        char *planes)
+                        char *planes, bool is_padded)
 {
     const td_view *images = work->call->inputs;
+    int64_t plane_bytes = work->plane_size * td_dtype_size(work->dtype);
     for (int64_t plane = 0; plane < work->plane_count; plane++) {
-        int64_t first[DIMS];
-        for (int64_t d = LAST, rest = plane; d >= 0; rest /= work->dims[d--].planes) {
-            td_windows windows = work->dims[d].windows;
-            first[d] = tile->starts[d] * windows.stride - windows.padding +
-                       rest % work->dims[d].planes * windows.dilation;
-        }
+        plane_source source = source_of(work, tile, plane);
         for (int64_t channel = 0; channel < work->channels; channel++) {
             int64_t start = images->layout.offset + group * images->layout.strides[1] +
                             channel * images->layout.strides[2];
-            fill_plane(work, td_element_at(images->data, work->dtype, start),
-                       td_element_at(planes, work->dtype,
-                                     (channel * work->plane_count + plane) * work->plane_size),
-                       first, tile);
+            char *to = planes + (channel * work->plane_count + plane) * plane_bytes;
+            if (source.has_padding && !is_padded)
+                memset(to, 0, (size_t)plane_bytes);
+            fill_plane(work, &source, td_element_at(images->data, work->dtype, start), to);
         }
     }
 }
 
 /* Copies one filter's sums to the result, without the margins. */
-static void put_sums(const convolution_work *work, const tile_box *tile, int64_t filter,
+static void put_sums(const convolution_work *work, const tile_box *tile, void *out,
                      const void *sums)
 {
     const tiled_dim *dims = work->dims;
-    int64_t to = filter * dims[1].windows.count * dims[1].out_step;
-    for (int d = 0; d < DIMS; d++)
-        to += tile->starts[d] * dims[d].out_step;
-    td_extent extent = {tile->counts[2], tile->counts[3]};
-    if (dims[2].pitch == extent.columns && dims[2].out_step == extent.columns)
-        extent = (td_extent){1, extent.rows * extent.columns};
     for (int64_t i = 0; i < tile->counts[0]; i++) {
         for (int64_t j = 0; j < tile->counts[1]; j++)
-            work->kernels->move[work->dtype].copy(
-                td_element_at(work->call->outputs->data, work->dtype,
-                              to + i * dims[0].out_step + j * dims[1].out_step),
-                (td_steps){dims[2].out_step, 1},
-                td_element_at(sums, work->dtype, i * dims[0].pitch + j * dims[1].pitch),
-                (td_steps){dims[2].pitch, 1}, extent);
+            copy_rows(work,
+                      td_element_at(out, work->dtype, i * dims[0].out_step + j * dims[1].out_step),
+                      dims[2].out_step,
+                      td_element_at(sums, work->dtype, i * dims[0].pitch + j * dims[1].pitch),
+                      (td_steps){dims[2].pitch, 1}, (td_extent){tile->counts[2], tile->counts[3]});
     }
 }
 
+/* A tile's positions as runs, each of which lies in the planes as it does in the result. */
+static tile_box runs_of(const convolution_work *work, tile_box tile)
+{
+    for (int d = LAST - 1; d >= 0; d--) {
+        int64_t length = tile.counts[LAST];
+        if (tile.counts[d] > 1 &&
+            (work->dims[d].pitch != length || work->dims[d].out_step != length))
+            break;
+        tile.counts[LAST] *= tile.counts[d];
+        tile.counts[d] = 1;
+    }
+    return tile;
+}
+
+/* `block` has the first run's places. */
+static void multiply_runs(const convolution_work *work, const tile_box *runs, td_taps_block block)
+{
+    const tiled_dim *dims = work->dims;
+    td_taps_block run = block;
+    for (int64_t i = 0; i < runs->counts[0]; i++) {
+        for (int64_t j = 0; j < runs->counts[1]; j++) {
+            for (int64_t k = 0; k < runs->counts[2]; k++) {
+                run.elements =
+                    td_element_at(block.elements, work->dtype,
+                                  i * dims[0].pitch + j * dims[1].pitch + k * dims[2].pitch);
+                run.out = td_element_at(block.out, work->dtype,
+                                        i * dims[0].out_step + j * dims[1].out_step +
+                                            k * dims[2].out_step);
+                work->kernels->multiply_taps[work->dtype](&run);
+            }
+        }
+    }
+}
+
+/* Sums go straight to the result, unless the ends of short runs would leave many lanes idle. */
 static void apply_filters(const convolution_work *work, const tile_box *tile, int64_t first,
                           int64_t end, char *planes)
 {
     const td_view *weights = &work->call->inputs[1], *bias = &work->call->inputs[2];
-    int64_t filled = work->channels * work->plane_count * work->plane_size;
-    td_taps_block block = {td_element_at(planes, work->dtype, filled),
-                           work->plane_size,
-                           .depth = work->depth,
-                           .elements = planes,
-                           work->offsets,
-                           .positions = 1};
-    for (int d = 0; d < DIMS; d++)
-        block.positions += (tile->counts[d] - 1) * work->dims[d].pitch;
+    int64_t start = 0, span = 1, filter_step = work->dims[1].windows.count * work->dims[1].out_step;
+    for (int d = 0; d < DIMS; d++) {
+        span += (tile->counts[d] - 1) * work->dims[d].pitch;
+        start += tile->starts[d] * work->dims[d].out_step;
+    }
+    tile_box runs = runs_of(work, *tile);
+    int64_t lanes = TD_ALIGNMENT / td_dtype_size(work->dtype);
+    int64_t added =
+        runs.counts[0] * runs.counts[1] * runs.counts[2] * td_ceil_div(runs.counts[LAST], lanes) -
+        td_ceil_div(span, lanes);
+    bool is_direct = added * work->depth <= TAPS_FOR_A_COPY * td_ceil_div(span, lanes);
+
+    void *sums =
+        td_element_at(planes, work->dtype, work->channels * work->plane_count * work->plane_size);
     for (int64_t filter = first; filter < end; filter += FILTERS_AT_ONCE) {
-        block.rows = td_min(FILTERS_AT_ONCE, end - filter);
-        block.weights = td_element_at(weights->data, work->dtype, filter * work->depth);
-        block.bias = td_element_at(bias->data, work->dtype, filter);
-        work->kernels->multiply_taps[work->dtype](&block);
-        for (int64_t i = 0; i < block.rows; i++)
-            put_sums(work, tile, filter + i,
-                     td_element_at(block.out, work->dtype, i * block.out_step));
+        void *out =
+            td_element_at(work->call->outputs->data, work->dtype, start + filter * filter_step);
+        td_taps_block block = {is_direct ? out : sums,
+                               is_direct ? filter_step : work->plane_size,
+                               td_element_at(weights->data, work->dtype, filter * work->depth),
+                               td_element_at(bias->data, work->dtype, filter),
+                               td_min(FILTERS_AT_ONCE, end - filter),
+                               work->depth,
+                               planes,
+                               work->offsets,
+                               is_direct ? runs.counts[LAST] : span};
+        multiply_runs(work, is_direct ? &runs : &(tile_box){.counts = {1, 1, 1}}, block);
+        for (int64_t i = 0; !is_direct && i < block.rows; i++)
+            put_sums(work, tile, td_element_at(out, work->dtype, i * filter_step),
+                     td_element_at(sums, work->dtype, i * work->plane_size));
     }
 }
 
@@ -177,7 +242,8 @@ static void convolution_task(void *context, int64_t number, int thread_index)
     for (int64_t group = first_group;
          group < td_min(first_group + work->groups_in_task, work->groups); group++) {
         if (*held != group * work->tile_count + tile_number + 1)
-            fill_planes(work, &tile, group, planes);
+            fill_planes(work, &tile, group, planes,
+                        *held > 0 && (*held - 1) % work->tile_count == tile_number);
         *held = group * work->tile_count + tile_number + 1;
         int64_t first = group * work->filters;
         apply_filters(work, &tile, first + filter,

@@ -79,6 +79,7 @@ static void prefetch_for(const id_table *table, id_list list, int64_t position)
     __builtin_prefetch(&table->slots[home_of(table, id_at(list, position + IDS_AHEAD))]);
     int64_t sooner = table->slots[home_of(table, id_at(list, position + IDS_AHEAD / 2))];
     __builtin_prefetch(&table->keys.ids[td_max(sooner - 1, 0) * table->keys.step]);
+    __asm__ volatile(""); /* or GCC drops the calls of a function that only prefetches */
 }
 
 static bool fill_table(void *context, void *slots)

@@ -57,9 +57,11 @@ static td_ref fold_windows(td_ref value, int dim, td_windows windows, td_fn fn)
         td_unfold(td_pad(value, &margins, td_like(value, is_sum ? 0 : lowest)), dim, windows);
     int last = value->shape.rank;
     if (windows.size > MOST_CHAINED_TAPS) {
-        /* Taps go outside the later dims, which are then read in runs. */
-        taps = td_move_dim(taps, last, dim + 1);
-        td_dims dims = td_only(dim + 1);
+        /* Taps go outside the later dims, and outside adjacent windows, which are then read in
+         * runs. */
+        int place = windows.stride == 1 && windows.count >= windows.size ? dim : dim + 1;
+        taps = td_move_dim(taps, last, place);
+        td_dims dims = td_only(place);
         return td_drop_dims(
             is_sum ? td_sum(taps, dims, TD_FLOAT64) : td_extreme(taps, dims, TD_HIGHEST), dims);
     }

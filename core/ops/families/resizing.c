@@ -2,6 +2,7 @@
 #include "core/ops/families/family.h"
 
 enum { CONSTANT, REFLECT, REPLICATE, CIRCULAR };
+enum { MOST_COPIED_DIMS = 4 };
 
 static td_margins margins_arg(const td_call *call, td_ref input)
 {
@@ -38,6 +39,24 @@ static td_ref margin_before(td_ref value, int dim, int64_t count, int mode)
                              : td_narrow(value, dim, size - count, count);
 }
 
+/* Fills `target`, a view of `result`. Along each dim from `dim` on it has three parts, or one. */
+static td_ref fill_boxes(td_ref result, td_ref target, td_ref value, int dim,
+                         const td_margins *margins, int mode)
+{
+    if (dim == value->shape.rank)
+        return td_assign(result, &target->layout, value);
+    td_ref flipped = margin_before(td_flip(value, dim), dim, td_max(margins->after[dim], 0), mode);
+    td_ref parts[] = {margin_before(value, dim, td_max(margins->before[dim], 0), mode), value,
+                      td_flip(flipped, dim)};
+    for (int64_t i = 0, first = 0; i < 3; first += parts[i++]->shape.dims[dim]) {
+        int64_t count = parts[i]->shape.dims[dim];
+        if (i == 1 || count > 0)
+            result = fill_boxes(result, td_narrow(target, dim, first, count), parts[i], dim + 1,
+                                margins, mode);
+    }
+    return result;
+}
+
 static td_ref lower_pad(td_call *call)
 {
     td_ref value = td_derive(td_input_arg(call));
@@ -51,12 +70,15 @@ static td_ref lower_pad(td_call *call)
 
     /* As in PyTorch, only a circular margin is taken from what is left after cropping. */
     value = mode == CIRCULAR ? td_crop(value, &margins) : value;
-    for (int d = value->shape.rank - 1; d >= 0; d--) {
-        int64_t before = td_max(margins.before[d], 0), after = td_max(margins.after[d], 0);
-        td_ref parts[] = {margin_before(value, d, before, mode), value,
-                          td_flip(margin_before(td_flip(value, d), d, after, mode), d)};
-        value = before + after > 0 ? td_join(parts, 3, d) : value;
+    td_shape shape = value->shape;
+    for (int d = 0, padded_dims = 0; d < shape.rank; d++) {
+        shape.dims[d] += td_max(margins.before[d], 0) + td_max(margins.after[d], 0);
+        if ((padded_dims += shape.dims[d] > value->shape.dims[d]) > MOST_COPIED_DIMS)
+            td_refuse(call->graph, TD_INVALID_PARAMETER, "pad",
+                      "this mode pads at most %d dims at once", MOST_COPIED_DIMS);
     }
+    td_ref blank = td_blank(call->graph, value->dtype, &shape);
+    value = fill_boxes(blank, blank, value, 0, &margins, mode);
     return mode == CIRCULAR ? value : td_crop(value, &margins);
 }
 

@@ -22,10 +22,11 @@ static const struct checked_function {
     td_fn fn;
     double (*exact)(double);
     double ulps;
-} functions[] = {{"exp", TD_FN_EXP, exp, 1},   {"log", TD_FN_LOG, log, 1},
-                 {"erf", TD_FN_ERF, erf, 2},   {"tanh", TD_FN_TANH, tanh, 2},
-                 {"sin", TD_FN_SIN, sin, 2},   {"cos", TD_FN_COS, cos, 2},
-                 {"gelu", TD_FN_GELU, gelu, 2}};
+} functions[] = {{"exp", TD_FN_EXP, exp, 1},      {"log", TD_FN_LOG, log, 1},
+                 {"erf", TD_FN_ERF, erf, 2},      {"tanh", TD_FN_TANH, tanh, 2},
+                 {"sin", TD_FN_SIN, sin, 2},      {"cos", TD_FN_COS, cos, 2},
+                 {"gelu", TD_FN_GELU, gelu, 2},   {"expm1", TD_FN_EXPM1, expm1, 1},
+                 {"log1p", TD_FN_LOG1P, log1p, 1}};
 
 static double error_in_ulps(float got, double exact)
 {

@@ -84,24 +84,83 @@ INLINE void fast_exp(floats *out, const floats *x)
     }
 }
 
-/* x is m × 2^e, with m between √½ and √2. */
+/* With e^x = 2^n × e^r, this is the sum of 2^n − 1, 2^n × r and a tail, halved to stay in range. */
+INLINE void fast_expm1(floats *out, const floats *x)
+{
+    floats power[VECTORS], head[VECTORS], rest[VECTORS], r[VECTORS];
+    EACH
+    {
+        floats within = at_least(at_most(x[i], 89), -20);
+        power[i] = FMA(within, (float)M_LOG2E, ROUNDER);
+        head[i] = FMA(power[i] - ROUNDER, -0x1.62e4p-1F, within); /* exact */
+        rest[i] = (power[i] - ROUNDER) * -0x1.7f7d1cp-20F;
+        r[i] = head[i] + rest[i];
+    }
+    POLYNOMIAL(out, r, 1 / 2.0F, 1 / 6.0F, 1 / 24.0F, 1 / 120.0F, 1 / 720.0F, 1 / 5040.0F,
+               1 / 40320.0F);
+    EACH
+    {
+        floats scale = scaled(TD_BROADCAST(floats, 0.5F), power[i]), base = scale - 0.5F;
+        floats sum = FMA(scale, head[i], base);
+        floats lost = FMA(scale, head[i], base - sum) + (scale - base - 0.5F);
+        floats half = sum + FMA(scale, FMA(r[i] * r[i], out[i], rest[i]), lost);
+        out[i] = where(magnitude(x[i]) > 0x1p-25F, half + half, x[i]);
+    }
+}
+
+/* The e for which x is m × 2^e, with m between √½ and √2. */
+INLINE ints exponent_of(floats x)
+{
+    return (ints)((words)x - td_bits_f32((float)M_SQRT1_2)) >> 23;
+}
+
+/* With f = m − 1, log m is f + f² × this. */
+INLINE void log_series(floats *out, const floats *f)
+{
+    POLYNOMIAL(out, f, -0.49999988F, 0.33333325F, -0.2500161F, 0.20002013F, -0.1660843F,
+               0.14180596F, -0.132475F, 0.12914729F, -0.0762317F);
+}
+
+/* The logarithm of x, given what it is if x is positive and finite. */
+INLINE floats log_or_limit(floats log, floats x)
+{
+    log = where(x == 0, TD_BROADCAST(floats, -INFINITY), where(x < INFINITY, log, x));
+    return (floats)((ints)log | (x < 0)); /* all ones is NaN */
+}
+
 INLINE void fast_log(floats *out, const floats *x)
 {
     floats f[VECTORS], e[VECTORS];
     EACH
     {
-        ints is_subnormal = x[i] < FLT_MIN, bits = (ints)where(is_subnormal, x[i] * 0x1p32F, x[i]);
-        ints exponent = (ints)((words)bits - td_bits_f32((float)M_SQRT1_2)) >> 23;
-        f[i] = (floats)((words)bits - ((words)exponent << 23)) - 1;
+        ints is_subnormal = x[i] < FLT_MIN;
+        floats normal = where(is_subnormal, x[i] * 0x1p32F, x[i]);
+        ints exponent = exponent_of(normal);
+        f[i] = (floats)((words)normal - ((words)exponent << 23)) - 1;
         e[i] = __builtin_convertvector(exponent - (is_subnormal & 32), floats);
     }
-    POLYNOMIAL(out, f, -0.49999988F, 0.33333325F, -0.2500161F, 0.20002013F, -0.1660843F,
-               0.14180596F, -0.132475F, 0.12914729F, -0.0762317F);
+    log_series(out, f);
+    EACH out[i] = log_or_limit(FMA(e[i], (float)M_LN2, FMA(f[i] * f[i], out[i], f[i])), x[i]);
+}
+
+/* What is lost in rounding 1 + x is added back, times the logarithm's slope. */
+INLINE void fast_log1p(floats *out, const floats *x)
+{
+    floats f[VECTORS], e[VECTORS], tail[VECTORS];
     EACH
     {
-        floats log = FMA(e[i], (float)M_LN2, FMA(f[i] * f[i], out[i], f[i]));
-        log = where(x[i] == 0, TD_BROADCAST(floats, -INFINITY), where(x[i] < INFINITY, log, x[i]));
-        out[i] = (floats)((ints)log | (x[i] < 0)); /* all ones is NaN */
+        floats sum = 1 + x[i];
+        ints exponent = exponent_of(sum);
+        f[i] = where(exponent == 0, x[i], (floats)((words)sum - ((words)exponent << 23)) - 1);
+        e[i] = __builtin_convertvector(exponent, floats);
+        tail[i] = where(exponent == 0, (floats){0}, (x[i] - (sum - 1)) / sum);
+    }
+    log_series(out, f);
+    EACH
+    {
+        floats head = FMA(e[i], 0x1.62e4p-1F, f[i]), lost = FMA(e[i], 0x1.62e4p-1F, -head) + f[i];
+        floats log = head + FMA(f[i] * f[i], out[i], FMA(e[i], 0x1.7f7d1cp-20F, tail[i] + lost));
+        out[i] = where(x[i] == 0, x[i], log_or_limit(log, 1 + x[i]));
     }
 }
 
@@ -228,7 +287,9 @@ static void apply_to_blocks(block_function *function, float *out, const float *i
     }
 
 DEFINE(exp, apply_to_groups, fast_exp)
+DEFINE(expm1, apply_to_groups, fast_expm1)
 DEFINE(log, apply_to_groups, fast_log)
+DEFINE(log1p, apply_to_groups, fast_log1p)
 DEFINE(erf, apply_to_groups, fast_erf)
 DEFINE(tanh, apply_to_groups, fast_tanh)
 DEFINE(sin, apply_to_angles, fast_sin, sin_of_any)
@@ -239,7 +300,9 @@ void TD_AT_LEVEL(td_load_elementary_f32)(td_kernels *kernels)
     sin_of_any = kernels->map[TD_FN_SIN][TD_FLOAT32];
     cos_of_any = kernels->map[TD_FN_COS][TD_FLOAT32];
     kernels->map[TD_FN_EXP][TD_FLOAT32] = exp_f32;
+    kernels->map[TD_FN_EXPM1][TD_FLOAT32] = expm1_f32;
     kernels->map[TD_FN_LOG][TD_FLOAT32] = log_f32;
+    kernels->map[TD_FN_LOG1P][TD_FLOAT32] = log1p_f32;
     kernels->map[TD_FN_ERF][TD_FLOAT32] = erf_f32;
     kernels->map[TD_FN_TANH][TD_FLOAT32] = tanh_f32;
     kernels->map[TD_FN_SIN][TD_FLOAT32] = sin_f32;

@@ -190,7 +190,7 @@ typedef struct td_gemm_kernels {
 
 /*
  * A product whose right operand's rows lie anywhere: out[i][p] = bias[i] + the sum over k of
- * weights[i][k] × elements[offsets[k] + p]. It reads and writes whole vectors, so it passes the
+ * weights[i][k] × elements[offsets[k] + p]. It reads whole vectors, so it passes the
  * last position by up to TD_ALIGNMENT bytes.
  */
 typedef struct td_taps_block {

@@ -10,9 +10,12 @@ INLINE void KERNEL(sum_patch)(int rows, int vectors, const td_taps_block *block,
     const int64_t depth = block->depth, out_step = block->out_step;
     const T *weights = (const T *)block->weights + row * depth,
             *elements = (const T *)block->elements + position;
+    const T *bias = (const T *)block->bias + row;
     const int32_t *offsets = block->offsets;
+    const int in_last = (int)td_min(WIDTH, block->positions - position - (vectors - 1) * WIDTH);
     T *out = (T *)block->out + row * out_step + position;
-    for (int64_t first = 0; first < depth; first += TD_CHUNK) {
+    VECTOR totals[MOST_ROWS * MOST_VECTORS];
+    for (int64_t first = 0;; first += TD_CHUNK) {
         VECTOR sums[MOST_ROWS][VECTORS_OF_A_ROW];
         TD_UNROLLED
         for (int i = 0; i < rows * vectors; i++)
@@ -31,13 +34,19 @@ INLINE void KERNEL(sum_patch)(int rows, int vectors, const td_taps_block *block,
             }
         }
         TD_UNROLLED
-        for (int i = 0; i < rows * vectors; i++) {
-            T *to = out + i / vectors * out_step + i % vectors * WIDTH;
-            VECTOR before = first > 0
-                                ? TD_NAMED(load)(to)
-                                : TD_BROADCAST(VECTOR, ((const T *)block->bias)[row + i / vectors]);
-            TD_NAMED(store)(to, before + sums[i / vectors][i % vectors]);
-        }
+        for (int i = 0; i < rows * vectors; i++)
+            totals[i] = sums[i / vectors][i % vectors] +
+                        (first > 0 ? totals[i] : TD_BROADCAST(VECTOR, bias[i / vectors]));
+        if (first + TD_CHUNK >= depth)
+            break;
+    }
+    TD_UNROLLED
+    for (int i = 0; i < rows * vectors; i++) {
+        T *to = out + i / vectors * out_step + i % vectors * WIDTH;
+        if (i % vectors < vectors - 1)
+            TD_NAMED(store)(to, totals[i]);
+        else
+            TD_NAMED(store_first)(to, totals[i], in_last);
     }
 }
 

@@ -82,6 +82,27 @@ TD_DEFINE_MOVES(f64, double)
 TD_DEFINE_MOVES(u64, uint64_t)
 TD_DEFINE_MOVES(i32, int32_t)
 
+/* Stores from 1 to all of the lanes. */
+
+#if TD_VECTOR_BYTES == 64
+#define TD_STORE_FIRST(kind, to, elements, count)                                                  \
+    _mm512_mask_storeu_##kind(to, (1U << (count)) - 1, elements)
+#else
+#define TD_STORE_FIRST(kind, to, elements, count)                                                  \
+    ((count) * sizeof *(to) == TD_VECTOR_BYTES ? memcpy(to, &(elements), TD_VECTOR_BYTES)          \
+                                               : memcpy(to, &(elements), (count) * sizeof *(to)))
+#endif
+
+INLINE void td_store_first_f32(float *to, td_vector_f32 elements, unsigned count)
+{
+    TD_STORE_FIRST(ps, to, elements, count);
+}
+
+INLINE void td_store_first_f64(double *to, td_vector_f64 elements, unsigned count)
+{
+    TD_STORE_FIRST(pd, to, elements, count);
+}
+
 /* Narrow elements are widened to float32 as they are loaded. */
 
 #ifdef TD_X86

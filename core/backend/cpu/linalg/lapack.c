@@ -19,6 +19,7 @@ td_status td_lapack_load(td_error *error)
     own[0].name = (__typeof__(own->name))find("s" #name "_", &missing);                            \
     own[1].name = (__typeof__(own->name))find("d" #name "_", &missing);
     TD_BLAS_ROUTINES(FIND)
+    TD_SECULAR_ROUTINES(FIND)
     TD_LAPACK_ROUTINES(FIND)
 #undef FIND
     if (missing)

@@ -32,6 +32,25 @@
     (const char *side, const char *uplo, const char *trans, const char *diag, const int *m,        \
      const int *n, const void *alpha, TD_INPUT_MATRIX(a), TD_MATRIX(b))
 
+/* The steps of divide and conquer that secular.c stands in for. */
+#define TD_SECULAR_ROUTINES(X)                                                                     \
+    X(laed3, TD_LAED3_PARAMETERS)                                                                  \
+    X(laed4, TD_LAED4_PARAMETERS) X(lasd3, TD_LASD3_PARAMETERS) X(lasd4, TD_LASD4_PARAMETERS)
+
+#define TD_LAED3_PARAMETERS                                                                        \
+    (const int *k, const int *n, const int *n1, void *d, TD_MATRIX(q), const void *rho,            \
+     void *poles, const void *q2, const int *indx, const int *ctot, void *w, void *s, int *info)
+#define TD_LAED4_PARAMETERS                                                                        \
+    (const int *n, const int *i, const void *d, const void *z, void *delta, const void *rho,       \
+     void *root, int *info)
+#define TD_LASD3_PARAMETERS                                                                        \
+    (const int *nl, const int *nr, const int *sqre, const int *k, void *d, TD_MATRIX(q),           \
+     void *poles, TD_MATRIX(u), TD_MATRIX(u2), TD_MATRIX(vt), TD_MATRIX(vt2), const int *idxc,     \
+     const int *ctot, void *z, int *info)
+#define TD_LASD4_PARAMETERS                                                                        \
+    (const int *n, const int *i, const void *d, const void *z, void *delta, const void *rho,       \
+     void *root, void *sums, int *info)
+
 #define TD_LAPACK_ROUTINES(X)                                                                      \
     X(trsv, (const char *uplo, const char *trans, const char *diag, const int *n,                  \
              TD_INPUT_MATRIX(a), void *x, const int *incx))                                        \
@@ -58,6 +77,7 @@ typedef struct td_lapack {
 #define TD_POINTER(name, parameters)                                                               \
     void(*name) parameters; /* NOLINT(bugprone-macro-parentheses) */
     TD_BLAS_ROUTINES(TD_POINTER)
+    TD_SECULAR_ROUTINES(TD_POINTER)
     TD_LAPACK_ROUTINES(TD_POINTER)
 #undef TD_POINTER
 } td_lapack;

@@ -95,13 +95,14 @@ static void band_task(void *context, int64_t number, int thread_index)
         column += (int)part.extent.rows;
         band.rows = (int)part.extent.columns;
     }
-    td_blas_caller *caller = td_set_blas_caller(NULL);
+    td_blas_caller *caller = td_current_blas_caller;
+    td_current_blas_caller = NULL;
     td_blas_enter(TD_PERMIT_TILE, NULL);
     self->lapack->geqrt(&band.rows, &width, &(int){block_size_for(band)}, band.data, &band.step,
                         td_at(self, band, 0, width), &band.step,
                         td_at(self, band, 0, 2 * (int64_t)width), &(int){0});
     td_blas_leave(TD_PERMIT_TILE);
-    td_set_blas_caller(caller);
+    td_current_blas_caller = caller;
 
     td_columns r = td_block_of(self, work->stacked, (int)number * self->n, 0, self->n, width);
     td_clear(self, r);
@@ -130,9 +131,7 @@ static td_columns equations_of(td_solver *self)
     work.scratch = td_take_columns(self, work.band_rows,
                                    3 * width * td_pool_threads_for(self->caller.pool, bands));
     work.stacked = td_take_columns(self, bands * self->n, width);
-    td_status status = td_pool_run(self->caller.pool, self->caller.job, bands, band_task, &work);
-    if (status != TD_OK)
-        longjmp(self->caller.escape, (int)status);
+    td_run_for_lapack(bands, band_task, &work);
     return work.stacked;
 }
 

@@ -1,5 +1,4 @@
-/* The routine TD_ROUTINE_LINALG. Each task takes some whole matrices, and may get help with each.
- */
+/* The routine TD_ROUTINE_LINALG. A task takes some whole matrices, and may get help with each. */
 #include "core/backend/cpu/linalg/solver.h"
 
 #include <float.h>
@@ -10,18 +9,13 @@ enum { WORK_OF_A_TASK = 1 << 17, WORK_OF_A_MATRIX = 1 << 11 };
 
 /* Memory. Every matrix of a batch takes the same blocks in the same order, so they are kept. */
 
-static void try(td_solver *self, td_status status)
-{
-    if (status != TD_OK)
-        longjmp(self->caller.escape, (int)status);
-}
-
 void *td_take(td_solver *self, int64_t count, size_t size)
 {
     td_job *job = self->caller.job;
     td_block *block = &self->blocks[self->blocks_taken++];
-    if (!block->data)
-        try(self, td_block_new(job->budget, (size_t)td_max(count, 1) * size, block, &job->error));
+    if (!block->data &&
+        td_block_new(job->budget, (size_t)td_max(count, 1) * size, block, &job->error) != TD_OK)
+        longjmp(self->caller.escape, true);
     return block->data;
 }
 
@@ -103,7 +97,7 @@ void td_copy_into(td_solver *self, td_columns to, td_matrix from)
     int64_t tasks = td_ceil_div(from.extent.rows, COPIED_ROWS) *
                     td_ceil_div(from.extent.columns, COPIED_COLUMNS);
     if (from.extent.rows * from.extent.columns >= TD_TASK_ELEMENTS) {
-        try(self, td_pool_run(self->caller.pool, self->caller.job, tasks, copy_task, &copy));
+        td_run_for_lapack(tasks, copy_task, &copy);
         return;
     }
     for (int64_t task = 0; task < tasks; task++)
@@ -227,9 +221,9 @@ static void batch_task(void *context, int64_t number, int thread_index)
     if (work->has_error || !td_blas_enter(work->permit, self->caller.job))
         return;
     int64_t first = number * work->in_task;
-    td_set_blas_caller(&self->caller);
+    td_current_blas_caller = &self->caller;
     own->status = solve_some(work, self, first, td_min(first + work->in_task, self->batch_count));
-    td_set_blas_caller(NULL);
+    td_current_blas_caller = NULL;
     td_blas_leave(work->permit);
     if (own->status != TD_OK)
         work->has_error = true;

@@ -10,13 +10,15 @@ enum {
     NARROWEST = 16,
 };
 
-static _Thread_local td_blas_caller *caller;
+_Thread_local td_blas_caller *td_current_blas_caller;
 
-td_blas_caller *td_set_blas_caller(td_blas_caller *next)
+void td_run_for_lapack(int64_t count, td_task *task, void *context)
 {
-    td_blas_caller *previous = caller;
-    caller = next;
-    return previous;
+    td_blas_caller *caller = td_current_blas_caller;
+    td_status status = count > 0 ? td_pool_run(caller->pool, caller->job, count, task, context)
+                                 : td_job_check(caller->job);
+    if (status != TD_OK)
+        longjmp(caller->escape, (int)status);
 }
 
 /* The arguments of any of the routines, under BLAS's names. A vector's step is its `ld`. */
@@ -70,6 +72,7 @@ static void piece_task(void *context, int64_t number, int thread_index)
 /* Cuts `length` into a power of two of pieces: at least `fewest`, if there is work enough. */
 static void run_in_pieces(blas_call *call, int length, double work, int fewest)
 {
+    td_blas_caller *caller = td_current_blas_caller;
     int pieces = 1;
     while (
         caller && work / pieces >= 2 * LEAST_PIECE_WORK && length / pieces >= 2 * NARROWEST &&
@@ -77,16 +80,13 @@ static void run_in_pieces(blas_call *call, int length, double work, int fewest)
         pieces *= 2;
     call->length = length;
     call->piece = (int)td_ceil_div(td_ceil_div(length, pieces), NARROWEST) * NARROWEST;
-    td_status status = TD_OK;
-    if (pieces > 1)
-        status = td_pool_run(caller->pool, caller->job, td_ceil_div(length, call->piece),
-                             piece_task, call);
-    else
-        call->run(call, 0, length);
-    if (pieces == 1 && caller && work >= LEAST_PIECE_WORK / 16.0)
-        status = td_job_check(caller->job);
-    if (status != TD_OK)
-        longjmp(caller->escape, (int)status);
+    if (pieces > 1) {
+        td_run_for_lapack(td_ceil_div(length, call->piece), piece_task, call);
+        return;
+    }
+    call->run(call, 0, length);
+    if (caller && work >= LEAST_PIECE_WORK / 16.0)
+        td_run_for_lapack(0, NULL, NULL);
 }
 
 /* Products of matrices. */
@@ -199,21 +199,43 @@ static void gemv(blas_call call)
     run_in_pieces(&call, is(call.flags[0], 'N') ? call.m : call.n, work, 2);
 }
 
-static void symv_whole(const blas_call *call, int first, int count)
+/* Some rows of the result: from a block on the diagonal, and those before and after it. */
+static void symv_rows(const blas_call *call, int first, int count)
 {
-    (void)first, (void)count;
-    td_lapack_for(call->dtype)
-        ->symv(call->flags[0], &call->n, call->alpha, call->a, &call->lda, call->b, &call->ldb,
-               call->beta, call->c, &call->ldc);
+    const td_lapack *blas = td_lapack_for(call->dtype);
+    void *y = at(call, call->c, call->ldc, 0, first);
+    blas->symv(call->flags[0], &count, call->alpha, at(call, call->a, call->lda, first, first),
+               &call->lda, at(call, call->b, call->ldb, 0, first), &call->ldb, call->beta, y,
+               &call->ldc);
+    for (int is_after = 0; is_after <= 1; is_after++) {
+        int start = is_after ? first + count : 0, width = is_after ? call->n - start : first;
+        bool is_stored = is(call->flags[0], 'U') == is_after;
+        if (width > 0)
+            blas->gemv(
+                is_stored ? "N" : "T", is_stored ? &count : &width, is_stored ? &width : &count,
+                call->alpha,
+                at(call, call->a, call->lda, is_stored ? first : start, is_stored ? start : first),
+                &call->lda, at(call, call->b, call->ldb, 0, start), &call->ldb, one_of(call->dtype),
+                y, &call->ldc);
+    }
 }
 
 static void symv(blas_call call)
 {
-    call.run = symv_whole;
-    run_in_pieces(&call, 1, (double)READING_WORK * call.n * call.n / 2, 1);
+    call.run = symv_rows;
+    double work = call.ldb > 0 && call.ldc > 0 ? (double)READING_WORK * call.n * call.n / 2 : 0;
+    run_in_pieces(&call, call.n, work, 2);
 }
 
 /* The entry points. */
+
+#define DEFINE_TRIANGULAR(symbol, dtype, solves)                                                   \
+    void symbol TD_TRIANGULAR_PARAMETERS                                                           \
+    {                                                                                              \
+        blas_call call = {NULL, dtype, {side, uplo, trans, diag}, *m, *n, solves, alpha};          \
+        call.a = a, call.lda = *lda, call.c = b, call.ldc = *ldb;                                  \
+        triangular(call);                                                                          \
+    }
 
 #define DEFINE(prefix, dtype)                                                                      \
     void prefix##gemm_(const char *transa, const char *transb, const int *m, const int *n,         \
@@ -249,40 +271,8 @@ static void symv(blas_call call)
         rank_update((blas_call){                                                                   \
             NULL, dtype, {uplo, trans}, *n, *n, *k, alpha, beta, a, b, c, *lda, *ldb, *ldc});      \
     }                                                                                              \
-    void prefix##trmm_ TD_TRIANGULAR_PARAMETERS                                                    \
-    {                                                                                              \
-        triangular((blas_call){NULL,                                                               \
-                               dtype,                                                              \
-                               {side, uplo, trans, diag},                                          \
-                               *m,                                                                 \
-                               *n,                                                                 \
-                               false,                                                              \
-                               alpha,                                                              \
-                               NULL,                                                               \
-                               a,                                                                  \
-                               NULL,                                                               \
-                               b,                                                                  \
-                               *lda,                                                               \
-                               0,                                                                  \
-                               *ldb});                                                             \
-    }                                                                                              \
-    void prefix##trsm_ TD_TRIANGULAR_PARAMETERS                                                    \
-    {                                                                                              \
-        triangular((blas_call){NULL,                                                               \
-                               dtype,                                                              \
-                               {side, uplo, trans, diag},                                          \
-                               *m,                                                                 \
-                               *n,                                                                 \
-                               true,                                                               \
-                               alpha,                                                              \
-                               NULL,                                                               \
-                               a,                                                                  \
-                               NULL,                                                               \
-                               b,                                                                  \
-                               *lda,                                                               \
-                               0,                                                                  \
-                               *ldb});                                                             \
-    }                                                                                              \
+    DEFINE_TRIANGULAR(prefix##trmm_, dtype, false)                                                 \
+    DEFINE_TRIANGULAR(prefix##trsm_, dtype, true)                                                  \
     void prefix##laswp_(const int *n, TD_MATRIX(a), const int *k1, const int *k2, const int *ipiv, \
                         const int *incx)                                                           \
     {                                                                                              \

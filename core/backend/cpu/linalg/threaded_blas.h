@@ -14,14 +14,19 @@
 typedef struct td_blas_caller {
     td_pool *pool;
     td_job *job;
-    jmp_buf escape; /* taken with the job's error filled */
+    jmp_buf escape;    /* taken with the job's error filled */
+    int root_steps[2]; /* secular.c's; 0 at first */
 } td_blas_caller;
 
-/* For the calling thread. With NULL, calls are passed on whole. Returns the caller it replaces. */
-td_blas_caller *td_set_blas_caller(td_blas_caller *caller);
+/* While it is NULL, calls are passed on whole. */
+extern _Thread_local td_blas_caller *td_current_blas_caller;
+
+/* Runs tasks on the current caller's pool, perhaps none, and escapes if its job has stopped. */
+void td_run_for_lapack(int64_t count, td_task *task, void *context);
 
 #define TD_DECLARE(name, parameters)                                                               \
     void s##name##_ parameters;                                                                    \
     void d##name##_ parameters;
 TD_BLAS_ROUTINES(TD_DECLARE)
+TD_SECULAR_ROUTINES(TD_DECLARE)
 #undef TD_DECLARE
