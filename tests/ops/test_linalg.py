@@ -5,6 +5,7 @@ import pytest
 
 from tests.ops.compare import assert_same
 from tests.ops.data import F32, F64, epsilon
+from tests.ops.fleet import big
 from tests.ops.refusal import refused
 from tests.support.settings import SMALL
 
@@ -188,6 +189,17 @@ def test_rank_pseudoinverse_and_least_squares(fleet, rng, dtype):
         got = fleet.agree("lstsq", input=a, other=b)
         assert_same(got["rank"], rank)
         assert_small(got["solution"] - inverse @ b, a, 8)
+
+
+@big
+def test_many_rows_neither_hide_a_column_nor_invent_one(session, rng):
+    rows = 600_001
+    a = np.column_stack([np.ones(rows), rng.normal(10, 1, rows)]).astype(F32)
+    got = session.compute("lstsq", input=a, other=a @ np.array([3, 2], F32))
+    np.testing.assert_allclose(got["solution"], [3, 2], rtol=1e-3)
+    indicators = np.column_stack([a, np.eye(3, dtype=F32)[rng.integers(0, 3, rows)]])
+    assert session.compute("matrix_rank", input=indicators) == 4
+    assert session.compute("lstsq", input=indicators, other=a)["rank"] == 4
 
 
 # Longley's series of employment, prices and population in the United States, 1947 to 1962.

@@ -104,11 +104,24 @@ STREAMED = {
         step("gt", "t", input="x", other=4.5),
         step("sum", "r", input="t", dim=1),
     ],
+    "nanmean": one("nanmean", dim=0),
+    "diff": one("diff", dim=0),
+    "rms_norm": one("rms_norm"),
+    "pad": one("pad", pad=[1, 2, 3, 4]),
+    "a pool": one("max_pool2d", "cube", kernel_size=2),
+    "a convolution": [
+        step("reshape", "weight", input="queries", shape=[-1, 1, 2, 2]),
+        step("unsqueeze", "images", input="cube", dim=1),
+        step("slice", "weight", input="weight", slice=":1"),
+        step("conv2d", "r", input="images", weight="weight", padding=1),
+    ],
     "an update": total(step("index_add", "t", input="x", dim=0, index="ids", source=0.5)),
 }
 
 REFUSED = {
     "median": one("median"),
+    "histogram": two("histogram", bins=9),
+    "svdvals": one("svdvals"),
     "a long sort": two("sort", dim=0),
     "a long scan": one("cumsum", dim=0),
     "a long product": [

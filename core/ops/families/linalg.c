@@ -399,10 +399,15 @@ static td_number tolerance_arg(const td_call *call, const char *param, td_number
     return tolerance;
 }
 
-/* The size of rounding errors, relative to the largest singular value. */
+/*
+ * The size of rounding errors, relative to the largest singular value. PyTorch's grows with the
+ * longer dim, and so drops columns from a sound float32 regression of many rows.
+ */
 static td_number rounding_noise(td_ref a)
 {
-    return ldexpl(td_max(rows_of(a), columns_of(a)), 1 - td_element_digits(a->dtype));
+    td_number longer = td_max(rows_of(a), columns_of(a));
+    return ldexpl(fminl(longer, fmaxl(diagonal_length(a), 8 * sqrtl(longer))),
+                  1 - td_element_digits(a->dtype));
 }
 
 /* Which of the singular values of `a` pass the call's tolerances. */
