@@ -16,7 +16,7 @@ Cases = Iterator[tuple[Case, Mapping[str, Recipe]]]
 def _well_posed(shape: tuple[int, ...], dtype: str) -> Recipe:
     def make(random: np.random.Generator) -> Array:
         noise = random.standard_normal(shape) / np.sqrt(shape[-2])
-        return np.asarray((noise + 3 * np.eye(*shape[-2:])).astype(dtype))
+        return np.asarray((noise + 3 * np.eye(shape[-2], shape[-1])).astype(dtype))
 
     return make
 

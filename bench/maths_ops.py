@@ -186,7 +186,7 @@ PRODUCTS = [
     ),
     simple(
         "tensordot",
-        lambda d: np.tensordot(d.cube, d.other_cube, [[0, 2], [0, 2]]),
+        lambda d: np.tensordot(d.cube, d.other_cube, ([0, 2], [0, 2])),
         lambda d: torch.tensordot(d.cube, d.other_cube, [[0, 2], [0, 2]]),
         input="cube",
         other="other_cube",

@@ -119,6 +119,8 @@ def block(name: str, hooks: list[str], members: list[list[str]]) -> str:
 def files(ops: list[Op]) -> dict[str, str]:
     folder = "clients/python/src/tensord/_generated"
     labels = table.result_labels(ops)
+    names = sorted(map(type_name, labels), key=lambda name: (not name.isupper(), name.lower()))
+    imported = "".join(f"    {name},\n" for name in names)
     one = "_call(self, op: str, /, **params: object) -> Expression"
     several = "_call_several(self, op: str, count: int, /, **params: object) -> list[Expression]"
     changing = "_change(self, op: str, /, **params: object) -> None"
@@ -127,7 +129,7 @@ def files(ops: list[Op]) -> dict[str, str]:
         + "\nfrom tensord._results import several\n"
         + "".join(map(results_class, labels)),
         f"{folder}/methods.py": HEAD
-        + f"\nfrom tensord._generated.results import {', '.join(map(type_name, labels))}\n"
+        + f"\nfrom tensord._generated.results import (\n{imported})\n"
         + block("Methods", [one, several], list(map(pure, table.methods(ops)))),
         f"{folder}/makers.py": HEAD + block("Makers", [one], list(map(pure, table.makers(ops)))),
         f"{folder}/in_place.py": HEAD

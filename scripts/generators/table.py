@@ -44,7 +44,7 @@ class Op:
 
     @property
     def variadic(self) -> bool:
-        """Whether all that it needs is a list of integers, and no other can follow: it may be spread out."""
+        """Whether it takes just one list of integers by position, which may then be spread out."""
         required = [param.type for param in self.params if param.required]
         others = {param.type for param in self.params[1 : self.positional]}
         return required == ["ints"] and others <= {"dtype"}

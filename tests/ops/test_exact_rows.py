@@ -330,9 +330,10 @@ def test_accumulations_are_right_unless_their_accumulators_overflow(session, rng
         ones = (..., *[None] * rank)
         terms = products[(*ones, slice(None))]
         verify(op, terms, computed, input=rows[ones], weight=few[ones])
-        if rank < 3:
-            op = ["conv_transpose1d", "conv_transpose2d"][rank - 1]
-            verify(op, terms, computed, input=rows[ones], weight=few.T[ones].copy())
+    for rank, op in enumerate(["conv_transpose1d", "conv_transpose2d"], 1):
+        ones = (..., *[None] * rank)
+        terms = products[(*ones, slice(None))]
+        verify(op, terms, computed, input=rows[ones], weight=few.T[ones].copy())
     verify("xcorr2", products[:, :1], computed, input=rows, other=few[:1])
     verify("conv2", products[:, :1], computed, input=rows, other=few[:1, ::-1].copy())
     means = (x / length)[None, :, None]

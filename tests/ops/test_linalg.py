@@ -55,7 +55,7 @@ def matrices(rng, shape, dtype, kind="plain", symmetric=False):
 
 
 def assert_small(errors, like, scale=1):
-    """Within what a backward stable method loses on matrices `like` these, whose norms are near 1."""
+    """Within what a backward stable method loses on matrices `like` these, of norm near 1."""
     __tracebackhide__ = True
     bound = 12 * epsilon(like.dtype) * np.sqrt(max(like.shape[-2:]) + 4) * scale
     assert abs(errors).max(initial=0) <= bound

@@ -72,7 +72,7 @@ static td_ref even_edges(td_ref range, int64_t bins)
         td_binary(TD_FN_SUB, td_with(TD_FN_MUL, high, 0.5), td_with(TD_FN_MUL, low, 0.5));
     td_ref half_step = td_with(TD_FN_DIV, half_span, bins);
     td_ref numbers = as_double(td_iota(range->graph, bins + 1));
-    td_ref is_early = td_with(TD_FN_LT, numbers, (bins + 1) / 2);
+    td_ref is_early = td_with(TD_FN_LT, numbers, td_ceil_div(bins, 2));
     td_ref steps = td_where(is_early, numbers, td_with(TD_FN_SUB, numbers, bins));
     return td_binary(TD_FN_ADD, td_where(is_early, low, high),
                      td_binary(TD_FN_MUL, td_with(TD_FN_MUL, steps, 2), half_step));
@@ -181,10 +181,12 @@ static td_ref unit_scale(td_ref x, td_dims along)
         return td_with(TD_FN_ADD, td_sum(sizes, along, TD_FLOAT64), 1);
     td_ref largest = as_double(td_extreme(sizes, along, TD_HIGHEST));
     td_ref exponent = td_unary(TD_FN_FLOOR, td_unary(TD_FN_LOG2, largest));
-    return td_binary(TD_FN_SHIFT_RIGHT, td_like(exponent, 1), td_with(TD_FN_MAXIMUM, exponent, -1000));
+    return td_binary(TD_FN_SHIFT_RIGHT, td_like(exponent, 1),
+                     td_with(TD_FN_MAXIMUM, exponent, -1000));
 }
 
-/* In float64. Each row's deviations from its mean are scaled, so that no product leaves the range. */
+/* In float64. Each row's deviations from its mean are scaled, so that no product leaves the range.
+ */
 typedef struct scatter_matrix {
     td_ref sums; /* of their products */
     td_ref scales;
@@ -201,14 +203,16 @@ static scatter_matrix scatter_of(td_ref rows, td_ref weights)
     td_ref mean = td_binary(TD_FN_MUL, td_mean(x, along, TD_FLOAT64), scales);
     weights = weights && is_table ? td_unsqueeze(weights, 1) : weights;
     if (weights)
-        mean = td_binary(TD_FN_DIV, td_sum(td_binary(TD_FN_MUL, scaled, weights), along, TD_FLOAT64),
-                         total_of(weights));
+        mean =
+            td_binary(TD_FN_DIV, td_sum(td_binary(TD_FN_MUL, scaled, weights), along, TD_FLOAT64),
+                      total_of(weights));
     td_ref deviations = td_binary(TD_FN_SUB, scaled, mean);
     if (weights)
         deviations = td_binary(TD_FN_MUL, deviations, td_unary(TD_FN_SQRT, weights));
     deviations = td_cast(deviations, td_dtype_compute(td_float_dtype(rows->dtype)));
     deviations = is_table ? td_swap_last_dims(deviations) : deviations;
-    return (scatter_matrix){as_double(td_product(deviations, deviations, deviations->dtype)), td_flatten(scales)};
+    return (scatter_matrix){as_double(td_product(deviations, deviations, deviations->dtype)),
+                            td_flatten(scales)};
 }
 
 /* As in PyTorch, one variable gives one number. */
@@ -238,7 +242,8 @@ static td_ref lower_cov(td_call *call)
 
     /* One order of the two scales keeps the matrix symmetric. */
     td_ref across = scatter.scales, down = td_unsqueeze(across, 1);
-    td_ref low = td_binary(TD_FN_MINIMUM, across, down), high = td_binary(TD_FN_MAXIMUM, across, down);
+    td_ref low = td_binary(TD_FN_MINIMUM, across, down),
+           high = td_binary(TD_FN_MAXIMUM, across, down);
     td_ref scaled = td_binary(TD_FN_DIV, scatter.sums, freedom);
     return as_result(call, td_binary(TD_FN_DIV, td_binary(TD_FN_DIV, scaled, high), low));
 }

@@ -128,18 +128,22 @@ static void compute(const linalg_problem *problem, td_ref *results)
     for (int i = 0; i < count; i++)
         specs[i] = output_for(matrices, &problem->outputs[i]);
     specs[count] = (td_output_spec){TD_BOOL, td_batch_of(matrices)};
-    if (td_count(matrices) > 0)
-        td_call_routine(&(td_call_spec){TD_ROUTINE_LINALG,
-                                        {.linalg = problem->options},
-                                        problem->inputs,
-                                        problem->inputs[1] ? 2 : 1,
-                                        specs,
-                                        count + 1},
-                        outputs);
-    if (td_count(matrices) > 0 && problem->failure)
+    if (td_count(matrices) == 0) {
+        for (int i = 0; i < count; i++)
+            results[i] = output_of_nothing(problem, &specs[i]);
+        return;
+    }
+    td_call_routine(&(td_call_spec){TD_ROUTINE_LINALG,
+                                    {.linalg = problem->options},
+                                    problem->inputs,
+                                    problem->inputs[1] ? 2 : 1,
+                                    specs,
+                                    count + 1},
+                    outputs);
+    if (problem->failure)
         refuse_matrices(outputs[count], problem->failure);
     for (int i = 0; i < count; i++)
-        results[i] = td_count(matrices) > 0 ? outputs[i] : output_of_nothing(problem, &specs[i]);
+        results[i] = outputs[i];
 }
 
 /* Systems of equations. */

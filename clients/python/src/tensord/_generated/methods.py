@@ -11,7 +11,16 @@ from tensord import _arguments as to
 if TYPE_CHECKING:
     from tensord._expression import Expression, Operand
 
-from tensord._generated.results import ValuesIndices, HistBinEdges, ValuesInverseCounts, SignLogabsdet, QR, USVh, EigenvaluesEigenvectors, SolutionResidualsRankSingularValues
+from tensord._generated.results import (
+    QR,
+    EigenvaluesEigenvectors,
+    HistBinEdges,
+    SignLogabsdet,
+    SolutionResidualsRankSingularValues,
+    USVh,
+    ValuesIndices,
+    ValuesInverseCounts,
+)
 
 
 class Methods:
