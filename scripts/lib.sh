@@ -43,7 +43,7 @@ install_packages() {
 
 BUILD_LIBRARIES=(libmicrohttpd-dev libcjson-dev libopenblas-pthread-dev libsleef-dev
     libfast-float-dev libdragonbox-dev libsqlite3-dev libpq-dev libxxhash-dev libgnutls28-dev
-    libcurl4-gnutls-dev libexpat1-dev)
+    libcurl4-gnutls-dev libexpat1-dev libzip-dev zlib1g-dev)
 
 # install_build_packages [PACKAGE...]: what the build needs, and any others, in one go.
 install_build_packages() {

@@ -1,11 +1,12 @@
 #include "proto/api/body.h"
 
 #include "core/base/checked.h"
-#include "core/store/store.h"
-#include "proto/api/spill.h"
+#include "proto/api/filler.h"
+#include "proto/csv/reader.h"
 #include "proto/formats/contents.h"
-#include "proto/formats/elements.h"
+#include "proto/formats/gzip.h"
 #include "proto/formats/npy.h"
+#include "proto/formats/npz.h"
 #include "proto/formats/safetensors.h"
 #include "proto/formats/sniff.h"
 #include "proto/limits.h"
@@ -20,8 +21,18 @@ enum {
     NONBLOCKING_TENSORS = 32
 };
 
-/* The first three phases buffer the body's first `wanted` bytes, and then call `advance`. */
-typedef enum body_phase { SNIFFING, IN_PREFIX, IN_HEADER, IN_JSON, IN_DATA } body_phase;
+/* The phases before IN_JSON buffer the body's first `wanted` bytes, and then call `advance`. */
+typedef enum body_phase {
+    SNIFFING,
+    SNIFFING_TEXT,
+    IN_PREFIX,
+    IN_HEADER,
+    IN_JSON,
+    IN_ARCHIVE,
+    IN_CSV,
+    IN_DATA,
+    READ, /* an archive or CSV, whose tensors are now complete */
+} body_phase;
 
 struct td_body {
     td_job *job;
@@ -29,20 +40,20 @@ struct td_body {
     td_typing typing;
     td_format format;
     body_phase phase;
+    td_gzip *gzip; /* if set, all else here is about the inflated bytes */
+    int64_t deflated;
     int64_t received;
     bool starts_as_text; /* for a body of unknown length that may be raw */
 
-    void *text; /* JSON, or a file's header, with a NUL after it */
+    void *text; /* JSON, an archive or a file's header, with a NUL after it */
     size_t text_capacity;
     td_block long_text; /* holds it, once `short_text` cannot */
     int64_t wanted;
 
     td_body_contents contents;
     int64_t declared; /* the body's length, according to its header */
-    size_t filling;   /* the tensor that the next byte belongs to */
-    int64_t filled;   /* the bytes of that tensor received so far */
-    td_transposer *transposer;
-    td_spill *spill; /* takes the data instead, if that does not fit in memory */
+    td_filler filler;
+    td_csv_reader *csv;
     char short_text[256];
 };
 
@@ -75,8 +86,9 @@ static td_status check_size(const td_body *body, int64_t size)
     td_error *error = &body->job->error;
     if (size > body->plan.max_bytes)
         return td_fail(error, TD_LIMIT_EXCEEDED,
-                       "a body of %" PRId64 " bytes passes --max-request, which is %" PRId64, size,
-                       body->plan.max_bytes);
+                       "a body %s %" PRId64 " bytes passes --max-request, which is %" PRId64,
+                       body->gzip && size > body->deflated ? "that inflates to at least" : "of",
+                       size, body->plan.max_bytes);
     bool is_json =
         body->format == TD_FORMAT_JSON && (body->typing == TD_TYPED || body->phase == IN_JSON);
     if (is_json && size > TD_MAX_JSON_BYTES)
@@ -119,28 +131,32 @@ static td_status check_role(const td_body *body)
         const char *names;
     } roles[] = {
         [TD_BODY_TENSOR] = {~0U, "a tensor"},
-        [TD_BODY_FILE] = {1U << TD_FORMAT_SAFETENSORS, "a safetensors file"},
+        [TD_BODY_FILE] = {1U << TD_FORMAT_SAFETENSORS | 1U << TD_FORMAT_NPZ | 1U << TD_FORMAT_CSV,
+                          "a safetensors, npz or CSV file"},
         [TD_BODY_CALL] = {1U << TD_FORMAT_JSON | 1U << TD_FORMAT_SAFETENSORS,
                           "JSON or safetensors"},
         [TD_BODY_SETTINGS] = {1U << TD_FORMAT_JSON, "JSON"},
     };
-    if (roles[body->plan.role].formats & 1U << body->format)
-        return TD_OK;
-    return td_fail(&body->job->error, TD_UNSUPPORTED_MEDIA_TYPE,
-                   "this route takes %s, but the body is %s", roles[body->plan.role].names,
-                   td_format_name(body->format));
+    td_error *error = &body->job->error;
+    if (!(roles[body->plan.role].formats & 1U << body->format))
+        return td_fail(error, TD_UNSUPPORTED_MEDIA_TYPE, "this route takes %s, but the body is %s",
+                       roles[body->plan.role].names, td_format_name(body->format));
+    const char *option = body->plan.wire->csv.first_stated;
+    if (option && body->format != TD_FORMAT_CSV)
+        return td_fail_param(error, TD_INVALID_PARAMETER, option,
+                             "?%s= applies to CSV, but the body is %s", option,
+                             td_format_name(body->format));
+    return TD_OK;
 }
 
-static td_status check_single_tensor(const td_body *body)
+td_status td_check_tensor_count(td_job *job, const td_body_plan *plan, size_t count)
 {
-    td_error *error = &body->job->error;
-    if (body->contents.tensor_count != 1)
-        return td_fail(error, TD_INVALID_PARAMETER,
-                       "this route takes one tensor, but the file holds %zu; to store them all, "
-                       "POST it to the session's /tensors",
-                       body->contents.tensor_count);
-    const td_tensor *tensor = &body->contents.tensors->literal.tensor;
-    return td_wire_agrees(body->plan.wire, tensor->dtype, &tensor->shape, error);
+    if (plan->role != TD_BODY_TENSOR || count == 1)
+        return TD_OK;
+    return td_fail(&job->error, TD_INVALID_PARAMETER,
+                   "this route takes one tensor, but the file holds %zu; to store them all, "
+                   "POST it to the session's /tensors",
+                   count);
 }
 
 /* Text. */
@@ -176,65 +192,28 @@ static td_status gather(td_body *body, const char *bytes, int64_t size)
 
 /* Data. */
 
-/* Allocates all the buffers or none. */
-static td_status allocate_tensors(td_body *body)
-{
-    const td_body_contents *contents = &body->contents;
-    td_status status = TD_OK;
-    for (size_t i = 0; i < contents->tensor_count && status == TD_OK; i++) {
-        td_tensor *tensor = &contents->tensors[i].literal.tensor;
-        status = td_buffer_new(body->job, NULL, (size_t)td_tensor_bytes(tensor), &tensor->buffer);
-    }
-    for (size_t i = 0; i < contents->tensor_count; i++) {
-        td_buffer **buffer = &contents->tensors[i].literal.tensor.buffer;
-        if (status == TD_OK)
-            status = td_buffer_give_to_job(body->job, *buffer);
-        else
-            td_buffer_release(*buffer);
-        *buffer = status == TD_OK ? *buffer : NULL;
-    }
-    return status;
-}
-
-/* An upload of over half of memory would push out all else, and might not be used soon. */
-static td_status make_room_for_data(td_body *body)
-{
-    int64_t size = body->declared - body->received;
-    bool can_spill = body->plan.store && !body->contents.column_major;
-    size_t needed = (size_t)size + body->contents.tensor_count * TD_IMPORT_BYTES_OF_A_TENSOR;
-    bool should_spill = can_spill && needed > td_budget_ceiling(body->job->budget) / 2;
-    td_status status = should_spill ? TD_OUT_OF_MEMORY : allocate_tensors(body);
-    if (status != TD_OUT_OF_MEMORY || !body->plan.store)
-        return status;
-    if (can_spill)
-        return td_spill_begin(body->plan.store, body->job, &body->contents, size, &body->spill);
-    td_error cause = body->job->error;
-    return td_fail(&body->job->error, status,
-                   "a file in Fortran order is reordered in memory, so save it in C order: %.400s",
-                   cause.detail);
-}
-
 static td_status begin_data(td_body *body)
 {
+    td_job *job = body->job;
     td_body_contents *contents = &body->contents;
     body->phase = IN_DATA;
     body->declared = body->received;
     for (size_t i = 0; i < contents->tensor_count; i++) {
-        TD_TRY(td_shape_check(&contents->tensors[i].literal.tensor.shape, &body->job->error));
+        TD_TRY(td_shape_check(&contents->tensors[i].literal.tensor.shape, &job->error));
         int64_t size = td_tensor_bytes(&contents->tensors[i].literal.tensor);
         if (!td_checked_add(body->declared, size, &body->declared))
             body->declared = INT64_MAX;
     }
 
-    if (body->plan.role == TD_BODY_TENSOR)
-        TD_TRY(check_single_tensor(body));
+    TD_TRY(td_check_tensor_count(job, &body->plan, contents->tensor_count));
+    for (size_t i = 0; i < contents->tensor_count; i++) {
+        const td_tensor *tensor = &contents->tensors[i].literal.tensor;
+        TD_TRY(td_wire_agrees(body->plan.wire, tensor->dtype, &tensor->shape, &job->error));
+    }
     TD_TRY(check_known_length(body));
     TD_TRY(check_size(body, body->declared));
-
-    TD_TRY(make_room_for_data(body));
-    if (contents->column_major)
-        return td_transposer_new(body->job, &contents->tensors->literal.tensor, &body->transposer);
-    return TD_OK;
+    return td_filler_begin(&body->filler, job, body->plan.store, contents,
+                           body->declared - body->received);
 }
 
 /* A body that is assumed raw, but may yet turn out to be text, is written to its tensor. */
@@ -243,20 +222,27 @@ static bool is_raw_so_far(const td_body *body)
     return body->typing == TD_PERHAPS_RAW && body->format == TD_FORMAT_RAW;
 }
 
-static td_status reread_as_json(td_body *body)
+static td_status take(td_body *body, const char *bytes, int64_t size);
+
+static void start_again(td_body *body)
 {
-    if (body->spill)
+    body->phase = SNIFFING;
+    body->wanted = TD_SNIFF_BYTES;
+    body->received = 0;
+}
+
+static td_status reread_as_text(td_body *body)
+{
+    if (body->filler.spill)
         return td_fail(&body->job->error, TD_OUT_OF_MEMORY,
-                       "the body is text, and too large to read as JSON; if it is raw bytes, send "
+                       "the body is text, and too large to read again; if it is raw bytes, send "
                        "Content-Type: application/octet-stream");
     const char *so_far = td_tensor_data(&body->contents.tensors->literal.tensor);
     int64_t size = body->received;
-    body->format = TD_FORMAT_JSON;
-    body->phase = IN_JSON;
+    body->typing = TD_NOT_RAW;
     body->contents = (td_body_contents){0};
-    body->received = 0;
-    TD_TRY(check_size(body, size));
-    return gather(body, so_far, size);
+    start_again(body);
+    return take(body, so_far, size);
 }
 
 static td_status fill(td_body *body, const char *bytes, int64_t size)
@@ -264,27 +250,42 @@ static td_status fill(td_body *body, const char *bytes, int64_t size)
     if (size > body->declared - body->received) {
         if (!is_raw_so_far(body) || !body->starts_as_text)
             return check_length(body, body->received + size);
-        TD_TRY(reread_as_json(body));
-        return gather(body, bytes, size);
+        TD_TRY(reread_as_text(body));
+        return take(body, bytes, size);
     }
     body->received += size;
-    if (body->spill)
-        return td_spill_feed(body->spill, bytes, size);
-    if (body->transposer) {
-        td_transposer_feed(body->transposer, bytes, (size_t)size);
-        return TD_OK;
-    }
+    return td_filler_feed(&body->filler, bytes, size);
+}
 
-    while (size > 0) {
-        const td_tensor *tensor = &body->contents.tensors[body->filling].literal.tensor;
-        int64_t room = td_tensor_bytes(tensor) - body->filled;
-        int64_t taken = td_min(size, room);
-        memcpy((char *)td_tensor_data(tensor) + body->filled, bytes, (size_t)taken);
-        bytes += taken;
-        size -= taken;
-        body->filled = taken < room ? body->filled + taken : 0;
-        body->filling += taken == room;
-    }
+/* Gzip. */
+
+static bool must_flush_taken(const td_body *body)
+{
+    return body->phase == IN_CSV ? td_csv_must_flush(body->csv)
+                                 : body->filler.spill && td_spill_must_flush(body->filler.spill);
+}
+
+static td_status flush_taken(td_body *body)
+{
+    if (body->job->nonblocking)
+        return td_fail(&body->job->error, TD_WOULD_BLOCK, "the upload takes a while to put away");
+    return body->phase == IN_CSV ? td_csv_flush(body->csv) : td_spill_flush(body->filler.spill);
+}
+
+static td_status take_inflated(void *body, const void *bytes, size_t size)
+{
+    TD_TRY(take(body, bytes, (int64_t)size));
+    return must_flush_taken(body) ? flush_taken(body) : TD_OK;
+}
+
+/* What has been gathered is the start of the stream. */
+static td_status begin_gzip(td_body *body)
+{
+    TD_TRY(td_gzip_new(body->job, take_inflated, body, &body->gzip));
+    TD_TRY(td_gzip_feed(body->gzip, body->text, (size_t)body->received));
+    body->deflated = body->received;
+    body->plan.length = TD_UNKNOWN_LENGTH;
+    start_again(body);
     return TD_OK;
 }
 
@@ -309,8 +310,13 @@ static td_status begin_format(td_body *body)
     TD_TRY(check_role(body));
     if (body->format == TD_FORMAT_RAW)
         return begin_raw(body);
-    if (body->format == TD_FORMAT_JSON) {
-        body->phase = IN_JSON;
+    if (body->format == TD_FORMAT_CSV) {
+        body->phase = IN_CSV;
+        TD_TRY(td_csv_begin(body->job, &body->plan, &body->csv));
+        return td_csv_feed(body->csv, body->text, (size_t)body->received);
+    }
+    if (body->format == TD_FORMAT_JSON || body->format == TD_FORMAT_NPZ) {
+        body->phase = body->format == TD_FORMAT_JSON ? IN_JSON : IN_ARCHIVE;
         TD_TRY(check_size(body, body->plan.length));
         return body->plan.length > 0 ? reserve_text(body, body->plan.length) : TD_OK;
     }
@@ -328,10 +334,30 @@ static bool has_raw_length(const td_body *body)
            body->plan.length == td_tensor_bytes(&(td_tensor){wire->dtype, wire->shape});
 }
 
+/* For a body that is not raw. */
+static td_status choose_by_content(td_body *body)
+{
+    td_error *error = &body->job->error;
+    size_t size = (size_t)body->received;
+    bool is_upload = body->plan.role == TD_BODY_TENSOR || body->plan.role == TD_BODY_FILE;
+    if (!body->gzip && td_is_gzip(body->text, size))
+        return begin_gzip(body);
+    if (body->typing == TD_TYPED) {
+        TD_TRY(td_refuse_foreign_file(body->text, size, body->format, error));
+        return begin_format(body);
+    }
+    if (is_upload && td_may_be_csv(body->text, size, body->typing == TD_PERHAPS_CSV)) {
+        body->phase = SNIFFING_TEXT;
+        body->wanted = TD_SNIFF_TEXT_BYTES;
+        return TD_OK;
+    }
+    TD_TRY(td_sniff(body->text, size, &body->format, error));
+    return begin_format(body);
+}
+
 /* For a body whose length is unknown, or does not match the query's dtype and shape. */
 static td_status choose_raw_or_other(td_body *body)
 {
-    td_error *error = &body->job->error;
     unsigned char start[TD_SNIFF_BYTES] = {0};
     size_t size = (size_t)body->received;
     memcpy(start, body->text, size);
@@ -340,28 +366,15 @@ static td_status choose_raw_or_other(td_body *body)
 
     body->starts_as_text = td_is_text(start, size);
     bool length_may_fit = body->plan.length == TD_UNKNOWN_LENGTH && body->plan.wire->states_dtype;
-    if (!length_may_fit && body->starts_as_text) {
-        TD_TRY(td_sniff(start, size, &body->format, error));
-        return begin_format(body);
+    if (!length_may_fit && (body->starts_as_text || td_has_magic(start, size))) {
+        body->typing = TD_NOT_RAW;
+        return choose_by_content(body);
     }
-    if (!length_may_fit)
-        TD_TRY(td_refuse_foreign_file(start, size, error));
     body->format = TD_FORMAT_RAW;
     body->received = 0;
     td_body_drop_text(body);
     TD_TRY(begin_format(body));
     return fill(body, (const char *)start, (int64_t)size);
-}
-
-static td_status choose_format(td_body *body)
-{
-    if (body->typing == TD_PERHAPS_RAW)
-        return choose_raw_or_other(body);
-    td_error *error = &body->job->error;
-    size_t size = (size_t)body->received;
-    TD_TRY(body->typing == TD_TYPED ? td_refuse_foreign_file(body->text, size, error)
-                                    : td_sniff(body->text, size, &body->format, error));
-    return begin_format(body);
 }
 
 /* Acts on the text gathered, and moves to the next phase. */
@@ -371,7 +384,12 @@ static td_status advance(td_body *body)
     const void *text = body->text;
     bool npy = body->format == TD_FORMAT_NPY;
     if (body->phase == SNIFFING)
-        return choose_format(body);
+        return body->typing == TD_PERHAPS_RAW ? choose_raw_or_other(body) : choose_by_content(body);
+    if (body->phase == SNIFFING_TEXT) {
+        bool is_csv = td_is_csv(text, (size_t)body->received, body->typing == TD_PERHAPS_CSV);
+        body->format = is_csv ? TD_FORMAT_CSV : TD_FORMAT_JSON;
+        return begin_format(body);
+    }
     if (body->phase == IN_PREFIX) {
         TD_TRY((npy ? td_npy_measure : td_safetensors_measure)(text, &body->wanted, &job->error));
         body->phase = IN_HEADER;
@@ -395,14 +413,15 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
         return TD_OUT_OF_MEMORY;
     body->job = job;
     body->plan = *plan;
-    body->phase = SNIFFING;
-    body->wanted = TD_SNIFF_BYTES;
+    start_again(body);
     td_body_drop_text(body);
     *made = body;
     TD_TRY(td_job_defer(job, drop_text_for_job, body));
     TD_TRY(td_format_of_body(plan->content_type, plan->wire, &body->typing, &body->format,
                              &job->error));
     TD_TRY(check_size(body, plan->length));
+    if (plan->is_gzip && plan->length != 0)
+        TD_TRY(begin_gzip(body));
     if (body->typing == TD_PERHAPS_RAW && has_raw_length(body))
         body->format =
             TD_FORMAT_RAW; /* now, so that a lack of memory is reported before the upload */
@@ -412,35 +431,45 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
     return body->format == TD_FORMAT_RAW ? begin_raw(body) : TD_OK;
 }
 
-td_status td_body_feed(td_body *body, const void *bytes, size_t size)
+static td_status take(td_body *body, const char *bytes, int64_t size)
 {
-    const char *from = bytes;
-    int64_t left = (int64_t)size;
+    const td_gzip *gzip = body->gzip;
     while (body->phase < IN_JSON) {
-        int64_t taken = td_min(left, td_max(body->wanted - body->received, 0));
+        int64_t taken = td_min(size, td_max(body->wanted - body->received, 0));
         TD_TRY(check_size(body, body->received + taken));
-        TD_TRY(gather(body, from, taken));
-        from += taken;
-        left -= taken;
+        TD_TRY(gather(body, bytes, taken));
+        bytes += taken;
+        size -= taken;
         if (body->received < body->wanted)
             return TD_OK;
         TD_TRY(advance(body));
+        if (body->gzip != gzip)
+            return td_body_feed(body, bytes, (size_t)size);
     }
-    TD_TRY(check_size(body, body->received + left));
-    return body->phase == IN_JSON ? gather(body, from, left) : fill(body, from, left);
+    TD_TRY(check_size(body, body->received + size));
+    if (body->phase != IN_CSV)
+        return body->phase == IN_DATA ? fill(body, bytes, size) : gather(body, bytes, size);
+    body->received += size;
+    return td_csv_feed(body->csv, bytes, (size_t)size);
+}
+
+td_status td_body_feed(td_body *body, const void *bytes, size_t size)
+{
+    if (!body->gzip)
+        return take(body, bytes, (int64_t)size);
+    body->deflated += (int64_t)size;
+    TD_TRY(check_size(body, body->deflated));
+    return td_gzip_feed(body->gzip, bytes, size);
 }
 
 bool td_body_must_flush(const td_body *body)
 {
-    return body->spill && td_spill_must_flush(body->spill);
+    return body->gzip ? td_gzip_must_flush(body->gzip) : must_flush_taken(body);
 }
 
 td_status td_body_flush(td_body *body)
 {
-    if (body->job->nonblocking)
-        return td_fail(&body->job->error, TD_WOULD_BLOCK,
-                       "the upload is being written to the store");
-    return td_spill_flush(body->spill);
+    return body->gzip ? td_gzip_flush(body->gzip) : flush_taken(body);
 }
 
 static bool is_quick_to_decode(const td_body *body)
@@ -464,7 +493,7 @@ static td_status settle_raw(td_body *body)
     const td_tensor *tensor = &body->contents.tensors->literal.tensor;
     unsigned char start[TD_SNIFF_BYTES] = {0};
     bool is_whole = body->received == body->declared;
-    int64_t size = body->spill && !is_whole ? 0 : td_min(body->received, TD_SNIFF_BYTES);
+    int64_t size = body->filler.spill && !is_whole ? 0 : td_min(body->received, TD_SNIFF_BYTES);
     TD_TRY(td_tensor_read(tensor, body->job, 0, size, start));
     td_format format = TD_FORMAT_RAW;
     if (td_sniff_file(start, (size_t)size, &format) && format == TD_FORMAT_NPY)
@@ -472,34 +501,63 @@ static td_status settle_raw(td_body *body)
             error, TD_INVALID_SHAPE,
             "the body is an npy file, but ?dtype= and ?shape= describe all its bytes, header "
             "included; leave them out");
-    bool is_text = !is_whole     ? body->starts_as_text
-                   : body->spill ? td_spill_is_text(body->spill)
-                                 : td_is_text(td_tensor_data(tensor), (size_t)body->received);
-    return is_text ? reread_as_json(body) : TD_OK;
+    bool is_text = !is_whole ? body->starts_as_text
+                   : body->filler.spill
+                       ? td_spill_is_text(body->filler.spill)
+                       : td_is_text(td_tensor_data(tensor), (size_t)body->received);
+    return is_text ? reread_as_text(body) : TD_OK;
+}
+
+/* Settles the format, with what there is. Each turn may show that the body is something else. */
+static td_status drain(td_body *body)
+{
+    for (;;) {
+        if (body->gzip)
+            TD_TRY(td_gzip_end(body->gzip));
+        if (body->filler.spill)
+            TD_TRY(flush_taken(body));
+        if (body->phase == IN_DATA && is_raw_so_far(body))
+            TD_TRY(settle_raw(body));
+        if (body->phase > SNIFFING_TEXT &&
+            (body->phase >= IN_JSON || body->received < body->wanted))
+            return TD_OK;
+        TD_TRY(advance(body));
+    }
+}
+
+static td_status complete(td_body *body)
+{
+    td_body_contents *contents = &body->contents;
+    switch (body->phase) {
+    case IN_JSON:
+        contents->json = body->received > 0 ? body->text : "";
+        contents->json_length = (size_t)body->received;
+        return TD_OK;
+    case IN_ARCHIVE:
+        TD_TRY(td_npz_read(body->job, &body->plan, body->text, (size_t)body->received, contents));
+        break;
+    case IN_CSV: TD_TRY(td_csv_end(body->csv, contents)); break;
+    case READ: break;
+    default: return check_length(body, body->received);
+    }
+    body->phase = READ;
+    td_body_drop_text(body);
+    return TD_OK;
 }
 
 td_status td_body_end(td_body *body, td_body_contents *contents)
 {
-    while (body->phase == SNIFFING || (body->phase < IN_JSON && body->received >= body->wanted))
-        TD_TRY(advance(body));
-    if (body->spill)
-        TD_TRY(td_body_flush(body));
-    if (is_raw_so_far(body))
-        TD_TRY(settle_raw(body));
-    if (body->phase == IN_JSON) {
-        body->contents.json = body->received > 0 ? body->text : "";
-        body->contents.json_length = (size_t)body->received;
-    } else {
-        TD_TRY(check_length(body, body->received));
-    }
+    TD_TRY(drain(body));
+    TD_TRY(complete(body));
     if (body->job->nonblocking && !is_quick_to_decode(body))
         return td_fail(&body->job->error, TD_WOULD_BLOCK, "the body takes a while to decode");
-
+    if (body->phase == IN_DATA)
+        td_filler_finish(&body->filler);
     *contents = body->contents;
-    for (size_t i = 0; i < contents->tensor_count && !body->spill; i++) {
-        const td_tensor *tensor = &contents->tensors[i].literal.tensor;
-        td_normalise_elements(tensor->dtype, td_tensor_data(tensor), td_shape_count(&tensor->shape),
-                              contents->big_endian);
-    }
     return TD_OK;
+}
+
+const td_csv_report *td_body_csv_report(const td_body *body)
+{
+    return body->contents.csv.names ? &body->contents.csv : NULL;
 }

@@ -3,7 +3,7 @@
 
 #include "proto/api/reply.h"
 
-void td_write_descriptor(td_writer *writer, const td_descriptor *descriptor)
+static void open_descriptor(td_writer *writer, const td_descriptor *descriptor)
 {
     const td_shape *shape = &descriptor->shape;
     td_write_open(writer, '{');
@@ -13,7 +13,24 @@ void td_write_descriptor(td_writer *writer, const td_descriptor *descriptor)
     td_write_int(td_write_key(writer, "bytes"),
                  td_shape_count(shape) * td_dtype_size(descriptor->dtype));
     td_write_string(td_write_key(writer, "version"), descriptor->version);
+}
+
+void td_write_descriptor(td_writer *writer, const td_descriptor *descriptor)
+{
+    open_descriptor(writer, descriptor);
     td_write_close(writer, '}');
+}
+
+static td_status end_reply(td_writer *writer, const td_csv_report *csv, td_reply *reply)
+{
+    if (csv) {
+        td_write_strings(td_write_key(writer, "columns"), csv->names, csv->read_count);
+        td_write_strings(td_write_key(writer, "skipped_columns"), csv->names + csv->read_count,
+                         csv->count - csv->read_count);
+        td_write_int(td_write_key(writer, "skipped_lines"), csv->skipped_lines);
+    }
+    td_write_close(writer, '}');
+    return td_reply_json(writer, reply);
 }
 
 static void write_session(td_writer *writer, const td_session_info *session)
@@ -40,23 +57,22 @@ static td_writer begin_page(td_job *job, const char *key)
     return writer;
 }
 
-static td_status end_page(td_writer *writer, const char *next, td_reply *reply)
+static void end_page(td_writer *writer, const char *next)
 {
     td_write_close(writer, ']');
     td_write_string(td_write_key(writer, "next"), next);
-    td_write_close(writer, '}');
-    return td_reply_json(writer, reply);
 }
 
-td_status td_reply_descriptor(td_job *job, const td_descriptor *descriptor, td_reply *reply)
+td_status td_reply_descriptor(td_job *job, const td_descriptor *descriptor,
+                              const td_csv_report *csv, td_reply *reply)
 {
     td_writer writer = {.job = job};
-    td_write_descriptor(&writer, descriptor);
-    return td_reply_json(&writer, reply);
+    open_descriptor(&writer, descriptor);
+    return end_reply(&writer, csv, reply);
 }
 
 td_status td_reply_descriptors(td_job *job, const td_descriptor *descriptors, const td_page *page,
-                               td_reply *reply)
+                               const td_csv_report *csv, td_reply *reply)
 {
     td_writer writer = begin_page(job, "tensors");
     const char *last = NULL;
@@ -64,7 +80,8 @@ td_status td_reply_descriptors(td_job *job, const td_descriptor *descriptors, co
         td_write_descriptor(&writer, &descriptors[i]);
         last = descriptors[i].name;
     }
-    return end_page(&writer, page->more ? last : NULL, reply);
+    end_page(&writer, page->more ? last : NULL);
+    return end_reply(&writer, csv, reply);
 }
 
 td_status td_reply_session(td_job *job, const td_session_info *session, td_reply *reply)
@@ -83,5 +100,6 @@ td_status td_reply_sessions(td_job *job, const td_session_info *sessions, const 
         write_session(&writer, &sessions[i]);
         last = sessions[i].name;
     }
-    return end_page(&writer, page->more ? last : NULL, reply);
+    end_page(&writer, page->more ? last : NULL);
+    return end_reply(&writer, NULL, reply);
 }

@@ -3,7 +3,9 @@
 
 #include "core/base/checked.h"
 #include "proto/api/describe.h"
+#include "proto/csv/writer.h"
 #include "proto/formats/npy.h"
+#include "proto/formats/npz.h"
 #include "proto/formats/safetensors.h"
 #include "proto/json/stream.h"
 
@@ -16,7 +18,7 @@ typedef struct reply_spec {
     const td_outcome *outcome;
     td_reply_kind kind;
     bool wrote;
-    const char *unlabelled; /* the safetensors key of a result with no label */
+    const char *unlabelled; /* an archive's key for a result with no label */
 } reply_spec;
 
 static bool is_returned(const td_result *result)
@@ -59,7 +61,7 @@ static td_status add_elements(td_job *job, td_reply *reply, td_segment *segments
 size_t td_reply_read(td_reply *reply, char *buffer, size_t capacity)
 {
     if (reply->stream)
-        return td_json_stream_read(reply->stream, buffer, capacity);
+        return reply->stream->read(reply->stream, buffer, capacity);
     size_t filled = 0;
     while (filled < capacity && reply->segments_read < reply->segment_count) {
         const td_segment *segment = &reply->segments[reply->segments_read];
@@ -85,6 +87,14 @@ td_reply td_reply_static(const char *media_type, const td_segment *whole)
                       .segments = whole,
                       .segment_count = 1,
                       .length = (int64_t)whole->size};
+}
+
+td_reply td_reply_stream(td_format format, td_stream *stream, td_reply_window *window)
+{
+    return (td_reply){.media_type = td_format_media_type(format),
+                      .format = format,
+                      .stream = stream,
+                      .window = window};
 }
 
 td_status td_reply_json(td_writer *writer, td_reply *reply)
@@ -258,13 +268,13 @@ static td_status reply_in_raw(td_job *job, const td_tensor *tensor, td_reply *re
 
 static bool holds_several(td_format format)
 {
-    return format == TD_FORMAT_JSON || format == TD_FORMAT_SAFETENSORS;
+    return format != TD_FORMAT_NPY && format != TD_FORMAT_RAW;
 }
 
 static td_status fail_several(td_job *job, const td_wire *wire, size_t count)
 {
     return td_fail(&job->error, TD_NOT_ACCEPTABLE,
-                   "%s holds one tensor, but the reply has %zu; ask for json or safetensors",
+                   "%s holds one tensor, but the reply has %zu; ask for json, safetensors or npz",
                    td_format_name(wire->accepted[0]), count);
 }
 
@@ -277,43 +287,104 @@ td_status td_reply_check(td_job *job, const td_wire *wire, const td_program *pro
     return program->return_count > 1 ? fail_several(job, wire, program->return_count) : TD_OK;
 }
 
-static td_status reply_in_best_format(const reply_spec *self, td_reply *reply)
+/* The tensors to send, each with a label. */
+typedef struct returned_tensors {
+    td_result *all;
+    size_t count;
+    const td_tensor *beyond_npy; /* one whose dtype NumPy lacks; or NULL */
+    bool are_labelled;
+    bool are_in_memory;
+} returned_tensors;
+
+static td_status list_returned(const reply_spec *self, returned_tensors *returned)
 {
-    size_t count = 0;
-    const td_tensor *tensor = NULL;
-    for (size_t i = 0; i < self->outcome->result_count; i++) {
-        if (is_returned(&self->outcome->results[i])) {
-            tensor = &self->outcome->results[i].tensor;
-            count++;
+    const td_outcome *outcome = self->outcome;
+    *returned = (returned_tensors){
+        td_job_alloc(self->job, outcome->result_count, sizeof(td_result)), .are_in_memory = true};
+    if (!returned->all)
+        return TD_OUT_OF_MEMORY;
+    for (size_t i = 0; i < outcome->result_count; i++) {
+        const td_result *result = &outcome->results[i];
+        if (!is_returned(result))
+            continue;
+        returned->all[returned->count++] =
+            (td_result){result->label ? result->label : self->unlabelled, result->tensor};
+        returned->are_in_memory &= result->tensor.buffer != NULL;
+        if (!td_npy_has_dtype(result->tensor.dtype))
+            returned->beyond_npy = &result->tensor;
+    }
+    returned->are_labelled = self->kind == TD_REPLY_SESSION || returned->count > 1;
+    return TD_OK;
+}
+
+/* Several columns that are not in memory must be loaded, which could fail too late after a write.
+ */
+static bool can_carry(const reply_spec *self, td_format format, const returned_tensors *returned)
+{
+    bool has_any = returned->count > 0 || self->kind == TD_REPLY_SESSION;
+    switch (format) {
+    case TD_FORMAT_NPY: return returned->count == 1 && !returned->beyond_npy;
+    case TD_FORMAT_RAW: return returned->count == 1;
+    case TD_FORMAT_NPZ: return has_any && !returned->beyond_npy;
+    default:
+        return has_any && (returned->count == 1 || returned->are_in_memory || !self->wrote) &&
+               td_csv_can_hold(returned->all, returned->count, returned->are_labelled);
+    }
+}
+
+static td_status fail_to_carry(const reply_spec *self, td_format format,
+                               const returned_tensors *returned)
+{
+    td_error *error = &self->job->error;
+    if (format == TD_FORMAT_CSV)
+        return td_fail(error, TD_NOT_ACCEPTABLE,
+                       "csv holds one tensor of rank 2 at most, or vectors of one length; ask for "
+                       "one tensor or a ?slice= of it, or for safetensors or npz");
+    if (returned->count > 1 && !holds_several(format))
+        return fail_several(self->job, self->wire, returned->count);
+    return td_fail(error, TD_NOT_ACCEPTABLE,
+                   "%s has no %s; ask for safetensors or raw, or cast it to float32",
+                   td_format_name(format), td_dtype_name(returned->beyond_npy->dtype));
+}
+
+static td_status reply_in_best_format(const reply_spec *self, const td_format *formats, int count,
+                                      td_reply *reply)
+{
+    td_job *job = self->job;
+    returned_tensors returned = {0};
+    for (const td_format *format = formats; format < formats + count; format++) {
+        if (*format == TD_FORMAT_JSON)
+            return reply_in_json(self, reply);
+        if (*format == TD_FORMAT_SAFETENSORS)
+            return reply_in_safetensors(self, reply);
+        TD_TRY(list_returned(self, &returned));
+        if (!can_carry(self, *format, &returned))
+            continue;
+        switch (*format) {
+        case TD_FORMAT_NPY: return reply_in_npy(job, &returned.all->tensor, reply);
+        case TD_FORMAT_RAW: return reply_in_raw(job, &returned.all->tensor, reply);
+        case TD_FORMAT_NPZ: return td_npz_reply(job, returned.all, returned.count, reply);
+        default:
+            return td_csv_reply(job, returned.all, returned.count, returned.are_labelled, reply);
         }
     }
-
-    for (int i = 0; i < self->wire->accepted_count; i++) {
-        td_format format = self->wire->accepted[i];
-        if (format == TD_FORMAT_JSON)
-            return reply_in_json(self, reply);
-        if (format == TD_FORMAT_SAFETENSORS)
-            return reply_in_safetensors(self, reply);
-        if (count == 1 && format == TD_FORMAT_RAW)
-            return reply_in_raw(self->job, tensor, reply);
-        if (count == 1 && td_npy_has_dtype(tensor->dtype))
-            return reply_in_npy(self->job, tensor, reply);
-    }
-    if (count == 0 || self->wrote)
+    if (returned.count == 0 || self->wrote)
         return reply_in_json(self, reply);
-    if (count > 1)
-        return fail_several(self->job, self->wire, count);
-    return td_fail(&self->job->error, TD_NOT_ACCEPTABLE,
-                   "npy has no %s; ask for safetensors or raw, or cast it to float32",
-                   td_dtype_name(tensor->dtype));
+    return fail_to_carry(self, formats[0], &returned);
 }
 
 td_status td_reply_outcome(td_job *job, const td_wire *wire, const td_program *program,
                            const td_outcome *outcome, td_reply *reply)
 {
     reply_spec self = {job, wire, outcome, program->reply, td_program_writes(program), "result"};
-    return program->reply == TD_REPLY_SESSION ? reply_in_safetensors(&self, reply)
-                                              : reply_in_best_format(&self, reply);
+    return reply_in_best_format(&self, wire->accepted, wire->accepted_count, reply);
+}
+
+td_status td_reply_export(td_job *job, const td_wire *wire, td_format format,
+                          const td_outcome *outcome, td_reply *reply)
+{
+    return reply_in_best_format(&(reply_spec){job, wire, outcome, TD_REPLY_SESSION}, &format, 1,
+                                reply);
 }
 
 td_status td_reply_tensor(td_job *job, const td_wire *wire, const char *name,
@@ -325,5 +396,5 @@ td_status td_reply_tensor(td_job *job, const td_wire *wire, const char *name,
     result->tensor = *tensor;
     td_outcome outcome = {.results = result, .result_count = 1};
     return reply_in_best_format(&(reply_spec){job, wire, &outcome, TD_REPLY_STEP, false, name},
-                                reply);
+                                wire->accepted, wire->accepted_count, reply);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/store/store.h"
+#include "proto/api/body.h"
 #include "proto/api/window.h"
 #include "proto/formats/wire.h"
 #include "proto/json/writer.h"
@@ -14,9 +15,15 @@ typedef struct td_segment {
     size_t size;      /* never 0 */
 } td_segment;
 
+/* Makes a reply's bytes as they are pulled. Each format's own state begins with one of these. */
+typedef struct td_stream td_stream;
+struct td_stream {
+    size_t (*read)(td_stream *stream, char *buffer, size_t capacity); /* as td_reply_read */
+};
+
 /*
  * Unless it has a `stream` or a `window`, its bytes are ready, as segments to send in order with no
- * copy. Otherwise they are made as td_reply_read pulls them. Only large JSON has a stream.
+ * copy. Otherwise they are made as td_reply_read pulls them. CSV, npz and large JSON have a stream.
  */
 typedef struct td_reply {
     const char *media_type;
@@ -28,7 +35,7 @@ typedef struct td_reply {
     size_t segment_count;
     int64_t length; /* of the segments together */
 
-    struct td_json_stream *stream;
+    td_stream *stream;
     td_reply_window *window;
 
     /* Private. */
@@ -53,28 +60,33 @@ static inline bool td_reply_is_waiting(const td_reply *reply)
 TD_MUST_CHECK td_status td_reply_check(td_job *job, const td_wire *wire, const td_program *program);
 
 /*
- * The reply to an op, a program or an export, in the best accepted format that can carry it. If
+ * The reply to an op or a program, in the best accepted format that can carry it. If
  * none can, a program that wrote is answered in JSON, since an error would imply that it had not.
  */
 TD_MUST_CHECK td_status td_reply_outcome(td_job *job, const td_wire *wire,
                                          const td_program *program, const td_outcome *outcome,
                                          td_reply *reply);
 
-/* One host tensor, in the best accepted format that can carry it; safetensors keys it `name`. */
+/* A whole session, as safetensors, npz or CSV. */
+TD_MUST_CHECK td_status td_reply_export(td_job *job, const td_wire *wire, td_format format,
+                                        const td_outcome *outcome, td_reply *reply);
+
+/* One host tensor, in the best accepted format that can carry it; an archive keys it `name`. */
 TD_MUST_CHECK td_status td_reply_tensor(td_job *job, const td_wire *wire, const char *name,
                                         const td_tensor *tensor, td_reply *reply);
 
 /*
  * The rest are always JSON. A list's `next` is what to pass as ?after= for the following page, and
- * null on the last.
+ * null on the last. `csv` is what was made of an upload that was CSV, or else NULL.
  */
 
 TD_MUST_CHECK td_status td_reply_descriptor(td_job *job, const td_descriptor *descriptor,
-                                            td_reply *reply);
+                                            const td_csv_report *csv, td_reply *reply);
 
 /* {"tensors": […], "next": …}. For an import, pass a page that holds only the count. */
 TD_MUST_CHECK td_status td_reply_descriptors(td_job *job, const td_descriptor *descriptors,
-                                             const td_page *page, td_reply *reply);
+                                             const td_page *page, const td_csv_report *csv,
+                                             td_reply *reply);
 
 TD_MUST_CHECK td_status td_reply_session(td_job *job, const td_session_info *session,
                                          td_reply *reply);
@@ -89,6 +101,9 @@ TD_MUST_CHECK td_status td_reply_op(td_job *job, const char *name, td_reply *rep
 
 /* A reply of bytes that outlive the request. It allocates nothing, so it cannot fail. */
 td_reply td_reply_static(const char *media_type, const td_segment *whole);
+
+/* `window` may be NULL. */
+td_reply td_reply_stream(td_format format, td_stream *stream, td_reply_window *window);
 
 /* A reply of whatever `writer` holds. Fails if the writer did. */
 TD_MUST_CHECK td_status td_reply_json(td_writer *writer, td_reply *reply);

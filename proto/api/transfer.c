@@ -120,9 +120,10 @@ static td_status parse_upload(td_job *job, const td_body_contents *contents, con
         return status;
     td_error cause = job->error;
     return td_fail(&job->error, status, "%s; %s", cause.detail,
-                   wire->states_shape ? "text is read only as JSON, so if the body is raw bytes, "
-                                        "send Content-Type: application/octet-stream"
-                                      : "if the body is raw bytes, it needs ?shape= too");
+                   wire->states_shape
+                       ? "text is read only as JSON or CSV, so if the body is raw bytes, "
+                         "send Content-Type: application/octet-stream"
+                       : "if the body is raw bytes, it needs ?shape= too");
 }
 
 static td_status read_upload(td_body *body, bool is_operand, td_literal *literal)

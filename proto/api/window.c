@@ -53,6 +53,15 @@ const char *td_window_at(td_reply_window *self, const td_tensor *tensor, int64_t
     return self->is_wanted ? NULL : (const char *)self->block.data + (offset - self->range.first);
 }
 
+const char *td_window_view(td_reply_window *self, const td_tensor *tensor, int64_t offset,
+                           int64_t *size)
+{
+    const char *bytes = tensor->buffer ? (const char *)td_tensor_data(tensor) + offset
+                                       : td_window_at(self, tensor, offset);
+    *size = (tensor->buffer ? td_tensor_bytes(tensor) : td_range_end(self->range)) - offset;
+    return bytes;
+}
+
 td_status td_window_fill(td_reply_window *self)
 {
     TD_TRY(td_job_check(self->job));

@@ -23,4 +23,8 @@ TD_MUST_CHECK td_status td_window_provide(td_job *job, const td_tensor *tensor,
 /* The tensor's bytes from `offset` to the end of `range`; or NULL, if it must be filled first. */
 const char *td_window_at(td_reply_window *self, const td_tensor *tensor, int64_t offset);
 
+/* The same for any tensor, with how many bytes are there. One with a buffer needs no window. */
+const char *td_window_view(td_reply_window *self, const td_tensor *tensor, int64_t offset,
+                           int64_t *size);
+
 TD_MUST_CHECK td_status td_window_fill(td_reply_window *self);

@@ -6,7 +6,7 @@
 
 /* A file's header gives all of this but the buffers, which are allocated and filled afterwards. */
 typedef struct td_body_contents {
-    td_input *tensors; /* in the order of their data; only safetensors names them */
+    td_input *tensors; /* in the order of their data; npy and raw do not name them */
     size_t tensor_count;
     bool big_endian;
     bool column_major;
@@ -14,10 +14,15 @@ typedef struct td_body_contents {
     /* A JSON body, or a safetensors file's request, with a NUL after it; or NULL. */
     const char *json;
     size_t json_length;
+
+    td_csv_report csv;
 } td_body_contents;
 
 td_job *td_body_job(const td_body *body);
 const td_wire *td_body_wire(const td_body *body);
+
+/* Refuses a file of several tensors, or of none, where the route takes one. */
+TD_MUST_CHECK td_status td_check_tensor_count(td_job *job, const td_body_plan *plan, size_t count);
 
 /* Checks that the body is whole, and finishes its tensors. May give TD_WOULD_BLOCK. */
 TD_MUST_CHECK td_status td_body_end(td_body *body, td_body_contents *contents);

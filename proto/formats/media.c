@@ -1,6 +1,7 @@
 /* Which format is meant: by a media type, or by an Accept header. */
 #include "proto/formats/wire.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -13,6 +14,8 @@ static const struct {
     [TD_FORMAT_NPY] = {"npy", "application/x-npy"},
     [TD_FORMAT_SAFETENSORS] = {"safetensors", "application/x-safetensors"},
     [TD_FORMAT_RAW] = {"raw", "application/octet-stream"},
+    [TD_FORMAT_NPZ] = {"npz", "application/x-npz"},
+    [TD_FORMAT_CSV] = {"csv", "text/csv"},
 };
 
 const char *td_format_name(td_format format)
@@ -23,6 +26,16 @@ const char *td_format_name(td_format format)
 const char *td_format_media_type(td_format format)
 {
     return formats[format].media_type;
+}
+
+td_short_text td_list_formats(const char *(*text_of)(td_format))
+{
+    td_short_text list = {""};
+    size_t used = 0;
+    for (td_format format = 0; format < TD_FORMAT_COUNT; format++)
+        used += (size_t)snprintf(list.text + used, sizeof list.text - used, "%s%s",
+                                 used ? ", " : "", text_of(format));
+    return list;
 }
 
 /* A media type without its parameters. */
@@ -42,6 +55,11 @@ static bool is(media_range type, const char *name)
     return type.length == strlen(name) && strncasecmp(type.start, name, type.length) == 0;
 }
 
+bool td_is_media_type(const char *content_type, const char *name)
+{
+    return content_type && is(media_range_at(content_type), name);
+}
+
 /* Accept. */
 
 typedef struct preference {
@@ -54,7 +72,8 @@ static int match_precision(media_range range, td_format format)
 {
     if (is(range, formats[format].media_type))
         return 3;
-    return is(range, "application/*") ? 2 : is(range, "*/*") || is(range, "*");
+    const char *family = format == TD_FORMAT_CSV ? "text/*" : "application/*";
+    return is(range, family) ? 2 : is(range, "*/*") || is(range, "*");
 }
 
 static double quality_between(const char *at, const char *end)
@@ -109,16 +128,33 @@ int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_CO
 
 /* Bodies. */
 
+static bool is_any(media_range type, const char *const *names)
+{
+    while (*names && !is(type, *names))
+        names++;
+    return *names != NULL;
+}
+
+/* What systems call a file by its extension. Windows gives .csv the type of Excel's own files. */
+static const char *const tables[] = {"text/csv", "text/tab-separated-values", "application/csv",
+                                     "application/vnd.ms-excel", NULL};
+static const char *const archives[] = {"application/gzip", "application/x-gzip", "application/zip",
+                                       "application/x-zip-compressed", NULL};
+
 td_status td_format_of_body(const char *content_type, const td_wire *wire, td_typing *typing,
                             td_format *format, td_error *error)
 {
     /* Tools send these types by default: curl -d sends the form type, and fetch text/plain. */
     media_range type = media_range_at(content_type ? content_type : "");
-    bool is_untyped = type.length == 0 || is(type, "application/x-www-form-urlencoded");
+    bool is_untyped = type.length == 0 || is(type, TD_URL_ENCODED_FORM);
     bool is_text = strncasecmp(type.start, "text/", strlen("text/")) == 0;
     bool is_bytes = is(type, formats[TD_FORMAT_RAW].media_type);
-    *typing = is_untyped && wire->states_shape ? TD_PERHAPS_RAW : TD_NOT_RAW;
-    if (is_untyped || is_text || (is_bytes && !wire->states_shape))
+    bool is_table = is_any(type, tables);
+    *typing = is_table || wire->csv.first_stated ? TD_PERHAPS_CSV
+              : is_untyped && wire->states_shape ? TD_PERHAPS_RAW
+                                                 : TD_NOT_RAW;
+    if (is_untyped || is_text || is_table || is_any(type, archives) ||
+        (is_bytes && !wire->states_shape))
         return TD_OK;
 
     *typing = TD_TYPED;
@@ -130,8 +166,6 @@ td_status td_format_of_body(const char *content_type, const td_wire *wire, td_ty
     const char *suffix = memrchr(type.start, '+', type.length);
     if (suffix && is(media_range_at(suffix), "+json"))
         return TD_OK;
-    return td_fail(error, TD_UNSUPPORTED_MEDIA_TYPE,
-                   "Content-Type '%.100s' is none of %s, %s, %s and %s", content_type,
-                   formats[TD_FORMAT_JSON].media_type, formats[TD_FORMAT_NPY].media_type,
-                   formats[TD_FORMAT_SAFETENSORS].media_type, formats[TD_FORMAT_RAW].media_type);
+    return td_fail(error, TD_UNSUPPORTED_MEDIA_TYPE, "Content-Type '%.100s' is none of %s",
+                   content_type, td_list_formats(td_format_media_type).text);
 }

@@ -68,16 +68,70 @@ static td_status parse_switch(const char *param, const char *text, const char *o
                          param, on, off, text);
 }
 
+/* CSV's options. */
+
+static td_status parse_choice(const char *param, const char *text, const char *yes, const char *no,
+                              td_csv_choice *choice, td_error *error)
+{
+    bool is_yes = false;
+    TD_TRY(parse_switch(param, text, yes, no, &is_yes, error));
+    *choice = !text ? TD_CSV_UNSTATED : is_yes ? TD_CSV_YES : TD_CSV_NO;
+    return TD_OK;
+}
+
+/* A mark is given by its name, or as itself. `names` is for the message, and has one for each. */
+static td_status parse_mark(const char *param, const char *text, const char *marks,
+                            const char *names, char *mark, td_error *error)
+{
+    for (const char *name = names; text && *marks; marks++) {
+        size_t length = strcspn(name, ",");
+        if ((strlen(text) == length && strncasecmp(text, name, length) == 0) ||
+            (text[0] == *marks && text[1] == '\0')) {
+            *mark = *marks;
+            return TD_OK;
+        }
+        name += length + strspn(name + length, ", ");
+    }
+    if (!text)
+        return TD_OK;
+    return td_fail_param(error, TD_INVALID_PARAMETER, param, "?%s= takes one of %s, but is '%.64s'",
+                         param, names, text);
+}
+
+static td_status parse_skip(const char *text, int64_t *lines, td_error *error)
+{
+    char *end = NULL;
+    *lines = text ? strtoll(text, &end, 10) : 0;
+    if (!text || (isdigit((unsigned char)*text) && *end == '\0'))
+        return TD_OK;
+    return td_fail_param(error, TD_INVALID_PARAMETER, "skip",
+                         "?skip= takes a number of lines, but is '%.64s'", text);
+}
+
+static td_status parse_csv_options(const td_wire_text *text, td_csv_options *csv, td_error *error)
+{
+    const char *const stated[][2] = {{"blank", text->blank},     {"skip", text->skip},
+                                     {"decimal", text->decimal}, {"delimiter", text->delimiter},
+                                     {"header", text->header},   {"columns", text->columns}};
+    for (size_t i = 0; i < TD_COUNT_OF(stated); i++)
+        csv->first_stated = stated[i][1] ? stated[i][0] : csv->first_stated;
+    csv->columns = text->columns;
+    TD_TRY(parse_choice("header", text->header, "true", "false", &csv->header, error));
+    TD_TRY(parse_choice("blank", text->blank, "nan", "skip", &csv->keeps_blank, error));
+    TD_TRY(parse_mark("delimiter", text->delimiter, ",;\t| ", "comma, semicolon, tab, pipe, space",
+                      &csv->delimiter, error));
+    TD_TRY(parse_mark("decimal", text->decimal, ".,", "point, comma", &csv->decimal, error));
+    return parse_skip(text->skip, &csv->skip, error);
+}
+
 static td_status parse_formats(const td_wire_text *text, td_wire *wire, td_error *error)
 {
     if (!text->format) {
         wire->accepted_count = td_formats_accepted(text->accept, wire->accepted);
         if (wire->accepted_count > 0)
             return TD_OK;
-        return td_fail(error, TD_NOT_ACCEPTABLE, "Accept allows none of %s, %s, %s and %s",
-                       td_format_media_type(TD_FORMAT_JSON), td_format_media_type(TD_FORMAT_NPY),
-                       td_format_media_type(TD_FORMAT_SAFETENSORS),
-                       td_format_media_type(TD_FORMAT_RAW));
+        return td_fail(error, TD_NOT_ACCEPTABLE, "Accept allows none of %s",
+                       td_list_formats(td_format_media_type).text);
     }
     for (td_format format = 0; format < TD_FORMAT_COUNT; format++) {
         if (strcmp(text->format, td_format_name(format)) == 0) {
@@ -86,8 +140,8 @@ static td_status parse_formats(const td_wire_text *text, td_wire *wire, td_error
         }
     }
     return td_fail_param(error, TD_NOT_ACCEPTABLE, "format",
-                         "?format= takes json, npy, safetensors or raw, but is '%.64s'",
-                         text->format);
+                         "?format= takes one of %s, but is '%.64s'",
+                         td_list_formats(td_format_name).text, text->format);
 }
 
 td_status td_wire_parse(const td_wire_text *text, td_wire *wire, td_error *error)
@@ -105,5 +159,6 @@ td_status td_wire_parse(const td_wire_text *text, td_wire *wire, td_error *error
     TD_TRY(parse_switch("null", text->null, "nan", "error", &wire->null_is_nan, error));
     TD_TRY(parse_switch("flat", text->flat, "true", "false", &wire->flat, error));
     TD_TRY(parse_switch("int64", text->int64, "string", "number", &wire->int64_as_string, error));
+    TD_TRY(parse_csv_options(text, &wire->csv, error));
     return parse_formats(text, wire, error);
 }

@@ -10,11 +10,21 @@ typedef enum td_format {
     TD_FORMAT_NPY,
     TD_FORMAT_SAFETENSORS,
     TD_FORMAT_RAW,
+    TD_FORMAT_NPZ,
+    TD_FORMAT_CSV,
     TD_FORMAT_COUNT
 } td_format;
 
 const char *td_format_name(td_format format);
 const char *td_format_media_type(td_format format);
+
+/* Every format's name, or its media type, as a list for a message. */
+td_short_text td_list_formats(const char *(*text_of)(td_format));
+
+#define TD_URL_ENCODED_FORM "application/x-www-form-urlencoded"
+
+/* Whether a Content-Type, which may be NULL, is `name` with any parameters. */
+bool td_is_media_type(const char *content_type, const char *name);
 
 /* As the client sent them, percent-decoded; NULL where absent. All but `accept` are query keys. */
 typedef struct td_wire_text {
@@ -26,7 +36,26 @@ typedef struct td_wire_text {
     const char *null;
     const char *flat;
     const char *int64;
+    const char *columns;
+    const char *header;
+    const char *delimiter;
+    const char *decimal;
+    const char *skip;
+    const char *blank;
 } td_wire_text;
+
+typedef enum td_csv_choice { TD_CSV_UNSTATED, TD_CSV_YES, TD_CSV_NO } td_csv_choice;
+
+/* Each is zero where the file itself is to show it. */
+typedef struct td_csv_options {
+    const char *first_stated; /* the query key */
+    const char *columns;      /* borrowed */
+    td_csv_choice header;
+    char delimiter;
+    char decimal;
+    int64_t skip; /* lines */
+    td_csv_choice keeps_blank;
+} td_csv_options;
 
 typedef struct td_wire {
     /* How to read the body. */
@@ -36,6 +65,7 @@ typedef struct td_wire {
     td_shape shape;
     bool null_is_nan;
     bool holds_operands; /* operands adopt a dtype, unlike uploads; the decoders set this */
+    td_csv_options csv;
 
     /* What to convert an upload or a download to. */
     bool casts;
@@ -70,6 +100,7 @@ int td_formats_accepted(const char *accept, td_format ranked[static TD_FORMAT_CO
 typedef enum td_typing {
     TD_TYPED,       /* the format is known */
     TD_NOT_RAW,     /* it is not raw; its first bytes decide the rest */
+    TD_PERHAPS_CSV, /* it is CSV, unless its bytes are plainly a known file, or JSON */
     TD_PERHAPS_RAW, /* it is raw, unless its bytes look like a known file, or text */
 } td_typing;
 

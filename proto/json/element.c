@@ -199,6 +199,12 @@ static td_misfit read_element(td_element_reader *reader, const char **cursor, vo
     return misfit;
 }
 
+__attribute__((flatten)) td_misfit td_read_element(td_element_reader *reader, const char **cursor,
+                                                   void *element)
+{
+    return read_element(reader, cursor, element);
+}
+
 __attribute__((flatten)) td_misfit td_read_elements(td_element_reader *reader, const char **cursor,
                                                     char *elements, int64_t most, int64_t *count)
 {

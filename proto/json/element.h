@@ -27,6 +27,9 @@ typedef struct td_element_reader {
 
 void td_element_reader_set_dtype(td_element_reader *reader, td_dtype dtype);
 
+/* Reads one scalar, and moves `*cursor` past it if it fits. */
+td_misfit td_read_element(td_element_reader *reader, const char **cursor, void *element);
+
 /*
  * Reads up to `most` comma-separated scalars into `elements`, and counts them. It leaves `*cursor`
  * after the last, or at the first that does not fit.

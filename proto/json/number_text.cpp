@@ -124,11 +124,14 @@ template <typename Float> char *write_float(Float value, char *text)
     return lay_out(digits_of<Float>(shortest_decimal(std::fabs(value))), text);
 }
 
-template <typename Float> const char *read_float(const char *text, const char *end, Float *value)
+template <typename Float>
+const char *read_float(const char *text, const char *end, Float *value, char point = '.')
 {
     bool negative = *text == '-';
     Float magnitude = 0;
-    const char *stop = fast_float::from_chars(text + negative, end, magnitude).ptr;
+    fast_float::parse_options options(fast_float::chars_format::general, point);
+    const char *stop =
+        fast_float::from_chars_advanced(text + negative, end, magnitude, options).ptr;
     *value = std::copysign(magnitude, Float(-int(negative)));
     return stop;
 }
@@ -143,6 +146,11 @@ const char *td_text_to_f32(const char *text, const char *end, float *value)
 const char *td_text_to_f64(const char *text, const char *end, double *value)
 {
     return read_float(text, end, value);
+}
+
+const char *td_decimal_to_f64(const char *text, const char *end, char point, double *value)
+{
+    return read_float(text, end, value, point);
 }
 
 [[gnu::flatten]] char *td_f32_to_text(float value, char *text)

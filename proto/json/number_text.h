@@ -14,6 +14,9 @@ extern "C" {
 const char *td_text_to_f32(const char *text, const char *end, float *value);
 const char *td_text_to_f64(const char *text, const char *end, double *value);
 
+/* The same, with `point` as the decimal mark. */
+const char *td_decimal_to_f64(const char *text, const char *end, char point, double *value);
+
 /* The functions below may overwrite this many bytes, even past the end that they return. */
 enum { TD_NUMBER_ROOM = 48 };
 

@@ -50,7 +50,7 @@ static char *print_f64(double value, char *text)
     return isfinite(value) ? td_f64_to_text(value, text) : print_non_finite(value, text);
 }
 
-static char *print_element(td_dtype dtype, const void *data, int64_t i, char *text)
+char *td_print_element(td_dtype dtype, const void *data, int64_t i, char *text)
 {
     switch (dtype) {
     case TD_BOOL: return stpcpy(text, ((const uint8_t *)data)[i] ? "true" : "false");
@@ -74,8 +74,8 @@ static char *print_leaf(const td_printer *self, char *text)
     if (self->is_empty)
         return stpcpy(text, "[]");
     *text = '"';
-    text = print_element(self->dtype, self->data, self->position - self->first,
-                         text + self->quotes_integers);
+    text = td_print_element(self->dtype, self->data, self->position - self->first,
+                            text + self->quotes_integers);
     *text = '"';
     return text + self->quotes_integers;
 }

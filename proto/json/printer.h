@@ -31,5 +31,8 @@ static inline bool td_printer_is_done(const td_printer *printer)
     return printer->position == printer->count;
 }
 
+/* Prints element `i` of `data`, in quotes if it is not finite. Needs TD_NUMBER_ROOM. */
+char *td_print_element(td_dtype dtype, const void *data, int64_t i, char *text);
+
 /* Prints leaves while TD_LEAF_ROOM is left, and returns the bytes used. */
 size_t td_print(td_printer *self, char *text, size_t capacity);

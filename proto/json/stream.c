@@ -24,6 +24,7 @@ typedef struct td_gap {
 } gap;
 
 typedef struct td_json_stream {
+    td_stream stream; /* first, so that it casts to this struct */
     const char *text;
     size_t length;
     size_t taken; /* how much of the text has gone into `ready` */
@@ -93,24 +94,6 @@ static td_status provide_pieces(td_json_stream *stream, td_job *job)
     return TD_OK;
 }
 
-td_status td_draft_finish(td_draft *draft, td_reply *reply)
-{
-    if (!draft->first)
-        return td_reply_json(&draft->writer, reply);
-    TD_TRY(td_writer_status(&draft->writer));
-    td_json_stream *stream = td_job_alloc(draft->writer.job, 1, sizeof *stream);
-    if (!stream)
-        return TD_OUT_OF_MEMORY;
-    *stream = (td_json_stream){.text = draft->writer.text,
-                               .length = draft->writer.length,
-                               .gap = draft->first,
-                               .window = draft->window};
-    *reply = (td_reply){.media_type = td_format_media_type(TD_FORMAT_JSON),
-                        .stream = stream,
-                        .window = draft->window};
-    return provide_pieces(stream, draft->writer.job);
-}
-
 static void print_piece(void *pieces, int64_t number, int thread_index)
 {
     (void)thread_index;
@@ -148,8 +131,9 @@ static bool move_on(td_json_stream *self)
     return printer->data != NULL;
 }
 
-size_t td_json_stream_read(td_json_stream *self, char *buffer, size_t capacity)
+static size_t read_stream(td_stream *stream, char *buffer, size_t capacity)
 {
+    td_json_stream *self = (td_json_stream *)stream;
     size_t used = 0;
     while (used < capacity) {
         size_t room = capacity - used;
@@ -183,4 +167,21 @@ size_t td_json_stream_read(td_json_stream *self, char *buffer, size_t capacity)
         }
     }
     return used;
+}
+
+td_status td_draft_finish(td_draft *draft, td_reply *reply)
+{
+    if (!draft->first)
+        return td_reply_json(&draft->writer, reply);
+    TD_TRY(td_writer_status(&draft->writer));
+    td_json_stream *stream = td_job_alloc(draft->writer.job, 1, sizeof *stream);
+    if (!stream)
+        return TD_OUT_OF_MEMORY;
+    *stream = (td_json_stream){.stream = {read_stream},
+                               .text = draft->writer.text,
+                               .length = draft->writer.length,
+                               .gap = draft->first,
+                               .window = draft->window};
+    *reply = td_reply_stream(TD_FORMAT_JSON, &stream->stream, draft->window);
+    return provide_pieces(stream, draft->writer.job);
 }

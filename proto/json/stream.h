@@ -22,6 +22,3 @@ typedef struct td_draft {
 void td_draft_tensor(td_draft *draft, const td_tensor *tensor);
 
 TD_MUST_CHECK td_status td_draft_finish(td_draft *draft, td_reply *reply);
-
-/* As td_reply_read. */
-size_t td_json_stream_read(struct td_json_stream *self, char *buffer, size_t capacity);

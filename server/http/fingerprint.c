@@ -41,6 +41,8 @@ static void feed_head(td_fingerprint *fingerprint, const td_request *request)
     for (size_t i = 0; i < TD_COUNT_OF(meaningful); i++)
         feed_pair(fingerprint, td_header_name(meaningful[i]),
                   request->headers.values[meaningful[i]]);
+    if (td_headers_say_gzip(&request->headers))
+        feed_pair(fingerprint, td_header_name(TD_HEADER_CONTENT_ENCODING), "gzip");
     td_fingerprint_feed(fingerprint, "", 1);
 }
 

@@ -49,8 +49,10 @@ TD_MUST_CHECK td_status td_headers_replace_host(td_headers *headers, const char 
 TD_MUST_CHECK td_status td_headers_body_length(const td_headers *headers, bool http_1_0,
                                                int64_t *length, td_error *error);
 
-/* Refuses a body that is compressed or partial, which would be misread. */
-TD_MUST_CHECK td_status td_headers_check_plain_body(const td_headers *headers, td_error *error);
+bool td_headers_say_gzip(const td_headers *headers);
+
+/* Refuses a body that is partial, or compressed in another way, which would be misread. */
+TD_MUST_CHECK td_status td_headers_check_body(const td_headers *headers, td_error *error);
 
 /* Whether the header is present with this value, in any case. */
 bool td_header_is(const td_headers *headers, td_header header, const char *value);

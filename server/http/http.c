@@ -5,12 +5,13 @@
  * is suspended, and until it is resumed only the worker touches the exchange. That may also happen
  * before a large body, to look up its session; the call with the headers is then repeated. A body
  * or a reply that is too large for memory visits a worker for each piece that the store takes or
- * gives.
+ * gives, and so does a body for each piece to inflate or to read as CSV.
  */
 #include "server/http/http.h"
 
 #include "core/base/checked.h"
 #include "server/config/limits.h"
+#include "server/http/form.h"
 #include "server/http/response.h"
 #include "server/http/tls.h"
 #include "server/scheduling/maintenance.h"
@@ -56,7 +57,9 @@ typedef struct exchange {
     const char *target_end; /* the target's first white space or NUL, in MHD's buffer */
     bool http_1_0;
     exchange_phase phase;
+    int64_t length; /* of the body as it is sent */
     int64_t received;
+    td_form *form;    /* or NULL, if the body goes to the request as it is */
     td_status status; /* so far */
     td_work work;
     td_request request;
@@ -74,6 +77,13 @@ static int64_t discard_limit(const td_http *http)
                   (int64_t)MOST_DISCARDED_GIB << 30);
 }
 
+static td_status serve(exchange *call)
+{
+    if (call->form)
+        TD_TRY(td_form_end(call->form));
+    return td_request_serve(&call->request);
+}
+
 /* Workers. */
 
 static void resume_on_worker(void *context)
@@ -81,8 +91,10 @@ static void resume_on_worker(void *context)
     exchange *call = context;
     td_request *request = &call->request;
     switch (call->phase) {
-    case READING_BODY: call->status = td_request_flush(request); break;
-    case SERVING: call->status = td_request_serve(request); break;
+    case READING_BODY:
+        call->status = call->form ? td_form_flush(call->form) : td_request_flush(request);
+        break;
+    case SERVING: call->status = serve(call); break;
     case SENDING: call->status = td_request_refill(request); break;
     default: call->status = td_request_expect_body(request); break;
     }
@@ -261,6 +273,7 @@ static td_status admit(exchange *call, request_line line)
     TD_TRY(td_request_route(&call->request, line.method, line.target));
     MHD_get_connection_values(call->mhd, MHD_GET_ARGUMENT_KIND, take_query_pair, call);
     TD_TRY(call->status);
+    TD_TRY(td_form_open(call->mhd, &call->request, &call->form));
     TD_TRY(td_request_check_head(&call->request));
     return td_request_expect_body(&call->request);
 }
@@ -275,7 +288,7 @@ static enum MHD_Result await_body(const td_http *http, exchange *call)
     call->phase = READING_BODY;
     if (call->status != TD_OK &&
         (td_header_is(&request->headers, TD_HEADER_EXPECT, "100-continue") ||
-         request->body_length > discard_limit(http)))
+         call->length > discard_limit(http)))
         return respond(call);
     bool is_welcome = call->status == TD_OK && request->in_flight;
     return td_connection_enter(call->connection,
@@ -297,6 +310,7 @@ static enum MHD_Result begin(const td_http *http, exchange *call, request_line l
     call->status = read_framing(call, line);
     if (call->status != TD_OK)
         return respond(call);
+    call->length = call->request.body_length;
     call->status = admit(call, line);
     return call->status == TD_WOULD_BLOCK ? hand_over(http, call) : await_body(http, call);
 }
@@ -307,7 +321,8 @@ static enum MHD_Result receive(const td_http *http, exchange *call, const char *
 {
     call->received += (int64_t)size;
     if (call->status == TD_OK)
-        call->status = td_request_feed(&call->request, bytes, size);
+        call->status = call->form ? td_form_feed(call->form, bytes, size)
+                                  : td_request_feed(&call->request, bytes, size);
     bool is_kept = call->status == TD_OK && call->request.body;
     return is_kept || call->received <= discard_limit(http) ? MHD_YES : MHD_NO;
 }
@@ -325,7 +340,7 @@ static enum MHD_Result conclude(const td_http *http, exchange *call)
         if (!td_connection_enter(call->connection, TD_CONNECTION_WAITING))
             return MHD_NO;
         call->phase = SERVING;
-        call->status = td_request_serve(&call->request);
+        call->status = serve(call);
         if (call->status == TD_WOULD_BLOCK)
             return MHD_YES;
     }
@@ -383,7 +398,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return await_body(http, call);
     if (*size == 0)
         return conclude(http, call);
-    if (call->status == TD_OK && td_request_must_flush(&call->request))
+    if (call->status == TD_OK &&
+        (call->form ? td_form_must_flush(call->form) : td_request_must_flush(&call->request)))
         return hand_over_transfer(call); /* MHD keeps these bytes, and offers them again */
     enum MHD_Result result = receive(http, call, bytes, *size);
     *size = 0;

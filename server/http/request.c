@@ -129,18 +129,9 @@ static td_status read_timeout(td_request *request)
 
 static td_status read_wire(td_request *request)
 {
-    const char *const *query = request->query.values;
     bool negotiates = has_trait(request, TD_ROUTE_NEGOTIATES);
-    td_wire_text text = {
-        .accept = negotiates ? request->headers.values[TD_HEADER_ACCEPT] : NULL,
-        .format = query[TD_QUERY_FORMAT],
-        .dtype = query[TD_QUERY_DTYPE],
-        .shape = query[TD_QUERY_SHAPE],
-        .cast = query[TD_QUERY_CAST],
-        .null = query[TD_QUERY_NULL],
-        .flat = query[TD_QUERY_FLAT],
-        .int64 = query[TD_QUERY_INT64],
-    };
+    td_wire_text text = td_query_wire_text(
+        &request->query, negotiates ? request->headers.values[TD_HEADER_ACCEPT] : NULL);
     return td_wire_parse(&text, &request->wire, &request->job.error);
 }
 
@@ -160,7 +151,7 @@ td_status td_request_check_head(td_request *request)
     TD_TRY(read_wire(request));
     TD_TRY(read_conditions(request));
     if (has_trait(request, TD_ROUTE_HAS_BODY))
-        TD_TRY(td_headers_check_plain_body(&request->headers, &request->job.error));
+        TD_TRY(td_headers_check_body(&request->headers, &request->job.error));
     if (has_trait(request, TD_ROUTE_WRITES) && request->headers.values[TD_HEADER_IDEMPOTENCY_KEY])
         TD_TRY(td_fingerprint_begin(request));
     return TD_OK;
@@ -237,6 +228,7 @@ td_status td_request_expect_body(td_request *request)
         .length = request->body_length,
         .max_bytes = request->service->settings->max_request,
         .store = may_spill ? request->service->store : NULL,
+        .is_gzip = td_headers_say_gzip(&request->headers),
     };
     return put_off(request, td_body_begin(&request->job, &plan, &request->body));
 }

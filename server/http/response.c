@@ -129,8 +129,8 @@ static bool add_cors_headers(struct MHD_Response *response, const td_request *re
     return add_header(response, "Access-Control-Allow-Methods",
                       "GET, HEAD, PUT, POST, PATCH, DELETE") &&
            add_header(response, "Access-Control-Allow-Headers",
-                      "Authorization, Content-Type, Idempotency-Key, If-Match, If-None-Match, "
-                      "X-Request-Id") &&
+                      "Authorization, Content-Encoding, Content-Type, Idempotency-Key, If-Match, "
+                      "If-None-Match, X-Request-Id") &&
            add_header(response, "Access-Control-Max-Age", "600");
 }
 

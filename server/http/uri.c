@@ -7,10 +7,15 @@
 #include <string.h>
 
 static const char *const key_names[TD_QUERY_KEY_COUNT] = {
-    [TD_QUERY_TIMEOUT] = "timeout", [TD_QUERY_DEVICE] = "device", [TD_QUERY_SLICE] = "slice",
-    [TD_QUERY_LIMIT] = "limit",     [TD_QUERY_AFTER] = "after",   [TD_QUERY_FORMAT] = "format",
-    [TD_QUERY_FLAT] = "flat",       [TD_QUERY_INT64] = "int64",   [TD_QUERY_DTYPE] = "dtype",
-    [TD_QUERY_SHAPE] = "shape",     [TD_QUERY_NULL] = "null",     [TD_QUERY_CAST] = "cast",
+    [TD_QUERY_TIMEOUT] = "timeout",     [TD_QUERY_DEVICE] = "device",
+    [TD_QUERY_SLICE] = "slice",         [TD_QUERY_LIMIT] = "limit",
+    [TD_QUERY_AFTER] = "after",         [TD_QUERY_FORMAT] = "format",
+    [TD_QUERY_FLAT] = "flat",           [TD_QUERY_INT64] = "int64",
+    [TD_QUERY_DTYPE] = "dtype",         [TD_QUERY_SHAPE] = "shape",
+    [TD_QUERY_NULL] = "null",           [TD_QUERY_CAST] = "cast",
+    [TD_QUERY_COLUMNS] = "columns",     [TD_QUERY_HEADER] = "header",
+    [TD_QUERY_DELIMITER] = "delimiter", [TD_QUERY_DECIMAL] = "decimal",
+    [TD_QUERY_SKIP] = "skip",           [TD_QUERY_BLANK] = "blank",
 };
 
 /* What follows the scheme of an HTTP URL, or NULL. A proxy in front may have ended the TLS. */
@@ -128,6 +133,26 @@ td_status td_query_add(td_query *query, td_job *job, unsigned allowed, const cha
         return td_fail_param(&job->error, TD_INVALID_PARAMETER, name,
                              "the query parameter '%s' is repeated", name);
     return td_uri_decode(job, raw_value, raw_value ? strlen(raw_value) : 0, &query->values[key]);
+}
+
+td_wire_text td_query_wire_text(const td_query *query, const char *accept)
+{
+    return (td_wire_text){
+        .accept = accept,
+        .format = query->values[TD_QUERY_FORMAT],
+        .dtype = query->values[TD_QUERY_DTYPE],
+        .shape = query->values[TD_QUERY_SHAPE],
+        .cast = query->values[TD_QUERY_CAST],
+        .null = query->values[TD_QUERY_NULL],
+        .flat = query->values[TD_QUERY_FLAT],
+        .int64 = query->values[TD_QUERY_INT64],
+        .columns = query->values[TD_QUERY_COLUMNS],
+        .header = query->values[TD_QUERY_HEADER],
+        .delimiter = query->values[TD_QUERY_DELIMITER],
+        .decimal = query->values[TD_QUERY_DECIMAL],
+        .skip = query->values[TD_QUERY_SKIP],
+        .blank = query->values[TD_QUERY_BLANK],
+    };
 }
 
 td_status td_query_forbid(const td_query *query, unsigned keys, const char *reason, td_error *error)

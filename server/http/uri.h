@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/job.h"
+#include "proto/formats/wire.h"
 #include "server/http/headers.h"
 
 /*
@@ -28,6 +29,12 @@ typedef enum td_query_key {
     TD_QUERY_SHAPE,
     TD_QUERY_NULL,
     TD_QUERY_CAST,
+    TD_QUERY_COLUMNS,
+    TD_QUERY_HEADER,
+    TD_QUERY_DELIMITER,
+    TD_QUERY_DECIMAL,
+    TD_QUERY_SKIP,
+    TD_QUERY_BLANK,
     TD_QUERY_KEY_COUNT
 } td_query_key;
 
@@ -44,6 +51,9 @@ typedef struct td_query {
 /* Adds one raw pair, unless its key is repeated or not in `allowed`. A NULL value is empty. */
 TD_MUST_CHECK td_status td_query_add(td_query *query, td_job *job, unsigned allowed,
                                      const char *raw_key, const char *raw_value);
+
+/* The options that concern formats. `accept` may be NULL. */
+td_wire_text td_query_wire_text(const td_query *query, const char *accept);
 
 /* Refuses a query that has any of `keys`; `reason` completes "?key= …". */
 TD_MUST_CHECK td_status td_query_forbid(const td_query *query, unsigned keys, const char *reason,

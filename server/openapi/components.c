@@ -30,6 +30,9 @@ static const component schemas[] = {
     {"Text", TD_JSON({"type": "string"})},
     {"Int64Style", TD_JSON({"type": "string", "enum": ["number", "string"]})},
     {"NullPolicy", TD_JSON({"type": "string", "enum": ["error", "nan"]})},
+    {"Delimiter", TD_JSON({"type": "string", "enum": ["comma", "semicolon", "tab", "pipe", "space"]})},
+    {"DecimalMark", TD_JSON({"type": "string", "enum": ["point", "comma"]})},
+    {"BlankPolicy", TD_JSON({"type": "string", "enum": ["skip", "nan"]})},
     {"Name", TD_JSON({"type": "string", "minLength": 1, "maxLength": 255,
         "description": "Up to 255 bytes of UTF-8, with no control characters."})},
     {"Shape", TD_JSON({"type": "array", "maxItems": 16,
@@ -56,6 +59,8 @@ static const component schemas[] = {
         "description": "A stored tensor in any session of the same tenant. It can only be read.",
         "properties": {"session": {"$ref": "#/components/schemas/Name"},
                        "tensor": {"$ref": "#/components/schemas/Name"}}})},
+    {"Form", TD_JSON({"type": "object", "required": ["file"], "additionalProperties": false,
+        "properties": {"file": {"type": "string", "format": "binary"}}})},
     {"Operand", TD_JSON({"description":
         "A stored tensor's name, a TensorReference, Elements, or a TensorLiteral."})},
     {"Operands", TD_JSON({"type": "array", "items": {"$ref": "#/components/schemas/Operand"}})},
@@ -68,10 +73,16 @@ static const component schemas[] = {
                        "dtype": {"$ref": "#/components/schemas/Dtype"},
                        "shape": {"$ref": "#/components/schemas/Shape"},
                        "bytes": {"$ref": "#/components/schemas/Integer"},
-                       "version": {"type": "string"}}})},
+                       "version": {"type": "string"},
+                       "columns": {"$ref": "#/components/schemas/Texts"},
+                       "skipped_columns": {"$ref": "#/components/schemas/Texts"},
+                       "skipped_lines": {"$ref": "#/components/schemas/Integer"}}})},
     {"Descriptors", TD_JSON({"type": "object", "required": ["tensors", "next"],
         "properties": {"tensors": {"type": "array", "items": {"$ref": "#/components/schemas/Descriptor"}},
-                       "next": {"type": ["string", "null"]}}})},
+                       "next": {"type": ["string", "null"]},
+                       "columns": {"$ref": "#/components/schemas/Texts"},
+                       "skipped_columns": {"$ref": "#/components/schemas/Texts"},
+                       "skipped_lines": {"$ref": "#/components/schemas/Integer"}}})},
     {"NoResult", TD_JSON({"type": "object", "additionalProperties": false,
         "properties": {"deleted": {"type": "array", "items": {"$ref": "#/components/schemas/Name"}}}})},
     {"SessionResult", TD_JSON({"anyOf": [{"$ref": "#/components/schemas/Tensor"},
@@ -241,12 +252,20 @@ static const struct parameter {
     {"int64", "query", TD_JSON({"$ref": "#/components/schemas/Int64Style"}),
      "How to write 64-bit integers, which some readers round."},
     {"dtype", "query", TD_JSON({"$ref": "#/components/schemas/Dtype"}),
-     "The dtype of a raw or bare JSON body."},
+     "The dtype of a raw, CSV or bare JSON body."},
     {"shape", "query", TD_JSON({"type": "string", "pattern": "^([0-9]+(,[0-9]+)*)?$"}),
      "The shape of a raw body, such as 2,3."},
     {"null", "query", TD_JSON({"$ref": "#/components/schemas/NullPolicy"}), "What to make of a null among elements."},
     {"cast", "query", TD_JSON({"$ref": "#/components/schemas/Dtype"}),
      "Converts the upload or the download."},
+    {"columns", "query", TD_JSON({"type": "string", "examples": ["width,height"]}),
+     "The columns of CSV to read, with commas between: names, positions from 0, or ranges such as 1:4."},
+    {"header", "query", TD_JSON({"type": "boolean"}), "Whether CSV has a header, where its rows do not show that."},
+    {"delimiter", "query", TD_JSON({"$ref": "#/components/schemas/Delimiter"}), "What separates the cells of CSV."},
+    {"decimal", "query", TD_JSON({"$ref": "#/components/schemas/DecimalMark"}), "The decimal mark of CSV."},
+    {"skip", "query", TD_JSON({"type": "integer", "minimum": 0}), "How many lines of CSV are above its table."},
+    {"blank", "query", TD_JSON({"$ref": "#/components/schemas/BlankPolicy"}),
+     "What to make of a row of CSV whose cells are all empty."},
 };
 /* clang-format on */
 
@@ -267,9 +286,11 @@ void td_write_parameters(td_writer *writer)
 /* Bodies, of requests and of responses. */
 
 enum {
-    FILES = 1U << TD_FORMAT_SAFETENSORS,
+    CALLS = 1U << TD_FORMAT_SAFETENSORS,
+    FILES = CALLS | 1U << TD_FORMAT_NPZ | 1U << TD_FORMAT_CSV,
     BYTES = 1U << TD_FORMAT_RAW, /* the one binary type that every generator knows */
     BINARY = FILES | BYTES | 1U << TD_FORMAT_NPY,
+    FORM = 1U << TD_FORMAT_COUNT,
 };
 
 typedef struct body {
@@ -295,6 +316,11 @@ static void write_bodies(td_writer *writer, const body *bodies, size_t count)
             td_close_members(writer, 1);
         }
         td_write_binary_content(writer, each->formats);
+        if (each->formats & FORM) {
+            td_open_members(writer, "multipart/form-data", NULL);
+            td_write_reference(td_write_key(writer, "schema"), "schemas", "Form");
+            td_close_members(writer, 1);
+        }
         td_close_members(writer, 2);
     }
 }
@@ -310,11 +336,11 @@ void td_write_binary_content(td_writer *writer, unsigned formats)
 
 /* clang-format off */
 static const body requests[] = {
-    {"Tensor", "A tensor. Raw bytes need `dtype` and `shape` in the query.", "TensorLiteral", BINARY,
+    {"Tensor", "A tensor. Raw bytes need `dtype` and `shape` in the query.", "TensorLiteral", BINARY | FORM,
      TD_JSON({"dtype": "float32", "data": [[1, 2], [3, 4]]}), {"required", "true"}},
-    {"File", "A safetensors file.", NULL, FILES | BYTES, NULL, {"required", "true"}},
+    {"File", "A safetensors, npz or CSV file.", NULL, FILES | BYTES | FORM, NULL, {"required", "true"}},
     {"Program", "A program. A safetensors file holds its inputs, with the JSON in `__metadata__.request`.",
-     "Program", FILES,
+     "Program", CALLS,
      TD_JSON({"inputs": {"x": [3, 1, 2]},
               "steps": [{"op": "square", "input": "x", "as": "squares"},
                         {"op": "sum", "input": "squares", "as": "total"}],

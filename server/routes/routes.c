@@ -15,7 +15,10 @@ enum {
 
     /* A descriptor is always JSON, but one URL should serve to put a tensor and to get it. */
     FILE_KEYS = TD_KEY(FORMAT) | TD_KEY(CAST),
-    UPLOAD_KEYS = FILE_KEYS | TD_KEY(DTYPE) | TD_KEY(SHAPE) | TD_KEY(NULL),
+    CSV_KEYS = TD_KEY(COLUMNS) | TD_KEY(HEADER) | TD_KEY(DELIMITER) | TD_KEY(DECIMAL) |
+               TD_KEY(SKIP) | TD_KEY(BLANK),
+    IMPORT_KEYS = FILE_KEYS | CSV_KEYS | TD_KEY(DTYPE),
+    UPLOAD_KEYS = IMPORT_KEYS | TD_KEY(SHAPE) | TD_KEY(NULL),
 
     CALL = TD_ROUTE_HAS_BODY | TD_ROUTE_NEGOTIATES | TD_ROUTE_COMPUTES,
     UPLOAD = TD_ROUTE_HAS_BODY | TD_ROUTE_WRITES,
@@ -50,12 +53,12 @@ static const td_route routes[] = {
     {TD_DELETE, TENSOR, {"delete_tensor", "Delete a tensor", "Deleted", {204}},
      td_route_decode_delete, td_route_write_tensor, td_route_answer_nothing, 0, DELETION},
     {TD_GET, SESSION "/tensors",
-     {"list_tensors", "List a session's tensors, or export them as safetensors", "Contents", {200}},
+     {"list_tensors", "List a session's tensors, or export them as one file", "Contents", {200}},
      .answer = td_route_list_or_export, FILE_KEYS | PAGE_KEYS, TD_ROUTE_NEGOTIATES},
     {TD_POST, SESSION "/tensors",
-     {"import_tensors", "Store every tensor of a safetensors file", "Descriptors", {200}},
+     {"import_tensors", "Store every tensor of a file", "Descriptors", {200}},
      td_route_decode_import, td_request_run, td_route_answer_import,
-     FILE_KEYS, UPLOAD, TD_BODY_FILE},
+     IMPORT_KEYS, UPLOAD, TD_BODY_FILE},
 
     {TD_GET, SESSION, {"get_session", "Describe a session", "Session", {200}},
      .answer = td_route_describe_session},

@@ -34,6 +34,8 @@ static void write_limits(td_writer *writer, const td_service *service, const td_
         {"max_npy_header_bytes", TD_MAX_NPY_HEADER_BYTES},
         {"max_safetensors_header_bytes", TD_MAX_SAFETENSORS_HEADER_BYTES},
         {"max_file_tensors", TD_MAX_FILE_TENSORS},
+        {"max_csv_columns", TD_MAX_CSV_COLUMNS},
+        {"max_csv_row_bytes", TD_MAX_CSV_ROW_BYTES},
         {"max_steps", TD_MAX_STEPS},
         {"max_rank", TD_MAX_RANK},
         {"max_name_bytes", TD_MAX_NAME_BYTES},

@@ -34,7 +34,8 @@ td_status td_route_answer_write(td_request *request)
     const td_descriptor *stored = &request->outcome.stored[0];
     request->answer.http_status = stored->created ? 201 : 200;
     request->answer.version = stored->version;
-    return td_reply_descriptor(&request->job, stored, &request->answer.reply);
+    return td_reply_descriptor(&request->job, stored, td_body_csv_report(request->body),
+                               &request->answer.reply);
 }
 
 /*
@@ -82,7 +83,7 @@ td_status td_route_answer_import(td_request *request)
 {
     const td_page page = {.count = request->outcome.stored_count};
     return td_reply_descriptors(&request->job, request->outcome.stored, &page,
-                                &request->answer.reply);
+                                td_body_csv_report(request->body), &request->answer.reply);
 }
 
 static td_status list_tensors(td_request *request)
@@ -90,11 +91,11 @@ static td_status list_tensors(td_request *request)
     td_job *job = &request->job;
     td_page page;
     td_descriptor *tensors = NULL;
-    TD_TRY(td_query_forbid(&request->query, TD_KEY(CAST),
-                           "applies to ?format=safetensors, not to a list", &job->error));
+    TD_TRY(td_query_forbid(&request->query, TD_KEY(CAST), "applies to an export, not to a list",
+                           &job->error));
     TD_TRY(td_request_page(request, &page));
     TD_TRY(td_store_list_tensors(request->service->store, job, request->session, &page, &tensors));
-    return td_reply_descriptors(job, tensors, &page, &request->answer.reply);
+    return td_reply_descriptors(job, tensors, &page, NULL, &request->answer.reply);
 }
 
 static td_status convert_export(td_request *request)
@@ -107,12 +108,11 @@ static td_status convert_export(td_request *request)
 }
 
 /* Always runs on a worker, since even the header is costly for a session of many tensors. */
-static td_status export_session(td_request *request)
+static td_status export_session(td_request *request, td_format format)
 {
     td_job *job = &request->job;
     TD_TRY(td_query_forbid(&request->query, TD_KEY(LIMIT) | TD_KEY(AFTER),
-                           "applies to a list; a safetensors file holds the whole session",
-                           &job->error));
+                           "applies to a list; an export holds the whole session", &job->error));
     if (job->nonblocking)
         return TD_WOULD_BLOCK;
 
@@ -121,19 +121,20 @@ static td_status export_session(td_request *request)
     TD_TRY(td_store_export(request->service->store, job, request->session, &request->outcome));
     TD_TRY(request->wire.casts ? convert_export(request)
                                : td_check_reply_size(job, &request->outcome, limit));
-    return td_reply_outcome(job, &request->wire, &request->program, &request->outcome,
-                            &request->answer.reply);
+    return td_reply_export(job, &request->wire, format, &request->outcome, &request->answer.reply);
 }
 
 td_status td_route_list_or_export(td_request *request)
 {
     for (int i = 0; i < request->wire.accepted_count; i++) {
-        if (request->wire.accepted[i] == TD_FORMAT_JSON)
+        td_format format = request->wire.accepted[i];
+        if (format == TD_FORMAT_JSON)
             return list_tensors(request);
-        if (request->wire.accepted[i] == TD_FORMAT_SAFETENSORS)
-            return export_session(request);
+        if (format != TD_FORMAT_NPY && format != TD_FORMAT_RAW)
+            return export_session(request, format);
     }
-    return td_fail(&request->job.error, TD_NOT_ACCEPTABLE,
-                   "a session's tensors are listed as json or exported as safetensors, not as %s",
-                   td_format_name(request->wire.accepted[0]));
+    return td_fail(
+        &request->job.error, TD_NOT_ACCEPTABLE,
+        "a session's tensors are listed as json or exported as safetensors, npz or csv, not as %s",
+        td_format_name(request->wire.accepted[0]));
 }

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.formats.files import GOOD, assert_same
+
 
 @pytest.fixture
 def put(session):
@@ -22,3 +24,30 @@ def get(session):
         return session.client.request("GET", f"{session.tensor_path('x')}?{query}", None, headers)
 
     return fetch
+
+
+@pytest.fixture
+def post(session):
+    """Imports a file into the session."""
+
+    def send(body, query="", **headers):
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        body = body.encode() if isinstance(body, str) else body
+        return session.client.request("POST", f"{session.path}/tensors?{query}", body, headers)
+
+    return send
+
+
+@pytest.fixture
+def assert_refused(session):
+    """Checks that a reply is an error that names its cause, and that nothing changed."""
+    session.put(x=GOOD)
+
+    def check(reply, status, cause):
+        assert reply.headers.get_content_type() == "application/problem+json", reply.body
+        assert (reply.status, reply.json()["status"]) == (status, status), reply.body
+        assert cause in reply.json()["detail"]
+        assert list(session.snapshot()) == ["x"]
+        assert_same(session.get("x"), GOOD)
+
+    return check

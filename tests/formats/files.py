@@ -11,6 +11,7 @@ from tests.support.client import DTYPES
 
 ALL_DTYPES = list(DTYPES.values())
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+GOOD = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
 def is_float(dtype):
@@ -38,6 +39,12 @@ def sample(dtype, shape):
 def npy(array, version=None):
     file = io.BytesIO()
     np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def npz(arrays, save=np.savez):
+    file = io.BytesIO()
+    save(file, **arrays)
     return file.getvalue()
 
 

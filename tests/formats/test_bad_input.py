@@ -1,15 +1,12 @@
 """Bad bodies get a 4xx that names the cause, and change nothing."""
 
-import io
 import json
 import struct
 
 import numpy as np
 import pytest
 
-from tests.formats.files import assert_same, npy, tensors_file
-
-GOOD = np.arange(6, dtype=np.float32).reshape(2, 3)
+from tests.formats.files import GOOD, npy, tensors_file
 
 
 def npy_with(descr="'<f4'", shape="(2, 3)"):
@@ -26,18 +23,10 @@ def entry(dtype="F32", shape=(2, 3), offsets=(0, 24)):
     return {"dtype": dtype, "shape": shape, "data_offsets": offsets}
 
 
-def npz():
-    file = io.BytesIO()
-    np.savez(file, x=GOOD)
-    return file.getvalue()
-
-
 TENSORS = {
     "empty": (b"", "", 400, "empty"),
-    "csv": ("1,2\n3,4\n", "", 400, "line 1, column 2"),
     "utf-16": ("[1, 2]".encode("utf-16"), "", 400, "UTF-16"),
-    "npz": (npz(), "", 400, "NumPy's .npz"),
-    "bytes": (b"\1\2\3" * 9, "", 400, "not UTF-8 JSON, npy or safetensors"),
+    "bytes": (b"\1\2\3" * 9, "", 400, "not UTF-8 JSON, CSV, npy, npz or safetensors"),
     "cut json": ("[[1, 2], [3", "", 400, "ends too early"),
     "ragged": ("[[1, 2], [3]]", "", 422, "data[1] has length 1"),
     "null": ("[[1], [null]]", "", 422, "data[1][0] is null"),
@@ -81,20 +70,6 @@ FILES = {
 }
 
 
-@pytest.fixture
-def assert_refused(session):
-    session.put(x=GOOD)
-
-    def check(reply, status, cause):
-        assert reply.headers.get_content_type() == "application/problem+json"
-        assert (reply.status, reply.json()["status"]) == (status, status), reply.body
-        assert cause in reply.json()["detail"]
-        assert list(session.snapshot()) == ["x"]
-        assert_same(session.get("x"), GOOD)
-
-    return check
-
-
 @pytest.mark.parametrize(("body", "query", "status", "cause"), TENSORS.values(), ids=TENSORS)
 def test_tensors(put, assert_refused, body, query, status, cause):
     assert_refused(put(body, query), status, cause)
@@ -112,7 +87,7 @@ def test_files(session, assert_refused, chunked, body, status, cause):
 def test_a_stated_type_is_believed(put, assert_refused):
     assert_refused(put("[1, 2, 3, 4, 5]", "", "application/x-npy"), 400, "npy")
     assert_refused(put(npy(GOOD), "", "application/json"), 400, "JSON")
-    assert_refused(put("[1]", "", "multipart/form-data; boundary=x"), 415, "multipart/form-data")
+    assert_refused(put("[1]", "", "multipart/mixed; boundary=x"), 415, "multipart/mixed")
 
 
 def test_calls(session, assert_refused):

@@ -64,8 +64,10 @@ TEXTS = [
 def test_text_is_never_raw(session, send, content_type):
     for text in TEXTS:
         reply = send(text, f"dtype=uint8&shape={len(text)}", content_type)
-        assert reply.status == 400, text[:20]
-        assert BYTES in reply.json()["detail"] or "UTF-16" in reply.json()["detail"]
+        assert reply.status in (400, 422), text[:20]
+        assert any(
+            cause in reply.json()["detail"] for cause in (BYTES, "UTF-16", "line ", "no row")
+        )
     assert send(bytes([1, 2, 3, 4]), "dtype=int32&shape=1", "text/csv").status == 400
     assert not session.snapshot()
 
@@ -129,10 +131,11 @@ def pytorch_archive():
         (pytorch_archive(), [".pt", "safetensors.torch.save_file"]),
         (pickle.dumps(0x1950A86A20F9469CFC6C, 2), [".pt", "safetensors.torch.save_file"]),
         (pickle.dumps([1.5], 4), ["pickle", "npy"]),
-        (gzip.compress(b"[1]"), ["gzip", "decompress"]),
+        (gzip.compress(gzip.compress(b"[1]")), ["gzip twice"]),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(9), ["Excel", "CSV"]),
         (b"\x89HDF\r\n\x1a\n" + bytes(9), ["HDF5", "npy"]),
     ],
-    ids=["pt", "old pt", "pickle", "gzip", "hdf5"],
+    ids=["pt", "old pt", "pickle", "gzip", "xls", "hdf5"],
 )
 def test_a_foreign_file_is_named_with_a_remedy(session, put, file, mentions):
     types = [None, BYTES, "application/json", "application/x-npy", "application/x-safetensors"]

@@ -99,7 +99,7 @@ def test_formats_that_cannot_be_served(client, session, table):
     problem(client.request("GET", table, headers={"Accept": "image/png"}), 406, "not_acceptable")
     problem(client.request("GET", f"{table}?format=npy&cast=bfloat16"), 406, "not_acceptable")
     problem(client.request("GET", f"{session.path}/tensors?format=npy"), 406, "not_acceptable")
-    for headers in [{"Content-Type": "image/png"}, {"Content-Encoding": "gzip"}]:
+    for headers in [{"Content-Type": "image/png"}, {"Content-Encoding": "br"}]:
         reply = client.request("PUT", table, [1], headers)
         problem(reply, 415, "unsupported_media_type", *headers.values())
 

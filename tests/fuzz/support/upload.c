@@ -11,8 +11,9 @@ enum { MEMORY = 32 << 20, MAX_REQUEST = 1 << 20 };
 
 static td_status read_wire(td_job *job, bytes text, td_wire *wire)
 {
-    const unsigned keys =
-        TD_KEY(DTYPE) | TD_KEY(SHAPE) | TD_KEY(NULL) | TD_KEY(FLAT) | TD_KEY(INT64);
+    const unsigned keys = TD_KEY(DTYPE) | TD_KEY(SHAPE) | TD_KEY(NULL) | TD_KEY(FLAT) |
+                          TD_KEY(INT64) | TD_KEY(COLUMNS) | TD_KEY(HEADER) | TD_KEY(DELIMITER) |
+                          TD_KEY(DECIMAL) | TD_KEY(SKIP) | TD_KEY(BLANK);
     td_query query = {0};
     while (text.size > 0) {
         const char *key = NULL;
@@ -20,11 +21,7 @@ static td_status read_wire(td_job *job, bytes text, td_wire *wire)
         take_query_pair(job, &text, &key, &value);
         TD_TRY(td_query_add(&query, job, keys, key, value));
     }
-    td_wire_text options = {.dtype = query.values[TD_QUERY_DTYPE],
-                            .shape = query.values[TD_QUERY_SHAPE],
-                            .null = query.values[TD_QUERY_NULL],
-                            .flat = query.values[TD_QUERY_FLAT],
-                            .int64 = query.values[TD_QUERY_INT64]};
+    td_wire_text options = td_query_wire_text(&query, NULL);
     return td_wire_parse(&options, wire, &job->error);
 }
 
@@ -35,7 +32,7 @@ static td_status feed(td_body *body, bytes piece)
     REQUIRE(copy);
     td_status status = td_body_feed(body, memcpy(copy, piece.data, piece.size), piece.size);
     free(copy);
-    return status;
+    return status == TD_OK && td_body_must_flush(body) ? td_body_flush(body) : status;
 }
 
 /* The sizes of the pieces follow from `seed`; with 0 there is one piece. */
@@ -76,11 +73,15 @@ static bytes written(td_job *job, const td_wire *wire, const td_tensor *tensor)
 
 static void check_round_trip(td_job *job, td_wire wire, td_format format, const td_tensor *tensor)
 {
-    if (format == TD_FORMAT_NPY && tensor->dtype == TD_BFLOAT16)
+    bool is_numpy = format == TD_FORMAT_NPY || format == TD_FORMAT_NPZ;
+    bool is_csv = format == TD_FORMAT_CSV;
+    if ((is_numpy && tensor->dtype == TD_BFLOAT16) ||
+        (is_csv && (tensor->shape.rank > 2 || td_tensor_bytes(tensor) == 0)))
         return;
+    wire.csv = (td_csv_options){.header = TD_CSV_NO, .delimiter = ','};
     wire.accepted[0] = format;
     wire.accepted_count = 1;
-    wire.states_dtype = wire.states_shape = format == TD_FORMAT_RAW;
+    wire.states_dtype = wire.states_shape = format == TD_FORMAT_RAW || is_csv;
     wire.dtype = tensor->dtype;
     wire.shape = tensor->shape;
 
@@ -91,7 +92,8 @@ static void check_round_trip(td_job *job, td_wire wire, td_format format, const 
     REQUIRE(decode(job, &plan, first, 0, &program) == TD_OK);
     bytes second = written(job, &wire, tensor_at(&program, 0));
     REQUIRE(same_bytes(first, second));
-    bool may_lose_nan_bits = format == TD_FORMAT_JSON && td_dtype_is_float(tensor->dtype);
+    bool may_lose_nan_bits =
+        (format == TD_FORMAT_JSON || is_csv) && td_dtype_is_float(tensor->dtype);
     REQUIRE(may_lose_nan_bits ||
             absorb_tensor(0, tensor) == absorb_tensor(0, tensor_at(&program, 0)));
     free_bytes(first);

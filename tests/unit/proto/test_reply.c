@@ -11,14 +11,15 @@ static void accept_ranks_the_formats(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {NULL, "jnsr"},
-        {"*/*", "jnsr"},
+        {NULL, "jnsrzc"},
+        {"*/*", "jnsrzc"},
         {"Application/X-NPY", "n"},
-        {"*/*, application/x-npy", "njsr"},
+        {"*/*, application/x-npy", "njsrzc"},
         {"application/x-safetensors, application/json", "sj"},
         {"application/json;q=0.5, application/octet-stream ; v=1; Q=0.6", "rj"},
-        {"application/*, application/json;q=0", "nsr"},
-        {"text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2", "jnsr"},
+        {"application/*, application/json;q=0", "nsrz"},
+        {"text/*", "c"},
+        {"text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2", "jnsrzc"},
         {"text/html", ""},
     };
     for (size_t i = 0; i < TD_COUNT_OF(cases); i++) {
@@ -26,7 +27,7 @@ static void accept_ranks_the_formats(void **state)
         char initials[TD_FORMAT_COUNT + 1] = "";
         int count = td_formats_accepted(cases[i][0], ranked);
         for (int rank = 0; rank < count; rank++)
-            initials[rank] = td_format_name(ranked[rank])[0];
+            initials[rank] = ranked[rank] == TD_FORMAT_NPZ ? 'z' : td_format_name(ranked[rank])[0];
         assert_string_equal(initials, cases[i][1]);
     }
 }
@@ -37,7 +38,12 @@ static void bad_options_name_themselves(void **state)
         td_wire_text query;
         const char *param;
     } cases[] = {
-        {{.format = "csv"}, "format"},
+        {{.format = "xml"}, "format"},
+        {{.header = "yes"}, "header"},
+        {{.delimiter = ":"}, "delimiter"},
+        {{.decimal = ""}, "decimal"},
+        {{.skip = "-1"}, "skip"},
+        {{.blank = "0"}, "blank"},
         {{.dtype = "float"}, "dtype"},
         {{.cast = ""}, "cast"},
         {{.shape = "2x3"}, "shape"},
@@ -69,7 +75,7 @@ static void binary_replies_point_at_the_tensor(void **state)
 {
     fixture *f = *state;
     td_tensor tensor = zeros(f, TD_FLOAT32, 5);
-    for (td_format format = TD_FORMAT_NPY; format < TD_FORMAT_COUNT; format++) {
+    for (td_format format = TD_FORMAT_NPY; format <= TD_FORMAT_RAW; format++) {
         td_reply reply;
         set_query(f, (td_wire_text){.format = td_format_name(format)});
         assert_int_equal(td_reply_tensor(&f->job, &f->wire, "x", &tensor, &reply), TD_OK);

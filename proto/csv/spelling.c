@@ -1,0 +1,149 @@
+#include "proto/csv/spelling.h"
+
+#include "proto/json/token.h"
+
+#include <string.h>
+#include <strings.h>
+
+/* In any case. These are what pandas, R, Excel, C and databases write. */
+static const char *respell_word(td_csv_cell cell)
+{
+    static const char *const words[][2] = {
+        {"", "NaN"},
+        {"NA", "NaN"},
+        {"NaN", "NaN"},
+        {"-NaN", "NaN"},
+        {"N/A", "NaN"},
+        {"#N/A", "NaN"},
+        {"<NA>", "NaN"},
+        {"null", "NaN"},
+        {"true", "true"},
+        {"false", "false"},
+        {"inf", "Infinity"},
+        {"Infinity", "Infinity"},
+        {"+inf", "Infinity"},
+        {"-inf", "-Infinity"},
+        {"-Infinity", "-Infinity"},
+        {"None", "NaN"},
+        {"+Infinity", "Infinity"},
+    };
+    size_t length = (size_t)(cell.end - cell.start);
+    for (size_t i = 0; i < TD_COUNT_OF(words); i++) {
+        if (strlen(words[i][0]) == length && strncasecmp(words[i][0], cell.start, length) == 0)
+            return words[i][1];
+    }
+    return NULL;
+}
+
+/* Each of these takes from the front of `rest`. */
+
+static bool take_char(td_csv_cell *rest, char c)
+{
+    bool is_there = rest->start < rest->end && *rest->start == c;
+    rest->start += is_there;
+    return is_there;
+}
+
+static bool take_text(td_csv_cell *rest, const char *text)
+{
+    size_t length = strlen(text);
+    bool is_there =
+        (size_t)(rest->end - rest->start) >= length && !memcmp(rest->start, text, length);
+    rest->start += is_there ? length : 0;
+    return is_there;
+}
+
+static int copy_digits(td_csv_cell *rest, char **json)
+{
+    int count = 0;
+    for (; rest->start < rest->end && td_is_digit(*rest->start); count++)
+        *(*json)++ = *rest->start++;
+    return count;
+}
+
+static void copy_sign(td_csv_cell *rest, char **json)
+{
+    if (take_char(rest, '-') || take_text(rest, "\u2212"))
+        *(*json)++ = '-';
+    else
+        take_char(rest, '+');
+}
+
+/* The last is the no-break space in Windows-1252. */
+static bool take_thousands_mark(td_csv_cell *rest, char decimal)
+{
+    return take_char(rest, decimal == '.' ? ',' : '.') || take_char(rest, ' ') ||
+           take_char(rest, '\'') || take_text(rest, "\u2019") || take_text(rest, "\u00A0") ||
+           take_text(rest, "\u202F") || take_char(rest, '\xA0');
+}
+
+/* Returns how many digits there are, or -1 if they are grouped, but not in thousands. */
+static int copy_whole_part(td_csv_cell *rest, char decimal, char **json)
+{
+    int zeros = 0;
+    while (take_char(rest, '0'))
+        zeros++;
+    int count = copy_digits(rest, json);
+    if (count == 0)
+        *(*json)++ = '0';
+    bool may_group = zeros == 0 && count >= 1 && count <= 3;
+    while (take_thousands_mark(rest, decimal)) {
+        if (!may_group || copy_digits(rest, json) != 3)
+            return -1;
+    }
+    return zeros + count;
+}
+
+static bool respell_number(td_csv_cell rest, char decimal, char *json)
+{
+    enum { MOST_ADDED = sizeof "00" };
+    if (rest.end - rest.start > TD_CSV_SPELLING_ROOM - MOST_ADDED)
+        return false;
+    copy_sign(&rest, &json);
+    int digits = copy_whole_part(&rest, decimal, &json);
+    if (digits >= 0 && take_char(&rest, decimal)) {
+        *json++ = '.';
+        int decimals = copy_digits(&rest, &json);
+        if (decimals == 0 && decimal == ',')
+            return false;
+        if (decimals == 0)
+            *json++ = '0';
+        digits += decimals;
+    }
+    if (take_char(&rest, 'e') || take_char(&rest, 'E')) {
+        *json++ = 'e';
+        copy_sign(&rest, &json);
+        if (copy_digits(&rest, &json) == 0)
+            return false;
+    }
+    *json = '\0';
+    return digits > 0 && td_csv_is_empty(rest);
+}
+
+bool td_csv_respell(td_csv_cell cell, char decimal, char json[static TD_CSV_SPELLING_ROOM])
+{
+    if (respell_number(cell, decimal, json))
+        return true;
+    const char *word = respell_word(cell);
+    if (word)
+        stpcpy(json, word);
+    return word != NULL;
+}
+
+td_csv_spelling td_csv_spelling_of(td_csv_cell cell)
+{
+    char json[TD_CSV_SPELLING_ROOM];
+    size_t length = (size_t)(cell.end - cell.start);
+    bool has_point = memchr(cell.start, '.', length);
+    if (!has_point && !memchr(cell.start, ',', length)) {
+        if (!td_csv_respell(cell, '.', json))
+            return TD_CSV_TEXT;
+        return *json == 'N' ? TD_CSV_MISSING : TD_CSV_UNMARKED;
+    }
+    bool suits_point = respell_number(cell, '.', json);
+    if (!respell_number(cell, ',', json))
+        return suits_point ? TD_CSV_WITH_POINT : TD_CSV_TEXT;
+    if (!suits_point)
+        return TD_CSV_WITH_COMMA;
+    return has_point ? TD_CSV_EITHER_POINT : TD_CSV_EITHER_COMMA;
+}

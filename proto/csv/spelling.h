@@ -1,0 +1,25 @@
+/* The ways that a cell may spell a value, and their translation into JSON's one way. */
+#pragma once
+
+#include "proto/csv/cell.h"
+
+/* Enough for the largest float64 with no exponent, and hundreds of decimals. */
+enum { TD_CSV_SPELLING_ROOM = 1024 };
+
+/*
+ * Writes a cell as a JSON scalar and a NUL, or returns false if it is text. An empty cell is NaN.
+ * `decimal` is '.' or ','; the other may separate thousands, as may a space or an apostrophe.
+ */
+bool td_csv_respell(td_csv_cell cell, char decimal, char json[static TD_CSV_SPELLING_ROOM]);
+
+typedef enum td_csv_spelling {
+    TD_CSV_TEXT,
+    TD_CSV_MISSING,
+    TD_CSV_UNMARKED,     /* a value with neither mark, such as 12, 1e3 or true */
+    TD_CSV_WITH_POINT,   /* only a decimal point explains it: 1.5, or 1,234,567 */
+    TD_CSV_WITH_COMMA,   /* only a decimal comma does */
+    TD_CSV_EITHER_POINT, /* 1.234 */
+    TD_CSV_EITHER_COMMA, /* 1,234 */
+} td_csv_spelling;
+
+td_csv_spelling td_csv_spelling_of(td_csv_cell cell);
