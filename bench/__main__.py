@@ -86,6 +86,13 @@ def run_transfers(report: Report, options: Namespace) -> None:
     transfers.run(report, options.binary, options.only, options.repeats or 5)
 
 
+def run_files(report: Report, options: Namespace) -> None:
+    from bench import files
+
+    with running(options.binary) as service:
+        files.run(report, service, options.only, options.repeats or 5)
+
+
 def run_limits(report: Report, options: Namespace) -> None:
     from bench import limits
 
@@ -110,6 +117,7 @@ SUITES = {
     "search": run_search,
     "serving": run_serving,
     "transfers": run_transfers,
+    "files": run_files,
     "programs": run_programs,
     "limits": run_limits,
     "torch": run_torch_set,

@@ -262,6 +262,7 @@ td_status td_csv_find_layout(td_job *job, const td_csv_options *options, td_csv_
     read_delimiter_line(cursor);
     td_csv_take_sample(*cursor, options->decimal ? excluded_delimiters(options, *cursor) : "",
                        &self.sample);
+    *cursor = self.sample.rest;
     if (self.sample.count == 0)
         return TD_OK;
     self.end = self.sample.rows + self.sample.count;

@@ -22,6 +22,9 @@ typedef struct td_csv_layout {
     int slot_count;
 } td_csv_layout;
 
-/* Leaves the cursor at the first row, with its delimiter set. The width is 0 if it found no row. */
+/*
+ * Leaves the cursor at the first row, with its delimiter set. If it finds only rows of empty cells,
+ * it passes those, and the width stays 0.
+ */
 TD_MUST_CHECK td_status td_csv_find_layout(td_job *job, const td_csv_options *options,
                                            td_csv_cursor *cursor, td_csv_layout *layout);

@@ -1,13 +1,12 @@
 #include "proto/csv/part.h"
 
 #include "proto/csv/spelling.h"
-#include "proto/json/number_text.h"
 #include "proto/json/token.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
-
-enum { MOST_EXACT_DIGITS = 15 }; /* of an integer in float64 */
 
 /* Scratch memory. A row has a byte at least for each column: a delimiter, or its line end. */
 
@@ -23,21 +22,71 @@ size_t td_csv_part_bytes(const td_csv_part *self)
     return size + -size % TD_ALIGNMENT;
 }
 
-void td_csv_part_place(td_csv_part *self, char *scratch)
+static void place(td_csv_part *self)
 {
     size_t slots = (size_t)self->layout->slot_count;
-    self->values = (td_csv_value *)scratch;
+    self->values = (td_csv_value *)self->scratch;
     self->lines = (int32_t *)(self->values + most_rows(self) * slots);
     self->kinds = (uint8_t *)(self->lines + most_rows(self));
     self->slot_kinds = memset(self->kinds + most_rows(self) * slots, 0, slots);
 }
 
-/* Any cell. */
+/* Cells. */
 
-static uint8_t kind_of_integer(td_token token, int64_t integer)
+/* Rounding twice goes wrong only from a float64 that is midway between two float32s. */
+static bool narrows_exactly(double real)
 {
-    if (token == TD_TOKEN_BOOL)
-        return TD_CSV_BOOL;
+    enum { LOST_BITS = DBL_MANT_DIG - FLT_MANT_DIG };
+    uint64_t bits;
+    memcpy(&bits, &real, sizeof bits);
+    return bits % (1 << LOST_BITS) != 1 << (LOST_BITS - 1) && fabs(real) <= FLT_MAX &&
+           (fabs(real) >= FLT_MIN || real == 0);
+}
+
+/* Converts a plain number to the stated dtype, or returns false to have its text read instead. */
+static inline bool convert(const td_element_reader *to, td_csv_plain plain, td_csv_value *value)
+{
+    int64_t integer = value->integer;
+    double real = plain == TD_CSV_PLAIN_FLOAT ? value->real : (double)integer;
+    switch (to->dtype) {
+    case TD_FLOAT64: value->real = real; return true;
+    case TD_FLOAT32:
+        memcpy(value, &(float){(float)real}, sizeof(float));
+        return narrows_exactly(real);
+    case TD_FLOAT16:
+    case TD_BFLOAT16: return false;
+    default:
+        return plain == TD_CSV_PLAIN_INTEGER &&
+               (uint64_t)llabs(integer) <= to->largest[integer < 0];
+    }
+}
+
+/* Returns the value's kind, or 0 if the cell must be read another way. */
+__attribute__((always_inline)) static inline uint8_t read_plain(const td_csv_part *self,
+                                                                td_csv_cell cell, char decimal,
+                                                                bool is_typed, td_csv_value *value)
+{
+    td_csv_plain plain = td_csv_read_plain(cell.start, cell.end, decimal, value);
+    if (plain == TD_CSV_NOT_PLAIN)
+        return 0;
+    if (is_typed)
+        return convert(&self->elements, plain, value) ? TD_CSV_FLOAT : 0;
+    return plain == TD_CSV_PLAIN_FLOAT ? TD_CSV_FLOAT : TD_CSV_INTEGER;
+}
+
+/* The same for a word, where no dtype is stated. */
+static uint8_t read_word(td_csv_cell cell, td_csv_value *value)
+{
+    const td_csv_word *word = td_csv_find_word(cell);
+    if (!word)
+        return 0;
+    *value = word->is_bool ? (td_csv_value){.integer = (int64_t)word->value}
+                           : (td_csv_value){.real = word->value};
+    return word->is_bool ? TD_CSV_BOOL : TD_CSV_FLOAT;
+}
+
+static uint8_t kind_of_integer(int64_t integer)
+{
     double rounded = (double)integer;
     return rounded < 0x1p63 && (int64_t)rounded == integer ? TD_CSV_INTEGER : TD_CSV_WIDE_INTEGER;
 }
@@ -46,58 +95,27 @@ static td_csv_stop read_cell(td_csv_part *self, td_csv_cell cell, td_csv_value *
                              uint8_t *kind)
 {
     char decimal = self->layout->decimal;
+    bool is_typed = self->wire->states_dtype;
+    *kind = read_plain(self, cell, decimal, is_typed, value);
+    if (*kind || (!is_typed && (*kind = read_word(cell, value))))
+        return TD_CSV_FINISHED;
+
     if (!decimal && td_csv_spelling_of(cell) > TD_CSV_UNMARKED)
         return TD_CSV_NEEDS_DECIMAL;
     char json[TD_CSV_SPELLING_ROOM];
     if (!td_csv_respell(cell, decimal ? decimal : '.', json))
         return TD_CSV_NOT_A_NUMBER;
-
-    td_token token = td_token_at(json);
-    bool is_whole = token == TD_TOKEN_BOOL || token == TD_TOKEN_INTEGER;
+    bool is_integer = !is_typed && td_token_at(json) == TD_TOKEN_INTEGER;
     td_element_reader reader = self->elements;
     reader.end = json + strlen(json);
-    if (!self->wire->states_dtype)
-        td_element_reader_set_dtype(&reader, is_whole ? TD_INT64 : TD_FLOAT64);
+    if (!is_typed)
+        td_element_reader_set_dtype(&reader, is_integer ? TD_INT64 : TD_FLOAT64);
     const char *at = json;
     td_misfit misfit = td_read_element(&reader, &at, value->element);
     if (misfit != TD_FITS)
         return misfit == TD_MISFIT_RANGE ? TD_CSV_OUT_OF_RANGE : TD_CSV_NOT_AN_INTEGER;
-    bool is_integer = is_whole && !self->wire->states_dtype;
-    *kind = is_integer ? kind_of_integer(token, value->integer) : TD_CSV_FLOAT;
+    *kind = is_integer ? kind_of_integer(value->integer) : TD_CSV_FLOAT;
     return TD_CSV_FINISHED;
-}
-
-/*
- * Most cells are a number and nothing else, which is read where it lies. This returns where the
- * number stops, or NULL to leave the cell to read_cell. The caller checks that the cell ends there.
- */
-static inline const char *read_plain_number(td_csv_part *self, const char *start, char decimal,
-                                            bool is_typed, td_csv_value *value, uint8_t *kind)
-{
-    bool is_negative = *start == '-';
-    const char *digits = start + is_negative;
-    const char *at = digits;
-    uint64_t magnitude = 0;
-    for (; td_is_digit(*at); at++)
-        magnitude = 10 * magnitude + (uint64_t)(*at - '0');
-    bool has_fraction = decimal && *at == decimal && td_is_digit(at[1]);
-    if (at == digits)
-        return NULL;
-
-    *kind = TD_CSV_FLOAT;
-    if (is_typed) {
-        bool is_json = *at != '.' || decimal == '.';
-        return is_json && td_read_element(&self->elements, &start, value->element) == TD_FITS
-                   ? start
-                   : NULL;
-    }
-    if (has_fraction) {
-        at = td_decimal_to_f64(start, self->elements.end, decimal, &value->real);
-        return isinf(value->real) ? NULL : at;
-    }
-    *kind = TD_CSV_INTEGER;
-    value->integer = (int64_t)((magnitude ^ -(uint64_t)is_negative) + is_negative);
-    return at - digits <= MOST_EXACT_DIGITS && magnitude >= is_negative ? at : NULL;
 }
 
 /* Rows. */
@@ -127,16 +145,20 @@ static bool skip_row(td_csv_part *self)
     return true;
 }
 
-static td_csv_stop take_any_cell(td_csv_part *self, td_csv_cursor *cursor, int column,
-                                 td_csv_step *step, int64_t place)
+/* Sets `stop` on a fault. */
+static td_csv_step take_cell(td_csv_part *self, td_csv_cursor *cursor, int column)
 {
     self->column = column;
-    *step = td_csv_take_cell(cursor, &self->cell);
-    if (*step > TD_CSV_NEXT_ROW)
-        return *step == TD_CSV_OPEN_QUOTE ? TD_CSV_UNCLOSED : TD_CSV_MISQUOTED;
-    if (place >= 0)
-        return read_cell(self, self->cell, &self->values[place], &self->kinds[place]);
-    return TD_CSV_FINISHED;
+    td_csv_step step = td_csv_take_cell(cursor, &self->cell);
+    int slot = self->layout->slots[column];
+    if (step > TD_CSV_NEXT_ROW) {
+        self->stop = step == TD_CSV_OPEN_QUOTE ? TD_CSV_UNCLOSED : TD_CSV_MISQUOTED;
+    } else if (slot != TD_CSV_LEFT_OUT) {
+        int64_t place = self->row_count * self->layout->slot_count + slot;
+        self->stop = read_cell(self, self->cell, &self->values[place], &self->kinds[place]);
+        self->slot_kinds[slot] |= self->kinds[place];
+    }
+    return step;
 }
 
 /* For a row that did not end at the last column, or had a fault. Its length is checked first. */
@@ -160,69 +182,100 @@ static td_csv_stop check_length(td_csv_part *self, td_csv_cursor *cursor, td_csv
     return TD_CSV_RAGGED;
 }
 
-static td_csv_stop read_row(td_csv_part *self)
+/*
+ * Reads plain cells from `column` on, and moves it and `*at` past them. Returns whether that ended
+ * the line. It works on locals, since its stores of bytes could otherwise change any member.
+ */
+__attribute__((always_inline)) static inline bool take_plain_cells(td_csv_part *self,
+                                                                   td_csv_scanner *scanner,
+                                                                   const char **at, int *column,
+                                                                   bool is_typed)
 {
-    /* In locals, since a store to a byte could otherwise change any of them. */
-    const int width = self->layout->width;
-    const int *slots = self->layout->slots;
-    const char decimal = self->layout->decimal;
-    const bool is_typed = self->wire->states_dtype;
-    const int64_t first = self->row_count * self->layout->slot_count;
-    td_csv_value *values = self->values + first;
-    uint8_t *kinds = self->kinds + first;
-    td_csv_cursor cursor = self->cursor;
-
-    td_csv_stop stop = TD_CSV_FINISHED;
-    td_csv_step step = TD_CSV_NEXT_CELL;
-    int column = 0;
-    for (; column < width && step == TD_CSV_NEXT_CELL && stop == TD_CSV_FINISHED; column++) {
-        int slot = slots[column];
-        const char *end = slot == TD_CSV_LEFT_OUT
-                              ? NULL
-                              : read_plain_number(self, cursor.at, decimal, is_typed, &values[slot],
-                                                  &kinds[slot]);
-        if (end && (*end == cursor.delimiter || td_csv_is_line_end(*end))) {
-            step = td_csv_pass(&cursor, end);
-            continue;
+    const td_csv_layout layout = *self->layout;
+    td_csv_value *values = self->values + self->row_count * layout.slot_count;
+    uint8_t *kinds = self->kinds + self->row_count * layout.slot_count;
+    uint8_t *slot_kinds = self->slot_kinds;
+    while (*column < layout.width) {
+        td_csv_cell cell = {*at, td_csv_next_end(scanner, layout.delimiter)};
+        int slot = layout.slots[*column];
+        if (layout.delimiter == ' ' && (slot == TD_CSV_LEFT_OUT || td_csv_is_empty(cell) ||
+                                        (*cell.end == ' ' && cell.end[1] <= ' ')))
+            return false;
+        if (slot != TD_CSV_LEFT_OUT) {
+            uint8_t kind = read_plain(self, cell, layout.decimal, is_typed, &values[slot]);
+            if (!kind && (is_typed || !(kind = read_word(cell, &values[slot]))))
+                return false;
+            kinds[slot] = kind;
+            slot_kinds[slot] |= kind;
+        } else if (**at == '"' || **at <= ' ') {
+            return false;
         }
-        td_csv_cursor moved = cursor;
-        td_csv_step taken;
-        stop = take_any_cell(self, &moved, column, &taken, slot < 0 ? -1 : first + slot);
-        cursor = moved;
-        step = taken;
+        *at = cell.end + 1;
+        ++*column;
+        if (*cell.end != layout.delimiter) {
+            if (*cell.end == '\r' && **at == '\n')
+                *at = td_csv_next_end(scanner, layout.delimiter) + 1;
+            return true;
+        }
     }
-    td_csv_cursor next = cursor;
-    if (stop != TD_CSV_FINISHED || step != TD_CSV_NEXT_ROW || column < width)
-        stop = check_length(self, &next, stop);
-    if (stop == TD_CSV_FINISHED) {
-        self->lines[self->row_count++] = (int32_t)self->cursor.line;
-        self->cursor = next;
-    }
-    return stop;
+    return false;
 }
 
-static void gather_kinds(td_csv_part *self)
+/* The scanner is at the cursor, before and after. */
+__attribute__((always_inline)) static inline void read_row(td_csv_part *self,
+                                                           td_csv_scanner *scanner, bool is_typed)
 {
-    int slots = self->layout->slot_count;
-    uint8_t *restrict all = self->slot_kinds;
-    const uint8_t *restrict row = self->kinds;
-    for (int64_t left = self->row_count; left > 0; left--, row += slots) {
-        for (int slot = 0; slot < slots; slot++)
-            all[slot] |= row[slot];
+    int width = self->layout->width;
+    const char *at = self->cursor.at;
+    int64_t line = self->cursor.line;
+    int column = 0;
+    bool has_ended = false;
+    while (!has_ended && column < width && self->stop == TD_CSV_FINISHED) {
+        has_ended = take_plain_cells(self, scanner, &at, &column, is_typed);
+        line += has_ended;
+        if (has_ended || column == width)
+            break;
+        td_csv_cursor cursor = {at, self->cursor.end, line, self->cursor.delimiter};
+        has_ended = take_cell(self, &cursor, column++) == TD_CSV_NEXT_ROW;
+        *scanner = td_csv_scan_from(at = cursor.at, cursor.delimiter);
+        line = cursor.line;
+    }
+    if (self->stop != TD_CSV_FINISHED || !has_ended || column < width) {
+        td_csv_cursor next;
+        if ((self->stop = check_length(self, &next, self->stop)) != TD_CSV_FINISHED)
+            return;
+        *scanner = td_csv_scan_from(at = next.at, next.delimiter);
+        line = next.line;
+    }
+    self->lines[self->row_count++] = (int32_t)self->cursor.line;
+    self->cursor.at = at;
+    self->cursor.line = line;
+}
+
+__attribute__((always_inline)) static inline void read_rows(td_csv_part *self, bool is_typed)
+{
+    td_csv_cursor *cursor = &self->cursor;
+    td_csv_scanner scanner = td_csv_scan_from(cursor->at, cursor->delimiter);
+    while (cursor->at < self->limit && self->stop == TD_CSV_FINISHED) {
+        bool may_be_empty = *cursor->at < '-' || *cursor->at == cursor->delimiter;
+        if (may_be_empty && skip_row(self)) {
+            self->skipped_lines++;
+            scanner = td_csv_scan_from(cursor->at, cursor->delimiter);
+        } else {
+            read_row(self, &scanner, is_typed);
+        }
     }
 }
 
 void td_csv_part_read(td_csv_part *self)
 {
-    self->first_blank_line = -1;
-    self->elements.end = self->cursor.end;
+    *self = (td_csv_part){self->layout, self->wire,    self->cursor,
+                          self->limit,  self->scratch, .first_blank_line = -1};
+    self->cursor.line = 0;
+    place(self);
     td_element_reader_set_dtype(&self->elements, self->wire->dtype);
-    while (self->cursor.at < self->limit && self->stop == TD_CSV_FINISHED) {
-        char first = *self->cursor.at;
-        if (!td_is_digit(first) && first != '-' && skip_row(self))
-            self->skipped_lines++;
-        else
-            self->stop = read_row(self);
-    }
-    gather_kinds(self);
+    if (self->wire->states_dtype)
+        read_rows(self, true);
+    else
+        read_rows(self, false);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proto/csv/layout.h"
+#include "proto/csv/plain.h"
 #include "proto/json/element.h"
 
 /* What a value is, where no dtype is stated. Each is a bit, so that a column has a set of them. */
@@ -14,12 +15,6 @@ enum {
     TD_CSV_WIDE_INTEGER = 4, /* which float64 would round */
     TD_CSV_FLOAT = 8,
 };
-
-typedef union td_csv_value {
-    int64_t integer;
-    double real;
-    char element[8]; /* of the stated dtype */
-} td_csv_value;
 
 /* Why a part stopped. After any but the first, its cursor is at the row that was not read. */
 typedef enum td_csv_stop {
@@ -38,11 +33,12 @@ typedef struct td_csv_part {
     const td_wire *wire;
     td_csv_cursor cursor; /* its lines count from 0 */
     const char *limit;    /* no row starts here or later */
+    char *scratch;
 
     /* Rows of a value and a kind for each slot. */
     td_csv_value *values;
     uint8_t *kinds;
-    uint8_t *slot_kinds; /* those of all the rows together */
+    uint8_t *slot_kinds; /* those of all the rows, and perhaps the next, together */
     int32_t *lines;      /* of each row */
     int64_t row_count;
     int64_t skipped_lines;
@@ -57,6 +53,6 @@ typedef struct td_csv_part {
 
 /* How much scratch memory a part needs, once its first four members are set. */
 size_t td_csv_part_bytes(const td_csv_part *part);
-void td_csv_part_place(td_csv_part *part, char *scratch);
 
+/* Reads from the cursor to the limit. It may be called again with the cursor further on. */
 void td_csv_part_read(td_csv_part *part);

@@ -1,6 +1,6 @@
 /*
  * A window is cut into parts at line ends, on the guess that none is inside a quoted cell. A part
- * counts only if the one before it stopped where it starts; if not, the next window starts there.
+ * counts only if the one before it stopped where it starts; if not, it is read again from there.
  * Windows follow from the text alone, so how it arrives never changes the result.
  */
 #include "proto/csv/reader.h"
@@ -130,6 +130,12 @@ static td_status read_layout(td_csv_reader *self, td_csv_cursor cursor)
             return widen_window(self);
         TD_TRY(td_csv_find_layout(self->job, &wire->csv, &cursor, &self->layout));
     }
+    if (self->layout.width == 0 && cursor.line == self->line) {
+        if (!is_last_window(self))
+            return widen_window(self);
+        return td_csv_fail_row(self->job, &(td_csv_part){&self->layout, .stop = TD_CSV_UNCLOSED},
+                               self->line);
+    }
     self->skipped_lines += cursor.line - self->line - self->layout.header_height;
     advance(self, cursor.at, cursor.line);
     if (self->layout.width == 0)
@@ -182,7 +188,6 @@ static td_status cut_parts(td_csv_reader *self, td_csv_cursor cursor, td_csv_par
     int64_t share = td_max(PART_BYTES, td_ceil_div(cursor.end - cursor.at, MOST_PARTS));
     size_t size = 0;
     for (*count = 0; cursor.at < cursor.end; ++*count) {
-        cursor.line = 0;
         parts[*count] = (td_csv_part){&self->layout, self->plan->wire, cursor};
         cursor.at += td_min(share, cursor.end - cursor.at) - 1;
         td_csv_skip_line(&cursor);
@@ -196,7 +201,7 @@ static td_status cut_parts(td_csv_reader *self, td_csv_cursor cursor, td_csv_par
     }
     char *scratch = self->scratch.data;
     for (td_csv_part *part = parts; part < parts + *count; scratch += td_csv_part_bytes(part++))
-        td_csv_part_place(part, scratch);
+        part->scratch = scratch;
     return TD_OK;
 }
 
@@ -207,6 +212,24 @@ static void read_part(void *parts, int64_t number, int thread_index)
     td_csv_part part = ((td_csv_part *)parts)[number];
     td_csv_part_read(&part);
     ((td_csv_part *)parts)[number] = part;
+}
+
+/* Returns the last part that counts. */
+static const td_csv_part *join_parts(td_csv_part *parts, int count)
+{
+    td_csv_part *last = parts;
+    for (const char *guess = parts->limit;
+         last + 1 < parts + count && last->stop == TD_CSV_FINISHED;) {
+        td_csv_cursor reached = last++->cursor;
+        bool was_right = reached.at == guess;
+        guess = last->limit;
+        if (!was_right) {
+            last->cursor = reached;
+            last->limit = reached.at > guess ? reached.at : guess;
+            td_csv_part_read(last);
+        }
+    }
+    return last;
 }
 
 /* If the file's length is known, its rows so far tell about how many it has. */
@@ -252,9 +275,7 @@ static td_status read_rows(td_csv_reader *self, td_csv_cursor cursor)
         for (int i = 0; i < count; i++)
             read_part(parts, i, 0);
 
-    const td_csv_part *last = parts;
-    while (last + 1 < parts + count && last->cursor.at == last->limit)
-        last++;
+    const td_csv_part *last = join_parts(parts, count);
     TD_TRY(make_room(self, parts, (int)(last - parts) + 1));
     for (const td_csv_part *part = parts; part <= last; part++) {
         TD_TRY(check_blank_lines(self, part));

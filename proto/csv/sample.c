@@ -58,12 +58,14 @@ static void find_typical_rows(td_csv_sample *sample)
 static void summarise(td_csv_cursor cursor, td_csv_sample *sample)
 {
     sample->count = sample->cells = sample->extent = 0;
+    sample->rest = cursor;
     bool follows_blank = false;
     int64_t bytes_of_numbers = 0;
     td_csv_row row;
     while (cursor.at < cursor.end && sample->count < TD_CSV_SAMPLE_ROWS &&
            (sample->count < FEWEST_ROWS || bytes_of_numbers < ENOUGH_BYTES) &&
            summarise_row(&cursor, &row)) {
+        sample->rest = cursor;
         row.follows_blank = follows_blank;
         follows_blank = row.filled == 0 && !(row.cells == 1 && row.quoted == 1);
         if (follows_blank)

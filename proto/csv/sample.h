@@ -22,6 +22,7 @@ typedef struct td_csv_row {
 typedef struct td_csv_sample {
     td_csv_row rows[TD_CSV_SAMPLE_ROWS];
     int count;
+    td_csv_cursor rest;
     int cells;  /* in most rows of numbers; or 0, if no row has a number */
     int extent; /* the longest of those rows' */
 } td_csv_sample;

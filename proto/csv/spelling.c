@@ -1,38 +1,54 @@
 #include "proto/csv/spelling.h"
 
+#include "proto/csv/plain.h"
 #include "proto/json/token.h"
 
+#include <math.h>
 #include <string.h>
-#include <strings.h>
 
 /* In any case. These are what pandas, R, Excel, C and databases write. */
-static const char *respell_word(td_csv_cell cell)
+const td_csv_word *td_csv_find_word(td_csv_cell cell)
 {
-    static const char *const words[][2] = {
-        {"", "NaN"},
-        {"NA", "NaN"},
-        {"NaN", "NaN"},
-        {"-NaN", "NaN"},
-        {"N/A", "NaN"},
-        {"#N/A", "NaN"},
-        {"<NA>", "NaN"},
-        {"null", "NaN"},
-        {"true", "true"},
-        {"false", "false"},
-        {"inf", "Infinity"},
-        {"Infinity", "Infinity"},
-        {"+inf", "Infinity"},
-        {"-inf", "-Infinity"},
-        {"-Infinity", "-Infinity"},
-        {"None", "NaN"},
-        {"+Infinity", "Infinity"},
+    static const td_csv_word words[] = {
+        {"false", 0, true},
+        {"true", 1, true},
+        {"", NAN},
+        {"na", NAN},
+        {"nan", NAN},
+        {"-nan", NAN},
+        {"n/a", NAN},
+        {"#n/a", NAN},
+        {"<na>", NAN},
+        {"null", NAN},
+        {"none", NAN},
+        {"inf", INFINITY},
+        {"+inf", INFINITY},
+        {"-inf", -INFINITY},
+        {"infinity", INFINITY},
+        {"+infinity", INFINITY},
+        {"-infinity", -INFINITY},
     };
-    size_t length = (size_t)(cell.end - cell.start);
-    for (size_t i = 0; i < TD_COUNT_OF(words); i++) {
-        if (strlen(words[i][0]) == length && strncasecmp(words[i][0], cell.start, length) == 0)
-            return words[i][1];
+    int64_t length = cell.end - cell.start;
+    if (length >= (int64_t)sizeof words->text)
+        return NULL;
+    td_csv_bytes text;
+    memcpy(&text, cell.start, sizeof text);
+    const td_csv_bytes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    td_csv_bytes is_inside = (td_csv_bytes)(places < (char)length);
+    td_csv_bytes is_capital = (td_csv_bytes)((text >= 'A') & (text <= 'Z'));
+    text = (text | (is_capital & ' ') | (td_csv_bytes)(text == 0)) & is_inside;
+    for (const td_csv_word *word = words; word < words + TD_COUNT_OF(words); word++) {
+        if (memcmp(word->text, &text, sizeof text) == 0)
+            return word;
     }
     return NULL;
+}
+
+static const char *json_of(const td_csv_word *word)
+{
+    if (word->is_bool)
+        return word->value != 0 ? "true" : "false";
+    return isnan(word->value) ? "NaN" : word->value > 0 ? "Infinity" : "-Infinity";
 }
 
 /* Each of these takes from the front of `rest`. */
@@ -124,14 +140,30 @@ bool td_csv_respell(td_csv_cell cell, char decimal, char json[static TD_CSV_SPEL
 {
     if (respell_number(cell, decimal, json))
         return true;
-    const char *word = respell_word(cell);
+    const td_csv_word *word = td_csv_find_word(cell);
     if (word)
-        stpcpy(json, word);
+        stpcpy(json, json_of(word));
     return word != NULL;
+}
+
+/* Whether a point has just three digits after it, and perhaps an exponent. */
+static bool may_be_grouped(td_csv_cell cell)
+{
+    const char *point = cell.start;
+    while (*point != '.')
+        point++;
+    return cell.end - point > 3 && !td_is_digit(point[4]);
 }
 
 td_csv_spelling td_csv_spelling_of(td_csv_cell cell)
 {
+    td_csv_value value;
+    td_csv_plain plain = td_csv_read_plain(cell.start, cell.end, '.', &value);
+    if (plain == TD_CSV_PLAIN_INTEGER)
+        return TD_CSV_UNMARKED;
+    if (plain == TD_CSV_PLAIN_FLOAT && !may_be_grouped(cell))
+        return TD_CSV_WITH_POINT;
+
     char json[TD_CSV_SPELLING_ROOM];
     size_t length = (size_t)(cell.end - cell.start);
     bool has_point = memchr(cell.start, '.', length);

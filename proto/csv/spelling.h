@@ -1,7 +1,19 @@
-/* The ways that a cell may spell a value, and their translation into JSON's one way. */
+/*
+ * The ways that a cell may spell a value, and their translation into JSON's one way. The cell must
+ * be in a byte queue, since these read past it.
+ */
 #pragma once
 
 #include "proto/csv/cell.h"
+
+typedef struct td_csv_word {
+    char text[16];
+    double value;
+    bool is_bool;
+} td_csv_word;
+
+/* NULL unless the cell is empty, or a word such as NA, inf or true. */
+const td_csv_word *td_csv_find_word(td_csv_cell cell);
 
 /* Enough for the largest float64 with no exponent, and hundreds of decimals. */
 enum { TD_CSV_SPELLING_ROOM = 1024 };

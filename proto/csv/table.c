@@ -90,7 +90,7 @@ static void find_wide_integer(const td_csv_table *self, csv_tensor *tensor, cons
 {
     int slots = self->layout->slot_count;
     int first = (int)(tensor - self->tensors);
-    for (int64_t row = 0; !tensor->wide_line; row++) {
+    for (int64_t row = 0; row < part->row_count && !tensor->wide_line; row++) {
         const uint8_t *kinds = part->kinds + row * slots;
         const uint8_t *found = memchr(kinds + first, TD_CSV_WIDE_INTEGER, (size_t)self->width);
         if (found) {

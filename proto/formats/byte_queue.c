@@ -5,7 +5,7 @@
 td_status td_byte_queue_reserve(td_byte_queue *queue, size_t more)
 {
     td_block *block = &queue->block;
-    size_t needed = queue->size + more + 1;
+    size_t needed = queue->size + more + TD_BYTE_QUEUE_SLACK;
     if (!block->data) {
         TD_TRY(td_block_new(queue->job->budget, needed, block, &queue->job->error));
         queue->front = block->data;

@@ -3,6 +3,9 @@
 
 #include "core/base/job.h"
 
+/* This many bytes past the back can be read, though they mean nothing. */
+enum { TD_BYTE_QUEUE_SLACK = 64 };
+
 /* Start as {.job = job}. Its owner frees it. */
 typedef struct td_byte_queue {
     td_job *job;
@@ -11,7 +14,7 @@ typedef struct td_byte_queue {
     td_block block;
 } td_byte_queue;
 
-/* Makes room for `more` bytes at the back, and a NUL. */
+/* Makes room for `more` bytes at the back. */
 TD_MUST_CHECK td_status td_byte_queue_reserve(td_byte_queue *queue, size_t more);
 
 /* Leaves a NUL after them. */

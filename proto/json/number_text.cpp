@@ -124,14 +124,11 @@ template <typename Float> char *write_float(Float value, char *text)
     return lay_out(digits_of<Float>(shortest_decimal(std::fabs(value))), text);
 }
 
-template <typename Float>
-const char *read_float(const char *text, const char *end, Float *value, char point = '.')
+template <typename Float> const char *read_float(const char *text, const char *end, Float *value)
 {
     bool negative = *text == '-';
     Float magnitude = 0;
-    fast_float::parse_options options(fast_float::chars_format::general, point);
-    const char *stop =
-        fast_float::from_chars_advanced(text + negative, end, magnitude, options).ptr;
+    const char *stop = fast_float::from_chars(text + negative, end, magnitude).ptr;
     *value = std::copysign(magnitude, Float(-int(negative)));
     return stop;
 }
@@ -148,9 +145,11 @@ const char *td_text_to_f64(const char *text, const char *end, double *value)
     return read_float(text, end, value);
 }
 
-const char *td_decimal_to_f64(const char *text, const char *end, char point, double *value)
+bool td_digits_to_f64(bool is_negative, uint64_t digits, int exponent, double *value)
 {
-    return read_float(text, end, value, point);
+    auto binary = fast_float::compute_float<fast_float::binary_format<double>>(exponent, digits);
+    fast_float::to_float(is_negative, binary, *value);
+    return binary.power2 >= 0;
 }
 
 [[gnu::flatten]] char *td_f32_to_text(float value, char *text)

@@ -1,6 +1,7 @@
 /* Exact conversions between numbers and decimal text. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -14,8 +15,9 @@ extern "C" {
 const char *td_text_to_f32(const char *text, const char *end, float *value);
 const char *td_text_to_f64(const char *text, const char *end, double *value);
 
-/* The same, with `point` as the decimal mark. */
-const char *td_decimal_to_f64(const char *text, const char *end, char point, double *value);
+/* Rounds ±digits × 10^exponent once. In a few hard cases it returns false, and the text is needed.
+ */
+bool td_digits_to_f64(bool is_negative, uint64_t digits, int exponent, double *value);
 
 /* The functions below may overwrite this many bytes, even past the end that they return. */
 enum { TD_NUMBER_ROOM = 48 };

@@ -134,7 +134,8 @@ def test_the_package_depends_on_what_is_linked_and_what_is_loaded(deb):
     depends = run("dpkg-deb", "--field", deb, "Depends")
     names = {entry.split()[0].removesuffix("t64") for entry in depends.split(",")}
     assert {"libopenblas0-pthread", "libmicrohttpd12", "libsqlite3-0", "libpq5"} <= names
-    assert {"libcurl3-gnutls", "libexpat1"} <= names
+    assert {"libcurl3-gnutls", "libexpat1", "zlib1g"} <= names
+    assert any(name.startswith("libzip") for name in names)
 
 
 def test_the_packaged_program_is_stripped(unpacked):

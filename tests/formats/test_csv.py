@@ -188,6 +188,8 @@ REFUSED = [
     ("a,b\n", "", "no row"),
     ("a,b1,23,4", "", "--data-binary"),
     ("\n\n", "", "no row"),
+    (",,\n,,\n", "", "no row"),
+    ('"a,b\n1,2\n', "", "line 1", "quote"),
     ("<html>\n<p>Not found</p>\n", "", "line 2"),
 ]
 
