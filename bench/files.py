@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bench.report import Report, machine, summary
-from bench.service import SESSION, Array, Service
+from bench.service import Array, Service
 from bench.timing import BURST_MS, medians
 
 TARGET = 3
@@ -68,19 +67,20 @@ def measure(service: Service, kind: Kind, rows: int, repeats: int) -> tuple[int,
     numeric = [name for name, column in columns.items() if column.dtype.kind != "U"]
     file = pd.DataFrame(columns).to_csv(index=False, **kind.dialect).encode()
     options: dict[str, Any] = dict(kind.dialect)
-    path = f"{SESSION}/tensors"
+    route = "tensors"
     if len(numeric) < len(columns):
         options["usecols"] = numeric
-        path += "?" + urlencode({"columns": ",".join(numeric)})
+        route += "?" + urlencode({"columns": ",".join(numeric)})
     if kind.is_gzip:
         file, options["compression"] = gzip.compress(file, 6), "gzip"
 
+    upload = service.prepare(route, file)
     sides: dict[str, Callable[[], object]] = {
-        "tensord": lambda: service.request("POST", path, file, "text/csv"),
+        "tensord": upload,
         "pandas": lambda: pd.read_csv(io.BytesIO(file), **options),
     }
     with service.session():
-        assert json.loads(service.request("POST", path, file))["columns"] == numeric
+        assert upload()["columns"] == numeric
         for name in numeric:
             np.testing.assert_array_equal(service.get(name), columns[name], strict=True)
         return len(file), medians(sides, repeats, BURST_MS, [service.pid])

@@ -63,13 +63,13 @@ class Service:
         encoded = body if isinstance(body, bytes) else json.dumps(body).encode()
         return self.request("POST", f"{SESSION}/{route}", encoded)
 
-    def prepare(self, route: str, body: Json, session: str = SESSION) -> Callable[[], Any]:
+    def prepare(self, route: str, body: Json | bytes, session: str = SESSION) -> Callable[[], Any]:
         """Prepares a POST on the raw socket, since http.client costs more than a small op."""
-        content = json.dumps(body)
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
         head = (
             f"POST {session}/{route} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}"
         )
-        request = f"{head}\r\n\r\n{content}".encode()
+        request = f"{head}\r\n\r\n".encode() + content
 
         def call() -> Any:
             self._connection.sock.sendall(request)

@@ -75,9 +75,9 @@ __attribute__((always_inline)) static inline uint8_t read_plain(const td_csv_par
 }
 
 /* The same for a word, where no dtype is stated. */
-static uint8_t read_word(td_csv_cell cell, td_csv_value *value)
+static inline uint8_t read_word(td_csv_cell cell, td_csv_value *value)
 {
-    const td_csv_word *word = td_csv_find_word(cell);
+    const td_csv_word *word = td_csv_find_word(cell.start, cell.end);
     if (!word)
         return 0;
     *value = word->is_bool ? (td_csv_value){.integer = (int64_t)word->value}
@@ -196,7 +196,7 @@ __attribute__((always_inline)) static inline bool take_plain_cells(td_csv_part *
     uint8_t *kinds = self->kinds + self->row_count * layout.slot_count;
     uint8_t *slot_kinds = self->slot_kinds;
     while (*column < layout.width) {
-        td_csv_cell cell = {*at, td_csv_next_end(scanner, layout.delimiter)};
+        td_csv_cell cell = {*at, td_csv_next_end(scanner)};
         int slot = layout.slots[*column];
         if (layout.delimiter == ' ' && (slot == TD_CSV_LEFT_OUT || td_csv_is_empty(cell) ||
                                         (*cell.end == ' ' && cell.end[1] <= ' ')))
@@ -214,7 +214,7 @@ __attribute__((always_inline)) static inline bool take_plain_cells(td_csv_part *
         ++*column;
         if (*cell.end != layout.delimiter) {
             if (*cell.end == '\r' && **at == '\n')
-                *at = td_csv_next_end(scanner, layout.delimiter) + 1;
+                *at = td_csv_next_end(scanner) + 1;
             return true;
         }
     }
@@ -237,14 +237,16 @@ __attribute__((always_inline)) static inline void read_row(td_csv_part *self,
             break;
         td_csv_cursor cursor = {at, self->cursor.end, line, self->cursor.delimiter};
         has_ended = take_cell(self, &cursor, column++) == TD_CSV_NEXT_ROW;
-        *scanner = td_csv_scan_from(at = cursor.at, cursor.delimiter);
+        at = cursor.at;
+        td_csv_scan_from(scanner, at);
         line = cursor.line;
     }
     if (self->stop != TD_CSV_FINISHED || !has_ended || column < width) {
         td_csv_cursor next;
         if ((self->stop = check_length(self, &next, self->stop)) != TD_CSV_FINISHED)
             return;
-        *scanner = td_csv_scan_from(at = next.at, next.delimiter);
+        at = next.at;
+        td_csv_scan_from(scanner, at);
         line = next.line;
     }
     self->lines[self->row_count++] = (int32_t)self->cursor.line;
@@ -255,12 +257,13 @@ __attribute__((always_inline)) static inline void read_row(td_csv_part *self,
 __attribute__((always_inline)) static inline void read_rows(td_csv_part *self, bool is_typed)
 {
     td_csv_cursor *cursor = &self->cursor;
-    td_csv_scanner scanner = td_csv_scan_from(cursor->at, cursor->delimiter);
+    td_csv_scanner scanner = {(td_csv_bytes){0} + cursor->delimiter};
+    td_csv_scan_from(&scanner, cursor->at);
     while (cursor->at < self->limit && self->stop == TD_CSV_FINISHED) {
         bool may_be_empty = *cursor->at < '-' || *cursor->at == cursor->delimiter;
         if (may_be_empty && skip_row(self)) {
             self->skipped_lines++;
-            scanner = td_csv_scan_from(cursor->at, cursor->delimiter);
+            td_csv_scan_from(&scanner, cursor->at);
         } else {
             read_row(self, &scanner, is_typed);
         }

@@ -16,13 +16,14 @@
 
 /* Finding the ends of cells. */
 
+typedef char td_csv_bytes __attribute__((vector_size(16)));
+
 /* Knows nothing of quotes. */
 typedef struct td_csv_scanner {
+    td_csv_bytes delimiter; /* in every byte */
     const char *block;
     uint64_t ends; /* a bit for each delimiter or line end in the block that is still to come */
 } td_csv_scanner;
-
-typedef char td_csv_bytes __attribute__((vector_size(16)));
 
 /* A bit for each byte that is all ones. */
 static inline uint64_t td_csv_bits_of(td_csv_bytes bytes)
@@ -38,24 +39,23 @@ static inline uint64_t td_csv_bits_of(td_csv_bytes bytes)
 #endif
 }
 
-static inline td_csv_scanner td_csv_scan_from(const char *at, char delimiter)
+static inline void td_csv_scan_from(td_csv_scanner *scanner, const char *at)
 {
-    td_csv_scanner scanner = {at, 0};
+    scanner->block = at;
+    scanner->ends = 0;
 #pragma GCC unroll 4
     for (size_t i = 0; i < 64; i += sizeof(td_csv_bytes)) {
         td_csv_bytes bytes;
         memcpy(&bytes, at + i, sizeof bytes);
-        scanner.ends |=
-            td_csv_bits_of((td_csv_bytes)((bytes == delimiter) | (bytes == '\n') | (bytes == '\r')))
-            << i;
+        bytes = (td_csv_bytes)((bytes == scanner->delimiter) | (bytes == '\n') | (bytes == '\r'));
+        scanner->ends |= td_csv_bits_of(bytes) << i;
     }
-    return scanner;
 }
 
-static inline const char *td_csv_next_end(td_csv_scanner *scanner, char delimiter)
+static inline const char *td_csv_next_end(td_csv_scanner *scanner)
 {
     while (scanner->ends == 0)
-        *scanner = td_csv_scan_from(scanner->block + 64, delimiter);
+        td_csv_scan_from(scanner, scanner->block + 64);
     const char *end = scanner->block + __builtin_ctzll(scanner->ends);
     scanner->ends &= scanner->ends - 1;
     return end;
@@ -123,8 +123,8 @@ td_csv_read_plain(const char *start, const char *end, char decimal, td_csv_value
                                       100000, 1000000, 10000000, 100000000};
     static const double divisors[][2] = {{1, -1},     {1e1, -1e1}, {1e2, -1e2}, {1e3, -1e3},
                                          {1e4, -1e4}, {1e5, -1e5}, {1e6, -1e6}};
-    bool is_negative = *start == '-';
-    const char *at = start + is_negative;
+    const char *at = start + (*start == '-');
+    uint64_t sign = (uint64_t)(at - start); /* GCC would spill a bool, and stall to reload it */
     int64_t length = end - at;
     uint64_t word = td_csv_word_at(at);
     uint64_t others = td_csv_non_digits(word);
@@ -132,8 +132,8 @@ td_csv_read_plain(const char *start, const char *end, char decimal, td_csv_value
     uint64_t faults = whole == 0;
     if (whole == length) {
         uint64_t magnitude = td_csv_value_of(word, length, &faults);
-        value->integer = (int64_t)((magnitude ^ -(uint64_t)is_negative) + is_negative);
-        return faults || magnitude < is_negative ? TD_CSV_NOT_PLAIN : TD_CSV_PLAIN_INTEGER;
+        value->integer = (int64_t)((magnitude ^ -sign) + sign);
+        return faults || magnitude < sign ? TD_CSV_NOT_PLAIN : TD_CSV_PLAIN_INTEGER;
     }
     if (whole == 8 || at[whole] != decimal || !decimal || whole + 1 == length)
         return TD_CSV_NOT_PLAIN;
@@ -142,7 +142,7 @@ td_csv_read_plain(const char *start, const char *end, char decimal, td_csv_value
     word = (word & before_mark) | (word >> 8 & ~before_mark);
     if (length <= 8) { /* both are exact, so the quotient is rounded once */
         value->real = (double)(int64_t)td_csv_value_of(word, length - 1, &faults) /
-                      divisors[length - 1 - whole][is_negative];
+                      divisors[length - 1 - whole][sign];
         return faults ? TD_CSV_NOT_PLAIN : TD_CSV_PLAIN_FLOAT;
     }
 
@@ -157,7 +157,6 @@ td_csv_read_plain(const char *start, const char *end, char decimal, td_csv_value
     uint64_t last = td_csv_value_of(td_csv_word_at(at + 16), third, &faults);
     faults |= __builtin_add_overflow(digits, last, &digits);
     exponent -= (int)(length - 1 - whole);
-    return !faults && td_digits_to_f64(is_negative, digits, exponent, &value->real)
-               ? TD_CSV_PLAIN_FLOAT
-               : TD_CSV_NOT_PLAIN;
+    return !faults && td_digits_to_f64(sign, digits, exponent, &value->real) ? TD_CSV_PLAIN_FLOAT
+                                                                             : TD_CSV_NOT_PLAIN;
 }

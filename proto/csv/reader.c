@@ -18,11 +18,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_PARTS = 16, PART_BYTES = 32 << 10, WINDOW_BYTES = MOST_PARTS * PART_BYTES };
+enum { MOST_PARTS = 64, PART_BYTES = 32 << 10, WINDOW_BYTES = MOST_PARTS * PART_BYTES };
 enum { NONBLOCKING_BYTES = 32 << 10 };
 
 /* A window's scratch memory can be 13 times its size. */
-enum { WINDOWS_IN_MEMORY = 64 };
+enum { WINDOWS_IN_MEMORY = 256 };
 
 struct td_csv_reader {
     td_job *job;
@@ -55,6 +55,9 @@ td_status td_csv_begin(td_job *job, const td_body_plan *plan, td_csv_reader **re
     *self = (td_csv_reader){job, plan, .line = 1, .window = window};
     *reader = self;
     TD_TRY(td_csv_text_init(&self->text, job));
+    if (plan->length > 0) /* at once, since the heap cannot reuse a block that keeps growing */
+        TD_TRY(td_byte_queue_reserve(&self->text.queue,
+                                     (size_t)td_min(plan->length, 2 * (int64_t)window)));
     return td_job_defer(job, free_scratch, self);
 }
 

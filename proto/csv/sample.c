@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Long rows say enough sooner. */
-enum { FEWEST_ROWS = 8, ENOUGH_BYTES = 4 << 10 };
+enum { FEWEST_ROWS = 8, ENOUGH_BYTES = 1 << 10 };
 
 static bool summarise_row(td_csv_cursor *cursor, td_csv_row *row)
 {

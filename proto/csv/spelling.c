@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* In any case. These are what pandas, R, Excel, C and databases write. */
-const td_csv_word *td_csv_find_word(td_csv_cell cell)
+const td_csv_word *td_csv_find_word(const char *start, const char *end)
 {
     static const td_csv_word words[] = {
         {"false", 0, true},
@@ -28,11 +28,11 @@ const td_csv_word *td_csv_find_word(td_csv_cell cell)
         {"+infinity", INFINITY},
         {"-infinity", -INFINITY},
     };
-    int64_t length = cell.end - cell.start;
+    int64_t length = end - start;
     if (length >= (int64_t)sizeof words->text)
         return NULL;
     td_csv_bytes text;
-    memcpy(&text, cell.start, sizeof text);
+    memcpy(&text, start, sizeof text);
     const td_csv_bytes places = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     td_csv_bytes is_inside = (td_csv_bytes)(places < (char)length);
     td_csv_bytes is_capital = (td_csv_bytes)((text >= 'A') & (text <= 'Z'));
@@ -140,7 +140,7 @@ bool td_csv_respell(td_csv_cell cell, char decimal, char json[static TD_CSV_SPEL
 {
     if (respell_number(cell, decimal, json))
         return true;
-    const td_csv_word *word = td_csv_find_word(cell);
+    const td_csv_word *word = td_csv_find_word(cell.start, cell.end);
     if (word)
         stpcpy(json, json_of(word));
     return word != NULL;

@@ -13,7 +13,7 @@ typedef struct td_csv_word {
 } td_csv_word;
 
 /* NULL unless the cell is empty, or a word such as NA, inf or true. */
-const td_csv_word *td_csv_find_word(td_csv_cell cell);
+const td_csv_word *td_csv_find_word(const char *start, const char *end);
 
 /* Enough for the largest float64 with no exponent, and hundreds of decimals. */
 enum { TD_CSV_SPELLING_ROOM = 1024 };

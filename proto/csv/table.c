@@ -194,9 +194,9 @@ static td_status finish_tensor(const td_csv_table *self, csv_tensor *made, td_te
     for (int64_t i = 0; made->kinds == TD_CSV_BOOL && i < self->rows * self->width; i++)
         bytes[i] = bytes[i * self->size];
 
-    /* The heap itself wastes up to an eighth, to reuse a block. */
+    /* A little slack is kept, since the next upload of such a file can then reuse the block. */
     size_t size = (size_t)td_tensor_bytes(tensor);
-    if (made->block.capacity > size + size / 8)
+    if (made->block.capacity > size + size / 4)
         TD_TRY(td_block_resize(&made->block, size, &job->error));
     td_block block = made->block;
     made->block = (td_block){0};

@@ -222,6 +222,8 @@ def test_each_column_has_its_own_dtype_and_the_reply_accounts_for_the_rest(sessi
 def test_a_stated_dtype_rounds_once(session, put):
     put("7.038531e-26\n1.00000005960464477540\n", "dtype=float32&shape=2", CSV).ok()
     assert session.get("x").view(np.uint32).tolist() == [0x15AE43FD, 0x3F800001]
+    put("1.000000059604644776\n-2\n", "dtype=float32&shape=2", CSV).ok()
+    assert session.get("x").view(np.uint32).tolist() == [0x3F800001, 0xC0000000]
     put("3,0;4\n", "dtype=uint8&shape=2", CSV, method="PATCH").ok()
     assert session.get("x").tolist() == [3, 4]
 
@@ -236,7 +238,7 @@ def test_json_under_the_type_of_csv_is_still_json(session, put):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])
 def test_a_long_file_is_read_exactly_and_its_lines_are_counted(session, put, post, rng, line_end):
     """The notes hold lines that look like rows, so that parts start inside them."""
-    count = 30_000
+    count = 60_000
     ids, reals = rng.integers(-(2**62), 2**62, count), rng.standard_normal(count) * 1e5
     late = np.where(np.arange(count) < count - 5, np.arange(count), 0.5)
     notes = ['"a\n1,2,3,4\n5,6,7,8\n"' if i % 3 == 0 else "b" for i in range(count)]
@@ -253,8 +255,28 @@ def test_a_long_file_is_read_exactly_and_its_lines_are_counted(session, put, pos
 
 
 def test_rows_longer_than_a_window(session, put, rng):
-    matrix = rng.standard_normal((2, 40_000))
+    matrix = rng.standard_normal((2, 99_000)) * 1e-30
     names = [f"c{i}" for i in range(matrix.shape[1])]
     file = lines(*(";".join(map(str, row)) for row in [names, *matrix.tolist()]))
     assert put(file.replace(".", ",")).ok().json()["columns"] == names
     assert_same(session.get("x"), matrix)
+
+
+def test_numbers_of_every_length_are_rounded_as_python_rounds_them(session, put, rng):
+    def digits(count):
+        return "".join(map(str, rng.integers(0, 10, count)))
+
+    cells = [
+        f"{sign}{digits(whole)}.{'0' * zeros}{digits(decimals)}{exponent}"
+        for sign in ("", "-")
+        for whole in range(1, 10)
+        for zeros in (0, 3)
+        for decimals in range(1, 23)
+        for exponent in ("", "e-07", "E+21", "e5")
+    ]
+    cells += [f"{sign}{digits(count)}" for sign in ("", "-") for count in range(1, 16)]
+    cells += ["9007199.254740993e+09", "1.8446744073709551616", "0.000000000", "-0.0"]
+    expected = np.array([[float(cell)] for cell in cells])
+    for file, query in (lines(*cells), ""), (lines(*cells).replace(".", ","), "decimal=comma"):
+        put(file, query, CSV).ok()
+        assert_same(session.get("x"), expected)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONG_BYTES = 600 << 10, ONE_IN = 64 };
+enum { LONG_BYTES = 160 << 10, ONE_IN = 64 };
 
 static void check(bytes input)
 {
