@@ -129,11 +129,13 @@ td_csv_read_plain(const char *start, const char *end, char decimal, td_csv_value
     uint64_t word = td_csv_word_at(at);
     uint64_t others = td_csv_non_digits(word);
     int64_t whole = others ? __builtin_ctzll(others) / 8 : 8; /* how many digits come first */
-    uint64_t faults = whole == 0;
+    uint64_t faults = 0;
+    if (whole == 0)
+        return TD_CSV_NOT_PLAIN;
     if (whole == length) {
         uint64_t magnitude = td_csv_value_of(word, length, &faults);
         value->integer = (int64_t)((magnitude ^ -sign) + sign);
-        return faults || magnitude < sign ? TD_CSV_NOT_PLAIN : TD_CSV_PLAIN_INTEGER;
+        return magnitude < sign ? TD_CSV_NOT_PLAIN : TD_CSV_PLAIN_INTEGER;
     }
     if (whole == 8 || at[whole] != decimal || !decimal || whole + 1 == length)
         return TD_CSV_NOT_PLAIN;

@@ -4,6 +4,7 @@ import { hasToken, server, sessionPath, tensorPath } from "./connection.js";
 import { curlButton, curlCommand, urlOf } from "./curl.js";
 import { ask } from "./dialog.js";
 import { field, fill, h, nameOf, select } from "./dom.js";
+import { totalBytes } from "./entry-table.js";
 import { formatBytes } from "./format.js";
 import { transfer } from "./transfers.js";
 
@@ -55,13 +56,26 @@ function offer(title, { name, bytes, path, slice }, formats) {
 
 /**
  * @param {string} session
- * @param {{ name: string, dtype: string, bytes: number, slice?: string }} tensor
+ * @param {{ name: string, dtype: string, shape: number[], bytes: number, slice?: string }} tensor
  */
 export function downloadTensor(session, tensor) {
-  const formats = [...(tensor.dtype === "bfloat16" ? [] : ["npy"]), "safetensors", "json"];
+  const numpy = tensor.dtype === "bfloat16" ? [] : ["npy", "npz"];
+  const formats = [...numpy, "safetensors", "json", ...(tensor.shape.length > 2 ? [] : ["csv"])];
   return offer("Download", { ...tensor, path: tensorPath(session, tensor.name) }, formats);
 }
 
-/** @type {(name: string, bytes: number) => Promise<boolean>} */
-export const downloadSession = (name, bytes) =>
-  offer("Export", { name, bytes, path: `${sessionPath(name)}/tensors` }, ["safetensors"]);
+/**
+ * Offers only the formats that can hold the tensors, since a link cannot show an error.
+ * @param {string} name
+ * @param {import("./lib/index.js").Descriptor[]} tensors
+ */
+export function downloadSession(name, tensors) {
+  const bytes = totalBytes(tensors);
+  const isTable = tensors.every(({ shape }) => shape.length === 1 && shape[0] === tensors[0].shape[0]);
+  const formats = [
+    "safetensors",
+    ...(tensors.some(({ dtype }) => dtype === "bfloat16") ? [] : ["npz"]),
+    ...(isTable ? ["csv"] : []),
+  ];
+  return offer("Export", { name, bytes, path: `${sessionPath(name)}/tensors` }, formats);
+}

@@ -159,7 +159,7 @@ export function inspector(session, name, lifetime) {
     if (!shown) return;
     const { tensor, selection, slice } = shown;
     const bytes = selection.count * DTYPES[tensor.dtype].array.BYTES_PER_ELEMENT;
-    downloadTensor(session.name, { ...tensor, bytes, slice });
+    downloadTensor(session.name, { ...tensor, shape: selection.shape, bytes, slice });
   }
 
   async function remove() {

@@ -53,7 +53,8 @@ export function sessionPage(name, lifetime) {
   const about = h("div");
   const list = h("div", { class: "fills" });
   const nextSignal = succession(lifetime);
-  let bytes = 0;
+  /** @type {import("./lib/index.js").Descriptor[]} */
+  let shown = [];
 
   function refresh() {
     const signal = nextSignal();
@@ -63,17 +64,17 @@ export function sessionPage(name, lifetime) {
       signal.throwIfAborted();
       actions.hidden = subheading.hidden = !isThere;
       const [info, tensors] = await asked;
-      bytes = totalBytes(tensors);
+      shown = tensors;
       const figures = facts([
         ["Tensors", formatCount(tensors.length)],
-        ["Size", formatBytes(bytes)],
+        ["Size", formatBytes(totalBytes(tensors))],
         ["Storage", storageOf(info)],
         ["Expires", expiryOf(info)],
         ["Device", info.device],
       ]);
       fill(about, figures);
       if (tensors.length > 0) return [table.showing(tensors)];
-      const advice = "Drop an npy, safetensors or JSON file on this page.";
+      const advice = "Drop a CSV, npy, npz, safetensors or JSON file on this page.";
       return [emptyState("No tensors yet", mayWrite() && advice)];
     });
   }
@@ -86,7 +87,7 @@ export function sessionPage(name, lifetime) {
     "div",
     { class: "tools" },
     h("a", { class: "button", href: links.program(name) }, "Run a program"),
-    button("Export", () => downloadSession(name, bytes)),
+    button("Export", () => downloadSession(name, shown)),
     button("New tensor", () => createTensor(name), ifWritable()),
     ...uploadButton(name),
   );

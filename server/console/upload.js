@@ -1,6 +1,15 @@
 /** Stores files as tensors. The browser streams each from disk; only a header is read here. */
 
-import { announceWrite, exists, listTensors, server, tensorPath } from "./connection.js";
+import {
+  announceWrite,
+  exists,
+  listTensors,
+  server,
+  sessionPath,
+  tensorPath,
+  textOf,
+} from "./connection.js";
+import { csvQuestion } from "./csv-options.js";
 import { ask } from "./dialog.js";
 import { h, nameOf } from "./dom.js";
 import { counted, formatBytes, formatCount } from "./format.js";
@@ -18,7 +27,20 @@ const KEPT = "Not uploaded; nothing was replaced";
  * So that a damaged file is refused as what it claims to be, and not as bad JSON.
  * @type {Record<string, string | undefined>}
  */
-const MEDIA_TYPES = { npy: "application/x-npy", safetensors: "application/x-safetensors" };
+const MEDIA_TYPES = {
+  npy: "application/x-npy",
+  npz: "application/x-npz",
+  safetensors: "application/x-safetensors",
+  json: "application/json",
+  csv: "text/csv",
+  tsv: "text/csv",
+};
+
+/** @param {File} file */
+function partsOfName(file) {
+  const parts = /^(.+)\.(npy|npz|json|safetensors|csv|tsv)(\.gz)?$/i.exec(file.name);
+  return { stem: parts?.[1] ?? file.name, type: MEDIA_TYPES[parts?.[2].toLowerCase() ?? ""] };
+}
 
 /** One at a time, so that each file's question sees what the one before it stored. */
 let queue = Promise.resolve();
@@ -50,6 +72,12 @@ function mayReplace(file, names) {
   });
 }
 
+/** Only the server can find the names in an archive, or in a header. */
+function mayReplaceUnknown(/** @type {File} */ file) {
+  const body = [h("p", {}, nameOf(file.name), " will overwrite any tensor whose name it also has.")];
+  return ask({ title: "Replace tensors of the same names?", body, verb: "Upload", destroys: true });
+}
+
 /** @param {File} file */
 function mayReadNulls(file) {
   const why = " holds null, which is how pandas and JavaScript write a missing number.";
@@ -67,10 +95,42 @@ function sending({ signal, progress, sent }) {
   return { signal, onUpload };
 }
 
-/** @type {(session: string, file: File, transfer: Transfer) => Promise<Child[]>} */
-async function storeOne(session, file, transfer) {
-  const [, name = file.name, suffix = ""] = /^(.+)\.(npy|json|safetensors)$/i.exec(file.name) ?? [];
-  const type = MEDIA_TYPES[suffix.toLowerCase()];
+/** What the server made of a CSV file, so that nothing is left out unseen. */
+function csvReport(/** @type {import("./lib/files.js").CsvReport} */ reply) {
+  const { columns, skipped_columns: skipped = [], skipped_lines: lines = 0 } = reply;
+  if (!columns) return [];
+  const listed = (/** @type {string[]} */ names) => {
+    const others = names.length - MOST_NAMES_SHOWN;
+    const shown = names.slice(0, MOST_NAMES_SHOWN).flatMap((name) => [", ", nameOf(name)]);
+    return [...shown.slice(1), others > 0 && ` and ${formatCount(others)} more`];
+  };
+  return [
+    ". Columns: ",
+    ...listed(columns),
+    ...(skipped.length > 0 ? [". Left out: ", ...listed(skipped)] : []),
+    lines > 0 && `. Skipped ${counted(lines, "line")} with no data`,
+  ];
+}
+
+/**
+ * @typedef {object} Upload
+ * @property {string} session
+ * @property {File} file
+ * @property {Transfer} transfer
+ * @property {Record<string, string>} [query]
+ */
+
+/** @type {(method: string, path: string, of: Upload, headers?: {}) => Promise<any>} */
+async function send(method, path, { file, transfer, query }, headers = {}) {
+  const body = new Blob([file], { type: partsOfName(file).type });
+  const contents = { ...sending(transfer), headers, query, body };
+  return JSON.parse(textOf(await server.client.request(method, path, contents)));
+}
+
+/** @type {(given: Upload) => Promise<Child[]>} */
+async function storeOne(given) {
+  const { session, file, transfer } = given;
+  const { stem: name, type } = partsOfName(file);
   // Not a HEAD, which has no body to say what is wrong with a name.
   const numel = server.client.existingSession(session).tensor(name).numel();
   const replaces = await exists(numel.get({ signal: transfer.signal }));
@@ -78,42 +138,60 @@ async function storeOne(session, file, transfer) {
 
   // Someone else may take the name while the file is on its way.
   const headers = replaces ? undefined : { "If-None-Match": "*" };
-  const contents = { ...sending(transfer), headers, body: new Blob([file], { type }) };
-  const put = (/** @type {Record<string, string>} */ query) =>
-    server.client.request("PUT", tensorPath(session, name), { ...contents, query });
-  await put({}).catch(async (error) => {
+  const path = tensorPath(session, name);
+  const reply = await send("PUT", path, given, headers).catch(async (error) => {
     // The server's advice is about the query, which nobody can add to a dropped file.
-    if (!suffix && [400, 415].includes(error.status))
-      throw new Error("It is not a valid npy, safetensors or JSON file.");
+    if (!type && [400, 415].includes(error.status))
+      throw new Error("It is not a valid CSV, npy, npz, safetensors or JSON file.");
     if (!error.message.includes("?null=nan")) throw error;
     if (!(await mayReadNulls(file))) throw new Error("Not uploaded, since it holds null.");
-    await put({ null: "nan" });
+    return send("PUT", path, { ...given, query: { null: "nan" } }, headers);
   });
-  return ["Stored as ", h("a", { href: links.tensor(session, name) }, nameOf(name))];
+  const link = h("a", { href: links.tensor(session, name) }, nameOf(name));
+  return ["Stored as ", link, ...csvReport(reply)];
 }
 
-/** @type {(session: string, file: File, transfer: Transfer, of: string[]) => Promise<Child[]>} */
-async function storeAll(session, file, transfer, names) {
+/** @type {(given: Upload, names?: string[]) => Promise<Child[]>} */
+async function storeAll(given, names = undefined) {
+  const { session, file, transfer } = given;
   const present = new Set((await listTensors(session, transfer.signal)).map(({ name }) => name));
-  const replaced = names.filter((name) => present.has(name));
+  const replaced = names?.filter((name) => present.has(name)) ?? [];
   if (replaced.length > 0 && !(await mayReplace(file, replaced))) return [KEPT];
+  if (!names && present.size > 0 && !(await mayReplaceUnknown(file))) return [KEPT];
 
-  const stored = await server.client.existingSession(session).importFile(file, sending(transfer));
+  const reply = await send("POST", `${sessionPath(session)}/tensors`, given);
   const link = h("a", { href: links.session(session) }, nameOf(session));
-  return [`Stored ${counted(stored.length, "tensor")} in `, link];
+  return [`Stored ${counted(reply.tensors.length, "tensor")} in `, link, ...csvReport(reply)];
 }
 
-/** @type {(session: string, file: File, transfer: Transfer) => Promise<Child[]>} */
-async function store(session, file, transfer) {
+/** Asks again for as long as the server has a way out to offer. */
+async function storeCsv(/** @type {Upload} */ given) {
+  const askHow = csvQuestion(given.file);
+  for (let refusal, reading; (reading = await askHow(refusal)); ) {
+    try {
+      const stated = { ...given, query: reading.query };
+      return await (reading.isMatrix ? storeOne(stated) : storeAll(stated));
+    } catch (/** @type {any} */ error) {
+      if (error.status !== 422) throw error;
+      refusal = error;
+    }
+  }
+  return [KEPT];
+}
+
+/** @type {(given: Upload) => Promise<Child[]>} */
+async function store(given) {
+  const { file } = given;
   const limit = server.info.limits.max_request;
   if (file.size > limit) throw new Error(`This server takes up to ${formatBytes(limit)} at once.`);
   const names = await namesIn(file).catch(() => {
     throw new Error("It cannot be read. If it is a folder, drop the files that are in it.");
   });
   try {
-    return await (names.length > 1
-      ? storeAll(session, file, transfer, names)
-      : storeOne(session, file, transfer));
+    const { type } = partsOfName(file);
+    if (type === MEDIA_TYPES.csv) return await storeCsv(given);
+    if (type === MEDIA_TYPES.npz) return await storeAll(given);
+    return await (names.length > 1 ? storeAll(given, names) : storeOne(given));
   } finally {
     announceWrite(); // even a cancelled upload may have been committed
   }
@@ -132,7 +210,7 @@ export function upload(session, files) {
       transfer.signal.throwIfAborted();
       // Another tenant may have a session of this name.
       if (server.client !== client) throw new Error("Not uploaded, since the token has changed.");
-      return store(session, file, transfer);
+      return store({ session, file, transfer });
     });
     queue = earlier.then(() => done);
   }

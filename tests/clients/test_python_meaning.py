@@ -67,6 +67,7 @@ WRITES = {
     "rename to": lambda s, **_: s["other"].rename("v"),
     "program": run_program,
     "import": import_file,
+    "put_file": lambda s, **_: s.put_file("v", b"[1]"),
     "second session": lambda s, client, **_: client.session(s.name)["v"].neg_(),
     "second client": lambda s, url, **_: tensord.Client(url).session(s.name)["v"].neg_(),
     "new session": lambda s, client, **_: (client.delete_session(s.name), client.session(s.name)),

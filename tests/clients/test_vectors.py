@@ -78,6 +78,10 @@ def decoded(attempt, session):
     """A request as a vector gives it. The timeout is left out, since its default differs."""
     url = urlsplit(attempt.path)
     path = url.path.replace(quote(session, safe=""), "SESSION")
+    query = {name: value for name, value in parse_qsl(url.query) if name != "timeout"}
+    if "/tensors" in path:
+        file = {"keyed": attempt.key is not None, "file": attempt.body.decode()}
+        return completed({"path": path, "query": query} | (file if attempt.body else {}))
     if not attempt.body:
         return completed({"path": path})
     length = int.from_bytes(attempt.body[:8], "little")
@@ -89,7 +93,7 @@ def decoded(attempt, session):
     }
     return request | {
         "path": path,
-        "query": {name: value for name, value in parse_qsl(url.query) if name != "timeout"},
+        "query": query,
         "keyed": attempt.key is not None,
         "inputs": inputs | request.get("inputs", {}),
     }
@@ -200,6 +204,11 @@ class Trial:
 
 @vectors("programs")
 def test_program(trial, vector):
+    trial.run(vector, trial.proxy.url)
+
+
+@vectors("files")
+def test_file(trial, vector):
     trial.run(vector, trial.proxy.url)
 
 

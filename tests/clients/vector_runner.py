@@ -43,6 +43,11 @@ class PythonRunner:
             return report
         if call == "item":
             return {"values": [subject.item()]}
+        if call in ("get_file", "export_file"):
+            return {"values": [getattr(subject, call)(*args).decode()]}
+        if call in ("put_file", "import_file"):
+            stored = getattr(subject, call)(*args, **named)
+            return {"values": [[*stored.columns], [*stored.skipped_columns], stored.skipped_lines]}
         if call == "program":
             self._scope = subject.program(**named)
         elif call == "put" and isinstance(subject, tensord.Program):
@@ -54,6 +59,8 @@ class PythonRunner:
     def _decode(self, arg):
         if isinstance(arg, list):
             return list(map(self._decode, arg))
+        if isinstance(arg, dict) and "file" in arg:
+            return arg["file"].encode()
         if isinstance(arg, dict):
             return np.array(arg["data"], arg["dtype"]).reshape(arg["shape"])
         if isinstance(arg, str) and arg.startswith("@"):

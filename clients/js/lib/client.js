@@ -2,7 +2,7 @@
 
 import { evaluate, execute } from "./execute.js";
 import { converted, isExpression, Scope, tensorToConvert } from "./expression.js";
-import { contentsOf } from "./files.js";
+import { uploadOf } from "./files.js";
 import { Step, Value } from "./graph.js";
 import { History, historyOf, targets } from "./history.js";
 import { Mixed } from "./mixed.js";
@@ -16,6 +16,8 @@ import { parseJson, segment, Transport } from "./transport.js";
 
 /** @typedef {import("./expression.js").Expression} Expression */
 /** @typedef {import("./expression.js").Operand} Operand */
+/** @typedef {import("./files.js").CsvReport} CsvReport */
+/** @typedef {import("./files.js").FileOptions} FileOptions */
 /** @typedef {import("./files.js").FileOrPath} FileOrPath */
 /** @typedef {import("./tensor.js").Dtype} Dtype */
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
@@ -66,12 +68,6 @@ async function listAll(transport, path, key, options) {
     after = page.next;
   }
   return entries;
-}
-
-/** @type {(file: FileOrPath, options?: WriteOptions) => Promise<object>} */
-async function uploadOf(file, options) {
-  checkOptions(options, WRITE_OPTIONS);
-  return { ...options, body: await contentsOf(file) };
 }
 
 /** The base of Client and Session, whose expressions can be computed directly. */
@@ -223,11 +219,11 @@ export class Session extends Runner {
   }
 
   /**
-   * Stores the tensor in an npy, JSON or safetensors file.
+   * Stores the one tensor of a file, or a CSV file as a matrix.
    * @param {string} name
    * @param {FileOrPath} file
-   * @param {WriteOptions} [options]
-   * @returns {Promise<Descriptor>}
+   * @param {FileOptions} [options]
+   * @returns {Promise<Descriptor & CsvReport>}
    */
   async putFile(name, file, options) {
     const contents = await uploadOf(file, options);
@@ -237,17 +233,39 @@ export class Session extends Runner {
   }
 
   /**
-   * Stores every tensor of a safetensors file, or none.
+   * Stores every tensor of a safetensors or npz file, or every column of CSV; or none.
    * @param {FileOrPath} file
-   * @param {WriteOptions} [options]
-   * @returns {Promise<Descriptor[]>}
+   * @param {FileOptions} [options]
+   * @returns {Promise<Descriptor[] & CsvReport>}
    */
   async importFile(file, options) {
     const contents = await uploadOf(file, options);
     const reply = this._transport.request("POST", `${this.#path}/tensors`, contents);
     /** @type {Promise<Descriptor[]>} */
-    const stored = reply.then((each) => parseJson(each).tensors);
+    const stored = reply.then((each) => {
+      const { tensors, columns, skipped_columns, skipped_lines } = parseJson(each);
+      return Object.assign(tensors, columns && { columns, skipped_columns, skipped_lines });
+    });
     return this._history.recordingAny(stored, (all) => all.map(({ name }) => name));
+  }
+
+  /**
+   * Downloads a tensor as a file.
+   * @param {string} name
+   * @param {"csv" | "npy" | "npz" | "safetensors" | "json"} format
+   * @param {CallOptions} [options]
+   */
+  async getFile(name, format, options) {
+    return new Uint8Array(await this.#fileAt(this.#pathOf(name), format, options));
+  }
+
+  /**
+   * Downloads every tensor as one file. For CSV, they must be vectors of one length.
+   * @param {"csv" | "npz" | "safetensors"} format
+   * @param {CallOptions} [options]
+   */
+  async exportFile(format, options) {
+    return new Uint8Array(await this.#fileAt(`${this.#path}/tensors`, format, options));
   }
 
   /**
@@ -255,10 +273,7 @@ export class Session extends Runner {
    * @param {CallOptions} [options]
    */
   async export(options) {
-    checkOptions(options, CALL_OPTIONS);
-    const contents = { ...options, query: { format: "safetensors" } };
-    const reply = await this._transport.request("GET", `${this.#path}/tensors`, contents);
-    return unpack(reply.body).tensors;
+    return unpack(await this.#fileAt(`${this.#path}/tensors`, "safetensors", options)).tensors;
   }
 
   /**
@@ -316,6 +331,13 @@ export class Session extends Runner {
   /** @param {Step} step */
   async _write(step) {
     return Object.values((await execute(this, { writes: [step] })).stored)[0];
+  }
+
+  /** @type {(path: string, format: string, options?: CallOptions) => Promise<ArrayBuffer>} */
+  async #fileAt(path, format, options) {
+    checkOptions(options, CALL_OPTIONS);
+    const query = { format: String(format) };
+    return (await this._transport.request("GET", path, { ...options, query })).body;
   }
 
   /** @param {string} name */

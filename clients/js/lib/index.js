@@ -21,6 +21,7 @@ export { Tensor } from "./tensor.js";
 /** @typedef {import("./client.js").Descriptor} Descriptor */
 /** @typedef {import("./client.js").SessionInfo} SessionInfo */
 /** @typedef {import("./expression.js").Operand} Operand */
+/** @typedef {import("./files.js").FileOptions} FileOptions */
 /** @typedef {import("./tensor.js").Dtype} Dtype */
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
 /** @typedef {import("./transport.js").WriteOptions} WriteOptions */

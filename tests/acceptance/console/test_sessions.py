@@ -1,5 +1,6 @@
 """Listing, creating, deleting, uploading and downloading."""
 
+import gzip
 import json
 import re
 import signal
@@ -203,15 +204,64 @@ def test_dropped_files_of_each_format_are_stored(console, session, rng, tmp_path
     (tmp_path / "model.safetensors").write_bytes(pack({k: arrays[k] for k in ("a", "b/c")}))
     (tmp_path / "broken.npy").write_bytes(b"not an array")
     (tmp_path / "folder").mkdir()
-    (tmp_path / "g.csv").write_text("a,b\n1,2\n")
-    np.savez(tmp_path / "h.npz", np.arange(3))
+    (tmp_path / "g.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(9))
     console.open("sessions", session.name)
     console.drop(*sorted(tmp_path.iterdir()))
 
     expect(console.names()).to_have_text(["a", "b/c", "big", "one", "plain"])
     np.testing.assert_equal(session.snapshot(), arrays | {"big": np.array([2**63 - 1])})
-    complaints = ["npy", "folder", *["not a valid npy, safetensors or JSON file"] * 2]
+    complaints = ["npy", "folder", "not a valid CSV, npy, npz, safetensors or JSON file"]
     expect(console.transfers.locator(".failed p")).to_contain_text(complaints)
+
+
+def test_a_dropped_csv_file_is_asked_about_until_it_can_be_read(console, session, tmp_path):
+    path = tmp_path / "pets.CSV"
+    path.write_text("Pets\n<b>kind;age;weight\ncat;3;1,234\n")
+    console.open("sessions", session.name)
+    console.drop(path)
+    console.button("Upload").click()
+    expect(console.dialog).to_contain_text("line 3, column '<b>kind': 'cat' is not a number")
+    console.dialog.get_by_label("Columns").fill("age,weight")
+    console.button("Upload").click()
+    expect(console.dialog).to_contain_text("?decimal=comma")
+    console.dialog.get_by_label("decimal").select_option("comma")
+    console.button("Upload").click()
+    report = "Stored as pets. Columns: age, weight. Left out: <b>kind. Skipped 1 line"
+    expect(console.transfers).to_contain_text(report)
+    assert session.get("pets").tolist() == [[3, 1.234]]
+
+
+def test_columns_and_archives_are_imported_and_exported(console, session, tmp_path):
+    (tmp_path / "t.tsv.gz").write_bytes(gzip.compress(b"a\tb\n1\t2.5\n"))
+    np.savez_compressed(tmp_path / "more.npz", c=np.array([True]))
+    console.open("sessions", session.name)
+    console.drop(tmp_path / "t.tsv.gz")
+    console.dialog.get_by_label("Store as").select_option("a vector for each column")
+    console.button("Upload").click()
+    expect(console.names()).to_have_text(["a", "b"])
+    console.drop(tmp_path / "more.npz")
+    expect(console.dialog).to_contain_text("more.npz will overwrite any tensor")
+    console.button("Upload").click()
+    expect(console.names()).to_have_text(["a", "b", "c"])
+
+    console.button("Export").click()
+    formats = console.dialog.get_by_label("Format")
+    expect(formats.get_by_role("option")).to_have_text(["safetensors", "npz", "csv"])
+    formats.select_option("csv")
+    with console.page.expect_download() as started:
+        console.button("Download").click()
+    assert started.value.path().read_text() == '"a","b","c"\n1,2.5,true\n'
+
+
+def test_a_browser_sends_a_file_in_a_form(console, session):
+    console.open("sessions", session.name)
+    send = """async (path) => {
+      const body = new FormData();
+      body.append("file", new File(["a,b\\r\\n1,2\\r\\n"], 'é "x".csv', { type: "text/csv" }));
+      return (await (await fetch(path, { method: "POST", body })).json()).columns;
+    }"""
+    assert console.page.evaluate(send, f"{session.path}/tensors") == ["a", "b"]
+    assert session.get("b").tolist() == [2]
 
 
 def test_a_drop_outside_any_session_asks_for_one(console, client, tmp_path):

@@ -17,6 +17,7 @@ globalThis.setTimeout = (action, delay, ...rest) => {
 
 function decode(arg) {
   if (Array.isArray(arg)) return arg.map(decode);
+  if (arg?.file !== undefined) return new Blob([arg.file]);
   if (arg?.dtype) {
     const data = arg.dtype.endsWith("int64") ? arg.data.map(BigInt) : arg.data;
     return new Tensor(DTYPES[arg.dtype].array.from(data), arg.shape, arg.dtype);
@@ -43,6 +44,12 @@ async function perform({ let: target, on, call, args = [], named }) {
     return { values, stored: subject instanceof Program ? subject.stored : undefined };
   }
   if (call === "item") return { values: [Number(await subject.item())] };
+  if (call.endsWith("_file")) {
+    const result = await subject[call.replace("_file", "File")](...given);
+    if (result instanceof Uint8Array) return { values: [new TextDecoder().decode(result)] };
+    const { columns = [], skipped_columns = [], skipped_lines = 0 } = result;
+    return { values: [columns, skipped_columns, skipped_lines] };
+  }
   if (call === "program") scope = subject.program(...given);
   else variables[target] = await subject[call](...given);
   return {};

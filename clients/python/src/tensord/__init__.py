@@ -1,6 +1,6 @@
 """A client for tensord, with NumPy in and out."""
 
-from tensord._client import Client, Descriptor, Program, Session, SessionInfo
+from tensord._client import Client, Program, Session
 from tensord._errors import (
     AccessDeniedError,
     AlreadyAppliedError,
@@ -16,6 +16,7 @@ from tensord._errors import (
     UnavailableError,
 )
 from tensord._expression import Expression, Operand
+from tensord._records import Descriptor, FileDescriptor, Imported, SessionInfo
 from tensord._stored import Stored
 
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "DeadlineExceededError",
     "Descriptor",
     "Expression",
+    "FileDescriptor",
+    "Imported",
     "InvalidRequestError",
     "LimitExceededError",
     "NotFoundError",

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields
 from functools import reduce
 from types import EllipsisType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 import numpy as np
@@ -22,50 +20,23 @@ from tensord._assignment import keep_indices, keep_unused
 from tensord._connections import Connections, Progress, Request
 from tensord._errors import FailedCheckError, InvalidRequestError, NotFoundError, TensordError
 from tensord._expression import Expression, Operand, Scope
+from tensord._files import FileOrPath, ReadOptions, contents_of, query_of
 from tensord._graph import Plan, Step, Value
 from tensord._history import Histories, histories_of, targets
 from tensord._loops import shorten
 from tensord._mixed import Mixed
+from tensord._records import Descriptor, FileDescriptor, Imported, SessionInfo
 from tensord._results import Results
 from tensord._safetensors import MEDIA_TYPE, Array, unpack
 from tensord._stored import Holder, InProgram, InSession, Named, Stored
 from tensord._transport import Ticket, Transport, parse_json, segment
 from tensord._variables import Computed, Variable
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 # Added to the socket timeout, so that the server reports a missed deadline first.
 _GRACE_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Descriptor:
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-    bytes: int
-    version: str
-
-
-@dataclass(frozen=True)
-class SessionInfo:
-    name: str
-    durable: bool
-    ttl_seconds: float | None
-    device: str
-    tensors: int
-    bytes: int
-
-
-def _known_members(record: type, reply: Mapping[str, Any]) -> dict[str, Any]:
-    """Picks the dataclass's fields from a reply, since a newer server may send more."""
-    return {field.name: reply[field.name] for field in fields(record)}
-
-
-def _descriptor(reply: Mapping[str, Any]) -> Descriptor:
-    return Descriptor(**_known_members(Descriptor, {**reply, "shape": tuple(reply["shape"])}))
-
-
-def _session_info(reply: Mapping[str, Any]) -> SessionInfo:
-    return SessionInfo(**_known_members(SessionInfo, reply))
 
 
 def _list_all(transport: Transport, path: str, key: str) -> Iterator[dict[str, Any]]:
@@ -150,7 +121,9 @@ class _Remote(Scope):
                 raise refusal from error
             raise
         arrays, metadata = unpack(reply.body)
-        stored = {name: _descriptor(each) for name, each in json.loads(metadata["stored"]).items()}
+        stored = {
+            name: Descriptor._of(each) for name, each in json.loads(metadata["stored"]).items()
+        }
         return Results(arrays[name] for name in returned), stored
 
 
@@ -235,7 +208,7 @@ class Client(_Runner):
             self._transport.send(request, Ticket())
 
     def sessions(self) -> list[SessionInfo]:
-        return list(map(_session_info, _list_all(self._transport, "/v1/sessions", "sessions")))
+        return list(map(SessionInfo._of, _list_all(self._transport, "/v1/sessions", "sessions")))
 
     def info(self) -> dict[str, Any]:
         return dict(parse_json(self._transport.send(Request("GET", "/v1/info"))))
@@ -280,24 +253,49 @@ class Session(_Runner, Holder):
         _, stored = self._execute((), writes, on_upload=on_upload, ticket=Ticket(idempotency_key))
         return stored[name]
 
-    def import_file(
+    def put_file(
         self,
-        path: str | os.PathLike[str],
+        name: str,
+        path: FileOrPath,
         *,
         on_upload: Progress | None = None,
         idempotency_key: str | None = None,
-    ) -> list[Descriptor]:
-        """Stores every tensor of a safetensors file, or none."""
-        body = [np.memmap(path, np.uint8, "r").data]
-        request = Request("POST", f"{self._path}/tensors", body=body, on_upload=on_upload)
+        **options: Unpack[ReadOptions],
+    ) -> FileDescriptor:
+        """Stores the one tensor of a file, or a CSV file as a matrix. `path` may be its bytes."""
+        target = f"{self._path}/tensors/{segment(name)}{query_of(options)}"
+        request = Request("PUT", target, body=contents_of(path), on_upload=on_upload)
+        with self._histories.own.recording({name: True}):
+            reply = self._transport.send(request, Ticket(idempotency_key))
+        return FileDescriptor._of(parse_json(reply))
+
+    def import_file(
+        self,
+        path: FileOrPath,
+        *,
+        on_upload: Progress | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> Imported:
+        """Stores every tensor of a safetensors or npz file, or every column of CSV; or none."""
+        target = f"{self._path}/tensors{query_of(options)}"
+        request = Request("POST", target, body=contents_of(path), on_upload=on_upload)
         try:
             reply = self._transport.send(request, Ticket(idempotency_key))
         except BaseException:
             with self._histories.own.recording(None):  # The names written are unknown.
                 raise
-        stored = list(map(_descriptor, parse_json(reply)["tensors"]))
+        stored = Imported(parse_json(reply))
         self._histories.own.record({each.name: True for each in stored})
         return stored
+
+    def get_file(self, name: str, format: str) -> bytes:
+        """Downloads a tensor as a file: "csv", "npy", "npz", "safetensors" or "json"."""
+        return self._file_at(f"{self._path}/tensors/{segment(name)}", format)
+
+    def export_file(self, format: Literal["csv", "npz", "safetensors"]) -> bytes:
+        """Downloads every tensor as one file. For CSV, they must be vectors of one length."""
+        return self._file_at(f"{self._path}/tensors", format)
 
     def export(self, *, on_download: Progress | None = None) -> dict[str, Array]:
         """Downloads every tensor, from one snapshot of the session."""
@@ -319,10 +317,10 @@ class Session(_Runner, Holder):
 
     def tensors(self) -> list[Descriptor]:
         listed = _list_all(self._transport, f"{self._path}/tensors", "tensors")
-        return list(map(_descriptor, listed))
+        return list(map(Descriptor._of, listed))
 
     def info(self) -> SessionInfo:
-        return _session_info(parse_json(self._transport.send(Request("GET", self._path))))
+        return SessionInfo._of(parse_json(self._transport.send(Request("GET", self._path))))
 
     def program(self, *, idempotency_key: str | None = None) -> Program:
         """Starts a program, whose writes and reads run as one atomic request."""
@@ -334,6 +332,9 @@ class Session(_Runner, Holder):
         except NotFoundError:
             return False
         return True
+
+    def _file_at(self, path: str, format: str) -> bytes:
+        return bytes(self._transport.send(Request("GET", f"{path}?format={quote(format)}")).body)
 
     def _first_info(self) -> SessionInfo:
         """The session as it was when this was first called."""
