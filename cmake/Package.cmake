@@ -11,7 +11,7 @@ set(CPACK_PACKAGE_CONTACT "tensord maintainers <nobody@tensord.invalid>"
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "tensord keeps named tensors in durable sessions, and runs PyTorch's indexing,
 reduction, pairwise, construction and BLAS ops on them. Any language with an
-HTTP client can use it, with JSON, npy, safetensors or raw bytes.")
+HTTP client can use it, with JSON, CSV, npy, npz, safetensors or raw bytes.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SECTION math)

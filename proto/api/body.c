@@ -1,17 +1,12 @@
 #include "proto/api/body.h"
 
 #include "core/base/checked.h"
-#include "proto/api/filler.h"
-#include "proto/csv/reader.h"
-#include "proto/formats/contents.h"
-#include "proto/formats/gzip.h"
+#include "proto/api/body_state.h"
 #include "proto/formats/npy.h"
 #include "proto/formats/npz.h"
 #include "proto/formats/safetensors.h"
 #include "proto/formats/sniff.h"
-#include "proto/limits.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* The most that a nonblocking job decodes: each takes some tens of microseconds. */
@@ -19,42 +14,6 @@ enum {
     NONBLOCKING_JSON_BYTES = 16 << 10,
     NONBLOCKING_DATA_BYTES = 256 << 10,
     NONBLOCKING_TENSORS = 32
-};
-
-/* The phases before IN_JSON buffer the body's first `wanted` bytes, and then call `advance`. */
-typedef enum body_phase {
-    SNIFFING,
-    SNIFFING_TEXT,
-    IN_PREFIX,
-    IN_HEADER,
-    IN_JSON,
-    IN_ARCHIVE,
-    IN_CSV,
-    IN_DATA,
-    READ, /* an archive or CSV, whose tensors are now complete */
-} body_phase;
-
-struct td_body {
-    td_job *job;
-    td_body_plan plan;
-    td_typing typing;
-    td_format format;
-    body_phase phase;
-    td_gzip *gzip; /* if set, all else here is about the inflated bytes */
-    int64_t deflated;
-    int64_t received;
-    bool starts_as_text; /* for a body of unknown length that may be raw */
-
-    void *text; /* JSON, an archive or a file's header, with a NUL after it */
-    size_t text_capacity;
-    td_block long_text; /* holds it, once `short_text` cannot */
-    int64_t wanted;
-
-    td_body_contents contents;
-    int64_t declared; /* the body's length, according to its header */
-    td_filler filler;
-    td_csv_reader *csv;
-    char short_text[256];
 };
 
 td_job *td_body_job(const td_body *body)
@@ -77,86 +36,6 @@ void td_body_drop_text(td_body *body)
 static void drop_text_for_job(void *body)
 {
     td_body_drop_text(body);
-}
-
-/* Checks. */
-
-static td_status check_size(const td_body *body, int64_t size)
-{
-    td_error *error = &body->job->error;
-    if (size > body->plan.max_bytes)
-        return td_fail(error, TD_LIMIT_EXCEEDED,
-                       "a body %s %" PRId64 " bytes passes --max-request, which is %" PRId64,
-                       body->gzip && size > body->deflated ? "that inflates to at least" : "of",
-                       size, body->plan.max_bytes);
-    bool is_json =
-        body->format == TD_FORMAT_JSON && (body->typing == TD_TYPED || body->phase == IN_JSON);
-    if (is_json && size > TD_MAX_JSON_BYTES)
-        return td_fail(error, TD_LIMIT_EXCEEDED,
-                       "a JSON body is limited to %d bytes; send npy, safetensors or raw instead",
-                       TD_MAX_JSON_BYTES);
-    return TD_OK;
-}
-
-/* Checks `length` against the length that the body's header declares. */
-static td_status check_length(const td_body *body, int64_t length)
-{
-    td_error *error = &body->job->error;
-    const char *format = td_format_name(body->format);
-    if (body->phase != IN_DATA && length < body->wanted)
-        return td_fail(error, TD_INVALID_FILE,
-                       "the %s file is truncated: it ends inside its header, after %" PRId64
-                       " bytes",
-                       format, length);
-    if (body->phase != IN_DATA || length == body->declared)
-        return TD_OK;
-    if (body->format == TD_FORMAT_RAW)
-        return td_check_raw_size(&body->contents.tensors->literal.tensor, "the raw body", length,
-                                 error);
-    return td_fail(error, TD_INVALID_FILE,
-                   "the %s file %s: its header calls for %" PRId64 " bytes, but it has %" PRId64,
-                   format, length < body->declared ? "is truncated" : "has trailing bytes",
-                   body->declared, length);
-}
-
-static td_status check_known_length(const td_body *body)
-{
-    return body->plan.length == TD_UNKNOWN_LENGTH ? TD_OK : check_length(body, body->plan.length);
-}
-
-static td_status check_role(const td_body *body)
-{
-    static const struct {
-        unsigned formats;
-        const char *names;
-    } roles[] = {
-        [TD_BODY_TENSOR] = {~0U, "a tensor"},
-        [TD_BODY_FILE] = {1U << TD_FORMAT_SAFETENSORS | 1U << TD_FORMAT_NPZ | 1U << TD_FORMAT_CSV,
-                          "a safetensors, npz or CSV file"},
-        [TD_BODY_CALL] = {1U << TD_FORMAT_JSON | 1U << TD_FORMAT_SAFETENSORS,
-                          "JSON or safetensors"},
-        [TD_BODY_SETTINGS] = {1U << TD_FORMAT_JSON, "JSON"},
-    };
-    td_error *error = &body->job->error;
-    if (!(roles[body->plan.role].formats & 1U << body->format))
-        return td_fail(error, TD_UNSUPPORTED_MEDIA_TYPE, "this route takes %s, but the body is %s",
-                       roles[body->plan.role].names, td_format_name(body->format));
-    const char *option = body->plan.wire->csv.first_stated;
-    if (option && body->format != TD_FORMAT_CSV)
-        return td_fail_param(error, TD_INVALID_PARAMETER, option,
-                             "?%s= applies to CSV, but the body is %s", option,
-                             td_format_name(body->format));
-    return TD_OK;
-}
-
-td_status td_check_tensor_count(td_job *job, const td_body_plan *plan, size_t count)
-{
-    if (plan->role != TD_BODY_TENSOR || count == 1)
-        return TD_OK;
-    return td_fail(&job->error, TD_INVALID_PARAMETER,
-                   "this route takes one tensor, but the file holds %zu; to store them all, "
-                   "POST it to the session's /tensors",
-                   count);
 }
 
 /* Text. */
@@ -210,8 +89,8 @@ static td_status begin_data(td_body *body)
         const td_tensor *tensor = &contents->tensors[i].literal.tensor;
         TD_TRY(td_wire_agrees(body->plan.wire, tensor->dtype, &tensor->shape, &job->error));
     }
-    TD_TRY(check_known_length(body));
-    TD_TRY(check_size(body, body->declared));
+    TD_TRY(td_body_check_known_length(body));
+    TD_TRY(td_body_check_size(body, body->declared));
     return td_filler_begin(&body->filler, job, body->plan.store, contents,
                            body->declared - body->received);
 }
@@ -249,7 +128,7 @@ static td_status fill(td_body *body, const char *bytes, int64_t size)
 {
     if (size > body->declared - body->received) {
         if (!is_raw_so_far(body) || !body->starts_as_text)
-            return check_length(body, body->received + size);
+            return td_body_check_length(body, body->received + size);
         TD_TRY(reread_as_text(body));
         return take(body, bytes, size);
     }
@@ -307,7 +186,7 @@ static td_status begin_raw(td_body *body)
 
 static td_status begin_format(td_body *body)
 {
-    TD_TRY(check_role(body));
+    TD_TRY(td_body_check_role(body));
     if (body->format == TD_FORMAT_RAW)
         return begin_raw(body);
     if (body->format == TD_FORMAT_CSV) {
@@ -317,7 +196,7 @@ static td_status begin_format(td_body *body)
     }
     if (body->format == TD_FORMAT_JSON || body->format == TD_FORMAT_NPZ) {
         body->phase = body->format == TD_FORMAT_JSON ? IN_JSON : IN_ARCHIVE;
-        TD_TRY(check_size(body, body->plan.length));
+        TD_TRY(td_body_check_size(body, body->plan.length));
         return body->plan.length > 0 ? reserve_text(body, body->plan.length) : TD_OK;
     }
     body->phase = IN_PREFIX;
@@ -393,7 +272,7 @@ static td_status advance(td_body *body)
     if (body->phase == IN_PREFIX) {
         TD_TRY((npy ? td_npy_measure : td_safetensors_measure)(text, &body->wanted, &job->error));
         body->phase = IN_HEADER;
-        return check_known_length(body);
+        return td_body_check_known_length(body);
     }
 
     /* A header that ends within the sniffed bytes is too short to list a tensor. */
@@ -419,7 +298,7 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
     TD_TRY(td_job_defer(job, drop_text_for_job, body));
     TD_TRY(td_format_of_body(plan->content_type, plan->wire, &body->typing, &body->format,
                              &job->error));
-    TD_TRY(check_size(body, plan->length));
+    TD_TRY(td_body_check_size(body, plan->length));
     if (plan->is_gzip && plan->length != 0)
         TD_TRY(begin_gzip(body));
     if (body->typing == TD_PERHAPS_RAW && has_raw_length(body))
@@ -427,7 +306,7 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
             TD_FORMAT_RAW; /* now, so that a lack of memory is reported before the upload */
     else if (body->typing != TD_TYPED)
         return TD_OK;
-    TD_TRY(check_role(body));
+    TD_TRY(td_body_check_role(body));
     return body->format == TD_FORMAT_RAW ? begin_raw(body) : TD_OK;
 }
 
@@ -436,7 +315,7 @@ static td_status take(td_body *body, const char *bytes, int64_t size)
     const td_gzip *gzip = body->gzip;
     while (body->phase < IN_JSON) {
         int64_t taken = td_min(size, td_max(body->wanted - body->received, 0));
-        TD_TRY(check_size(body, body->received + taken));
+        TD_TRY(td_body_check_size(body, body->received + taken));
         TD_TRY(gather(body, bytes, taken));
         bytes += taken;
         size -= taken;
@@ -446,7 +325,7 @@ static td_status take(td_body *body, const char *bytes, int64_t size)
         if (body->gzip != gzip)
             return td_body_feed(body, bytes, (size_t)size);
     }
-    TD_TRY(check_size(body, body->received + size));
+    TD_TRY(td_body_check_size(body, body->received + size));
     if (body->phase != IN_CSV)
         return body->phase == IN_DATA ? fill(body, bytes, size) : gather(body, bytes, size);
     body->received += size;
@@ -458,7 +337,7 @@ td_status td_body_feed(td_body *body, const void *bytes, size_t size)
     if (!body->gzip)
         return take(body, bytes, (int64_t)size);
     body->deflated += (int64_t)size;
-    TD_TRY(check_size(body, body->deflated));
+    TD_TRY(td_body_check_size(body, body->deflated));
     return td_gzip_feed(body->gzip, bytes, size);
 }
 
@@ -538,7 +417,7 @@ static td_status complete(td_body *body)
         break;
     case IN_CSV: TD_TRY(td_csv_end(body->csv, contents)); break;
     case READ: break;
-    default: return check_length(body, body->received);
+    default: return td_body_check_length(body, body->received);
     }
     body->phase = READ;
     td_body_drop_text(body);

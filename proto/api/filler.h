@@ -16,11 +16,11 @@ typedef struct td_filler {
 } td_filler;
 
 /* `size` is that of all the tensors. `store` may be NULL. The job owns all that this allocates. */
-TD_MUST_CHECK td_status td_filler_begin(td_filler *filler, td_job *job, td_store *store,
+TD_MUST_CHECK td_status td_filler_begin(td_filler *self, td_job *job, td_store *store,
                                         td_body_contents *contents, int64_t size);
 
 /* Feed no more than the tensors hold. With a spill, flush it when it must, and at the end. */
-TD_MUST_CHECK td_status td_filler_feed(td_filler *filler, const char *bytes, int64_t size);
+TD_MUST_CHECK td_status td_filler_feed(td_filler *self, const char *bytes, int64_t size);
 
 /* Fixes the byte order and the bools of tensors that are full. */
-void td_filler_finish(const td_filler *filler);
+void td_filler_finish(const td_filler *self);

@@ -340,7 +340,7 @@ static td_status fail_to_carry(const reply_spec *self, td_format format,
         return td_fail(error, TD_NOT_ACCEPTABLE,
                        "csv holds one tensor of rank 2 at most, or vectors of one length; ask for "
                        "one tensor or a ?slice= of it, or for safetensors or npz");
-    if (returned->count > 1 && !holds_several(format))
+    if (!returned->beyond_npy || (returned->count > 1 && !holds_several(format)))
         return fail_several(self->job, self->wire, returned->count);
     return td_fail(error, TD_NOT_ACCEPTABLE,
                    "%s has no %s; ask for safetensors or raw, or cast it to float32",

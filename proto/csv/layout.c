@@ -69,14 +69,14 @@ typedef struct csv_count {
     int integers;
 } csv_count;
 
-static csv_count count_in(const td_csv_row *row, int first_column)
+static csv_count count_in(const td_csv_row *row)
 {
     csv_count count = {0};
     bool counts_up = true;
     td_csv_cursor cursor = row->start;
     for (int i = 0; i < row->cells; i++) {
         td_csv_cell cell = next_cell(&cursor);
-        if (i < first_column || td_csv_spelling_of(cell) < TD_CSV_UNMARKED)
+        if (td_csv_spelling_of(cell) < TD_CSV_UNMARKED)
             continue;
         char *end = NULL;
         int64_t value = td_max(-1, td_min(strtoll(cell.start, &end, 10), INT32_MAX));
@@ -101,17 +101,19 @@ static td_status judge_numbers(const csv_survey *self, const td_csv_row *row, bo
 {
     enum { FIRST_YEAR = 1800, LAST_YEAR = 2200, FEWEST_TO_TELL = 3 };
     const td_csv_row *below = next_row(self, row);
-    *is_header = below && row->quoted == row->cells && below->quoted < below->numbers;
+    *is_header = below && row->quoted == row->cells && below->bare_numbers > 0;
     if (!below || *is_header)
         return TD_OK;
 
-    csv_count count = count_in(row, 0);
+    csv_count count = count_in(row);
     bool are_years = count.length > 1 && count.first >= FIRST_YEAR && count.first <= LAST_YEAR;
     if (!are_years && (count.length == 0 || count.first != 0))
         return TD_OK;
     td_csv_cursor cursor = row->start;
-    bool has_index = td_csv_is_empty(next_cell(&cursor)) && below->filled > count.length;
-    csv_count next = count_in(below, 0);
+    td_csv_cursor cursor_below = below->start;
+    bool has_index =
+        td_csv_is_empty(next_cell(&cursor)) && !td_csv_is_empty(next_cell(&cursor_below));
+    csv_count next = count_in(below);
     bool has_fractions_below = next.integers == 0 && below->numbers > 0;
     *is_header = has_index || (has_fractions_below && count.length >= FEWEST_TO_TELL);
 
@@ -132,7 +134,7 @@ static const td_csv_row *find_names(const csv_survey *self)
             found = fits && (!found || found->is_comment) ? row : found;
             continue;
         }
-        int names = self->sample.cells > 0 ? count_names(self, row) : row->filled;
+        int names = self->sample.cells > 0 ? count_names(self, row) : row->texts;
         if (row->cells >= self->sample.extent && row->numbers > names)
             break;
         if (names > 0 && (self->sample.cells > 0 || !found || row->filled > found->filled))
@@ -166,7 +168,7 @@ static td_status judge_names(const csv_survey *self, const td_csv_row *row, bool
     if (row->cells >= extent) {
         bool is_stated = self->options->header == TD_CSV_YES;
         *is_header = row->extent > 1 || extent <= 1 || is_stated;
-        bool has_fraction = row->numbers > td_max(row->quoted, count_in(row, 0).integers);
+        bool has_fraction = row->numbers > td_max(row->quoted, count_in(row).integers);
         return has_fraction && !is_stated ? fail_unsure(self, row) : TD_OK;
     }
     *is_header = lacks_only_row_labels(self, row);

@@ -52,7 +52,7 @@ typedef struct td_csv_part {
 } td_csv_part;
 
 /* How much scratch memory a part needs, once its first four members are set. */
-size_t td_csv_part_bytes(const td_csv_part *part);
+size_t td_csv_part_bytes(const td_csv_part *self);
 
 /* Reads from the cursor to the limit. It may be called again with the cursor further on. */
-void td_csv_part_read(td_csv_part *part);
+void td_csv_part_read(td_csv_part *self);

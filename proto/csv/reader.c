@@ -190,13 +190,14 @@ static td_status cut_parts(td_csv_reader *self, td_csv_cursor cursor, td_csv_par
 {
     int64_t share = td_max(PART_BYTES, td_ceil_div(cursor.end - cursor.at, MOST_PARTS));
     size_t size = 0;
-    for (*count = 0; cursor.at < cursor.end; ++*count) {
-        parts[*count] = (td_csv_part){&self->layout, self->plan->wire, cursor};
+    do {
+        td_csv_part *part = &parts[(*count)++];
+        *part = (td_csv_part){&self->layout, self->plan->wire, cursor};
         cursor.at += td_min(share, cursor.end - cursor.at) - 1;
         td_csv_skip_line(&cursor);
-        parts[*count].limit = cursor.at;
-        size += td_csv_part_bytes(&parts[*count]);
-    }
+        part->limit = cursor.at;
+        size += td_csv_part_bytes(part);
+    } while (cursor.at < cursor.end);
     if (size > self->scratch.capacity) {
         td_block_free(&self->scratch);
         TD_TRY(

@@ -23,8 +23,11 @@ static bool summarise_row(td_csv_cursor *cursor, td_csv_row *row)
             continue;
         row->extent = row->cells;
         row->filled++;
-        if (td_csv_spelling_of(cell) >= TD_CSV_UNMARKED) {
+        td_csv_spelling spelling = td_csv_spelling_of(cell);
+        row->texts += spelling == TD_CSV_TEXT;
+        if (spelling >= TD_CSV_UNMARKED) {
             row->numbers++;
+            row->bare_numbers += !cell.is_quoted;
             row->number_bytes += (int)(cell.end - cell.start) + 1;
         }
     }
@@ -87,14 +90,18 @@ static int64_t score(const td_csv_sample *sample)
     return bytes;
 }
 
-/* If none explains anything, the first that is allowed stands, as for a file of one column. */
+/*
+ * If none explains anything, the first that is allowed stands, as for a file of one column. Blanks
+ * explain all that tabs do, and would also split names, so tabs come first.
+ */
 void td_csv_take_sample(td_csv_cursor cursor, const char *excluded, td_csv_sample *sample)
 {
     const char stated[] = {cursor.delimiter, '\0'};
     int64_t best = -1;
     for (const char *next = *stated ? stated : ",;\t| "; *next; next++) {
         bool is_absent = best >= 0 && !memchr(cursor.at, *next, (size_t)(cursor.end - cursor.at));
-        if (is_absent || (!*stated && strchr(excluded, *next)))
+        bool is_covered = *next == ' ' && best > 0 && sample->rest.delimiter == '\t';
+        if (is_absent || is_covered || (!*stated && strchr(excluded, *next)))
             continue;
         td_csv_sample other;
         cursor.delimiter = *next;

@@ -11,8 +11,10 @@ typedef struct td_csv_row {
     int cells;
     int extent; /* up to the last cell that is not empty */
     int filled;
-    int quoted;
+    int quoted; /* though no comma calls for it */
+    int texts;
     int numbers;
+    int bare_numbers; /* those with no quotes */
     int number_bytes;
     bool is_comment;
     bool follows_blank;

@@ -37,8 +37,10 @@ const td_csv_word *td_csv_find_word(const char *start, const char *end)
     td_csv_bytes is_inside = (td_csv_bytes)(places < (char)length);
     td_csv_bytes is_capital = (td_csv_bytes)((text >= 'A') & (text <= 'Z'));
     text = (text | (is_capital & ' ') | (td_csv_bytes)(text == 0)) & is_inside;
+    char key[sizeof text]; /* in lower case, and padded with the only NULs in it */
+    memcpy(key, &text, sizeof key);
     for (const td_csv_word *word = words; word < words + TD_COUNT_OF(words); word++) {
-        if (memcmp(word->text, &text, sizeof text) == 0)
+        if (memcmp(word->text, key, sizeof key) == 0)
             return word;
     }
     return NULL;

@@ -91,6 +91,9 @@ READ = [
     ("0,1,2\n7,5,9\n", "header=true", "0 1 2", [[7, 5, 9]]),
     ("0,1,2\n7,5,9\n", "header=false", "0 1 2", [[0, 1, 2], [7, 5, 9]]),
     (",0,1\n0,7,8\n1,9,6\n", "", "0 1", [[7, 8], [9, 6]]),
+    (",0,1\n0,,8\n", "", "0 1", [[NAN, 8]]),
+    ('"1","2"\n"1,5","3"\n', "", "0 1", [[1, 2], [1.5, 3]]),
+    ("NA\nNA\n", "", "0", [[NAN], [NAN]]),
     ('"7","3"\n1,2\n', "", "7 3", [[1, 2]]),
     ("9,2,a,b,c\n1,2,3,4,0\n", "", "9 2 a b c", [[1, 2, 3, 4, 0]]),
     ("9,3,a\n1,2,3,4\n5,6,7,8\n", "", "0 1 2 3", [[1, 2, 3, 4], [5, 6, 7, 8]]),
@@ -217,6 +220,10 @@ def test_each_column_has_its_own_dtype_and_the_reply_accounts_for_the_rest(sessi
     assert_same(session.get("id"), np.array([2**53 + 1, 7]))
     assert_same(session.get("unit price"), np.array([2, 2.5]))
     assert_same(session.get("ok"), np.array([True, False]))
+
+
+def test_a_name_with_a_space_is_not_split_in_a_file_of_tabs(put):
+    assert put("\tweek 1\n0\t0.5\n").ok().json()["columns"] == ["week 1"]
 
 
 def test_a_stated_dtype_rounds_once(session, put):
