@@ -118,7 +118,8 @@ static td_status judge_numbers(const csv_survey *self, const td_csv_row *row, bo
     *is_header = has_index || (has_fractions_below && count.length >= FEWEST_TO_TELL);
 
     bool counts_on = next.length > 0 && next.first == count.first + count.length;
-    bool is_unlikely_data = are_years || has_fractions_below || count.length >= FEWEST_TO_TELL;
+    bool is_unlikely_data =
+        are_years || next.integers < below->numbers || count.length >= FEWEST_TO_TELL;
     return !*is_header && is_unlikely_data && !counts_on ? fail_unsure(self, row) : TD_OK;
 }
 

@@ -173,6 +173,7 @@ REFUSED = [
     ("a;b\n1,5;2.5\n", "", "line 2, column 'b'", "has a decimal point"),
     ('a,b\n1.5,"12,34.5"\n', "", "line 2, column 'b'"),
     ("0,1,2\n7,5,9\n", "", "line 1 could be a header", "?header=false"),
+    ("0,1\n7,0.5\n", "", "line 1 could be a header"),
     ("0\n0.5\n", "", "line 1 could be a header"),
     ("land,1990,1991\nx,5,3\n", "columns=1:", "line 1 could be a header"),
     ('a,b\n1,2\n3,"4\n', "", "line 3, column 1", "quote"),
