@@ -89,7 +89,7 @@ td_reply td_reply_static(const char *media_type, const td_segment *whole)
                       .length = (int64_t)whole->size};
 }
 
-td_reply td_reply_stream(td_format format, td_stream *stream, td_reply_window *window)
+td_reply td_reply_stream(td_format format, td_reply_source *stream, td_reply_window *window)
 {
     return (td_reply){.media_type = td_format_media_type(format),
                       .format = format,

@@ -16,9 +16,9 @@ typedef struct td_segment {
 } td_segment;
 
 /* Makes a reply's bytes as they are pulled. Each format's own state begins with one of these. */
-typedef struct td_stream td_stream;
-struct td_stream {
-    size_t (*read)(td_stream *stream, char *buffer, size_t capacity); /* as td_reply_read */
+typedef struct td_reply_source td_reply_source;
+struct td_reply_source {
+    size_t (*read)(td_reply_source *stream, char *buffer, size_t capacity); /* as td_reply_read */
 };
 
 /*
@@ -35,7 +35,7 @@ typedef struct td_reply {
     size_t segment_count;
     int64_t length; /* of the segments together */
 
-    td_stream *stream;
+    td_reply_source *stream;
     td_reply_window *window;
 
     /* Private. */
@@ -103,7 +103,7 @@ TD_MUST_CHECK td_status td_reply_op(td_job *job, const char *name, td_reply *rep
 td_reply td_reply_static(const char *media_type, const td_segment *whole);
 
 /* `window` may be NULL. */
-td_reply td_reply_stream(td_format format, td_stream *stream, td_reply_window *window);
+td_reply td_reply_stream(td_format format, td_reply_source *stream, td_reply_window *window);
 
 /* A reply of whatever `writer` holds. Fails if the writer did. */
 TD_MUST_CHECK td_status td_reply_json(td_writer *writer, td_reply *reply);

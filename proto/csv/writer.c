@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct csv_stream {
-    td_stream stream; /* first, so that it casts to this struct */
+    td_reply_source stream; /* first, so that it casts to this struct */
     td_reply_window *window;
     const td_result *tensors;
     int64_t count;
@@ -75,7 +75,7 @@ static char *print_cell(csv_stream *self, char *text)
     return end + 1;
 }
 
-static size_t read_stream(td_stream *stream, char *buffer, size_t capacity)
+static size_t read_stream(td_reply_source *stream, char *buffer, size_t capacity)
 {
     csv_stream *self = (csv_stream *)stream;
     size_t used = 0;

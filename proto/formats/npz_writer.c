@@ -30,7 +30,7 @@ typedef struct npz_member {
 } npz_member;
 
 typedef struct npz_stream {
-    td_stream stream; /* first, so that it casts to this struct */
+    td_reply_source stream; /* first, so that it casts to this struct */
     td_reply_window *window;
     npz_member *members;
     size_t count;
@@ -180,7 +180,7 @@ static size_t copy_elements(npz_stream *self, char *buffer, size_t capacity)
     return size;
 }
 
-static size_t read_stream(td_stream *stream, char *buffer, size_t capacity)
+static size_t read_stream(td_reply_source *stream, char *buffer, size_t capacity)
 {
     npz_stream *self = (npz_stream *)stream;
     size_t used = 0;

@@ -24,7 +24,7 @@ typedef struct td_gap {
 } gap;
 
 typedef struct td_json_stream {
-    td_stream stream; /* first, so that it casts to this struct */
+    td_reply_source stream; /* first, so that it casts to this struct */
     const char *text;
     size_t length;
     size_t taken; /* how much of the text has gone into `ready` */
@@ -131,7 +131,7 @@ static bool move_on(td_json_stream *self)
     return printer->data != NULL;
 }
 
-static size_t read_stream(td_stream *stream, char *buffer, size_t capacity)
+static size_t read_stream(td_reply_source *stream, char *buffer, size_t capacity)
 {
     td_json_stream *self = (td_json_stream *)stream;
     size_t used = 0;
