@@ -33,8 +33,9 @@ export function csvQuestion(file) {
     ),
     skip: textInput({ type: "number", min: 0, placeholder: "0 lines" }),
   };
-  const more = Object.entries(controls).map(([key, control]) => field(key, control));
-  const options = h("details", {}, h("summary", {}, "Options"), h("div", { class: "pairs" }, ...more));
+  const fields = Object.entries(controls).map(([key, control]) => field(key, control));
+  const more = h("div", { class: "pairs" }, ...fields);
+  const options = h("details", {}, h("summary", {}, "Options"), more);
 
   return async (refusal) => {
     options.open ||= Boolean(refusal);

@@ -71,7 +71,8 @@ export function downloadTensor(session, tensor) {
  */
 export function downloadSession(name, tensors) {
   const bytes = totalBytes(tensors);
-  const isTable = tensors.every(({ shape }) => shape.length === 1 && shape[0] === tensors[0].shape[0]);
+  const rows = tensors[0]?.shape[0];
+  const isTable = tensors.every(({ shape }) => shape.length === 1 && shape[0] === rows);
   const formats = [
     "safetensors",
     ...(tensors.some(({ dtype }) => dtype === "bfloat16") ? [] : ["npz"]),

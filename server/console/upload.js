@@ -74,7 +74,7 @@ function mayReplace(file, names) {
 
 /** Only the server can find the names in an archive, or in a header. */
 function mayReplaceUnknown(/** @type {File} */ file) {
-  const body = [h("p", {}, nameOf(file.name), " will overwrite any tensor whose name it also has.")];
+  const body = [h("p", {}, nameOf(file.name), " will overwrite any tensor of the same name.")];
   return ask({ title: "Replace tensors of the same names?", body, verb: "Upload", destroys: true });
 }
 

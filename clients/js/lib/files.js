@@ -25,7 +25,8 @@ import { checkOptions, WRITE_OPTIONS } from "./options.js";
  * @typedef {{ columns?: string[], skipped_columns?: string[], skipped_lines?: number }} CsvReport
  */
 
-const READ_OPTIONS = ["dtype", "cast", "columns", "header", "delimiter", "decimal", "skip", "blank"];
+const CSV_OPTIONS = ["columns", "header", "delimiter", "decimal", "skip", "blank"];
+const READ_OPTIONS = ["dtype", "cast", ...CSV_OPTIONS];
 
 /** A position goes as a range, since a column may be named by a number. */
 const columnText = (/** @type {string | number} */ column) =>
