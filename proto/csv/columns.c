@@ -80,9 +80,16 @@ typedef struct named_column {
     int column;
 } named_column;
 
+static int compare_ignoring_case(const void *left, const void *right)
+{
+    return strcasecmp(((const named_column *)left)->name, ((const named_column *)right)->name);
+}
+
 static int compare_names(const void *left, const void *right)
 {
-    return strcmp(((const named_column *)left)->name, ((const named_column *)right)->name);
+    int order = compare_ignoring_case(left, right);
+    return order ? order
+                 : strcmp(((const named_column *)left)->name, ((const named_column *)right)->name);
 }
 
 /* NULL if memory runs out. */
@@ -171,14 +178,18 @@ static td_status fail_unknown(td_job *job, const td_csv_layout *layout, const ch
 static td_status pick_item(td_job *job, td_csv_layout *layout, const named_column *sorted,
                            const char *item)
 {
-    const named_column *found = bsearch(&(named_column){item}, sorted, (size_t)layout->width,
-                                        sizeof *sorted, compare_names);
-    if (found && found > sorted && compare_names(found - 1, found) == 0)
-        return fail_repeated(job, layout, found - 1);
-    if (found && found + 1 < sorted + layout->width && compare_names(found, found + 1) == 0)
-        return fail_repeated(job, layout, found);
-    if (found)
+    int (*const comparisons[])(const void *, const void *) = {compare_names, compare_ignoring_case};
+    for (size_t i = 0; i < TD_COUNT_OF(comparisons); i++) {
+        const named_column *found = bsearch(&(named_column){item}, sorted, (size_t)layout->width,
+                                            sizeof *sorted, comparisons[i]);
+        if (!found)
+            continue;
+        if (found > sorted && comparisons[i](found - 1, found) == 0)
+            return fail_repeated(job, layout, found - 1);
+        if (found + 1 < sorted + layout->width && comparisons[i](found, found + 1) == 0)
+            return fail_repeated(job, layout, found);
         return pick(job, layout, found->column);
+    }
 
     long first = 0;
     long end = 0;

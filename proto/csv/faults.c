@@ -39,6 +39,8 @@ static const char *explain_text(td_job *job, const td_csv_part *part, int64_t li
                      "numbers agree, or add ?decimal=comma"
                    : "has a decimal point, but the file is read with decimal commas; make its "
                      "numbers agree, or add ?decimal=point";
+    if (part->column == 0 && !layout->is_text[0] && td_csv_is_total(part->cursor))
+        return "is not a number; to leave out rows of totals, add ?total=skip";
     td_short_text others = td_csv_suggest_columns(layout, part->column);
     if (layout->is_text[part->column])
         return td_job_format(job,

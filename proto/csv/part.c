@@ -120,12 +120,26 @@ static td_csv_stop read_cell(td_csv_part *self, td_csv_cell cell, td_csv_value *
 
 /* Rows. */
 
-/* Returns whether the row was a comment, or had only empty cells and is not wanted. */
+bool td_csv_is_total(td_csv_cursor row)
+{
+    static const char *const labels[] = {"total", "total:", "totals", "grand total", "sum"};
+    td_csv_cell cell;
+    td_csv_take_cell(&row, &cell);
+    size_t length = (size_t)(cell.end - cell.start);
+    for (size_t i = 0; i < TD_COUNT_OF(labels); i++) {
+        if (strlen(labels[i]) == length && strncasecmp(labels[i], cell.start, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns whether the row was a comment, or a total or a row of empty cells that is not wanted. */
 static bool skip_row(td_csv_part *self)
 {
     const td_csv_layout *layout = self->layout;
     td_csv_cursor cursor = self->cursor;
-    if (td_csv_is_comment(cursor.at) && !layout->is_text[0]) {
+    if ((td_csv_is_comment(cursor.at) && !layout->is_text[0]) ||
+        (self->wire->csv.keeps_total == TD_CSV_NO && td_csv_is_total(cursor))) {
         td_csv_skip_line(&self->cursor);
         return true;
     }
@@ -250,6 +264,7 @@ __attribute__((always_inline)) static inline void read_row(td_csv_part *self,
         line = next.line;
     }
     self->lines[self->row_count++] = (int32_t)self->cursor.line;
+    self->last_row = self->cursor.at;
     self->cursor.at = at;
     self->cursor.line = line;
 }
@@ -260,8 +275,9 @@ __attribute__((always_inline)) static inline void read_rows(td_csv_part *self, b
     td_csv_scanner scanner = {(td_csv_bytes){0} + cursor->delimiter};
     td_csv_scan_from(&scanner, cursor->at);
     while (cursor->at < self->limit && self->stop == TD_CSV_FINISHED) {
-        bool may_be_empty = *cursor->at < '-' || *cursor->at == cursor->delimiter;
-        if (may_be_empty && skip_row(self)) {
+        bool may_skip = self->wire->csv.keeps_total == TD_CSV_NO || *cursor->at < '-' ||
+                        *cursor->at == cursor->delimiter;
+        if (may_skip && skip_row(self)) {
             self->skipped_lines++;
             td_csv_scan_from(&scanner, cursor->at);
         } else {

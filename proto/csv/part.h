@@ -41,6 +41,7 @@ typedef struct td_csv_part {
     uint8_t *slot_kinds; /* those of all the rows, and perhaps the next, together */
     int32_t *lines;      /* of each row */
     int64_t row_count;
+    const char *last_row;
     int64_t skipped_lines;
     int64_t first_blank_line; /* or -1 */
 
@@ -50,6 +51,9 @@ typedef struct td_csv_part {
 
     td_element_reader elements; /* private */
 } td_csv_part;
+
+/* Whether the row's first cell is a word such as Total, as a spreadsheet's last row may have. */
+bool td_csv_is_total(td_csv_cursor row);
 
 /* How much scratch memory a part needs, once its first four members are set. */
 size_t td_csv_part_bytes(const td_csv_part *self);

@@ -38,6 +38,7 @@ struct td_csv_reader {
     td_block scratch;
     int64_t skipped_lines;
     int64_t first_blank_line; /* among the rows; or 0 */
+    int64_t total_line;       /* of the last row so far, if that is labelled as a total; or 0 */
 };
 
 static void free_scratch(void *reader)
@@ -268,6 +269,15 @@ static td_status check_blank_lines(td_csv_reader *self, const td_csv_part *part)
                          self->first_blank_line);
 }
 
+static void note_last_row(td_csv_reader *self, const td_csv_part *part)
+{
+    if (part->row_count == 0)
+        return;
+    td_csv_cursor row = part->cursor;
+    row.at = part->last_row;
+    self->total_line = td_csv_is_total(row) ? self->line + part->lines[part->row_count - 1] : 0;
+}
+
 static td_status read_rows(td_csv_reader *self, td_csv_cursor cursor)
 {
     td_csv_part parts[MOST_PARTS];
@@ -284,6 +294,7 @@ static td_status read_rows(td_csv_reader *self, td_csv_cursor cursor)
     for (const td_csv_part *part = parts; part <= last; part++) {
         TD_TRY(check_blank_lines(self, part));
         TD_TRY(td_csv_table_add(self->table, part, self->line));
+        note_last_row(self, part);
         self->skipped_lines += part->skipped_lines;
         self->line += part->cursor.line;
     }
@@ -340,6 +351,11 @@ static td_status read_rest(td_csv_reader *self)
         TD_TRY(read_window(self));
     td_byte_queue_free(&self->text.queue);
     td_block_free(&self->scratch);
+    if (self->total_line && self->plan->wire->csv.keeps_total == TD_CSV_UNSTATED)
+        return td_fail_param(&self->job->error, TD_INVALID_VALUE, "total",
+                             "line %" PRId64 ", the last, is labelled as a total; add ?total=skip "
+                             "or ?total=keep",
+                             self->total_line);
     if (self->table && td_csv_table_rows(self->table) > 0)
         return TD_OK;
     return td_fail(&self->job->error, TD_INVALID_VALUE, "the CSV file has no row of numbers");

@@ -110,14 +110,16 @@ static td_status parse_skip(const char *text, int64_t *lines, td_error *error)
 
 static td_status parse_csv_options(const td_wire_text *text, td_csv_options *csv, td_error *error)
 {
-    const char *const stated[][2] = {{"blank", text->blank},     {"skip", text->skip},
-                                     {"decimal", text->decimal}, {"delimiter", text->delimiter},
-                                     {"header", text->header},   {"columns", text->columns}};
+    const char *const stated[][2] = {{"total", text->total},         {"blank", text->blank},
+                                     {"skip", text->skip},           {"decimal", text->decimal},
+                                     {"delimiter", text->delimiter}, {"header", text->header},
+                                     {"columns", text->columns}};
     for (size_t i = 0; i < TD_COUNT_OF(stated); i++)
         csv->first_stated = stated[i][1] ? stated[i][0] : csv->first_stated;
     csv->columns = text->columns;
     TD_TRY(parse_choice("header", text->header, "true", "false", &csv->header, error));
     TD_TRY(parse_choice("blank", text->blank, "nan", "skip", &csv->keeps_blank, error));
+    TD_TRY(parse_choice("total", text->total, "keep", "skip", &csv->keeps_total, error));
     TD_TRY(parse_mark("delimiter", text->delimiter, ",;\t| ", "comma, semicolon, tab, pipe, space",
                       &csv->delimiter, error));
     TD_TRY(parse_mark("decimal", text->decimal, ".,", "point, comma", &csv->decimal, error));

@@ -42,6 +42,7 @@ typedef struct td_wire_text {
     const char *decimal;
     const char *skip;
     const char *blank;
+    const char *total;
 } td_wire_text;
 
 typedef enum td_csv_choice { TD_CSV_UNSTATED, TD_CSV_YES, TD_CSV_NO } td_csv_choice;
@@ -55,6 +56,7 @@ typedef struct td_csv_options {
     char decimal;
     int64_t skip; /* lines */
     td_csv_choice keeps_blank;
+    td_csv_choice keeps_total;
 } td_csv_options;
 
 typedef struct td_wire {

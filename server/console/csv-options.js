@@ -16,6 +16,7 @@ const CHOICES = {
   delimiter: ["comma", "semicolon", "tab", "pipe", "space"],
   decimal: ["point", "comma"],
   blank: ["skip", "nan"],
+  total: ["skip", "keep"],
   dtype: ["float64", "float32", "int64", "uint64"],
 };
 

@@ -35,6 +35,7 @@ typedef enum td_query_key {
     TD_QUERY_DECIMAL,
     TD_QUERY_SKIP,
     TD_QUERY_BLANK,
+    TD_QUERY_TOTAL,
     TD_QUERY_KEY_COUNT
 } td_query_key;
 

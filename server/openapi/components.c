@@ -33,6 +33,7 @@ static const component schemas[] = {
     {"Delimiter", TD_JSON({"type": "string", "enum": ["comma", "semicolon", "tab", "pipe", "space"]})},
     {"DecimalMark", TD_JSON({"type": "string", "enum": ["point", "comma"]})},
     {"BlankPolicy", TD_JSON({"type": "string", "enum": ["skip", "nan"]})},
+    {"TotalPolicy", TD_JSON({"type": "string", "enum": ["skip", "keep"]})},
     {"Name", TD_JSON({"type": "string", "minLength": 1, "maxLength": 255,
         "description": "Up to 255 bytes of UTF-8, with no control characters."})},
     {"Shape", TD_JSON({"type": "array", "maxItems": 16,
@@ -266,6 +267,8 @@ static const struct parameter {
     {"skip", "query", TD_JSON({"type": "integer", "minimum": 0}), "How many lines of CSV are above its table."},
     {"blank", "query", TD_JSON({"$ref": "#/components/schemas/BlankPolicy"}),
      "What to make of a row of CSV whose cells are all empty."},
+    {"total", "query", TD_JSON({"$ref": "#/components/schemas/TotalPolicy"}),
+     "What to make of a row of CSV that is labelled as a total."},
 };
 /* clang-format on */
 

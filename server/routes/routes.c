@@ -16,7 +16,7 @@ enum {
     /* A descriptor is always JSON, but one URL should serve to put a tensor and to get it. */
     FILE_KEYS = TD_KEY(FORMAT) | TD_KEY(CAST),
     CSV_KEYS = TD_KEY(COLUMNS) | TD_KEY(HEADER) | TD_KEY(DELIMITER) | TD_KEY(DECIMAL) |
-               TD_KEY(SKIP) | TD_KEY(BLANK),
+               TD_KEY(SKIP) | TD_KEY(BLANK) | TD_KEY(TOTAL),
     IMPORT_KEYS = FILE_KEYS | CSV_KEYS | TD_KEY(DTYPE),
     UPLOAD_KEYS = IMPORT_KEYS | TD_KEY(SHAPE) | TD_KEY(NULL),
 

@@ -16,6 +16,7 @@ import { checkOptions, WRITE_OPTIONS } from "./options.js";
  * @property {string} [decimal]
  * @property {number} [skip]
  * @property {"skip" | "nan"} [blank]
+ * @property {"skip" | "keep"} [total]
  */
 
 /** @typedef {import("./transport.js").WriteOptions & ReadOptions} FileOptions */
@@ -25,7 +26,7 @@ import { checkOptions, WRITE_OPTIONS } from "./options.js";
  * @typedef {{ columns?: string[], skipped_columns?: string[], skipped_lines?: number }} CsvReport
  */
 
-const CSV_OPTIONS = ["columns", "header", "delimiter", "decimal", "skip", "blank"];
+const CSV_OPTIONS = ["columns", "header", "delimiter", "decimal", "skip", "blank", "total"];
 const READ_OPTIONS = ["dtype", "cast", ...CSV_OPTIONS];
 
 /** A position goes as a range, since a column may be named by a number. */

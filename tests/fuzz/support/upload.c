@@ -13,7 +13,7 @@ static td_status read_wire(td_job *job, bytes text, td_wire *wire)
 {
     const unsigned keys = TD_KEY(DTYPE) | TD_KEY(SHAPE) | TD_KEY(NULL) | TD_KEY(FLAT) |
                           TD_KEY(INT64) | TD_KEY(COLUMNS) | TD_KEY(HEADER) | TD_KEY(DELIMITER) |
-                          TD_KEY(DECIMAL) | TD_KEY(SKIP) | TD_KEY(BLANK);
+                          TD_KEY(DECIMAL) | TD_KEY(SKIP) | TD_KEY(BLANK) | TD_KEY(TOTAL);
     td_query query = {0};
     while (text.size > 0) {
         const char *key = NULL;

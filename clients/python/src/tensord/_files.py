@@ -22,6 +22,7 @@ class ReadOptions(TypedDict, total=False):
     decimal: str
     skip: int
     blank: Literal["skip", "nan"]
+    total: Literal["skip", "keep"]
 
 
 def contents_of(file: FileOrPath) -> list[memoryview]:
