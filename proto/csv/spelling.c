@@ -148,23 +148,29 @@ bool td_csv_respell(td_csv_cell cell, char decimal, char json[static TD_CSV_SPEL
     return word != NULL;
 }
 
-/* Whether a point has just three digits after it, and perhaps an exponent. */
-static bool may_be_grouped(td_csv_cell cell)
+/*
+ * The quick answer for most numbers, or else TD_CSV_TEXT. Only a mark with just three digits after
+ * it could separate thousands.
+ */
+static td_csv_spelling plain_spelling_of(td_csv_cell cell)
 {
-    const char *point = cell.start;
-    while (*point != '.')
-        point++;
-    return cell.end - point > 3 && !td_is_digit(point[4]);
+    const char *mark = cell.start + (*cell.start == '-');
+    while (td_is_digit(*mark))
+        mark++;
+    td_csv_value value;
+    td_csv_plain plain = td_csv_read_plain(cell.start, cell.end, *mark == ',' ? ',' : '.', &value);
+    if (plain == TD_CSV_PLAIN_INTEGER)
+        return TD_CSV_UNMARKED;
+    if (plain == TD_CSV_NOT_PLAIN || (cell.end - mark > 3 && !td_is_digit(mark[4])))
+        return TD_CSV_TEXT;
+    return *mark == ',' ? TD_CSV_WITH_COMMA : TD_CSV_WITH_POINT;
 }
 
 td_csv_spelling td_csv_spelling_of(td_csv_cell cell)
 {
-    td_csv_value value;
-    td_csv_plain plain = td_csv_read_plain(cell.start, cell.end, '.', &value);
-    if (plain == TD_CSV_PLAIN_INTEGER)
-        return TD_CSV_UNMARKED;
-    if (plain == TD_CSV_PLAIN_FLOAT && !may_be_grouped(cell))
-        return TD_CSV_WITH_POINT;
+    td_csv_spelling spelling = plain_spelling_of(cell);
+    if (spelling != TD_CSV_TEXT)
+        return spelling;
 
     char json[TD_CSV_SPELLING_ROOM];
     size_t length = (size_t)(cell.end - cell.start);
