@@ -145,6 +145,13 @@ const char *td_text_to_f64(const char *text, const char *end, double *value)
     return read_float(text, end, value);
 }
 
+bool td_digits_to_f64(bool is_negative, uint64_t digits, int exponent, double *value)
+{
+    auto binary = fast_float::compute_float<fast_float::binary_format<double>>(exponent, digits);
+    fast_float::to_float(is_negative, binary, *value);
+    return binary.power2 >= 0;
+}
+
 [[gnu::flatten]] char *td_f32_to_text(float value, char *text)
 {
     return write_float(value, text);

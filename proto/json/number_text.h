@@ -1,6 +1,7 @@
 /* Exact conversions between numbers and decimal text. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -13,6 +14,10 @@ extern "C" {
  */
 const char *td_text_to_f32(const char *text, const char *end, float *value);
 const char *td_text_to_f64(const char *text, const char *end, double *value);
+
+/* Rounds ±digits × 10^exponent once. In a few hard cases it returns false, and the text is needed.
+ */
+bool td_digits_to_f64(bool is_negative, uint64_t digits, int exponent, double *value);
 
 /* The functions below may overwrite this many bytes, even past the end that they return. */
 enum { TD_NUMBER_ROOM = 48 };

@@ -219,10 +219,10 @@ static td_ref lower_gather(td_call *call)
 
 static td_ref lower_take_along_dim(td_call *call)
 {
-    td_ref input = td_input_arg(call), index = td_tensor_arg(call, "index");
     if (!td_given(call, "dim"))
         return td_flatten(lower_take(call));
-    input = td_ranked_arg(call, "input", 1, TD_MAX_RANK);
+    td_ref input = td_ranked_arg(call, "input", 1, TD_MAX_RANK),
+           index = td_tensor_arg(call, "index");
     int dim = td_dim_arg(call, "dim", input->shape.rank);
     td_shape shape = input->shape;
     shape.dims[dim] = 1;

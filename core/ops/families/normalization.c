@@ -124,14 +124,19 @@ static td_ref lower_rms_norm(td_call *call)
                         ? td_number_arg(call, "eps")
                         : ldexpl(1, 1 - td_element_digits(td_dtype_compute(result_dtype(call))));
     td_ref norm = td_scaled_norm(input, td_only(last), &scale);
-    td_ref size = td_with(TD_FN_DIV, norm, sqrtl(input->shape.dims[last])), least = td_like(norm, sqrtl(eps));
-    td_ref root = td_binary(TD_FN_HYPOT, scale ? td_binary(TD_FN_DIV, size, scale) : size, least), result = NULL;
+    td_ref size = td_with(TD_FN_DIV, norm, sqrtl(input->shape.dims[last])),
+           least = td_like(norm, sqrtl(eps));
+    td_ref root = td_binary(TD_FN_HYPOT, scale ? td_binary(TD_FN_DIV, size, scale) : size, least),
+           result = NULL;
     if (scale) { /* as in td_normalize, a scale is kept only where it is needed */
-        td_ref fits = td_binary(TD_FN_AND, td_is_finite(root), td_not(td_with(TD_FN_LT, root, DBL_MIN)));
+        td_ref fits =
+            td_binary(TD_FN_AND, td_is_finite(root), td_not(td_with(TD_FN_LT, root, DBL_MIN)));
         root = td_where(fits, root, td_binary(TD_FN_HYPOT, size, td_scaled(least, scale)));
-        result = td_binary(TD_FN_DIV, td_scaled(input, td_where(fits, td_like(scale, 1), scale)), root);
+        result =
+            td_binary(TD_FN_DIV, td_scaled(input, td_where(fits, td_like(scale, 1), scale)), root);
     } else {
-        result = td_binary(TD_FN_MUL, as_double(input), td_binary(TD_FN_DIV, td_like(root, 1), root));
+        result =
+            td_binary(TD_FN_MUL, as_double(input), td_binary(TD_FN_DIV, td_like(root, 1), root));
     }
     return td_cast(apply_feature_wise(TD_FN_MUL, result, features_arg(call, "weight", last)),
                    result_dtype(call));
