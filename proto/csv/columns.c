@@ -14,12 +14,28 @@
 
 bool td_csv_needs_apostrophe(const char *name)
 {
-    name += strspn(name, "' ");
+    name += strspn(name, "' \"");
     return *name != '\0' && strchr(TD_CSV_FORMULA_STARTS, *name);
 }
 
+/* Undoes what the writer adds. */
+static const char *without_apostrophes(char *name)
+{
+    if (!name)
+        return NULL;
+    char *to = name;
+    bool starts_cell = true;
+    for (const char *at = name; *at; at++) {
+        at += starts_cell && *at == '\'' && td_csv_needs_apostrophe(at);
+        starts_cell = *at == ';';
+        *to++ = *at;
+    }
+    *to = '\0';
+    return name;
+}
+
 /* Excel's plain CSV is in this encoding on Western systems. NULL only if memory runs out. */
-static const char *from_windows_1252(td_job *job, char *text, size_t length)
+static char *from_windows_1252(td_job *job, char *text, size_t length)
 {
     size_t room = 3 * length;
     char *name = td_job_alloc(job, room + 1, 1);
@@ -34,7 +50,7 @@ static const char *from_windows_1252(td_job *job, char *text, size_t length)
 }
 
 /* Line breaks, which spreadsheets allow in a cell, become a space. NULL if memory runs out. */
-static const char *text_of(td_job *job, td_csv_cell cell)
+static char *text_of(td_job *job, td_csv_cell cell)
 {
     char *text = td_job_alloc(job, (size_t)(cell.end - cell.start) + 1, 1);
     size_t length = 0;
@@ -65,10 +81,10 @@ td_status td_csv_name_columns(td_job *job, const td_csv_cursor *header, bool sta
         layout->has_row_labels |= is_labels;
         const char *name = is_labels               ? "index"
                            : td_csv_is_empty(cell) ? td_job_format(job, "%d", i)
-                                                   : text_of(job, cell);
+                                                   : without_apostrophes(text_of(job, cell));
         if (!name)
             return TD_OUT_OF_MEMORY;
-        layout->names[i] = name + (*name == '\'' && td_csv_needs_apostrophe(name));
+        layout->names[i] = name;
     }
     return TD_OK;
 }

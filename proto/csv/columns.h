@@ -6,7 +6,7 @@
 /* A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first. */
 #define TD_CSV_FORMULA_STARTS "=+-@"
 
-/* Whether a name, past any apostrophes and spaces, starts as a formula does. */
+/* Whether a name, past any apostrophes, quotes and spaces, starts as a formula does. */
 bool td_csv_needs_apostrophe(const char *name);
 
 /*

@@ -49,6 +49,8 @@ static void write_header(td_writer *writer, const td_result *tensors, size_t cou
         for (const char *at = name; *at; at++) {
             td_write_bytes(writer, "\"", *at == '"');
             td_write_bytes(writer, at, 1);
+            /* Where semicolons are the delimiter, a spreadsheet starts a cell here. */
+            td_write_bytes(writer, "'", *at == ';' && td_csv_needs_apostrophe(at + 1));
         }
         td_write_bytes(writer, i + 1 < count ? "\"," : "\"\n", 2);
     }

@@ -55,6 +55,14 @@ def test_names_are_not_formulas_in_a_spreadsheet(session, export, post):
     assert export("csv").status == 406
 
 
+def test_nor_where_a_spreadsheet_splits_at_semicolons(session, export, post):
+    names = ["a", "b;=1+1;", 'c;"@d', "e;'-f", "g;'h"]
+    session.put(**{name: np.array([1]) for name in names})
+    file = export("csv").ok().body
+    assert file == b""""a","b;'=1+1;","c;'""@d","e;''-f","g;'h"\n1,1,1,1,1\n"""
+    assert post(file).ok().json()["columns"] == names
+
+
 def test_several_results(session):
     def topk(format):
         path = f"{session.path}/ops/topk?format={format}"
