@@ -30,6 +30,15 @@ static const char *hint_for(const td_csv_layout *layout, int64_t line)
                : "";
 }
 
+static const char *hint_for_length(const td_csv_layout *layout, int cells, int64_t line)
+{
+    if (layout->width <= 2 && cells <= 2 && layout->delimiter == ',')
+        return "; for one column with decimal commas, add ?decimal=comma";
+    if (!layout->header_line && cells > layout->width && line > layout->first_line)
+        return "; if the first rows end with empty cells, read those too, with ?columns=0:";
+    return hint_for(layout, line);
+}
+
 static const char *explain_text(td_job *job, const td_csv_part *part, int64_t line)
 {
     const td_csv_layout *layout = part->layout;
@@ -69,10 +78,7 @@ td_status td_csv_fail_row(td_job *job, const td_csv_part *part, int64_t line)
                        "line %" PRId64 " has %d cell%s, but the table has %d column%s; give each "
                        "row a cell for each column, and quote any that holds the delimiter%s",
                        line, part->column, part->column == 1 ? "" : "s", layout->width,
-                       layout->width == 1 ? "" : "s",
-                       layout->width <= 2 && part->column <= 2 && layout->delimiter == ','
-                           ? "; for one column with decimal commas, add ?decimal=comma"
-                           : hint_for(layout, line));
+                       layout->width == 1 ? "" : "s", hint_for_length(layout, part->column, line));
     case TD_CSV_NOT_A_NUMBER: return fail_cell(job, part, line, explain_text(job, part, line));
     case TD_CSV_OUT_OF_RANGE: return fail_cell(job, part, line, explain_range(job, part));
     case TD_CSV_NOT_AN_INTEGER:

@@ -48,15 +48,16 @@ static void weigh_columns(csv_survey *self)
     }
 }
 
-/* Counts a row's texts in columns of numbers. A short row may lack the column of row labels. */
+/* Counts a row's names in columns of numbers. A short row may lack the column of row labels. */
 static int count_names(const csv_survey *self, const td_csv_row *row)
 {
     int shift = row->cells == self->sample.cells - 1 && row->numbers == 0;
     int names = 0;
     td_csv_cursor cursor = row->start;
     for (int i = 0; i < td_min(row->cells, self->sample.cells); i++) {
-        bool is_text = td_csv_spelling_of(next_cell(&cursor)) == TD_CSV_TEXT;
-        names += is_text && (self->balance[i] >= 0 || self->balance[i + shift] >= 0);
+        td_csv_cell cell = next_cell(&cursor);
+        bool is_name = td_csv_spelling_of(cell) == TD_CSV_TEXT && !td_csv_is_placeholder(cell);
+        names += is_name && (self->balance[i] >= 0 || self->balance[i + shift] >= 0);
     }
     return names;
 }
@@ -67,12 +68,14 @@ typedef struct csv_count {
     int64_t first;
     int length; /* 0 unless the row's numbers are bare integers that go up by one */
     int integers;
+    int rises; /* integers that are greater than the one before */
 } csv_count;
 
 static csv_count count_in(const td_csv_row *row)
 {
     csv_count count = {0};
     bool counts_up = true;
+    int64_t last = INT64_MAX;
     td_csv_cursor cursor = row->start;
     for (int i = 0; i < row->cells; i++) {
         td_csv_cell cell = next_cell(&cursor);
@@ -83,6 +86,8 @@ static csv_count count_in(const td_csv_row *row)
         count.first = count.integers == 0 ? value : count.first;
         counts_up &= end == cell.end && value == count.first + count.integers;
         count.integers += end == cell.end;
+        count.rises += end == cell.end && value > last;
+        last = value;
     }
     count.length = counts_up ? count.integers : 0;
     return count;
@@ -96,6 +101,17 @@ static td_status fail_unsure(const csv_survey *self, const td_csv_row *row)
                          row->start.line);
 }
 
+/* Whether the row's first cell is its only empty one, and the only one in the first column. */
+static bool has_empty_corner(const csv_survey *self, const td_csv_row *row)
+{
+    for (const td_csv_row *each = row; each; each = next_row(self, each)) {
+        td_csv_cursor cursor = each->start;
+        if (td_csv_is_empty(next_cell(&cursor)) != (each == row))
+            return false;
+    }
+    return row->numbers > 0 && row->numbers == row->extent - 1;
+}
+
 /* pandas numbers its columns from 0 by default, years often head columns, and R quotes names. */
 static td_status judge_numbers(const csv_survey *self, const td_csv_row *row, bool *is_header)
 {
@@ -106,15 +122,19 @@ static td_status judge_numbers(const csv_survey *self, const td_csv_row *row, bo
         return TD_OK;
 
     csv_count count = count_in(row);
+    csv_count next = count_in(below);
+    bool has_fractions_below = next.integers == 0 && below->numbers > 0;
     bool are_years = count.length > 1 && count.first >= FIRST_YEAR && count.first <= LAST_YEAR;
-    if (!are_years && (count.length == 0 || count.first != 0))
-        return TD_OK;
+    if (!are_years && (count.length == 0 || count.first != 0)) {
+        /* Any numbers may head a pivot table, or measurements at several doses or wavelengths. */
+        bool is_scale = row->numbers >= FEWEST_TO_TELL && count.integers == row->numbers &&
+                        count.rises == row->numbers - 1 && has_fractions_below;
+        return is_scale || has_empty_corner(self, row) ? fail_unsure(self, row) : TD_OK;
+    }
     td_csv_cursor cursor = row->start;
     td_csv_cursor cursor_below = below->start;
     bool has_index =
         td_csv_is_empty(next_cell(&cursor)) && !td_csv_is_empty(next_cell(&cursor_below));
-    csv_count next = count_in(below);
-    bool has_fractions_below = next.integers == 0 && below->numbers > 0;
     *is_header = has_index || (has_fractions_below && count.length >= FEWEST_TO_TELL);
 
     bool counts_on = next.length > 0 && next.first == count.first + count.length;
@@ -124,6 +144,20 @@ static td_status judge_numbers(const csv_survey *self, const td_csv_row *row, bo
 }
 
 /* A header of text. */
+
+/* Whether the row above is the likelier header, which leaves this one for the reader to refuse. */
+static bool is_below_header(const csv_survey *self, const td_csv_row *row)
+{
+    const td_csv_row *above = row - 1;
+    if (above->is_comment || above->cells < td_max(row->cells, self->sample.extent))
+        return false;
+    if (row->bare_numbers > 0 && above->numbers == 0 && above->extent > 1 &&
+        above->filled + 1 >= row->filled)
+        return true; /* a column of row labels has no name */
+    const td_csv_row *below = next_row(self, row);
+    bool is_set_apart = row->follows_blank && !(below && below->follows_blank);
+    return !is_set_apart && above->filled >= row->filled;
+}
 
 /* The last row with names that comes before the rows of numbers; or NULL. */
 static const td_csv_row *find_names(const csv_survey *self)
@@ -141,16 +175,12 @@ static const td_csv_row *find_names(const csv_survey *self)
         if (names > 0 && (self->sample.cells > 0 || !found || row->filled > found->filled))
             found = row;
     }
-
-    /* A row as full just above it is the header, and this one is for the reader to refuse. */
-    while (found && found > self->sample.rows && !found->follows_blank && !found[-1].is_comment &&
-           found[-1].cells >= td_max(found->cells, self->sample.extent) &&
-           found[-1].filled >= found->filled)
+    while (found && found > self->sample.rows && is_below_header(self, found))
         found--;
     return found;
 }
 
-/* R's write.table leaves out the name of the column of row labels. */
+/* R's write.table leaves out the name of the column of row labels, and pandas leaves a blank. */
 static bool lacks_only_row_labels(const csv_survey *self, const td_csv_row *row)
 {
     const td_csv_row *below = next_row(self, row);
@@ -158,7 +188,9 @@ static bool lacks_only_row_labels(const csv_survey *self, const td_csv_row *row)
         return false;
     td_csv_cursor cursor = below->start;
     bool could_split_number = cursor.delimiter == ',' || cursor.delimiter == ' ';
-    return next_cell(&cursor).is_quoted || self->balance[0] < 0 ||
+    bool counts_from_zero =
+        *row->start.at == ' ' && cursor.delimiter == ' ' && strncmp(cursor.at, "0 ", 2) == 0;
+    return next_cell(&cursor).is_quoted || counts_from_zero || self->balance[0] < 0 ||
            (!could_split_number && row->cells > 1);
 }
 
@@ -182,6 +214,20 @@ static td_status judge_names(const csv_survey *self, const td_csv_row *row, bool
                    row->start.line, row->cells, extent, row->next.line - 1);
 }
 
+/* A narrower table above the one that was found must not pass for its title. */
+static td_status check_title(const csv_survey *self, const td_csv_row *names)
+{
+    for (const td_csv_row *row = self->sample.rows; row < names; row++) {
+        if (!row->is_comment && row->numbers > 1 && row->texts == 0)
+            return td_fail_param(&self->job->error, TD_INVALID_SHAPE, "skip",
+                                 "line %" PRId64 " is a row of numbers, but a wider table starts "
+                                 "at line %" PRId64 "; send each table by itself, or add "
+                                 "?skip=%" PRId64 " to read only that one",
+                                 row->start.line, names->start.line, names->start.line - 1);
+    }
+    return TD_OK;
+}
+
 /* Sets the header, if there is one, and moves the cursor to the row after it or any title. */
 static td_status find_header(const csv_survey *self, td_csv_cursor *cursor,
                              const td_csv_row **header)
@@ -197,6 +243,7 @@ static td_status find_header(const csv_survey *self, td_csv_cursor *cursor,
     bool is_header = false;
     const td_csv_row *row = find_names(self);
     if (row) {
+        TD_TRY(check_title(self, row));
         TD_TRY(judge_names(self, row, &is_header));
         *cursor = row->next.at > cursor->at ? row->next : *cursor;
     }
@@ -265,6 +312,7 @@ td_status td_csv_find_layout(td_job *job, const td_csv_options *options, td_csv_
     read_delimiter_line(cursor);
     td_csv_take_sample(*cursor, options->decimal ? excluded_delimiters(options, *cursor) : "",
                        &self.sample);
+    td_csv_cursor top = *cursor;
     *cursor = self.sample.rest;
     if (self.sample.count == 0)
         return TD_OK;
@@ -275,6 +323,11 @@ td_status td_csv_find_layout(td_job *job, const td_csv_options *options, td_csv_
 
     const td_csv_row *header = NULL;
     TD_TRY(find_header(&self, cursor, &header));
+    if (options->keeps_blank == TD_CSV_YES && cursor->at == self.sample.rows->start.at &&
+        !self.sample.rows->is_comment) { /* empty rows above the first are data too */
+        cursor->at = top.at;
+        cursor->line = top.line;
+    }
     *layout = (td_csv_layout){cursor->delimiter, options->decimal, .first_line = cursor->line};
     return set_columns(&self, header, layout);
 }

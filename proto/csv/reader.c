@@ -126,7 +126,9 @@ static bool is_blank_line(const char *line)
 static td_status read_layout(td_csv_reader *self, td_csv_cursor cursor)
 {
     const td_wire *wire = self->plan->wire;
-    while (cursor.at < cursor.end && (cursor.line <= wire->csv.skip || is_blank_line(cursor.at)))
+    bool skips_blank = wire->csv.keeps_blank != TD_CSV_YES;
+    while (cursor.at < cursor.end &&
+           (cursor.line <= wire->csv.skip || (skips_blank && is_blank_line(cursor.at))))
         td_csv_skip_line(&cursor);
     if (cursor.line == self->line) {
         if (!is_last_window(self) && self->window < TD_MAX_CSV_ROW_BYTES &&
@@ -320,11 +322,28 @@ static td_status read_window(td_csv_reader *self)
     return self->table ? read_rows(self, cursor) : read_layout(self, cursor);
 }
 
+static bool lacks_line_ends(const td_csv_reader *self)
+{
+    const td_byte_queue *queue = &self->text.queue;
+    return self->line == 1 && !memchr(queue->front, '\n', queue->size) &&
+           !memchr(queue->front, '\r', queue->size);
+}
+
+/* curl -d joins a file's lines, which would merge the numbers at their ends. */
+static td_status fail_joined(const td_csv_reader *self, td_status status)
+{
+    td_error cause = self->job->error;
+    return td_fail_param(&self->job->error, status, cause.param,
+                         "%.600s; if curl -d joined the file's lines, use --data-binary",
+                         cause.detail);
+}
+
 td_status td_csv_flush(td_csv_reader *self)
 {
-    while (td_csv_must_flush(self))
-        TD_TRY(read_window(self));
-    return TD_OK;
+    td_status status = TD_OK;
+    while (status == TD_OK && td_csv_must_flush(self))
+        status = read_window(self);
+    return status != TD_OK && lacks_line_ends(self) ? fail_joined(self, status) : status;
 }
 
 /* The end. */
@@ -361,24 +380,18 @@ static td_status read_rest(td_csv_reader *self)
     return td_fail(&self->job->error, TD_INVALID_VALUE, "the CSV file has no row of numbers");
 }
 
-/* curl -d joins a file's lines, which would merge the numbers at their ends. */
 td_status td_csv_end(td_csv_reader *self, td_body_contents *contents)
 {
     td_error *error = &self->job->error;
     if (self->job->nonblocking && self->bytes_fed > NONBLOCKING_BYTES)
         return td_fail(error, TD_WOULD_BLOCK, "the body takes a while to decode");
-    bool is_one_line = self->line == 1 && !strpbrk(self->text.queue.front, "\r\n");
+    bool is_one_line = lacks_line_ends(self);
     td_status status =
         is_one_line && td_is_media_type(self->plan->content_type, TD_URL_ENCODED_FORM)
             ? td_fail(error, TD_INVALID_JSON, "the body is not JSON, nor CSV with line ends")
             : read_rest(self);
-    if (status != TD_OK && is_one_line) {
-        td_error cause = *error;
-        return td_fail_param(error, status, cause.param,
-                             "%.600s; if curl -d joined the file's lines, use --data-binary",
-                             cause.detail);
-    }
-    TD_TRY(status);
+    if (status != TD_OK)
+        return is_one_line ? fail_joined(self, status) : status;
     TD_TRY(td_csv_table_finish(self->table, contents));
     return report(self, contents);
 }

@@ -81,13 +81,29 @@ static void summarise(td_csv_cursor cursor, td_csv_sample *sample)
     find_typical_rows(sample);
 }
 
-/* How much of the text a delimiter explains as rows of numbers. */
+/* Whether a row of texts leads the rows of numbers, and has as many cells. */
+static bool has_fitting_header(const td_csv_sample *sample)
+{
+    bool fits = false;
+    const td_csv_row *end = sample->rows + sample->count;
+    for (const td_csv_row *row = sample->rows; row < end && !td_csv_is_typical(sample, row);
+         row++) {
+        if (!row->is_comment)
+            fits = row->cells == sample->cells && (fits || row->texts > 1);
+    }
+    return fits;
+}
+
+/*
+ * How much of the text a delimiter explains as rows of numbers. A header that fits counts for more,
+ * since dates and lists in a column of text hold numbers too; but any title fits blanks by chance.
+ */
 static int64_t score(const td_csv_sample *sample)
 {
     int64_t bytes = 0;
     for (const td_csv_row *row = sample->rows; row < sample->rows + sample->count; row++)
         bytes += td_csv_is_typical(sample, row) && row->cells > 1 ? row->number_bytes : 0;
-    return bytes;
+    return sample->rest.delimiter != ' ' && has_fitting_header(sample) ? bytes + INT32_MAX : bytes;
 }
 
 /*

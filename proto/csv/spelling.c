@@ -112,11 +112,22 @@ static int copy_whole_part(td_csv_cell *rest, char decimal, char **json)
     return zeros + count;
 }
 
+/* A number that was copied from a web page often has no-break spaces around it. */
+static void trim_no_break_spaces(td_csv_cell *rest)
+{
+    const int64_t length = strlen("\u00A0");
+    while (take_text(rest, "\u00A0"))
+        continue;
+    while (rest->end - rest->start >= length && !memcmp(rest->end - length, "\u00A0", length))
+        rest->end -= length;
+}
+
 static bool respell_number(td_csv_cell rest, char decimal, char *json)
 {
     enum { MOST_ADDED = sizeof "00" };
     if (rest.end - rest.start > TD_CSV_SPELLING_ROOM - MOST_ADDED)
         return false;
+    trim_no_break_spaces(&rest);
     copy_sign(&rest, &json);
     int digits = copy_whole_part(&rest, decimal, &json);
     if (digits >= 0 && take_char(&rest, decimal)) {
@@ -146,6 +157,16 @@ bool td_csv_respell(td_csv_cell cell, char decimal, char json[static TD_CSV_SPEL
     if (word)
         stpcpy(json, json_of(word));
     return word != NULL;
+}
+
+bool td_csv_is_placeholder(td_csv_cell cell)
+{
+    if (take_char(&cell, '#'))
+        return !td_csv_is_empty(cell) && strchr("!?#", cell.end[-1]);
+    while (take_char(&cell, '?') || take_char(&cell, '-') || take_char(&cell, '.') ||
+           take_char(&cell, '*') || take_text(&cell, "\u2013") || take_text(&cell, "\u2014"))
+        continue;
+    return td_csv_is_empty(cell);
 }
 
 /*

@@ -24,6 +24,9 @@ enum { TD_CSV_SPELLING_ROOM = 1024 };
  */
 bool td_csv_respell(td_csv_cell cell, char decimal, char json[static TD_CSV_SPELLING_ROOM]);
 
+/* Whether a text, such as ?, - or #DIV/0!, stands where a value should be, and so names nothing. */
+bool td_csv_is_placeholder(td_csv_cell cell);
+
 typedef enum td_csv_spelling {
     TD_CSV_TEXT,
     TD_CSV_MISSING,

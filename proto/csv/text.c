@@ -45,7 +45,9 @@ static td_status convert(td_csv_text *self, const char *bytes, size_t size)
 
 td_status td_csv_text_feed(td_csv_text *self, const char *bytes, size_t size)
 {
-    size_t mark = self->has_begun ? 0 : td_utf8_mark_length(bytes, size);
+    size_t mark = 0; /* a tool that adds one may have kept the file's own as text */
+    while (!self->has_begun && td_utf8_mark_length(bytes + mark, size - mark) > 0)
+        mark += td_utf8_mark_length(bytes + mark, size - mark);
     if (!self->has_begun && td_has_utf16_mark((const unsigned char *)bytes, size)) {
         self->converter = iconv_open("UTF-8", "UTF-16");
         self->is_utf16 = self->converter != (iconv_t)-1; /* NOLINT(performance-no-int-to-ptr) */
@@ -63,6 +65,8 @@ td_status td_csv_text_end(td_csv_text *self)
     td_byte_queue *queue = &self->queue;
     if (self->units.size > 0)
         return fail_utf16(self);
+    if (queue->size > 0 && queue->front[queue->size - 1] == '\x1A') /* as Windows' copy appends */
+        queue->front[--queue->size] = '\0';
     if (queue->size == 0 || td_csv_is_line_end(queue->front[queue->size - 1]))
         return TD_OK;
     return td_byte_queue_add(queue, "\n", 1);

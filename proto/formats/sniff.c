@@ -19,10 +19,11 @@ static const struct {
     {"\x80\4\x95", "a pickle", FROM_ANY},
     {"\x80\5\x95", "a pickle", FROM_ANY},
     {"\x89HDF", "an HDF5 file", FROM_ANY},
-    {"PAR1", "a Parquet file", FROM_ANY},
+    {"PAR1\x15", "a Parquet file", FROM_ANY},
     {"ARROW1", "an Arrow file", FROM_ANY},
     {"GGUF", "a GGUF file", FROM_ANY},
-    {"MATLAB ", "a MATLAB file", FROM_ANY},
+    {"MATLAB 5.0 M", "a MATLAB file", FROM_ANY},
+    {"MATLAB 7.3 M", "a MATLAB file", FROM_ANY},
     {"\xD0\xCF\x11\xE0", "an old Excel workbook", "save it as CSV"},
     {TD_GZIP_MAGIC, "compressed with gzip twice", "compress it once"},
 };
@@ -173,6 +174,18 @@ bool td_may_be_csv(const unsigned char *start, size_t size, bool is_said_to_be)
            !td_has_magic(start, size);
 }
 
+/*
+ * JSON's own error says more about these: a body with the quotes that Windows' shell leaves on, one
+ * that starts with a key, or a lone line with a bracket.
+ */
+static bool is_mistyped_json(const char *word, bool is_whole)
+{
+    size_t line = strcspn(word, "\r\n");
+    const char *quote = *word == '"' ? memchr(word + 1, '"', line - 1) : NULL;
+    return (*word == '\'' && is_bracket(word[1])) || (quote && quote[1] == ':') ||
+           (is_whole && *td_skip_space(word + line) == '\0' && strpbrk(word, "[]{}"));
+}
+
 /* A header may start with a bracket too, as in "[mm],[kg]". */
 bool td_is_csv(const char *text, size_t size, bool is_said_to_be)
 {
@@ -183,5 +196,6 @@ bool td_is_csv(const char *text, size_t size, bool is_said_to_be)
         const char *next = td_skip_space(word + 1);
         return is_said_to_be && !strchr("[]{}\"", *next) && td_token_at(next) == TD_TOKEN_NONE;
     }
-    return is_said_to_be || *td_skip_space(word + strcspn(word, ",; \t\r\n")) != '\0';
+    bool is_one_word = *td_skip_space(word + strcspn(word, ",; \t\r\n")) == '\0';
+    return is_said_to_be || !(is_one_word || is_mistyped_json(word, size < TD_SNIFF_TEXT_BYTES));
 }

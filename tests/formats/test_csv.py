@@ -1,5 +1,7 @@
 """CSV as people and programs save it: read as it was meant, or refused with the way out."""
 
+import gzip
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,8 @@ SAVED = {
     "python on windows": PLAIN.replace("\n", "\r\r\n"),
     "no last line end": PLAIN[:-1],
     "utf-8 mark": "\ufeff" + PLAIN,
+    "two marks": "\ufeff\ufeff" + PLAIN,
+    "joined by copy": PLAIN + "\x1a",
     "unicode text": PLAIN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "big-endian": ("\ufeff" + PLAIN).encode("utf-16-be"),
     "tabs": PLAIN.replace(",", "\t"),
@@ -51,6 +55,7 @@ SAVED = {
     "spellings": lines(HEADER, "01,+5.1,1.2345E+03", "2.,\u2212.25,2000075e-2", "3,4e0,.5"),
     "quoted": quoted(PLAIN),
     "spaces": PLAIN.replace(",", " , ").replace("\n", " \n"),
+    "no-break spaces": PLAIN.replace("5.1", "\u00a05.1\u00a0"),
     "trailing delimiters": PLAIN.replace("\n", ",\n"),
     "trailing delimiters in rows": lines(HEADER, *(row + "," for row in ROWS)),
     "blank lines": "\n \n" + PLAIN.replace("\n", "\n\n") + " \n",
@@ -62,6 +67,7 @@ SAVED = {
     "comments": lines("# run 1, 2, 3", '# a "quote', HEADER, ROWS[0], "# note", *ROWS[1:]),
     "savetxt": "# made today\n# " + PLAIN.replace(",", " ") + "# the end\n",
     "pandas": labelled("," + HEADER, [0, 1, 2]),
+    "pandas with spaces": labelled("," + HEADER, [0, 1, 2], " "),
     "write.csv": labelled('"","id","width","price"', ['"a, b"', '"c ""d"""', '"e\nf"']),
     "write.table": labelled('"id","width","price"', ['"1"', '"2"', '"3"'], " "),
     "write.table unquoted": labelled(HEADER, ["a", "b", "c"], "\t"),
@@ -136,6 +142,19 @@ READ = [
     ("a,b\n1,2\n3,4\nTOTAL,6\n", "total=skip", "a b", [[1, 2], [3, 4]]),
     (",a\n5,6\n", "columns=index,a", "index a", [[5, 6]]),
     ("land,1990,1991\nx,5,3\n", "header=true&columns=1991", "1991", [[3]]),
+    (",400,500\n1,0.5,2\n", "header=true", "400 500", [[0.5, 2]]),
+    (",4\n,5\n1,2\n", "", "0 1", [[NAN, 4], [NAN, 5], [1, 2]]),
+    ("#,%\n1,2\n", "", "# %", [[1, 2]]),
+    ("PAR1,PAR2\n1,2\n", "", "PAR1 PAR2", [[1, 2]]),
+    ("MATLAB export\na,b\n1,2\n", "", "a b", [[1, 2]]),
+    ("day,x\n5 Jan 2024 10:00,1\n", "columns=x", "x", [[1]]),
+    ("x,tags\n1,10|20|30\n", "columns=x", "x", [[1]]),
+    ("x;list\n1;4,5,6,7\n", "columns=x", "x", [[1]]),
+    ("My data file\n1, 2, 3\n", "", "0 1 2", [[1, 2, 3]]),
+    ("\n1\n", "blank=nan", "0", [[NAN], [1]]),
+    (",\n1,2\n", "blank=nan", "0 1", [[NAN, NAN], [1, 2]]),
+    ("\n,\na,b\n1,2\n", "blank=nan", "a b", [[1, 2]]),
+    ("1,2,\n" * 40 + "3,4,5\n", "columns=0:", "0 1 2", [[1, 2, NAN]] * 40 + [[3, 4, 5]]),
 ]
 
 
@@ -161,6 +180,15 @@ REFUSED = [
     ("a,b\n1,2\na,b\n3,4\n", "", "line 3, column 'a'"),
     ("a,b,c\nNorth\n1,2,3\n", "", "line 2 has 1 cell"),
     ("1,oops,3\n4,5,6\n", "", "line 1, column '1'", "?header=true"),
+    ("1,?\n4,5\n6,7\n", "", "line 1, column '1'", "?header=true"),
+    ("ann,#DIV/0!\nbob,2\ncy,3\n", "columns=1", "line 1, column '1'"),
+    ("a,b\n\n-,\u2014\n1,2\n", "", "line 3, column 'a'"),
+    (",a\n0,lost\n1,2\n2,5\n", "", "line 2, column 'a'"),
+    ("a,b\n\nlost,lost\n\n1,2\n", "", "line 3, column 'a'"),
+    ("a,b\n1,2\n\nx,y,z\n1,2,3\n", "", "line 2 is a row of numbers", "?skip=3"),
+    (",4,6\n1,7,2\n2,0,9\n", "", "line 1 could be a header"),
+    ("id,400,450,500\nx,0.5,0.6,0.7\n", "columns=1:", "line 1 could be a header"),
+    ("1,2,\n" * 40 + "3,4,5\n", "", "line 41 has 3 cells", "?columns=0:"),
     ("1.5,oops\n4,5\n", "", "line 1 could be a header"),
     ("a,b\n1,2\n3\n", "", "line 3 has 1 cell"),
     ("a,b\n1,2\n3,4\n5,6,7\n", "", "line 4 has 3 cells"),
@@ -245,6 +273,15 @@ def test_json_under_the_type_of_csv_is_still_json(session, put):
     assert session.get("x").tolist() == [1, 2]
     put("7\n").ok()
     assert session.get("x").shape == ()
+
+
+def test_mistyped_json_is_not_taken_for_csv(put, assert_refused):
+    for body in "'[1, 2]'", "1, 2, 3]", "data=[1, 2]", '"data": [1,\n2,\n3', "'[1,\n2]'":
+        assert_refused(put(body), 400, "invalid JSON at line")
+
+
+def test_a_file_too_long_for_one_row_is_told_of_curl_joining_it(put, assert_refused):
+    assert_refused(put(gzip.compress(b"1," * 2**20) * 17), 413, "--data-binary")
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])

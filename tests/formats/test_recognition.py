@@ -134,8 +134,10 @@ def pytorch_archive():
         (gzip.compress(gzip.compress(b"[1]")), ["gzip twice"]),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(9), ["Excel", "CSV"]),
         (b"\x89HDF\r\n\x1a\n" + bytes(9), ["HDF5", "npy"]),
+        (b"PAR1\x15\x04" + bytes(9), ["Parquet"]),
+        (b"MATLAB 5.0 MAT-file, Platform: posix", ["MATLAB"]),
     ],
-    ids=["pt", "old pt", "pickle", "gzip", "xls", "hdf5"],
+    ids=["pt", "old pt", "pickle", "gzip", "xls", "hdf5", "parquet", "mat"],
 )
 def test_a_foreign_file_is_named_with_a_remedy(session, put, file, mentions):
     types = [None, BYTES, "application/json", "application/x-npy", "application/x-safetensors"]
