@@ -17,4 +17,5 @@ enum {
 
     TD_MAX_CSV_COLUMNS = TD_MAX_FILE_TENSORS,
     TD_MAX_CSV_ROW_BYTES = 32 << 20,
+    TD_MAX_CSV_SKIPPED_LINES = 1 << 20, /* they take time but no memory, and gzip makes them free */
 };

@@ -154,6 +154,7 @@ static void pin(td_lowering *lowering, const td_node *node)
 static void lower_step(td_lowering *lowering, const td_step *step)
 {
     td_scope *scope = &lowering->scope;
+    td_try(scope->graph, td_job_check(scope->graph->job));
     td_binding *changed = changed_input(scope, step);
     td_ref first = NULL;
     td_call call = {scope->graph,      &scope->frame->device->slicing,

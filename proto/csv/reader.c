@@ -316,6 +316,11 @@ static td_status read_rows(td_csv_reader *self, td_csv_cursor cursor)
 static td_status read_window(td_csv_reader *self)
 {
     TD_TRY(td_job_check(self->job));
+    int64_t rows = self->table ? td_csv_table_rows(self->table) : 0;
+    if (self->skipped_lines - self->plan->wire->csv.skip > TD_MAX_CSV_SKIPPED_LINES + 2 * rows)
+        return td_fail(&self->job->error, TD_LIMIT_EXCEEDED,
+                       "a CSV file may have %d blank or skipped lines, and two more for each row",
+                       TD_MAX_CSV_SKIPPED_LINES);
     td_csv_cursor cursor = open_window(self);
     if (cursor.at == cursor.end)
         return widen_window(self);
@@ -390,6 +395,9 @@ td_status td_csv_end(td_csv_reader *self, td_body_contents *contents)
         is_one_line && td_is_media_type(self->plan->content_type, TD_URL_ENCODED_FORM)
             ? td_fail(error, TD_INVALID_JSON, "the body is not JSON, nor CSV with line ends")
             : read_rest(self);
+    if (status == TD_OK && is_one_line && !self->plan->wire->states_shape)
+        status =
+            td_fail(error, TD_INVALID_VALUE, "a CSV file of one row needs a line end, or ?shape=");
     if (status != TD_OK)
         return is_one_line ? fail_joined(self, status) : status;
     TD_TRY(td_csv_table_finish(self->table, contents));

@@ -32,6 +32,7 @@ def code(op: Op, call: str) -> str:
         "resultsNeedDim": op.results_need_dim,
         "leading": op.leading,
         "variadic": op.variadic,
+        "endsInTensors": op.ends_in_tensors,
         "byName": len(op.params) - op.positional,
     }
     members = [f'op: "{op.name}"', f"params: {{{params and f' {params} '}}}"]
@@ -72,6 +73,9 @@ def declaration(op: Op, returns: str) -> str:
         options = "; ".join(f"{param.name}?: {type_of(param)}" for param in op.params[1:])
         forms.append(f"(...sizes: number[]): {returns}")
         forms += [f"(...args: [...number[], {{ {options} }}]): {returns}"] * bool(options)
+    if op.ends_in_tensors:
+        listed = "".join(f"{param.name}: {type_of(param)}, " for param in op.params[:-1])
+        forms.append(f"({listed}...tensors: Operand[]): {returns}")
     if op.leading:
         forms += overloads(op.params[1:], returns)[1:]
     return f"  /** {op.summary} */\n  {op.name}: {{ {'; '.join(forms)} }};\n"

@@ -82,6 +82,10 @@ def pure(op: Op) -> list[str]:
         gathering = f"{sizes} = to.gathered({sizes}, more)"
         with_dtype = f"{sizes}, dtype = to.gathered_with_dtype({sizes}, more, dtype)"
         body = [with_dtype if takes_dtype else gathering, *body]
+    if op.ends_in_tensors:
+        name = op.params[-1].name
+        params[-1:] = [f"{name}: Operand | Sequence[Operand]", "*more: Operand"]
+        body = [f"{name} = to.listed({name}, more)", *body]
     if op.leading:
         names = ", ".join(param.name for param in op.params[: op.leading])
         params[1 : op.leading] = [f"{p.name}: Any = None" for p in op.params[1 : op.leading]]

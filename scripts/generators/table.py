@@ -50,6 +50,11 @@ class Op:
         return required == ["ints"] and others <= {"dtype"}
 
     @property
+    def ends_in_tensors(self) -> bool:
+        """Whether a list of tensors follows its other parameters, and so may be spread out."""
+        return len(self.params) > 1 and self.params[-1].type == "tensors"
+
+    @property
     def leading(self) -> int:
         """Where an optional parameter comes before required ones, how many they are together."""
         required = sum(param.required for param in self.params)

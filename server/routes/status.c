@@ -36,6 +36,7 @@ static void write_limits(td_writer *writer, const td_service *service, const td_
         {"max_file_tensors", TD_MAX_FILE_TENSORS},
         {"max_csv_columns", TD_MAX_CSV_COLUMNS},
         {"max_csv_row_bytes", TD_MAX_CSV_ROW_BYTES},
+        {"max_csv_skipped_lines", TD_MAX_CSV_SKIPPED_LINES},
         {"max_steps", TD_MAX_STEPS},
         {"max_rank", TD_MAX_RANK},
         {"max_name_bytes", TD_MAX_NAME_BYTES},

@@ -197,6 +197,12 @@ def test_idioms_give_numpys_result(shop, code, in_program):
     assert contents(shop) == {name: array.tolist() for name, array in arrays.items()}
 
 
+def test_a_narrowed_tensor_is_a_view(shop):
+    shop["B"] = np.zeros((2, 3))
+    shop["B"].narrow(-1, 1, 2).diagonal().add_(1)
+    assert shop["B"].tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
 def test_an_assignment_to_two_names_keeps_the_old_tensor(shop):
     shop["a"], shop["c"] = [1], [3]
     shop["a"], shop["b"], shop["d"] = np.array([2]), shop["a"], shop["c"]

@@ -223,6 +223,7 @@ REFUSED = [
     ("a,a\n1,2\n", "columns=a", "both column 0 and column 1"),
     ("a,b\n", "", "no row"),
     ("a,b1,23,4", "", "--data-binary"),
+    ("1,23,4", "", "--data-binary", "line end"),
     ("\n\n", "", "no row"),
     (",,\n,,\n", "", "no row"),
     ('"a,b\n1,2\n', "", "line 1", "quote"),
@@ -278,6 +279,10 @@ def test_json_under_the_type_of_csv_is_still_json(session, put):
 def test_mistyped_json_is_not_taken_for_csv(put, assert_refused):
     for body in "'[1, 2]'", "1, 2, 3]", "data=[1, 2]", '"data": [1,\n2,\n3', "'[1,\n2]'":
         assert_refused(put(body), 400, "invalid JSON at line")
+
+
+def test_endless_blank_lines_are_refused(put, assert_refused):
+    assert_refused(put(gzip.compress(b"1,2\n") + gzip.compress(b"\n" * 2**20) * 800), 413, "blank")
 
 
 def test_a_file_too_long_for_one_row_is_told_of_curl_joining_it(put, assert_refused):

@@ -61,3 +61,19 @@ def test_a_convolution(session):
     session.call("ones", shape=[1, 1, 2 * 10**6], dtype="float32", out="x")
     body = {"input": "x", "weight": "x", "padding": 10**6, "out": "x"}
     assert_stops(session, "ops/conv1d", body)
+
+
+@pytest.mark.skipif(SMALL, reason="TEST_SMALL leaves out big tensors")
+def test_lapacks_search_for_a_permutation(session):
+    session.call("ones", shape=[3999], out="x")
+    steps = [
+        {"op": "diag", "input": "x", "diagonal": -1, "as": "a"},
+        {"op": "eigvals", "input": "a", "out": "x"},
+    ]
+    assert_stops(session, "run", {"steps": steps})
+
+
+def test_planning(session):
+    session.call("ones", shape=[3, 3], out="x")
+    step = {"op": "einsum", "equation": ",".join(["ab"] * 64), "tensors": ["x"] * 64, "out": "y"}
+    assert_stops(session, "run", {"steps": [step] * 1000})

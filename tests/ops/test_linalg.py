@@ -254,14 +254,41 @@ def test_a_failure_names_its_place_in_the_batch(session, rng, dtype):
 
 
 @each_dtype
-def test_singularity_is_not_hidden_by_rounding_or_made_by_units(session, dtype):
+def test_singularity_is_not_hidden_by_rounding_or_made_by_units(session, rng, dtype):
     refused(session, "inv", input=np.arange(1, 10, dtype=dtype).reshape(3, 3))
-    refused(session, "inv", input=np.array([[0.1, 0.2], [0.3, 0.6]], dtype))
+    refused(session, "inv", input=np.array([[1, 5, 7], [3, 6, 5], [1, 5, 7]], dtype))
+    for size in [4] * 8 + [30] * 4 + [100] * 2:
+        singular = rng.integers(-3, 4, (size, size - 1)) @ rng.integers(-3, 4, (size - 1, size))
+        refused(session, "inv", input=singular.astype(dtype))
     units = np.array([1e-12, 1, 1e12])
     a = np.array([[2, 1, 0], [1, 3, 1], [0, 1, 2]])
     for scaled in (a * units, a * units[:, None]):
         got = session.compute("inv", input=scaled.astype(dtype))
         np.testing.assert_allclose(got, np.linalg.inv(scaled), rtol=20 * epsilon(dtype))
+
+
+@each_dtype
+@pytest.mark.parametrize("count", [1, 40])
+def test_units_of_rows_or_columns_cost_no_accuracy(session, rng, dtype, count):
+    a, b = matrices(rng, (count, 4, 4), dtype), rng.standard_normal((count, 4, 1)).astype(dtype)
+    a[:, 0, 0] = 1e-4
+    x = np.linalg.solve(a.astype(F64), b)
+    bound = 4 * abs(x).max((1, 2), keepdims=True) * np.linalg.cond(a)[:, None, None]
+    for spread in (4, 14):
+        units = (2.0 ** rng.integers(-spread, spread, (count, 4, 1))).astype(dtype)
+        units[:, 0] = 2.0**spread
+        assert_small((session.compute("solve", input=a * units, other=b * units) - x) / bound, a)
+        assert_small((session.compute("solve", input=a * units.mT, other=b) * units - x) / bound, a)
+
+
+def test_subnormal_pivots(session):
+    a = np.array([[2e-39, 1e-39], [1e-39, 2e-39]], F32)
+    got = session.compute("slogdet", input=a)
+    np.testing.assert_allclose(
+        [got["sign"], got["logabsdet"]], np.linalg.slogdet(a.astype(F64)), 1e-6
+    )
+    a[1, 1] = 1e30
+    np.testing.assert_allclose(session.compute("det", input=a), 2e-9, 1e-5)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

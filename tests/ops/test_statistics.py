@@ -82,6 +82,18 @@ def test_covariances_far_from_the_origin(fleet, session, rng):
         )
 
 
+def test_a_constant_row_has_no_variance_and_no_correlation(session):
+    rows = np.repeat([[0.3], [0.1], [1e9 + 0.1]], 33, 1)
+    assert not session.compute("cov", input=rows).any()
+    assert np.isnan(session.compute("corrcoef", input=rows)).all()
+
+
+def test_edges_with_no_dtype_are_rounded_as_the_elements_were(session):
+    x = np.array([0.3], np.float16)
+    assert session.compute("histogram", input=x, bins=[0, 0.3])["hist"] == 1
+    assert session.compute("histogram", input=x, bins=1, range=[0, 0.3])["hist"] == 1
+
+
 def test_reducing_scatters(fleet, rng):
     functions = {"sum": np.add, "prod": np.multiply, "amax": np.maximum, "amin": np.minimum}
     for rows, columns in TABLES:

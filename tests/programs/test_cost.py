@@ -116,3 +116,15 @@ def test_lapacks_workspace_is_charged(session):
         session.compute("eigh", input="a")
     assert refusal.value.status == 507
     assert session.compute("det", input="a") == 1
+
+
+def test_a_wide_least_squares_problem_needs_no_square_workspace(session):
+    got = session.compute("lstsq", input=np.ones((2, 20_000)), other=np.ones(2))
+    np.testing.assert_allclose(got["solution"], 1 / 20_000)
+
+
+def test_wide_windows_need_little_memory(session):
+    row = np.ones((1, 60_000), np.float32)
+    assert (session.compute("avg_pool1d", input=row, kernel_size=20_000, stride=1) == 1).all()
+    image, weight = np.ones((3, 160, 160), np.float32), np.ones((8, 3, 129, 129), np.float32)
+    assert (session.compute("conv2d", input=image, weight=weight) == 3 * 129**2).all()

@@ -25,6 +25,7 @@ import { Computed, derive } from "./variables.js";
  * @property {boolean} [resultsNeedDim]
  * @property {number} [leading] The number of leading parameters, of which the first is optional.
  * @property {boolean} [variadic] The first parameter is a list of integers, which may be spread.
+ * @property {boolean} [endsInTensors] The last parameter is a list of tensors, which may be spread.
  * @property {number} [byName] The number of trailing parameters that must be given by name.
  */
 
@@ -163,6 +164,9 @@ function nameArguments(/** @type {Signature} */ signature, /** @type {unknown[]}
   const options = isPlainObject(last) ? last : {};
   let values = args.slice(0, options === last ? -1 : args.length);
   if (signature.variadic && values.length > 1 && values.every(Number.isInteger)) values = [values];
+  const tensors = signature.endsInTensors ? values.slice(names.length - 1) : [];
+  if (tensors.length > 1 || !tensors.every(Array.isArray))
+    values = [...values.slice(0, names.length - 1), tensors];
 
   const usage = `${signature.op}(${names.join(", ")})`;
   const most = names.length - (signature.byName ?? 0);

@@ -511,7 +511,7 @@ export class Makers {
   /** Joins tensors of one shape along a new dim. */
   stack: { (options: { tensors: readonly Operand[]; dim?: number | bigint }): Expression; (tensors: readonly Operand[], options?: { dim?: number | bigint }): Expression; (tensors: readonly Operand[], dim: number | bigint): Expression };
   /** Sums of products, in Einstein's notation. */
-  einsum: { (options: { equation: string; tensors: readonly Operand[] }): Expression; (equation: string, options: { tensors: readonly Operand[] }): Expression; (equation: string, tensors: readonly Operand[]): Expression };
+  einsum: { (options: { equation: string; tensors: readonly Operand[] }): Expression; (equation: string, options: { tensors: readonly Operand[] }): Expression; (equation: string, tensors: readonly Operand[]): Expression; (equation: string, ...tensors: Operand[]): Expression };
 }
 
 export class InPlaceMethods<Changed> extends Methods {

@@ -248,7 +248,7 @@ export class Makers {
   randperm(...args) { return this._call({ op: "randperm", params: { n: "int", seed: "number", dtype: "dtype" }, byName: 2 }, args); }
   cat(...args) { return this._call({ op: "cat", params: { tensors: "tensors", dim: "int" } }, args); }
   stack(...args) { return this._call({ op: "stack", params: { tensors: "tensors", dim: "int" } }, args); }
-  einsum(...args) { return this._call({ op: "einsum", params: { equation: "text", tensors: "tensors" } }, args); }
+  einsum(...args) { return this._call({ op: "einsum", params: { equation: "text", tensors: "tensors" }, endsInTensors: true }, args); }
 }
 
 export class InPlaceMethods extends Methods {

@@ -24,7 +24,13 @@ import { Json } from "./json.js";
  *   Invalidates the variable, after a write that may or may not have reached it.
  */
 
-const VIEW_OPS = ["slice", "t", "transpose", "permute", "squeeze", "unsqueeze", "expand"];
+const PART_OPS = ["narrow", "diagonal"];
+const REPEATING_OPS = ["expand", "unfold"];
+const VIEW_OPS = [
+  ...["slice", "t", "transpose", "permute", "squeeze", "unsqueeze"],
+  ...PART_OPS,
+  ...REPEATING_OPS,
+];
 const REDUCTIONS = ["argmax", "argmin", "max", "min", "sum", "count_nonzero"];
 const INTEGERS = /^(-?\d+,)+$/;
 const CONTIGUOUS_SLICE = /^(-?\d+,)*(-?\d*:-?\d*(:1?)?,)?((::?|\.\.\.),)*$/;
@@ -188,8 +194,8 @@ class View {
   #asParent(value) {
     const op = this.#op;
     if (op === "slice") return value;
-    if (op === "expand")
-      throw new TypeError("expand() repeats elements, so cannot be written; write to its input");
+    if (REPEATING_OPS.includes(op))
+      throw new TypeError(`${op}() repeats elements, so cannot be written; write to its input`);
     if (op === "t" || op === "transpose") return apply(value, op, this.#params);
     if (op === "permute") {
       /** @type {number[]} */
@@ -199,8 +205,12 @@ class View {
     }
     // Only the server knows the parent's shape, so the flat indices are computed there.
     const parent = this.#parent.read();
-    const ones = apply(apply(parent, "ones_like", { dtype: "int64" }), "flatten");
-    const index = apply(apply(ones, "cumsum", { dim: 0 }), "sub", { other: 1 });
+    const ones = apply(parent, "ones_like", { dtype: "int64" });
+    let index = apply(apply(apply(ones, "flatten"), "cumsum", { dim: 0 }), "sub", { other: 1 });
+    if (PART_OPS.includes(op)) {
+      const numbered = apply(ones, "put", { index, source: index });
+      index = apply(apply(numbered, op, this.#params), "flatten");
+    }
     return apply(parent, "put", { index, source: apply(value, "flatten") });
   }
 }

@@ -13,7 +13,7 @@ foreach(folder ${OPENBLAS_LIBRARY_DIRS})
 endforeach()
 
 # LAPACK's calls of these go to linalg/, since the program's symbols come first.
-foreach(name gemm gemv symv syrk syr2k trmm trsm laswp laed3 laed4 lasd3 lasd4)
+foreach(name gemm gemv symv syrk syr2k trmm trsm swap laswp laed3 laed4 lasd3 lasd4)
     target_link_options(td_cpu INTERFACE
         LINKER:--export-dynamic-symbol=s${name}_,--export-dynamic-symbol=d${name}_)
 endforeach()

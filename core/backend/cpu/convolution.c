@@ -22,6 +22,8 @@ enum {
     TAPS_FOR_A_COPY = 8,       /* which take about as long as copying their sum */
     LEAST_TASK_WORK = 1 << 18, /* in multiplications */
     MOST_TASK_WORK = 1 << 27,
+    MOST_COPIED_WINDOWS =
+        1 << 22, /* elements of a tile's windows, if taps get planes of their own */
 };
 
 typedef struct tiled_dim {
@@ -299,12 +301,16 @@ enum { FILTERS_FOR_A_COPY = 4 };
 static bool lay_out_planes(convolution_work *work)
 {
     bool is_outermost = true;
-    double count = (double)work->channels, size = 1;
+    double count = (double)work->channels, size = 1, window_elements = (double)work->depth;
+    for (int d = 0; d < DIMS; d++)
+        window_elements *= (double)work->dims[d].tile;
     for (tiled_dim *dim = work->dims; dim <= &work->dims[LAST]; dim++) {
         double margin = (double)margin_of(dim), tile = (double)dim->tile;
+        double taps = (double)dim->windows.size;
         bool is_wasteful =
             !is_outermost && margin * (double)work->filters > tile * FILTERS_FOR_A_COPY;
-        if (is_wasteful || (double)dim->planes * (tile + margin) > (double)dim->windows.size * tile)
+        if ((is_wasteful && window_elements <= MOST_COPIED_WINDOWS) ||
+            (double)dim->planes * (tile + margin) > taps * tile)
             dim->planes = dim->windows.size;
         is_outermost &= dim->tile == 1;
         count *= (double)dim->planes;
@@ -369,7 +375,9 @@ td_status td_cpu_convolution(td_device *device, td_job *job, const td_routine_ca
     describe_dims(&work);
     int64_t cached = TD_CACHED_BYTES / size / work.channels /
                      (work.dims[1].planes * work.dims[2].planes * work.dims[3].planes);
-    choose_tile(&work, td_min(td_max(cached, FEWEST_POSITIONS), MOST_POSITIONS));
+    int64_t in_time = MOST_TASK_WORK / work.depth / td_min(work.filters, FILTERS_AT_ONCE);
+    choose_tile(&work, td_min(td_max(cached, FEWEST_POSITIONS),
+                              td_min(td_max(in_time, 32), MOST_POSITIONS)));
     if (!lay_out_planes(&work))
         return td_fail(&job->error, TD_OUT_OF_MEMORY,
                        "a tile of this convolution would read over 2^31 elements");

@@ -226,7 +226,9 @@ static td_ref fill_classes(const convolution *self, int s, td_ref result, td_ref
 {
     if (s == TD_SPATIAL_DIMS) {
         td_ref part = convolve(self);
-        return td_count(part) == td_count(result) ? part : td_assign(result, &target->layout, part);
+        return td_shape_equal(&part->shape, &result->shape)
+                   ? part
+                   : td_assign(result, &target->layout, part);
     }
     td_windows given = self->windows[s];
     int dim = FIRST_SPATIAL + s;
@@ -250,7 +252,7 @@ static td_ref fill_classes(const convolution *self, int s, td_ref result, td_ref
 
 static td_ref lower_conv_transpose(td_call *call)
 {
-    enum { MOST_CLASSES = 1 << 14 };
+    enum { MOST_CLASSES = 1 << 12 };
     td_dtype dtype;
     convolution self = convolution_arg(call, true, &dtype);
     int first = TD_SPATIAL_DIMS - call->op->variant;

@@ -48,11 +48,18 @@ static td_ref range_of(td_ref elements)
     return range;
 }
 
+/* As in a comparison, edges with no dtype are rounded to the input's. */
+static td_ref as_input_holds(const td_call *call, td_ref edges)
+{
+    td_dtype dtype = td_float_dtype(td_input_arg(call)->dtype);
+    return edges->untyped && td_dtype_compute(dtype) != dtype ? td_cast(edges, dtype) : edges;
+}
+
 static td_ref range_arg(const td_call *call, td_ref elements)
 {
     if (!td_given(call, "range"))
         return range_of(elements);
-    td_ref range = as_double(td_ranked_arg(call, "range", 1, 1));
+    td_ref range = as_double(as_input_holds(call, td_ranked_arg(call, "range", 1, 1)));
     if (td_count(range) != 2)
         td_refuse(call->graph, TD_INVALID_SHAPE, "range",
                   "range must be the lowest and the highest edge");
@@ -120,7 +127,7 @@ static td_ref edges_arg(const td_call *call, td_ref elements)
     if (td_count(bins) < 2 || td_count(bins) > INT32_MAX || td_given(call, "range"))
         td_refuse(call->graph, TD_INVALID_PARAMETER, "bins",
                   "bins needs two edges or more, and then no range");
-    td_ref edges = td_cast(bins, elements->dtype);
+    td_ref edges = td_cast(as_input_holds(call, bins), elements->dtype);
     require_ascending(edges, "bins");
     return edges;
 }
@@ -173,14 +180,16 @@ static td_ref rows_arg(const td_call *call)
     return rows;
 }
 
-/* The power of two that brings the largest of each row near 1, in float64. */
-static td_ref unit_scale(td_ref x, td_dims along)
+/* The lowest or highest of each row, in float64. */
+static td_ref end_of(td_ref x, td_dims along, td_end end)
 {
-    td_ref sizes = td_unary(TD_FN_ABS, td_widen(td_cast(x, td_float_dtype(x->dtype))));
-    if (td_count(x) == 0)
-        return td_with(TD_FN_ADD, td_sum(sizes, along, TD_FLOAT64), 1);
-    td_ref largest = as_double(td_extreme(sizes, along, TD_HIGHEST));
-    td_ref exponent = td_unary(TD_FN_FLOOR, td_unary(TD_FN_LOG2, largest));
+    return td_count(x) > 0 ? as_double(td_extreme(x, along, end)) : td_mean(x, along, TD_FLOAT64);
+}
+
+/* The power of two that brings a size near 1. */
+static td_ref unit_scale(td_ref size)
+{
+    td_ref exponent = td_unary(TD_FN_FLOOR, td_unary(TD_FN_LOG2, size));
     return td_binary(TD_FN_SHIFT_RIGHT, td_like(exponent, 1),
                      td_with(TD_FN_MAXIMUM, exponent, -1000));
 }
@@ -198,7 +207,9 @@ static scatter_matrix scatter_of(td_ref rows, td_ref weights)
     /* Columns of a table are kept as they lie, which spares transposing them. */
     bool is_table = rows->layout.strides[0] == 1 && rows->shape.dims[0] > 1;
     td_dims along = td_only(!is_table);
-    td_ref x = is_table ? td_swap_last_dims(rows) : rows, scales = unit_scale(x, along);
+    td_ref x = is_table ? td_swap_last_dims(rows) : rows;
+    td_ref low = end_of(x, along, TD_LOWEST), high = end_of(x, along, TD_HIGHEST);
+    td_ref scales = unit_scale(td_binary(TD_FN_MAXIMUM, td_unary(TD_FN_NEG, low), high));
     td_ref scaled = td_binary(TD_FN_MUL, as_double(x), scales);
     td_ref mean = td_binary(TD_FN_MUL, td_mean(x, along, TD_FLOAT64), scales);
     weights = weights && is_table ? td_unsqueeze(weights, 1) : weights;
@@ -206,6 +217,10 @@ static scatter_matrix scatter_of(td_ref rows, td_ref weights)
         mean =
             td_binary(TD_FN_DIV, td_sum(td_binary(TD_FN_MUL, scaled, weights), along, TD_FLOAT64),
                       total_of(weights));
+
+    /* Rounding must not give a constant row deviations. */
+    mean = td_binary(TD_FN_MAXIMUM, mean, td_binary(TD_FN_MUL, low, scales));
+    mean = td_binary(TD_FN_MINIMUM, mean, td_binary(TD_FN_MUL, high, scales));
     td_ref deviations = td_binary(TD_FN_SUB, scaled, mean);
     if (weights)
         deviations = td_binary(TD_FN_MUL, deviations, td_unary(TD_FN_SQRT, weights));

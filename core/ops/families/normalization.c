@@ -116,6 +116,17 @@ static td_ref lower_group_norm(td_call *call)
     return td_reshape(standardise(call, &self, td_reshape(input, &rows)), shape);
 }
 
+/* For float64 rows, whose `size` is scaled. As in td_normalize, the scale is kept only if needed.
+ */
+static td_ref divide_by_scaled(td_ref input, td_ref size, td_ref least, td_ref scale)
+{
+    td_ref root = td_binary(TD_FN_HYPOT, td_binary(TD_FN_DIV, size, scale), least);
+    td_ref fits =
+        td_binary(TD_FN_AND, td_is_finite(root), td_not(td_with(TD_FN_LT, root, DBL_MIN)));
+    root = td_where(fits, root, td_binary(TD_FN_HYPOT, size, td_scaled(least, scale)));
+    return td_binary(TD_FN_DIV, td_scaled(input, td_where(fits, td_like(scale, 1), scale)), root);
+}
+
 static td_ref lower_rms_norm(td_call *call)
 {
     td_ref input = td_ranked_arg(call, "input", 1, TD_MAX_RANK), scale = NULL;
@@ -124,20 +135,11 @@ static td_ref lower_rms_norm(td_call *call)
                         ? td_number_arg(call, "eps")
                         : ldexpl(1, 1 - td_element_digits(td_dtype_compute(result_dtype(call))));
     td_ref norm = td_scaled_norm(input, td_only(last), &scale);
-    td_ref size = td_with(TD_FN_DIV, norm, sqrtl(input->shape.dims[last])),
-           least = td_like(norm, sqrtl(eps));
-    td_ref root = td_binary(TD_FN_HYPOT, scale ? td_binary(TD_FN_DIV, size, scale) : size, least),
-           result = NULL;
-    if (scale) { /* as in td_normalize, a scale is kept only where it is needed */
-        td_ref fits =
-            td_binary(TD_FN_AND, td_is_finite(root), td_not(td_with(TD_FN_LT, root, DBL_MIN)));
-        root = td_where(fits, root, td_binary(TD_FN_HYPOT, size, td_scaled(least, scale)));
-        result =
-            td_binary(TD_FN_DIV, td_scaled(input, td_where(fits, td_like(scale, 1), scale)), root);
-    } else {
-        result =
-            td_binary(TD_FN_MUL, as_double(input), td_binary(TD_FN_DIV, td_like(root, 1), root));
-    }
+    td_ref size = td_with(TD_FN_DIV, norm, sqrtl(input->shape.dims[last]));
+    td_ref least = td_like(norm, sqrtl(eps));
+    td_ref inverse = td_binary(TD_FN_DIV, td_like(size, 1), td_binary(TD_FN_HYPOT, size, least));
+    td_ref result = scale ? divide_by_scaled(input, size, least, scale)
+                          : td_binary(TD_FN_MUL, as_double(input), inverse);
     return td_cast(apply_feature_wise(TD_FN_MUL, result, features_arg(call, "weight", last)),
                    result_dtype(call));
 }

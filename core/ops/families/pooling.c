@@ -4,6 +4,9 @@
 /* A chain of maps over this many strided views is faster than a reduction of such short rows. */
 enum { MOST_CHAINED_TAPS = 10 };
 
+/* A reduction along an outer dim keeps partial results for each run of this many. */
+enum { MOST_OUTER_TAPS = 256 };
+
 /* `variant` counts the spatial dims. */
 static td_ref images_arg(const td_call *call)
 {
@@ -59,7 +62,9 @@ static td_ref fold_windows(td_ref value, int dim, td_windows windows, td_fn fn)
     if (windows.size > MOST_CHAINED_TAPS) {
         /* Taps go outside the later dims, and outside adjacent windows, which are then read in
          * runs. */
-        int place = windows.stride == 1 && windows.count >= windows.size ? dim : dim + 1;
+        int place = windows.stride == 1 && windows.size <= td_min(windows.count, MOST_OUTER_TAPS)
+                        ? dim
+                        : dim + 1;
         taps = td_move_dim(taps, last, place);
         td_dims dims = td_only(place);
         return td_drop_dims(

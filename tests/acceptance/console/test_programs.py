@@ -53,7 +53,7 @@ def test_search_finds_ops_by_name_alias_and_summary(console):
     for query, first in {
         "sum": "sum",
         "lshift": "bitwise_left_shift",
-        "Hyperbolic": "tanh",
+        "Hyperbolic": "sinh",
     }.items():
         search.fill(query)
         expect(found.first).to_have_text(first)

@@ -1,7 +1,7 @@
 """Converts callers' arguments into step parameters."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,11 @@ def gathered(first: Any, more: tuple[int, ...]) -> Any:
     if more and not all(map(_is_integer, (first, *more))):
         raise TypeError("give the sizes as one list or as integers, and the rest by name")
     return [first, *more] if more else first
+
+
+def listed(first: Any, more: tuple[Any, ...]) -> Sequence[Any]:
+    """Makes `einsum("i,i", a, b)` mean `einsum("i,i", [a, b])`, as in PyTorch."""
+    return first if isinstance(first, list | tuple) and not more else [first, *more]
 
 
 def gathered_with_dtype(first: Any, more: tuple[Any, ...], dtype: Any) -> tuple[Any, Any]:

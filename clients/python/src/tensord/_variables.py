@@ -14,7 +14,17 @@ from tensord._graph import Read, Step, Value, after, apply, checked, tick
 
 Params: TypeAlias = Mapping[str, Any]
 
-_VIEW_OPS = ("slice", "t", "transpose", "permute", "squeeze", "unsqueeze", "expand")
+_PART_OPS, _REPEATING_OPS = ("narrow", "diagonal"), ("expand", "unfold")
+_VIEW_OPS = (
+    "slice",
+    "t",
+    "transpose",
+    "permute",
+    "squeeze",
+    "unsqueeze",
+    *_PART_OPS,
+    *_REPEATING_OPS,
+)
 INTEGERS = re.compile(r"(-?\d+,)+")
 _CONTIGUOUS_SLICE = re.compile(r"(-?\d+,)*(-?\d*:-?\d*(:1?)?,)?((::?|\.\.\.),)*")
 
@@ -249,8 +259,10 @@ class View(Variable):
         """Applies the inverse of the view's op, to give `new` the parent's layout."""
         if self._op == "slice":
             return new
-        if self._op == "expand":
-            raise TypeError("expand() repeats elements, so cannot be written; write to its input")
+        if self._op in _REPEATING_OPS:
+            raise TypeError(
+                f"{self._op}() repeats elements, so cannot be written; write to its input"
+            )
         if self._op in ("t", "transpose"):
             return apply(new, self._op, **self._params)
         if self._op == "permute":
@@ -259,8 +271,11 @@ class View(Variable):
             return apply(new, "permute", dims=sorted(range(len(dims)), key=dims.__getitem__))
         # Only the server knows the parent's shape, so the flat indices are computed there.
         parent = self._parent.read()
-        ones = apply(apply(parent, "ones_like", dtype="int64"), "flatten")
-        index = apply(apply(ones, "cumsum", dim=0), "sub", other=1)
+        ones = apply(parent, "ones_like", dtype="int64")
+        index = apply(apply(apply(ones, "flatten"), "cumsum", dim=0), "sub", other=1)
+        if self._op in _PART_OPS:
+            numbered = apply(ones, "put", index=index, source=index)
+            index = apply(apply(numbered, self._op, **self._params), "flatten")
         return apply(parent, "put", index=index, source=apply(new, "flatten"))
 
 

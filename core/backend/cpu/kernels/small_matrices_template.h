@@ -72,11 +72,33 @@ static void KERNEL(substitute)(MATRIX both)
     }
 }
 
-/* Gaussian elimination, with pivoting. A row that moves is negated, which keeps the determinant. */
-static MASK KERNEL(eliminate)(MATRIX both)
+/* Divides each row by a power of two near the norm of its first `n` elements, and notes that. */
+static MASK KERNEL(scale_rows)(MATRIX a, int n, VECTOR *divisors)
 {
-    VECTOR norm = KERNEL(norm)(KERNEL(part)(both, 0, 0, both.rows, both.rows));
-    MASK is_sound = KERNEL(is_moderate)(norm);
+    MASK is_sound = ~(MASK){0};
+    for (int i = 0; i < a.rows; i++) {
+        VECTOR norm = KERNEL(norm)(KERNEL(part)(a, i, 0, 1, n));
+        is_sound &= KERNEL(is_moderate)(norm);
+        divisors[i] = (VECTOR)((MASK)norm & (MASK)ALL(INFINITY));
+        VECTOR factor = 1 / divisors[i];
+        for (int j = 0; j < a.columns; j++)
+            AT(a, i, j) *= factor;
+    }
+    return is_sound;
+}
+
+typedef struct KERNEL(units) {
+    VECTOR columns[TD_LARGEST_SMALL_MATRIX], rows[TD_LARGEST_SMALL_MATRIX];
+} KERNEL(units);
+
+/* Gaussian elimination, after scaling. A row that moves is negated, which keeps the determinant. */
+static MASK KERNEL(eliminate)(MATRIX both, KERNEL(units) * units)
+{
+    const T least_pivot = BITS == 32 ? 0x1p-9 : 0x1p-26;
+    int n = both.rows;
+    MASK is_sound =
+        KERNEL(scale_rows)(KERNEL(transposed)(KERNEL(part)(both, 0, 0, n, n)), n, units->columns);
+    is_sound &= KERNEL(scale_rows)(both, n, units->rows);
     for (int k = 0; k < both.rows; k++) {
         for (int i = k + 1; i < both.rows; i++) {
             MASK is_larger = KERNEL(size)(AT(both, i, k)) > KERNEL(size)(AT(both, k, k));
@@ -86,7 +108,7 @@ static MASK KERNEL(eliminate)(MATRIX both)
                 AT(both, i, j) = KERNEL(select)(is_larger, -x, y);
             }
         }
-        is_sound &= KERNEL(size)(AT(both, k, k)) > 256 * EPSILON * norm;
+        is_sound &= KERNEL(size)(AT(both, k, k)) > least_pivot;
         for (int i = k + 1; i < both.rows; i++)
             KERNEL(add_row)(both, i, k, -AT(both, i, k) / AT(both, k, k), k + 1);
     }
@@ -121,8 +143,11 @@ static MASK KERNEL(solve)(LANES_IN_USE lanes)
     MATRIX both = KERNEL(workspace)(lanes, n, n + r), x = KERNEL(part)(both, 0, n, n, r);
     KERNEL(read)(lanes, 0, KERNEL(part)(both, 0, 0, n, n));
     KERNEL(read)(lanes, 1, x);
-    MASK is_sound = KERNEL(eliminate)(both);
+    KERNEL(units) units;
+    MASK is_sound = KERNEL(eliminate)(both, &units);
     KERNEL(substitute)(both);
+    for (int i = 0; i < n; i++)
+        KERNEL(divide_row)(x, i, units.columns[i], 0);
     KERNEL(write)(lanes, 0, x);
     return is_sound;
 }
@@ -149,8 +174,11 @@ static MASK KERNEL(find_pivots)(LANES_IN_USE lanes)
     int n = lanes.group->n;
     MATRIX a = KERNEL(workspace)(lanes, n, n);
     KERNEL(read)(lanes, 0, a);
-    MASK is_sound = KERNEL(eliminate)(a);
-    KERNEL(write)(lanes, 0, (MATRIX){a.elements, 1, n, 0, n + 1});
+    KERNEL(units) units;
+    MASK is_sound = KERNEL(eliminate)(a, &units);
+    for (int i = 0; i < n; i++)
+        AT(a, i, 0) = AT(a, i, i) * units.columns[i] * units.rows[i];
+    KERNEL(write)(lanes, 0, KERNEL(part)(a, 0, 0, n, 1));
     return is_sound;
 }
 

@@ -25,6 +25,7 @@
               TD_INPUT_MATRIX(a), TD_INPUT_MATRIX(b), const void *beta, TD_MATRIX(c)))             \
     X(trmm, TD_TRIANGULAR_PARAMETERS)                                                              \
     X(trsm, TD_TRIANGULAR_PARAMETERS)                                                              \
+    X(swap, (const int *n, void *x, const int *incx, void *y, const int *incy))                    \
     X(laswp, (const int *n, TD_MATRIX(a), const int *k1, const int *k2, const int *ipiv,           \
               const int *incx))
 

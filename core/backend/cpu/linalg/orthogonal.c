@@ -112,7 +112,7 @@ static void band_task(void *context, int64_t number, int thread_index)
     td_clear_below_diagonal(self, r);
 }
 
-/* [A B], or a shorter matrix with the same solution. It has at least n rows. */
+/* [A B], or a shorter matrix with the same solution. */
 static td_columns equations_of(td_solver *self)
 {
     enum { FEWEST_ROWS_FOR_A_COLUMN = 8, WIDEST_BAND = 512 };
@@ -122,10 +122,10 @@ static td_columns equations_of(td_solver *self)
                                  (int64_t)FEWEST_ROWS_FOR_A_COLUMN * width);
     int bands = (int)td_ceil_div(self->m, work.band_rows);
     if (bands < 2 || width > WIDEST_BAND) {
-        td_columns both = td_take_columns(self, (int)td_max(self->m, self->n), width);
+        td_columns both = td_take_columns(self, self->m, width);
         td_copy_into(self, both, work.parts[0]);
         td_copy_into(self, td_block_of(self, both, 0, self->n, self->m, self->r), work.parts[1]);
-        return td_block_of(self, both, 0, 0, self->m, width);
+        return both;
     }
     work.band_rows = (int)td_ceil_div(self->m, bands);
     work.scratch = td_take_columns(self, work.band_rows,
@@ -164,6 +164,9 @@ bool td_least_squares(td_solver *self)
                              q.blocks.data, &q.blocks.step, b.data, &b.step, q.work, &(int){0}, 1,
                              1);
         td_clear_below_diagonal(self, a);
+    } else { /* the solution takes B's place, and has more rows */
+        b = td_take_columns(self, n, self->r);
+        td_copy_into(self, b, td_operand_of(self, 1));
     }
     if (rows == n && surely_has_full_rank(self, a)) {
         td_substitute(self, "U", "N", "N", a, b);

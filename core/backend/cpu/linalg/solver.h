@@ -110,6 +110,14 @@ void td_negate(const td_solver *self, void *elements, int64_t count, int64_t ste
 void td_clear(const td_solver *self, td_columns matrix);
 void td_clear_below_diagonal(const td_solver *self, td_columns matrix);
 
+/* The largest square, and the widest tall block, that OpenBLAS factors by itself. */
+enum { TD_WIDEST_WHOLE = 192, TD_WIDEST_PANEL = 32 };
+
+static inline int td_half_of(int size)
+{
+    return (int)td_ceil_div(size / 2, TD_WIDEST_PANEL) * TD_WIDEST_PANEL;
+}
+
 /* Overwrites `b` with the solution. The flags are trsm's. */
 void td_substitute(td_solver *self, const char *uplo, const char *trans, const char *diag,
                    td_columns a, td_columns b);

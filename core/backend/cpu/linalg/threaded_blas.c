@@ -8,6 +8,7 @@ enum {
     READING_WORK = 12, /* of an element that is used only once */
     WIDE_ENOUGH = 384, /* for a piece to repay packing the operand that all pieces share */
     NARROWEST = 16,
+    SHORTEST_CHECKED_SWAP = 512, /* geev's search for a permutation makes no other call */
 };
 
 _Thread_local td_blas_caller *td_current_blas_caller;
@@ -32,6 +33,9 @@ struct blas_call {
     const void *a, *b;
     void *c;
     int lda, ldb, ldc;
+    bool solves; /* trsm, and not trmm */
+    const int *pivots;
+    int pivot_step, first_row, last_row;
     int length;
     int piece;
 };
@@ -148,12 +152,11 @@ static void rank_update(blas_call call)
     run_in_pieces(&call, call.n, (double)call.n * call.n * call.k / (call.b ? 1 : 2), 8);
 }
 
-/* `k` is true to solve, and false to multiply. */
 static void triangular_piece(const blas_call *call, int first, int count)
 {
     const td_lapack *blas = td_lapack_for(call->dtype);
     bool is_left = is(call->flags[0], 'L');
-    (call->k ? blas->trsm : blas->trmm)(
+    (call->solves ? blas->trsm : blas->trmm)(
         call->flags[0], call->flags[1], call->flags[2], call->flags[3], is_left ? &call->m : &count,
         is_left ? &count : &call->n, call->alpha, call->a, &call->lda,
         row_of(call, call->c, call->ldc, is_left ? "T" : "N", first), &call->ldc);
@@ -167,18 +170,17 @@ static void triangular(blas_call call)
                   (double)call.m * call.n * (8 + (is_left ? call.m : call.n)), 2);
 }
 
-/* `m` and `k` are the first and last row, `b` has the pivots, and `ldb` is their step. */
 static void swap_columns(const blas_call *call, int first, int count)
 {
     td_lapack_for(call->dtype)
-        ->laswp(&count, at(call, call->c, call->ldc, 0, first), &call->ldc, &call->m, &call->k,
-                call->b, &call->ldb);
+        ->laswp(&count, at(call, call->c, call->ldc, 0, first), &call->ldc, &call->first_row,
+                &call->last_row, call->pivots, &call->pivot_step);
 }
 
 static void laswp(blas_call call)
 {
     call.run = swap_columns;
-    run_in_pieces(&call, call.n, 4.0 * READING_WORK * call.n * (call.k - call.m), 2);
+    run_in_pieces(&call, call.n, 4.0 * READING_WORK * call.n * (call.last_row - call.first_row), 2);
 }
 
 /* Products with vectors. */
@@ -229,12 +231,20 @@ static void symv(blas_call call)
 
 /* The entry points. */
 
-#define DEFINE_TRIANGULAR(symbol, dtype, solves)                                                   \
+#define DEFINE_TRIANGULAR(symbol, dtype, is_trsm)                                                  \
     void symbol TD_TRIANGULAR_PARAMETERS                                                           \
     {                                                                                              \
-        blas_call call = {NULL, dtype, {side, uplo, trans, diag}, *m, *n, solves, alpha};          \
-        call.a = a, call.lda = *lda, call.c = b, call.ldc = *ldb;                                  \
-        triangular(call);                                                                          \
+        triangular((blas_call){NULL,                                                               \
+                               dtype,                                                              \
+                               {side, uplo, trans, diag},                                          \
+                               *m,                                                                 \
+                               *n,                                                                 \
+                               .alpha = alpha,                                                     \
+                               .a = a,                                                             \
+                               .c = b,                                                             \
+                               .lda = *lda,                                                        \
+                               .ldc = *ldb,                                                        \
+                               .solves = (is_trsm)});                                              \
     }
 
 #define DEFINE(prefix, dtype)                                                                      \
@@ -273,11 +283,17 @@ static void symv(blas_call call)
     }                                                                                              \
     DEFINE_TRIANGULAR(prefix##trmm_, dtype, false)                                                 \
     DEFINE_TRIANGULAR(prefix##trsm_, dtype, true)                                                  \
+    void prefix##swap_(const int *n, void *x, const int *incx, void *y, const int *incy)           \
+    {                                                                                              \
+        td_lapack_for(dtype)->swap(n, x, incx, y, incy);                                           \
+        if (td_current_blas_caller && *n >= SHORTEST_CHECKED_SWAP)                                 \
+            td_run_for_lapack(0, NULL, NULL);                                                      \
+    }                                                                                              \
     void prefix##laswp_(const int *n, TD_MATRIX(a), const int *k1, const int *k2, const int *ipiv, \
                         const int *incx)                                                           \
     {                                                                                              \
-        laswp((blas_call){                                                                         \
-            NULL, dtype, {NULL}, *k1, *n, *k2, NULL, NULL, NULL, ipiv, a, 0, *incx, *lda});        \
+        laswp((blas_call){NULL, dtype, .n = *n, .c = a, .ldc = *lda, .pivots = ipiv, *incx, *k1,   \
+                          *k2});                                                                   \
     }
 
 DEFINE(s, TD_FLOAT32)

@@ -83,6 +83,7 @@ class Makers:
         """Joins tensors of one shape along a new dim."""
         return self._call("stack", tensors=to.operands(tensors), dim=dim)
 
-    def einsum(self, equation: str, tensors: Sequence[Operand]) -> Expression:
+    def einsum(self, equation: str, tensors: Operand | Sequence[Operand], *more: Operand) -> Expression:
         """Sums of products, in Einstein's notation."""
+        tensors = to.listed(tensors, more)
         return self._call("einsum", equation=equation, tensors=to.operands(tensors))
