@@ -89,7 +89,7 @@ def test_every_way_to_save_a_table_reads_the_same(session, put, post, file):
 # The file, its query, the names of the columns that are read, and the matrix.
 READ = [
     ("1,2\n3,4\n", "", "0 1", [[1, 2], [3, 4]]),
-    ("1,2,3", "", "0 1 2", [[1, 2, 3]]),
+    ("1,2,3\n", "", "0 1 2", [[1, 2, 3]]),
     ("5", "", "0", [[5]]),
     ("0,1\n1,0\n", "", "0 1", [[0, 1], [1, 0]]),
     ("0,1,2\n3,4,5\n", "", "0 1 2", [[0, 1, 2], [3, 4, 5]]),

@@ -129,7 +129,7 @@ def test_a_body_that_inflates_past_a_limit_is_stopped_there():
         session = server.client().session()
         for body, headers, status, cause in [
             (bomb(b"[", b" "), GZIP, 413, "inflates"),
-            (bomb(b"a,b\n", b"\n"), {}, 413, "inflates"),
+            (bomb(b"a,b\n", b" "), {}, 413, "inflates"),
             (bomb(npy(GOOD), b"\0"), GZIP, 400, "trailing"),
             (
                 bomb(packed_form[:-12], b" "),

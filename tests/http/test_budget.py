@@ -98,7 +98,8 @@ def test_an_empty_tensor_makes_no_long_loop_and_no_long_reply(client, session, s
             session.call("zeros", shape=shape, out="empty")
             reply = client.request("POST", f"{session.path}/ops/{row['name']}?timeout=20", request)
             assert reply.status in (200, 404, 413, 422, 507), (row["name"], request, reply.body)
-            assert len(reply.body) < MIB
+            ranks = 2 * MIB * (row["name"] in ("lstsq", "matrix_rank"))  # a 0 for each matrix
+            assert len(reply.body) < MIB + ranks, (row["name"], request)
     session.call("zeros", shape=shape, out="empty")
     for form in ["json", "npy", "safetensors", "raw"]:
         reply = client.request("GET", f"{session.tensor_path('empty')}?format={form}")

@@ -137,7 +137,7 @@ def test_an_integer_becomes_a_float_in_one_rounding(session, dtype):
 def test_a_huge_position_or_size_is_never_taken_for_a_small_one(session, table):
     """Each gives what any large number of its sign gives, or is refused as that is."""
     sizes = {"n", "m", "steps", "shape", "size", "minlength", "num_classes", "num_samples", "pad"}
-    sizes |= {"repeats", "padding", "output_size"}
+    sizes |= {"repeats", "padding", "output_size", "stride"}
     for op, row in table.items():
         for param in row["params"]:
             name = param["name"]

@@ -7,13 +7,13 @@
 enum { ROWS_AT_ONCE = 4, COLUMNS_AT_ONCE = 512 };
 
 /* `width` adjacent series, which are rows or columns. `step` is from one row to the next. */
-typedef struct strip {
+typedef struct series_strip {
     int64_t first, step, width;
     int64_t begin, end; /* the elements of each series that are to be done */
-} strip;
+} series_strip;
 
 /* `products` carries one for each series from call to call. */
-typedef void strip_function(const td_routine_call *call, strip part, void *products);
+typedef void strip_function(const td_routine_call *call, series_strip part, void *products);
 
 #define TD_TEMPLATE "core/backend/cpu/running_template.h"
 #include "core/backend/scalar/each_dtype.h"
@@ -26,15 +26,15 @@ typedef struct running_work {
     int64_t strip_count, in_task;
 } running_work;
 
-static strip strip_at(td_axis axis, int64_t number)
+static series_strip strip_at(td_axis axis, int64_t number)
 {
     if (axis.inner == 1)
-        return (strip){number * ROWS_AT_ONCE * axis.length, axis.length,
-                       td_min(ROWS_AT_ONCE, axis.outer - number * ROWS_AT_ONCE)};
+        return (series_strip){number * ROWS_AT_ONCE * axis.length, axis.length,
+                              td_min(ROWS_AT_ONCE, axis.outer - number * ROWS_AT_ONCE)};
     int64_t across = td_ceil_div(axis.inner, COLUMNS_AT_ONCE),
             column = number % across * COLUMNS_AT_ONCE;
-    return (strip){number / across * axis.length * axis.inner + column, axis.inner,
-                   td_min(COLUMNS_AT_ONCE, axis.inner - column)};
+    return (series_strip){number / across * axis.length * axis.inner + column, axis.inner,
+                          td_min(COLUMNS_AT_ONCE, axis.inner - column)};
 }
 
 static void running_task(void *context, int64_t task, int thread_index)
@@ -44,7 +44,7 @@ static void running_task(void *context, int64_t task, int thread_index)
     td_accumulator products[COLUMNS_AT_ONCE];
     for (int64_t number = task * work->in_task;
          number < td_min((task + 1) * work->in_task, work->strip_count); number++) {
-        for (strip part = strip_at(work->axis, number); part.begin < work->axis.length;
+        for (series_strip part = strip_at(work->axis, number); part.begin < work->axis.length;
              part.begin = part.end) {
             if (part.begin > 0 && td_job_should_stop(work->job))
                 return;

@@ -10,7 +10,7 @@
 #endif
 
 /* Each step waits for the last, so a few series take theirs together. */
-static void TD_NAMED(multiply_rows)(const td_routine_call *call, strip part, void *products)
+static void TD_NAMED(multiply_rows)(const td_routine_call *call, series_strip part, void *products)
 {
     const T *in = (const T *)call->inputs->data + part.first;
     T *out = (T *)call->outputs->data + part.first;
@@ -28,7 +28,8 @@ static void TD_NAMED(multiply_rows)(const td_routine_call *call, strip part, voi
     memcpy(products, held, sizeof held);
 }
 
-static void TD_NAMED(multiply_columns)(const td_routine_call *call, strip part, void *products)
+static void TD_NAMED(multiply_columns)(const td_routine_call *call, series_strip part,
+                                       void *products)
 {
     const T *in = (const T *)call->inputs->data + part.first;
     T *out = (T *)call->outputs->data + part.first;
@@ -47,7 +48,7 @@ static inline bool TD_NAMED(replaces)(T next, T best, bool largest)
 }
 
 /* The inner loop passes the elements that change nothing, which are nearly all. */
-static void TD_NAMED(compare_rows)(const td_routine_call *call, strip part, void *unused)
+static void TD_NAMED(compare_rows)(const td_routine_call *call, series_strip part, void *unused)
 {
     (void)unused;
     const bool largest = call->options.largest;
@@ -65,7 +66,7 @@ static void TD_NAMED(compare_rows)(const td_routine_call *call, strip part, void
     }
 }
 
-static void TD_NAMED(compare_columns)(const td_routine_call *call, strip part, void *unused)
+static void TD_NAMED(compare_columns)(const td_routine_call *call, series_strip part, void *unused)
 {
     (void)unused;
     const T *in = (const T *)call->inputs->data + part.first;

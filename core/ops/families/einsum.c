@@ -14,16 +14,16 @@ typedef struct labels {
 } labels;
 
 /* No label is repeated, and no dim has size 1. */
-typedef struct operand {
+typedef struct labelled_value {
     td_ref value;
     labels labels;
-} operand;
+} labelled_value;
 
 typedef struct contraction {
     td_graph *graph;
     td_dtype accumulator;
     int64_t sizes[LABELS]; /* 1 unless some operand has another */
-    operand operands[MOST_OPERANDS];
+    labelled_value operands[MOST_OPERANDS];
     int count;
     labels output;
 } contraction;
@@ -84,7 +84,7 @@ static contraction *new_contraction(td_graph *graph, td_dtype dtype)
 /* Takes the diagonal of dims that share a label. False if a size disagrees with its label's. */
 static bool add_operand(contraction *self, td_ref value, const labels *given)
 {
-    operand *added = &self->operands[self->count++];
+    labelled_value *added = &self->operands[self->count++];
     td_layout layout = {.offset = value->layout.offset};
     for (int d = 0; d < given->count; d++) {
         int label = given->of_dims[d], earlier = dim_of(&added->labels, label);
@@ -107,7 +107,7 @@ static bool add_operand(contraction *self, td_ref value, const labels *given)
 /* Contracting. */
 
 /* A view with a dim for each of `order`, which is broadcast where the operand lacks the label. */
-static td_ref arranged(const contraction *self, const operand *x, const labels *order)
+static td_ref arranged(const contraction *self, const labelled_value *x, const labels *order)
 {
     td_layout layout = {shape_of(self, order), .offset = x->value->layout.offset};
     for (int d = 0; d < order->count; d++) {
@@ -117,9 +117,9 @@ static td_ref arranged(const contraction *self, const operand *x, const labels *
     return td_view_as(x->value, &layout);
 }
 
-static operand sum_all_but(const contraction *self, operand x, label_set kept)
+static labelled_value sum_all_but(const contraction *self, labelled_value x, label_set kept)
 {
-    operand sum = {x.value};
+    labelled_value sum = {x.value};
     td_dims dims = 0;
     for (int d = 0; d < x.labels.count; d++)
         dims |= kept & only(x.labels.of_dims[d]) ? 0 : td_only(d);
@@ -130,8 +130,8 @@ static operand sum_all_but(const contraction *self, operand x, label_set kept)
 }
 
 /* As matrices, whose rows are the operand's own dims and whose columns are the summed ones. */
-static td_ref as_matrices(const contraction *self, const operand *x, labels order, label_set own,
-                          const labels *summed)
+static td_ref as_matrices(const contraction *self, const labelled_value *x, labels order,
+                          label_set own, const labels *summed)
 {
     int batch_rank = order.count;
     td_require_room_for(self->graph, batch_rank + 2);
@@ -146,7 +146,8 @@ static td_ref as_matrices(const contraction *self, const operand *x, labels orde
     return td_reshape(view, &shape);
 }
 
-static operand multiply_pair(const contraction *self, operand a, operand b, label_set kept)
+static labelled_value multiply_pair(const contraction *self, labelled_value a, labelled_value b,
+                                    label_set kept)
 {
     label_set in_a = set_of(&a.labels), in_b = set_of(&b.labels);
     a = sum_all_but(self, a, kept | in_b);
@@ -154,7 +155,7 @@ static operand multiply_pair(const contraction *self, operand a, operand b, labe
     labels batch = {0}, summed = {0};
     append_among(self->graph, &batch, &a.labels, in_b & kept);
     append_among(self->graph, &summed, &a.labels, in_b & ~kept);
-    operand product = {.labels = batch};
+    labelled_value product = {.labels = batch};
     append_among(self->graph, &product.labels, &a.labels, ~in_b);
     append_among(self->graph, &product.labels, &b.labels, ~in_a);
 
@@ -186,7 +187,7 @@ static label_set needed_after(const contraction *self, int first, int second)
 /* How many more elements there would be after multiplying two operands. */
 static double growth(const contraction *self, int first, int second)
 {
-    const operand *a = &self->operands[first], *b = &self->operands[second];
+    const labelled_value *a = &self->operands[first], *b = &self->operands[second];
     label_set kept = (set_of(&a->labels) | set_of(&b->labels)) & needed_after(self, first, second);
     double count = 1;
     for (int label = 0; label < LABELS; label++)
@@ -210,7 +211,7 @@ static td_ref contract(contraction *self, td_dtype dtype)
                                               needed_after(self, first, second));
         self->operands[second] = self->operands[--self->count];
     }
-    operand result = sum_all_but(self, self->operands[0], set_of(&self->output));
+    labelled_value result = sum_all_but(self, self->operands[0], set_of(&self->output));
     result.value = td_cast(result.value, dtype);
     return arranged(self, &result, &self->output);
 }
