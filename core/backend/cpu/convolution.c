@@ -19,7 +19,8 @@ enum {
     FEWEST_POSITIONS = 192,
     MOST_POSITIONS = 4096,
     FILTERS_AT_ONCE = 8,
-    TAPS_FOR_A_COPY = 8,       /* which take about as long as copying their sum */
+    TAPS_FOR_A_COPY = 8, /* of one vector, which take about as long as copying their sum */
+    TAPS_FOR_A_CALL = 64,
     LEAST_TASK_WORK = 1 << 18, /* in multiplications */
     MOST_TASK_WORK = 1 << 27,
     MOST_COPIED_WINDOWS =
@@ -185,7 +186,7 @@ static void multiply_runs(const convolution_work *work, const tile_box *runs, td
     }
 }
 
-/* Sums go straight to the result, unless the ends of short runs would leave many lanes idle. */
+/* Sums go straight to the result, unless short runs would waste more than a copy costs. */
 static void apply_filters(const convolution_work *work, const tile_box *tile, int64_t first,
                           int64_t end, char *planes)
 {
@@ -197,10 +198,12 @@ static void apply_filters(const convolution_work *work, const tile_box *tile, in
     }
     tile_box runs = runs_of(work, *tile);
     int64_t lanes = TD_ALIGNMENT / td_dtype_size(work->dtype);
-    int64_t added =
-        runs.counts[0] * runs.counts[1] * runs.counts[2] * td_ceil_div(runs.counts[LAST], lanes) -
-        td_ceil_div(span, lanes);
-    bool is_direct = added * work->depth <= TAPS_FOR_A_COPY * td_ceil_div(span, lanes);
+    int64_t vectors = td_ceil_div(span, lanes),
+            count = runs.counts[0] * runs.counts[1] * runs.counts[2];
+    int64_t added = count * td_ceil_div(runs.counts[LAST], lanes) - vectors;
+    bool is_direct = added * work->depth +
+                         (count - 1) * TAPS_FOR_A_CALL / td_min(end - first, FILTERS_AT_ONCE) <=
+                     TAPS_FOR_A_COPY * vectors;
 
     void *sums =
         td_element_at(planes, work->dtype, work->channels * work->plane_count * work->plane_size);
