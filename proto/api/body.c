@@ -151,8 +151,10 @@ static td_status flush_taken(td_body *body)
     return body->phase == IN_CSV ? td_csv_flush(body->csv) : td_spill_flush(body->filler.spill);
 }
 
-static td_status take_inflated(void *body, const void *bytes, size_t size)
+static td_status take_inflated(void *context, const void *bytes, size_t size)
 {
+    td_body *body = context;
+    body->plan.likely_length = (double)body->deflated_length * td_gzip_ratio(body->gzip);
     TD_TRY(take(body, bytes, (int64_t)size));
     return must_flush_taken(body) ? flush_taken(body) : TD_OK;
 }
@@ -163,6 +165,7 @@ static td_status begin_gzip(td_body *body)
     TD_TRY(td_gzip_new(body->job, take_inflated, body, &body->gzip));
     TD_TRY(td_gzip_feed(body->gzip, body->text, (size_t)body->received));
     body->deflated = body->received;
+    body->deflated_length = td_max(body->plan.length, 0);
     body->plan.length = TD_UNKNOWN_LENGTH;
     start_again(body);
     return TD_OK;

@@ -29,6 +29,7 @@ typedef struct td_body_plan {
     int64_t max_bytes;        /* --max-request */
     struct td_store *store;   /* takes tensors that do not fit in memory; or NULL */
     bool is_gzip;             /* by its Content-Encoding */
+    double likely_length;     /* a guess where the length is unknown; or 0 */
 } td_body_plan;
 
 typedef struct td_body td_body;

@@ -26,6 +26,7 @@ struct td_body {
     body_phase phase;
     td_gzip *gzip; /* if set, all else here is about the inflated bytes */
     int64_t deflated;
+    int64_t deflated_length; /* of the whole stream; or 0, if that is unknown */
     int64_t received;
     bool starts_as_text; /* for a body of unknown length that may be raw */
 

@@ -239,7 +239,7 @@ static const td_csv_part *join_parts(td_csv_part *parts, int count)
     return last;
 }
 
-/* If the file's length is known, its rows so far tell about how many it has. */
+/* If the file's length is about known, its rows so far tell about how many it has. */
 static td_status make_room(td_csv_reader *self, const td_csv_part *parts, int count)
 {
     int64_t rows = td_csv_table_rows(self->table);
@@ -247,10 +247,12 @@ static td_status make_room(td_csv_reader *self, const td_csv_part *parts, int co
         rows += parts[i].row_count;
     int64_t unread = self->text.queue.front + self->text.queue.size - parts[count - 1].cursor.at;
     int64_t expected = 2 * rows;
+    double length = self->plan->length == TD_UNKNOWN_LENGTH ? self->plan->likely_length
+                                                            : (double)self->plan->length;
     if (unread == 0 && self->has_ended) {
         expected = rows;
-    } else if (self->plan->length != TD_UNKNOWN_LENGTH && self->bytes_fed > unread) {
-        double growth = 1.03 * (double)self->plan->length / (double)(self->bytes_fed - unread);
+    } else if (length >= (double)self->bytes_fed && self->bytes_fed > unread) {
+        double growth = 1.03 * length / (double)(self->bytes_fed - unread);
         expected = (int64_t)((double)rows * (growth < 1e6 ? growth : 1e6));
     }
     return td_csv_table_reserve(self->table, rows, expected);

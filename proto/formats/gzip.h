@@ -20,5 +20,8 @@ TD_MUST_CHECK td_status td_gzip_feed(td_gzip *gzip, const void *bytes, size_t si
 bool td_gzip_must_flush(const td_gzip *gzip);
 TD_MUST_CHECK td_status td_gzip_flush(td_gzip *gzip);
 
+/* How many bytes each has inflated to so far. Call it from the sink. */
+double td_gzip_ratio(const td_gzip *gzip);
+
 /* Flushes the rest, and checks that the stream is whole. May be repeated. */
 TD_MUST_CHECK td_status td_gzip_end(td_gzip *gzip);

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { SHORTEST_CACHED = 2048, IDS_IN_TASK = 1 << 14, IDS_AHEAD = 16, FILTER_BITS = 16 };
+enum { SHORTEST_CACHED = 2048, IDS_IN_TASK = 1 << 12, IDS_AHEAD = 16, FILTER_BITS = 16 };
 
 typedef struct id_list {
     const int64_t *ids;
