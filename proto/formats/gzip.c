@@ -61,9 +61,9 @@ bool td_gzip_must_flush(const td_gzip *self)
     return self->input.size >= BATCH_BYTES;
 }
 
-double td_gzip_ratio(const td_gzip *self)
+double td_gzip_ratio(const td_gzip *gzip)
 {
-    return (double)self->stream.total_out / (double)(self->stream.total_in + 1);
+    return (double)gzip->stream.total_out / (double)(gzip->stream.total_in + 1);
 }
 
 /* A file may be several members, as bgzip and `cat a.gz b.gz` make. */

@@ -147,7 +147,7 @@ def test_a_well_formed_head_of_any_size_is_served(server):
 
 def test_white_space_around_a_value_is_no_part_of_it(server, session):
     with Wire(server) as wire:
-        for key in ["Idempotency-Key:k", "Idempotency-Key: \tk \t"]:
+        for key in ["Idempotency-Key:padded", "Idempotency-Key: \tpadded \t"]:
             wire.request("PUT", session.tensor_path("x"), [1], key, "X-Request-Id: mine ")
             reply = wire.reply()
             assert (reply.status, reply.headers["X-Request-Id"]) == (201, "mine")

@@ -138,12 +138,13 @@ def test_a_huge_position_or_size_is_never_taken_for_a_small_one(session, table):
     """Each gives what any large number of its sign gives, or is refused as that is."""
     sizes = {"n", "m", "steps", "shape", "size", "minlength", "num_classes", "num_samples", "pad"}
     sizes |= {"repeats", "padding", "output_size", "stride", "dilation"}
+    neither = {"shifts", "missing", "divisor_override"}
     for op, row in table.items():
         for param in row["params"]:
             name = param["name"]
             if row["needs_session"] or not (param["type"].startswith("int") or name == "index"):
                 continue
-            if name in ("shifts", "missing", "divisor_override") or op == "matrix_power":  # which are neither
+            if name in neither or op == "matrix_power":
                 continue
             makes_a_size = name in sizes or (op, name) in [("diag", "diagonal"), ("tile", "dims")]
             example = row["example"] | ({"input": [1.5]} if op == "round" else {})

@@ -259,7 +259,7 @@ static td_ref lower_matrix_power(td_call *call)
         if (bits > 1)
             base = td_multiply(call, base, base, td_accumulator_of(dtype));
     }
-    return td_cast(power ? power : identity_like(base, rows_of(base)), dtype);
+    return td_cast(n != 0 ? power : identity_like(base, rows_of(base)), dtype);
 }
 
 /* Determinants. */

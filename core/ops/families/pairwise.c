@@ -127,7 +127,8 @@ static td_ref lower_lerp(td_call *call)
     else
         start = td_where(is_early, x.a, x.b);
     td_ref share = td_where(is_early, weight, td_with(TD_FN_SUB, weight, 1));
-    td_ref half_way = td_binary(TD_FN_SUB, td_with(TD_FN_MUL, x.b, 0.5), td_with(TD_FN_MUL, x.a, 0.5));
+    td_ref half_way =
+        td_binary(TD_FN_SUB, td_with(TD_FN_MUL, x.b, 0.5), td_with(TD_FN_MUL, x.a, 0.5));
     td_ref step = td_binary(TD_FN_MUL, td_with(TD_FN_MUL, share, 2), half_way);
     return td_cast(td_binary(TD_FN_ADD, start, step), dtype);
 }

@@ -52,10 +52,9 @@
 #define SYMBOL_BINARY(name) KERNEL(VECTOR_ABI) "vv_" #name KERNEL(SYMBOL_END)
 #define SYMBOL_END_f32 "f"
 #define SYMBOL_END_f64 ""
+#define PARAMETERS(form) TD_OPERANDS_##form(KERNEL(vector), KERNEL(vector))
 #define FROM_FASTEST(enumerator, name, form)                                                       \
-    KERNEL(vector)                                                                                 \
-    KERNEL(libmvec_##name)(TD_OPERANDS_##form(KERNEL(vector), KERNEL(vector))) __asm__(            \
-        SYMBOL_##form(name));                                                                      \
+    extern KERNEL(vector) KERNEL(libmvec_##name)(PARAMETERS(form)) __asm__(SYMBOL_##form(name));   \
     DEFINE(enumerator, name, form, KERNEL(libmvec_##name))
 #else
 /* Elsewhere libmvec is too recent to rely on. SLEEF has two of its functions at other bounds. */

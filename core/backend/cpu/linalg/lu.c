@@ -53,20 +53,20 @@ static void factor_lu(td_solver *self, td_columns a, int *pivots)
 /* Scaling. */
 
 /* Raises each of `sizes` to its element's size. Returns the largest of those. */
-#define DEFINE_MEASURE(name, type)                                                                 \
+#define DEFINE_MEASURE(name, type, size_of)                                                        \
     static double name(void *sizes, const void *elements, int count)                               \
     {                                                                                              \
         type *raised = sizes, largest = 0; /* NOLINT(bugprone-macro-parentheses) */                \
         _Pragma("omp simd reduction(max : largest)") for (int i = 0; i < count; i++)               \
         {                                                                                          \
-            type size = (type)fabs(((const type *)elements)[i]);                                   \
+            type size = size_of(((const type *)elements)[i]);                                      \
             raised[i] = size > raised[i] ? size : raised[i];                                       \
             largest = size > largest ? size : largest;                                             \
         }                                                                                          \
         return largest;                                                                            \
     }
-DEFINE_MEASURE(measure_floats, float)
-DEFINE_MEASURE(measure_doubles, double)
+DEFINE_MEASURE(measure_floats, float, fabsf)
+DEFINE_MEASURE(measure_doubles, double, fabs)
 
 /* The power of two that brings `size` near `goal`. */
 static double scale_for(double size, double goal)
