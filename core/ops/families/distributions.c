@@ -1,11 +1,6 @@
 /* Histograms and covariances. */
 #include "core/ops/families/products.h"
 
-static td_ref as_double(td_ref value)
-{
-    return td_cast(value, TD_FLOAT64);
-}
-
 static td_ref total_of(td_ref value)
 {
     return td_drop_dims(td_sum(value, TD_ALL_DIMS, TD_FLOAT64), TD_ALL_DIMS);
@@ -38,8 +33,9 @@ static td_ref range_of(td_ref elements)
         ends[end] =
             td_count(elements) > 0 ? td_extreme(numbers, TD_ALL_DIMS, end) : td_unsqueeze(none, 0);
     }
-    td_ref range = td_where(td_binary(TD_FN_LE, ends[0], ends[1]), as_double(td_join(ends, 2, 0)),
-                            as_double(td_iota(elements->graph, 2)));
+    td_ref range =
+        td_where(td_binary(TD_FN_LE, ends[0], ends[1]), td_as_double(td_join(ends, 2, 0)),
+                 td_as_double(td_iota(elements->graph, 2)));
     td_ref is_infinite =
         td_drop_dims(td_any(td_not(td_is_finite(range)), TD_ALL_DIMS), TD_ALL_DIMS);
     td_check(is_infinite, is_infinite,
@@ -59,7 +55,7 @@ static td_ref range_arg(const td_call *call, td_ref elements)
 {
     if (!td_given(call, "range"))
         return range_of(elements);
-    td_ref range = as_double(as_input_holds(call, td_ranked_arg(call, "range", 1, 1)));
+    td_ref range = td_as_double(as_input_holds(call, td_ranked_arg(call, "range", 1, 1)));
     if (td_count(range) != 2)
         td_refuse(call->graph, TD_INVALID_SHAPE, "range",
                   "range must be the lowest and the highest edge");
@@ -72,13 +68,13 @@ static td_ref range_arg(const td_call *call, td_ref elements)
 static td_ref even_edges(td_ref range, int64_t bins)
 {
     td_ref low = td_pick(range, 0, 0), high = td_pick(range, 0, 1);
-    td_ref margin = td_with(TD_FN_MUL, as_double(td_binary(TD_FN_EQ, low, high)), 0.5);
+    td_ref margin = td_with(TD_FN_MUL, td_as_double(td_binary(TD_FN_EQ, low, high)), 0.5);
     low = td_binary(TD_FN_SUB, low, margin);
     high = td_binary(TD_FN_ADD, high, margin);
     td_ref half_span =
         td_binary(TD_FN_SUB, td_with(TD_FN_MUL, high, 0.5), td_with(TD_FN_MUL, low, 0.5));
     td_ref half_step = td_with(TD_FN_DIV, half_span, bins);
-    td_ref numbers = as_double(td_iota(range->graph, bins + 1));
+    td_ref numbers = td_as_double(td_iota(range->graph, bins + 1));
     td_ref is_early = td_with(TD_FN_LT, numbers, td_ceil_div(bins, 2));
     td_ref steps = td_where(is_early, numbers, td_with(TD_FN_SUB, numbers, bins));
     return td_binary(TD_FN_ADD, td_where(is_early, low, high),
@@ -102,7 +98,7 @@ static td_ref compute_bins(td_ref elements, td_ref edges)
     td_ref per_unit = td_binary(TD_FN_DIV, td_like(span, bins), span);
     td_ref places = td_binary(TD_FN_MUL, td_binary(TD_FN_SUB, edges, low), per_unit);
     td_ref drift =
-        td_binary(TD_FN_SUB, as_double(places), as_double(td_iota(edges->graph, bins + 1)));
+        td_binary(TD_FN_SUB, td_as_double(places), td_as_double(td_iota(edges->graph, bins + 1)));
 
     td_ref branch = td_begin_branch(td_not(td_with(TD_FN_LT, td_unary(TD_FN_ABS, drift), 0.25)));
     td_ref searched = td_end_branch(td_cast(search_bins(elements, edges), TD_INT32));
@@ -147,10 +143,10 @@ static td_ref lower_histogram(td_call *call)
     td_ref is_inside = td_binary(TD_FN_AND, td_binary(TD_FN_LE, td_pick(edges, 0, 0), elements),
                                  td_binary(TD_FN_LE, elements, td_pick(edges, 0, count)));
     bins = td_where(is_inside, bins, td_like(bins, count));
-    td_ref hist = as_double(td_narrow(td_bincount(call, bins, weight, count + 1), 0, 0, count));
+    td_ref hist = td_as_double(td_narrow(td_bincount(call, bins, weight, count + 1), 0, 0, count));
     if (td_bool_arg(call, "density")) {
-        td_ref widths = td_binary(TD_FN_SUB, as_double(td_narrow(edges, 0, 1, count)),
-                                  as_double(td_narrow(edges, 0, 0, count)));
+        td_ref widths = td_binary(TD_FN_SUB, td_as_double(td_narrow(edges, 0, 1, count)),
+                                  td_as_double(td_narrow(edges, 0, 0, count)));
         hist = td_binary(TD_FN_DIV, td_binary(TD_FN_DIV, hist, total_of(hist)), widths);
     }
     return TD_RESULTS(call, td_cast(hist, dtype), edges);
@@ -169,7 +165,7 @@ static td_ref weights_arg(const td_call *call, const char *param, int64_t count,
                   td_count(weights), count);
     td_require(weights, (td_rule){0, DBL_MAX, .whole = whole}, TD_INVALID_VALUE, param,
                "but must be %s 0 or more", whole ? "a count of" : "finite, and");
-    return as_double(weights);
+    return td_as_double(weights);
 }
 
 static td_ref rows_arg(const td_call *call)
@@ -183,7 +179,8 @@ static td_ref rows_arg(const td_call *call)
 /* The lowest or highest of each row, in float64. */
 static td_ref end_of(td_ref x, td_dims along, td_end end)
 {
-    return td_count(x) > 0 ? as_double(td_extreme(x, along, end)) : td_mean(x, along, TD_FLOAT64);
+    return td_count(x) > 0 ? td_as_double(td_extreme(x, along, end))
+                           : td_mean(x, along, TD_FLOAT64);
 }
 
 /* The power of two that brings a size near 1. */
@@ -210,7 +207,7 @@ static scatter_matrix scatter_of(td_ref rows, td_ref weights)
     td_ref x = is_table ? td_swap_last_dims(rows) : rows;
     td_ref low = end_of(x, along, TD_LOWEST), high = end_of(x, along, TD_HIGHEST);
     td_ref scales = unit_scale(td_binary(TD_FN_MAXIMUM, td_unary(TD_FN_NEG, low), high));
-    td_ref scaled = td_binary(TD_FN_MUL, as_double(x), scales);
+    td_ref scaled = td_binary(TD_FN_MUL, td_as_double(x), scales);
     td_ref mean = td_binary(TD_FN_MUL, td_mean(x, along, TD_FLOAT64), scales);
     weights = weights && is_table ? td_unsqueeze(weights, 1) : weights;
     if (weights)
@@ -226,7 +223,7 @@ static scatter_matrix scatter_of(td_ref rows, td_ref weights)
         deviations = td_binary(TD_FN_MUL, deviations, td_unary(TD_FN_SQRT, weights));
     deviations = td_cast(deviations, td_dtype_compute(td_float_dtype(rows->dtype)));
     deviations = is_table ? td_swap_last_dims(deviations) : deviations;
-    return (scatter_matrix){as_double(td_product(deviations, deviations, deviations->dtype)),
+    return (scatter_matrix){td_as_double(td_product(deviations, deviations, deviations->dtype)),
                             td_flatten(scales)};
 }
 

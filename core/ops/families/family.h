@@ -82,6 +82,11 @@ td_ref td_norm(td_ref a, td_ref b, td_number p, td_dims dims);
 /* The argument `q`: float64 quantiles, checked to be from 0 to 1, of rank 0 or 1. */
 td_ref td_quantiles_arg(const td_call *call);
 
+static inline td_ref td_as_double(td_ref value)
+{
+    return td_cast(value, TD_FLOAT64);
+}
+
 /* Unit vectors in float64: `value` over its p-norm along `dims`, or over `least` if larger. */
 td_ref td_normalize(td_ref value, td_number p, td_dims dims, td_number least);
 

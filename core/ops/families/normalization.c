@@ -1,11 +1,6 @@
 /* The normalising layers of networks. */
 #include "core/ops/families/rescaling.h"
 
-static td_ref as_double(td_ref value)
-{
-    return td_cast(value, TD_FLOAT64);
-}
-
 static td_dtype result_dtype(const td_call *call)
 {
     return td_float_dtype(td_input_arg(call)->dtype);
@@ -33,7 +28,7 @@ static td_ref apply_feature_wise(td_fn fn, td_ref value, td_ref features)
     if (!features)
         return value;
     return td_binary(fn, value,
-                     as_double(td_expand(features, &value->shape))); /* so the cast fuses */
+                     td_as_double(td_expand(features, &value->shape))); /* so the cast fuses */
 }
 
 /* The moments of each row, in float64. */
@@ -53,7 +48,7 @@ static moments moments_of(td_ref rows, td_dims dims, td_ref eps)
 static td_ref standardise_by(const layer *self, td_ref rows, moments of)
 {
     td_ref scale = td_binary(TD_FN_DIV, td_like(of.mean, 1), td_unary(TD_FN_SQRT, of.padded));
-    td_ref result = td_binary(TD_FN_MUL, td_binary(TD_FN_SUB, as_double(rows), of.mean), scale);
+    td_ref result = td_binary(TD_FN_MUL, td_binary(TD_FN_SUB, td_as_double(rows), of.mean), scale);
     return apply_feature_wise(TD_FN_ADD, apply_feature_wise(TD_FN_MUL, result, self->weight),
                               self->bias);
 }
@@ -72,7 +67,7 @@ static td_ref standardise_wide(const layer *self, td_ref input, moments of, td_r
 
     td_ref branch = td_begin_branch(is_rare);
     td_ref shift = td_where(is_rare, td_scaled(of.mean, scale), td_like(scale, 0));
-    td_ref rows = td_binary(TD_FN_SUB, td_scaled(as_double(input), scale), shift);
+    td_ref rows = td_binary(TD_FN_SUB, td_scaled(td_as_double(input), scale), shift);
     td_ref not_zero = td_with(TD_FN_MINIMUM, eps, DBL_MIN); /* so a constant row gives zeros */
     td_ref scaled_eps = td_binary(TD_FN_MAXIMUM, td_scaled(td_scaled(eps, scale), scale), not_zero);
     td_ref rare =
@@ -139,7 +134,7 @@ static td_ref lower_rms_norm(td_call *call)
     td_ref least = td_like(norm, sqrtl(eps));
     td_ref inverse = td_binary(TD_FN_DIV, td_like(size, 1), td_binary(TD_FN_HYPOT, size, least));
     td_ref result = scale ? divide_by_scaled(input, size, least, scale)
-                          : td_binary(TD_FN_MUL, as_double(input), inverse);
+                          : td_binary(TD_FN_MUL, td_as_double(input), inverse);
     return td_cast(apply_feature_wise(TD_FN_MUL, result, features_arg(call, "weight", last)),
                    result_dtype(call));
 }
@@ -152,9 +147,9 @@ static td_ref lower_batch_norm(td_call *call)
         td_refuse(call->graph, TD_INVALID_PARAMETER, "training",
                   "training must be false; pass the batch's own mean and var instead");
     td_ref weight = features_arg(call, "weight", 1), bias = features_arg(call, "bias", 1);
-    td_ref padded = td_with(TD_FN_ADD, as_double(features_arg(call, "running_var", 1)),
+    td_ref padded = td_with(TD_FN_ADD, td_as_double(features_arg(call, "running_var", 1)),
                             td_number_arg(call, "eps"));
-    td_ref scale = td_binary(TD_FN_DIV, weight ? as_double(weight) : td_like(padded, 1),
+    td_ref scale = td_binary(TD_FN_DIV, weight ? td_as_double(weight) : td_like(padded, 1),
                              td_unary(TD_FN_SQRT, padded));
     td_ref result = td_binary(TD_FN_SUB, td_cast(input, compute),
                               td_cast(features_arg(call, "running_mean", 1), compute));

@@ -6,11 +6,6 @@
  */
 #include "core/ops/families/rescaling.h"
 
-static td_ref as_double(td_ref value)
-{
-    return td_cast(value, TD_FLOAT64);
-}
-
 static td_ref square(td_ref value)
 {
     return td_binary(TD_FN_MUL, value, value);
@@ -107,7 +102,8 @@ typedef struct norm_terms {
 
 static td_ref signed_terms(norm_terms x)
 {
-    return td_scaled(x.b ? td_binary(TD_FN_SUB, as_double(x.a), as_double(x.b)) : as_double(x.a),
+    return td_scaled(x.b ? td_binary(TD_FN_SUB, td_as_double(x.a), td_as_double(x.b))
+                         : td_as_double(x.a),
                      x.scale);
 }
 
@@ -119,7 +115,7 @@ static td_ref magnitudes(norm_terms x)
 
 static td_ref extreme_magnitude(norm_terms x, td_dims dims, td_end end)
 {
-    return as_double(td_extreme(magnitudes(x), dims, end));
+    return td_as_double(td_extreme(magnitudes(x), dims, end));
 }
 
 /* Divides by the dominant magnitude first, so that no power exceeds 1. */
@@ -128,7 +124,7 @@ static td_ref general_norm(norm_terms x, td_number p, td_dims dims)
     td_ref top = extreme_magnitude(x, dims, p > 0 ? TD_HIGHEST : TD_LOWEST);
     td_ref usable = td_binary(TD_FN_AND, td_is_finite(top), td_truth(top));
     td_ref unit = td_where(usable, top, td_like(top, 1));
-    td_ref sizes = as_double(magnitudes(x));
+    td_ref sizes = td_as_double(magnitudes(x));
 
     /* With p near 0, even a ratio that underflows counts, so the powers are taken first. */
     td_ref powers = fabsl(p) < 0.1 ? td_binary(TD_FN_DIV, td_power(sizes, p), td_power(unit, p))
@@ -256,7 +252,7 @@ static td_ref lower_renorm(td_call *call)
     td_ref factor =
         td_where(is_long, td_binary(TD_FN_DIV, td_scaled(limit, x.scale), divisor), one);
     if (!x.scale)
-        return td_cast(td_binary(TD_FN_MUL, as_double(input), factor), result_dtype(call));
+        return td_cast(td_binary(TD_FN_MUL, td_as_double(input), factor), result_dtype(call));
 
     /* Where the factor may have underflowed, the row is divided first. */
     td_ref is_tiny = td_with(TD_FN_LT, factor, DBL_MIN);
@@ -291,9 +287,9 @@ static td_ref lower_logsumexp(td_call *call)
     td_ref top = td_reduced_count(input, dims) > 0
                      ? largest(input, dims, dtype)
                      : td_constant(call->graph, td_dtype_compute(dtype), -INFINITY);
-    td_ref result = td_binary(TD_FN_ADD, log_of_sum(input, top, dims), as_double(top));
+    td_ref result = td_binary(TD_FN_ADD, log_of_sum(input, top, dims), td_as_double(top));
     return td_finish_reduction(
-        call, td_cast(td_where(td_is_finite(top), result, as_double(top)), dtype), dims);
+        call, td_cast(td_where(td_is_finite(top), result, td_as_double(top)), dtype), dims);
 }
 
 /* `variant` is true for the logarithm. */

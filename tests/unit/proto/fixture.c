@@ -77,6 +77,13 @@ td_status put(fixture *f, bytes body, td_tensor *tensor)
     return finish_put(fed, tensor);
 }
 
+td_status put_split(fixture *f, bytes body, size_t split, td_tensor *tensor)
+{
+    td_body *fed = NULL;
+    TD_TRY(send_split(f, TD_BODY_TENSOR, body, split, &fed));
+    return finish_put(fed, tensor);
+}
+
 bytes collect(fixture *f, const td_reply *reply, size_t piece)
 {
     td_writer all = {.job = &f->job};

@@ -48,6 +48,7 @@ td_status send_whole(fixture *f, td_body_role role, bytes body, td_body **fed);
 /* Decodes a PUT, and gives the tensor that it would store. */
 td_status finish_put(td_body *body, td_tensor *tensor);
 td_status put(fixture *f, bytes body, td_tensor *tensor);
+td_status put_split(fixture *f, bytes body, size_t split, td_tensor *tensor);
 
 /* A whole reply, pulled `piece` bytes at a time if it streams. The job owns it; a NUL follows. */
 bytes collect(fixture *f, const td_reply *reply, size_t piece);

@@ -31,13 +31,6 @@ static void assert_is_the_sample(fixture *f, const td_tensor *tensor)
                         "{\"dtype\":\"int16\",\"shape\":[2,3],\"data\":[[1,2,3],[4,5,6]]}");
 }
 
-static td_status put_chunked(fixture *f, bytes body, size_t split, td_tensor *tensor)
-{
-    td_body *fed = NULL;
-    TD_TRY(send_split(f, TD_BODY_TENSOR, body, split, &fed));
-    return finish_put(fed, tensor);
-}
-
 static void every_split_point_gives_the_same_tensor(void **state)
 {
     fixture *f = *state;
@@ -45,7 +38,7 @@ static void every_split_point_gives_the_same_tensor(void **state)
         set_query(f, s->query);
         for (size_t split = 0; split <= s->body.size; split++) {
             td_tensor tensor;
-            assert_int_equal(put_chunked(f, s->body, split, &tensor), TD_OK);
+            assert_int_equal(put_split(f, s->body, split, &tensor), TD_OK);
             assert_is_the_sample(f, &tensor);
             next_job(f);
         }
@@ -68,7 +61,7 @@ static void every_other_length_is_refused(void **state)
             if (size == s->body.size)
                 continue;
             assert_is_the_clients_fault(put(f, body, &tensor));
-            assert_is_the_clients_fault(put_chunked(f, body, size / 2, &tensor));
+            assert_is_the_clients_fault(put_split(f, body, size / 2, &tensor));
             next_job(f);
         }
     }
@@ -104,7 +97,7 @@ static void every_failed_allocation_is_reported(void **state)
         for (;; allowed++) {
             next_job(f);
             td_heap_fail_after(f->heap, allowed);
-            td_status status = put_chunked(f, s->body, 9, &tensor);
+            td_status status = put_split(f, s->body, 9, &tensor);
             if (status == TD_OK)
                 break;
             assert_int_equal(status, TD_OUT_OF_MEMORY);

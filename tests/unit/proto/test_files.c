@@ -33,13 +33,6 @@ static void make_files(fixture *f, bytes files[static 3])
     files[2] = (bytes){memcpy(npz, made.data, made.size), made.size};
 }
 
-static td_status put_split(fixture *f, bytes file, size_t split, td_tensor *tensor)
-{
-    td_body *body = NULL;
-    TD_TRY(send_split(f, TD_BODY_TENSOR, file, split, &body));
-    return finish_put(body, tensor);
-}
-
 static void every_split_point_gives_the_same_tensor(void **state)
 {
     fixture *f = *state;
