@@ -100,6 +100,13 @@ def run_files(report: Report, options: Namespace) -> None:
         files.run(report, service, options.only, options.repeats or 5)
 
 
+def run_models(report: Report, options: Namespace) -> None:
+    from bench import models
+
+    with running(options.binary) as service:
+        models.run(report, service, options.only, options.repeats or 5)
+
+
 def run_limits(report: Report, options: Namespace) -> None:
     from bench import limits
 
@@ -127,6 +134,7 @@ SUITES = {
     "transfers": run_transfers,
     "files": run_files,
     "programs": run_programs,
+    "models": run_models,
     "limits": run_limits,
     "torch": run_torch_set,
 }

@@ -10,10 +10,10 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -29,8 +29,8 @@ Rows = Iterator[tuple[str, str, str]]
 CPUS = len(os.sched_getaffinity(0))
 SMALL = "/v1/sessions/small"
 SUM = b'{"input":"x"}'
-WRK_SCRIPT = f"""
-wrk.method, wrk.body, wrk.headers["Content-Type"] = "POST", '{SUM.decode()}', "application/json"
+WRK_SCRIPT = """
+wrk.method, wrk.body, wrk.headers["Content-Type"] = "POST", '{body}', "application/json"
 function done(run, latency)
     local e = run.errors
     local errors = e.connect + e.read + e.write + e.status + e.timeout
@@ -44,16 +44,20 @@ class Load(NamedTuple):
     p99_ms: float
 
 
-def small_requests(server: Service, seconds: int) -> Load:
+def under_load(server: Service, path: str, body: bytes, connections: int, seconds: int) -> Load:
     host, port = server.address
     with tempfile.NamedTemporaryFile("w") as script:
-        print(WRK_SCRIPT, file=script, flush=True)
-        url = f"http://{host}:{port}{SMALL}/ops/sum"
-        text = output_of("wrk", "-t1", "-c32", f"-d{seconds}", "-s", script.name, url)
+        print(WRK_SCRIPT.format(body=body.decode()), file=script, flush=True)
+        url = f"http://{host}:{port}{path}"
+        text = output_of("wrk", "-t1", f"-c{connections}", f"-d{seconds}", "-s", script.name, url)
     count, microseconds, p99, errors = map(int, text.partition("totals")[2].split())
     if errors or not count:
         raise RuntimeError(f"requests failed:\n{text}")
     return Load(count / microseconds * 1e6, p99 / 1000)
+
+
+def small_requests(server: Service, seconds: int) -> Load:
+    return under_load(server, f"{SMALL}/ops/sum", SUM, 32, seconds)
 
 
 def store_small(service: Service) -> None:
@@ -61,28 +65,33 @@ def store_small(service: Service) -> None:
     service.request("PUT", f"{SMALL}/tensors/x?dtype=float32", str(list(range(256))).encode())
 
 
-def check_small(server: Service) -> None:
-    """Checks a small request. Retries, since Uvicorn logs its port before its workers listen."""
+def first_reply(server: Service, path: str, body: bytes) -> Any:
+    """Retries, since Uvicorn logs its port before its workers listen."""
     for _ in range(600):
         try:
             with closing(http.client.HTTPConnection(*server.address)) as connection:
-                headers = {"Content-Type": "application/json"}
-                connection.request("POST", f"{SMALL}/ops/sum", SUM, headers)
-                reply = json.load(connection.getresponse())
+                connection.request("POST", path, body, {"Content-Type": "application/json"})
+                return json.load(connection.getresponse())
         except ConnectionRefusedError:
             time.sleep(0.05)
-            continue
-        assert reply == {"dtype": "float32", "shape": [], "data": sum(range(256))}, reply
-        return
     raise RuntimeError("the server never answered")
 
 
+def check_small(server: Service) -> None:
+    reply = first_reply(server, f"{SMALL}/ops/sum", SUM)
+    assert reply == {"dtype": "float32", "shape": [], "data": sum(range(256))}, reply
+
+
+def behind_uvicorn(app: str) -> AbstractContextManager[Service]:
+    """Serves an application with a process for each CPU."""
+    uvicorn = [sys.executable, "-m", "uvicorn", app, "--port", 0, "--no-access-log"]
+    return serving(*uvicorn, "--app-dir", Path(__file__).parents[1], "--workers", CPUS)
+
+
 def request_rate(binary: Path, repeats: int) -> Rows:
-    uvicorn = [sys.executable, "-m", "uvicorn", "bench.fastapi_server:app", "--port", 0]
-    uvicorn += ["--app-dir", Path(__file__).parents[1], "--workers", CPUS, "--no-access-log"]
     with (
         running(binary) as service,
-        serving(*uvicorn) as fastapi,
+        behind_uvicorn("bench.fastapi_server:app") as fastapi,
         compiled("bare_server.c", "-lmicrohttpd") as program,
         serving(program, CPUS) as bare,
     ):
