@@ -1,0 +1,72 @@
+"""ONNX's own node tests: each is right or refused, and those that are listed are not refused.
+
+TEST_ONNX_CASES is a regex that picks cases by name.
+"""
+
+import os
+import re
+
+import ml_dtypes
+import pytest
+
+from tests.onnx_models import node_cases
+from tests.onnx_models.support import assert_same, call, upload
+from tests.support.client import Refused
+
+PICKED = os.environ.get("TEST_ONNX_CASES", "")
+BATCHES = 1 if PICKED else 4
+REFUSALS = (400, 413, 422)
+BFLOAT16_RTOL = 2**-6  # as in ONNX's own runner
+
+# The listed cases that are refused, and why.
+REFUSED = {}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return node_cases.load()
+
+
+def run(session, case):
+    upload(session, case.model).ok()
+    assert all(map(node_cases.has_tensord_dtype, case.feeds.values())), "it cannot be called"
+    results = call(session, case.feeds)
+    assert sorted(results) == sorted(case.expected)
+    for name, expected in case.expected.items():
+        assert node_cases.has_tensord_dtype(expected), f"no tensor can be its {name}"
+        rtol = max(case.rtol, BFLOAT16_RTOL) if expected.dtype == ml_dtypes.bfloat16 else case.rtol
+        assert_same({name: results[name]}, {name: expected}, rtol, case.atol)
+
+
+def complaint(session, case):
+    """What is wrong with the outcome of a case, or None."""
+    try:
+        run(session, case)
+    except Refused as refusal:
+        allowed = case.name in REFUSED or not node_cases.is_listed(case)
+        if allowed and refusal.status in REFUSALS:
+            return None
+        return f"refused with {refusal.status}: {refusal.problem['detail']}"
+    except AssertionError as difference:
+        return f"WRONG: {' '.join(str(difference).split())[:400]}"
+    except Exception as failure:
+        failure.add_note(f"in {case.name}")
+        raise
+    return "passes, so it must leave REFUSED" if case.name in REFUSED else None
+
+
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_each_case_is_right_or_refused(session, cases, batch):
+    picked = [case for case in cases if re.search(PICKED, case.name)][batch::BATCHES]
+    assert picked
+    complaints = [f"{case.name}: {text}" for case in picked if (text := complaint(session, case))]
+    if complaints:
+        lines = [f"{len(complaints)} of {len(picked)} cases fail", *complaints]
+        pytest.fail("\n".join(lines), pytrace=False)
+
+
+def test_97_percent_of_the_listed_cases_must_pass(cases):
+    listed = {case.name for case in cases if node_cases.is_listed(case)}
+    assert len(listed) > 1000
+    assert REFUSED.keys() <= listed
+    assert len(REFUSED) <= 0.03 * len(listed)
