@@ -40,6 +40,13 @@ def test_quantised_minilm(session, rng):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         assert np.linalg.norm(ours - theirs) < np.linalg.norm(theirs - exact)
         assert np.linalg.norm(ours - exact) < 1.25 * np.linalg.norm(theirs - exact)
+    # In a short sentence, it is likely that no value lies on the edge of a step.
+    short = [sentences(rng, [4, 2]) for _ in range(20)]
+    errors = [
+        np.abs(call(session, feeds)["last_hidden_state"] - oracles[0](feeds)["last_hidden_state"])
+        for feeds in short
+    ]
+    assert sum(error.max() < 1e-4 for error in errors) >= 5
 
 
 def rows(rng, count, missing=0.0):

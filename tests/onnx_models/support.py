@@ -70,6 +70,8 @@ class Oracle:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
+        # Without VNNI, its quantised sums otherwise saturate.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = onnxruntime.InferenceSession(as_bytes(model), options)
 
     def __call__(self, feeds):
