@@ -15,6 +15,9 @@ enum {
 
     TD_MAX_FILE_TENSORS = TD_MAX_SESSION_TENSORS, /* so that every export imports */
 
+    TD_MAX_ONNX_BYTES = INT32_MAX, /* as in protobuf */
+    TD_MAX_ONNX_DEPTH = 32,        /* of subgraphs and functions */
+
     TD_MAX_CSV_COLUMNS = TD_MAX_FILE_TENSORS,
     TD_MAX_CSV_ROW_BYTES = 32 << 20,
     TD_MAX_CSV_SKIPPED_LINES = 1 << 20, /* they take time but no memory, and gzip makes them free */

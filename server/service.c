@@ -2,6 +2,7 @@
 
 #include "core/backend/cpu/cpu.h"
 #include "core/base/checked.h"
+#include "proto/api/request.h"
 #include "server/config/gpus.h"
 #include "server/config/limits.h"
 #include "server/config/quantity.h"
@@ -77,9 +78,14 @@ static void report(td_severity severity, const char *message)
 static td_status open_store(td_service *service, td_error *error)
 {
     const td_settings *settings = service->settings;
-    td_store_options options = {
-        settings->store, &service->devices, service->heap,          service->reserve,
-        report,          settings->blobs,   settings->orphan_age_ns};
+    td_store_options options = {settings->store,
+                                &service->devices,
+                                service->heap,
+                                service->reserve,
+                                report,
+                                settings->blobs,
+                                settings->orphan_age_ns,
+                                .read_program = td_read_program_source};
     TD_TRY(td_store_open(&options, &service->store, error));
     int64_t room = settings->max_disk;
     if (room == 0 && settings->tokens_file)

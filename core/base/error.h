@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 
 #define TD_MUST_CHECK __attribute__((warn_unused_result))
 #define TD_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
@@ -27,6 +28,7 @@ typedef enum td_status {
     /* It names something that is not there, or not as it expects. */
     TD_SESSION_NOT_FOUND,
     TD_TENSOR_NOT_FOUND,
+    TD_PROGRAM_NOT_FOUND,
     TD_OP_NOT_FOUND,
     TD_SESSION_CONFLICT,
     TD_SESSION_ELSEWHERE,
@@ -42,6 +44,7 @@ typedef enum td_status {
     TD_DIVISION_BY_ZERO,
     TD_DEVICE_NOT_FOUND,
     TD_KEY_REUSED,
+    TD_UNSUPPORTED_MODEL,
 
     /* It is right, but cannot be served now. */
     TD_OUT_OF_MEMORY,
@@ -56,11 +59,18 @@ typedef enum td_status {
     TD_CANCELLED,
 
     /* Never shown to a client. */
-    TD_WOULD_BLOCK,   /* the work would wait or cost too much; nothing changed, so run it again */
-    TD_SHAPE_UNKNOWN, /* a dry run met a shape that depends on elements */
+    TD_WOULD_BLOCK,     /* the work would wait or cost too much; nothing changed, so run it again */
+    TD_SHAPE_UNKNOWN,   /* a dry run met a shape that depends on elements */
+    TD_PROGRAM_CHANGED, /* a stored program was replaced since it was read; nothing has run */
 
     TD_STATUS_COUNT
 } td_status;
+
+/* Whether the request is at fault, and not the state of the server. */
+static inline bool td_is_callers_fault(td_status status)
+{
+    return status != TD_OK && status < TD_OUT_OF_MEMORY;
+}
 
 enum { TD_NO_STEP = -1 };
 
@@ -78,6 +88,9 @@ TD_MUST_CHECK TD_PRINTF(4, 5) td_status
     td_fail_param(td_error *error, td_status code, const char *param, const char *format, ...);
 TD_MUST_CHECK TD_PRINTF(4, 0) td_status td_vfail(td_error *error, td_status code, const char *param,
                                                  const char *format, va_list arguments);
+
+/* Puts a place, such as "step 3", and a colon before the error's detail. Returns its code. */
+TD_MUST_CHECK TD_PRINTF(2, 3) td_status td_locate(td_error *error, const char *format, ...);
 
 #ifdef __clang_analyzer__
 /* The analyser cannot see into other files, and would take a failure for a possible success. */

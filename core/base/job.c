@@ -160,6 +160,14 @@ char *td_job_format(td_job *job, const char *format, ...)
     return text;
 }
 
+void td_job_keep_error(td_job *job)
+{
+    td_error error = job->error;
+    if (error.param)
+        error.param = td_job_copy_text(job, error.param, strlen(error.param));
+    job->error = error;
+}
+
 td_status td_job_defer(td_job *job, void (*clean)(void *), void *object)
 {
     cleanup *entry = td_job_alloc(job, 1, sizeof *entry);

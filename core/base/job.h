@@ -88,5 +88,8 @@ TD_MUST_CHECK void *td_job_alloc(td_job *job, size_t count, size_t size);
 TD_MUST_CHECK char *td_job_copy_text(td_job *job, const char *text, size_t length);
 TD_MUST_CHECK TD_PRINTF(2, 3) char *td_job_format(td_job *job, const char *format, ...);
 
+/* Copies the error's `param` to the arena, as its owner is about to go; or else drops it. */
+void td_job_keep_error(td_job *job);
+
 /* Has td_job_finish call `clean(object)`. On failure it is called at once. */
 TD_MUST_CHECK td_status td_job_defer(td_job *job, void (*clean)(void *), void *object);

@@ -71,3 +71,16 @@ td_status td_check_name(const char *what, const char *name, size_t length, td_er
     }
     return TD_OK;
 }
+
+/* With no slash, no two models can have weights of one name. */
+td_status td_check_program_name(const char *name, td_error *error)
+{
+    size_t length = strlen(name);
+    if (length < 1 || length > TD_MAX_PROGRAM_NAME_BYTES)
+        return td_fail(error, TD_INVALID_NAME,
+                       "a program name has 1 to %d bytes, but this one has %zu",
+                       TD_MAX_PROGRAM_NAME_BYTES, length);
+    if (strchr(name, '/'))
+        return td_fail(error, TD_INVALID_NAME, "a program name cannot hold a slash");
+    return td_check_name("program", name, length, error);
+}

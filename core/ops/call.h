@@ -24,6 +24,7 @@ typedef struct td_call {
     bool inferred;          /* no dtype was stated; see core/ops/overflow.h */
     td_ref *results;
     int result_count;        /* 1, unless the lowering says otherwise */
+    int target_count;        /* how many results the step names */
     const char *destination; /* a lowering may name the stored tensor that its result becomes */
 } td_call;
 

@@ -1,5 +1,6 @@
 #include "core/run/arguments.h"
 
+#include "core/base/name.h"
 #include "core/base/suggest.h"
 #include "core/graph/views.h"
 #include "core/run/defaults.h"
@@ -55,10 +56,11 @@ static _Noreturn void refuse(td_graph *graph, const td_param *param, const td_ar
 
 /* Tensors. */
 
-static td_ref bind_tensor(td_scope *scope, const td_param *param, const td_arg *arg)
+td_ref td_bind_tensor(td_scope *scope, const td_param *param, const td_arg *arg)
 {
     if (arg->kind == TD_ARG_TEXT)
-        return td_scope_read(scope, td_binding_of(scope, arg->text, param->name), param->name);
+        return td_scope_read_if_known(scope, td_binding_of(scope, arg->text, param->name),
+                                      param->name);
     if (arg->kind == TD_ARG_REFERENCE)
         return td_scope_read_reference(scope, arg->reference, param->name);
     if (arg->kind != TD_ARG_LITERAL)
@@ -66,16 +68,19 @@ static td_ref bind_tensor(td_scope *scope, const td_param *param, const td_arg *
     return td_literal_value(scope, arg->literal);
 }
 
-static void bind_list(td_scope *scope, const td_param *param, const td_arg *arg, td_argument *bound)
+/* Returns whether all the items are known. */
+static bool bind_list(td_scope *scope, const td_param *param, const td_arg *arg, td_argument *bound)
 {
     if (arg->kind != TD_ARG_LIST)
         refuse(scope->graph, param, arg, "a list");
     bound->item_count = arg->item_count;
     bound->items = td_graph_alloc(scope->graph, arg->item_count, sizeof(td_ref));
+    bool are_known = true;
     for (size_t i = 0; i < arg->item_count; i++) {
         if (param->type != TD_PARAM_INDICES || arg->items[i].kind != TD_ARG_NULL)
-            bound->items[i] = bind_tensor(scope, param, &arg->items[i]);
+            are_known &= (bound->items[i] = td_bind_tensor(scope, param, &arg->items[i])) != NULL;
     }
+    return are_known;
 }
 
 /* Numbers. */
@@ -163,15 +168,11 @@ static td_number bind_choice(td_graph *graph, const td_param *param, const td_ar
 
 /* Whole steps. */
 
-static void bind_given(td_scope *scope, const td_param *param, const td_arg *arg,
+static void bind_plain(td_graph *graph, const td_param *param, const td_arg *arg,
                        td_argument *bound)
 {
-    td_graph *graph = scope->graph;
     const td_tensor *scalar = literal_of_rank(arg, 0);
     switch (param->type) {
-    case TD_PARAM_TENSOR: bound->value = bind_tensor(scope, param, arg); break;
-    case TD_PARAM_TENSORS:
-    case TD_PARAM_INDICES: bind_list(scope, param, arg, bound); break;
     case TD_PARAM_NUMBER: bind_number(graph, param, arg, bound); break;
     case TD_PARAM_INT:
     case TD_PARAM_INTS:
@@ -187,11 +188,10 @@ static void bind_given(td_scope *scope, const td_param *param, const td_arg *arg
             refuse(graph, param, arg, "true or false");
         bound->number = element_of(scalar, 0);
         break;
-    case TD_PARAM_TEXT:
+    default:
         if (arg->kind != TD_ARG_TEXT)
             refuse(graph, param, arg, "a string");
         bound->text = arg->text;
-        break;
     }
 }
 
@@ -200,42 +200,110 @@ static bool is_given(const td_arg *arg)
     return arg && arg->kind != TD_ARG_NULL;
 }
 
-/* A null means what leaving the parameter out does. */
+/* A null means what leaving the parameter out does. Gives NULL where that is null too. */
+static const td_arg *or_default(td_graph *graph, const td_op *op, int number, const td_arg *arg)
+{
+    const td_param *param = &op->params[number];
+    if (is_given(arg))
+        return arg;
+    if (!param->default_json)
+        td_refuse(graph, TD_INVALID_PARAMETER, param->name, "%s needs the parameter '%s'%s",
+                  op->name, param->name, arg ? ", which cannot be null" : "");
+    if (*param->default_json == 'n')
+        return NULL;
+    const td_default *defaults = NULL;
+    td_try(graph, td_defaults_of(op, &defaults, &graph->job->error));
+    return &defaults[number].arg;
+}
+
 void td_bind_arguments(td_scope *scope, const td_step *step, td_argument *arguments)
 {
-    const td_default *defaults = NULL;
     int count = td_op_param_count(step->op);
+    const char *unknown = NULL;
     memset(arguments, 0, (size_t)count * sizeof *arguments);
     for (int i = 0; i < count; i++) {
         const td_param *param = &step->op->params[i];
-        const td_arg *arg = step->args[i];
-        if (!is_given(arg) && !param->default_json)
-            td_refuse(scope->graph, TD_INVALID_PARAMETER, param->name,
-                      "%s needs the parameter '%s'%s", step->op->name, param->name,
-                      arg ? ", which cannot be null" : "");
-        if (!is_given(arg) && !defaults)
-            td_try(scope->graph, td_defaults_of(step->op, &defaults, &scope->graph->job->error));
-        if (!is_given(arg))
-            arg = &defaults[i].arg;
-        arguments[i].is_null = !is_given(arg);
-        if (is_given(arg))
-            bind_given(scope, param, arg, &arguments[i]);
+        const td_arg *arg = or_default(scope->graph, step->op, i, step->args[i]);
+        td_argument *bound = &arguments[i];
+        if (!arg)
+            bound->is_null = true;
+        else if (param->type > TD_PARAM_INDICES)
+            bind_plain(scope->graph, param, arg, bound);
+        else if (param->type == TD_PARAM_TENSOR
+                     ? !(bound->value = td_bind_tensor(scope, param, arg))
+                     : !bind_list(scope, param, arg, bound))
+            unknown = param->name;
+    }
+    if (unknown)
+        td_refuse(scope->graph, TD_SHAPE_UNKNOWN, unknown, "its shape depends on data");
+}
+
+static void visit_names(td_scope *scope, const td_arg *args, size_t count, const char *param,
+                        td_operand_visitor *visit, int step_number)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (args[i].kind == TD_ARG_TEXT)
+            visit(scope, td_binding_of(scope, args[i].text, param), step_number);
     }
 }
 
 void td_visit_operands(td_scope *scope, const td_step *step, td_operand_visitor *visit,
                        int step_number)
 {
-    for (int i = 0; step->op->params[i].name; i++) {
+    if (step->guard)
+        visit(scope, td_binding_of(scope, step->guard, NULL), step_number);
+    if (step->call)
+        visit_names(scope, step->call->arguments, step->call->argument_count, "inputs", visit,
+                    step_number);
+    for (int i = 0; step->op && step->op->params[i].name; i++) {
         const td_param *param = &step->op->params[i];
         const td_arg *arg = step->args[i];
-        if (!arg || param->type > TD_PARAM_INDICES)
-            continue;
-        bool is_list = arg->kind == TD_ARG_LIST;
-        for (size_t item = 0; item < (is_list ? arg->item_count : 1); item++) {
-            const td_arg *operand = is_list ? &arg->items[item] : arg;
-            if (operand->kind == TD_ARG_TEXT)
-                visit(scope, td_binding_of(scope, operand->text, param->name), step_number);
-        }
+        bool is_list = arg && arg->kind == TD_ARG_LIST;
+        if (arg && param->type <= TD_PARAM_INDICES)
+            visit_names(scope, is_list ? arg->items : arg, is_list ? arg->item_count : 1,
+                        param->name, visit, step_number);
     }
+}
+
+/* One op within the lowering of another. */
+
+static void take_argument(td_graph *graph, const td_param *param, td_argument *argument)
+{
+    td_number number = argument->number;
+    if (param->type == TD_PARAM_NUMBER)
+        set_number(graph,
+                   number == truncl(number) && fabsl(number) < 0x1p63L ? TD_INT64 : TD_FLOAT64,
+                   number, false, argument);
+    else if (param->type == TD_PARAM_CHOICE)
+        argument->number = bind_choice(graph, param, &(td_arg){TD_ARG_TEXT, argument->text});
+    argument->is_null = param->type == TD_PARAM_TENSOR && !argument->value;
+}
+
+const td_ref *td_invoke(const td_call *outer, const char *name, const td_named_argument *given,
+                        size_t count)
+{
+    enum { MOST_PARAMS = 8 };
+    td_graph *graph = outer->graph;
+    td_argument arguments[MOST_PARAMS];
+    td_call call = {graph, outer->slicing, .arguments = arguments,
+                    .results = td_graph_alloc(graph, 1, sizeof(td_ref)), .result_count = 1};
+    td_try(graph, td_op_find(name, &call.op, &(bool){false}, &graph->job->error));
+    for (int i = 0; call.op->params[i].name; i++) {
+        const td_param *param = &call.op->params[i];
+        const td_named_argument *found = given;
+        while (found < given + count && !td_same_text(found->name, param->name))
+            found++;
+        if (found < given + count) {
+            arguments[i] = found->argument;
+            take_argument(graph, param, &arguments[i]);
+            continue;
+        }
+        const td_arg *arg = or_default(graph, call.op, i, NULL);
+        arguments[i] = (td_argument){.is_null = !arg};
+        if (arg)
+            bind_plain(graph, param, arg, &arguments[i]);
+    }
+    td_ref first = call.op->lower(&call);
+    call.results[0] = first;
+    return call.results;
 }

@@ -1,8 +1,10 @@
 #include "core/run/execution.h"
 
 #include "core/base/checked.h"
+#include "core/base/name.h"
 #include "core/graph/views.h"
 #include "core/run/lowering.h"
+#include "core/run/profile.h"
 #include "core/run/stream/stream.h"
 #include "core/run/update.h"
 
@@ -45,20 +47,30 @@ static td_status check_condition(const td_entry *entry, const td_condition *cond
         matches |= names_version(condition->versions[i], entry->version);
     if (matches != condition->negated)
         return TD_OK;
+    const char *program = td_program_in_key(condition->name);
+    const char *kind = program ? "program " : "", *name = program ? program : condition->name;
     if (!entry)
-        return td_fail(error, TD_PRECONDITION_FAILED, "'%s' was required to exist, but does not",
-                       condition->name);
+        return td_fail(error, TD_PRECONDITION_FAILED, "%s'%s' was required to exist, but does not",
+                       kind, name);
     if (condition->version_count == 0)
-        return td_fail(error, TD_PRECONDITION_FAILED, "'%s' was required to be absent, but exists",
-                       condition->name);
-    return td_fail(error, TD_PRECONDITION_FAILED, "'%s' has version %s, which is %s",
-                   condition->name, entry->version,
+        return td_fail(error, TD_PRECONDITION_FAILED,
+                       "%s'%s' was required to be absent, but exists", kind, name);
+    return td_fail(error, TD_PRECONDITION_FAILED, "%s'%s' has version %s, which is %s", kind, name,
+                   entry->version,
                    condition->negated ? "one that was ruled out" : "not the one required");
+}
+
+td_status td_check_version(const td_reference *reference, const td_entry *entry, td_error *error)
+{
+    if (!reference->version || strcmp(reference->version, entry ? entry->version : "") == 0)
+        return TD_OK;
+    return td_fail(error, TD_PROGRAM_CHANGED, "a program was replaced during the request");
 }
 
 static td_status admit(td_job *job, const td_execution_options *options, const td_program *program)
 {
-    size_t names = program->step_count + program->input_count + program->return_count;
+    size_t names = program->step_count + program->input_count + program->return_count +
+                   (program->link ? program->link->step_count : 0);
     if ((double)td_max((int64_t)names, 1) * COST_OF_A_NAME > options->max_cost)
         return td_fail(&job->error, TD_WOULD_BLOCK, "the program is too long to plan here");
     if (!options->catalog && program->condition_count > 0)
@@ -73,7 +85,12 @@ static td_status check_conditions(td_execution *execution)
     td_scope *scope = &execution->lowering.scope;
     const td_program *program = execution->lowering.program;
     td_job *job = scope->graph->job;
-    for (size_t i = 0; i < program->condition_count; i++) {
+    for (const td_reference *each = program->references; each; each = each->next) {
+        if (each->is_own)
+            TD_TRY(td_check_version(each, td_binding_of(scope, each->name, NULL)->lookup.entry,
+                                    &job->error));
+    }
+    for (size_t i = 0; i < program->condition_count && !program->is_trial; i++) {
         const td_condition *condition = &program->conditions[i];
         TD_TRY(check_condition(td_binding_of(scope, condition->name, NULL)->lookup.entry, condition,
                                &job->error));
@@ -88,15 +105,6 @@ static td_status check_conditions(td_execution *execution)
 }
 
 /* Lowering computes when a shape depends on elements, so a dry run looks for errors first. */
-static bool needs_dry_run(const td_program *program)
-{
-    for (size_t i = 0; program->step_count > 1 && i < program->step_count; i++) {
-        if (program->steps[i].op->traits & TD_SHAPED_BY_DATA)
-            return true;
-    }
-    return false;
-}
-
 static td_status dry_run(const td_lowering *real)
 {
     td_lowering dry;
@@ -159,6 +167,20 @@ static void return_name(td_execution *execution, const char *name)
     add_result(execution, (td_result){.label = name}, value);
 }
 
+static void list_types(td_execution *execution)
+{
+    td_scope *scope = &execution->lowering.scope;
+    const td_program *program = execution->lowering.program;
+    td_outcome *outcome = execution->outcome;
+    outcome->results = td_graph_alloc(scope->graph, program->return_count, sizeof(td_result));
+    for (size_t i = 0; i < program->return_count; i++) {
+        const char *name = program->returns[i];
+        td_ref value = td_scope_read_if_known(scope, td_binding_of(scope, name, NULL), NULL);
+        outcome->results[outcome->result_count++] = (td_result){
+            name, value ? (td_tensor){value->dtype, value->shape} : (td_tensor){.shape.rank = -1}};
+    }
+}
+
 static void list_results(td_execution *execution)
 {
     td_lowering *lowering = &execution->lowering;
@@ -186,6 +208,10 @@ static td_status list_outcome(td_execution *execution)
     td_graph *graph = execution->lowering.scope.graph;
     if (setjmp(graph->escape) != 0)
         return graph->job->error.code;
+    if (execution->lowering.program->is_trial) {
+        list_types(execution);
+        return TD_OK;
+    }
     list_writes(execution);
     list_results(execution);
     TD_TRY(td_frame_fit(&execution->lowering.frame));
@@ -195,10 +221,36 @@ static td_status list_outcome(td_execution *execution)
 
 /* The stages. */
 
-static td_status reported(const td_program *program, td_job *job, td_status status)
+static void add_suspects(td_shape *suspects, const td_shape *shape)
 {
-    if (status != TD_OK && program->reply == TD_REPLY_STEP)
-        job->error.step = TD_NO_STEP;
+    for (int d = 0; d < shape->rank && suspects->rank < TD_MAX_RANK; d++)
+        suspects->dims[suspects->rank++] = shape->dims[d];
+}
+
+static void list_suspects(const td_lowering *lowering, const td_place *place, td_shape *suspects)
+{
+    for (size_t i = 0; place->callee && i < place->callee->definition->parameter_count; i++)
+        add_suspects(suspects, &place->callee->definition->parameters[i].shape);
+    for (int i = 0; place->step->op && lowering->arguments && place->step->op->params[i].name;
+         i++) {
+        const td_argument *argument = &lowering->arguments[i];
+        add_suspects(suspects, argument->value ? &argument->value->shape : &argument->ints);
+        for (size_t item = 0; item < argument->item_count; item++)
+            add_suspects(suspects, argument->items && argument->items[item]
+                                       ? &argument->items[item]->shape
+                                       : &(td_shape){0});
+    }
+}
+
+static td_status reported(const td_execution *execution, td_status status)
+{
+    const td_lowering *lowering = &execution->lowering;
+    int place = lowering->graph.job->error.step;
+    if (status == TD_OK || place < 0 || place >= lowering->place_count)
+        return status;
+    if (lowering->program->is_trial)
+        list_suspects(lowering, &lowering->places[place], &execution->outcome->suspect_sizes);
+    td_locate_step(lowering);
     return status;
 }
 
@@ -210,9 +262,10 @@ static td_status lower(td_execution *execution)
     if (catalog)
         TD_TRY(catalog->pin(catalog, lowering->graph.job, lowering->scope.lookups));
     TD_TRY(check_conditions(execution));
-    if (needs_dry_run(lowering->program))
+    bool is_trial = lowering->program->is_trial;
+    if (lowering->is_shaped_by_data && lowering->place_count > 1 && !is_trial)
         TD_TRY(dry_run(lowering));
-    TD_TRY(td_lower_steps(lowering, false));
+    TD_TRY(td_lower_steps(lowering, is_trial));
     return list_outcome(execution);
 }
 
@@ -230,12 +283,14 @@ td_status td_execution_begin(td_job *job, const td_execution_options *options,
     td_lowering_init(&begun->lowering, job, options->device, options->max_cost, options->catalog,
                      program);
     begun->lowering.frame.may_stream = begun->lowering.frame.streams_large = options->streams_large;
-    td_status status = lower(begun);
+    if (program->is_profiled)
+        TD_TRY(td_profile_begin(&begun->lowering.frame));
+    td_status status = reported(begun, lower(begun));
     if (status == TD_OK)
         *execution = begun;
     else
         td_execution_end(begun, false);
-    return reported(program, job, status);
+    return status;
 }
 
 /* Streamed outputs. */
@@ -357,18 +412,22 @@ static td_status compute(td_execution *execution)
     for (size_t i = 0; i < execution->outcome->stored_count; i++)
         td_watch_change(frame, execution->written[i]->node);
     TD_TRY(td_stream_pending(frame));
-    if (frame->has_streamed)
+    if (frame->has_streamed) {
+        td_stopwatch watch = td_start_part(frame);
         TD_TRY(run_streaming(execution));
+        td_record_stream(frame, watch);
+    }
     TD_TRY(reserve_results(execution));
     TD_TRY(td_frame_run(frame, true));
     TD_TRY(hand_over_results(execution));
     TD_TRY(frame->device->finish(frame->device, job));
+    execution->outcome->profile = td_profile_end(frame, execution->lowering.places);
     return td_job_check(job);
 }
 
 td_status td_execution_run(td_execution *execution)
 {
-    return reported(execution->lowering.program, execution->lowering.graph.job, compute(execution));
+    return execution->lowering.program->is_trial ? TD_OK : reported(execution, compute(execution));
 }
 
 bool td_execution_may_stream(const td_execution *execution)

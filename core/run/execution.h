@@ -50,5 +50,10 @@ typedef struct td_written {
 TD_MUST_CHECK td_status td_execution_written(td_execution *execution, size_t number,
                                              td_written *written);
 
+/* TD_PROGRAM_CHANGED if the reference has a version, and `entry`, which may be NULL, has another.
+ */
+TD_MUST_CHECK td_status td_check_version(const td_reference *reference, const td_entry *entry,
+                                         td_error *error);
+
 /* The descriptor borrows the name. */
 td_descriptor td_describe(const char *name, const td_entry *entry);

@@ -1,6 +1,7 @@
 #include "core/run/frame.h"
 
 #include "core/run/engines.h"
+#include "core/run/profile.h"
 #include "core/run/stream/stream.h"
 #include "core/run/update.h"
 
@@ -144,13 +145,15 @@ static td_status run_item(td_frame *frame, const td_plan_item *item, int *count)
     if (is_skipped(frame, item->node))
         return TD_OK;
     TD_TRY(td_job_check(frame->job));
+    td_stopwatch watch = td_start_part(frame);
     bool finished = false;
     if (item->pipeline)
         TD_TRY(td_run_pipeline(frame, item->pipeline, &finished));
-    if (!finished)
-        return td_is_update(item->node) ? td_run_update(frame, item) : td_run_engine(frame, item);
-    *count = item->pipeline->item_count;
-    return TD_OK;
+    if (finished)
+        *count = item->pipeline->item_count;
+    else
+        TD_TRY(td_is_update(item->node) ? td_run_update(frame, item) : td_run_engine(frame, item));
+    return td_record_items(frame, watch, item, *count);
 }
 
 td_status td_frame_run(td_frame *frame, bool is_final)

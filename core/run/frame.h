@@ -31,6 +31,7 @@ typedef struct td_frame {
     bool streams_large;  /* set this and `may_stream`, to keep no large node in memory needlessly */
 
     /* For this folder. */
+    struct td_profile *profile; /* or NULL */
     td_node_table slots;
     int64_t first_pending;          /* every earlier node has been planned and run */
     struct td_released *released;   /* nodes in memory whose last hold has gone since then */

@@ -3,8 +3,8 @@
 #include "core/base/checked.h"
 #include "core/graph/views.h"
 #include "core/run/arguments.h"
+#include "core/run/parameters.h"
 
-#include <limits.h>
 #include <string.h>
 
 /* Checks of where results go. */
@@ -29,12 +29,13 @@ static td_binding *changed_input(td_scope *scope, const td_step *step)
     return binding;
 }
 
-static void check_targets(const td_call *call, const td_targets *targets, const char *param)
+static void check_targets(const td_call *call, const char *giver, const td_targets *targets,
+                          const char *param)
 {
     if (targets->count > 0 && targets->count != call->result_count)
         td_refuse(call->graph, TD_INVALID_PARAMETER, param,
                   "%s gives %d result%s here, but \"%s\" has %d; use a list, with null to drop one",
-                  call->op->name, call->result_count, call->result_count == 1 ? "" : "s", param,
+                  giver, call->result_count, call->result_count == 1 ? "" : "s", param,
                   targets->count);
     for (int i = 0; i < targets->count; i++) {
         for (int j = 0; j < i && targets->names[i]; j++) {
@@ -76,7 +77,7 @@ static td_ref as_temporary(const td_lowering *lowering, const td_call *call, td_
     bool pins_much_more =
         td_count(result) < result->node->count / 2 && lowering->last_write > lowering->graph.step;
     td_value *temporary = td_derive(pins_much_more ? td_copy(result) : result);
-    temporary->inferred = call->inferred;
+    temporary->inferred = call->op ? call->inferred : result->inferred;
     temporary->name = name;
     return temporary;
 }
@@ -89,9 +90,11 @@ static td_binding *store(td_scope *scope, const char *name, const char *param, t
     return binding;
 }
 
-static void name_result(td_lowering *lowering, const td_step *step, const td_call *call, int number)
+static void name_result(td_lowering *lowering, const td_place *place, const td_call *call,
+                        int number)
 {
-    td_scope *scope = &lowering->scope;
+    td_scope *scope = place->scope;
+    const td_step *step = place->step;
     td_ref result = call->results[number];
     const char *as = number < step->as.count ? step->as.names[number] : NULL;
     const char *out = number < step->out.count ? step->out.names[number] : NULL;
@@ -99,19 +102,18 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
         td_binding *temporary = td_binding_of(scope, as, "as");
         td_scope_set_local(scope, temporary,
                            result ? as_temporary(lowering, call, result, temporary->name) : NULL);
-        temporary->last_read = lowering->last_reads[scope->graph->step][number];
+        temporary->last_read = place->last_reads[number];
     }
 
-    td_step_result sent = {.label =
-                               result && call->result_count > 1 ? step->op->results[number] : NULL};
+    td_step_result sent = {0};
     if (out)
         sent.binding = store(scope, out, "out", result);
     else if (call->destination)
         sent.binding = store(scope, call->destination, step->in_place ? "input" : "to", result);
 
-    const td_program *program = lowering->program;
-    if (program->reply != TD_REPLY_STEP || step != &program->steps[program->step_count - 1])
+    if (lowering->program->reply != TD_REPLY_STEP || scope->graph->step != lowering->last_op)
         return;
+    sent.label = result && call->result_count > 1 ? step->op->results[number] : NULL;
     if (number == 0)
         lowering->results = td_graph_alloc(scope->graph, (size_t)call->result_count, sizeof sent);
     if (!sent.binding && step->out.count == 0 && result) {
@@ -123,17 +125,29 @@ static void name_result(td_lowering *lowering, const td_step *step, const td_cal
 }
 
 /* Rebinding one name must not free what another result of the step still views. */
-static void name_results(td_lowering *lowering, const td_step *step, const td_call *call,
+static void name_results(td_lowering *lowering, const td_place *place, const td_call *call,
                          td_binding *removed)
 {
-    for (int i = 0; i < call->result_count && call->results[i]; i++)
-        td_frame_hold(&lowering->frame, call->results[i]->node);
+    for (int i = 0; i < call->result_count; i++) {
+        if (call->results[i])
+            td_frame_hold(&lowering->frame, call->results[i]->node);
+    }
     if (removed)
-        td_scope_delete(&lowering->scope, removed);
+        td_scope_delete(place->scope, removed);
     for (int i = 0; i < call->result_count; i++)
-        name_result(lowering, step, call, i);
-    for (int i = 0; i < call->result_count && call->results[i]; i++)
-        td_frame_release(&lowering->frame, call->results[i]->node);
+        name_result(lowering, place, call, i);
+    for (int i = 0; i < call->result_count; i++) {
+        if (call->results[i])
+            td_frame_release(&lowering->frame, call->results[i]->node);
+    }
+}
+
+static void retire_names(td_scope *scope, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (names[i])
+            td_scope_retire(scope, td_binding_of(scope, names[i], NULL), scope->graph->step);
+    }
 }
 
 /* Steps. */
@@ -151,164 +165,159 @@ static void pin(td_lowering *lowering, const td_node *node)
     lowering->pins = added;
 }
 
-static void lower_step(td_lowering *lowering, const td_step *step)
+static void apply_op(td_lowering *lowering, const td_place *place)
 {
-    td_scope *scope = &lowering->scope;
-    td_try(scope->graph, td_job_check(scope->graph->job));
+    td_scope *scope = place->scope;
+    const td_step *step = place->step;
     td_binding *changed = changed_input(scope, step);
     td_ref first = NULL;
-    td_call call = {scope->graph,      &scope->frame->device->slicing,
-                    step->op,          lowering->arguments,
-                    .results = &first, .result_count = 1};
+    td_call call = {scope->graph,
+                    &scope->frame->device->slicing,
+                    step->op,
+                    lowering->arguments,
+                    .results = &first,
+                    .result_count = 1,
+                    .target_count = step->as.count};
     td_bind_arguments(scope, step, call.arguments);
-    call.inferred = td_call_is_inferred(&call);
+    call.inferred = !step->node && td_call_is_inferred(&call);
     first = step->op->lower(&call);
     if (call.inferred)
         td_check_overflow(&call, &lowering->bounds);
-    check_targets(&call, &step->as, "as");
-    check_targets(&call, &step->out, "out");
+    if (!step->node || step->as.count != call.result_count) /* a model's names are distinct */
+        check_targets(&call, step->op->name, &step->as, "as");
+    check_targets(&call, step->op->name, &step->out, "out");
     if (step->in_place) {
         call.results[0] = fit_in_place(&call, call.results[0]);
-        if (step == &lowering->program->steps[lowering->program->step_count - 1])
+        if (scope->graph->step == lowering->last_op)
             call.results[0] = over_input(td_input_arg(&call), call.results[0]);
         call.destination = changed->name;
     }
-    name_results(lowering, step, &call, step->in_place ? NULL : changed);
-
-    int number = scope->graph->step;
-    for (; lowering->pins; lowering->pins = lowering->pins->next)
-        td_frame_release(scope->frame, lowering->pins->node);
-    td_visit_operands(scope, step, td_scope_retire, number);
-    for (int i = 0; i < step->as.count; i++) {
-        if (step->as.names[i])
-            td_scope_retire(scope, td_binding_of(scope, step->as.names[i], "as"), number);
-    }
+    name_results(lowering, place, &call, step->in_place ? NULL : changed);
 }
 
-/* The name that a rename moves its input to; or NULL. */
-static const char *destination_of(const td_step *step)
+const char *td_destination_of(const td_step *step)
 {
     int to = step->op->traits & TD_REMOVES_INPUT ? td_op_find_param(step->op, "to") : -1;
     bool is_named = to >= 0 && step->args[to] && step->args[to]->kind == TD_ARG_TEXT;
     return is_named ? step->args[to]->text : NULL;
 }
 
-static void skip_step(td_lowering *lowering, const td_step *step)
+/* Gives each of the step's targets one value, in place of its op's results. */
+static void bypass_op(td_lowering *lowering, const td_place *place, td_ref value)
 {
-    td_call call = {.result_count =
-                        step->as.count > step->out.count ? step->as.count : step->out.count};
-    td_binding *changed = changed_input(&lowering->scope, step);
-    call.destination = step->in_place ? changed->name : destination_of(step);
+    const td_step *step = place->step;
+    td_call call = {.op = step->op, .result_count = (int)td_max(step->as.count, step->out.count)};
+    td_binding *changed = changed_input(place->scope, step);
+    call.destination = step->in_place ? changed->name : td_destination_of(step);
     if (call.destination)
         call.result_count = 1;
     call.results = td_graph_alloc(&lowering->graph, (size_t)call.result_count, sizeof(td_ref));
-    name_results(lowering, step, &call, step->in_place ? NULL : changed);
+    for (int i = 0; i < call.result_count; i++)
+        call.results[i] = value;
+    name_results(lowering, place, &call, step->in_place ? NULL : changed);
 }
 
-/* Names. Until the inputs are bound, a local name has no value. */
-
-static void note_read(td_scope *scope, td_binding *binding, int step)
+static void skip_step(td_lowering *lowering, const td_place *place)
 {
-    *binding->last_read_of_value = step;
-    if (!binding->is_local)
-        td_scope_ask_for(scope, binding, true);
+    bypass_op(lowering, place, NULL);
 }
 
-static void note_named(td_scope *scope, td_binding *binding, int step)
+static void lower_step(td_lowering *lowering, const td_place *place)
 {
-    (void)step;
-    td_scope_ask_for(scope, binding, false);
+    td_scope *scope = place->scope;
+    const td_step *step = place->step;
+    td_try(scope->graph, td_job_check(scope->graph->job));
+    td_ref guard =
+        step->guard ? td_scope_read(scope, td_binding_of(scope, step->guard, NULL), NULL) : NULL;
+    if (guard && guard->node->constant == 0)
+        bypass_op(lowering, place, guard);
+    else
+        apply_op(lowering, place);
+
+    for (; lowering->pins; lowering->pins = lowering->pins->next)
+        td_frame_release(scope->frame, lowering->pins->node);
+    td_visit_operands(scope, step, td_scope_retire, scope->graph->step);
+    retire_names(scope, step->as.names, (size_t)step->as.count);
 }
 
-static void note_step(td_lowering *lowering, const td_step *step, int number)
+/* Programs, and calls of stored ones. */
+
+static void bind_inputs(td_scope *scope, const td_program *program)
 {
-    td_scope *scope = &lowering->scope;
-    const char *destination = destination_of(step);
-    bool deletes = step->op->traits & TD_REMOVES_INPUT && !destination;
-    td_visit_operands(scope, step, deletes ? note_named : note_read, number);
-    if (destination)
-        note_named(scope, td_binding_of(scope, destination, "to"), number);
-    for (int r = 0; r < step->out.count; r++) {
-        if (step->out.names[r])
-            note_named(scope, td_binding_of(scope, step->out.names[r], "out"), number);
+    for (size_t i = 0; i < program->input_count; i++) {
+        const td_input *input = &program->inputs[i];
+        td_ref value = NULL;
+        if (input->reference)
+            value = td_scope_read_reference(scope, input->reference, "inputs");
+        else if (!input->is_unknown)
+            value = td_literal_value(scope, &input->literal);
+        td_scope_set_local(scope, td_binding_of(scope, input->name, "inputs"), value);
     }
-    int *last_reads = td_graph_alloc(scope->graph, (size_t)step->as.count, sizeof(int));
-    lowering->last_reads[number] = last_reads;
-    for (int r = 0; r < step->as.count; r++) {
-        if (!step->as.names[r])
-            continue;
-        td_binding *temporary = td_binding_of(scope, step->as.names[r], "as");
-        temporary->last_read_of_value = &last_reads[r];
-        temporary->is_local = true;
-    }
-    if (step->in_place || step->out.count > 0)
-        lowering->last_write = number;
 }
 
-/* Finds each value's last use and the stored tensors named, and makes room for arguments. */
-static void find_names(td_lowering *lowering, const td_step *unused)
+static void check_returns(td_scope *scope, const td_program *program)
 {
-    (void)unused;
-    const td_program *program = lowering->program;
-    td_scope *scope = &lowering->scope;
-    td_scope_reserve(scope, program->step_count + program->input_count + program->return_count);
-    for (size_t i = 0; i < program->condition_count; i++)
-        note_named(scope, td_binding_of(scope, program->conditions[i].name, NULL), 0);
-    if (program->subject)
-        note_named(scope, td_binding_of(scope, program->subject, NULL), 0);
-    for (const td_reference *each = program->references; each; each = each->next) {
-        if (each->is_own)
-            td_scope_ask_for(scope, td_binding_of(scope, each->name, NULL), true);
-    }
-    for (size_t i = 0; i < program->input_count; i++)
-        td_binding_of(scope, program->inputs[i].name, "inputs")->is_local = true;
-
-    lowering->last_reads =
-        td_graph_alloc(scope->graph, program->step_count, sizeof *lowering->last_reads);
-    int64_t most_params = 0;
-    for (size_t i = 0; i < program->step_count; i++) {
-        scope->graph->step = (int)i;
-        most_params = td_max(most_params, td_op_param_count(program->steps[i].op));
-        note_step(lowering, &program->steps[i], (int)i);
-    }
-    scope->graph->step = TD_NO_STEP;
-    lowering->arguments = td_graph_alloc(scope->graph, (size_t)most_params, sizeof(td_argument));
     for (size_t i = 0; i < program->return_count; i++)
-        note_read(scope, td_binding_of(scope, program->returns[i], "return"), INT_MAX);
-    td_scope_forget_locals(scope);
+        td_scope_read_if_known(scope, td_binding_of(scope, program->returns[i], "return"),
+                               "return");
 }
 
-static void bind_inputs(td_lowering *lowering, const td_step *unused)
+static void begin_program(td_lowering *lowering, const td_place *unused)
 {
     (void)unused;
     td_scope *scope = &lowering->scope;
-    for (size_t i = 0; i < lowering->program->input_count; i++) {
-        const td_input *input = &lowering->program->inputs[i];
-        td_scope_set_local(scope, td_binding_of(scope, input->name, "inputs"),
-                           input->reference
-                               ? td_scope_read_reference(scope, input->reference, "inputs")
-                               : td_literal_value(scope, &input->literal));
-    }
+    const td_program *program = lowering->program;
+    for (size_t i = 0; i < program->discard_count; i++)
+        td_scope_delete(scope, td_binding_of(scope, program->discards[i], NULL));
+    bind_inputs(scope, program);
 }
 
-static void check_returns(td_lowering *lowering, const td_step *unused)
+static void end_program(td_lowering *lowering, const td_place *unused)
 {
     (void)unused;
-    td_scope *scope = &lowering->scope;
-    for (size_t i = 0; i < lowering->program->return_count; i++) {
-        td_binding *binding = td_binding_of(scope, lowering->program->returns[i], "return");
-        if (!binding->is_local && !td_is_stored(binding))
-            td_scope_read(scope, binding, "return");
-    }
+    check_returns(&lowering->scope, lowering->program);
 }
 
-/* Catches the longjmp by which builders fail. */
-static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, const td_step *),
-                         const td_step *step)
+static void enter_call(td_lowering *lowering, const td_place *place)
+{
+    td_scope *callee = place->callee;
+    const td_definition *definition = callee->definition;
+    td_try(callee->graph, td_job_check(lowering->graph.job));
+    td_pass_arguments(place->scope, place->step->call, callee);
+    bind_inputs(callee, &definition->program);
+    td_visit_operands(place->scope, place->step, td_scope_retire, lowering->graph.step);
+    for (size_t i = 0; i < definition->parameter_count; i++)
+        retire_names(callee, &definition->parameters[i].name, 1);
+}
+
+static void leave_call(td_lowering *lowering, const td_place *place)
+{
+    td_scope *callee = place->callee;
+    const td_step *step = place->step;
+    const td_program *program = &callee->definition->program;
+    int picks = step->call->picks.count;
+    td_call call = {callee->graph, .result_count = picks > 0 ? picks : (int)program->return_count};
+    check_returns(callee, program);
+    if (picks > TD_MAX_PARAMETERS)
+        td_refuse(call.graph, TD_LIMIT_EXCEEDED, NULL, "a call has at most %d results",
+                  TD_MAX_PARAMETERS);
+    check_targets(&call, callee->link->name, &step->as, "as");
+    check_targets(&call, callee->link->name, &step->out, "out");
+    call.results = td_graph_alloc(call.graph, (size_t)call.result_count, sizeof(td_ref));
+    for (int i = 0; i < call.result_count; i++)
+        call.results[i] = td_scope_read_if_known(
+            callee, td_binding_of(callee, td_picked_result(callee, step->call, i), NULL), "return");
+    name_results(lowering, place, &call, NULL);
+    retire_names(callee, program->returns, program->return_count);
+    retire_names(place->scope, step->as.names, (size_t)step->as.count);
+}
+
+td_status td_attempt(td_lowering *lowering, void (*action)(td_lowering *, const td_place *),
+                     const td_place *place)
 {
     td_graph *graph = &lowering->graph;
     if (setjmp(graph->escape) == 0) {
-        action(lowering, step);
+        action(lowering, place);
         return TD_OK;
     }
     if (graph->job->error.step == TD_NO_STEP)
@@ -316,24 +325,43 @@ static td_status attempt(td_lowering *lowering, void (*action)(td_lowering *, co
     return graph->job->error.code;
 }
 
-td_status td_find_names(td_lowering *lowering)
+static td_status lower_place(td_lowering *lowering, const td_place *place)
 {
-    return attempt(lowering, find_names, NULL);
+    if (place->callee)
+        return td_attempt(lowering,
+                          place->callee->entry == lowering->graph.step ? enter_call : leave_call,
+                          place);
+    td_status status = td_attempt(lowering, lower_step, place);
+    return status == TD_SHAPE_UNKNOWN ? td_attempt(lowering, skip_step, place) : status;
 }
 
 td_status td_lower_steps(td_lowering *lowering, bool is_dry_run)
 {
     td_graph *graph = &lowering->graph;
     lowering->is_dry_run = is_dry_run;
-    TD_TRY(attempt(lowering, bind_inputs, NULL));
-    for (size_t i = 0; i < lowering->program->step_count; i++) {
-        const td_step *step = &lowering->program->steps[i];
-        graph->step = (int)i;
-        td_status status = attempt(lowering, lower_step, step);
-        TD_TRY(status == TD_SHAPE_UNKNOWN ? attempt(lowering, skip_step, step) : status);
-    }
+    TD_TRY(td_attempt(lowering, begin_program, NULL));
+    for (graph->step = 0; graph->step < lowering->place_count; graph->step++)
+        TD_TRY(lower_place(lowering, &lowering->places[graph->step]));
     graph->step = TD_NO_STEP;
-    return attempt(lowering, check_returns, NULL);
+    return td_attempt(lowering, end_program, NULL);
+}
+
+/* With one call, the callee stands for the request, and the root has no steps to count. */
+void td_locate_step(const td_lowering *lowering)
+{
+    td_error *error = &lowering->graph.job->error;
+    const td_place *inner = &lowering->places[error->step], *counted = NULL;
+    for (const td_place *each = inner; each;
+         each = each->scope->root ? &lowering->places[each->scope->entry] : NULL) {
+        if (each->scope->root || !lowering->program->is_one_call)
+            counted = each;
+    }
+    if (inner->step->node)
+        (void)!td_locate(error, "node '%.200s' (%s)", inner->step->node, inner->step->op->name);
+    if (counted && inner != counted)
+        (void)!td_locate(error, "program '%s', step %d", inner->scope->link->name, inner->number);
+    error->step =
+        counted && lowering->program->reply != TD_REPLY_STEP ? counted->number : TD_NO_STEP;
 }
 
 /* Runs the graph so far. The step's own nodes have no names yet, so they are pinned instead. */
@@ -349,9 +377,9 @@ static td_status peek(void *context, td_ref value, td_kept_nodes kept, td_number
          i >= td_max(frame->first_pending, kept.first) && td_node_at(graph, i)->step == graph->step;
          i--)
         pin(lowering, td_node_at(graph, i));
+    const td_place *place = &lowering->places[graph->step];
     if (kept.first > 0)
-        td_visit_operands(&lowering->scope, &lowering->program->steps[graph->step], td_scope_retire,
-                          graph->step);
+        td_visit_operands(place->scope, place->step, td_scope_retire, graph->step);
     TD_TRY(td_frame_run(frame, false));
     return td_frame_read(frame, value, 0, number);
 }
@@ -359,10 +387,11 @@ static td_status peek(void *context, td_ref value, td_kept_nodes kept, td_number
 void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, double max_cost,
                       td_catalog *catalog, const td_program *program)
 {
-    *lowering = (td_lowering){.program = program,
-                              .graph = {job, .peek = peek, .peek_context = lowering},
-                              .scope = {&lowering->graph, &lowering->frame},
-                              .last_write = TD_NO_STEP};
+    *lowering = (td_lowering){
+        .program = program,
+        .graph = {job, .peek = peek, .peek_context = lowering},
+        .scope = {&lowering->graph, &lowering->frame, .names_programs = program->names_programs},
+        .last_write = TD_NO_STEP};
     td_frame_init(&lowering->frame, &lowering->graph, device, max_cost);
     lowering->frame.catalog = catalog;
 }
@@ -370,5 +399,5 @@ void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, dou
 void td_lowering_finish(td_lowering *lowering, bool undo)
 {
     td_frame_finish(&lowering->frame, undo);
-    td_table_clear(&lowering->scope.overflow, NULL);
+    td_scope_close(&lowering->scope);
 }

@@ -11,14 +11,29 @@ typedef struct td_step_result {
     td_binding *binding; /* if it was stored */
 } td_step_result;
 
+/*
+ * A step, where it comes in a run. The graph numbers its steps by these. A call has two places,
+ * which enter and leave it, and those of the callee's steps between them.
+ */
+typedef struct td_place {
+    const td_step *step;
+    int number; /* of the step, in its own program */
+    td_scope *scope;
+    td_scope *callee; /* of a call */
+    int *last_reads;  /* for each of its temporaries, the last place to read that */
+} td_place;
+
 typedef struct td_lowering {
     const td_program *program;
     td_graph graph;
     td_frame frame;
     td_scope scope;
     bool is_dry_run;
-    int last_write;              /* the last step that writes a stored tensor */
-    int **last_reads;            /* for each temporary of each step, the last step to read it */
+    td_place *places;
+    int place_count;
+    int last_op;                 /* the last place that is not a call's */
+    int last_write;              /* the last that writes a stored tensor */
+    bool is_shaped_by_data;      /* some op is */
     td_argument *arguments;      /* room for those of any step */
     struct td_pinned_node *pins; /* nodes that are held until the current step is lowered */
     td_bounds bounds;
@@ -33,7 +48,7 @@ void td_lowering_init(td_lowering *lowering, td_job *job, td_device *device, dou
                       td_catalog *catalog, const td_program *program);
 void td_lowering_finish(td_lowering *lowering, bool undo);
 
-/* Call this first, and then fill in the scope's look-ups. */
+/* In names.c. Call this first, and then fill in the scope's look-ups. */
 TD_MUST_CHECK td_status td_find_names(td_lowering *lowering);
 
 /*
@@ -41,3 +56,17 @@ TD_MUST_CHECK td_status td_find_names(td_lowering *lowering);
  * nothing computed at all, and skips the steps that need such a shape.
  */
 TD_MUST_CHECK td_status td_lower_steps(td_lowering *lowering, bool is_dry_run);
+
+/* Turns the place in the job's error into a step of the request, and names any call that it is in.
+ */
+void td_locate_step(const td_lowering *lowering);
+
+/* For names.c. */
+
+/* Catches the longjmp by which builders fail. */
+TD_MUST_CHECK td_status td_attempt(td_lowering *lowering,
+                                   void (*action)(td_lowering *, const td_place *),
+                                   const td_place *place);
+
+/* The name that a rename moves its input to; or NULL. */
+const char *td_destination_of(const td_step *step);

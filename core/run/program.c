@@ -1,24 +1,45 @@
 #include "core/run/program.h"
 
 #include "core/base/checked.h"
+#include "core/run/link.h"
 
 #include <inttypes.h>
 
+static bool step_writes(const td_step *step)
+{
+    return step->in_place || step->out.count > 0 ||
+           (step->op && step->op->traits & TD_REMOVES_INPUT);
+}
+
 bool td_program_writes(const td_program *program)
 {
-    for (size_t i = 0; i < program->step_count; i++) {
-        const td_step *step = &program->steps[i];
-        if (step->in_place || step->out.count > 0 || (step->op->traits & TD_REMOVES_INPUT))
-            return true;
-    }
-    return false;
+    bool writes = program->discard_count > 0 || (program->link && program->link->writes);
+    for (size_t i = 0; i < program->step_count && !writes; i++)
+        writes = step_writes(&program->steps[i]);
+    return writes && !program->is_trial;
 }
 
 const td_tensor *td_step_upload(const td_step *step)
 {
-    const td_arg *input = step->op->traits & TD_IS_IDENTITY ? step->args[0] : NULL;
+    const td_arg *input = step->op && step->op->traits & TD_IS_IDENTITY ? step->args[0] : NULL;
     bool uploads = step->out.count > 0 && input && input->kind == TD_ARG_LITERAL;
     return uploads ? &input->literal->tensor : NULL;
+}
+
+td_status td_make_upload(td_job *job, const td_literal *literal, const char *name, td_step *step)
+{
+    struct {
+        td_arg input;
+        const td_arg *args[1];
+        const char *out;
+    } *parts = td_job_alloc(job, 1, sizeof *parts);
+    if (!parts)
+        return TD_OUT_OF_MEMORY;
+    parts->input = (td_arg){TD_ARG_LITERAL, .literal = literal};
+    parts->args[0] = &parts->input;
+    parts->out = name;
+    *step = (td_step){.args = parts->args, .out = {&parts->out, 1}};
+    return td_op_find("clone", &step->op, &step->in_place, &job->error);
 }
 
 /* An empty tensor has no bytes, but as text it may have rows. */

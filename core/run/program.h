@@ -26,6 +26,8 @@ typedef struct td_reference {
     const char *session;
     const char *name;
     struct td_reference *next; /* in the program */
+    size_t number;             /* counted from the end of that list */
+    const char *version;       /* or NULL; of a stored program, as it was read, and "" if absent */
 
     bool is_own;      /* the session is the program's */
     td_tensor tensor; /* otherwise this: on the host, on the program's device, or in a backing */
@@ -59,18 +61,34 @@ typedef struct td_targets {
     int count;
 } td_targets;
 
+/* What a step that calls a stored program has in place of an op. */
+typedef struct td_call_site {
+    const char *program;
+    const char *session; /* or NULL, for that of the program that has this step */
+    const char *const *parameters;
+    const td_arg *arguments; /* one for each of those */
+    size_t argument_count;
+    td_targets picks; /* the results that the step's targets stand for; or none, for all in order */
+} td_call_site;
+
 typedef struct td_step {
-    const td_op *op;
+    const td_op *op; /* NULL for a call */
     bool in_place;
     const td_arg **args; /* in the order of op->params; NULL where omitted */
     td_targets as;
     td_targets out;
+    const td_call_site *call;
+
+    /* For the steps of a model. */
+    const char *node;  /* its name there, for messages */
+    const char *guard; /* or NULL; if this temporary, a constant, is false, so are the results */
 } td_step;
 
 typedef struct td_input {
     const char *name;
     td_literal literal;
     const td_reference *reference; /* in its place; or NULL */
+    bool is_unknown;               /* in a trial: its dtype or its rank is not known */
 } td_input;
 
 /*
@@ -98,7 +116,13 @@ typedef struct td_program {
     size_t condition_count;
     const td_step *steps;
     size_t step_count;
-    td_reference *references; /* all that its inputs and steps have */
+    td_reference *references;   /* all that its inputs and steps have */
+    size_t call_count;          /* of its steps that call a stored program */
+    const struct td_link *link; /* what those call, once that has been found; see link.h */
+
+    /* Stored tensors that are deleted before the first step, if they exist. */
+    const char *const *discards;
+    size_t discard_count;
 
     td_reply_kind reply;
     const char *const *returns;
@@ -109,6 +133,11 @@ typedef struct td_program {
     const char *subject;
 
     bool may_skip_results; /* their elements may never be read, so none is loaded for them */
+    bool names_programs;   /* it may name the tensors that programs are stored as */
+    bool is_one_call;      /* its last step stands for all of it, and returns every result unless it
+                              picks */
+    bool is_trial; /* it is only checked; a result gets a dtype and a shape, or a rank of −1 */
+    bool is_profiled;
 } td_program;
 
 typedef struct td_descriptor {
@@ -135,13 +164,19 @@ typedef struct td_outcome {
     const char **deleted;
     size_t deleted_count;
     td_descriptor subject;
+    const struct td_profile *profile; /* or NULL */
+    td_shape suspect_sizes;           /* of a trial that failed: some that the step at fault met */
 } td_outcome;
 
-/* Whether the program may change its session. */
+/* Whether the program may change its session. Until it is linked, its calls are left out. */
 bool td_program_writes(const td_program *program);
 
 /* The literal that a step stores as it is, as an upload does; or NULL. */
 const td_tensor *td_step_upload(const td_step *step);
+
+/* Makes such a step, in the job's arena. */
+TD_MUST_CHECK td_status td_make_upload(td_job *job, const td_literal *literal, const char *name,
+                                       td_step *step);
 
 /* Fails if the results to be returned, which need no elements yet, pass a `limit` that is not 0. */
 TD_MUST_CHECK td_status td_check_reply_size(td_job *job, const td_outcome *outcome, int64_t limit);

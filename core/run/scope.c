@@ -25,6 +25,8 @@ typedef struct stored_suggestion {
 static void offer_stored(const char *name, void *context)
 {
     stored_suggestion *self = context;
+    if (td_program_in_key(name))
+        return;
     td_suggestion_offer(self->suggestion, name);
     if (self->suggestion->nearest == name)
         self->suggestion->nearest = memcpy(self->nearest, name, strlen(name) + 1);
@@ -61,7 +63,8 @@ td_status td_missing_tensor(const td_scope *scope, const char *name, const char 
 static td_binding *new_binding(td_scope *scope, const char *name, size_t length, const char *param)
 {
     td_error *error = &scope->graph->job->error;
-    td_status status = td_check_name("tensor", name, length, error);
+    bool is_checked = scope->root || (scope->names_programs && td_program_in_key(name));
+    td_status status = is_checked ? TD_OK : td_check_name("tensor", name, length, error);
     if (status != TD_OK)
         error->param = param;
     td_try(scope->graph, status);
@@ -99,6 +102,44 @@ td_binding *td_binding_of(td_scope *scope, const char *name, const char *param)
     return binding;
 }
 
+td_scope *td_scope_open(td_scope *caller, const td_link *link)
+{
+    const td_definition *definition = link->definition;
+    td_scope *root = caller->root ? caller->root : caller;
+    td_scope *scope = td_graph_alloc(root->graph, 1, sizeof *scope);
+    *scope = (td_scope){root->graph, root->frame,       definition,   .root = root,
+                        link,        root->graph->step, root->earlier};
+    root->earlier = scope;
+    td_scope_reserve(scope, definition->program.step_count + definition->program.input_count +
+                                definition->parameter_count + definition->tensor_count);
+    for (size_t i = 0; link->session && i < definition->tensor_count; i++)
+        td_binding_of(scope, definition->tensors[i], NULL)->reference = &link->tensors[i];
+    return scope;
+}
+
+void td_scope_close(td_scope *root)
+{
+    for (td_scope *each = root; each; each = each->earlier)
+        td_table_clear(&each->overflow, NULL);
+    root->earlier = NULL;
+}
+
+/* Moves from a name in any scope to the root's, which has the stored tensor. */
+static td_binding *in_root(td_scope **scope, td_binding *binding)
+{
+    if (!(*scope)->root)
+        return binding;
+    *scope = (*scope)->root;
+    if (!binding->in_root)
+        binding->in_root = td_binding_of(*scope, binding->name, NULL);
+    return binding->in_root;
+}
+
+static bool is_stored(const td_binding *binding)
+{
+    return binding->written ? !binding->is_deleted : binding->lookup.entry != NULL;
+}
+
 static void replace(td_scope *scope, td_ref *held, td_ref value)
 {
     if (value)
@@ -124,6 +165,9 @@ void td_scope_forget_locals(td_scope *scope)
 
 void td_scope_ask_for(td_scope *scope, td_binding *binding, bool needs_elements)
 {
+    if (binding->reference)
+        return;
+    binding = in_root(&scope, binding);
     if (!binding->lookup.name) {
         binding->lookup = (td_lookup){binding->name, .next = scope->lookups};
         scope->lookups = &binding->lookup;
@@ -158,11 +202,19 @@ static td_ref read_named(td_scope *scope, td_ref *held, const char *name, const 
     return *held = named;
 }
 
-static td_ref read_stored(td_scope *scope, td_binding *binding, const char *param)
+static td_ref read_stored(td_scope *named_in, td_binding *binding, const char *param)
 {
-    td_graph *graph = scope->graph;
-    if (!td_is_stored(binding))
-        td_try(graph, td_missing_tensor(scope, binding->name, param, &graph->job->error));
+    td_scope *scope = named_in;
+    if (binding->reference) {
+        if (!binding->stored)
+            replace(scope, &binding->stored,
+                    td_scope_leaf(scope, &binding->reference->tensor, binding->name));
+        return read_named(scope, &binding->stored, binding->name, param);
+    }
+    binding = in_root(&scope, binding);
+    if (!is_stored(binding))
+        td_try(scope->graph,
+               td_missing_tensor(named_in, binding->name, param, &scope->graph->job->error));
     if (!binding->written && !binding->stored) {
         const td_entry *entry = binding->lookup.entry;
         replace(scope, &binding->stored, td_scope_leaf(scope, &entry->tensor, binding->name));
@@ -177,8 +229,20 @@ td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
                              : read_stored(scope, binding, param);
 }
 
+td_ref td_scope_read_if_known(td_scope *scope, td_binding *binding, const char *param)
+{
+    const td_binding *shared = binding->in_root ? binding->in_root : binding;
+    bool is_unknown = binding->is_local ? !binding->local
+                                        : shared->written && is_stored(shared) && !shared->stored;
+    return is_unknown ? NULL : td_scope_read(scope, binding, param);
+}
+
 td_ref td_scope_read_reference(td_scope *scope, const td_reference *reference, const char *param)
 {
+    if (scope->root) {
+        reference = &scope->link->references[reference->number];
+        scope = scope->root;
+    }
     if (reference->is_own)
         return read_stored(scope, td_binding_of(scope, reference->name, param), param);
     td_ref leaf = td_scope_leaf(scope, &reference->tensor, reference->name);
@@ -211,6 +275,7 @@ void td_scope_require_writable(td_scope *scope, const td_binding *binding, const
 
 void td_scope_store(td_scope *scope, td_binding *binding, td_ref value)
 {
+    binding = in_root(&scope, binding);
     if (!binding->written) {
         if (binding->stored)
             td_frame_donate(scope->frame, binding->stored->node);
@@ -226,6 +291,7 @@ void td_scope_store(td_scope *scope, td_binding *binding, td_ref value)
 
 void td_scope_delete(td_scope *scope, td_binding *binding)
 {
+    binding = in_root(&scope, binding);
     td_scope_store(scope, binding, NULL);
     binding->is_deleted = true;
 }

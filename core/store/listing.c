@@ -27,7 +27,7 @@ static void take_entry(void *entry, void *context)
     const table_page *self = context;
     td_page *page = self->page;
     if (page->more || stored->is_stale || stored->is_reserved ||
-        (page->after && strcmp(stored->name, page->after) <= 0))
+        strcmp(stored->name, page->after) <= 0)
         return;
     page->more = page->count == page->limit;
     if (!page->more)
@@ -128,11 +128,22 @@ static td_status list_rows(td_store *store, td_session *session, td_job *job, td
     TD_TRY(td_begin_snapshot(&handle, session, &head));
     page->limit = page->limit < (size_t)head.tensors ? page->limit : (size_t)head.tensors;
     *tensors = td_job_alloc(job, page->limit, sizeof **tensors);
-    td_status status = *tensors ? td_visit_rows(&handle, session, page->after ? page->after : "",
-                                                (int64_t)page->limit + 1, list_row,
-                                                &(row_page){job, page, *tensors})
-                                : TD_OUT_OF_MEMORY;
+    td_status status = *tensors
+                           ? td_visit_rows(&handle, session, page->after, (int64_t)page->limit + 1,
+                                           list_row, &(row_page){job, page, *tensors})
+                           : TD_OUT_OF_MEMORY;
     return td_end_snapshot(&handle, status);
+}
+
+td_status td_list_names(td_store *store, td_job *job, td_session *session, td_page *page,
+                        td_descriptor **tensors)
+{
+    bool done = false;
+    TD_TRY(list_table(session, job, page, tensors, &done));
+    if (done)
+        return TD_OK;
+    return job->nonblocking ? td_fail(&job->error, TD_WOULD_BLOCK, "the listing needs a worker")
+                            : list_rows(store, session, job, page, tensors);
 }
 
 td_status td_store_list_tensors(td_store *store, td_job *job, const char *session, td_page *page,
@@ -140,13 +151,9 @@ td_status td_store_list_tensors(td_store *store, td_job *job, const char *sessio
 {
     td_session *found = NULL;
     TD_TRY(td_use_session(store, job, session, &found));
-    *page = (td_page){.after = page->after, .limit = page->limit};
-    bool done = false;
-    td_status status = list_table(found, job, page, tensors, &done);
-    if (status == TD_OK && !done)
-        status = job->nonblocking
-                     ? td_fail(&job->error, TD_WOULD_BLOCK, "the listing needs a worker")
-                     : list_rows(store, found, job, page, tensors);
+    bool is_past_programs = page->after && strcmp(page->after, TD_PAST_PROGRAMS) > 0;
+    *page = (td_page){is_past_programs ? page->after : TD_PAST_PROGRAMS, page->limit};
+    td_status status = td_list_names(store, job, found, page, tensors);
     td_session_release(found);
     return status;
 }

@@ -11,3 +11,7 @@ typedef td_status td_row_visitor(void *context, const char *name, const td_tenso
 TD_MUST_CHECK td_status td_visit_rows(td_db_handle *handle, const td_session *session,
                                       const char *after, int64_t most, td_row_visitor *visit,
                                       void *context);
+
+/* A page of tensors and programs alike. Its `after` is not NULL, and its `count` starts at 0. */
+TD_MUST_CHECK td_status td_list_names(td_store *store, td_job *job, td_session *session,
+                                      td_page *page, td_descriptor **tensors);

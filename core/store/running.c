@@ -1,5 +1,9 @@
 /* Running programs: on a session or on none, with the tensors that they name in other sessions. */
+#include "core/store/running.h"
+
 #include "core/run/execution.h"
+#include "core/run/link.h"
+#include "core/store/programs/definitions.h"
 #include "core/store/session/directory.h"
 #include "core/store/session/eviction.h"
 #include "core/store/session/idempotency.h"
@@ -15,13 +19,6 @@ double td_max_cost_for(const td_job *job, const td_device *device)
     return !job->nonblocking ? INFINITY : device->space ? 0 : 1 << 21;
 }
 
-/* Where a program runs. */
-typedef struct run_place {
-    td_store *store;
-    td_session *session; /* or NULL */
-    td_device *device;
-} run_place;
-
 /* Reading. */
 
 static td_status execute(td_run *run, td_device *device, td_catalog *catalog)
@@ -36,7 +33,7 @@ static td_status execute(td_run *run, td_device *device, td_catalog *catalog)
     return status;
 }
 
-static td_status read_session(const run_place *place, td_run *run)
+static td_status read_session(const td_run_place *place, td_run *run)
 {
     td_session_view *view = NULL;
     TD_TRY(td_view_new(place->store, run->job, place->session, &view));
@@ -60,7 +57,7 @@ static td_status write_with_key(td_batch *batch, td_run *run)
     return run->status;
 }
 
-static td_status write_unlogged(const run_place *place, td_run *run)
+static td_status write_unlogged(const td_run_place *place, td_run *run)
 {
     td_status status = TD_OK;
     if (!td_idempotency_is_new(place->store, &(td_db_handle){place->store->db, run->job},
@@ -75,7 +72,7 @@ static td_status write_unlogged(const run_place *place, td_run *run)
 
 /* Attempts. */
 
-static td_status run_resolved(const run_place *place, td_run *run)
+static td_status run_resolved(const td_run_place *place, td_run *run)
 {
     if (!place->session)
         return execute(run, place->device, NULL);
@@ -86,7 +83,7 @@ static td_status run_resolved(const run_place *place, td_run *run)
 }
 
 /* Other sessions are read before a write takes its turn, so that no write waits for another's. */
-static td_status run_once(const run_place *place, td_run *run)
+static td_status run_linked(const td_run_place *place, td_run *run)
 {
     run->streams_results = false;
     if (!run->program->references)
@@ -100,11 +97,27 @@ static td_status run_once(const run_place *place, td_run *run)
     return status;
 }
 
+static td_status run_once(const td_run_place *place, td_run *run)
+{
+    const td_program *unlinked = run->program, *linked = NULL;
+    if (unlinked->call_count == 0)
+        return run_linked(place, run);
+    TD_TRY(td_link_at(place, run->job, unlinked, &linked));
+    run->calls_write = linked->link->writes;
+    if (run->must_not_write && td_program_writes(linked))
+        return td_fail(&run->job->error, TD_FORBIDDEN,
+                       "this token may read and compute, but the program writes");
+    run->program = linked;
+    td_status status = run_linked(place, run);
+    run->program = unlinked;
+    return status;
+}
+
 /*
  * The heap evicts from the host by itself. This evicts from a device, or else saves memory. It
  * spares what the run's own attempts have used, since the next would only load that again.
  */
-static td_status make_room(const run_place *place, td_run *run, int64_t began_ns)
+static td_status make_room(const td_run_place *place, td_run *run, int64_t began_ns)
 {
     if (run->job->nonblocking && (place->store->is_durable || run->could_save_memory))
         return td_fail(&run->job->error, TD_WOULD_BLOCK, "making room needs a worker");
@@ -113,19 +126,21 @@ static td_status make_room(const run_place *place, td_run *run, int64_t began_ns
     if (run->is_short_of_memory || !run->could_save_memory)
         return TD_OUT_OF_MEMORY;
     run->is_short_of_memory = true;
-    run->streams_large =
-        run->program->references || !place->session || td_is_logged(place->session);
+    run->streams_large = run->program->references || run->program->call_count > 0 ||
+                         !place->session || td_is_logged(place->session);
     return TD_OK;
 }
 
 /* A replica that stalls may miss blobs that were rightly deleted, so damage must be seen twice. */
-static td_status run_at(const run_place *place, td_run *run)
+td_status td_run_at(const td_run_place *place, td_run *run)
 {
     int64_t began_ns = place->session ? place->session->last_used_ns : td_now_ns();
     for (bool saw_damage = false;;) {
         td_status status = run_once(place, run);
         if (status == TD_OUT_OF_MEMORY)
             TD_TRY(make_room(place, run, began_ns));
+        else if (status == TD_PROGRAM_CHANGED && run->program->call_count > 0)
+            TD_TRY(td_job_check(run->job));
         else if (status != TD_SESSION_DAMAGED || saw_damage)
             return status;
         saw_damage |= status == TD_SESSION_DAMAGED;
@@ -144,7 +159,7 @@ static td_status attempt_run(td_store *store, void *context)
     const session_run *self = context;
     td_session *found = NULL;
     TD_TRY(td_use_session(store, self->run->job, self->session, &found));
-    td_status status = run_at(&(run_place){store, found, found->device}, self->run);
+    td_status status = td_run_at(&(td_run_place){store, found, found->device}, self->run);
     td_session_release(found);
     return status;
 }
@@ -160,7 +175,7 @@ td_status td_store_run(td_store *store, const char *session, td_run *run)
 td_status td_store_run_alone(td_store *store, td_job *job, const char *device,
                              const td_program *program, td_outcome *outcome)
 {
-    run_place place = {store};
+    td_run_place place = {store};
     TD_TRY(td_devices_find(store->options.devices, device, &place.device, &job->error));
-    return run_at(&place, &(td_run){job, program, .outcome = outcome});
+    return td_run_at(&place, &(td_run){job, program, .outcome = outcome});
 }

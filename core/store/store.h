@@ -9,7 +9,7 @@
 #pragma once
 
 #include "core/backend/devices.h"
-#include "core/run/program.h"
+#include "core/run/definition.h"
 #include "core/store/activity.h"
 #include "core/store/diagnostics.h"
 
@@ -92,6 +92,8 @@ typedef struct td_store_options {
     int64_t orphan_age_ns; /* an object there that no row names is deleted after this long */
 
     bool only_reads; /* for inspection.h; the store may be in use, and has no sessions to offer */
+
+    td_source_reader *read_program; /* needed only to use stored programs */
 } td_store_options;
 
 /* Call before the heap is in use on other threads. It migrates a store of an older format. */
@@ -138,6 +140,7 @@ typedef struct td_run {
     td_outcome *outcome;
     void (*on_ready)(void *context, td_status status); /* see td_store_submit */
     void *context;
+    bool must_not_write; /* if a program that it calls would, it gives TD_FORBIDDEN */
 
     /* Private, and zero at first: its state in the write queue, guarded by that queue's lock. */
     struct td_session *_Atomic session; /* a reference, if it was submitted */
@@ -153,6 +156,7 @@ typedef struct td_run {
     bool is_short_of_memory;
     bool streams_large;
     bool streams_results;
+    bool calls_write;
 } td_run;
 
 /* Runs the program atomically and in isolation. */

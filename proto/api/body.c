@@ -1,11 +1,13 @@
 #include "proto/api/body.h"
 
 #include "core/base/checked.h"
+#include "core/base/name.h"
 #include "proto/api/body_state.h"
 #include "proto/formats/npy.h"
 #include "proto/formats/npz.h"
 #include "proto/formats/safetensors.h"
 #include "proto/formats/sniff.h"
+#include "proto/onnx/onnx.h"
 
 #include <string.h>
 
@@ -187,6 +189,14 @@ static td_status begin_raw(td_body *body)
     return begin_data(body);
 }
 
+/* For a body that is read only once it is whole. */
+static td_status begin_gathering(td_body *body, body_phase phase)
+{
+    body->phase = phase;
+    TD_TRY(td_body_check_size(body, body->plan.length));
+    return body->plan.length > 0 ? reserve_text(body, body->plan.length) : TD_OK;
+}
+
 static td_status begin_format(td_body *body)
 {
     TD_TRY(td_body_check_role(body));
@@ -197,11 +207,8 @@ static td_status begin_format(td_body *body)
         TD_TRY(td_csv_begin(body->job, &body->plan, &body->csv));
         return td_csv_feed(body->csv, body->text, (size_t)body->received);
     }
-    if (body->format == TD_FORMAT_JSON || body->format == TD_FORMAT_NPZ) {
-        body->phase = body->format == TD_FORMAT_JSON ? IN_JSON : IN_ARCHIVE;
-        TD_TRY(td_body_check_size(body, body->plan.length));
-        return body->plan.length > 0 ? reserve_text(body, body->plan.length) : TD_OK;
-    }
+    if (body->format == TD_FORMAT_JSON || body->format == TD_FORMAT_NPZ)
+        return begin_gathering(body, body->format == TD_FORMAT_JSON ? IN_JSON : IN_ARCHIVE);
     body->phase = IN_PREFIX;
     body->wanted =
         body->format == TD_FORMAT_NPY ? TD_NPY_PREFIX_BYTES : TD_SAFETENSORS_PREFIX_BYTES;
@@ -224,8 +231,14 @@ static td_status choose_by_content(td_body *body)
     bool is_upload = body->plan.role == TD_BODY_TENSOR || body->plan.role == TD_BODY_FILE;
     if (!body->gzip && td_is_gzip(body->text, size))
         return begin_gzip(body);
+    if (body->is_said_to_be_onnx)
+        TD_TRY(td_refuse_foreign_file(body->text, size, "ONNX", error));
+    if (body->plan.role == TD_BODY_INFERENCE || body->is_said_to_be_onnx ||
+        (body->plan.role == TD_BODY_DEFINITION && body->typing != TD_TYPED &&
+         td_is_onnx(body->text, size)))
+        return begin_gathering(body, IN_BYTES);
     if (body->typing == TD_TYPED) {
-        TD_TRY(td_refuse_foreign_file(body->text, size, body->format, error));
+        TD_TRY(td_refuse_foreign_file(body->text, size, td_format_name(body->format), error));
         return begin_format(body);
     }
     if (is_upload && td_may_be_csv(body->text, size, body->typing == TD_PERHAPS_CSV)) {
@@ -299,8 +312,11 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
     td_body_drop_text(body);
     *made = body;
     TD_TRY(td_job_defer(job, drop_text_for_job, body));
-    TD_TRY(td_format_of_body(plan->content_type, plan->wire, &body->typing, &body->format,
-                             &job->error));
+    body->is_said_to_be_onnx = plan->role == TD_BODY_DEFINITION &&
+                               td_is_media_type(plan->content_type, TD_ONNX_MEDIA_TYPE);
+    bool has_own_format = body->is_said_to_be_onnx || plan->role == TD_BODY_INFERENCE;
+    TD_TRY(td_format_of_body(has_own_format ? NULL : plan->content_type, plan->wire, &body->typing,
+                             &body->format, &job->error));
     TD_TRY(td_body_check_size(body, plan->length));
     if (plan->is_gzip && plan->length != 0)
         TD_TRY(begin_gzip(body));
@@ -361,8 +377,12 @@ static bool is_quick_to_decode(const td_body *body)
         contents->tensor_count > NONBLOCKING_TENSORS)
         return false;
     bool rewrites = contents->big_endian;
-    for (size_t i = 0; i < contents->tensor_count; i++)
-        rewrites |= contents->tensors[i].literal.tensor.dtype == TD_BOOL;
+    for (size_t i = 0; i < contents->tensor_count; i++) {
+        const td_input *input = &contents->tensors[i];
+        if (input->name && td_program_in_key(input->name))
+            return false;
+        rewrites |= input->literal.tensor.dtype == TD_BOOL;
+    }
     return !rewrites || body->received <= NONBLOCKING_DATA_BYTES;
 }
 
@@ -414,6 +434,10 @@ static td_status complete(td_body *body)
     case IN_JSON:
         contents->json = body->received > 0 ? body->text : "";
         contents->json_length = (size_t)body->received;
+        return TD_OK;
+    case IN_BYTES:
+        contents->bytes = body->text;
+        contents->byte_count = (size_t)body->received;
         return TD_OK;
     case IN_ARCHIVE:
         TD_TRY(td_npz_read(body->job, &body->plan, body->text, (size_t)body->received, contents));

@@ -15,10 +15,13 @@
 
 /* What a route expects. Another format is TD_UNSUPPORTED_MEDIA_TYPE. */
 typedef enum td_body_role {
-    TD_BODY_TENSOR,   /* one tensor, in any format */
-    TD_BODY_FILE,     /* a safetensors, npz or CSV file */
-    TD_BODY_CALL,     /* an op or a program: JSON, or safetensors that holds the JSON */
-    TD_BODY_SETTINGS, /* JSON */
+    TD_BODY_TENSOR,     /* one tensor, in any format */
+    TD_BODY_FILE,       /* a safetensors, npz or CSV file */
+    TD_BODY_CALL,       /* an op or a program: JSON, or safetensors that holds the JSON */
+    TD_BODY_SETTINGS,   /* JSON */
+    TD_BODY_ARGUMENTS,  /* of a stored program: JSON or safetensors */
+    TD_BODY_DEFINITION, /* JSON, or an ONNX file */
+    TD_BODY_INFERENCE,  /* the Open Inference Protocol's JSON, and any bytes after it */
 } td_body_role;
 
 typedef struct td_body_plan {

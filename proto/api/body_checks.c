@@ -13,6 +13,10 @@ td_status td_body_check_size(const td_body *body, int64_t size)
                        "a body %s %" PRId64 " bytes passes --max-request, which is %" PRId64,
                        body->gzip && size > body->deflated ? "that inflates to at least" : "of",
                        size, body->plan.max_bytes);
+    if (body->phase == IN_BYTES && body->plan.role == TD_BODY_DEFINITION &&
+        size > TD_MAX_ONNX_BYTES)
+        return td_fail(error, TD_LIMIT_EXCEEDED, "an ONNX file is limited to %d bytes",
+                       TD_MAX_ONNX_BYTES);
     bool is_json =
         body->format == TD_FORMAT_JSON && (body->typing == TD_TYPED || body->phase == IN_JSON);
     if (is_json && size > TD_MAX_JSON_BYTES)
@@ -60,6 +64,9 @@ td_status td_body_check_role(const td_body *body)
         [TD_BODY_CALL] = {1U << TD_FORMAT_JSON | 1U << TD_FORMAT_SAFETENSORS,
                           "JSON or safetensors"},
         [TD_BODY_SETTINGS] = {1U << TD_FORMAT_JSON, "JSON"},
+        [TD_BODY_ARGUMENTS] = {1U << TD_FORMAT_JSON | 1U << TD_FORMAT_SAFETENSORS,
+                               "JSON or safetensors"},
+        [TD_BODY_DEFINITION] = {1U << TD_FORMAT_JSON, "JSON or ONNX"},
     };
     td_error *error = &body->job->error;
     if (!(roles[body->plan.role].formats & 1U << body->format))

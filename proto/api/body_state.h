@@ -13,6 +13,7 @@ typedef enum body_phase {
     IN_HEADER,
     IN_JSON,
     IN_ARCHIVE,
+    IN_BYTES,
     IN_CSV,
     IN_DATA,
     READ, /* an archive or CSV, whose tensors are now complete */
@@ -28,6 +29,7 @@ struct td_body {
     int64_t deflated;
     int64_t deflated_length; /* of the whole stream; or 0, if that is unknown */
     int64_t received;
+    bool is_said_to_be_onnx;
     bool starts_as_text; /* for a body of unknown length that may be raw */
 
     void *text; /* JSON, an archive or a file's header, with a NUL after it */

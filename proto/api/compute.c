@@ -1,322 +1,35 @@
-/* Decodes ops, programs and session settings from JSON. A parameter is read by its type alone. */
+/* Decodes the bodies of ops, programs, calls and session settings. */
 #include "proto/api/request.h"
 
-#include "core/base/table.h"
+#include "proto/api/steps.h"
 #include "proto/formats/contents.h"
-#include "proto/json/literal.h"
-#include "proto/json/token.h"
+#include "proto/json/array.h"
 
 #include <math.h>
-#include <string.h>
 
-typedef struct decoder {
-    td_job *job;
-    td_wire wire; /* of the query's options, only how to read null applies to literals */
+typedef struct json_body {
+    td_decoder decoder;
     td_body_contents contents;
     td_json root;
-    td_member *fields; /* reused by every step */
-    size_t field_room;
-    td_reference *references;
-} decoder;
+} json_body;
 
-/* Arguments. */
-
-static bool is_non_finite(const char *text)
+static td_status open_body(td_body *body, bool needs_json, json_body *self)
 {
-    return td_word_at(text) == TD_TOKEN_NON_FINITE && *td_skip_token(text, text) == '\0';
-}
-
-static bool is_reference(const td_json *value)
-{
-    return value->kind == TD_JSON_OBJECT &&
-           (td_json_member(value, "session") || td_json_member(value, "tensor"));
-}
-
-static td_status decode_reference(decoder *self, const td_json *value, const td_reference **decoded)
-{
-    td_job *job = self->job;
-    td_member fields[] = {{"session"}, {"tensor"}};
-    TD_TRY(td_json_bind(job, value, "a tensor of another session", fields, TD_COUNT_OF(fields)));
-    for (size_t i = 0; i < TD_COUNT_OF(fields); i++) {
-        if (!fields[i].value || fields[i].value->kind != TD_JSON_STRING)
-            return td_fail(&job->error, TD_INVALID_PARAMETER,
-                           "a tensor of another session needs '%s', as a string", fields[i].name);
-    }
-    td_reference *reference = td_job_alloc(job, 1, sizeof *reference);
-    if (!reference)
-        return TD_OUT_OF_MEMORY;
-    *reference = (td_reference){fields[0].value->string, fields[1].value->string, self->references};
-    *decoded = self->references = reference;
-    return TD_OK;
-}
-
-static td_status decode_single(decoder *self, const td_json *value, const char *what,
-                               bool may_be_float, bool null_is_nan, td_arg *arg)
-{
-    if (value->kind == TD_JSON_NULL && !(may_be_float && null_is_nan)) {
-        *arg = (td_arg){.kind = TD_ARG_NULL};
-        return TD_OK;
-    }
-    if (value->kind == TD_JSON_STRING && !(may_be_float && is_non_finite(value->string))) {
-        *arg = (td_arg){.kind = TD_ARG_TEXT, .text = value->string};
-        return TD_OK;
-    }
-    if (is_reference(value)) {
-        *arg = (td_arg){.kind = TD_ARG_REFERENCE};
-        return decode_reference(self, value, &arg->reference);
-    }
-    td_literal *literal = td_job_alloc(self->job, 1, sizeof *literal);
-    if (!literal)
-        return TD_OUT_OF_MEMORY;
-    *arg = (td_arg){.kind = TD_ARG_LITERAL, .literal = literal};
-    return td_read_literal(self->job, value, what, &self->wire, literal);
-}
-
-static td_status decode_list(decoder *self, const td_json *value, const td_param *param,
-                             td_arg *arg)
-{
-    td_json list;
-    TD_TRY(td_json_list(self->job, value, param->name, &list));
-    td_arg *items = td_job_alloc(self->job, list.count, sizeof *items);
-    if (!items)
-        return TD_OUT_OF_MEMORY;
-    *arg = (td_arg){.kind = TD_ARG_LIST, .items = items, .item_count = list.count};
-    for (size_t i = 0; i < list.count; i++) {
-        const td_json *item = &list.items[i];
-        bool is_name = item->kind == TD_JSON_STRING && !is_non_finite(item->string);
-        const char *what = is_name ? "" : td_job_format(self->job, "%s[%zu]", param->name, i);
-        if (!what)
-            return TD_OUT_OF_MEMORY;
-        TD_TRY(decode_single(self, item, what, true, false, &items[i]));
-    }
-    return TD_OK;
-}
-
-static td_status decode_arg(decoder *self, const td_json *value, const td_param *param,
-                            const td_arg **decoded)
-{
-    td_arg *arg = td_job_alloc(self->job, 1, sizeof *arg);
-    if (!arg)
-        return TD_OUT_OF_MEMORY;
-    *decoded = arg;
-
-    bool takes_list = param->type == TD_PARAM_TENSORS || param->type == TD_PARAM_INDICES;
-    if (takes_list && (value->kind == TD_JSON_ARRAY || value->kind == TD_JSON_LIST))
-        return decode_list(self, value, param, arg);
-
-    /* For an optional parameter, null still means that it is omitted. */
-    bool may_be_float = param->type == TD_PARAM_TENSOR || param->type == TD_PARAM_NUMBER;
-    return decode_single(self, value, param->name, may_be_float,
-                         self->wire.null_is_nan && !param->default_json, arg);
-}
-
-/* Names. */
-
-/* Reads a list of names. A single name counts as a list of one, and null as an empty list. */
-static td_status read_names(td_job *job, const td_json *value, const char *what, td_json *list)
-{
-    *list = (td_json){.kind = TD_JSON_LIST, .items = value, .count = td_json_given(value)};
-    if (!td_json_given(value) || value->kind == TD_JSON_STRING)
-        return TD_OK;
-    if (value->kind != TD_JSON_ARRAY && value->kind != TD_JSON_LIST)
-        return td_json_mismatch(job, value, what, "a name or a list of names");
-    return td_json_list(job, value, what, list);
-}
-
-static td_status decode_targets(td_job *job, const td_op *op, const td_json *value,
-                                const char *what, td_targets *targets)
-{
-    td_json list;
-    TD_TRY(read_names(job, value, what, &list));
-    size_t most = 1;
-    while (op->results && op->results[most])
-        most++;
-    if (list.count > most || (list.count == 0 && td_json_given(value)))
-        return td_fail(&job->error, TD_INVALID_PARAMETER,
-                       "%s takes one name for each result, and %s gives %s%zu, but it has %zu",
-                       what, op->name, most > 1 ? "at most " : "", most, list.count);
-    const char **names = td_job_alloc(job, list.count, sizeof *names);
-    if (!names)
-        return TD_OUT_OF_MEMORY;
-    targets->names = names;
-    for (size_t i = 0; i < list.count; i++) {
-        const td_json *name = &list.items[i];
-        if (name->kind != TD_JSON_STRING && name->kind != TD_JSON_NULL)
-            return td_json_mismatch(job, name, "each target", "a name or null");
-        names[targets->count++] = name->kind == TD_JSON_STRING ? name->string : NULL;
-    }
-    return TD_OK;
-}
-
-/* A name given twice is returned once, since the results are keyed by name. */
-static td_status decode_returns(td_job *job, const td_json *value, td_program *program)
-{
-    td_json list;
-    TD_TRY(read_names(job, value, "'return'", &list));
-    const char **names = td_job_alloc(job, list.count, sizeof *names);
-    if (!names)
-        return TD_OUT_OF_MEMORY;
-    program->returns = names;
-
-    td_table seen = {0};
-    td_status status = TD_OK;
-    for (size_t i = 0; i < list.count && status == TD_OK; i++) {
-        const td_json *name = &list.items[i];
-        if (name->kind != TD_JSON_STRING) {
-            status = td_json_mismatch(job, name, "each item of 'return'", "a name");
-        } else if (!td_table_find(&seen, name->string)) {
-            names[program->return_count] = name->string;
-            status = td_table_add(&seen, (void *)&names[program->return_count++], &job->error);
-        }
-    }
-    td_table_clear(&seen, NULL);
-    return status;
-}
-
-static td_status decode_conditions(td_job *job, const td_json *value, td_program *program)
-{
-    td_json map;
-    if (!td_json_given(value))
-        return TD_OK;
-    TD_TRY(td_json_map(job, value, "'if'", &map));
-    td_condition *conditions = td_job_alloc(job, map.count, sizeof *conditions);
-    if (!conditions)
-        return TD_OUT_OF_MEMORY;
-    for (size_t i = 0; i < map.count; i++) {
-        const td_json *version = &map.items[i];
-        if (version->kind == TD_JSON_NULL)
-            conditions[i] = (td_condition){.name = version->key, .negated = true};
-        else if (version->kind == TD_JSON_STRING)
-            conditions[i] = (td_condition){version->key, &version->string, .version_count = 1};
-        else
-            return td_json_mismatch(job, version, "each value of 'if'", "a version string or null");
-    }
-    program->conditions = conditions;
-    program->condition_count = map.count;
-    return TD_OK;
-}
-
-/* Steps. */
-
-/* Reads the op's parameters and `out`, and hands the other keys to the caller's `extra` fields. */
-static td_status decode_call(decoder *self, const td_json *value, td_member *extra,
-                             size_t extra_count, td_step *step)
-{
-    const td_op *op = step->op;
-    size_t count = (size_t)td_op_param_count(op);
-    if (self->field_room < count + 1 + extra_count) {
-        self->field_room = 2 * (count + 1 + extra_count);
-        self->fields = td_job_alloc(self->job, self->field_room, sizeof *self->fields);
-    }
-    td_member *fields = self->fields;
-    step->args = td_job_alloc(self->job, count, sizeof(td_arg *));
-    if (!fields || !step->args)
-        return TD_OUT_OF_MEMORY;
-    for (size_t i = 0; i < count; i++)
-        fields[i] = (td_member){op->params[i].name, op->params[i].alias};
-    fields[count] = (td_member){"out"};
-    memcpy(&fields[count + 1], extra, extra_count * sizeof *extra);
-    TD_TRY(td_json_bind(self->job, value, op->name, fields, count + 1 + extra_count));
-    memcpy(extra, &fields[count + 1], extra_count * sizeof *extra);
-
-    for (size_t i = 0; i < count; i++) {
-        if (fields[i].value)
-            TD_TRY(td_attribute_error(
-                self->job, fields[i].name,
-                decode_arg(self, fields[i].value, &op->params[i], &step->args[i])));
-    }
-    return td_attribute_error(
-        self->job, "out", decode_targets(self->job, op, fields[count].value, "'out'", &step->out));
-}
-
-static td_status decode_step(decoder *self, const td_json *value, td_step *step)
-{
-    td_job *job = self->job;
-    if (value->kind != TD_JSON_OBJECT)
-        return td_json_mismatch(job, value, "a step", "an object");
-    const td_json *name = td_json_member(value, "op");
-    if (!name || name->kind != TD_JSON_STRING)
-        return td_fail_param(&job->error, TD_INVALID_PARAMETER, "op",
-                             "a step needs 'op', the name of an op");
-    TD_TRY(td_attribute_error(job, "op",
-                              td_op_find(name->string, &step->op, &step->in_place, &job->error)));
-
-    td_member extra[] = {{"as"}, {"op"}};
-    TD_TRY(decode_call(self, value, extra, TD_COUNT_OF(extra), step));
-    return td_attribute_error(job, "as",
-                              decode_targets(job, step->op, extra[0].value, "'as'", &step->as));
-}
-
-static td_status decode_steps(decoder *self, const td_json *value, td_program *program)
-{
-    td_job *job = self->job;
-    td_json list;
-    if (!td_json_given(value))
-        return TD_OK;
-    TD_TRY(td_attribute_error(job, "steps", td_json_list(job, value, "'steps'", &list)));
-    if (list.count > TD_MAX_STEPS)
-        return td_fail_param(&job->error, TD_LIMIT_EXCEEDED, "steps",
-                             "a program is limited to %d steps, but this one has %zu", TD_MAX_STEPS,
-                             list.count);
-    td_step *steps = td_job_alloc(job, list.count, sizeof *steps);
-    if (!steps)
-        return TD_OUT_OF_MEMORY;
-    for (size_t i = 0; i < list.count; i++) {
-        td_status status = decode_step(self, &list.items[i], &steps[i]);
-        if (status != TD_OK) {
-            job->error.step = (int)i;
-            return status;
-        }
-    }
-    program->steps = steps;
-    program->step_count = list.count;
-    return TD_OK;
-}
-
-/* Adds the JSON's inputs to those that came as a file's tensors. */
-static td_status decode_inputs(decoder *self, const td_json *value, td_program *program)
-{
-    td_json map;
-    if (!td_json_given(value))
-        return TD_OK;
-    TD_TRY(td_json_map(self->job, value, "'inputs'", &map));
-    td_input *inputs = td_job_alloc(self->job, program->input_count + map.count, sizeof *inputs);
-    if (!inputs)
-        return TD_OUT_OF_MEMORY;
-    for (size_t i = 0; i < program->input_count; i++)
-        inputs[i] = program->inputs[i];
-    program->inputs = inputs;
-
-    for (size_t i = 0; i < map.count; i++) {
-        td_input *input = &inputs[program->input_count++];
-        input->name = map.items[i].key;
-        TD_TRY(is_reference(&map.items[i])
-                   ? decode_reference(self, &map.items[i], &input->reference)
-                   : td_read_literal(self->job, &map.items[i], input->name, &self->wire,
-                                     &input->literal));
-    }
-    return TD_OK;
-}
-
-/* Whole requests. */
-
-static td_status open_body(td_body *body, decoder *self)
-{
+    td_job *job = td_body_job(body);
     *self =
-        (decoder){.job = td_body_job(body),
-                  .wire = {.null_is_nan = td_body_wire(body)->null_is_nan, .holds_operands = true}};
+        (json_body){{job, {.null_is_nan = td_body_wire(body)->null_is_nan, .holds_operands = true}},
+                    .root = {.kind = TD_JSON_OBJECT, .items = NULL, .count = 0}};
     TD_TRY(td_body_end(body, &self->contents));
     const td_body_contents *contents = &self->contents;
-    if (!contents->json)
-        return td_fail_param(&self->job->error, TD_INVALID_PARAMETER, "request",
+    if (!contents->json && needs_json)
+        return td_fail_param(&job->error, TD_INVALID_PARAMETER, "request",
                              "a safetensors body needs the request's JSON in __metadata__.request");
-    if (contents->json_length > 0)
-        return td_json_parse(self->job, contents->json, contents->json_length, &self->root);
-    self->root = (td_json){.kind = TD_JSON_OBJECT, .items = NULL, .count = 0};
-    return TD_OK;
+    if (contents->json_length == 0)
+        return TD_OK;
+    return td_json_parse(job, contents->json, contents->json_length, &self->root);
 }
 
-static td_program program_on_file(const decoder *self, td_reply_kind reply)
+static td_program program_on_file(const json_body *self, td_reply_kind reply)
 {
     return (td_program){.inputs = self->contents.tensors,
                         .input_count = self->contents.tensor_count,
@@ -331,8 +44,8 @@ td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
         return TD_OUT_OF_MEMORY;
     TD_TRY(td_op_find(op_name, &step->op, &step->in_place, &job->error));
 
-    decoder self;
-    TD_TRY(open_body(body, &self));
+    json_body self;
+    TD_TRY(open_body(body, true, &self));
     if (self.root.kind != TD_JSON_OBJECT && self.root.kind != TD_JSON_ARRAY)
         return td_json_mismatch(job, &self.root, "the body", "an object of named parameters");
     *program = program_on_file(&self, TD_REPLY_STEP);
@@ -340,32 +53,56 @@ td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
     program->step_count = 1;
 
     td_member condition = {"if"};
-    TD_TRY(decode_call(&self, &self.root, &condition, 1, step));
-    TD_TRY(td_attribute_error(job, "if", decode_conditions(job, condition.value, program)));
-    program->references = self.references;
+    TD_TRY(td_decode_arguments(&self.decoder, &self.root, &condition, 1, step));
+    TD_TRY(td_attribute_error(job, "if", td_decode_conditions(job, condition.value, program)));
+    program->references = self.decoder.references;
     td_body_drop_text(body);
     return TD_OK;
 }
 
 td_status td_decode_program(td_body *body, td_program *program)
 {
-    enum { INPUTS, STEPS, RETURN, IF, FIELD_COUNT };
-    td_member fields[FIELD_COUNT] = {
-        [INPUTS] = {"inputs"}, [STEPS] = {"steps"}, [RETURN] = {"return"}, [IF] = {"if"}};
-    decoder self;
-    TD_TRY(open_body(body, &self));
-    td_job *job = self.job;
-    TD_TRY(td_json_bind(job, &self.root, "a program", fields, FIELD_COUNT));
-    if (!fields[STEPS].value && !fields[RETURN].value)
-        return td_fail_param(&job->error, TD_INVALID_PARAMETER, "steps",
-                             "a program needs 'steps', 'return' or both");
-
+    td_member members[] = {TD_PROGRAM_MEMBERS};
+    json_body self;
+    TD_TRY(open_body(body, true, &self));
+    TD_TRY(td_json_bind(self.decoder.job, &self.root, "a program", members, TD_COUNT_OF(members)));
     *program = program_on_file(&self, TD_REPLY_RETURNS);
-    TD_TRY(td_attribute_error(job, "inputs", decode_inputs(&self, fields[INPUTS].value, program)));
-    TD_TRY(decode_steps(&self, fields[STEPS].value, program));
-    TD_TRY(td_attribute_error(job, "return", decode_returns(job, fields[RETURN].value, program)));
-    TD_TRY(td_attribute_error(job, "if", decode_conditions(job, fields[IF].value, program)));
-    program->references = self.references;
+    TD_TRY(td_decode_members(&self.decoder, members, program));
+    program->is_profiled = td_body_wire(body)->profiles;
+    td_body_drop_text(body);
+    return TD_OK;
+}
+
+td_status td_build_call(td_job *job, const char *name, td_call_site **site, td_program *program)
+{
+    td_step *step = td_job_alloc(job, 1, sizeof *step);
+    if (!step || !(step->call = *site = td_job_alloc(job, 1, sizeof **site)))
+        return TD_OUT_OF_MEMORY;
+    (*site)->program = name;
+    *program = (td_program){.steps = step, .step_count = 1, .call_count = 1, .is_one_call = true};
+    return TD_OK;
+}
+
+td_status td_decode_call(td_body *body, const char *name, td_program *program)
+{
+    enum { INPUTS, RETURN, IF };
+    td_member members[] = {{"inputs"}, {"return"}, {"if"}};
+    td_job *job = td_body_job(body);
+    td_call_site *site = NULL;
+    json_body self;
+    TD_TRY(open_body(body, false, &self));
+    TD_TRY(td_json_bind(job, &self.root, "a call", members, TD_COUNT_OF(members)));
+    TD_TRY(td_build_call(job, name, &site, program));
+    TD_TRY(td_attribute_error(job, "inputs",
+                              td_decode_call_inputs(&self.decoder, self.contents.tensors,
+                                                    self.contents.tensor_count,
+                                                    members[INPUTS].value, site)));
+    TD_TRY(
+        td_attribute_error(job, "return", td_decode_returns(job, members[RETURN].value, program)));
+    TD_TRY(td_attribute_error(job, "if", td_decode_conditions(job, members[IF].value, program)));
+    site->picks = (td_targets){program->returns, (int)program->return_count};
+    program->references = self.decoder.references;
+    program->is_profiled = td_body_wire(body)->profiles;
     td_body_drop_text(body);
     return TD_OK;
 }
@@ -388,9 +125,9 @@ static td_status decode_ttl(td_job *job, const td_json *value, double *seconds)
 td_status td_decode_settings(td_body *body, td_session_request *settings)
 {
     td_member fields[] = {{"durable"}, {"ttl_seconds"}, {"device"}};
-    decoder self;
-    TD_TRY(open_body(body, &self));
-    td_job *job = self.job;
+    json_body self;
+    TD_TRY(open_body(body, true, &self));
+    td_job *job = td_body_job(body);
     TD_TRY(td_json_bind(job, &self.root, "a session's settings", fields, TD_COUNT_OF(fields)));
     const td_json *durable = fields[0].value;
     const td_json *ttl = fields[1].value;

@@ -1,6 +1,7 @@
 /* The replies that describe tensors and sessions. */
 #include "proto/api/describe.h"
 
+#include "core/base/name.h"
 #include "proto/api/reply.h"
 
 static void open_descriptor(td_writer *writer, const td_descriptor *descriptor)
@@ -77,6 +78,8 @@ td_status td_reply_descriptors(td_job *job, const td_descriptor *descriptors, co
     td_writer writer = begin_page(job, "tensors");
     const char *last = NULL;
     for (size_t i = 0; i < page->count; i++) {
+        if (td_program_in_key(descriptors[i].name)) /* of an import */
+            continue;
         td_write_descriptor(&writer, &descriptors[i]);
         last = descriptors[i].name;
     }

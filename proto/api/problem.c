@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Escaping turns one byte into at most six. */
-_Static_assert(6 * (sizeof(td_error) + TD_MAX_NAME_BYTES) + 256 <= TD_PROBLEM_SIZE,
+_Static_assert(6 * (2 * sizeof(td_error) + TD_MAX_NAME_BYTES) + 256 <= TD_PROBLEM_SIZE,
                "any problem must fit");
 
 static const td_problem_type types[TD_STATUS_COUNT] = {
@@ -25,6 +25,7 @@ static const td_problem_type types[TD_STATUS_COUNT] = {
 
     [TD_SESSION_NOT_FOUND] = {404, "session_not_found", "Session not found"},
     [TD_TENSOR_NOT_FOUND] = {404, "tensor_not_found", "Tensor not found"},
+    [TD_PROGRAM_NOT_FOUND] = {404, "program_not_found", "Program not found"},
     [TD_OP_NOT_FOUND] = {404, "op_not_found", "Op not found"},
     [TD_SESSION_CONFLICT] = {409, "session_conflict", "Session conflict"},
     [TD_SESSION_ELSEWHERE] = {421, "session_elsewhere", "Session is on another replica"},
@@ -39,6 +40,7 @@ static const td_problem_type types[TD_STATUS_COUNT] = {
     [TD_DIVISION_BY_ZERO] = {422, "division_by_zero", "Division by zero"},
     [TD_DEVICE_NOT_FOUND] = {422, "device_not_found", "Device not found"},
     [TD_KEY_REUSED] = {422, "idempotency_key_reused", "Idempotency key reused"},
+    [TD_UNSUPPORTED_MODEL] = {422, "unsupported_model", "Unsupported model"},
 
     [TD_OUT_OF_MEMORY] = {507, "out_of_memory", "Out of memory"},
     [TD_OVERLOADED] = {503, "overloaded", "Overloaded"},
@@ -62,7 +64,8 @@ const td_problem_type *td_problem_type_of(td_status status)
     return &types[td_has_problem_type(status) ? status : TD_OVERLOADED];
 }
 
-size_t td_problem_write(const td_error *error, char text[static TD_PROBLEM_SIZE])
+size_t td_problem_write(const td_error *error, bool repeats_detail,
+                        char text[static TD_PROBLEM_SIZE])
 {
     const td_problem_type *type = td_problem_type_of(error->code);
     td_writer writer = {.text = text, .capacity = TD_PROBLEM_SIZE};
@@ -76,6 +79,8 @@ size_t td_problem_write(const td_error *error, char text[static TD_PROBLEM_SIZE]
         td_write_text(td_write_key(&writer, "param"), error->param,
                       strnlen(error->param, TD_MAX_NAME_BYTES));
     td_write_string(td_write_key(&writer, "detail"), error->detail);
+    if (repeats_detail)
+        td_write_string(td_write_key(&writer, "error"), error->detail);
     td_write_close(&writer, '}');
     return writer.length;
 }

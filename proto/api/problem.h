@@ -9,7 +9,7 @@
 #define TD_PROBLEM_MEDIA_TYPE "application/problem+json"
 
 /* Room for any problem. */
-enum { TD_PROBLEM_SIZE = 8192 };
+enum { TD_PROBLEM_SIZE = 12288 };
 
 typedef struct td_problem_type {
     int http_status;
@@ -21,5 +21,9 @@ typedef struct td_problem_type {
 bool td_has_problem_type(td_status status);
 const td_problem_type *td_problem_type_of(td_status status);
 
-/* Writes valid UTF-8 JSON, whatever bytes the error quotes, and returns its length. Adds no NUL. */
-size_t td_problem_write(const td_error *error, char text[static TD_PROBLEM_SIZE]);
+/*
+ * Writes valid UTF-8 JSON, whatever bytes the error quotes, and returns its length. Adds no NUL.
+ * Inference clients need the detail to be repeated, as "error".
+ */
+size_t td_problem_write(const td_error *error, bool repeats_detail,
+                        char text[static TD_PROBLEM_SIZE]);

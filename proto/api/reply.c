@@ -2,6 +2,7 @@
 #include "proto/api/reply.h"
 
 #include "core/base/checked.h"
+#include "core/base/name.h"
 #include "proto/api/describe.h"
 #include "proto/csv/writer.h"
 #include "proto/formats/npy.h"
@@ -97,6 +98,17 @@ td_reply td_reply_stream(td_format format, td_reply_source *stream, td_reply_win
                       .window = window};
 }
 
+td_status td_reply_bytes(td_job *job, td_segment head, const td_tensor *const *tensors,
+                         size_t count, td_reply *reply)
+{
+    td_segment *segments;
+    TD_TRY(begin_segments(job, TD_FORMAT_RAW, 1 + count, reply, &segments));
+    add_segment(reply, segments, head.data, head.size);
+    for (size_t i = 0; i < count; i++)
+        TD_TRY(add_elements(job, reply, segments, tensors[i]));
+    return TD_OK;
+}
+
 td_status td_reply_json(td_writer *writer, td_reply *reply)
 {
     td_segment *segments;
@@ -166,6 +178,8 @@ static td_status reply_in_json(const reply_spec *self, td_reply *reply)
     }
     if (outcome->deleted_count > 0)
         write_deleted(td_write_key(writer, "deleted"), outcome);
+    if (outcome->profile)
+        td_write_profile(td_write_key(writer, "profile"), outcome);
     td_write_close(writer, '}');
     return td_draft_finish(&draft, reply);
 }
@@ -188,6 +202,8 @@ static void write_metadata(td_writer *writer, const td_outcome *outcome)
     write_as_string(td_write_key(writer, "stored"), outcome, write_stored);
     if (outcome->deleted_count > 0)
         write_as_string(td_write_key(writer, "deleted"), outcome, write_deleted);
+    if (outcome->profile)
+        write_as_string(td_write_key(writer, "profile"), outcome, td_write_profile);
     td_write_close(writer, '}');
 }
 
@@ -251,10 +267,7 @@ static td_status reply_in_npy(td_job *job, const td_tensor *tensor, td_reply *re
 
 static td_status reply_in_raw(td_job *job, const td_tensor *tensor, td_reply *reply)
 {
-    td_segment *segments;
-    TD_TRY(begin_segments(job, TD_FORMAT_RAW, 1, reply, &segments));
-    TD_TRY(add_elements(job, reply, segments, tensor));
-
+    TD_TRY(td_reply_bytes(job, (td_segment){0}, &tensor, 1, reply));
     td_writer dims = {.job = job};
     for (int d = 0; d < tensor->shape.rank; d++)
         td_write_int(&dims, tensor->shape.dims[d]);
@@ -281,9 +294,15 @@ static td_status fail_several(td_job *job, const td_wire *wire, size_t count)
 td_status td_reply_check(td_job *job, const td_wire *wire, const td_program *program)
 {
     for (int i = 0; i < wire->accepted_count; i++) {
-        if (holds_several(wire->accepted[i]))
+        td_format format = wire->accepted[i];
+        if (program->is_profiled ? format == TD_FORMAT_JSON || format == TD_FORMAT_SAFETENSORS
+                                 : holds_several(format))
             return TD_OK;
     }
+    if (program->is_profiled)
+        return td_fail(&job->error, TD_NOT_ACCEPTABLE,
+                       "%s cannot carry a profile; ask for json or safetensors",
+                       td_format_name(wire->accepted[0]));
     return program->return_count > 1 ? fail_several(job, wire, program->return_count) : TD_OK;
 }
 
@@ -296,7 +315,8 @@ typedef struct returned_tensors {
     bool are_in_memory;
 } returned_tensors;
 
-static td_status list_returned(const reply_spec *self, returned_tensors *returned)
+/* CSV is no way to keep a program, so an export in it has only the tensors. */
+static td_status list_returned(const reply_spec *self, td_format format, returned_tensors *returned)
 {
     const td_outcome *outcome = self->outcome;
     *returned = (returned_tensors){
@@ -305,7 +325,8 @@ static td_status list_returned(const reply_spec *self, returned_tensors *returne
         return TD_OUT_OF_MEMORY;
     for (size_t i = 0; i < outcome->result_count; i++) {
         const td_result *result = &outcome->results[i];
-        if (!is_returned(result))
+        if (!is_returned(result) ||
+            (format == TD_FORMAT_CSV && result->label && td_program_in_key(result->label)))
             continue;
         returned->all[returned->count++] =
             (td_result){result->label ? result->label : self->unlabelled, result->tensor};
@@ -357,7 +378,9 @@ static td_status reply_in_best_format(const reply_spec *self, const td_format *f
             return reply_in_json(self, reply);
         if (*format == TD_FORMAT_SAFETENSORS)
             return reply_in_safetensors(self, reply);
-        TD_TRY(list_returned(self, &returned));
+        if (self->outcome->profile)
+            continue;
+        TD_TRY(list_returned(self, *format, &returned));
         if (!can_carry(self, *format, &returned))
             continue;
         switch (*format) {
@@ -376,7 +399,8 @@ static td_status reply_in_best_format(const reply_spec *self, const td_format *f
 td_status td_reply_outcome(td_job *job, const td_wire *wire, const td_program *program,
                            const td_outcome *outcome, td_reply *reply)
 {
-    reply_spec self = {job, wire, outcome, program->reply, td_program_writes(program), "result"};
+    bool wrote = td_program_writes(program) || outcome->stored_count + outcome->deleted_count > 0;
+    reply_spec self = {job, wire, outcome, program->reply, wrote, "result"};
     return reply_in_best_format(&self, wire->accepted, wire->accepted_count, reply);
 }
 

@@ -30,6 +30,7 @@ typedef struct td_reply {
     td_format format;         /* of a reply that carries tensors */
     const char *tensor_dtype; /* for a raw reply, the Tensor-Dtype header; otherwise NULL */
     const char *tensor_shape; /* and Tensor-Shape: "2,3", which is empty at rank 0 */
+    const char *json_length;  /* Inference-Header-Content-Length; or NULL */
 
     const td_segment *segments;
     size_t segment_count;
@@ -101,6 +102,11 @@ TD_MUST_CHECK td_status td_reply_op(td_job *job, const char *name, td_reply *rep
 
 /* A reply of bytes that outlive the request. It allocates nothing, so it cannot fail. */
 td_reply td_reply_static(const char *media_type, const td_segment *whole);
+
+/* Some bytes, and then the elements of each tensor. */
+TD_MUST_CHECK td_status td_reply_bytes(td_job *job, td_segment head,
+                                       const td_tensor *const *tensors, size_t count,
+                                       td_reply *reply);
 
 /* `window` may be NULL. */
 td_reply td_reply_stream(td_format format, td_reply_source *stream, td_reply_window *window);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "core/store/store.h"
+#include "core/store/programs/programs.h"
 #include "proto/api/body.h"
 
 /*
@@ -18,6 +18,20 @@
 /* TD_BODY_CALL. An empty body is an op with no arguments. Reply with td_reply_outcome. */
 TD_MUST_CHECK td_status td_decode_op(td_body *body, const char *op_name, td_program *program);
 TD_MUST_CHECK td_status td_decode_program(td_body *body, td_program *program);
+
+/* TD_BODY_ARGUMENTS. A call of the stored program `name`; reply with td_reply_outcome. */
+TD_MUST_CHECK td_status td_decode_call(td_body *body, const char *name, td_program *program);
+
+/* Such a call, whose arguments and picks are left for the caller to put in `site`. */
+TD_MUST_CHECK td_status td_build_call(td_job *job, const char *name, td_call_site **site,
+                                      td_program *program);
+
+/* TD_BODY_DEFINITION. */
+TD_MUST_CHECK td_status td_decode_definition_upload(td_body *body, const char *name,
+                                                    td_program_change *change);
+
+/* Decodes what that stores: JSON, or an ONNX model without its weights. */
+td_source_reader td_read_program_source;
 
 /* TD_BODY_SETTINGS. An empty body sets nothing. */
 TD_MUST_CHECK td_status td_decode_settings(td_body *body, td_session_request *settings);

@@ -1,6 +1,7 @@
 /* The programs behind the tensor routes: uploads, downloads and deletion. */
 #include "proto/api/request.h"
 
+#include "core/base/name.h"
 #include "proto/formats/contents.h"
 #include "proto/json/literal.h"
 
@@ -103,7 +104,7 @@ static td_status add_store(builder *self, const td_wire *wire, const td_literal 
                            const char *name)
 {
     td_arg input = literal_arg(literal);
-    TD_TRY(needs_cast(wire, literal)
+    TD_TRY(needs_cast(wire, literal) && !td_program_in_key(name)
                ? add_exact_cast(self, input, wire->cast)
                : add_step(self, "clone", (named_arg[MOST_ARGS]){{"input", input}}));
     return set_target(self, &last_step(self)->out, name);
@@ -181,14 +182,29 @@ td_status td_decode_patch(td_body *body, const char *name, const char *slice, td
                                            {"values", values}});
 }
 
+static td_status check_program(td_job *job, const char *name, const td_tensor *source)
+{
+    td_definition *definition = NULL;
+    TD_TRY(td_check_program_name(name, &job->error));
+    td_status status = td_decode_definition(job, td_read_program_source, name, source, &definition);
+    td_definition_release(definition);
+    if (!td_is_callers_fault(status))
+        return status;
+    job->error.step = TD_NO_STEP;
+    return td_locate(&job->error, "program '%s'", name);
+}
+
 td_status td_decode_import(td_body *body, td_program *program)
 {
     builder self;
     td_body_contents contents;
     TD_TRY(td_body_end(body, &contents));
     TD_TRY(begin(&self, td_body_job(body), contents.tensor_count, program));
+    program->names_programs = true;
     for (size_t i = 0; i < contents.tensor_count; i++) {
         const td_input *input = &contents.tensors[i];
+        if (td_program_in_key(input->name))
+            TD_TRY(check_program(self.job, td_program_in_key(input->name), &input->literal.tensor));
         TD_TRY(add_store(&self, td_body_wire(body), &input->literal, input->name));
     }
     if (contents.tensor_count == 0)
@@ -239,10 +255,12 @@ td_status td_build_conversion(td_job *job, const td_outcome *outcome, td_dtype d
     for (size_t i = 0; i < count; i++) {
         literals[i].tensor = outcome->results[i].tensor;
         labels[i] = outcome->results[i].label;
-        TD_TRY(add_exact_cast(&self, literal_arg(&literals[i]), dtype));
+        TD_TRY(add_exact_cast(&self, literal_arg(&literals[i]),
+                              td_program_in_key(labels[i]) ? TD_UINT8 : dtype));
         TD_TRY(set_target(&self, &last_step(&self)->as, labels[i]));
     }
     program->reply = TD_REPLY_RETURNS;
+    program->names_programs = true;
     program->returns = labels;
     program->return_count = count;
     return TD_OK;

@@ -15,6 +15,10 @@ typedef struct td_body_contents {
     const char *json;
     size_t json_length;
 
+    /* A body that is left as it came, for its route to read; or NULL. It can be written to. */
+    char *bytes;
+    size_t byte_count;
+
     td_csv_report csv;
 } td_body_contents;
 

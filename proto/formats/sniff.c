@@ -103,17 +103,17 @@ static bool is_zip(const unsigned char *start, size_t size)
 bool td_has_magic(const unsigned char *start, size_t size)
 {
     td_error ignored;
-    return td_refuse_foreign_file(start, size, TD_FORMAT_RAW, &ignored) != TD_OK;
+    return td_refuse_foreign_file(start, size, "raw", &ignored) != TD_OK;
 }
 
-td_status td_refuse_foreign_file(const unsigned char *start, size_t size, td_format expected,
+td_status td_refuse_foreign_file(const unsigned char *start, size_t size, const char *expected,
                                  td_error *error)
 {
-    if (expected != TD_FORMAT_NPZ && is_zip(start, size))
+    if (is_zip(start, size) && strcmp(expected, td_format_name(TD_FORMAT_NPZ)) != 0)
         return td_fail(error, TD_INVALID_FILE,
                        "the body is a zip archive, not %s; send NumPy's .npz as %s, and convert "
                        "PyTorch's .pt with " TD_FROM_PYTORCH,
-                       td_format_name(expected), td_format_media_type(TD_FORMAT_NPZ));
+                       expected, td_format_media_type(TD_FORMAT_NPZ));
     for (size_t i = 0; i < TD_COUNT_OF(foreign_files); i++) {
         if (has_magic(start, size, foreign_files[i].magic))
             return td_fail(error, TD_INVALID_FILE,
@@ -136,7 +136,7 @@ td_status td_sniff(const unsigned char *start, size_t size, td_format *format, t
     *format = TD_FORMAT_NPZ;
     if (is_zip(start, size) || td_sniff_file(start, size, format))
         return TD_OK;
-    TD_TRY(td_refuse_foreign_file(start, size, TD_FORMAT_JSON, error));
+    TD_TRY(td_refuse_foreign_file(start, size, "json", error));
 
     /* JSON has no NULs, so let the safetensors reader report what is wrong with such a body. */
     *format = starts_with_length(start, size) ? TD_FORMAT_SAFETENSORS : TD_FORMAT_JSON;

@@ -19,7 +19,7 @@ bool td_has_magic(const unsigned char *start, size_t size);
 /* Fails with TD_INVALID_FILE, and advice on converting it, for such a file that is not `expected`.
  */
 TD_MUST_CHECK td_status td_refuse_foreign_file(const unsigned char *start, size_t size,
-                                               td_format expected, td_error *error);
+                                               const char *expected, td_error *error);
 
 /* The first says whether to ask the second, which tells CSV from JSON. Both need a NUL to follow.
  */

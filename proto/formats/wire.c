@@ -160,6 +160,7 @@ td_status td_wire_parse(const td_wire_text *text, td_wire *wire, td_error *error
         TD_TRY(td_wire_dtype(text->cast, "cast", &wire->cast, error));
     TD_TRY(parse_switch("null", text->null, "nan", "error", &wire->null_is_nan, error));
     TD_TRY(parse_switch("flat", text->flat, "true", "false", &wire->flat, error));
+    TD_TRY(parse_switch("profile", text->profile, "true", "false", &wire->profiles, error));
     TD_TRY(parse_switch("int64", text->int64, "string", "number", &wire->int64_as_string, error));
     TD_TRY(parse_csv_options(text, &wire->csv, error));
     return parse_formats(text, wire, error);

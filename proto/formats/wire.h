@@ -43,6 +43,7 @@ typedef struct td_wire_text {
     const char *skip;
     const char *blank;
     const char *total;
+    const char *profile;
 } td_wire_text;
 
 typedef enum td_csv_choice { TD_CSV_UNSTATED, TD_CSV_YES, TD_CSV_NO } td_csv_choice;
@@ -79,6 +80,7 @@ typedef struct td_wire {
     bool states_format;                  /* the URL fixes the format, so Accept is ignored */
     bool flat;
     bool int64_as_string;
+    bool profiles;
 } td_wire;
 
 /*

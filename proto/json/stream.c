@@ -55,14 +55,9 @@ static void leave_gap(td_draft *draft, const td_printer *printer, const td_tenso
     draft->last = left;
 }
 
-void td_draft_tensor(td_draft *draft, const td_tensor *tensor)
+void td_draft_data(td_draft *draft, const td_tensor *tensor)
 {
-    td_writer *writer = &draft->writer;
-    td_write_open(writer, '{');
-    td_write_string(td_write_key(writer, "dtype"), td_dtype_name(tensor->dtype));
-    td_write_ints(td_write_key(writer, "shape"), tensor->shape.dims, tensor->shape.rank);
-    td_write_key(writer, "data");
-
+    td_writer *writer = td_write_key(&draft->writer, "data");
     td_printer printer = td_printer_of(tensor, draft->wire);
     bool is_backed = !tensor->buffer && !printer.is_empty;
     if (is_backed || printer.count > MOST_PRINTED - draft->printed) {
@@ -72,6 +67,15 @@ void td_draft_tensor(td_draft *draft, const td_tensor *tensor)
         for (char text[4096]; !td_printer_is_done(&printer);)
             td_write_bytes(writer, text, td_print(&printer, text, sizeof text));
     }
+}
+
+void td_draft_tensor(td_draft *draft, const td_tensor *tensor)
+{
+    td_writer *writer = &draft->writer;
+    td_write_open(writer, '{');
+    td_write_string(td_write_key(writer, "dtype"), td_dtype_name(tensor->dtype));
+    td_write_ints(td_write_key(writer, "shape"), tensor->shape.dims, tensor->shape.rank);
+    td_draft_data(draft, tensor);
     td_write_close(writer, '}');
 }
 

@@ -21,4 +21,7 @@ typedef struct td_draft {
 /* {"dtype", "shape", "data"}. Borrows the tensor until the reply has been sent. */
 void td_draft_tensor(td_draft *draft, const td_tensor *tensor);
 
+/* Only its member "data", which must be the last of its object. */
+void td_draft_data(td_draft *draft, const td_tensor *tensor);
+
 TD_MUST_CHECK td_status td_draft_finish(td_draft *draft, td_reply *reply);

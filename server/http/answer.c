@@ -7,7 +7,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum { SEAL_BYTES = 8, PREAMBLE_BYTES = SEAL_BYTES + 3, LAYOUT = 1, HEADER_COUNT = 5 };
+enum { SEAL_BYTES = 8, PREAMBLE_BYTES = SEAL_BYTES + 3, LAYOUT = 2, HEADER_COUNT = 6 };
 
 typedef struct header_list {
     const char **values[HEADER_COUNT];
@@ -16,7 +16,8 @@ typedef struct header_list {
 static header_list headers_of(td_answer *answer)
 {
     return (header_list){{&answer->reply.media_type, &answer->version, &answer->location,
-                          &answer->reply.tensor_dtype, &answer->reply.tensor_shape}};
+                          &answer->reply.tensor_dtype, &answer->reply.tensor_shape,
+                          &answer->reply.json_length}};
 }
 
 static uint64_t checksum_of(const char *packed, size_t size)
@@ -56,17 +57,18 @@ td_segment td_answer_pack(td_job *job, td_answer *answer)
 
 static bool is_readable(const char *packed, size_t size)
 {
-    if (size < PREAMBLE_BYTES + HEADER_COUNT || packed[SEAL_BYTES] != LAYOUT)
+    if (size < PREAMBLE_BYTES || packed[SEAL_BYTES] < 1 || packed[SEAL_BYTES] > LAYOUT)
         return false;
     uint64_t checksum = checksum_of(packed, size);
     return memcmp(packed, &checksum, SEAL_BYTES) == 0;
 }
 
-/* Returns what follows the headers, or NULL if they run past `end`. */
-static const char *unpack_headers(const char *at, const char *end, td_answer *answer)
+/* Returns what follows the headers, or NULL if they run past `end`. Layout 1 lacks the last. */
+static const char *unpack_headers(const char *packed, const char *end, td_answer *answer)
 {
     header_list headers = headers_of(answer);
-    for (int i = 0; i < HEADER_COUNT && at; i++) {
+    const char *at = packed + PREAMBLE_BYTES;
+    for (int i = 0; i < HEADER_COUNT - (packed[SEAL_BYTES] == 1) && at; i++) {
         if (at == end)
             return NULL;
         *headers.values[i] = *at ? at + 1 : NULL;
@@ -80,9 +82,7 @@ td_status td_answer_unpack(td_job *job, td_segment packed, td_answer *answer)
 {
     const char *bytes = packed.data;
     const char *end = bytes + packed.size;
-    const char *rest = is_readable(bytes, packed.size)
-                           ? unpack_headers(bytes + PREAMBLE_BYTES, end, answer)
-                           : NULL;
+    const char *rest = is_readable(bytes, packed.size) ? unpack_headers(bytes, end, answer) : NULL;
     if (!rest)
         return td_fail(&job->error, TD_ALREADY_APPLIED,
                        "this write was applied, but the reply that was kept cannot be read");

@@ -190,7 +190,7 @@ static void send_too_slow(const td_connection *client)
                    "the request came at under %d bytes a second for --stall-timeout, which is %g s",
                    TD_LEAST_BYTES_A_SECOND,
                    (double)client->connections->rules.stall_timeout_ns / TD_SECOND);
-    int length = (int)td_problem_write(&error, problem);
+    int length = (int)td_problem_write(&error, false, problem);
     length = snprintf(reply, sizeof reply,
                       "HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: %d\r\n"
                       "Content-Type: " TD_PROBLEM_MEDIA_TYPE "\r\n\r\n%.*s",

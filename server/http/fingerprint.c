@@ -34,6 +34,7 @@ static void feed_head(td_fingerprint *fingerprint, const td_request *request)
     feed_pair(fingerprint, "session", request->session);
     feed_pair(fingerprint, "tensor", request->tensor);
     feed_pair(fingerprint, "op", request->op);
+    feed_pair(fingerprint, "program", request->program_name);
     for (td_query_key key = 0; key < TD_QUERY_KEY_COUNT; key++) {
         if (key != TD_QUERY_TIMEOUT) /* a retry may have less time left */
             feed_pair(fingerprint, td_query_key_name(key), request->query.values[key]);

@@ -25,6 +25,7 @@ static const struct {
     [TD_HEADER_ACCEPT] = {NAME("Accept"), true},
     [TD_HEADER_IDEMPOTENCY_KEY] = {NAME("Idempotency-Key")},
     [TD_HEADER_REQUEST_ID] = {NAME("X-Request-Id"), true},
+    [TD_HEADER_JSON_LENGTH] = {NAME("Inference-Header-Content-Length")},
     [TD_HEADER_IF_MATCH] = {NAME("If-Match"), true},
     [TD_HEADER_IF_NONE_MATCH] = {NAME("If-None-Match"), true},
     [TD_HEADER_IF_MODIFIED_SINCE] = {NAME("If-Modified-Since")},

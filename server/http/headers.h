@@ -16,6 +16,7 @@ typedef enum td_header {
     TD_HEADER_ACCEPT,
     TD_HEADER_IDEMPOTENCY_KEY,
     TD_HEADER_REQUEST_ID,
+    TD_HEADER_JSON_LENGTH,
 
     /* The conditional headers come last. */
     TD_HEADER_IF_MATCH,

@@ -4,6 +4,7 @@
 #include "core/backend/scalar/scalar.h"
 #include "core/base/checked.h"
 #include "core/base/name.h"
+#include "core/run/link.h"
 #include "proto/api/problem.h"
 #include "server/auth/access.h"
 #include "server/config/limits.h"
@@ -100,6 +101,7 @@ td_status td_request_route(td_request *request, const char *method, const char *
         return TD_OK;
     }
     request->is_head = td_same_text(method, "HEAD");
+    request->is_inference = td_is_inference_path(raw_path);
     td_status found = td_route_find(method, raw_path, &request->route, &request->allowed_methods,
                                     &request->job.error);
     if (!has_trait(request, TD_ROUTE_OPEN))
@@ -140,6 +142,12 @@ static td_status read_conditions(td_request *request)
     if (request->tensor)
         return td_conditions_parse(&request->job, &request->headers, request->tensor,
                                    &request->conditions);
+    if (request->program_name && has_trait(request, TD_ROUTE_CONDITIONAL)) {
+        const char *key = td_program_key(&request->job, request->program_name);
+        return key ? td_conditions_parse(&request->job, &request->headers, key,
+                                         &request->conditions)
+                   : TD_OUT_OF_MEMORY;
+    }
     if (request->route->method == TD_GET)
         return TD_OK;
     return td_conditions_refuse(&request->headers, &request->job.error);
@@ -169,7 +177,8 @@ static bool may_hide_a_repeat(const td_request *request, td_status status)
     bool is_keyed =
         has_trait(request, TD_ROUTE_WRITES) && request->headers.values[TD_HEADER_IDEMPOTENCY_KEY] &&
         (request->phase == TD_REQUEST_RECEIVING || !has_trait(request, TD_ROUTE_COMPUTES) ||
-         td_program_writes(&request->program));
+         td_program_writes(&request->program) ||
+         (request->program.call_count > 0 && request->caller.may_write));
     if (!is_keyed || request->key_is_checked || status == TD_OK || status == TD_WOULD_BLOCK)
         return false;
     return status == TD_SESSION_NOT_FOUND || status == TD_DEVICE_NOT_FOUND ||
@@ -381,6 +390,22 @@ static td_status run_on_session(td_request *request, td_idempotency *idempotency
     return status;
 }
 
+/*
+ * Only the store knows whether a stored program writes, so a call is first tried as a read, which
+ * needs no key. One that fails may be the repeat of a write, by a program that has changed since.
+ */
+static td_status run_as_read(td_request *request)
+{
+    request->run.must_not_write = true;
+    td_status status = run_on_session(request, NULL);
+    request->run.must_not_write = false;
+    bool may_be_write = status == TD_FORBIDDEN ||
+                        (request->fingerprint && status != TD_OK && status != TD_WOULD_BLOCK);
+    return may_be_write && request->program.call_count > 0 && request->caller.may_write
+               ? td_request_write(request, run_on_session)
+               : status;
+}
+
 td_status td_request_run(td_request *request)
 {
     if (!request->tensor && !request->is_head) /* a read of one tensor may become a 304 */
@@ -390,7 +415,7 @@ td_status td_request_run(td_request *request)
                                   request->query.values[TD_QUERY_DEVICE], &request->program,
                                   &request->outcome);
     return td_program_writes(&request->program) ? td_request_write(request, run_on_session)
-                                                : run_on_session(request, NULL);
+                                                : run_as_read(request);
 }
 
 td_status td_request_page(td_request *request, td_page *page)

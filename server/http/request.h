@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "proto/api/request.h"
+#include "proto/api/inference.h"
 #include "server/http/answer.h"
 #include "server/http/conditions.h"
 #include "server/http/uri.h"
@@ -53,9 +53,12 @@ typedef struct td_request {
     const struct td_route *route;
     bool is_head;
     unsigned allowed_methods; /* for a 405, as a set of 1 << td_method */
-    const char *session;      /* these three are from the path, or NULL */
+    const char *session;      /* these four are from the path, or NULL */
     const char *tensor;
     const char *op;
+    const char *program_name;
+    bool is_inference; /* its path is of the Open Inference Protocol, whose clients read errors
+                          their own way */
     const struct td_console_file *file; /* on the console's routes, the file at its path */
     td_query query;
     td_wire wire;
@@ -67,6 +70,8 @@ typedef struct td_request {
     /* Set by the route's `decode`. */
     td_program program;
     td_session_request session_settings;
+    td_program_change *program_change;
+    td_inference inference;
 
     /* Progress. */
     bool in_flight;

@@ -98,6 +98,7 @@ static bool add_answer_headers(struct MHD_Response *response, const td_answer *a
     const td_reply *reply = &answer->reply;
     return add_header(response, "Content-Type", reply->media_type) &&
            add_header(response, "Location", answer->location) &&
+           add_header(response, td_header_name(TD_HEADER_JSON_LENGTH), reply->json_length) &&
            (!answer->is_page || add_security_headers(response)) &&
            (!answer->version || add_etag(response, answer->version)) &&
            (answer->tensor
@@ -125,12 +126,13 @@ static bool add_cors_headers(struct MHD_Response *response, const td_request *re
         return false;
     if (request->route != td_preflight_route())
         return add_header(response, "Access-Control-Expose-Headers",
-                          "ETag, Location, Retry-After, Tensor-Dtype, Tensor-Shape, X-Request-Id");
+                          "ETag, Inference-Header-Content-Length, Location, Retry-After, "
+                          "Tensor-Dtype, Tensor-Shape, X-Request-Id");
     return add_header(response, "Access-Control-Allow-Methods",
                       "GET, HEAD, PUT, POST, PATCH, DELETE") &&
            add_header(response, "Access-Control-Allow-Headers",
                       "Authorization, Content-Encoding, Content-Type, Idempotency-Key, If-Match, "
-                      "If-None-Match, X-Request-Id") &&
+                      "If-None-Match, Inference-Header-Content-Length, X-Request-Id") &&
            add_header(response, "Access-Control-Max-Age", "600");
 }
 
@@ -182,7 +184,7 @@ static enum MHD_Result send_answer(struct MHD_Connection *connection, td_sender 
 static enum MHD_Result send_problem(struct MHD_Connection *connection, td_request *request)
 {
     char text[TD_PROBLEM_SIZE];
-    size_t length = td_problem_write(&request->job.error, text);
+    size_t length = td_problem_write(&request->job.error, request->is_inference, text);
     int http_status = td_problem_type_of(request->job.error.code)->http_status;
     request->sent_status = request->job.error.code;
     struct MHD_Response *response =

@@ -16,7 +16,7 @@ static const char *const key_names[TD_QUERY_KEY_COUNT] = {
     [TD_QUERY_COLUMNS] = "columns",     [TD_QUERY_HEADER] = "header",
     [TD_QUERY_DELIMITER] = "delimiter", [TD_QUERY_DECIMAL] = "decimal",
     [TD_QUERY_SKIP] = "skip",           [TD_QUERY_BLANK] = "blank",
-    [TD_QUERY_TOTAL] = "total",
+    [TD_QUERY_TOTAL] = "total",         [TD_QUERY_PROFILE] = "profile",
 };
 
 /* What follows the scheme of an HTTP URL, or NULL. A proxy in front may have ended the TLS. */
@@ -154,6 +154,7 @@ td_wire_text td_query_wire_text(const td_query *query, const char *accept)
         .skip = query->values[TD_QUERY_SKIP],
         .blank = query->values[TD_QUERY_BLANK],
         .total = query->values[TD_QUERY_TOTAL],
+        .profile = query->values[TD_QUERY_PROFILE],
     };
 }
 

@@ -36,6 +36,7 @@ typedef enum td_query_key {
     TD_QUERY_SKIP,
     TD_QUERY_BLANK,
     TD_QUERY_TOTAL,
+    TD_QUERY_PROFILE,
     TD_QUERY_KEY_COUNT
 } td_query_key;
 

@@ -40,6 +40,7 @@ static void log_request(td_request *request, td_log_level level, int http_status
     write_if_any(writer, "session", request->session);
     write_if_any(writer, "tensor", request->tensor);
     write_if_any(writer, "op", request->op);
+    write_if_any(writer, "program", request->program_name);
     td_write_int(td_write_key(writer, "status"), http_status);
     if (request->sent_status != TD_OK)
         write_if_any(writer, "code", td_problem_type_of(request->sent_status)->code);

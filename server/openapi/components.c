@@ -6,12 +6,7 @@
 
 #include <string.h>
 
-typedef struct component {
-    const char *name;
-    const char *json;
-} component;
-
-static void write_components(td_writer *writer, const component *components, size_t count)
+void td_write_components(td_writer *writer, const td_component *components, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         td_write_json(td_write_key(writer, components[i].name), components[i].json);
@@ -23,7 +18,7 @@ static void write_components(td_writer *writer, const component *components, siz
  */
 
 /* clang-format off */
-static const component schemas[] = {
+static const td_component schemas[] = {
     {"Boolean", TD_JSON({"type": "boolean"})},
     {"Integer", TD_JSON({"type": "integer", "format": "int64"})},
     {"Number", TD_JSON({"type": "number", "format": "double"})},
@@ -96,7 +91,7 @@ static const component schemas[] = {
     {"Conditions", TD_JSON({"type": "object", "additionalProperties": {"type": ["string", "null"]},
         "description": "The version that each of these tensors must have, or null if it must be absent."})},
     {"Step", TD_JSON({"type": "object", "required": ["op"], "additionalProperties": true,
-        "description": "Its other members are the op's parameters.",
+        "description": "Its other members are the op's parameters; or for the op call, program, session and inputs.",
         "properties": {"op": {"type": "string"},
                        "as": {"description": "A temporary's name, or an array with one for each result."},
                        "out": {"description": "A name to store the result under, or such an array."}}})},
@@ -110,7 +105,8 @@ static const component schemas[] = {
         "properties": {
             "results": {"type": "object", "additionalProperties": {"$ref": "#/components/schemas/Tensor"}},
             "stored": {"type": "object", "additionalProperties": {"$ref": "#/components/schemas/Descriptor"}},
-            "deleted": {"type": "array", "items": {"$ref": "#/components/schemas/Name"}}}})},
+            "deleted": {"type": "array", "items": {"$ref": "#/components/schemas/Name"}},
+            "profile": {"$ref": "#/components/schemas/Profile"}}})},
 
     {"Settings", TD_JSON({"type": "object", "additionalProperties": false,
         "properties": {
@@ -179,7 +175,8 @@ static const component schemas[] = {
         "properties": {"status": {"type": "integer"}, "title": {"type": "string"},
                        "code": {"$ref": "#/components/schemas/ProblemCode"},
                        "step": {"type": "integer", "description": "Counted from 0."},
-                       "param": {"type": "string"}, "detail": {"type": "string"}}})},
+                       "param": {"type": "string"}, "detail": {"type": "string"},
+                       "error": {"type": "string", "description": "The detail, for inference clients."}}})},
 };
 /* clang-format on */
 
@@ -198,7 +195,8 @@ static void close_enum(td_writer *writer)
 
 void td_write_schemas(td_writer *writer)
 {
-    write_components(writer, schemas, TD_COUNT_OF(schemas));
+    td_write_components(writer, schemas, TD_COUNT_OF(schemas));
+    td_write_program_schemas(writer);
 
     open_enum(writer, "Dtype");
     for (td_dtype dtype = 0; dtype < TD_DTYPE_COUNT; dtype++)
@@ -231,14 +229,16 @@ static const struct parameter {
      "The session's name."},
     {"tensor", "path", TD_JSON({"$ref": "#/components/schemas/Name", "examples": ["table"]}),
      "The tensor's name."},
+    {"program", "path", TD_JSON({"type": "string", "minLength": 1, "maxLength": 128, "examples": ["double"]}),
+     "The stored program's name, which has no slash."},
     {"op", "path", TD_JSON({"type": "string", "examples": ["sum"]}), "The op's name."},
 
     {"Idempotency-Key", "header", TD_JSON({"$ref": "#/components/schemas/Name"}),
      "A write that is sent again with the same key, within an hour, is applied once."},
     {"If-Match", "header", TD_JSON({"type": "string"}),
-     "Versions, one of which the tensor must have; or *."},
+     "Versions, one of which the tensor or program must have; or *."},
     {"If-None-Match", "header", TD_JSON({"type": "string"}),
-     "Versions that the tensor must not have; or *, if it must be absent."},
+     "Versions that the tensor or program must not have; or *, if it must be absent."},
 
     {"timeout", "query", TD_JSON({"type": "number", "exclusiveMinimum": 0}),
      "Seconds to wait and compute for, if fewer than the server's own limit."},
@@ -270,6 +270,7 @@ static const struct parameter {
      "What to make of a row of CSV whose cells are all empty."},
     {"total", "query", TD_JSON({"$ref": "#/components/schemas/TotalPolicy"}),
      "What to make of a row of CSV that is labelled as a total."},
+    {"profile", "query", TD_JSON({"type": "boolean"}), "Adds the time and memory of each fused part to the reply."},
 };
 /* clang-format on */
 
@@ -303,7 +304,7 @@ typedef struct body {
     const char *schema;  /* of its JSON, or NULL */
     unsigned formats;    /* its others, as a set of 1 << td_format */
     const char *example; /* of its JSON, or NULL */
-    component extra;     /* one more member, or none */
+    td_component extra;  /* one more member, or none */
 } body;
 
 static void write_bodies(td_writer *writer, const body *bodies, size_t count)
@@ -311,12 +312,13 @@ static void write_bodies(td_writer *writer, const body *bodies, size_t count)
     for (const body *each = bodies; each < bodies + count; each++) {
         td_open_members(writer, each->name, NULL);
         td_write_string(td_write_key(writer, "description"), each->description);
-        write_components(writer, &each->extra, each->extra.name != NULL);
+        td_write_components(writer, &each->extra, each->extra.name != NULL);
         td_open_members(writer, "content", NULL);
         if (each->schema) {
             td_open_members(writer, td_format_media_type(TD_FORMAT_JSON), NULL);
             td_write_reference(td_write_key(writer, "schema"), "schemas", each->schema);
-            write_components(writer, &(component){"example", each->example}, each->example != NULL);
+            td_write_components(writer, &(td_component){"example", each->example},
+                                each->example != NULL);
             td_close_members(writer, 1);
         }
         td_write_binary_content(writer, each->formats);
@@ -351,6 +353,15 @@ static const body requests[] = {
               "return": ["total"]}),
      {"required", "true"}},
     {"Settings", "The settings to give the session.", "Settings", 0, TD_JSON({"ttl_seconds": 3600})},
+    {"Arguments", "A stored program's arguments, which may be the tensors of a safetensors file.", "Arguments", CALLS,
+     TD_JSON({"inputs": {"x": [1, 2]}})},
+    {"Definition", "A program with parameters, or an ONNX file.", "ProgramSource", BYTES | FORM,
+     TD_JSON({"parameters": {"x": {"dtype": "float32", "shape": ["n"]}},
+              "steps": [{"op": "mul", "input": "x", "other": 2, "as": "y"}], "return": ["y"]}),
+     {"required", "true"}},
+    {"Inference", "An Open Inference Protocol request, which binary tensors may follow.", "InferenceRequest", BYTES,
+     TD_JSON({"inputs": [{"name": "x", "datatype": "FP32", "shape": [2], "data": [1, 2]}]}),
+     {"required", "true"}},
 };
 
 static const body responses[] = {
@@ -365,6 +376,12 @@ static const body responses[] = {
     {"Result", "The op's result.", "Tensor", BINARY},
     {"SessionResult", "The op's result, or its descriptor if it was stored.", "SessionResult", BINARY},
     {"Outcome", "What the program returned, and what it stored.", "Outcome", BINARY},
+    {"Definition", "The stored program.", "StoredProgram", .extra = {"headers", TD_JSON({
+        "ETag": {"required": true, "schema": {"type": "string"}}})}},
+    {"Definitions", "A page of stored programs.", "StoredPrograms"},
+    {"Inference", "The model's outputs, which binary tensors may follow.", "InferenceReply", BYTES},
+    {"Model", "The model's signature.", "ModelMetadata"},
+    {"InferenceServer", "The server.", "InferenceServer"},
     {"Session", "The session.", "Session"},
     {"Sessions", "A page of sessions.", "Sessions"},
     {"Op", "The op.", "Op"},
@@ -373,9 +390,9 @@ static const body responses[] = {
     {"Health", "All is well.", "Health"},
 };
 
-static const component other_responses[] = {
+static const td_component other_responses[] = {
     {"Deleted", TD_JSON({"description": "It is gone."})},
-    {"Unchanged", TD_JSON({"description": "The tensor has a version that If-None-Match lists."})},
+    {"Unchanged", TD_JSON({"description": "It has a version that If-None-Match lists."})},
     {"Metrics", TD_JSON({"description": "In Prometheus's text format.",
         "content": {"text/plain": {"schema": {"type": "string"}}}})},
     {"Problem", TD_JSON({"description": "An error. Nothing changed, unless its code is outcome_unknown.",
@@ -391,5 +408,5 @@ void td_write_request_bodies(td_writer *writer)
 void td_write_responses(td_writer *writer)
 {
     write_bodies(writer, responses, TD_COUNT_OF(responses));
-    write_components(writer, other_responses, TD_COUNT_OF(other_responses));
+    td_write_components(writer, other_responses, TD_COUNT_OF(other_responses));
 }

@@ -54,6 +54,11 @@ static bool is_about(const td_route *route, const char *subject)
     return strstr(route->pattern, subject);
 }
 
+static bool is_conditional(const td_route *route)
+{
+    return is_about(route, "{tensor}") || route->traits & TD_ROUTE_CONDITIONAL;
+}
+
 static void write_parameter_list(td_writer *writer, const td_route *route)
 {
     td_write_open(td_write_key(writer, "parameters"), '[');
@@ -61,8 +66,11 @@ static void write_parameter_list(td_writer *writer, const td_route *route)
         td_write_reference(writer, "parameters", "session");
     if (is_about(route, "{op}") && !runs_an_op(route))
         td_write_reference(writer, "parameters", "op");
-    if (is_about(route, "{tensor}")) {
+    if (is_about(route, "{tensor}"))
         td_write_reference(writer, "parameters", "tensor");
+    if (is_about(route, "{program}"))
+        td_write_reference(writer, "parameters", "program");
+    if (is_conditional(route)) {
         td_write_reference(writer, "parameters", "If-Match");
         td_write_reference(writer, "parameters", "If-None-Match");
     }
@@ -79,10 +87,11 @@ static void write_parameter_list(td_writer *writer, const td_route *route)
 
 static void write_body(td_writer *writer, const td_route *route, const td_op_form *form)
 {
-    static const char *const bodies[] = {[TD_BODY_TENSOR] = "Tensor",
-                                         [TD_BODY_FILE] = "File",
-                                         [TD_BODY_CALL] = "Program",
-                                         [TD_BODY_SETTINGS] = "Settings"};
+    static const char *const bodies[] = {
+        [TD_BODY_TENSOR] = "Tensor",       [TD_BODY_FILE] = "File",
+        [TD_BODY_CALL] = "Program",        [TD_BODY_SETTINGS] = "Settings",
+        [TD_BODY_ARGUMENTS] = "Arguments", [TD_BODY_DEFINITION] = "Definition",
+        [TD_BODY_INFERENCE] = "Inference"};
     if (form)
         td_write_op_body(td_write_key(writer, "requestBody"), form);
     else if (route->traits & TD_ROUTE_HAS_BODY)
@@ -102,7 +111,7 @@ static void write_replies(td_writer *writer, const td_route *route, const td_op_
         else
             td_write_reference(td_write_key(writer, status), "responses", manual->reply);
     }
-    if (route->method == TD_GET && is_about(route, "{tensor}"))
+    if (route->method == TD_GET && is_conditional(route))
         td_write_reference(td_write_key(writer, "304"), "responses", "Unchanged");
     td_write_reference(td_write_key(writer, "4XX"), "responses", "Problem");
     td_write_reference(td_write_key(writer, "5XX"), "responses", "Problem");
@@ -114,7 +123,9 @@ static const char *tag_of(const td_route *route, const td_op_form *form)
 {
     if (form)
         return form->in_session ? "session_ops" : "ops";
-    if (route->traits & TD_ROUTE_COMPUTES)
+    if (is_about(route, "/v2"))
+        return "inference";
+    if (route->traits & TD_ROUTE_COMPUTES || is_about(route, "/programs"))
         return "programs";
     if (is_about(route, "/tensors"))
         return "tensors";

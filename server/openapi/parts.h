@@ -42,3 +42,13 @@ void td_write_op_responses(td_writer *writer);
 /* These two write values. */
 void td_write_op_body(td_writer *writer, const td_op_form *form);
 void td_write_op_reply(td_writer *writer, const td_op_form *form);
+
+typedef struct td_component {
+    const char *name;
+    const char *json;
+} td_component;
+
+void td_write_components(td_writer *writer, const td_component *components, size_t count);
+
+/* programs.c */
+void td_write_program_schemas(td_writer *writer);

@@ -7,11 +7,16 @@
 
 #define SESSION "/v1/sessions/{session}"
 #define TENSOR SESSION "/tensors/{tensor}"
+#define PROGRAM SESSION "/programs/{program}"
+#define INFERENCE SESSION "/v2"
+#define MODEL INFERENCE "/models/{program}"
+#define VERSIONED_MODEL MODEL "/versions/" TD_INFERENCE_VERSION
 
 enum {
     PAGE_KEYS = TD_KEY(LIMIT) | TD_KEY(AFTER),
     REPLY_KEYS = TD_KEY(FORMAT) | TD_KEY(FLAT) | TD_KEY(INT64),
     CALL_KEYS = REPLY_KEYS | TD_KEY(NULL),
+    RUN_KEYS = CALL_KEYS | TD_KEY(PROFILE),
 
     /* A descriptor is always JSON, but one URL should serve to put a tensor and to get it. */
     FILE_KEYS = TD_KEY(FORMAT) | TD_KEY(CAST),
@@ -23,6 +28,7 @@ enum {
     CALL = TD_ROUTE_HAS_BODY | TD_ROUTE_NEGOTIATES | TD_ROUTE_COMPUTES,
     UPLOAD = TD_ROUTE_HAS_BODY | TD_ROUTE_WRITES,
     DELETION = TD_ROUTE_ON_RESERVE | TD_ROUTE_WRITES,
+    INFER = TD_ROUTE_HAS_BODY | TD_ROUTE_COMPUTES | TD_ROUTE_WRITES,
 };
 
 /* The busiest routes come first, since they are searched in order. */
@@ -33,13 +39,16 @@ static const td_route routes[] = {
      CALL_KEYS, CALL | TD_ROUTE_WRITES, TD_BODY_CALL},
     {TD_POST, SESSION "/run", {"session_run", "Run a program, as one atomic change", "Outcome", {200}},
      td_route_decode_program, td_route_compute, td_route_answer_outcome,
-     CALL_KEYS, CALL | TD_ROUTE_WRITES, TD_BODY_CALL},
+     RUN_KEYS, CALL | TD_ROUTE_WRITES, TD_BODY_CALL},
+    {TD_POST, PROGRAM, {"call_program", "Run a stored program", "Outcome", {200}},
+     td_route_decode_call, td_route_compute, td_route_answer_outcome,
+     RUN_KEYS, CALL | TD_ROUTE_WRITES, TD_BODY_ARGUMENTS},
     {TD_POST, "/v1/ops/{op}", {"op", NULL, NULL, {200}},
      td_route_decode_op, td_route_compute, td_route_answer_outcome,
      CALL_KEYS | TD_KEY(DEVICE), CALL, TD_BODY_CALL},
     {TD_POST, "/v1/run", {"run", "Run a program with no session", "Outcome", {200}},
      td_route_decode_program, td_route_compute, td_route_answer_outcome,
-     CALL_KEYS | TD_KEY(DEVICE), CALL, TD_BODY_CALL},
+     RUN_KEYS | TD_KEY(DEVICE), CALL, TD_BODY_CALL},
 
     {TD_GET, TENSOR, {"get_tensor", "Read a tensor, or a slice of it", "Tensor", {200}},
      .answer = td_route_read_tensor,
@@ -59,6 +68,34 @@ static const td_route routes[] = {
      {"import_tensors", "Store every tensor of a file", "Descriptors", {200}},
      td_route_decode_import, td_request_run, td_route_answer_import,
      IMPORT_KEYS, UPLOAD, TD_BODY_FILE},
+
+    {TD_PUT, PROGRAM, {"put_program", "Store a program or an ONNX model", "Definition", {200, 201}},
+     td_route_decode_definition, td_route_change_program, td_route_answer_definition,
+     0, UPLOAD | TD_ROUTE_CONDITIONAL, TD_BODY_DEFINITION},
+    {TD_GET, PROGRAM, {"get_program", "Describe a stored program", "Definition", {200}},
+     .answer = td_route_describe_program, 0, TD_ROUTE_CONDITIONAL},
+    {TD_DELETE, PROGRAM, {"delete_program", "Delete a stored program and its weights", "Deleted", {204}},
+     td_route_decode_deletion, td_route_change_program, td_route_answer_nothing,
+     0, DELETION | TD_ROUTE_CONDITIONAL},
+    {TD_GET, SESSION "/programs", {"list_programs", "List a session's programs", "Definitions", {200}},
+     .answer = td_route_list_programs, PAGE_KEYS},
+
+    {TD_POST, MODEL "/infer", {"infer", "Run a stored program as a model", "Inference", {200}},
+     td_route_decode_inference, td_request_run, td_route_answer_inference, 0, INFER, TD_BODY_INFERENCE},
+    {TD_GET, MODEL, {"get_model", "Describe a stored program as a model", "Model", {200}},
+     .answer = td_route_describe_model},
+    {TD_GET, MODEL "/ready", {"get_model_readiness", "Ask whether a model exists", "Health", {200}},
+     .answer = td_route_model_ready},
+    {TD_POST, VERSIONED_MODEL "/infer", {0},
+     td_route_decode_inference, td_request_run, td_route_answer_inference, 0, INFER, TD_BODY_INFERENCE},
+    {TD_GET, VERSIONED_MODEL, .answer = td_route_describe_model},
+    {TD_GET, VERSIONED_MODEL "/ready", .answer = td_route_model_ready},
+    {TD_GET, INFERENCE, {"get_inference_server", "Describe the inference server", "InferenceServer", {200}},
+     .answer = td_route_inference_server},
+    {TD_GET, INFERENCE "/health/live", {"get_inference_health", "Ask whether the process answers", "Health", {200}},
+     .answer = td_route_liveness},
+    {TD_GET, INFERENCE "/health/ready", {"get_inference_readiness", "Ask whether the session can be used", "Health", {200}},
+     .answer = td_route_inference_ready},
 
     {TD_GET, SESSION, {"get_session", "Describe a session", "Session", {200}},
      .answer = td_route_describe_session},
@@ -166,6 +203,13 @@ static bool matches(const char *pattern, const char *path)
     return *pattern == *path;
 }
 
+bool td_is_inference_path(const char *raw_path)
+{
+    size_t length = strlen("/v1/sessions/");
+    return strncmp(raw_path, SESSION, length) == 0 &&
+           strncmp(segment_end(raw_path + length), "/v2", strlen("/v2")) == 0;
+}
+
 static const char *hint_for(const char *path)
 {
     size_t length = strlen(path);
@@ -214,6 +258,7 @@ static td_status read_name(td_request *request, const char *placeholder, const c
     case 't':
         request->tensor = name;
         return td_check_name("tensor", name, strlen(name), &request->job.error);
+    case 'p': request->program_name = name; return td_check_program_name(name, &request->job.error);
     default: request->op = name; return TD_OK;
     }
 }

@@ -4,12 +4,13 @@
 #include "server/http/request.h"
 
 typedef enum td_route_trait {
-    TD_ROUTE_OPEN = 1 << 0,       /* needs no token or memory, and works during a shutdown */
-    TD_ROUTE_HAS_BODY = 1 << 1,   /* reads a body of its `role`; other routes ignore any */
-    TD_ROUTE_NEGOTIATES = 1 << 2, /* its reply follows Accept */
-    TD_ROUTE_ON_RESERVE = 1 << 3, /* works when --max-memory is used up */
-    TD_ROUTE_WRITES = 1 << 4,     /* may write, and so takes an Idempotency-Key */
-    TD_ROUTE_COMPUTES = 1 << 5,   /* only its body tells whether it writes */
+    TD_ROUTE_OPEN = 1 << 0,        /* needs no token or memory, and works during a shutdown */
+    TD_ROUTE_HAS_BODY = 1 << 1,    /* reads a body of its `role`; other routes ignore any */
+    TD_ROUTE_NEGOTIATES = 1 << 2,  /* its reply follows Accept */
+    TD_ROUTE_ON_RESERVE = 1 << 3,  /* works when --max-memory is used up */
+    TD_ROUTE_WRITES = 1 << 4,      /* may write, and so takes an Idempotency-Key */
+    TD_ROUTE_COMPUTES = 1 << 5,    /* only its body tells whether it writes */
+    TD_ROUTE_CONDITIONAL = 1 << 6, /* If-Match and If-None-Match test its program's version */
 } td_route_trait;
 
 /* A handler may return TD_WOULD_BLOCK. All are then called again, except a finished `decode`. */
@@ -25,7 +26,7 @@ typedef struct td_route_manual {
 
 typedef struct td_route {
     td_method method;
-    const char *pattern; /* {session}, {tensor}, {op} and {file} each match one segment */
+    const char *pattern; /* each placeholder, such as {session}, matches one segment */
     td_route_manual manual;
     td_handler *decode; /* reads the request, and is not repeated once it succeeds; or NULL */
     td_handler *act;    /* does the work that may write; or NULL */
@@ -47,8 +48,10 @@ TD_MUST_CHECK td_status td_route_find(const char *method, const char *raw_path,
                                       const td_route **route, unsigned *allowed_methods,
                                       td_error *error);
 
-/* Fills the request's `session`, `tensor`, `op` or `file` from the path that found its route. */
+/* Fills the request's `session`, `tensor` and the like from the path that found its route. */
 TD_MUST_CHECK td_status td_route_read_names(td_request *request, const char *raw_path);
+
+bool td_is_inference_path(const char *raw_path);
 
 const char *td_method_name(td_method method);
 
@@ -72,6 +75,15 @@ td_handler td_route_decode_put, td_route_decode_patch, td_route_decode_delete,
 /* compute.c */
 td_handler td_route_decode_op, td_route_decode_program, td_route_compute, td_route_answer_outcome,
     td_route_list_ops, td_route_describe_op;
+
+/* programs.c */
+td_handler td_route_decode_call, td_route_decode_definition, td_route_decode_deletion,
+    td_route_change_program, td_route_answer_definition, td_route_describe_program,
+    td_route_list_programs;
+
+/* inference.c */
+td_handler td_route_inference_server, td_route_inference_ready, td_route_describe_model,
+    td_route_model_ready, td_route_decode_inference, td_route_answer_inference;
 
 /* documents.c */
 td_handler td_route_console, td_route_openapi;

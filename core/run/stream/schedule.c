@@ -1,6 +1,7 @@
 /* Decides which of a frame's pending nodes are streamed, and runs the others in order. */
 #include "core/base/checked.h"
 #include "core/run/engines.h"
+#include "core/run/profile.h"
 #include "core/run/stream/state.h"
 
 #include <inttypes.h>
@@ -306,10 +307,9 @@ td_status td_stream_pending(td_frame *frame)
         return td_fail(&frame->job->error, TD_WOULD_BLOCK, "reading a tensor needs a worker");
     frame->settled_count = graph->node_count;
     TD_TRY(td_frame_fit(frame));
+    td_stopwatch watch = td_start_part(frame);
     TD_TRY(choose_all(frame));
-    if (!frame->has_streamed)
-        return TD_OK;
-    for (int64_t i = frame->first_pending; i < graph->node_count; i++) {
+    for (int64_t i = frame->first_pending; frame->has_streamed && i < graph->node_count; i++) {
         const td_node *node = td_node_at(graph, i);
         bool is_due = i >= frame->first_pending && needs_streaming(frame, node);
         td_status status = is_due ? run_reader(frame, node) : TD_OK;
@@ -317,6 +317,8 @@ td_status td_stream_pending(td_frame *frame)
             frame->job->error.step = node->step;
         TD_TRY(status);
     }
-    adjust_holds(frame, graph->node_count, false);
+    if (frame->has_streamed)
+        adjust_holds(frame, graph->node_count, false);
+    td_record_stream(frame, watch);
     return TD_OK;
 }

@@ -111,11 +111,13 @@ void td_cache_put(td_session *session, int64_t stamp, const char *name, td_store
 void td_cache_inherit(td_stored *fetched, const td_stored *earlier)
 {
     const td_tensor_row *row = &fetched->row, *old = &earlier->row;
+    bool is_same =
+        row->version.epoch == old->version.epoch && row->version.number == old->version.number;
+    if (is_same && earlier->definition)
+        fetched->definition = td_definition_retain(earlier->definition);
     if (fetched->buffer || earlier->is_claimed || (row->storage.map_id && !row->storage.map))
         return;
     fetched->read_bytes = earlier->read_bytes;
-    bool is_same =
-        row->version.epoch == old->version.epoch && row->version.number == old->version.number;
     if (is_same && earlier->buffer) {
         fetched->buffer = td_buffer_retain(earlier->buffer);
     } else if (row->storage.map && row->storage.map == old->storage.map &&

@@ -1,5 +1,6 @@
 #include "core/store/session/references.h"
 
+#include "core/run/execution.h"
 #include "core/store/session/directory.h"
 
 /* One reference, as a look-up. */
@@ -18,7 +19,8 @@ struct td_other_session {
 static td_status add_reference(td_job *job, td_reference *reference, td_table *by_name,
                                td_other_session **others)
 {
-    TD_TRY(td_check_name("tensor", reference->name, strlen(reference->name), &job->error));
+    if (!reference->version)
+        TD_TRY(td_check_name("tensor", reference->name, strlen(reference->name), &job->error));
     td_other_session *other = td_table_find(by_name, reference->session);
     if (!other) {
         if (!(other = td_job_alloc(job, 1, sizeof *other)))
@@ -30,7 +32,8 @@ static td_status add_reference(td_job *job, td_reference *reference, td_table *b
     wanted_tensor *wanted = td_job_alloc(job, 1, sizeof *wanted);
     if (!wanted)
         return TD_OUT_OF_MEMORY;
-    *wanted = (wanted_tensor){{reference->name, true, .next = other->lookups}, reference};
+    *wanted =
+        (wanted_tensor){{reference->name, !reference->version, .next = other->lookups}, reference};
     other->lookups = &wanted->lookup;
     return TD_OK;
 }
@@ -68,7 +71,12 @@ static td_status pin_session(td_store *store, td_run *run, const td_device *devi
     view->is_short_of_memory = run->is_short_of_memory;
     TD_TRY(view->catalog.pin(&view->catalog, job, other->lookups));
 
+    for (const td_lookup *each = other->lookups; each; each = each->next)
+        TD_TRY(
+            td_check_version(((const wanted_tensor *)each)->reference, each->entry, &job->error));
     for (td_lookup *each = other->lookups; each; each = each->next) {
+        if (!each->needs_elements)
+            continue;
         if (!each->entry)
             return td_fail(&job->error, TD_TENSOR_NOT_FOUND,
                            "there is no tensor '%s' in session '%s'", each->name, other->name);

@@ -157,7 +157,8 @@ bool td_can_submit(const td_program *program)
         if (upload && (!upload->buffer || td_tensor_bytes(upload) >= TD_SMALLEST_CHUNKED))
             return false;
     }
-    return !program->references && td_program_writes(program);
+    return !program->references && program->call_count == 0 && program->discard_count == 0 &&
+           td_program_writes(program);
 }
 
 /* The cached session may be stale. Its batch then fails, and each member looks it up again. */

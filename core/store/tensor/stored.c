@@ -33,6 +33,7 @@ void td_stored_release(td_stored *stored)
     td_buffer_release(stored->buffer);
     td_buffer_release(stored->outdated.buffer);
     td_chunk_map_release(stored->row.storage.map);
+    td_definition_release(stored->definition);
     td_block_free(&stored->memory);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/run/catalog.h"
+#include "core/run/definition.h"
 #include "core/store/tensor/chunks.h"
 
 /* Where a large tensor's elements are kept. A small one has a map id of 0. */
@@ -49,7 +50,8 @@ typedef struct td_stored {
     bool is_stale;    /* another replica may have replaced it */
     bool is_reserved; /* it only keeps the place of a write that has not committed yet */
 
-    _Atomic int64_t read_bytes; /* from its chunks, while it had no buffer */
+    _Atomic int64_t read_bytes;        /* from its chunks, while it had no buffer */
+    td_definition *_Atomic definition; /* of a program, once it is decoded: a reference */
     atomic_int references;
     td_block memory;
 } td_stored;

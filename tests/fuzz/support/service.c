@@ -84,7 +84,7 @@ static bytes render(const td_request *request, td_status status)
     td_reply reply = request->answer.reply;
     if (status != TD_OK) {
         REQUIRE(status != TD_WOULD_BLOCK && status == request->job.error.code);
-        segment.size = td_problem_write(&request->job.error, problem);
+        segment.size = td_problem_write(&request->job.error, request->is_inference, problem);
         reply = (td_reply){TD_PROBLEM_MEDIA_TYPE, .segments = &segment, 1, (int64_t)segment.size};
     }
     bytes text = collect(&reply);

@@ -157,7 +157,7 @@ static void a_problem_is_valid_whatever_it_quotes(void **state)
         error.step = 3;
 
         char text[TD_PROBLEM_SIZE];
-        size_t length = td_problem_write(&error, text);
+        size_t length = td_problem_write(&error, true, text);
         assert_int_equal(td_utf8_prefix(text, length), length);
         cJSON *problem = cJSON_ParseWithLength(text, length);
         assert_non_null(problem);
