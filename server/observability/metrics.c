@@ -69,8 +69,10 @@ void td_metrics_note_request(td_metrics *metrics, const td_route *route, int htt
 
 void td_metrics_note_program(td_metrics *metrics, const td_program *program)
 {
-    for (size_t i = 0; i < program->step_count; i++)
-        metrics->ops[td_op_number(program->steps[i].op)]++;
+    for (size_t i = 0; i < program->step_count; i++) {
+        if (program->steps[i].op)
+            metrics->ops[td_op_number(program->steps[i].op)]++;
+    }
 }
 
 void td_metrics_note_reload(td_metrics *metrics, bool succeeded)
