@@ -72,6 +72,21 @@ static void test_an_event_waits_for_no_later_work()
     cudaEventDestroy(event);
 }
 
+static void test_most_polling_ends_and_some_must_sleep()
+{
+    int slept = 0;
+    for (int value = 0; value < 64; value++) {
+        launch_set(value);
+        int queries = 0;
+        while (queries < 1000 && cudaStreamQuery(cudaStreamPerThread) == cudaErrorNotReady)
+            queries++;
+        slept += queries == 1000;
+        CHECK(queries > 1 && (download_in_another_stream() == value) == (queries < 1000));
+        cudaStreamSynchronize(cudaStreamPerThread);
+    }
+    CHECK(slept == 2);
+}
+
 static void test_a_block_is_freed_behind_its_streams_work()
 {
     int value = 0;
@@ -91,5 +106,6 @@ int main(int argc, char **)
     test_other_streams_see_a_kernel_only_after_a_wait();
     test_a_pageable_upload_reads_its_source_at_the_wait();
     test_an_event_waits_for_no_later_work();
+    test_most_polling_ends_and_some_must_sleep();
     test_a_block_is_freed_behind_its_streams_work();
 }

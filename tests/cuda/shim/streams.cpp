@@ -1,7 +1,7 @@
 /*
  * Streams, events and waits. Each thread has a stream on each GPU, whose work is done only when
- * something waits for it, and only as far as that wait requires. So code that leaves out a wait
- * sees stale data here every time, where a real GPU would seldom show it.
+ * something waits or keeps polling for it, and only as far as that requires. So code that leaves
+ * out a wait sees stale data here every time, where a real GPU would seldom show it.
  */
 #include "cuda_runtime.h"
 
@@ -76,9 +76,10 @@ cudaError_t query(const position &place)
     return health == cudaSuccess && !place.is_reached() ? cudaErrorNotReady : health;
 }
 
+const std::chrono::milliseconds latency(emulator::setting("EMULATOR_LATENCY_MS", 0));
+
 void pass_latency(bool sleeps)
 {
-    static const std::chrono::milliseconds latency(emulator::setting("EMULATOR_LATENCY_MS", 0));
     auto until = std::chrono::steady_clock::now() + latency;
     if (sleeps)
         std::this_thread::sleep_until(until);
@@ -98,6 +99,23 @@ cudaError_t wait_for(const position &place, bool sleeps)
         place.owner->tasks.pop_front();
     }
     return emulator::status();
+}
+
+/*
+ * A thread that keeps asking about one position is waiting for it, and would spin for milliseconds.
+ * So it gets its work done, but for one time in 32, when it must give up polling and sleep.
+ */
+cudaError_t poll(const position &place)
+{
+    constexpr unsigned QUERIES_IN_A_WAIT = 16, WAITS_PER_SLEEP = 32;
+    thread_local std::pair<const stream *, uint64_t> last;
+    thread_local unsigned queries, waits;
+    decltype(last) asked = {place.owner.get(), place.tasks};
+    queries = asked == last ? queries + 1 : 1;
+    last = asked;
+    if (queries == QUERIES_IN_A_WAIT && latency.count() == 0 && ++waits % WAITS_PER_SLEEP != 0)
+        return wait_for(place, false);
+    return query(place);
 }
 
 } // namespace
@@ -154,7 +172,7 @@ cudaError_t cudaDeviceSynchronize()
 
 cudaError_t cudaStreamQuery(cudaStream_t)
 {
-    return query(end_of_own_stream());
+    return poll(end_of_own_stream());
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t)
@@ -182,7 +200,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t)
 
 cudaError_t cudaEventQuery(cudaEvent_t event)
 {
-    return query(event->place);
+    return poll(event->place);
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event)
