@@ -123,9 +123,10 @@ run_unit_tests() {
     ctest --test-dir "$ROOT/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }
 
-# run_http_tests FOLDER [PYTEST_OPTION...]
+# run_http_tests FOLDER [PYTEST_OPTION...]: there are more workers than cores, since many tests wait
+# for leases, time-outs and disks.
 run_http_tests() {
     # NumPy's own threads would spin on the cores that the servers need.
     OPENBLAS_NUM_THREADS=1 TEST_BINARY=$ROOT/$1/tensord env --chdir="$ROOT" \
-        .venv/bin/pytest --quiet --numprocesses "$(nproc)" --dist loadgroup "${@:2}"
+        .venv/bin/pytest --quiet --numprocesses "$(($(nproc) + 2))" --dist loadgroup "${@:2}"
 }

@@ -1,3 +1,4 @@
+import gc
 import socket
 import zlib
 
@@ -6,6 +7,11 @@ import pytest
 
 from tests.support.server import Server
 from tests.support.settings import DEVICE, SEED
+
+
+def pytest_collection_finish():
+    """The modules and the tests last for the whole run, so the collector need not revisit them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
