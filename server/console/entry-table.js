@@ -1,11 +1,13 @@
 /** Sessions or tensors as a table, which can be filtered, and ordered by size. */
 
 import { button, h, nameOf } from "./dom.js";
-import { formatBytes } from "./format.js";
+import { formatBytes, formatShape } from "./format.js";
 import { Listing } from "./listing.js";
+import { links } from "./routes.js";
 import { gauge } from "./status.js";
 
 /** @typedef {import("./dom.js").Child} Child */
+/** @typedef {import("./lib/index.js").Descriptor} Descriptor */
 
 /**
  * @template {{ name: string, bytes: number }} Entry
@@ -70,6 +72,23 @@ export function entryTable({ noun, link, columns, actions }) {
       return listing.element;
     },
   };
+}
+
+/**
+ * @param {string} session
+ * @param {string} noun in the plural
+ * @param {(tensor: Descriptor) => Child[]} actions
+ */
+export function tensorTable(session, noun, actions) {
+  return entryTable({
+    noun,
+    link: (/** @type {Descriptor} */ tensor) => links.tensor(session, tensor.name),
+    columns: [
+      ["Dtype", "muted optional", (tensor) => h("code", {}, tensor.dtype)],
+      ["Shape", "optional", (tensor) => h("code", {}, formatShape(tensor.shape))],
+    ],
+    actions,
+  });
 }
 
 /** @param {{ bytes: number }[]} entries */

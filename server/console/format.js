@@ -28,6 +28,13 @@ export function formatDuration(seconds) {
   return `${Number((seconds / size).toFixed(1))} ${unit}`;
 }
 
+/** A measured time, to three digits. */
+export function formatSeconds(/** @type {number} */ seconds) {
+  const rounded = Number(seconds.toPrecision(3));
+  const [size, unit] = rounded >= 1 ? [1, "s"] : rounded >= 1e-3 ? [1e-3, "ms"] : [1e-6, "µs"];
+  return `${Number((rounded / size).toPrecision(3))} ${unit}`;
+}
+
 /** @param {Dtype} dtype */
 export const isFloat = (dtype) => dtype.includes("float");
 

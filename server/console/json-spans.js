@@ -4,7 +4,7 @@
  */
 
 /** @typedef {{ start: number, end: number }} Span */
-/** @typedef {Span & { key: string }} Member An array's are keyed by position. */
+/** @typedef {Span & { key: string, keyStart?: number }} Member An array's are keyed by position. */
 /** @typedef {(string | number)[]} Path */
 
 /** @type {(text: string, start: number) => number} */
@@ -43,6 +43,7 @@ export function membersOf(text, start = 0) {
       member = undefined;
     } else if (depth === 1 && token === ":" && member) {
       member.key = unquote(text.slice(member.start, member.end));
+      member.keyStart = member.start;
       member.start = Infinity;
     } else if (depth > 0) {
       if (!member) members.push((member = { key: `${members.length}`, start: Infinity, end: 0 }));

@@ -10,6 +10,7 @@ import { currentRoute, links } from "./routes.js";
 import { sessionPage } from "./session-page.js";
 import { sessionsPage } from "./sessions-page.js";
 import { showStatus } from "./status.js";
+import { storedProgramPage } from "./stored-program-page.js";
 import { tensorPage } from "./tensor-page.js";
 import { tokenPage } from "./token-page.js";
 
@@ -33,12 +34,16 @@ function missingPage() {
  * Routes with one key share a page, which so keeps its lists, scrolling and focus.
  * @type {(route: Route) => [key: string, make: (lifetime: AbortSignal) => Page]}
  */
-function pageFor({ section, name, tensor }) {
+function pageFor({ section, name, tensor, program }) {
   if (server.state === "locked") return ["token", tokenPage];
   if (section === "ops") return ["ops", opsPage];
   if (section === "program") return ["program", programPage];
   if (section !== "sessions") return ["missing", missingPage];
   if (!name) return ["sessions", sessionsPage];
+  if (program) {
+    const key = links.storedProgram(name, program);
+    return [key, (lifetime) => storedProgramPage(name, program, lifetime)];
+  }
   if (!tensor) return [`session ${name}`, (lifetime) => sessionPage(name, lifetime)];
   return [`tensor in ${name}`, (lifetime) => tensorPage(name, lifetime)];
 }
@@ -46,7 +51,8 @@ function pageFor({ section, name, tensor }) {
 function render() {
   if (!server.info.version && server.state !== "locked") return;
   const route = currentRoute();
-  document.title = [route.tensor, route.name, "tensord"].filter(Boolean).join(" · ");
+  const titles = [route.tensor || route.program, route.name, "tensord"];
+  document.title = titles.filter(Boolean).join(" · ");
   markCurrent(byId("sections"), `#/${route.section}`);
 
   const [key, make] = pageFor(route);

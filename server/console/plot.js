@@ -15,7 +15,7 @@ const alignmentOf = (/** @type {Tick} */ [at, label]) =>
   label.length > 3 && (at < 0.05 ? "first" : at > 0.95 && "last");
 
 /** @type {(side: "left" | "top", ticks: Tick[]) => HTMLElement} */
-function axis(side, ticks) {
+export function axis(side, ticks) {
   const marks = ticks.map((tick) =>
     styled(h("span", { class: alignmentOf(tick) }, tick[1]), { [side]: percent(tick[0]) }),
   );

@@ -1,12 +1,14 @@
-/** Writes and runs a program, in a session or in none. */
+/** Writes a program, to run it in a session or in none, or to store it. */
 
-import { announceWrite, listSessions, sessionPath } from "./connection.js";
+import { announceWrite, ifWritable, listSessions, sessionPath } from "./connection.js";
 import { curlCommand } from "./curl.js";
-import { emptyState, field, fill, h } from "./dom.js";
-import { programReply } from "./reply.js";
+import { button, emptyState, field, fill, h } from "./dom.js";
 import { go, links } from "./routes.js";
+import { saveProgram } from "./save-program.js";
 import { recall, remember } from "./storage.js";
-import { post, tooLarge, workbench } from "./workbench.js";
+import { post, runOutcome, workbench } from "./workbench.js";
+
+/** @typedef {import("./workbench.js").Query} Query */
 
 /** Any other is reached from its own page. */
 const MOST_SESSIONS_OFFERED = 1000;
@@ -45,23 +47,24 @@ export function programPage(lifetime) {
 
   const path = () => `${session ? sessionPath(session) : "/v1"}/run`;
 
-  /** @type {(text: string, signal: AbortSignal) => Promise<HTMLElement[]>} */
-  async function run(text, signal) {
+  /** @type {(text: string, signal: AbortSignal, query: Query) => Promise<HTMLElement[]>} */
+  async function run(text, signal, query) {
     const within = session;
-    const reply = await post(path(), text, { writes: within !== "", signal });
+    const reply = await post(path(), text, { writes: within !== "", signal, query });
     if (within) announceWrite();
-    const cards = reply === undefined ? [tooLarge()] : programReply(reply, within);
-    return cards.length > 0 ? cards : [emptyState("It returned nothing")];
+    return runOutcome(reply, within);
   }
 
-  const curl = (/** @type {string} */ body) => curlCommand({ path: path(), body });
+  /** @type {(body: string, query: Query) => string} */
+  const curl = (body, query) => curlCommand({ path: path(), body, query });
   const text = recall("program") || EXAMPLE;
-  const bench = workbench({ label: "Program", text, run, curl }, lifetime);
+  const bench = workbench({ label: "Program", text, run, curl, profiles: true }, lifetime);
   bench.input.addEventListener("input", () => remember("program", bench.input.value));
   const advice = "A step’s “as” names a temporary, and its “out” stores a tensor in the session.";
   fill(bench.outcome, emptyState("Ctrl+Enter runs the program", advice));
 
-  const tools = h("div", { class: "tools" }, field("Session", chooser));
+  const saver = button("Save as…", () => saveProgram(session, bench.input.value), ifWritable());
+  const tools = h("div", { class: "tools" }, field("Session", chooser), saver);
   const heading = h("header", { class: "heading" }, h("h1", {}, "Program"), tools);
   const source = h("div", { class: "stack" }, heading, ...bench.controls);
   return {

@@ -4,7 +4,9 @@
  * @typedef {object} Route
  * @property {string} section "sessions", "ops" or "program"
  * @property {string} [name] of a session or an op
+ * @property {string} [kind] of what is in the session: "tensors" or "programs"
  * @property {string} [tensor]
+ * @property {string} [program]
  * @property {Record<string, string | undefined>} query
  */
 
@@ -26,9 +28,10 @@ function decode(part) {
 /** @returns {Route} */
 export function currentRoute() {
   const [path, ...query] = location.hash.split("?");
-  const [, section, name, , tensor] = path.split("/").map(decode);
+  const [, section, name, kind, item] = path.split("/").map(decode);
   const entries = new URLSearchParams(query.join("?"));
-  return { section: section || "sessions", name, tensor, query: Object.fromEntries(entries) };
+  const within = kind === "programs" ? { kind, program: item } : { kind, tensor: item };
+  return { section: section || "sessions", name, ...within, query: Object.fromEntries(entries) };
 }
 
 /** @type {(parts: string[], query?: Route["query"]) => string} */
@@ -43,6 +46,9 @@ export const links = {
   session: (/** @type {string} */ name) => link(["sessions", name]),
   /** @type {(session: string, name: string, query?: Route["query"]) => string} */
   tensor: (session, name, query) => link(["sessions", session, "tensors", name], query),
+  programs: (/** @type {string} */ session) => link(["sessions", session, "programs"]),
+  /** @type {(session: string, name: string) => string} */
+  storedProgram: (session, name) => link(["sessions", session, "programs", name]),
   op: (/** @type {string} */ name) => link(["ops", name]),
   program: (/** @type {string} */ session) => link(["program"], { session }),
 };

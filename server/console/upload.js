@@ -1,4 +1,4 @@
-/** Stores files as tensors. The browser streams each from disk; only a header is read here. */
+/** Stores files as tensors or models. The browser streams each from disk; only a header is read. */
 
 import {
   announceWrite,
@@ -11,8 +11,9 @@ import {
 } from "./connection.js";
 import { csvQuestion } from "./csv-options.js";
 import { ask } from "./dialog.js";
-import { h, nameOf } from "./dom.js";
+import { field, h, nameOf, textInput } from "./dom.js";
 import { counted, formatBytes, formatCount } from "./format.js";
+import { claimName, programPath } from "./programs.js";
 import { links } from "./routes.js";
 import { transfer } from "./transfers.js";
 
@@ -34,11 +35,12 @@ const MEDIA_TYPES = {
   json: "application/json",
   csv: "text/csv",
   tsv: "text/csv",
+  onnx: "application/x-onnx",
 };
 
 /** @param {File} file */
 function partsOfName(file) {
-  const parts = /^(.+)\.(npy|npz|json|safetensors|csv|tsv)(\.gz)?$/i.exec(file.name);
+  const parts = /^(.+)\.(npy|npz|json|safetensors|csv|tsv|onnx)(\.gz)?$/i.exec(file.name);
   return { stem: parts?.[1] ?? file.name, type: MEDIA_TYPES[parts?.[2].toLowerCase() ?? ""] };
 }
 
@@ -180,6 +182,20 @@ async function storeCsv(/** @type {Upload} */ given) {
 }
 
 /** @type {(given: Upload) => Promise<Child[]>} */
+async function storeModel(given) {
+  const { session, file } = given;
+  const name = textInput({ required: true, value: partsOfName(file).stem });
+  const body = [h("p", {}, nameOf(file.name), `, ${formatBytes(file.size)}`), field("Name", name)];
+  let headers;
+  const act = async () => (headers = await claimName(session, name.value));
+  if (!(await ask({ title: "Import an ONNX model", body, verb: "Upload", act }))) return [KEPT];
+
+  const { weights } = await send("PUT", programPath(session, name.value), given, headers);
+  const link = h("a", { href: links.storedProgram(session, name.value) }, nameOf(name.value));
+  return ["Stored as the program ", link, `, with ${counted(weights.length, "weight")}`];
+}
+
+/** @type {(given: Upload) => Promise<Child[]>} */
 async function store(given) {
   const { file } = given;
   const limit = server.info.limits.max_request;
@@ -189,6 +205,7 @@ async function store(given) {
   });
   try {
     const { type } = partsOfName(file);
+    if (type === MEDIA_TYPES.onnx) return await storeModel(given);
     if (type === MEDIA_TYPES.csv) return await storeCsv(given);
     if (type === MEDIA_TYPES.npz) return await storeAll(given);
     return await (names.length > 1 ? storeAll(given, names) : storeOne(given));

@@ -2,29 +2,35 @@
 
 import { server, textOf } from "./connection.js";
 import { curlButton } from "./curl.js";
-import { button, fill, h } from "./dom.js";
+import { button, emptyState, fill, h } from "./dom.js";
 import { editor } from "./editor.js";
 import { formatBytes, formatDuration } from "./format.js";
 import { offsetOf, spanAt, textAt } from "./json-spans.js";
 import { problem, succession } from "./loading.js";
+import { profileCard } from "./profile.js";
+import { programReply } from "./reply.js";
 
 /** @typedef {import("./dom.js").Child} Child */
+/** @typedef {import("./json-spans.js").Span} Span */
+/** @typedef {Record<string, string>} Query */
 
 const MOST_REPLY_BYTES = 8 << 20;
 
 /**
  * Posts JSON text, and gives the reply's; or nothing, if that is more than a page can show.
- * @type {(path: string, text: string, options: { writes: boolean, signal: AbortSignal })
- *   => Promise<string | undefined>}
+ * @param {string} path
+ * @param {string} text
+ * @param {{ writes: boolean, signal: AbortSignal, query?: Query }} options
+ * @returns {Promise<string | undefined>}
  */
-export async function post(path, text, { writes, signal }) {
+export async function post(path, text, { writes, signal, query }) {
   const next = succession(signal);
   const own = next();
   const onDownload = (/** @type {number} */ done) => done > MOST_REPLY_BYTES && next();
   const body = new Blob([text], { type: "application/json" });
   try {
     signal.throwIfAborted();
-    const options = { body, writes, signal: own, onDownload };
+    const options = { body, writes, query, signal: own, onDownload };
     return textOf(await server.client.request("POST", path, options));
   } catch (error) {
     if (signal.aborted || !own.aborted) throw error;
@@ -37,36 +43,60 @@ export function tooLarge() {
   return h("p", { class: "notice" }, `It ran, but the reply is over ${size}. ${advice}`);
 }
 
+/** @type {(reply: string | undefined, session: string) => HTMLElement[]} */
+export function runOutcome(reply, session) {
+  if (reply === undefined) return [tooLarge()];
+  const cards = programReply(reply, session);
+  const profile = textAt(reply, ["profile"]);
+  if (profile) cards.unshift(profileCard(JSON.parse(profile)));
+  return cards.length > 0 ? cards : [emptyState("It returned nothing")];
+}
+
 /**
  * Where in `text` an error lies, and what to call that place.
- * @type {(error: any, text: string) => { span?: import("./json-spans.js").Span, place?: string }}
+ * @type {(error: any, text: string) => { span?: Span, place?: string }}
  */
-function locate({ code, message, step, param }, text) {
+export function locate({ code, message, step, param }, text) {
   const [, line, column] = /line (\d+), column (\d+)/.exec(message) ?? [];
   if (code === "invalid_json" && line) {
     const start = offsetOf(text, Number(line), Number(column));
     return { span: { start, end: start + 1 }, place: `Line ${line}` };
   }
-  if (step === undefined) return { span: param && spanAt(text, [param]), place: param };
+  if (step === undefined) {
+    const span = param && (spanAt(text, [param]) ?? spanAt(text, ["inputs", param]));
+    return { span, place: param };
+  }
   const span = spanAt(text, ["steps", step]);
   const op = span && textAt(text, ["op"], span.start).replaceAll('"', "");
   return { span, place: [`steps[${step}]`, op, param].filter(Boolean).join(" · ") };
+}
+
+/** @type {(error: any, text: string) => { span?: Span, report: HTMLElement }} */
+function failureOf(error, text) {
+  const { span, place } = locate(error, text);
+  const report = problem(error);
+  if (place) report.prepend(h("strong", { class: "code" }, place));
+  return { span, report };
 }
 
 /**
  * @param {object} bench
  * @param {string} bench.label
  * @param {string} bench.text
- * @param {(text: string, signal: AbortSignal) => Promise<Child[]>} bench.run
- * @param {(text: string) => string} bench.curl
+ * @param {(text: string, signal: AbortSignal, query: Query) => Promise<Child[]>} bench.run
+ * @param {(text: string, query: Query) => string} bench.curl
+ * @param {boolean} [bench.profiles] Whether its route can give a profile.
  * @param {AbortSignal} lifetime
  */
-export function workbench({ label, text, run, curl }, lifetime) {
+export function workbench({ label, text, run, curl, profiles }, lifetime) {
   const source = editor(label, text, start);
   const { input } = source;
   const status = h("span", { class: "muted", role: "status" });
   const outcome = h("section", { class: "stack outcome", "aria-label": "Outcome" });
-  const copy = curlButton(() => curl(input.value));
+  const profile = h("input", { type: "checkbox" });
+  /** @returns {Query} */
+  const query = () => (profile.checked ? { profile: "true" } : {});
+  const copy = curlButton(() => curl(input.value, query()));
   const runner = button("Run", start, { class: "primary", title: "Ctrl+Enter" });
   const stopper = button("Stop", stop, { hidden: true });
   const nextSignal = succession(lifetime);
@@ -95,16 +125,14 @@ export function workbench({ label, text, run, curl }, lifetime) {
     outcome.setAttribute("aria-busy", "true");
     fill(status, "Running…");
     try {
-      const children = await run(sent, signal);
+      const children = await run(sent, signal, query());
       if (signal.aborted) return;
       fill(outcome, ...children);
       outcome.scrollIntoView({ block: "nearest" });
       settle(`Done in ${formatDuration((performance.now() - began) / 1000)}`);
     } catch (error) {
       if (signal.aborted) return;
-      const { span, place } = locate(error, sent);
-      const report = problem(error);
-      if (place) report.prepend(h("strong", { class: "code" }, place));
+      const { span, report } = failureOf(error, sent);
       fill(outcome, report);
       outcome.scrollIntoView({ block: "nearest" });
       settle("Failed");
@@ -114,8 +142,9 @@ export function workbench({ label, text, run, curl }, lifetime) {
 
   // A command that is left showing would no longer be this request.
   const hideCommand = () => fill(copy.output);
-  input.addEventListener("input", hideCommand);
+  for (const control of [input, profile]) control.addEventListener("input", hideCommand);
   addEventListener("hashchange", hideCommand, { signal: lifetime });
-  const tools = h("div", { class: "tools" }, runner, stopper, copy.button, status);
-  return { input, outcome, controls: [source.element, tools, copy.output] };
+  const option = profiles && h("label", { class: "check" }, profile, "Profile");
+  const tools = h("div", { class: "tools" }, runner, stopper, option, copy.button, status);
+  return { input, runner, outcome, controls: [source.element, tools, copy.output] };
 }

@@ -46,6 +46,18 @@ def route(*parts, **query):
     return f"#/{path}?{urlencode(query)}" if query else f"#/{path}"
 
 
+def path_of(session, name):
+    return f"{session.path}/programs/{quote(name, safe='')}"
+
+
+def store(session, name, program):
+    session.client.request("PUT", path_of(session, name), program).ok()
+
+
+def describe(session, name):
+    return session.client.request("GET", path_of(session, name))
+
+
 class Console:
     def __init__(self, page):
         self.page = page

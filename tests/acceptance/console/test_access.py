@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.acceptance.console.driver import run_in_shell
+from tests.acceptance.console.driver import run_in_shell, store
 from tests.support.client import Session
 from tests.support.server import Server
 
@@ -96,11 +96,21 @@ def test_a_waiting_upload_does_not_pass_to_another_token(console_at, guarded, sh
 
 
 def test_a_read_only_token_sees_and_computes_but_cannot_write(console_at, guarded, shared):
+    store(shared, "reads", {"steps": [], "return": ["x"]})
+    store(shared, "writes", {"steps": [{"op": "neg_", "input": "x"}]})
     console = console_at(guarded.url)
     console.open("sessions", "shared")
     console.enter_token(READER)
     expect(console.page.get_by_text("read-only")).to_be_visible()
     for name in ("Upload", "New tensor", "Delete x"):
+        expect(console.button(name)).to_be_disabled()
+    console.link("Programs 2").click()
+    expect(console.button("Delete reads")).to_be_disabled()
+    console.link("reads").click()
+    console.button("Run").click()
+    expect(console.page.get_by_role("region", name="x")).to_contain_text("[4, 5, 5]")
+    console.open("sessions", "shared", "programs", "writes")
+    for name in ("Run", "Delete"):
         expect(console.button(name)).to_be_disabled()
 
     console.open_tensor(shared, "x", view="histogram")
@@ -111,6 +121,7 @@ def test_a_read_only_token_sees_and_computes_but_cannot_write(console_at, guarde
     assert np.load(started.value.path()).tolist() == [4, 5, 5]
 
     console.open("program", session="shared")
+    expect(console.button("Save as…")).to_be_disabled()
     console.button("Run").click()
     expect(console.page.get_by_role("region", name="ids")).to_contain_text("[1, 2]")
     console.page.get_by_role("textbox").fill('{"steps": [{"op": "delete", "input": "x"}]}')
@@ -245,6 +256,8 @@ def test_pages_fit_a_phone_and_name_their_controls(console, session, rng):
     places = [(parts, {}) for parts in [tensor[:1], tensor[:2], ("ops", "quantile"), ("program",)]]
     places += [(tensor, {"view": view}) for view in ("table", "map", "histogram")]
     places += [((*tensor[:3], "times"), {"view": "histogram"})]
+    store(session, name[:128], {"parameters": {name: {}}, "steps": [], "return": [name]})
+    places += [((*tensor[:2], "programs", *rest), {}) for rest in ([], [name[:128]])]
     for parts, query in places:
         console.open(*parts, **query)
         spilling = console.page.locator("html, .sheet").evaluate_all(
