@@ -25,6 +25,7 @@ from tests.http.helpers import (
     problem,
     wait_until,
 )
+from tests.programs.stored import keep, scaling
 from tests.support.client import Client, Session
 from tests.support.server import BINARY, ROOT, Server
 
@@ -329,6 +330,7 @@ def test_what_clients_choose_adds_no_series(fresh):
         word = session.path.rpartition("/")[2]
         assert client.request("GET", f"/{word}").status == 404
         assert client.request("POST", f"/v1/ops/{word}", {}).status == 404
+        keep(session, **{name[:9].replace("/", ""): scaling(2)})
         assert client.request("GET", f"/v1/info?{word}=1").status == 422
         assert client.request(method, session.path).status == 405
 

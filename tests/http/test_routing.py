@@ -15,7 +15,7 @@ def test_an_unknown_route(client, path):
 
 
 def test_a_trailing_slash_does_not_reach_the_session(client, session):
-    for path in [f"{session.path}/", f"{session.path}/tensors/"]:
+    for path in [f"{session.path}/", f"{session.path}/tensors/", f"{session.path}/programs/"]:
         problem(client.request("DELETE", path), 404, "route_not_found", "slash")
     assert client.request("GET", session.path).status == 200
 
@@ -29,6 +29,8 @@ def test_a_trailing_slash_does_not_reach_the_session(client, session):
         ("PUT", "/v1/ops/sum", "GET, HEAD, POST"),
         ("OPTIONS", "/v1/sessions/s", "GET, HEAD, PUT, DELETE"),
         ("POST", "/v1/sessions/s/tensors/t", "GET, HEAD, PUT, PATCH, DELETE"),
+        ("POST", "/v1/sessions/s/programs", "GET, HEAD"),
+        ("PATCH", "/v1/sessions/s/programs/p", "GET, HEAD, PUT, POST, DELETE"),
     ],
 )
 def test_a_wrong_method(client, method, path, allowed):
@@ -193,6 +195,22 @@ def test_bytes_that_are_not_utf8_stay_out_of_the_reply(server):
 def test_a_bad_query(client, session, query, param, mention):
     reply = client.request("GET", f"{session.tensor_path('x')}?{query}")
     problem(reply, 422, "invalid_parameter", mention, param=param)
+
+
+@pytest.mark.parametrize(
+    ("method", "route", "query", "mention"),
+    [
+        ("POST", "/run", "profile=maybe", "true"),
+        ("POST", "/programs/p", "profil=true", "did you mean 'profile'"),
+        ("POST", "/programs/p", "device=cpu", "no query parameter"),
+        ("POST", "/ops/sum", "profile=true", "no query parameter"),
+        ("PUT", "/programs/p", "cast=int8", "no query parameter"),
+        ("GET", "/programs", "limit=0", "limit"),
+    ],
+)
+def test_a_bad_query_about_programs(client, session, method, route, query, mention):
+    reply = client.request(method, f"{session.path}{route}?{query}")
+    problem(reply, 422, "invalid_parameter", mention, param=query.partition("=")[0])
 
 
 def test_stray_query_separators_are_harmless(client):

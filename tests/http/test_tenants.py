@@ -21,6 +21,7 @@ from tests.http.helpers import (
 )
 from tests.http.test_limits import zeros
 from tests.http.test_settings import run
+from tests.programs import stored
 from tests.support.client import Session
 from tests.support.server import Server
 
@@ -100,6 +101,8 @@ def test_a_read_token_changes_nothing(server):
         ("PATCH", f"{S}/tensors/x?slice=0", b"9"),
         ("DELETE", f"{S}/tensors/x"),
         ("POST", f"{S}/tensors", b""),
+        ("PUT", f"{S}/programs/p", {"steps": []}),
+        ("DELETE", f"{S}/programs/p"),
         ("POST", f"{S}/ops/add_", {"input": "x", "other": 1}),
         ("POST", f"{S}/ops/add", {"input": "x", "other": 1, "out": "y"}),
         ("POST", f"{S}/ops/delete", {"input": "x"}),
@@ -107,6 +110,37 @@ def test_a_read_token_changes_nothing(server):
     ]:
         problem(reader.request(*request), 403, "forbidden", "not write")
     assert {name: array.tolist() for name, array in session.snapshot().items()} == {"x": [0, 1, 2]}
+
+
+def test_a_read_token_calls_only_the_programs_that_do_not_write(server):
+    session, reader = session_of(server, ANT), Session(server.client(ANT_READS), "s")
+    session.put(count=np.array(0))
+    stored.keep(session, inner=stored.scaling(2), outer=stored.forwarding("inner"))
+    assert stored.names(reader) == ["inner", "outer"]
+    assert stored.invoke(reader, "outer", x=1) == {"y": 2}
+    kept = stored.run(reader, stored.calling("inner", out=["y"], x=1))
+    problem(kept, 403, "forbidden", "not write")
+
+    add = {"op": "add_", "input": "count", "other": "x"}
+    stored.keep(session, inner=stored.program(["x"], add, returns=["count"]))
+    for name in ["inner", "outer"]:
+        problem(stored.attempt(reader, name, x=1), 403, "forbidden", "write")
+        problem(stored.run(reader, stored.calling(name, ["y"], x=1)), 403, "forbidden", "write")
+    assert session.get("count") == 0
+
+
+def test_programs_are_a_tenants_own(server):
+    ant, bee = session_of(server, ANT), session_of(server, BEE)
+    secret = session_of(server, ANT, "secret")
+    stored.keep(secret, p=stored.scaling(5))
+    stored.keep(ant, p=stored.forwarding("p", secret))
+    assert stored.invoke(ant, "p", x=1) == {"y": 5}
+    problem(stored.attempt(bee, "p", x=1), 404, "program_not_found")
+    problem(stored.ask(bee, "PUT", "p", stored.forwarding("p", secret)), 404, "session_not_found")
+    bee.put(**ant.snapshot())
+    problem(stored.attempt(bee, "p", x=1), 404, "session_not_found")
+    stored.keep(session_of(server, BEE, "secret"), p=stored.scaling(7))
+    assert [stored.invoke(each, "p", x=1) for each in (ant, bee)] == [{"y": 5}, {"y": 7}]
 
 
 def test_a_quota_binds_one_tenant_until_it_is_raised(server, tokens):

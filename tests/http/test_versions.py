@@ -80,7 +80,13 @@ def test_a_malformed_condition(client, path, value):
 @pytest.mark.parametrize("header", ["If-Match", "If-None-Match", "If-Unmodified-Since"])
 @pytest.mark.parametrize(
     ("method", "route"),
-    [("POST", "/ops/sum"), ("POST", "/run"), ("POST", "/tensors"), ("DELETE", "")],
+    [
+        ("POST", "/ops/sum"),
+        ("POST", "/run"),
+        ("POST", "/programs/p"),
+        ("POST", "/tensors"),
+        ("DELETE", ""),
+    ],
 )
 def test_a_condition_is_never_ignored_by_a_write(client, session, header, method, route):
     reply = client.request(method, session.path + route, headers={header: "*"})
