@@ -174,7 +174,9 @@ def test_bfloat16(session, models):
 def test_batches_of_any_size(models, rng, binary, count):
     x = rng.integers(-99, 99, (count, 3)).astype(np.float32)
     result = models.infer("score", [argument("x", x, binary)], outputs=[wanted("y", binary)])
-    assert_equal(result.as_numpy("y"), x @ WEIGHT.T)
+    # The client makes every empty binary tensor float64, so the dtype is checked in the reply.
+    assert result.get_output("y")["datatype"] == "FP32"
+    assert_equal(result.as_numpy("y").astype(np.float32), x @ WEIGHT.T)
 
 
 @in_both_forms
