@@ -185,10 +185,14 @@ struct td_device {
      *   LOOKUP    for each of a dense int64 tensor of ids, its first position in an int64 vector,
      *             which is the first input; or −1
      *   RUNNING_PRODUCTS  along the middle dim of a dense [outer, length, inner] of float32,
-     * float64 or int64. Floats are multiplied in float64. RUNNING_EXTREMES  likewise the extreme so
-     * far, and its latest position. NaN is extreme. SCATTERED_PRODUCTS  a dense float64 or int64
-     * base, with each of some dense values multiplied, in order, into the element at its int64
-     * offset
+     *             float64 or int64. Floats are multiplied in float64.
+     *   RUNNING_EXTREMES  likewise the extreme so far, and its latest position. NaN is extreme.
+     *   SCATTERED_PRODUCTS  a dense float64 or int64 base, with each of some dense values
+     *             multiplied, in order, into the element at its int64 offset
+     *   TREES     for each row of a dense int64 matrix of keys, the float64 tally for each target
+     *             of the votes of the leaves that it reaches; an extreme of none is NaN. The other
+     *             inputs hold the td_tree_nodes, which have no cycle, the td_tree_votes, and each
+     *             tree's int32 root, as a child.
      */
     td_status (*routines[TD_ROUTINE_COUNT])(td_device *device, td_job *job,
                                             const td_routine_call *call);

@@ -144,19 +144,25 @@ char *td_job_copy_text(td_job *job, const char *text, size_t length)
     return copy && length > 0 ? memcpy(copy, text, length) : copy;
 }
 
+char *td_job_vformat(td_job *job, const char *format, va_list arguments)
+{
+    va_list copy;
+    va_copy(copy, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, copy) + 1;
+    va_end(copy);
+
+    char *text = td_job_alloc(job, size, 1);
+    if (text)
+        (void)vsnprintf(text, size, format, arguments);
+    return text;
+}
+
 char *td_job_format(td_job *job, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    char *text = td_job_vformat(job, format, arguments);
     va_end(arguments);
-
-    char *text = td_job_alloc(job, size, 1);
-    if (text) {
-        va_start(arguments, format);
-        (void)vsnprintf(text, size, format, arguments);
-        va_end(arguments);
-    }
     return text;
 }
 

@@ -87,6 +87,8 @@ void td_job_set_irrevocable(td_job *job, bool irrevocable);
 TD_MUST_CHECK void *td_job_alloc(td_job *job, size_t count, size_t size);
 TD_MUST_CHECK char *td_job_copy_text(td_job *job, const char *text, size_t length);
 TD_MUST_CHECK TD_PRINTF(2, 3) char *td_job_format(td_job *job, const char *format, ...);
+TD_MUST_CHECK TD_PRINTF(2, 0) char *td_job_vformat(td_job *job, const char *format,
+                                                   va_list arguments);
 
 /* Copies the error's `param` to the arena, as its owner is about to go; or else drops it. */
 void td_job_keep_error(td_job *job);

@@ -11,10 +11,11 @@ enum { TD_MAX_NAME_BYTES = 255, TD_MAX_PROGRAM_NAME_BYTES = 128 };
 
 /*
  * A program is stored as a tensor, whose name is this and then the program's. No client can give a
- * tensor such a name, and all of them sort before the names that a client can give.
+ * tensor such a name, and all of them sort before the names that a client can give. A tab is
+ * the first control character that zip libraries take in an npz file.
  */
-#define TD_PROGRAM_PREFIX "\1program/"
-#define TD_PAST_PROGRAMS "\2"
+#define TD_PROGRAM_PREFIX "\tprogram/"
+#define TD_PAST_PROGRAMS "\n"
 
 /* The name of the program that is stored under `key`; or NULL, if that is an ordinary tensor's. */
 static inline const char *td_program_in_key(const char *key)

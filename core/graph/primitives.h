@@ -116,6 +116,26 @@ typedef struct td_linalg_options {
 /* LAPACK counts elements, and its workspace, in 32 bits. */
 enum { TD_LINALG_LONGEST_DIM = 1 << 25, TD_LINALG_LONGEST_DIAGONAL = 1 << 14 };
 
+/*
+ * A node of a decision tree. Its test holds if the feature's key, less `first` and wrapping, is at
+ * most `span`, which can express any comparison with or without NaN. A child is a node; or if it is
+ * negative, the complement of a leaf's first vote.
+ */
+typedef struct td_tree_node {
+    uint64_t first;
+    uint64_t span;
+    int64_t feature;
+    int32_t children[2]; /* where the test fails, and where it holds */
+} td_tree_node;
+
+typedef struct td_tree_vote {
+    double weight;
+    int32_t target;  /* negative for none */
+    int32_t is_last; /* of its leaf */
+} td_tree_vote;
+
+typedef enum td_aggregation { TD_AGGREGATE_SUM, TD_AGGREGATE_MIN, TD_AGGREGATE_MAX } td_aggregation;
+
 /* Functions of whole tensors in memory, with any number of outputs. See core/backend/backend.h. */
 typedef enum td_routine {
     TD_ROUTINE_NONZERO,
@@ -130,6 +150,7 @@ typedef enum td_routine {
     TD_ROUTINE_RUNNING_PRODUCTS,
     TD_ROUTINE_RUNNING_EXTREMES,
     TD_ROUTINE_SCATTERED_PRODUCTS,
+    TD_ROUTINE_TREES,
     TD_ROUTINE_COUNT
 } td_routine;
 
@@ -143,5 +164,6 @@ typedef union td_routine_options {
     int64_t group_count;
     const td_windows *windows; /* of a convolution: one for each of TD_SPATIAL_DIMS */
     td_linalg_options linalg;
-    bool largest; /* of running extremes */
+    bool largest;               /* of running extremes */
+    td_aggregation aggregation; /* of trees */
 } td_routine_options;

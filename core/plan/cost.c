@@ -91,6 +91,8 @@ static double cost_of_routine(const td_node *call, double count)
     case TD_ROUTINE_LINALG: return cost_of_linalg(call);
     case TD_ROUTINE_LOOKUP: return SORTED * (count + (double)first->dims[0]);
     case TD_ROUTINE_SCATTERED_PRODUCTS: return SCATTERED * (double)td_count(call->inputs[1]);
+    case TD_ROUTINE_TREES:
+        return (double)td_count(call->inputs[3]) * (MATRIX + SORTED * (double)first->dims[0]);
     default: return 0;
     }
 }
@@ -98,7 +100,8 @@ static double cost_of_routine(const td_node *call, double count)
 static double cost_of_call(const td_graph *graph, const td_node *call)
 {
     double cost = cost_of_routine(call, (double)td_output_of(graph, call, 0)->count);
-    for (int i = call->call.routine == TD_ROUTINE_BAGS; i < call->input_count; i++)
+    int end = call->call.routine == TD_ROUTINE_TREES ? 1 : call->input_count;
+    for (int i = call->call.routine == TD_ROUTINE_BAGS; i < end; i++) /* not the tables */
         cost += 2 * (double)td_count(call->inputs[i]);
     for (int i = 0; i < call->call.output_count; i++) {
         const td_node *output = td_output_of(graph, call, i);

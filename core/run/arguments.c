@@ -274,20 +274,22 @@ static void take_argument(td_graph *graph, const td_param *param, td_argument *a
         set_number(graph,
                    number == truncl(number) && fabsl(number) < 0x1p63L ? TD_INT64 : TD_FLOAT64,
                    number, false, argument);
-    else if (param->type == TD_PARAM_CHOICE)
+    else if (param->type == TD_PARAM_CHOICE && argument->text)
         argument->number = bind_choice(graph, param, &(td_arg){TD_ARG_TEXT, argument->text});
     argument->is_null = param->type == TD_PARAM_TENSOR && !argument->value;
 }
 
-const td_ref *td_invoke(const td_call *outer, const char *name, const td_named_argument *given,
+const td_ref *td_invoke(const td_call *outer, const td_op *op, const td_named_argument *given,
                         size_t count)
 {
-    enum { MOST_PARAMS = 8 };
     td_graph *graph = outer->graph;
-    td_argument arguments[MOST_PARAMS];
-    td_call call = {graph, outer->slicing, .arguments = arguments,
-                    .results = td_graph_alloc(graph, 1, sizeof(td_ref)), .result_count = 1};
-    td_try(graph, td_op_find(name, &call.op, &(bool){false}, &graph->job->error));
+    td_argument arguments[TD_MOST_INVOKED_PARAMS];
+    td_call call = {graph,
+                    outer->slicing,
+                    op,
+                    arguments,
+                    .results = td_graph_alloc(graph, 1, sizeof(td_ref)),
+                    .result_count = 1};
     for (int i = 0; call.op->params[i].name; i++) {
         const td_param *param = &call.op->params[i];
         const td_named_argument *found = given;

@@ -24,6 +24,8 @@ typedef struct td_named_argument {
     td_argument argument;
 } td_named_argument;
 
+enum { TD_MOST_INVOKED_PARAMS = 8 };
+
 /* Lowers an op of the table, with its defaults, as part of another. Returns its results. */
-const td_ref *td_invoke(const td_call *outer, const char *name, const td_named_argument *given,
+const td_ref *td_invoke(const td_call *outer, const td_op *op, const td_named_argument *given,
                         size_t count);

@@ -51,7 +51,7 @@ static td_status add_references(linking *self, td_link *link, const char *versio
         add_reference(self, &link->references[own->number], *own);
     for (size_t i = 0; i < tensor_count; i++)
         add_reference(self, &link->tensors[i],
-                      (td_reference){link->session, definition->tensors[i]});
+                      (td_reference){link->session, definition->tensors[i], .may_be_absent = true});
     if (version)
         add_reference(self, &link->tensors[tensor_count],
                       (td_reference){link->session ? link->session : self->linker->session, key,
@@ -99,12 +99,10 @@ static td_status admit_callee(linking *self, const td_link *link)
     td_error *error = &self->job->error;
     const td_definition *definition = link->definition;
     td_link *root = self->root;
-    bool is_foreign = link->session;
-    for (int i = 0; i < self->depth; i++)
-        is_foreign |= self->path[i]->session != NULL;
-    if (is_foreign && (definition->writes || definition->program.condition_count > 0))
+    if (link->is_read_only && (definition->writes || definition->program.condition_count > 0))
         return td_fail_param(error, TD_INVALID_PARAMETER, "session",
-                             "program '%s' %s, so it can be called only in its own session",
+                             "program '%s' %s, so it can be called only from its own session, by "
+                             "a step that names none",
                              link->name, definition->writes ? "writes" : "has an \"if\"");
     root->writes |= definition->writes;
     root->call_count++;
@@ -128,6 +126,7 @@ static td_status link_call(linking *self, const td_call_site *site, const td_lin
         return td_fail_param(&self->job->error, TD_INVALID_PARAMETER, "session",
                              "a request with no session must name the program's");
     link->name = site->program;
+    link->is_read_only = site->session || caller->is_read_only;
     link->session = is_same_session(session, linker->session) ? NULL : session;
     TD_TRY(check_path(self, link));
     TD_TRY(linker->find(linker, session, link->name, &link->definition, &version));

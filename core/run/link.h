@@ -10,6 +10,7 @@ typedef struct td_link {
     const td_definition *definition; /* NULL at the root */
     const char *name;
     const char *session;      /* NULL if it is the request's own */
+    bool is_read_only;        /* its step, or one that leads to it, names a session */
     td_reference *references; /* this call's copies of the definition's, by their numbers */
     td_reference *tensors;    /* in another session: one for each of the definition's */
     struct td_link *callees;  /* one for each of its call steps */

@@ -82,14 +82,14 @@ static int64_t held_bytes(const td_frame *frame)
     return bytes;
 }
 
-static void add_part(td_frame *frame, td_stopwatch watch, int64_t end_ns, const char *kind,
-                     int64_t bytes)
+static td_profiled_part *add_part(td_frame *frame, td_stopwatch watch, int64_t end_ns,
+                                  const char *kind, int64_t bytes)
 {
     td_profile *profile = frame->profile;
     td_profiled_part *part = td_job_alloc(frame->job, 1, sizeof *part);
     td_profiled_step *steps = td_job_alloc(frame->job, profile->place_count, sizeof *steps);
     if (!part || !steps)
-        return;
+        return NULL;
     *part = (td_profiled_part){kind,
                                watch.now_ns - profile->began_ns,
                                end_ns - watch.now_ns - (profile->parts_ns - watch.parts_ns),
@@ -103,7 +103,7 @@ static void add_part(td_frame *frame, td_stopwatch watch, int64_t end_ns, const 
     }
     profile->parts_ns += part->ns;
     *(profile->last ? &profile->last->next : &profile->first) = part;
-    profile->last = part;
+    return profile->last = part;
 }
 
 static const char *kind_of(const td_node *node)
@@ -125,7 +125,8 @@ static const char *kind_of(const td_node *node)
         [TD_ROUTINE_LOOKUP] = "lookup",
         [TD_ROUTINE_RUNNING_PRODUCTS] = "scan",
         [TD_ROUTINE_RUNNING_EXTREMES] = "scan",
-        [TD_ROUTINE_SCATTERED_PRODUCTS] = "scatter"};
+        [TD_ROUTINE_SCATTERED_PRODUCTS] = "scatter",
+        [TD_ROUTINE_TREES] = "trees"};
     return node->kind == TD_NODE_CALL ? of_routines[node->call.routine] : of_nodes[node->kind];
 }
 
@@ -150,8 +151,16 @@ td_status td_record_items(td_frame *frame, td_stopwatch watch, const td_plan_ite
 
 void td_record_stream(td_frame *frame, td_stopwatch watch)
 {
-    if (!frame->profile || !begin_visit(frame))
+    td_profile *profile = frame->profile;
+    if (!profile || !begin_visit(frame))
         return;
+    td_profiled_part *earlier = profile->stream;
+    if (earlier && profile->stream_node_count == frame->graph->node_count) {
+        int64_t ns = td_now_ns() - watch.now_ns - (profile->parts_ns - watch.parts_ns);
+        earlier->ns += ns;
+        profile->parts_ns += ns;
+        return;
+    }
     for (int64_t i = 0; i < frame->graph->node_count; i++) {
         const td_node *node = td_node_at(frame->graph, i);
         for (int n = 0; n < node->input_count; n++) {
@@ -159,7 +168,8 @@ void td_record_stream(td_frame *frame, td_stopwatch watch)
                 visit(frame->profile, node);
         }
     }
-    add_part(frame, watch, td_now_ns(), "stream", 0);
+    profile->stream = add_part(frame, watch, td_now_ns(), "stream", 0);
+    profile->stream_node_count = frame->graph->node_count;
 }
 
 const td_profile *td_profile_end(td_frame *frame, const td_place *places)

@@ -35,6 +35,8 @@ typedef struct td_profile {
     int64_t began_ns;
     int64_t parts_ns;
     td_profiled_part *last;
+    td_profiled_part *stream;  /* the last such part, which later streaming adds to */
+    int64_t stream_node_count; /* unless the graph has grown from this */
     td_node_table visits;
     int *places; /* of the part being recorded */
     size_t place_count;

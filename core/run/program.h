@@ -28,7 +28,9 @@ typedef struct td_reference {
     struct td_reference *next; /* in the program */
     size_t number;             /* counted from the end of that list */
     const char *version;       /* or NULL; of a stored program, as it was read, and "" if absent */
+    bool may_be_absent;        /* the step that reads it then fails, by `is_absent` */
 
+    bool is_absent;
     bool is_own;      /* the session is the program's */
     td_tensor tensor; /* otherwise this: on the host, on the program's device, or in a backing */
 } td_reference;

@@ -206,6 +206,10 @@ static td_ref read_stored(td_scope *named_in, td_binding *binding, const char *p
 {
     td_scope *scope = named_in;
     if (binding->reference) {
+        if (binding->reference->is_absent)
+            td_refuse(scope->graph, TD_TENSOR_NOT_FOUND, param,
+                      "there is no tensor '%s' in session '%s'", binding->name,
+                      binding->reference->session);
         if (!binding->stored)
             replace(scope, &binding->stored,
                     td_scope_leaf(scope, &binding->reference->tensor, binding->name));

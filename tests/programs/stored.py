@@ -7,7 +7,7 @@ import numpy as np
 from tests.programs.support import state, step
 from tests.support.client import SAFETENSORS, pack, unpack
 
-KEY_PREFIX = "\x01program/"
+KEY_PREFIX = "\tprogram/"
 W = np.array([[1, 0, 2], [0, 1, -1]], np.float32)
 
 

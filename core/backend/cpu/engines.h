@@ -64,6 +64,7 @@ td_status td_cpu_lookup(td_device *device, td_job *job, const td_routine_call *c
 td_status td_cpu_running_products(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_running_extremes(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_scattered_products(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_trees(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_top(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_pipeline(td_device *device, td_job *job, const td_pipeline *pipeline,
                           bool *finished);

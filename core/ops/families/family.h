@@ -90,6 +90,9 @@ static inline td_ref td_as_double(td_ref value)
 /* Unit vectors in float64: `value` over its p-norm along `dims`, or over `least` if larger. */
 td_ref td_normalize(td_ref value, td_number p, td_dims dims, td_number least);
 
+/* With TD_FN_MAXIMUM, the maximum of each window along a dim; with TD_FN_ADD, its float64 sum. */
+td_ref td_fold_windows(td_ref value, int dim, td_windows windows, td_fn fn);
+
 /* Repeats the whole of a dim, or with `is_interleaved` each of its slices. */
 td_ref td_repeat_along(td_ref value, int dim, int64_t times, bool is_interleaved);
 

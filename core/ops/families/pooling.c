@@ -47,8 +47,7 @@ static td_windows windows_arg(const td_call *call, int s, int64_t size)
     return windows;
 }
 
-/* The maximum of each window, or its float64 sum. */
-static td_ref fold_windows(td_ref value, int dim, td_windows windows, td_fn fn)
+td_ref td_fold_windows(td_ref value, int dim, td_windows windows, td_fn fn)
 {
     bool is_sum = fn == TD_FN_ADD;
     td_number lowest =
@@ -84,8 +83,8 @@ static td_ref lower_max_pool(td_call *call)
     td_ref input = images_arg(call), pooled = input;
     for (int s = 0, dim = input->shape.rank - call->op->variant; dim < input->shape.rank;
          s++, dim++)
-        pooled =
-            fold_windows(pooled, dim, windows_arg(call, s, input->shape.dims[dim]), TD_FN_MAXIMUM);
+        pooled = td_fold_windows(pooled, dim, windows_arg(call, s, input->shape.dims[dim]),
+                                 TD_FN_MAXIMUM);
     return td_cast(pooled, input->dtype);
 }
 
@@ -110,7 +109,7 @@ static td_ref lower_avg_pool(td_call *call)
         td_windows windows = windows_arg(call, s, input->shape.dims[dim]);
         td_ref along = td_along(divisors_of(call, windows, input->shape.dims[dim]), dim, rank);
         divisors = divisors ? td_binary(TD_FN_MUL, divisors, along) : along;
-        sums = fold_windows(sums, dim, windows, TD_FN_ADD);
+        sums = td_fold_windows(sums, dim, windows, TD_FN_ADD);
     }
     if (td_given(call, "divisor_override"))
         divisors = td_like(sums, td_sizes_arg(call, "divisor_override", 1, 1).dims[0]);
@@ -124,7 +123,7 @@ static td_ref adaptive_means(td_ref value, int dim, int64_t count)
     int64_t size = value->shape.dims[dim], rank = value->shape.rank;
     if (size % count == 0) {
         td_windows windows = {size / count, size / count, 1, 0, count};
-        return td_with(TD_FN_DIV, fold_windows(value, dim, windows, TD_FN_ADD), windows.size);
+        return td_with(TD_FN_DIV, td_fold_windows(value, dim, windows, TD_FN_ADD), windows.size);
     }
     td_ref scaled = td_unsqueeze(td_with(TD_FN_MUL, td_iota(value->graph, count), size), 1);
     td_ref starts = td_with(TD_FN_DIV, scaled, count);

@@ -25,7 +25,8 @@ static td_status discard_old(const td_run_place *place, td_job *job, td_program 
     if (!old || !reference || !key)
         return TD_OUT_OF_MEMORY;
     td_status found = td_find_definition(place->store, job, place->session, place->program, old);
-    if (!td_is_callers_fault(found))
+    bool is_damaged = found == TD_SESSION_DAMAGED; /* so its weights are unknown, and stay */
+    if (!td_is_callers_fault(found) && !is_damaged)
         TD_TRY(found);
     bool must_exist = program->condition_count > 0 && !program->conditions->negated;
     if (found == TD_PROGRAM_NOT_FOUND && !place->definition && !must_exist)
@@ -39,7 +40,7 @@ static td_status discard_old(const td_run_place *place, td_job *job, td_program 
         discards[i] = old->definition->weights[i];
     discards[count] = key;
     *reference = (td_reference){td_name_in_key(place->session->key), key, .version = old->version};
-    program->references = reference;
+    program->references = is_damaged ? NULL : reference;
     program->discards = discards;
     program->discard_count = place->definition ? count : count + 1;
     return TD_OK;

@@ -75,12 +75,14 @@ static td_status pin_session(td_store *store, td_run *run, const td_device *devi
         TD_TRY(
             td_check_version(((const wanted_tensor *)each)->reference, each->entry, &job->error));
     for (td_lookup *each = other->lookups; each; each = each->next) {
-        if (!each->needs_elements)
+        td_reference *reference = ((wanted_tensor *)each)->reference;
+        reference->is_absent = !each->entry;
+        if (!each->needs_elements || (reference->is_absent && reference->may_be_absent))
             continue;
         if (!each->entry)
             return td_fail(&job->error, TD_TENSOR_NOT_FOUND,
                            "there is no tensor '%s' in session '%s'", each->name, other->name);
-        td_tensor *tensor = &((wanted_tensor *)each)->reference->tensor;
+        td_tensor *tensor = &reference->tensor;
         *tensor = each->entry->tensor;
         if (session->device->space != device->space)
             TD_TRY(move_to_host(job, tensor));

@@ -1,5 +1,6 @@
 #include "core/store/session/session.h"
 
+#include "core/base/name.h"
 #include "core/store/tensor/stored.h"
 
 td_status td_session_new(td_job *job, const td_head *head, td_device *device, td_session **session)
@@ -89,8 +90,9 @@ td_status td_explain_damage(const td_session *session, const char *tensor, td_st
             error, status,
             "session '%s' is damaged in the store: %.300s. Restore a backup, or delete it", name,
             cause.detail);
+    const char *program = td_program_in_key(tensor);
     return td_fail(error, status,
-                   "tensor '%s' of session '%s' is damaged in the store: %.150s. Restore a backup, "
+                   "%s '%s' of session '%s' is damaged in the store: %.150s. Restore a backup, "
                    "or replace or delete it",
-                   tensor, name, cause.detail);
+                   program ? "program" : "tensor", program ? program : tensor, name, cause.detail);
 }
