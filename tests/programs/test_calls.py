@@ -267,9 +267,13 @@ def test_a_program_of_another_session_must_not_write_or_have_a_condition(session
     assert (whole_state(session), whole_state(other)) == before
 
 
-def test_a_call_may_name_its_own_session(session):
-    keep(session, bump=BUMP)
-    run(session, calling("bump", [None], session=session, by=3)).ok()
+def test_a_call_that_names_its_own_session_sees_earlier_writes_and_makes_none(session):
+    keep(session, bump=BUMP, peek=BUMP | {"steps": []})
+    steps = [step("add_", input="count", other=3), calling("peek", ["y"], session=session, by=0)]
+    assert values(run(session, *steps, returns=["y"])) == {"y": 3}
+    keep(session, through=program([], calling("bump", [None], by=1)))
+    for call in [calling("bump", session=session, by=1), calling("through", session=session)]:
+        problem(run(session, call), 422, "invalid_parameter", "writes", step=0)
     assert session.get("count") == 3
 
 

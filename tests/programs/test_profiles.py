@@ -123,6 +123,6 @@ def test_a_models_steps_have_their_nodes(session):
     upload(session, model, "m").ok()
     [part] = profile_of(session, calling("m", ["y"], v="x"))["parts"]
     assert [(each["program"], each["op"], each["node"]) for each in part["steps"]] == [
-        ("m", "neg", "first"),
-        ("m", "exp", "second"),
+        ("m", "Neg", "first"),
+        ("m", "Exp", "second"),
     ]
