@@ -88,7 +88,7 @@ def result_of(op: Op) -> str:
 def results_type(labels: tuple[str, ...]) -> str:
     lazy = "; ".join(f"{label}: Expression" for label in labels)
     ready = "; ".join(f"{label}: Tensor" for label in labels)
-    getter = f"get(options?: CallOptions): Promise<{{ {ready} }}>"
+    getter = f"get(options?: RunOptions): Promise<{{ {ready} }}>"
     return f"\nexport type {type_name(labels)} = {{ {lazy}; {getter} }};\n"
 
 
@@ -104,7 +104,7 @@ def files(ops: list[Op]) -> dict[str, str]:
         + "".join(block(name, rows, lambda op: code(op, "_call")) for name, rows in pure.items())
         + block("InPlaceMethods extends Methods", in_place, lambda op: code(op, "_change")),
         "clients/js/lib/ops.d.ts": TYPES_HEAD % ", Tensor"
-        + 'import { CallOptions } from "./transport.js";\n'
+        + 'import { RunOptions } from "./execute.js";\n'
         + "".join(map(results_type, table.result_labels(ops)))
         + "".join(
             block(name, rows, lambda op: declaration(op, result_of(op)))

@@ -27,6 +27,14 @@ const program = session.program();
 program.tensor("x").add_(program.randint(10, [3]));
 await program.run().catch((error) => error instanceof NotFoundError && error.code?.length);
 
+const query = session.parameter("query", { dtype: "float32", shape: ["batch", null, 3] });
+const writes: boolean = (await session.putProgram("best", query.linear(x).topk(2))).writes;
+await session.putProgram("model", "model.onnx");
+const called: Tensor = (await session.call("best", { query: [[[1, 2, 3]]] })).indices;
+await session.lazyCall("best", { query: x }).values.sum().get({ onProfile: (p) => p.parts[0].kind });
+
+// @ts-expect-error: a call's arguments have names
+session.call("best", [x]);
 // @ts-expect-error: there is no such op
 x.summ();
 // @ts-expect-error: or parameter

@@ -23,8 +23,9 @@ VECTOR_FIELDS = {"name", "client", "unreachable", "neighbours", "before", "code"
 EXPECTATION_FIELDS = {"sends", "attempts", "pauses", "gives", "raises"}
 
 
-def vectors(name):
-    loaded = json.loads((HERE / "vectors" / f"{name}.json").read_text())
+def vectors(*names):
+    files = [HERE / "vectors" / f"{name}.json" for name in names]
+    loaded = [vector for file in files for vector in json.loads(file.read_text())]
     return pytest.mark.parametrize("vector", loaded, ids=lambda vector: vector["name"])
 
 
@@ -84,6 +85,9 @@ def decoded(attempt, session):
         return completed({"path": path, "query": query} | (file if attempt.body else {}))
     if not attempt.body:
         return completed({"path": path})
+    if b"\0" not in attempt.body:  # JSON, since safetensors starts with a 64-bit length
+        program = json.loads(attempt.body.decode().replace(session, "SESSION"))
+        return completed(program | {"path": path, "keyed": attempt.key is not None})
     length = int.from_bytes(attempt.body[:8], "little")
     text = json.loads(attempt.body[8 : 8 + length])["__metadata__"]["request"]
     request = json.loads(text.replace(session, "SESSION"))
@@ -91,7 +95,7 @@ def decoded(attempt, session):
         name: {"dtype": array.dtype.name, "shape": array.shape, "data": array.ravel().tolist()}
         for name, array in safetensors.numpy.load(attempt.body).items()
     }
-    return request | {
+    return completed(request) | {
         "path": path,
         "query": query,
         "keyed": attempt.key is not None,
@@ -101,6 +105,8 @@ def decoded(attempt, session):
 
 def without_defaults(step, op_defaults):
     """Python spells out a parameter's default, and JavaScript leaves it to the server."""
+    if step["op"] == "call":
+        return step
     defaults = op_defaults.get(step["op"]) or op_defaults[step["op"].removesuffix("_")]
     return {
         name: arg
@@ -131,7 +137,8 @@ class Trial:
         self.runner.open(url, self.session.name, vector.get("client", {}), neighbours)
         for statement in vector["code"]:
             self.step(statement)
-        stored = {name: array.tolist() for name, array in self.session.export().items()}
+        exported = self.session.export().items()
+        stored = {name: array.tolist() for name, array in exported if not name.startswith("\t")}
         assert stored == vector.get("after", vector.get("before", {}))
 
     def step(self, statement):
@@ -144,6 +151,8 @@ class Trial:
         assert ("error" in report) == ("raises" in statement), (statement, report)
         if "attempts" in statement:
             self.check_attempts(statement["attempts"])
+        elif isinstance(statement.get("sends"), int):
+            assert len(self.proxy.attempts) == statement["sends"]
         else:
             self.check_requests(statement.get("sends", []))
         ranges = statement.get("pauses", [])
@@ -212,10 +221,10 @@ def test_file(trial, vector):
     trial.run(vector, trial.proxy.url)
 
 
-@vectors("sessions")
-def test_several_sessions(trial, remote, vector):
+@vectors("sessions", "stored")
+def test_with_neighbours(trial, remote, vector):
     with ExitStack() as stack:
-        for name, neighbour in vector["neighbours"].items():
+        for name, neighbour in vector.get("neighbours", {}).items():
             session = remote.session(name, durable=neighbour.get("durable"))
             stack.callback(remote.delete_session, name)
             for tensor, data in neighbour["tensors"].items():

@@ -43,6 +43,8 @@ class PythonRunner:
             return report
         if call == "item":
             return {"values": [subject.item()]}
+        if call == "call" and isinstance(subject, tensord.Session):
+            return {"values": {k: v.tolist() for k, v in subject.call(*args, **named).items()}}
         if call in ("get_file", "export_file"):
             return {"values": [getattr(subject, call)(*args).decode()]}
         if call in ("put_file", "import_file"):
@@ -61,12 +63,17 @@ class PythonRunner:
             return list(map(self._decode, arg))
         if isinstance(arg, dict) and "file" in arg:
             return arg["file"].encode()
-        if isinstance(arg, dict):
+        if isinstance(arg, dict) and "data" in arg:
             return np.array(arg["data"], arg["dtype"]).reshape(arg["shape"])
+        if isinstance(arg, dict):
+            return {name: self._decode(each) for name, each in arg.items()}
         if isinstance(arg, str) and arg.startswith("@"):
             session, _, name = arg[1:].rpartition(":")
             return (self._variables[session] if session else self._scope)[name]
         if isinstance(arg, str) and arg.startswith("$"):
             name, _, label = arg[1:].partition(".")
-            return getattr(self._variables[name], label) if label else self._variables[name]
+            value = self._variables[name]
+            if isinstance(value, tensord.CallResults):
+                return value[label]
+            return getattr(value, label) if label else value
         return arg

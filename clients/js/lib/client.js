@@ -1,20 +1,23 @@
-/** The Client, Session and Program classes. */
+/** The Client and Session classes. */
 
-import { evaluate, execute } from "./execute.js";
-import { converted, isExpression, Scope, tensorToConvert } from "./expression.js";
+import { execute } from "./execute.js";
+import { converted, isExpression, tensorToConvert } from "./expression.js";
 import { uploadOf } from "./files.js";
-import { Step, Value } from "./graph.js";
-import { History, historyOf, targets } from "./history.js";
+import { EVERYTHING, Value } from "./graph.js";
+import { History, historyOf } from "./history.js";
+import { Library } from "./library.js";
 import { Mixed } from "./mixed.js";
 import { CALL_OPTIONS, checkOptions, CONVERSION_OPTIONS, WRITE_OPTIONS } from "./options.js";
+import { Program } from "./program.js";
+import { listAll, Runner } from "./runner.js";
 import { unpack } from "./safetensors.js";
-import { checkedName, InProgram, InSession, Stored } from "./stored.js";
-import { toAwait } from "./strict.js";
+import { InSession, Stored, storing } from "./stored.js";
 import { DTYPES } from "./tensor.js";
 import { Ticket } from "./ticket.js";
 import { parseJson, segment, Transport } from "./transport.js";
 
-/** @typedef {import("./expression.js").Expression} Expression */
+/** @typedef {import("./expression.js").Scope} Scope */
+/** @typedef {import("./graph.js").Step} Step */
 /** @typedef {import("./expression.js").Operand} Operand */
 /** @typedef {import("./files.js").CsvReport} CsvReport */
 /** @typedef {import("./files.js").FileOptions} FileOptions */
@@ -23,9 +26,7 @@ import { parseJson, segment, Transport } from "./transport.js";
 /** @typedef {import("./transport.js").CallOptions} CallOptions */
 /** @typedef {import("./transport.js").WriteOptions} WriteOptions */
 /** @typedef {import("./expression.js").Conversion} Conversion */
-/** @typedef {{ signal?: AbortSignal }} Abortable */
-
-/** @typedef {Expression | [] | readonly object[] | Record<string, object>} Wanted */
+/** @typedef {import("./runner.js").Abortable} Abortable */
 
 /**
  * @typedef {object} Descriptor
@@ -48,58 +49,8 @@ import { parseJson, segment, Transport } from "./transport.js";
 
 /** @typedef {Partial<Pick<SessionInfo, "durable" | "ttl_seconds" | "device">>} Settings */
 
-const LARGEST_PAGE = 10_000;
-
 /** Captures a path's session, whether more follows, and its tensor. */
 const SESSION_ROUTE = /^\/v1\/sessions\/([^/?]+)(\/tensors\/([^/?]+)|\/)?/;
-
-/** @type {(name: string, input: Value) => Step} */
-const storing = (name, input) => new Step("clone", { input, out: checkedName(name) }, 0);
-
-/** @type {(to: Transport, path: string, key: string, options?: Abortable) => Promise<any[]>} */
-async function listAll(transport, path, key, options) {
-  checkOptions(options, ["signal"]);
-  const entries = [];
-  for (let after; after !== null; ) {
-    const query = { after, limit: LARGEST_PAGE };
-    /** @type {any} */
-    const page = parseJson(await transport.request("GET", path, { ...options, query }));
-    entries.push(...page[key]);
-    after = page.next;
-  }
-  return entries;
-}
-
-/** The base of Client and Session, whose expressions can be computed directly. */
-class Runner extends Scope {
-  /**
-   * @param {Transport} transport
-   * @param {string} runPath
-   * @param {History} history
-   */
-  constructor(transport, runPath, history) {
-    super(transport);
-    this._transport = transport;
-    this._runPath = runPath;
-    this._history = history;
-  }
-
-  /**
-   * Computes an expression, or arrays and objects of them, in one request.
-   * @template {Wanted} T
-   * @param {T} wanted
-   * @param {CallOptions} [options]
-   * @returns {Promise<import("./expression.js").Values<T>>}
-   */
-  run(wanted, options) {
-    return toAwait(this._evaluate(wanted, options));
-  }
-
-  /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
-  _evaluate(wanted, options) {
-    return evaluate(this, wanted, options);
-  }
-}
 
 export class Client extends Runner {
   /**
@@ -175,9 +126,8 @@ export class Client extends Runner {
   }
 }
 
-export class Session extends Runner {
+export class Session extends Library {
   _writesAtOnce = true;
-  #path;
   /** @type {SessionInfo | undefined} */
   #info;
 
@@ -186,11 +136,8 @@ export class Session extends Runner {
    * @param {string} name
    */
   constructor(transport, name) {
-    const path = `/v1/sessions/${segment(name)}`;
-    super(transport, `${path}/run`, historyOf(transport._account, name));
-    this.#path = path;
+    super(transport, name);
     this.name = name;
-    this._sessionName = name;
     this._sessions.set(name, this);
   }
 
@@ -240,13 +187,13 @@ export class Session extends Runner {
    */
   async importFile(file, options) {
     const contents = await uploadOf(file, options);
-    const reply = this._transport.request("POST", `${this.#path}/tensors`, contents);
+    const reply = this._transport.request("POST", `${this._path}/tensors`, contents);
     /** @type {Promise<Descriptor[]>} */
     const stored = reply.then((each) => {
       const { tensors, columns, skipped_columns, skipped_lines } = parseJson(each);
       return Object.assign(tensors, columns && { columns, skipped_columns, skipped_lines });
     });
-    return this._history.recordingAny(stored, (all) => all.map(({ name }) => name));
+    return this._history.recordingAny(stored, (all) => [EVERYTHING, ...all.map((t) => t.name)]);
   }
 
   /**
@@ -265,15 +212,15 @@ export class Session extends Runner {
    * @param {CallOptions} [options]
    */
   async exportFile(format, options) {
-    return new Uint8Array(await this.#fileAt(`${this.#path}/tensors`, format, options));
+    return new Uint8Array(await this.#fileAt(`${this._path}/tensors`, format, options));
   }
 
   /**
-   * Downloads every tensor, from one snapshot of the session.
+   * Downloads every tensor and stored program, from one snapshot of the session.
    * @param {CallOptions} [options]
    */
   async export(options) {
-    return unpack(await this.#fileAt(`${this.#path}/tensors`, "safetensors", options)).tensors;
+    return unpack(await this.#fileAt(`${this._path}/tensors`, "safetensors", options)).tensors;
   }
 
   /**
@@ -296,12 +243,12 @@ export class Session extends Runner {
 
   /** @type {(options?: Abortable) => Promise<Descriptor[]>} */
   tensors(options) {
-    return listAll(this._transport, `${this.#path}/tensors`, "tensors", options);
+    return listAll(this._transport, `${this._path}/tensors`, "tensors", options);
   }
 
   /** @returns {Promise<SessionInfo>} */
   async info() {
-    return parseJson(await this._transport.request("GET", this.#path));
+    return parseJson(await this._transport.request("GET", this._path));
   }
 
   /**
@@ -315,7 +262,7 @@ export class Session extends Runner {
 
   /** @type {(signal?: AbortSignal) => Promise<SessionInfo>} As it was at the first call. */
   async _firstInfo(signal) {
-    return (this.#info ??= parseJson(await this._transport.request("GET", this.#path, { signal })));
+    return (this.#info ??= parseJson(await this._transport.request("GET", this._path, { signal })));
   }
 
   /** @type {Scope["_mix"]} */
@@ -342,117 +289,6 @@ export class Session extends Runner {
 
   /** @param {string} name */
   #pathOf(name) {
-    return `${this.#path}/tensors/${segment(name)}`;
-  }
-}
-
-/** An atomic request, sent by `run`. Each step sees the writes that were made before it. */
-export class Program extends Scope {
-  _isProgram = true;
-  /** @type {Step[]} */
-  #writes = [];
-  /** @type {Map<string, string | null>} */
-  #conditions = new Map();
-  /** @type {Map<string, InProgram>} */
-  #variables = new Map();
-  #ticket;
-  #wasSent = false;
-  #hasRun = false;
-
-  /**
-   * @param {Session} session
-   * @param {Ticket} ticket
-   */
-  constructor(session, ticket) {
-    super(session._client);
-    this._sessionName = session.name;
-    this._transport = session._transport;
-    this._runPath = session._runPath;
-    this._history = session._history;
-    this.#ticket = ticket;
-    /** @type {Record<string, Descriptor>} The tensors that the program wrote, once it has run. */
-    this.stored = {};
-  }
-
-  /**
-   * @param {string} name
-   * @returns {Stored<void, void>}
-   */
-  tensor(name) {
-    return new Stored(this, name);
-  }
-
-  /**
-   * @param {string} name
-   * @param {Operand} value
-   * @param {Conversion} [options]
-   */
-  put(name, value, options) {
-    checkOptions(options, CONVERSION_OPTIONS);
-    // A program cannot change another session's tensor.
-    const isOwn = value instanceof Stored && value._sessionName === this._sessionName;
-    if (isOwn && !options?.dtype && !options?.shape)
-      throw new TypeError(`put a clone() of "${value.name}", since it may change meanwhile`);
-    if (isExpression(value)) this._write(storing(name, converted(value._read(), options)));
-    else this._write(storing(name, this.literal(value, options)._read()));
-  }
-
-  /**
-   * Makes the run fail unless a tensor has this version, or with null, is absent.
-   * @param {string} name
-   * @param {string | null} version
-   */
-  require(name, version) {
-    if (version === undefined) throw new TypeError("require() takes a version, or null");
-    this.#checkUnsent();
-    this.#conditions.set(name, version);
-  }
-
-  /**
-   * Applies the writes, and computes an expression, or arrays and objects of them. After an
-   * error, the call is safe to repeat.
-   * @template {Wanted} [T=[]]
-   * @param {T} [wanted]
-   * @param {CallOptions} [options]
-   * @returns {Promise<import("./expression.js").Values<T>>}
-   */
-  run(wanted, options) {
-    return toAwait(this.#run(wanted, options));
-  }
-
-  /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
-  async #run(wanted, options) {
-    if (this.#hasRun) throw new TypeError("this program has run; make another");
-    checkOptions(options, CALL_OPTIONS);
-    const isRepeat = this.#wasSent;
-    this.#wasSent = true;
-    const work = { wanted, writes: this.#writes, conditions: this.#conditions, isRepeat };
-    const { results, stored } = await execute(this, work, { ...options, ticket: this.#ticket });
-    this.#hasRun = true;
-    this.stored = stored;
-    return results;
-  }
-
-  /** @param {Step} step */
-  _write(step) {
-    this.#checkUnsent();
-    for (const [name, isReplaced] of targets([step])) {
-      if (!isReplaced) continue;
-      this.#variables.get(name)?.replace(step);
-      this.#variables.delete(name);
-    }
-    this.#writes.push(step);
-  }
-
-  /** @type {(name: string) => InProgram} */
-  _named(name) {
-    const variable = this.#variables.get(name) ?? new InProgram(this, name);
-    this.#variables.set(name, variable);
-    return variable;
-  }
-
-  #checkUnsent() {
-    if (this.#wasSent)
-      throw new TypeError("this program was sent already, so cannot be changed; make another");
+    return `${this._path}/tensors/${segment(name)}`;
   }
 }

@@ -27,7 +27,7 @@ export class TensordError extends Error {
   }
 }
 
-/** A wrong name, parameter, shape, dtype, index or value. */
+/** A wrong name, parameter, shape, dtype, index or value, or a model that cannot be run. */
 export class InvalidRequestError extends TensordError {}
 export class AccessDeniedError extends TensordError {}
 export class NotFoundError extends TensordError {}

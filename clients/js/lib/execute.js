@@ -6,7 +6,7 @@ import { Read } from "./graph.js";
 import { targets } from "./history.js";
 import { isPlainObject } from "./json.js";
 import { shorten } from "./loops.js";
-import { CALL_OPTIONS, checkOptions } from "./options.js";
+import { checkOptions, RUN_OPTIONS } from "./options.js";
 import { Plan } from "./plan.js";
 import { MEDIA_TYPE, unpack } from "./safetensors.js";
 import { refuseConversion } from "./strict.js";
@@ -16,8 +16,18 @@ import { Ticket } from "./ticket.js";
 /** @typedef {import("./expression.js").Scope} Scope */
 /** @typedef {import("./graph.js").Step} Step */
 /** @typedef {import("./graph.js").Value} Value */
-/** @typedef {import("./transport.js").WriteOptions & { ticket?: Ticket }} Options */
 /** @typedef {Map<string, string | null>} Conditions */
+
+/**
+ * Where a request's time and memory went.
+ * @typedef {object} Profile
+ * @property {number} seconds
+ * @property {{ kind: string, start: number, seconds: number, bytes: number, held_bytes: number,
+ *   steps: { step: number, op: string, program?: string, node?: string }[] }[]} parts
+ */
+
+/** @typedef {import("./transport.js").CallOptions & { onProfile?(p: Profile): void }} RunOptions */
+/** @typedef {RunOptions & { idempotencyKey?: string, ticket?: Ticket }} Options */
 
 /**
  * @typedef {Scope & {
@@ -43,8 +53,9 @@ function read(expression) {
 }
 
 /** Sets `error.op`. Returns a replacement error if the failed step was a client's check. */
-function explained(/** @type {unknown} */ error, /** @type {Plan} */ plan) {
+export function explained(/** @type {unknown} */ error, /** @type {Plan} */ plan) {
   if (!(error instanceof TensordError) || error.step === undefined) return error;
+  if (error.step >= plan.steps.length) return error;
   const { op, refusal } = plan.steps[error.step];
   if (refusal && error instanceof InvalidRequestError)
     return new TypeError(refusal, { cause: error });
@@ -54,19 +65,54 @@ function explained(/** @type {unknown} */ error, /** @type {Plan} */ plan) {
   return error;
 }
 
-/** @type {(to: Remote, plan: Plan, conditions: Conditions, options?: Options) => Promise<any>} */
-async function send(scope, plan, conditions, options) {
-  plan.fixSeeds(options?.ticket?.key);
-  const { body, returned } = plan.compile(scope._sessionName, conditions);
+/**
+ * Sends a run or a call. Only its reply tells what a stored program wrote.
+ * @param {Remote} scope
+ * @param {{ path: string, body: ReturnType<Plan["compile"]>["body"], hasCall: boolean }} request
+ * @param {Options} options It has a `ticket` if the request may write.
+ */
+export async function post(scope, { path, body, hasCall }, options) {
+  const { ticket, onProfile } = options;
   const headers = { "Content-Type": MEDIA_TYPE, Accept: MEDIA_TYPE };
-  const contents = { ...options, body, headers, writes: plan.writes.length > 0 };
-  const reply = await scope._transport.request("POST", scope._runPath, contents);
-  const { tensors, metadata } = unpack(reply.body);
-  return { found: returned.map((name) => tensors.get(name)), stored: JSON.parse(metadata.stored) };
+  const query = { profile: onProfile && "true" };
+  const contents = { ...options, body, headers, query, writes: ticket !== undefined };
+  const sent = scope._transport.request("POST", path, contents).then((reply) => {
+    const { tensors, metadata } = unpack(reply.body);
+    return { tensors, metadata, stored: JSON.parse(metadata.stored) };
+  });
+  /** @type {(reply: Awaited<typeof sent>) => string[]} */
+  const written = ({ stored, metadata }) =>
+    Object.keys(stored).concat(JSON.parse(metadata.deleted ?? "[]"));
+  const reply = await (hasCall ? scope._history.recordingAny(sent, written, ticket?.key) : sent);
+  onProfile?.(JSON.parse(reply.metadata.profile));
+  return reply;
 }
 
-/** @type {(plan: Plan, session?: string, key?: string) => void} Throws if a read is stale. */
-function checkReads(plan, session, key) {
+/** @type {(to: Remote, plan: Plan, conditions: Conditions, options: Options) => Promise<any>} */
+async function send(scope, plan, conditions, options) {
+  plan.fixSeeds(options.ticket?.key);
+  const { body, returned } = plan.compile(scope._sessionName, conditions);
+  const hasCall = plan.writes.some((step) => step.op === "call");
+  const { tensors, stored } = await post(scope, { path: scope._runPath, body, hasCall }, options);
+  return { found: returned.map((name) => tensors.get(name)), stored };
+}
+
+/** @type {(scope: Scope, values: Value[], writes: Step[]) => Plan} Throws unless it is its own. */
+export function planIn(scope, values, writes) {
+  for (const value of [...values, ...writes.flatMap((step) => step.operands())])
+    scope._check(value);
+  return new Plan(values, writes);
+}
+
+/**
+ * Throws if a read is stale, or is of a parameter.
+ * @param {Plan} plan
+ * @param {string} [session]
+ * @param {string} [key]
+ */
+export function checkReads(plan, session, key) {
+  for (const { name } of plan.parameters())
+    throw new TypeError(`the parameter "${name}" has no value; store the formula, and call it`);
   for (const { source, scope } of plan.values) {
     // A program's reads happen when it runs, so cannot be stale.
     if (!(source instanceof Read && scope._writesAtOnce)) continue;
@@ -92,9 +138,7 @@ export async function execute(asked, work, options = {}) {
   const runner = asked._runnerOf(values, options.signal);
   const scope = /** @type {Remote} */ (runner instanceof Promise ? await runner : runner);
   const ticket = writes.length ? options.ticket ?? new Ticket(options.idempotencyKey) : undefined;
-  for (const value of [...values, ...writes.flatMap((step) => step.operands())])
-    scope._check(value);
-  let plan = new Plan(values, writes);
+  let plan = planIn(scope, values, writes);
   checkReads(plan, scope._sessionName, ticket?.key);
 
   /** @type {import("./loops.js").Compute} */
@@ -118,6 +162,6 @@ export async function execute(asked, work, options = {}) {
 
 /** @type {(scope: Scope, wanted: unknown, options?: Options) => Promise<any>} Only computes. */
 export async function evaluate(scope, wanted, options) {
-  checkOptions(options, CALL_OPTIONS);
+  checkOptions(options, RUN_OPTIONS);
   return (await execute(scope, { wanted }, options)).results;
 }

@@ -1,7 +1,7 @@
 /** Lazy tensor expressions. Building one sends no request. */
 
 import { chain } from "./chain.js";
-import { apply, jointScope, Operands, seedFrom, Step, Value } from "./graph.js";
+import { apply, jointScope, Operands, Parameter, seedFrom, Step, Value } from "./graph.js";
 import { isPlainObject, Json } from "./json.js";
 import { InPlaceMethods, Makers, Methods } from "./ops.js";
 import { checkOptions, CONVERSION_OPTIONS } from "./options.js";
@@ -13,8 +13,15 @@ import { Computed, derive } from "./variables.js";
 /** @typedef {import("./graph.js").Params} Params */
 /** @typedef {import("./variables.js").Variable} Variable */
 /** @typedef {Expression | Tensor | import("./tensor.js").Elements} Operand */
-/** @typedef {import("./transport.js").CallOptions} CallOptions */
+/** @typedef {import("./execute.js").RunOptions} RunOptions */
 /** @typedef {{ dtype?: import("./tensor.js").Dtype, shape?: readonly number[] }} Conversion */
+
+/**
+ * What a stored program's parameter takes. A dim may be a name, or null for any size.
+ * @typedef {object} Declaration
+ * @property {import("./tensor.js").Dtype | null} [dtype]
+ * @property {readonly (number | string | null)[] | null} [shape]
+ */
 
 /**
  * An op's signature, which the generated methods pass in.
@@ -65,7 +72,7 @@ export class Expression extends InPlaceMethods {
 
   /**
    * Computes the expression in one request.
-   * @param {CallOptions} [options]
+   * @param {RunOptions} [options]
    * @returns {Promise<Tensor>}
    */
   get(options) {
@@ -216,7 +223,20 @@ export class Scope extends Makers {
     return new Expression(new Computed(value), this);
   }
 
-  /** @type {(wanted: any, options?: CallOptions) => Promise<any>} */
+  /**
+   * Stands for an argument in a formula that is to be stored.
+   * @param {string} name
+   * @param {Declaration} [declaration]
+   * @returns {Expression}
+   */
+  parameter(name, declaration) {
+    checkOptions(declaration, CONVERSION_OPTIONS);
+    const { dtype, shape } = declaration ?? {};
+    const given = new Json({ ...(dtype ? { dtype } : {}), ...(shape ? { shape } : {}) });
+    return new Expression(new Computed(new Value(new Parameter(name, given), this)), this);
+  }
+
+  /** @type {(wanted: any, options?: RunOptions) => Promise<any>} */
   async _evaluate(_wanted, _options) {
     throw new TypeError(IN_PROGRAM);
   }
@@ -262,7 +282,7 @@ export class Scope extends Makers {
   }
 
   /** Converts an operand. Numbers and arrays stay JSON, to adapt to the other operand's dtype. */
-  #operand(/** @type {unknown} */ value) {
+  _operand(/** @type {unknown} */ value) {
     if (typeof value === "string")
       throw new TypeError(`"${value}" is no tensor; a stored one is session.tensor("${value}")`);
     const isBinary = value instanceof Tensor || isTypedArray(value);
@@ -276,11 +296,11 @@ export class Scope extends Makers {
     const given = nameArguments(signature, args).filter(([, value]) => value != null);
     const bound = given.map(([name, value]) => {
       const type = signature.params[name];
-      if (type === "tensor") return [name, this.#operand(value)];
+      if (type === "tensor") return [name, this._operand(value)];
       if (type === "text") return [name, value];
       if (type !== "tensors" && type !== "indices") return [name, new Json(value)];
       if (!Array.isArray(value)) throw new TypeError(`${signature.op} takes an array as ${name}`);
-      return [name, new Operands(value.map((item) => this.#operand(item)))];
+      return [name, new Operands(value.map((item) => this._operand(item)))];
     });
     return Object.fromEntries(bound);
   }
@@ -298,7 +318,7 @@ export class Scope extends Makers {
     const result = (i = 0) => new Expression(new Computed(new Value(step, scope, i)), scope);
     if (!labels) return result();
     const results = Object.fromEntries(labels.map((label, i) => [label, result(i)]));
-    const get = (/** @type {CallOptions} */ options) =>
+    const get = (/** @type {RunOptions} */ options) =>
       toAwait(scope._evaluate(results, options).then(withPositions));
     Object.defineProperty(results, "get", { value: get });
     return refuseConversion(withPositions(results), SEVERAL);

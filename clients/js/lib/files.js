@@ -37,7 +37,7 @@ const columnText = (/** @type {string | number} */ column) =>
  * Reads a file into a Blob with no media type, so the server detects the format from its bytes.
  * @param {FileOrPath} file
  */
-async function contentsOf(file) {
+export async function contentsOf(file) {
   if (typeof file !== "string" && !(file instanceof URL)) return new Blob([file]);
   const fs = await importFromNode("node:fs");
   const pieces = [];

@@ -9,6 +9,9 @@ let time = 0;
 /** A logical clock, which orders steps, reads and writes. */
 export const tick = () => ++time;
 
+/** Stands for all of a session's tensors and programs, any of which a stored program may read. */
+export const EVERYTHING = "";
+
 /** A read of a stored tensor at a logical time. */
 export class Read {
   /**
@@ -30,25 +33,43 @@ export class Read {
   }
 }
 
-/** An immutable node of the graph: a stored tensor, data to send, or a step's result. */
+/** Stands for an argument of a stored program. */
+export class Parameter {
+  time = tick();
+
+  /**
+   * @param {string} name
+   * @param {import("./json.js").Json} declaration
+   */
+  constructor(name, declaration) {
+    this.name = name;
+    this.declaration = declaration;
+  }
+}
+
+/** An immutable node of the graph: a stored tensor, data, a parameter or a step's result. */
 export class Value {
   /**
-   * @param {Read | Tensor | Step} source
+   * @param {Read | Tensor | Parameter | Step} source
    * @param {Scope} scope
-   * @param {number} [resultNumber]
+   * @param {number | string} [result] Its position among an op's results, or name among a call's.
    */
-  constructor(source, scope, resultNumber = 0) {
+  constructor(source, scope, result = 0) {
     this.source = source;
     this.scope = scope;
-    this.resultNumber = resultNumber;
+    this.result = result;
   }
 }
 
 /** A list of tensor operands, as opposed to one literal that is a list of numbers. */
 export class Operands {
-  /** @param {unknown[]} items */
-  constructor(items) {
+  /**
+   * @param {unknown[]} items
+   * @param {string[]} [names] Of a call's arguments.
+   */
+  constructor(items, names) {
     this.items = items;
+    this.names = names;
   }
 }
 
@@ -61,11 +82,13 @@ export class Step {
   mayReseed = false;
   /** @type {string | undefined} The error message if this step is a check and fails. */
   refusal;
+  /** @type {Value | undefined} An extra dependency, there only to see if it is stale. */
+  check;
 
   /**
    * @param {string} op
    * @param {Params} params
-   * @param {number} resultCount 0 for a write
+   * @param {number} resultCount 0 for a write or a call
    */
   constructor(op, params, resultCount) {
     this.op = op;
@@ -75,7 +98,7 @@ export class Step {
 
   /** @returns {Value[]} */
   operands() {
-    const all = Object.values(this.params).flatMap((arg) => {
+    const all = [...Object.values(this.params), this.check].flatMap((arg) => {
       return arg instanceof Operands ? arg.items : [arg];
     });
     return /** @type {Value[]} */ (all.filter((arg) => arg instanceof Value));

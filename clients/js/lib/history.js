@@ -7,7 +7,7 @@ import {
   StaleExpressionError,
   TensordError,
 } from "./errors.js";
-import { tick } from "./graph.js";
+import { EVERYTHING, tick } from "./graph.js";
 
 /** @typedef {Map<string, boolean>} Targets Whether each written name's tensor is replaced. */
 /** @typedef {{ written: number, replaced: number, key?: string }} Entry `key` is the write's. */
@@ -22,19 +22,21 @@ export function targets(writes) {
   /** @type {Map<string, boolean>} */
   const found = new Map();
   for (const { op, params } of writes) {
-    for (const name of [params.out ?? params.input.source.name, params.to])
+    for (const name of [params.out ?? params.input?.source.name, params.to])
       if (name !== undefined) found.set(name, found.get(name) || REPLACING_OPS.includes(op));
   }
   return found;
 }
 
 /** @param {string} name */
-export const stale = (name) =>
-  new StaleExpressionError(
-    `this expression needs "${name}" as it was before a later write. To keep its value, await ` +
+export function stale(name) {
+  const needed = name === EVERYTHING ? "the session of its lazyCall()" : `"${name}"`;
+  return new StaleExpressionError(
+    `this expression needs ${needed} as it was before a later write. To keep its value, await ` +
       "get() or put() before the write, or make both in one program. For the present value, " +
       "build it again",
   );
+}
 
 /** Whether a write that ended in this error surely did not happen. */
 const isRefusal = (/** @type {unknown} */ error) =>
@@ -70,7 +72,7 @@ export class History {
    * @param {() => Promise<T>} send
    */
   async recording(names, key, send) {
-    const before = Array.from(names.keys(), (name) => ({ name, entry: this.of(name) }));
+    const before = [...names.keys(), EVERYTHING].map((name) => ({ name, entry: this.of(name) }));
     const time = this.#record(names, key);
     try {
       return await send();
@@ -86,13 +88,14 @@ export class History {
    * @template T
    * @param {Promise<T>} write
    * @param {(reply: T) => string[]} [namesIn]
+   * @param {string} [key]
    */
-  async recordingAny(write, namesIn) {
+  async recordingAny(write, namesIn, key) {
     const reply = await write.catch((error) => {
-      if (!isRefusal(error)) this.#replaceAll();
+      if (!isRefusal(error)) this.#replaceAll(key);
       throw error;
     });
-    if (namesIn) this.#record(new Map(namesIn(reply).map((name) => [name, true])));
+    if (namesIn) this.#record(new Map(namesIn(reply).map((name) => [name, true])), key);
     else this.#replaceAll();
     return reply;
   }
@@ -108,13 +111,15 @@ export class History {
       const replaced = isReplaced ? now : this.of(name).replaced;
       this.#entries.set(name, { written: now, replaced, key });
     }
+    if (names.size > 0) this.#entries.set(EVERYTHING, { written: now, replaced: now, key });
     return now;
   }
 
-  #replaceAll() {
+  /** @param {string} [key] */
+  #replaceAll(key) {
     this.#entries.clear();
     const now = tick();
-    this.#others = { written: now, replaced: now };
+    this.#others = { written: now, replaced: now, key };
   }
 }
 

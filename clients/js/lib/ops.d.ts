@@ -2,23 +2,23 @@
 
 import { Expression, Operand } from "./expression.js";
 import { Dtype, Tensor } from "./tensor.js";
-import { CallOptions } from "./transport.js";
+import { RunOptions } from "./execute.js";
 
-export type ValuesIndices = { values: Expression; indices: Expression; get(options?: CallOptions): Promise<{ values: Tensor; indices: Tensor }> };
+export type ValuesIndices = { values: Expression; indices: Expression; get(options?: RunOptions): Promise<{ values: Tensor; indices: Tensor }> };
 
-export type HistBinEdges = { hist: Expression; bin_edges: Expression; get(options?: CallOptions): Promise<{ hist: Tensor; bin_edges: Tensor }> };
+export type HistBinEdges = { hist: Expression; bin_edges: Expression; get(options?: RunOptions): Promise<{ hist: Tensor; bin_edges: Tensor }> };
 
-export type ValuesInverseCounts = { values: Expression; inverse: Expression; counts: Expression; get(options?: CallOptions): Promise<{ values: Tensor; inverse: Tensor; counts: Tensor }> };
+export type ValuesInverseCounts = { values: Expression; inverse: Expression; counts: Expression; get(options?: RunOptions): Promise<{ values: Tensor; inverse: Tensor; counts: Tensor }> };
 
-export type SignLogabsdet = { sign: Expression; logabsdet: Expression; get(options?: CallOptions): Promise<{ sign: Tensor; logabsdet: Tensor }> };
+export type SignLogabsdet = { sign: Expression; logabsdet: Expression; get(options?: RunOptions): Promise<{ sign: Tensor; logabsdet: Tensor }> };
 
-export type QR = { Q: Expression; R: Expression; get(options?: CallOptions): Promise<{ Q: Tensor; R: Tensor }> };
+export type QR = { Q: Expression; R: Expression; get(options?: RunOptions): Promise<{ Q: Tensor; R: Tensor }> };
 
-export type USVh = { U: Expression; S: Expression; Vh: Expression; get(options?: CallOptions): Promise<{ U: Tensor; S: Tensor; Vh: Tensor }> };
+export type USVh = { U: Expression; S: Expression; Vh: Expression; get(options?: RunOptions): Promise<{ U: Tensor; S: Tensor; Vh: Tensor }> };
 
-export type EigenvaluesEigenvectors = { eigenvalues: Expression; eigenvectors: Expression; get(options?: CallOptions): Promise<{ eigenvalues: Tensor; eigenvectors: Tensor }> };
+export type EigenvaluesEigenvectors = { eigenvalues: Expression; eigenvectors: Expression; get(options?: RunOptions): Promise<{ eigenvalues: Tensor; eigenvectors: Tensor }> };
 
-export type SolutionResidualsRankSingularValues = { solution: Expression; residuals: Expression; rank: Expression; singular_values: Expression; get(options?: CallOptions): Promise<{ solution: Tensor; residuals: Tensor; rank: Tensor; singular_values: Tensor }> };
+export type SolutionResidualsRankSingularValues = { solution: Expression; residuals: Expression; rank: Expression; singular_values: Expression; get(options?: RunOptions): Promise<{ solution: Tensor; residuals: Tensor; rank: Tensor; singular_values: Tensor }> };
 
 export class Methods {
   /** The slices along a dim at the given indices. */

@@ -1,6 +1,7 @@
 import { isPlainObject } from "./json.js";
 
 export const CALL_OPTIONS = ["signal", "onUpload", "onDownload"];
+export const RUN_OPTIONS = [...CALL_OPTIONS, "onProfile"];
 export const WRITE_OPTIONS = [...CALL_OPTIONS, "idempotencyKey"];
 export const CONVERSION_OPTIONS = ["dtype", "shape"];
 

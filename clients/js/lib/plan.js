@@ -1,7 +1,7 @@
 /** Turns values and writes into the body of one request. */
 
 import { bodyOf } from "./exchange.js";
-import { Operands, Read, seedFrom, Step, Value } from "./graph.js";
+import { Operands, Parameter, Read, seedFrom, Step, Value } from "./graph.js";
 import { toJson } from "./json.js";
 import { pack } from "./safetensors.js";
 import { Tensor } from "./tensor.js";
@@ -26,6 +26,11 @@ export class Plan {
     this.steps = [...steps].sort((a, b) => a.time - b.time);
   }
 
+  parameters() {
+    const sources = Array.from(this.values, ({ source }) => source);
+    return /** @type {Parameter[]} */ (sources.filter((source) => source instanceof Parameter));
+  }
+
   /**
    * Derives a write's seeds from its idempotency key, so that any process can repeat it.
    * @param {string} [key]
@@ -39,11 +44,13 @@ export class Plan {
 
   /**
    * Returns how to refer to each source's results, and the request's inputs by name.
-   * @param {string} [session]
+   * @param {string | undefined} session
+   * @param {string[]} taken
    */
-  #nameValues(session) {
+  #nameValues(session, taken) {
     // A temporary would shadow a stored tensor of the same name, so names in use are skipped.
     const mentioned = new Set([
+      ...taken,
       ...Array.from(this.values, ({ source }) => source instanceof Read && source.name),
       ...this.steps.flatMap((step) => Object.values(step.params)),
     ]);
@@ -54,17 +61,20 @@ export class Plan {
       return `${stem}#${made}`;
     };
 
-    /** @type {Map<Value["source"], unknown[]>} */
+    /** @type {Map<Value["source"], any>} */
     const names = new Map();
     /** @type {Map<string, Read | Tensor>} */
     const inputs = new Map();
     const wanted = new Set(this.wanted);
     for (const value of this.values) {
-      const { source, resultNumber } = value;
+      const { source, result } = value;
       if (source instanceof Step) {
-        const own = names.get(source) ?? Array(source.resultCount).fill(null);
-        own[resultNumber] = newName(source.op);
+        const unnamed = source.op === "call" ? {} : Array(source.resultCount).fill(null);
+        const own = names.get(source) ?? unnamed;
+        own[result] = newName(source.op);
         names.set(source, own);
+      } else if (source instanceof Parameter) {
+        names.set(source, [source.name]);
       } else if (source instanceof Read && (source.session === session || !wanted.has(value))) {
         names.set(source, [source.operand(session)]);
       } else {
@@ -83,14 +93,29 @@ export class Plan {
    * @param {Map<string, string | null>} conditions
    */
   compile(session, conditions) {
-    const { names, inputs } = this.#nameValues(session);
+    const { request, tensors } = this.spell(session, conditions);
+    /** @type {string[]} */
+    const returned = request.return;
+    return { body: bodyOf(pack(tensors, { request: toJson(request) })), returned };
+  }
+
+  /**
+   * Returns the program's JSON, and the tensors that it names.
+   * @param {string | undefined} session
+   * @param {Map<string, string | null>} conditions
+   * @param {string[]} [taken] Names that no temporary may have.
+   */
+  spell(session, conditions, taken = []) {
+    const { names, inputs } = this.#nameValues(session, taken);
     /** @type {(arg: unknown) => unknown} */
     const refer = (arg) => {
-      if (arg instanceof Operands) return arg.items.map(refer);
+      if (arg instanceof Operands) {
+        const items = arg.items.map(refer);
+        return arg.names ? Object.fromEntries(arg.names.map((name, i) => [name, items[i]])) : items;
+      }
       if (!(arg instanceof Value)) return arg;
-      return names.get(arg.source)?.[arg.source instanceof Step ? arg.resultNumber : 0];
+      return names.get(arg.source)?.[arg.source instanceof Step ? arg.result : 0];
     };
-    const returned = /** @type {string[]} */ (this.wanted.map(refer));
     /** @type {Record<string, any>} */
     const request = {
       steps: this.steps.map((step) => ({
@@ -98,15 +123,16 @@ export class Plan {
         ...Object.fromEntries(Object.entries(step.params).map(([key, arg]) => [key, refer(arg)])),
         as: names.get(step),
       })),
-      return: returned,
+      return: this.wanted.map(refer),
       if: Object.fromEntries(conditions),
     };
 
+    /** @type {Map<string, Tensor>} */
     const tensors = new Map();
     for (const [name, source] of inputs) {
       if (source instanceof Tensor) tensors.set(name, source);
       else (request.inputs ??= {})[name] = source.operand(session);
     }
-    return { body: bodyOf(pack(tensors, { request: toJson(request) })), returned };
+    return { request, tensors };
   }
 }

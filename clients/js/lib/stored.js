@@ -23,6 +23,10 @@ export function checkedName(/** @type {string} */ name) {
   throw new TypeError(`${name} (${typeof name}) cannot be a tensor's name`);
 }
 
+/** @type {(name: string, input: Value) => Step} */
+export const storing = (name, input) =>
+  new Step("clone", { input, out: checkedName(name) }, 0);
+
 /** The tensor that a name referred to at creation. Its views do not follow a replacement. */
 class Named {
   root = /** @type {Variable} */ (/** @type {unknown} */ (this));
@@ -105,11 +109,16 @@ export class InProgram extends Named {
     return this.#written > time;
   }
 
+  /** Notes a write that may have reached the tensor. */
+  touch() {
+    this.#written = tick();
+  }
+
   /** @type {(op: string, params: Params) => void} */
   change(op, params) {
     if (this.#former) this.#former.change(op, params);
     else super.change(op, params);
-    this.#written = tick();
+    this.touch();
   }
 }
 

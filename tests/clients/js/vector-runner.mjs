@@ -5,6 +5,12 @@ import { createInterface } from "node:readline";
 import { Client, Program, Tensor } from "../../../clients/js/lib/index.js";
 import { DTYPES } from "../../../clients/js/lib/tensor.js";
 
+const RENAMED = {
+  lazy_call: "lazyCall",
+  put_program: "putProgram",
+  delete_program: "deleteProgram",
+};
+
 let [scope, variables, pauses] = [undefined, {}, []];
 
 // The transport's pause is the timer that calls `wake`. It is recorded, and ends at once.
@@ -18,10 +24,12 @@ globalThis.setTimeout = (action, delay, ...rest) => {
 function decode(arg) {
   if (Array.isArray(arg)) return arg.map(decode);
   if (arg?.file !== undefined) return new Blob([arg.file]);
-  if (arg?.dtype) {
+  if (arg?.data) {
     const data = arg.dtype.endsWith("int64") ? arg.data.map(BigInt) : arg.data;
     return new Tensor(DTYPES[arg.dtype].array.from(data), arg.shape, arg.dtype);
   }
+  if (arg?.constructor === Object)
+    return Object.fromEntries(Object.entries(arg).map(([name, each]) => [name, decode(each)]));
   if (typeof arg !== "string") return arg;
   if (arg.startsWith("@")) {
     const [name, session] = arg.slice(1).split(":").reverse();
@@ -44,6 +52,10 @@ async function perform({ let: target, on, call, args = [], named }) {
     return { values, stored: subject instanceof Program ? subject.stored : undefined };
   }
   if (call === "item") return { values: [Number(await subject.item())] };
+  if (call === "call" && !(subject instanceof Program)) {
+    const results = Object.entries(await subject.call(...given));
+    return { values: Object.fromEntries(results.map(([name, each]) => [name, each.toNumbers()])) };
+  }
   if (call.endsWith("_file")) {
     const result = await subject[call.replace("_file", "File")](...given);
     if (result instanceof Uint8Array) return { values: [new TextDecoder().decode(result)] };
@@ -51,7 +63,7 @@ async function perform({ let: target, on, call, args = [], named }) {
     return { values: [columns, skipped_columns, skipped_lines] };
   }
   if (call === "program") scope = subject.program(...given);
-  else variables[target] = await subject[call](...given);
+  else variables[target] = await subject[RENAMED[call] ?? call](...given);
   return {};
 }
 

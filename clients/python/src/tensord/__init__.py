@@ -1,5 +1,6 @@
 """A client for tensord, with NumPy in and out."""
 
+from tensord._calls import CallResults
 from tensord._client import Client, Program, Session
 from tensord._errors import (
     AccessDeniedError,
@@ -16,12 +17,13 @@ from tensord._errors import (
     UnavailableError,
 )
 from tensord._expression import Expression, Operand
-from tensord._records import Descriptor, FileDescriptor, Imported, SessionInfo
+from tensord._records import Descriptor, FileDescriptor, Imported, ProgramInfo, SessionInfo
 from tensord._stored import Stored
 
 __all__ = [
     "AccessDeniedError",
     "AlreadyAppliedError",
+    "CallResults",
     "Client",
     "ConflictError",
     "DeadlineExceededError",
@@ -36,6 +38,7 @@ __all__ = [
     "OutcomeUnknownError",
     "PreconditionFailedError",
     "Program",
+    "ProgramInfo",
     "Session",
     "SessionInfo",
     "StaleExpressionError",

@@ -52,7 +52,7 @@ def keep_unused(
             continue
         try:
             value = variable.read()
-            if _reads(value, target):
+            if _reads(value, target) and not Plan([value]).parameters():
                 del held[key]
                 array = download(value)
                 expression._kept = None if follows_write and array.ndim else Value(array)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 import math
 import ssl
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,17 +16,27 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
 from tensord._assignment import keep_indices, keep_unused
+from tensord._calls import CallResults, call_step, define
 from tensord._connections import Connections, Progress, Request
-from tensord._errors import FailedCheckError, InvalidRequestError, NotFoundError, TensordError
+from tensord._errors import NotFoundError
 from tensord._expression import Expression, Operand, Scope
 from tensord._files import FileOrPath, ReadOptions, contents_of, query_of
-from tensord._graph import Plan, Step, Value
+from tensord._graph import EVERYTHING, Plan, Step, Value, tick
 from tensord._history import Histories, histories_of, targets
+from tensord._library import Library
 from tensord._loops import shorten
 from tensord._mixed import Mixed
-from tensord._records import Descriptor, FileDescriptor, Imported, SessionInfo
+from tensord._records import (
+    Descriptor,
+    FileDescriptor,
+    Imported,
+    OnProfile,
+    ProgramInfo,
+    SessionInfo,
+)
+from tensord._remote import Remote, Runner, explaining, list_all
 from tensord._results import Results
-from tensord._safetensors import MEDIA_TYPE, Array, unpack
+from tensord._safetensors import Array, unpack
 from tensord._stored import Holder, InProgram, InSession, Named, Stored
 from tensord._transport import Ticket, Transport, parse_json, segment
 from tensord._variables import Computed, Variable
@@ -39,127 +48,7 @@ if TYPE_CHECKING:
 _GRACE_SECONDS = 10
 
 
-def _list_all(transport: Transport, path: str, key: str) -> Iterator[dict[str, Any]]:
-    query: str | None = ""
-    while query is not None:
-        page = parse_json(transport.send(Request("GET", path + query)))
-        yield from page[key]
-        query = page["next"] and f"?after={quote(page['next'], safe='')}"
-
-
-def _explain(error: TensordError, plan: Plan) -> FailedCheckError | None:
-    """Sets `error.op`. Returns a replacement error if the failed step was a client's check."""
-    if error.step is None:
-        return None
-    failed = plan.steps[error.step]
-    error.op = failed.op
-    is_refusal = failed.refusal and isinstance(error, InvalidRequestError)
-    return FailedCheckError(failed.refusal, failed.time) if is_refusal else None
-
-
-class _Remote(Scope):
-    """A scope that can send a program."""
-
-    def __init__(
-        self, transport: Transport, run_path: str, histories: Histories, session: str | None = None
-    ) -> None:
-        super().__init__(transport, frozenset(() if session is None else (session,)))
-        self._runs_in = session
-        self._transport = transport
-        self._run_path = run_path
-        self._histories = histories
-
-    def _execute(
-        self,
-        wanted: Sequence[Expression] = (),
-        writes: Sequence[Step] = (),
-        conditions: Mapping[str, str | None] | None = None,
-        *,
-        on_upload: Progress | None = None,
-        on_download: Progress | None = None,
-        ticket: Ticket | None = None,
-    ) -> tuple[Results, dict[str, Descriptor]]:
-        """Returns the values of `wanted`, and the descriptors of the tensors that were written."""
-        for each in wanted:
-            if not isinstance(each, Expression):
-                raise TypeError(f"run() takes expressions, but got a {type(each).__name__}")
-        ticket = (ticket or Ticket()) if writes else None
-        plan = self._plan([each._read() for each in wanted], writes, ticket.key if ticket else None)
-        arrays, stored = self._send(plan, conditions, ticket, on_upload, on_download)
-        for name, descriptor in stored.items():
-            self._histories.own.record_rank(name, len(descriptor.shape))
-        return arrays, stored
-
-    def _plan(self, wanted: Sequence[Value], writes: Sequence[Step], key: str | None) -> Plan:
-        for value in (*wanted, *(operand for step in writes for operand in step.operands())):
-            self._check(value)
-        plan = Plan(wanted, writes)
-        for read in plan.reads():
-            if read.histories:  # A program's reads happen when it runs, so cannot be stale.
-                read.histories.own.check(read, key if read.session == self._runs_in else None)
-        return plan
-
-    def _send(
-        self,
-        plan: Plan,
-        conditions: Mapping[str, str | None] | None = None,
-        ticket: Ticket | None = None,
-        on_upload: Progress | None = None,
-        on_download: Progress | None = None,
-    ) -> tuple[Results, dict[str, Descriptor]]:
-        plan.fix_seeds(ticket.key if ticket else None)
-        body, returned = plan.compile(self._runs_in, conditions or {})
-        headers = {"Content-Type": MEDIA_TYPE, "Accept": MEDIA_TYPE}
-        request = Request("POST", self._run_path, headers, body, on_upload, on_download)
-        try:
-            names, history = targets(plan.writes), self._histories.own
-            reads = (read for read in plan.reads() if read.session == self._runs_in)
-            with history.recording(names, ticket.key, reads) if ticket else nullcontext():
-                reply = self._transport.send(request, ticket)
-        except TensordError as error:
-            if refusal := _explain(error, plan):
-                raise refusal from error
-            raise
-        arrays, metadata = unpack(reply.body)
-        stored = {
-            name: Descriptor._of(each) for name, each in json.loads(metadata["stored"]).items()
-        }
-        return Results(arrays[name] for name in returned), stored
-
-
-class _Runner(_Remote):
-    """The base of Client and Session, whose expressions can be computed directly."""
-
-    def run(
-        self,
-        *wanted: Expression,
-        on_upload: Progress | None = None,
-        on_download: Progress | None = None,
-    ) -> tuple[Array, ...]:
-        """Computes several expressions in one request, from one snapshot of each session."""
-        return self._scope_of(wanted)._evaluate(wanted, on_download, on_upload)
-
-    def _scope_of(self, wanted: Sequence[Expression]) -> Scope:
-        """The scope in which `run` computes these expressions."""
-        return self
-
-    def _evaluate(
-        self,
-        wanted: Sequence[Expression],
-        on_download: Progress | None = None,
-        on_upload: Progress | None = None,
-    ) -> tuple[Array, ...]:
-        return self._execute(wanted, on_upload=on_upload, on_download=on_download)[0]
-
-    def _plan(self, wanted: Sequence[Value], writes: Sequence[Step], key: str | None) -> Plan:
-        plan = super()._plan(wanted, writes, key)
-        return Plan(wanted, writes) if shorten(plan, self._compute) else plan
-
-    def _compute(self, wanted: Sequence[Value]) -> Sequence[Array]:
-        return self._send(super()._plan(wanted, (), None))[0]
-
-
-class Client(_Runner):
+class Client(Runner):
     """A tensord server. Threads may share one, and so may forked processes.
 
     `retries` is how often to retry while the server is unavailable. `timeout` is a request's
@@ -208,7 +97,7 @@ class Client(_Runner):
             self._transport.send(request, Ticket())
 
     def sessions(self) -> list[SessionInfo]:
-        return list(map(SessionInfo._of, _list_all(self._transport, "/v1/sessions", "sessions")))
+        return list(map(SessionInfo._of, list_all(self._transport, "/v1/sessions", "sessions")))
 
     def info(self) -> dict[str, Any]:
         return dict(parse_json(self._transport.send(Request("GET", "/v1/info"))))
@@ -228,7 +117,7 @@ class Client(_Runner):
         return reduce(Scope._join, [self, *scopes])
 
 
-class Session(_Runner, Holder):
+class Session(Library, Holder):
     """`session[name]` is a stored tensor. Assigning stores an array."""
 
     _writes_at_once = True
@@ -280,13 +169,9 @@ class Session(_Runner, Holder):
         """Stores every tensor of a safetensors or npz file, or every column of CSV; or none."""
         target = f"{self._path}/tensors{query_of(options)}"
         request = Request("POST", target, body=contents_of(path), on_upload=on_upload)
-        try:
-            reply = self._transport.send(request, Ticket(idempotency_key))
-        except BaseException:
-            with self._histories.own.recording(None):  # The names written are unknown.
-                raise
-        stored = Imported(parse_json(reply))
-        self._histories.own.record({each.name: True for each in stored})
+        with self._histories.own.recording_any() as written:
+            stored = Imported(parse_json(self._transport.send(request, Ticket(idempotency_key))))
+            written += [EVERYTHING, *(each.name for each in stored)]
         return stored
 
     def get_file(self, name: str, format: str) -> bytes:
@@ -298,7 +183,7 @@ class Session(_Runner, Holder):
         return self._file_at(f"{self._path}/tensors", format)
 
     def export(self, *, on_download: Progress | None = None) -> dict[str, Array]:
-        """Downloads every tensor, from one snapshot of the session."""
+        """Downloads every tensor and stored program, from one snapshot of the session."""
         path = f"{self._path}/tensors?format=safetensors"
         return unpack(self._transport.send(Request("GET", path, on_download=on_download)).body)[0]
 
@@ -316,7 +201,7 @@ class Session(_Runner, Holder):
         return Descriptor(name, dtype, shape, size, version)
 
     def tensors(self) -> list[Descriptor]:
-        listed = _list_all(self._transport, f"{self._path}/tensors", "tensors")
+        listed = list_all(self._transport, f"{self._path}/tensors", "tensors")
         return list(map(Descriptor._of, listed))
 
     def info(self) -> SessionInfo:
@@ -381,7 +266,7 @@ class Session(_Runner, Holder):
         self._compute([check])
 
 
-class Program(_Remote, Holder):
+class Program(Remote, Holder):
     """An atomic request, sent by `run`. Each step sees the writes that were made before it."""
 
     _is_program = True
@@ -403,11 +288,33 @@ class Program(_Remote, Holder):
         self._check_unsent()
         self._conditions[name] = version
 
+    def call(self, name: str, inputs: Mapping[str, Operand] | None = None) -> CallResults:
+        """Adds a call of a stored program, which may write. It runs whether or not it is used."""
+        step = call_step(name, inputs)
+        results = CallResults(step, self)
+        self._write(step)
+        for variable in self._variables.values():
+            variable.written = tick()
+        return results
+
+    def save(
+        self,
+        name: str,
+        results: Expression | Mapping[str, Expression] | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> ProgramInfo:
+        """Stores the writes and these results as a program of the session, and runs nothing."""
+        plan, source = define(self, results, self._writes, self._checks, self._conditions)
+        with explaining(plan):
+            return self._session.put_program(name, source, idempotency_key=idempotency_key)
+
     def run(
         self,
         *wanted: Expression,
         on_upload: Progress | None = None,
         on_download: Progress | None = None,
+        on_profile: OnProfile | None = None,
     ) -> tuple[Array, ...]:
         """Applies the writes and computes the expressions. A failed run is safe to repeat."""
         if self._has_run:
@@ -419,6 +326,7 @@ class Program(_Remote, Holder):
                 self._conditions,
                 on_upload=on_upload,
                 on_download=on_download,
+                on_profile=on_profile,
                 ticket=self._ticket,
             )
         finally:

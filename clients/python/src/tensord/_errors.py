@@ -25,7 +25,7 @@ class TensordError(Exception):
 
 
 class InvalidRequestError(TensordError):
-    """A wrong name, parameter, shape, dtype, index or value."""
+    """A wrong name, parameter, shape, dtype, index or value, or a model that cannot be run."""
 
 
 class AccessDeniedError(TensordError):
@@ -33,7 +33,7 @@ class AccessDeniedError(TensordError):
 
 
 class NotFoundError(TensordError):
-    """There is no such session or tensor."""
+    """There is no such session, tensor or stored program."""
 
 
 class ConflictError(TensordError):

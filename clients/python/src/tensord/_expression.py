@@ -12,8 +12,9 @@ from tensord._connections import Progress
 from tensord._generated.in_place import InPlaceMethods
 from tensord._generated.makers import Makers
 from tensord._generated.methods import Methods
-from tensord._graph import Readable, Step, Value, apply, joint_scope, latest_step
+from tensord._graph import Parameter, Readable, Step, Value, apply, joint_scope, latest_step
 from tensord._indexing import ProbableCopy, indexed, picked_along, replaced_along
+from tensord._records import OnProfile
 from tensord._safetensors import Array
 from tensord._variables import Computed, Variable, View
 
@@ -269,11 +270,23 @@ class Scope(Makers):
         """Copies a local array into an expression."""
         return Expression(Computed(converted(Value(to.array(data), self), dtype)), self)
 
+    def parameter(
+        self,
+        name: str,
+        dtype: DTypeLike | None = None,
+        shape: Sequence[int | str | None] | None = None,
+    ) -> Expression:
+        """Stands for an argument in a formula that is to be stored. A dim may be a name or None."""
+        given = {"dtype": to.dtype(dtype), "shape": None if shape is None else list(shape)}
+        parameter = Parameter(name, {key: each for key, each in given.items() if each is not None})
+        return Expression(Computed(Value(parameter, self)), self)
+
     def _evaluate(
         self,
         wanted: Sequence[Expression],
         on_download: Progress | None = None,
         on_upload: Progress | None = None,
+        on_profile: OnProfile | None = None,
     ) -> tuple[Array, ...]:
         raise TypeError(_IN_PROGRAM)
 

@@ -7,7 +7,7 @@ import itertools
 import json
 import secrets
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,9 @@ class _Latest(threading.local):
 
 latest_step = _Latest()
 """The logical time at which this thread last made a step."""
+
+EVERYTHING = ""
+"""Stands for all of a session's tensors and programs, any of which a stored program may read."""
 
 _REDUCTIONS = {"sum", "prod", "mean", "min", "max", "std", "var", "norm", "count_nonzero", "numel"}
 _ARITHMETIC = {"add", "sub", "mul", "div"}
@@ -57,13 +60,22 @@ class Read:
         return {"session": self.session, "tensor": self.name}
 
 
+@dataclass(eq=False, slots=True)
+class Parameter:
+    """Stands for an argument of a stored program."""
+
+    name: str
+    declaration: dict[str, object]
+    time: int = field(default_factory=tick)
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Value:
-    """An immutable node of the graph: a stored tensor, an array to send, or a step's result."""
+    """An immutable node of the graph: a stored tensor, an array, a parameter or a step's result."""
 
-    source: Read | Array | Step
+    source: Read | Array | Parameter | Step
     scope: Scope | None = None  # None if it can be computed anywhere
-    result_number: int = 0
+    result: int | str = 0  # its position among an op's results, or its name among a call's
 
 
 class Readable:
@@ -79,9 +91,10 @@ class Operands:
     """A list of tensor operands, as opposed to one literal that is a list of numbers."""
 
     items: list[object]
+    names: list[str] | None = None  # of a call's arguments
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, range):
@@ -96,8 +109,8 @@ def _frozen(argument: object) -> object:
     if isinstance(argument, Value | str | int | float):
         return argument
     if isinstance(argument, Operands):
-        return Operands(list(map(_frozen, argument.items)))
-    return json.loads(json.dumps(argument, default=_plain))
+        return Operands(list(map(_frozen, argument.items)), argument.names)
+    return json.loads(json.dumps(argument, default=plain))
 
 
 def _is_scalar(operand: object) -> bool:
@@ -112,10 +125,10 @@ class Step:
     def __init__(self, op: str, params: Mapping[str, object], result_count: int = 0) -> None:
         self.op = op
         self.params = {key: _frozen(arg) for key, arg in params.items() if arg is not None}
-        self.result_count = result_count  # 0 for a write
+        self.result_count = result_count  # 0 for a write or a call
         self.time = latest_step.time = tick()
         self.generation = 0  # set when the step is first sent; see _loops.py
-        self.check: Value | None = None  # an extra dependency, computed only to see if it fails
+        self.check: Value | None = None  # an extra dependency, there only to see if it fails
         self.refusal: str | None = None  # the error message if this step is a check and fails
         # Whether NumPy would certainly give a scalar, which `+=` rebinds instead of mutating.
         self.is_scalar = (
@@ -143,7 +156,7 @@ class Plan:
 
     def __init__(self, wanted: Sequence[Value], writes: Sequence[Step] = ()) -> None:
         self._wanted, self.writes = wanted, writes
-        self._sources: dict[Value, Read | Array | Step] = {}
+        self._sources: dict[Value, Read | Array | Parameter | Step] = {}
         steps = set(writes)
         pending = [*wanted, *(operand for step in writes for operand in step.operands())]
         for value in pending:  # The loop appends to this list.
@@ -156,6 +169,9 @@ class Plan:
     def reads(self) -> Iterator[Read]:
         return (source for source in self._sources.values() if isinstance(source, Read))
 
+    def parameters(self) -> list[Parameter]:
+        return [source for source in self._sources.values() if isinstance(source, Parameter)]
+
     def fix_seeds(self, key: str | None) -> None:
         """Derives a write's seeds from its idempotency key, so that any process can repeat it."""
         for number, step in enumerate(self.steps):
@@ -164,16 +180,21 @@ class Plan:
                 step.params["seed"] = int.from_bytes(digest[:8], "little") >> 1
             step.may_reseed = False
 
-    def _name_values(self, session: str | None) -> tuple[dict[int, list[Any]], dict[str, Any]]:
+    def _name_values(
+        self, session: str | None, taken: Iterable[str]
+    ) -> tuple[dict[int, Any], dict[str, Any]]:
         """Returns how to refer to each source's results, by its id, and the request's inputs."""
         # A temporary would shadow a stored tensor of the same name, so names in use are skipped.
         mentioned = {a for step in self.steps for a in step.params.values() if isinstance(a, str)}
-        mentioned.update(read.name for read in self.reads())
+        mentioned.update(taken, (read.name for read in self.reads()))
         numbers, wanted = itertools.count(1), set(self._wanted)
 
-        names: dict[int, list[Any]] = {}
+        names: dict[int, Any] = {}
         inputs: dict[str, Read | Array] = {}
         for value, source in self._sources.items():
+            if isinstance(source, Parameter):
+                names[id(source)] = [source.name]
+                continue
             # `return` takes only names, so another session's tensor is returned as an input.
             if isinstance(source, Read) and (source.session == session or value not in wanted):
                 names[id(source)] = [source.operand(session)]
@@ -181,8 +202,8 @@ class Plan:
             stem = source.op if isinstance(source, Step) else "input"
             name = next(n for n in (f"{stem}#{i}" for i in numbers) if n not in mentioned)
             if isinstance(source, Step):
-                own = names.setdefault(id(source), [None] * source.result_count)
-                own[value.result_number] = name
+                unnamed = {} if source.op == "call" else [None] * source.result_count
+                names.setdefault(id(source), unnamed)[value.result] = name
             else:
                 names[id(source)], inputs[name] = [name], source
         return names, inputs
@@ -194,26 +215,35 @@ class Plan:
 
         The output is deterministic, since a repeat under one idempotency key must be identical.
         """
-        names, inputs = self._name_values(session)
+        request, arrays = self.spell(session, conditions)
+        return pack(arrays, {"request": json.dumps(request)}), request["return"]
+
+    def spell(
+        self, session: str | None, conditions: Mapping[str, str | None], taken: Iterable[str] = ()
+    ) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Returns the program's JSON, and the arrays that it names. No temporary is in `taken`."""
+        names, inputs = self._name_values(session, taken)
 
         def refer(argument: object) -> Any:
             if isinstance(argument, Operands):
-                return list(map(refer, argument.items))
+                items = list(map(refer, argument.items))
+                keys = argument.names
+                return items if keys is None else dict(zip(keys, items, strict=True))
             if not isinstance(argument, Value):
                 return argument
             source = self._sources[argument]
-            return names[id(source)][argument.result_number if isinstance(source, Step) else 0]
+            return names[id(source)][argument.result if isinstance(source, Step) else 0]
 
-        def spell(step: Step) -> dict[str, object]:
+        def spell_step(step: Step) -> dict[str, object]:
             given = {key: refer(arg) for key, arg in step.params.items()}
             return {"op": step.op, **given, "as": names.get(id(step))}
 
         returned = list(map(refer, self._wanted))
-        request = {"steps": list(map(spell, self.steps)), "return": returned, "if": conditions}
+        request = {"steps": list(map(spell_step, self.steps)), "return": returned, "if": conditions}
         reads = {name: each for name, each in inputs.items() if isinstance(each, Read)}
         if reads:
             request["inputs"] = {name: inputs.pop(name).operand(session) for name in reads}
-        return pack(inputs, {"request": json.dumps(request)}), returned
+        return request, inputs
 
 
 def joint_scope(scope: Scope | None, step: Step) -> Scope | None:

@@ -14,7 +14,7 @@ from tensord._errors import (
     StaleExpressionError,
     TensordError,
 )
-from tensord._graph import Read, Step, Value, tick
+from tensord._graph import EVERYTHING, Read, Step, Value, tick
 
 if TYPE_CHECKING:
     from tensord._expression import Expression
@@ -71,8 +71,10 @@ class History:
         for name, is_replaced in (names or {}).items():
             replaced = now if is_replaced else self[name].replaced
             self._entries[name] = _Entry(now, replaced, key)
+        if names:
+            self._entries[EVERYTHING] = _Entry(now, now, key)
         if names is None or len(self._entries) > _MOST_NAMES:
-            self._entries, self._others = {}, _Entry(now, now)
+            self._entries, self._others = {}, _Entry(now, now, key)
 
     def record_rank(self, name: str, rank: int) -> None:
         self._entries[name] = self[name]._replace(rank=rank)
@@ -94,6 +96,17 @@ class History:
                 for read in reads:
                     read.is_overwritten |= names is None or read.name in names
 
+    @contextmanager
+    def recording_any(self, key: str | None = None) -> Iterator[list[str]]:
+        """Records a write that may replace any tensor. The caller lists those that it did."""
+        names: list[str] = []
+        try:
+            yield names
+        except BaseException:
+            with self.recording(None, key):
+                raise
+        self.record(dict.fromkeys(names, True), key)
+
 
 class Histories(threading.local):
     """One History per thread, or another thread's write could make `x.sum().item()` stale."""
@@ -111,8 +124,9 @@ def histories_of(account: object, session: str) -> Histories:
 
 
 def stale(name: str) -> StaleExpressionError:
+    needed = "the session of its lazy_call()" if name == EVERYTHING else repr(name)
     return StaleExpressionError(
-        f"this expression needs {name!r} as it was before a later write. To keep its value, call "
+        f"this expression needs {needed} as it was before a later write. To keep its value, call "
         "numpy() or put() before the write, or make both in one program. For the present value, "
         "build it again"
     )

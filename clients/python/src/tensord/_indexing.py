@@ -11,7 +11,7 @@ from functools import reduce
 import numpy as np
 
 from tensord._errors import FailedCheckError, StaleExpressionError
-from tensord._graph import Operands, Read, Step, Value, after, apply, checked, tick
+from tensord._graph import Operands, Parameter, Read, Step, Value, after, apply, checked, tick
 from tensord._variables import INTEGERS, SCALAR, Computed, Params, Variable, View, is_scalar
 
 _MASK_OPS = {"eq", "ne", "lt", "le", "gt", "ge", "isin", "isnan", "logical_and", "logical_not"}
@@ -60,6 +60,8 @@ def _may_be_scalar(index: Value) -> bool:
     if isinstance(source, Step):
         is_range = source.op == "slice" and ":" in str(source.params["slice"])
         return not (is_range or source.op in _MASK_OPS or source.op in _VECTOR_OPS)
+    if isinstance(source, Parameter):
+        return not source.declaration.get("shape")
     # A NumPy array as an index always gives a copy, even with rank 0.
     return isinstance(source, Read) or (source.ndim == 0 and index.scope is not None)
 
@@ -70,7 +72,7 @@ def _is_likely_scalar(index: Value) -> bool:
     while isinstance(step, Step) and step.op in ("add", "sub", "remainder", "clone", "cast"):
         step = next(step.operands()).source
     if not isinstance(step, Step):
-        return not isinstance(step, Read) and step.ndim == 0
+        return isinstance(step, np.ndarray) and step.ndim == 0
     is_element = bool(INTEGERS.fullmatch(f"{step.params.get('slice')},"))
     is_position = step.op in ("argmax", "argmin") and "dim" not in step.params
     return is_element or is_position or step.is_scalar

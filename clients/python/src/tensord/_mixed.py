@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tensord._connections import Progress
 from tensord._expression import Expression, Scope
+from tensord._records import OnProfile
 from tensord._safetensors import Array
 from tensord._stored import InSession
 from tensord._variables import Variable
@@ -39,8 +40,9 @@ class Mixed(Scope):
         wanted: Sequence[Expression],
         on_download: Progress | None = None,
         on_upload: Progress | None = None,
+        on_profile: OnProfile | None = None,
     ) -> tuple[Array, ...]:
-        return self.runner()._evaluate(wanted, on_download, on_upload)
+        return self.runner()._evaluate(wanted, on_download, on_upload, on_profile)
 
     def _hold(self, expression: Expression) -> None:
         for session in self._members.values():

@@ -1,12 +1,15 @@
-"""What the server says about tensors and sessions."""
+"""What the server says about tensors, programs and sessions."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 Record = TypeVar("Record", bound="_Record")
+
+OnProfile = Callable[[dict[str, Any]], object]
+"""A callback that takes the server's account of where a request's time and memory went."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,21 @@ class Imported(list[Descriptor]):
         self.columns: tuple[str, ...] = tuple(reply.get("columns", ()))
         self.skipped_columns: tuple[str, ...] = tuple(reply.get("skipped_columns", ()))
         self.skipped_lines: int = reply.get("skipped_lines", 0)
+
+
+@dataclass(frozen=True)
+class ProgramInfo(_Record):
+    """`parameters` and `results` map each name to its "dtype" and "shape"."""
+
+    name: str
+    version: str
+    format: str
+    writes: bool
+    steps: int
+    weights: tuple[str, ...]
+    parameters: dict[str, dict[str, Any]]
+    results: dict[str, dict[str, Any]]
+    source: str | None = None
 
 
 @dataclass(frozen=True)
