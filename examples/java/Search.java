@@ -13,7 +13,8 @@ import java.util.Locale;
 import java.util.regex.Pattern;
 
 /**
- * Uploads a table to tensord, and finds the rows that have the largest dot product with a query.
+ * Stores a table in tensord, and a program that finds the rows that have the largest dot product
+ * with a query. Then it calls the program.
  *
  * <pre>TENSORD_URL=http://127.0.0.1:8080 TENSORD_TOKEN=... java Search.java</pre>
  */
@@ -69,18 +70,26 @@ final class Search {
     return call("POST", path, "application/json", json.getBytes(StandardCharsets.UTF_8));
   }
 
-  /** Prints the three best rows. All the steps run in one request. */
-  static void search(String session, float... query) throws IOException, InterruptedException {
+  /** Stores a program, which any client can then call by sending only a query. */
+  static void storeSearch(String session) throws IOException, InterruptedException {
     // A raw reply holds one tensor, so ids and scores are paired in float64, which holds both.
     // The name goes in unescaped: use a JSON library for names that are not your own.
     String program = """
-        {"steps": [{"op": "matmul", "input": "%s", "other": %s, "as": "scores"},
+        {"parameters": {"query": {"dtype": "float32", "shape": [%s]}},
+         "steps": [{"op": "matmul", "input": "%s", "other": "query", "as": "scores"},
                    {"op": "topk", "input": "scores", "k": 3, "as": ["best", "ids"]},
                    {"op": "cast", "input": "ids", "dtype": "float64", "as": "ids"},
                    {"op": "stack", "tensors": ["ids", "best"], "dim": 1, "as": "pairs"}],
          "return": ["pairs"]}
-        """.formatted(TABLE_NAME, Arrays.toString(query));
-    byte[] raw = post(session + "/run?format=raw", program).body();
+        """.formatted(COLUMNS, TABLE_NAME);
+    byte[] body = program.getBytes(StandardCharsets.UTF_8);
+    call("PUT", session + "/programs/search", "application/json", body);
+  }
+
+  /** Calls the stored program, and prints the three best rows. */
+  static void search(String session, float... query) throws IOException, InterruptedException {
+    String body = "{\"inputs\": {\"query\": " + Arrays.toString(query) + "}}";
+    byte[] raw = post(session + "/programs/search?format=raw", body).body();
     var pairs = ByteBuffer.wrap(raw).order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer();
     while (pairs.hasRemaining()) {
       System.out.printf(Locale.ROOT, "row %d scores %.4f%n", (long) pairs.get(), pairs.get());
@@ -96,6 +105,7 @@ final class Search {
     String name = URLEncoder.encode(TABLE_NAME, StandardCharsets.UTF_8).replace("+", "%20");
     String path = session + "/tensors/" + name + "?dtype=float32&shape=" + ROWS + "," + COLUMNS;
     call("PUT", path, "application/octet-stream", table.array());
+    storeSearch(session);
     search(session, 0.5f, -1, 0.25f, 2);
 
     try {

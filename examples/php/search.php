@@ -1,7 +1,8 @@
 <?php
 
 /**
- * Uploads a table to tensord, and finds the rows that have the largest dot product with a query.
+ * Stores a table in tensord, and a program that finds the rows that have the largest dot product
+ * with a query. Then it calls the program.
  *
  *     TENSORD_URL=http://127.0.0.1:8080 TENSORD_TOKEN=... php search.php
  */
@@ -54,21 +55,29 @@ function call(string $method, string $path, string $body = '', string $type = 'a
     return $reply;
 }
 
+/** Stores a program, which any client can then call by sending only a query. */
+function storeSearch(string $session): void
+{
+    $program = [
+        'parameters' => ['query' => ['dtype' => 'float32', 'shape' => [COLUMNS]]],
+        'steps' => [
+            ['op' => 'matmul', 'input' => TABLE_NAME, 'other' => 'query', 'as' => 'scores'],
+            ['op' => 'topk', 'input' => 'scores', 'k' => 3, 'as' => ['best', 'ids']],
+        ],
+        'return' => ['best', 'ids'],
+    ];
+    call('PUT', "$session/programs/search", json_encode($program, JSON_THROW_ON_ERROR));
+}
+
 /**
- * Prints the three best rows. Both steps run in one request.
+ * Calls the stored program, and prints the three best rows.
  *
  * @param list<float> $query
  */
 function search(string $session, array $query): void
 {
-    $program = [
-        'steps' => [
-            ['op' => 'matmul', 'input' => TABLE_NAME, 'other' => $query, 'as' => 'scores'],
-            ['op' => 'topk', 'input' => 'scores', 'k' => 3, 'as' => ['best', 'ids']],
-        ],
-        'return' => ['best', 'ids'],
-    ];
-    $results = call('POST', "$session/run", json_encode($program, JSON_THROW_ON_ERROR))['results'];
+    $body = json_encode(['inputs' => ['query' => $query]], JSON_THROW_ON_ERROR);
+    $results = call('POST', "$session/programs/search", $body)['results'];
     foreach ($results['ids']['data'] as $i => $id) {
         printf("row %d scores %.4F\n", $id, $results['best']['data'][$i]);
     }
@@ -82,6 +91,7 @@ function uploadAndSearch(string $session): void
     }
     $path = "$session/tensors/" . rawurlencode(TABLE_NAME) . '?dtype=float32&shape=' . ROWS . ',' . COLUMNS;
     call('PUT', $path, $table, 'application/octet-stream');
+    storeSearch($session);
     search($session, [0.5, -1.0, 0.25, 2.0]);
 
     try {

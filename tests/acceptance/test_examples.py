@@ -1,4 +1,4 @@
-"""The examples in Go, Java, PHP and the shell, run against the real server."""
+"""The examples in Go, Java, PHP, Node and the shell, run against the real server."""
 
 import itertools
 import json
@@ -10,7 +10,9 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
+from tests.programs.test_examples import embed_with_numpy, fetch
 from tests.support.client import Session
 from tests.support.faults import Proxy
 from tests.support.server import ROOT, Server
@@ -118,11 +120,20 @@ def test_search_agrees_with_numpy_and_leaves_nothing(search, fresh):
 def test_search_sends_its_token_and_raw_bytes_on_one_connection(search, guarded):
     with Proxy(guarded.port) as proxy:
         assert output(run(search, f"{proxy.url}/", TOKEN)) == search_lines()
-    ((path, body),) = [(path, body) for method, path, body in proxy.requests if method == "PUT"]
+    (path, body), _program = [(p, body) for method, p, body in proxy.requests if method == "PUT"]
     assert path.endswith("/tensors/items%2Fspring%20sale?dtype=float32&shape=1000,4")
     assert body == TABLE.astype("<f4").tobytes()
     # PHP's streams cannot keep a connection.
     assert len(proxy.peers) == (len(proxy.requests) if search[0] == "php" else 1)
+
+
+def test_search_stores_its_program_once_and_then_sends_only_queries(search, fresh):
+    with Proxy(fresh.port) as proxy:
+        output(run(search, proxy.url))
+    sent = [(method, json.loads(b)) for method, p, b in proxy.requests if "/programs/search" in p]
+    assert sent[0][0] == "PUT"
+    queries = [[0.5, -1, 0.25, 2], [0.5, -1]]
+    assert sent[1:] == [("POST", {"inputs": {"query": query}}) for query in queries]
 
 
 def test_search_says_that_its_token_is_wrong(search, guarded):
@@ -139,8 +150,8 @@ def test_search_reports_an_error_that_is_not_json(search, fresh):
 
 
 def test_search_handles_only_the_code_that_it_expects_and_still_cleans_up(search, fresh):
-    faults = iter([None, "busy"])
-    with Proxy(fresh.port, lambda path: next(faults) if "/run" in path else None) as proxy:
+    faults = iter([None, None, "busy"])
+    with Proxy(fresh.port, lambda path: next(faults) if "/programs/" in path else None) as proxy:
         done = run(search, proxy.url)
     assert (done.returncode, done.stdout.splitlines()) == (1, search_lines()[:-1])
     assert "overloaded" in done.stderr
@@ -230,6 +241,31 @@ def test_counters_give_up_on_a_server_that_stays_away(counters, nowhere):
     line = complaint(run([*counters, "-patience", "200ms"], nowhere))
     assert line.startswith("gave up after 200ms")
     assert f"no reply from {nowhere}: " in line
+
+
+def test_embedding_and_searching_is_one_request_and_agrees_with_numpy(fresh):
+    onnx = fetch("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx") / "onnx/model.onnx"
+    models = f"{fresh.url}/v1/sessions/models"
+    for arguments in (["-X", "PUT", models], ["-T", onnx, f"{models}/programs/minilm"]):
+        subprocess.run(["curl", "-sS", "--fail-with-body", *arguments], check=True)
+    with Proxy(fresh.port) as proxy:
+        lines = output(run(["node", "examples/embed-search.mjs"], proxy.url))
+    runs = [body for _, path, body in proxy.requests if path.endswith("/run")]
+    assert [b'\\"call\\"' in body for body in runs] == [True, True]  # the table, then the search
+    assert [each["name"] for each in sessions(fresh)] == ["models"]
+
+    model = fetch()
+    weights = safetensors.numpy.load_file(model / "model.safetensors")
+    vocabulary = (model / "vocab.txt").read_text(encoding="utf-8").split("\n")
+
+    def embed(text):
+        return embed_with_numpy(weights, list(map(vocabulary.index, f"[CLS] {text} [SEP]".split())))
+
+    cosines, texts = zip(*(line.split(maxsplit=1) for line in lines), strict=True)
+    assert len(texts) == 2
+    assert texts[0] == "the cat sat on the mat"
+    expected = [embed(text) @ embed("a small kitten") for text in texts]
+    np.testing.assert_allclose(np.array(cosines, float), expected, atol=1e-4)
 
 
 WEATHER = "/usr/lib/python3/dist-packages/vega_datasets/_data/seattle-weather.csv"

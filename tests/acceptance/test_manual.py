@@ -17,6 +17,7 @@ from tests.support.server import ROOT
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ", re.MULTILINE)
+RUNNERS = {"js": ("node", "try.mjs"), "python": ("python", "try.py"), "php": ("php", "try.php")}
 
 pytestmark = pytest.mark.xdist_group("one newcomer")
 
@@ -82,7 +83,7 @@ class Newcomer:
             for command, shown in map(split_command, COMMAND.split(text)[1:]):
                 assert_shows(shown, self.shell(command))
         else:
-            runner, name = {"js": ("node", "try.mjs"), "python": ("python", "try.py")}[language]
+            runner, name = RUNNERS[language]
             (self.project / name).write_text(self.localised(text))
             assert_shows("\n".join(re.findall("→ (.*)", text)), self.shell(f"{runner} {name}"))
 

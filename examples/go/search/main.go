@@ -1,4 +1,5 @@
-// Uploads a table to tensord, and finds the rows that have the largest dot product with a query.
+// Stores a table in tensord, and a program that finds the rows that have the largest dot product
+// with a query. Then it calls the program.
 //
 //	TENSORD_URL=http://127.0.0.1:8080 TENSORD_TOKEN=... go run main.go
 package main
@@ -61,15 +62,27 @@ func call(method, path, contentType string, body []byte, reply any) error {
 	return json.Unmarshal(text, reply)
 }
 
-// search prints the three best rows. Both steps run in one request.
-func search(session string, query []float32) error {
+// storeSearch stores a program, which any client can then call by sending only a query.
+func storeSearch(session string) error {
 	program, err := json.Marshal(map[string]any{
+		"parameters": map[string]any{
+			"query": map[string]any{"dtype": "float32", "shape": []int{columns}},
+		},
 		"steps": []map[string]any{
-			{"op": "matmul", "input": tableName, "other": query, "as": "scores"},
+			{"op": "matmul", "input": tableName, "other": "query", "as": "scores"},
 			{"op": "topk", "input": "scores", "k": 3, "as": []string{"best", "ids"}},
 		},
 		"return": []string{"best", "ids"},
 	})
+	if err != nil {
+		return err
+	}
+	return call("PUT", session+"/programs/search", "application/json", program, nil)
+}
+
+// search calls the stored program, and prints the three best rows.
+func search(session string, query []float32) error {
+	body, err := json.Marshal(map[string]any{"inputs": map[string]any{"query": query}})
 	if err != nil {
 		return err
 	}
@@ -79,7 +92,7 @@ func search(session string, query []float32) error {
 			IDs  struct{ Data []int64 }
 		}
 	}
-	if err := call("POST", session+"/run", "application/json", program, &reply); err != nil {
+	if err := call("POST", session+"/programs/search", "application/json", body, &reply); err != nil {
 		return err
 	}
 	for i, id := range reply.Results.IDs.Data {
@@ -100,6 +113,9 @@ func uploadAndSearch(session string) error {
 	path := fmt.Sprintf("%s/tensors/%s?dtype=float32&shape=%d,%d",
 		session, url.PathEscape(tableName), rows, columns)
 	if err := call("PUT", path, "application/octet-stream", raw.Bytes(), nil); err != nil {
+		return err
+	}
+	if err := storeSearch(session); err != nil {
 		return err
 	}
 	if err := search(session, []float32{0.5, -1, 0.25, 2}); err != nil {
