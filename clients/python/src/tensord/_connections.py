@@ -16,6 +16,10 @@ Progress = Callable[[int, int], object]
 """A callback that takes the bytes transferred so far and the total."""
 
 _PIECE_BYTES = 4 << 20
+_SMALL_BYTES = 1 << 16
+
+# For one socket, poll is one system call where epoll is three. Windows has only select.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 @dataclass
@@ -84,7 +88,7 @@ class Connections:
                 owner, connection = self._idle.pop()
             except IndexError:
                 return None
-            with selectors.DefaultSelector() as selector:
+            with _Selector() as selector:
                 selector.register(connection.sock, selectors.EVENT_READ)
                 has_ended = selector.select(0)
             if owner == os.getpid() and not has_ended:
@@ -121,7 +125,8 @@ def _send(connection: http.client.HTTPConnection, prefix: str, request: Request)
     connection.endheaders()
 
     sent = 0
-    for part in request.body:
+    # Each send may wake the server, which costs more than copying a small body.
+    for part in [memoryview(b"".join(request.body))] if total <= _SMALL_BYTES else request.body:
         for start in range(0, len(part), _PIECE_BYTES):
             piece = part[start : start + _PIECE_BYTES]
             connection.send(piece)
