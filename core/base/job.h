@@ -68,6 +68,11 @@ void td_job_finish(td_job *job);
 td_arena td_job_nest_arena(td_job *job);
 void td_job_restore_arena(td_job *job, td_arena outer);
 
+static inline size_t td_job_arena_bytes(const td_job *job)
+{
+    return job->arena.bytes;
+}
+
 /* May be called from any thread. */
 void td_job_cancel(td_job *job);
 

@@ -274,6 +274,8 @@ static void take_argument(td_graph *graph, const td_param *param, td_argument *a
         set_number(graph,
                    number == truncl(number) && fabsl(number) < 0x1p63L ? TD_INT64 : TD_FLOAT64,
                    number, false, argument);
+    else if (param->type == TD_PARAM_INT)
+        argument->ints = (td_shape){1, {(int64_t)number}};
     else if (param->type == TD_PARAM_CHOICE && argument->text)
         argument->number = bind_choice(graph, param, &(td_arg){TD_ARG_TEXT, argument->text});
     argument->is_null = param->type == TD_PARAM_TENSOR && !argument->value;

@@ -1,6 +1,7 @@
 /* What a body is refused for, whatever it holds: its size, its length, or its format. */
 #include "proto/api/body_state.h"
 
+#include "core/base/checked.h"
 #include "proto/limits.h"
 
 #include <inttypes.h>
@@ -13,10 +14,16 @@ td_status td_body_check_size(const td_body *body, int64_t size)
                        "a body %s %" PRId64 " bytes passes --max-request, which is %" PRId64,
                        body->gzip && size > body->deflated ? "that inflates to at least" : "of",
                        size, body->plan.max_bytes);
-    if (body->phase == IN_BYTES && body->plan.role == TD_BODY_DEFINITION &&
-        size > TD_MAX_ONNX_BYTES)
-        return td_fail(error, TD_LIMIT_EXCEEDED, "an ONNX file is limited to %d bytes",
-                       TD_MAX_ONNX_BYTES);
+    if (body->phase == IN_BYTES && body->plan.role == TD_BODY_DEFINITION) {
+        int64_t most =
+            td_min(TD_MAX_ONNX_BYTES, (int64_t)(td_budget_ceiling(body->job->budget) / 2));
+        if (size > most)
+            return td_fail(
+                error, TD_LIMIT_EXCEEDED,
+                "an ONNX file is limited to 2 GiB, and to half of the memory, so here to %" PRId64
+                " bytes",
+                most);
+    }
     bool is_json =
         body->format == TD_FORMAT_JSON && (body->typing == TD_TYPED || body->phase == IN_JSON);
     if (is_json && size > TD_MAX_JSON_BYTES)

@@ -284,6 +284,11 @@ td_status td_onnx_import(const char *name, const char *source, size_t size,
     td_job_init_part(&scratch, &definition->job);
     td_importer self = {td_pb_reader_for(&scratch, size), definition, &definition->job};
     td_status status = attempt_import(&self, name, (td_pb_bytes){(const uint8_t *)source, size});
+    size_t used = td_job_arena_bytes(&scratch) + td_job_arena_bytes(&definition->job);
+    if (status == TD_OUT_OF_MEMORY && used > td_budget_ceiling(scratch.budget) / 2)
+        status =
+            td_fail(&scratch.error, TD_LIMIT_EXCEEDED,
+                    "the model's nodes, with its functions expanded, are too many for the memory");
     definition->job.error = scratch.error;
     td_job_finish(&scratch);
     return status;

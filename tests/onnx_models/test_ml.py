@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-from tests.onnx_models.support import assert_agrees, assert_agrees_at, model_of
+from tests.onnx_models.support import (
+    Oracle,
+    assert_agrees,
+    assert_agrees_at,
+    assert_same,
+    call,
+    model_of,
+    upload,
+)
 
 FEATURES = 4
 ROWS = {"N": 9}, {"N": 1}
@@ -245,6 +253,22 @@ def as_tree_ensemble(old, dtype):
 def test_tree_ensemble(session, rng, kind, dtype, aggregate, transform):
     attributes = as_tree_ensemble(forest(rng, "target", [0], depths=(4, 1, 5, 3)), dtype)
     attributes["aggregate_function"] = AGGREGATES.index(aggregate)
-    attributes["post_transform"] = TRANSFORMS.index(transform)
-    model = single("TreeEnsemble", {"y": kind}, kind, ml=5, n_targets=2, **attributes)
-    assert_agrees(session, model, *rows_for_trees(rng, dtype), **tolerances(transform))
+
+    def model_with(name):
+        number = TRANSFORMS.index(name)
+        return single(
+            "TreeEnsemble",
+            {"y": kind},
+            kind,
+            ml=5,
+            n_targets=2,
+            post_transform=number,
+            **attributes,
+        )
+
+    # ONNX Runtime swaps the numbers that the operator's definition gives these two.
+    swapped = {"SOFTMAX": "LOGISTIC", "LOGISTIC": "SOFTMAX"}
+    oracle = Oracle(model_with(swapped.get(transform, transform)))
+    upload(session, model_with(transform)).ok()
+    for feeds in rows_for_trees(rng, dtype):
+        assert_same(call(session, feeds), oracle(feeds), **tolerances(transform))

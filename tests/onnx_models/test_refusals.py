@@ -82,12 +82,14 @@ UNSUPPORTED = {
         11,
         w=[1.0, 2.0],
     ),
-    "a cubic resize": model_of(
+    "an unknown way to resize": model_of(
         "(float[1,1,4,4] x) => (float[] y)",
-        'y = Resize<mode = "cubic">(x, , scales)',
+        'y = Resize<mode = "area">(x, , scales)',
         scales=[1.0, 1, 2, 2],
     ),
-    "an old opset": model_of(VECTOR, "y = Clip<min = 0.0>(x)", 6),
+    "an operator that meant something else in its opset": model_of(
+        "(float[1,1,4,4] x) => (float[] y)", "y = Resize(x, scales)", 10, scales=[1.0, 1, 2, 2]
+    ),
     "a future opset": model_of(VECTOR, "y = Neg(x)", 1000),
     "strings": model_of("(string[2] x) => (string[2] y)", "y = Identity(x)"),
     "complex numbers": model_of("(complex64[2] x) => (complex64[2] y)", "y = Identity(x)"),

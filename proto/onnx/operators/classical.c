@@ -60,13 +60,37 @@ static td_ref lower_feature_extractor(td_call *call)
 
 /* Scores. */
 
+enum { NONE, SOFTMAX, LOGISTIC, SOFTMAX_ZERO, PROBIT };
+
+/* √2 × erf⁻¹(2p − 1). Winitzki's formula is within 0.2%, and Newton's method refines it. */
+static td_ref probit(td_ref p)
+{
+    const double a = 0.147;
+    td_ref y = td_with(TD_FN_SUB, td_with(TD_FN_MUL, td_as_double(p), 2), 1);
+    td_ref log = td_unary(TD_FN_LOG1P, td_unary(TD_FN_NEG, td_power(y, 2)));
+    td_ref t = td_with(TD_FN_ADD, td_with(TD_FN_MUL, log, 0.5), 2 / (M_PI * a));
+    td_ref root =
+        td_unary(TD_FN_SQRT, td_binary(TD_FN_SUB, td_power(t, 2), td_with(TD_FN_DIV, log, a)));
+    td_ref x = td_binary(TD_FN_MUL, td_unary(TD_FN_SIGN, y),
+                         td_unary(TD_FN_SQRT, td_binary(TD_FN_SUB, root, t)));
+    for (int i = 0; i < 4; i++) {
+        td_ref error = td_binary(TD_FN_SUB, td_unary(TD_FN_ERF, x), y);
+        td_ref step =
+            td_with(TD_FN_DIV, td_binary(TD_FN_MUL, error, td_unary(TD_FN_EXP, td_power(x, 2))),
+                    M_2_SQRTPI);
+        x = td_where(td_is_finite(x), td_binary(TD_FN_SUB, x, step), x);
+    }
+    return td_cast(td_with(TD_FN_MUL, x, M_SQRT2), p->dtype);
+}
+
 /* SOFTMAX_ZERO leaves out the scores that are 0. */
 td_ref td_onnx_transform(const td_call *call, td_ref scores)
 {
-    enum { NONE, SOFTMAX, LOGISTIC, SOFTMAX_ZERO };
     int64_t transform = td_int_arg(call, "post_transform");
-    if (transform == NONE || transform == LOGISTIC)
-        return transform == NONE ? scores : td_onnx_apply(call, "sigmoid", scores, NULL);
+    if (transform == NONE)
+        return scores;
+    if (transform == LOGISTIC || transform == PROBIT)
+        return transform == PROBIT ? probit(scores) : td_onnx_apply(call, "sigmoid", scores, NULL);
     if (transform == SOFTMAX_ZERO)
         scores = td_where(td_with(TD_FN_LE, td_unary(TD_FN_ABS, scores), 1e-7),
                           td_like(scores, -INFINITY), scores);
@@ -106,13 +130,19 @@ static td_ref lower_linear_regressor(td_call *call)
     return td_onnx_transform(call, td_cast(linear_scores(call), TD_FLOAT32));
 }
 
-/* One score for two classes is the second's. */
+/* One score s for two classes is the second's. Untransformed, ONNX Runtime gives the first 1 − s.
+ */
 static td_ref lower_linear_classifier(td_call *call)
 {
-    td_ref scores = linear_scores(call);
-    if (scores->shape.dims[1] == 1)
-        scores = td_join((td_ref[]){td_unary(TD_FN_NEG, scores), scores}, 2, 1);
-    return td_onnx_classify(call, scores, td_tensor_arg(call, "classlabels_ints"));
+    td_ref scores = td_cast(linear_scores(call), TD_FLOAT32),
+           labels = td_tensor_arg(call, "classlabels_ints");
+    if (scores->shape.dims[1] != 1)
+        return td_onnx_classify(call, scores, labels);
+    td_ref negated = td_unary(TD_FN_NEG, scores);
+    td_ref label = td_onnx_classify(call, td_join((td_ref[]){negated, scores}, 2, 1), labels);
+    if (call->result_count > 1 && td_int_arg(call, "post_transform") == NONE)
+        call->results[1] = td_join((td_ref[]){td_with(TD_FN_ADD, negated, 1), scores}, 2, 1);
+    return label;
 }
 
 /* clang-format off */

@@ -2,7 +2,7 @@
 #include "proto/onnx/operators/operator.h"
 
 enum { NONE, ADD };
-static const char *const reductions[] = {NULL, "sum", "prod", "amax", "amin"};
+static const char *const reductions[] = {NULL, "sum", "prod", "amax", "amin", "mean"};
 
 /* A known scalar index, as in arithmetic on shapes, needs only a view. */
 static td_ref lower_gather(td_call *call)
@@ -134,7 +134,7 @@ static td_ref lower_trilu(td_call *call)
 
 /* clang-format off */
 #define INDICES TD_INPUT, TENSOR("indices")
-#define UPDATES INDICES, TENSOR("updates"), CHOICE("reduction", "none", "add", "mul", "max", "min")
+#define UPDATES INDICES, TENSOR("updates"), CHOICE("reduction", "none", "add", "mul", "max", "min", "mean")
 
 static const td_onnx_operator rows[] = {
     {OPERATOR("Gather", lower_gather, 0, INDICES, INT("axis", "0"))},

@@ -9,10 +9,11 @@ static _Noreturn void refuse_training(const td_call *call)
 
 /* Products. */
 
-static td_ref matrix_arg(const td_call *call, const char *param, const char *is_transposed)
+static td_ref factor_arg(const td_call *call, td_ref value, const char *is_transposed)
 {
-    td_ref matrix = td_widen(td_ranked_arg(call, param, 2, 2));
-    return td_bool_arg(call, is_transposed) ? td_swap_last_dims(matrix) : matrix;
+    value = td_widen(value);
+    return td_bool_arg(call, is_transposed) && value->shape.rank > 1 ? td_swap_last_dims(value)
+                                                                     : value;
 }
 
 static td_ref scaled(const td_call *call, td_ref value, const char *param)
@@ -24,8 +25,9 @@ static td_ref scaled(const td_call *call, td_ref value, const char *param)
 
 static td_ref lower_gemm(td_call *call)
 {
-    td_ref product = td_onnx_apply(call, "matmul", matrix_arg(call, "A", "transA"),
-                                   matrix_arg(call, "B", "transB"));
+    td_ref product =
+        td_onnx_apply(call, "matmul", factor_arg(call, td_tensor_arg(call, "A"), "transA"),
+                      factor_arg(call, td_ranked_arg(call, "B", 2, 2), "transB"));
     td_ref result = scaled(call, product, "alpha"), addend = td_tensor_arg(call, "C");
     if (addend && td_number_arg(call, "beta") != 0)
         result = td_onnx_apply(call, "add", result,

@@ -108,7 +108,8 @@ td_ref td_onnx_recognise_gelu(td_ref product);
 
 /* classical.c: what the linear models and the trees share. */
 
-#define POST_TRANSFORM CHOICE("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO")
+#define POST_TRANSFORM                                                                             \
+    CHOICE("post_transform", "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 
 /* The input, as a matrix of floats with a row for each sample. */
 td_ref td_onnx_samples_arg(const td_call *call);

@@ -54,8 +54,7 @@ static td_ref lower_pad(td_call *call)
     for (int i = 0; pads && i < axes.rank; i++) {
         td_number before = td_fold_element(pads, i), after = td_fold_element(pads, axes.rank + i);
         td_number size = value->shape.dims[axes.dims[i]];
-        if (!(size + fminl(before, 0) + fminl(after, 0) >= 0 &&
-              fabsl(before) + fabsl(after) <= TD_MAX_ELEMENTS))
+        if (!(size + before + after >= 0 && fabsl(before) + fabsl(after) <= TD_MAX_ELEMENTS))
             td_refuse(call->graph, TD_INVALID_VALUE, "pads",
                       "an axis of size %Lg cannot take pads of %Lg and %Lg", size, before, after);
         margins.before[axes.dims[i]] = (int64_t)before;

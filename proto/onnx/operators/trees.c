@@ -115,21 +115,22 @@ static const td_arg *keep_integer(td_importer *importer, int64_t value)
     return keep_tensor(importer, &(td_tensor){TD_INT64, .buffer = &(td_buffer){{&value}}});
 }
 
-/* As in ONNX Runtime, votes that are never negative, and are not transformed, are probabilities. */
+/* As in ONNX Runtime, votes that are never negative, and need no squashing, are probabilities. */
 static void compile(td_importer *importer, td_step *step)
 {
-    enum { NO_TRANSFORM, LAST_TRANSFORM = 3 };
+    enum { NO_TRANSFORM, PROBIT = 4 };
     int kind = step->op->variant;
     const td_tensor *labels = td_forest_attribute(step, "classlabels_int64s");
     int64_t targets = kind == CLASSIFIER ? (labels ? td_shape_count(&labels->shape) : 0)
                                          : setting_of(importer, step, "n_targets", MOST_TARGETS);
     int64_t aggregate =
         kind == CLASSIFIER ? SUM : setting_of(importer, step, "aggregate_function", MAX);
-    int64_t transform = setting_of(importer, step, "post_transform", LAST_TRANSFORM);
+    int64_t transform = setting_of(importer, step, "post_transform", PROBIT);
     td_forest forest =
         (kind == ENSEMBLE ? td_forest_from_lists : td_forest_from_ids)(importer, step, targets);
     bool is_binary = kind == CLASSIFIER && targets == 2 && forest.has_one_target;
-    bool has_probabilities = !forest.has_negative_vote && transform == NO_TRANSFORM;
+    bool has_probabilities =
+        !forest.has_negative_vote && (transform == NO_TRANSFORM || transform == PROBIT);
 
     const td_arg *args[] = {step->args[0],
                             td_onnx_literal_arg(importer, importer->job, forest.nodes),
