@@ -240,7 +240,7 @@ def as_tree_ensemble(old, dtype):
         "nodes_modes": numpy_helper.from_array(np.array(modes, np.uint8)),
         "nodes_splits": numpy_helper.from_array(np.array(kept("values"), dtype)),
         "leaf_weights": numpy_helper.from_array(np.array(old["target_weights"], dtype)),
-        "leaf_targetids": [place % 2 for place in range(len(leaves))],
+        "leaf_targetids": old["target_ids"],
         "tree_roots": [place for place, (_, node) in enumerate(branches) if node == 0],
     }
 
@@ -251,24 +251,15 @@ def as_tree_ensemble(old, dtype):
     [*((each, "NONE") for each in AGGREGATES), *(("SUM", each) for each in TRANSFORMS[1:])],
 )
 def test_tree_ensemble(session, rng, kind, dtype, aggregate, transform):
-    attributes = as_tree_ensemble(forest(rng, "target", [0], depths=(4, 1, 5, 3)), dtype)
+    """ONNX Runtime swaps this operator's SOFTMAX and LOGISTIC, so it runs the older form."""
+    old = forest(rng, "target", [0], depths=(4, 1, 5, 3))
+    old["target_ids"] = [place % 2 for place in range(len(old["target_ids"]))]
+    named = {"aggregate_function": aggregate, "post_transform": transform}
+    oracle = Oracle(single("TreeEnsembleRegressor", dtype=kind, n_targets=2, **old, **named))
+    attributes = as_tree_ensemble(old, dtype)
     attributes["aggregate_function"] = AGGREGATES.index(aggregate)
-
-    def model_with(name):
-        number = TRANSFORMS.index(name)
-        return single(
-            "TreeEnsemble",
-            {"y": kind},
-            kind,
-            ml=5,
-            n_targets=2,
-            post_transform=number,
-            **attributes,
-        )
-
-    # ONNX Runtime swaps the numbers that the operator's definition gives these two.
-    swapped = {"SOFTMAX": "LOGISTIC", "LOGISTIC": "SOFTMAX"}
-    oracle = Oracle(model_with(swapped.get(transform, transform)))
-    upload(session, model_with(transform)).ok()
+    attributes["post_transform"] = TRANSFORMS.index(transform)
+    upload(session, single("TreeEnsemble", {"y": kind}, kind, 5, n_targets=2, **attributes)).ok()
     for feeds in rows_for_trees(rng, dtype):
-        assert_same(call(session, feeds), oracle(feeds), **tolerances(transform))
+        expected = {"y": oracle(feeds)["y"].astype(dtype)}
+        assert_same(call(session, feeds), expected, **tolerances(transform))

@@ -90,6 +90,9 @@ UNSUPPORTED = {
     "an operator that meant something else in its opset": model_of(
         "(float[1,1,4,4] x) => (float[] y)", "y = Resize(x, scales)", 10, scales=[1.0, 1, 2, 2]
     ),
+    "the broadcasting of opset 6": model_of(
+        "(float[2,2] x) => (float[2,2] y)", "y = Add<broadcast = 1, axis = 0>(x, w)", 6, w=[1.0, 2]
+    ),
     "a future opset": model_of(VECTOR, "y = Neg(x)", 1000),
     "strings": model_of("(string[2] x) => (string[2] y)", "y = Identity(x)"),
     "complex numbers": model_of("(complex64[2] x) => (complex64[2] y)", "y = Identity(x)"),
