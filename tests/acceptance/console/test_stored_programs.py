@@ -1,9 +1,11 @@
 """Stored programs, ONNX models and profiles."""
 
+import gzip
 import json
 import re
 
 import numpy as np
+from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import expect
 
 from tests.acceptance.console.driver import describe, run_in_shell, store
@@ -15,6 +17,19 @@ NEGATE = {
     "steps": [{"op": "neg", "input": "x", "as": "y"}],
     "return": ["y"],
 }
+
+
+def model(*operators):
+    """In ONNX, the operators in turn, each of what came before and a weight."""
+    names = ["x", *(f"after {operator}" for operator in operators[:-1]), "y"]
+    nodes = [
+        helper.make_node(operator, [names[i], "w"], [names[i + 1]], name=MARKUP)
+        for i, operator in enumerate(operators)
+    ]
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", 64]) for name in "xy")
+    weight = numpy_helper.from_array(np.ones((64, 64), np.float32), "w")
+    graph = helper.make_graph(nodes, "graph", [x], [y], [weight])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString()
 
 
 def run_as_it_stands(console):
@@ -148,6 +163,46 @@ def test_saving_asks_before_it_replaces_and_names_a_wrong_step(console, session)
     console.button("Save").click()
     question.get_by_role("button", name="Replace").click()
     expect(console.page.get_by_label("Source")).to_have_js_property("textContent", text)
+
+
+def test_a_dropped_model_is_run_and_deleted_with_its_weights(console, session, tmp_path):
+    (tmp_path / "net.onnx").write_bytes(model("MatMul"))
+    console.open("sessions", session.name)
+    console.drop(tmp_path / "net.onnx")
+    expect(console.dialog.get_by_label("Name")).to_have_value("net")
+    console.button("Upload").click()
+    console.transfers.get_by_role("link", name="net").click()
+    console.page.get_by_label("Profile").check()
+    run_as_it_stands(console)
+    assert json.loads(result(console, "y").text_content()) == [[64] * 64] * 2
+    expect(console.page.get_by_label("Steps")).to_contain_text(MARKUP)
+    console.page.locator("summary", has_text="1 weight").click()
+    expect(console.names()).to_have_text(describe(session, "net").json()["weights"])
+
+    console.button("Delete").click()
+    expect(console.dialog).to_contain_text("net and its 1 weight will be gone")
+    console.button("Delete").click()
+    expect(console.page.get_by_text("No programs yet")).to_be_visible()
+    assert session.snapshot() == {}
+
+
+def test_a_model_replaces_only_if_agreed_and_its_refusal_is_whole(console, session, tmp_path):
+    store(session, "net", NEGATE)
+    unsupported = model("Peculiar", "Unheard")
+    refusal = session.client.request(
+        "PUT", f"{session.path}/programs/odd", unsupported, {"Content-Type": "application/x-onnx"}
+    )
+    (tmp_path / "odd.onnx").write_bytes(unsupported)
+    (tmp_path / "net.ONNX.gz").write_bytes(gzip.compress(model("MatMul")))
+    console.open("sessions", session.name, "programs")
+    console.page.locator("[type=file]").set_input_files(tmp_path / "odd.onnx")
+    console.dialog.get_by_role("button", name="Upload").click()
+    expect(console.transfers.locator(".failed p")).to_have_text(refusal.json()["detail"])
+
+    console.drop(tmp_path / "net.ONNX.gz")
+    console.dialog.get_by_role("button", name="Upload").click()
+    console.dialog.get_by_role("button", name="Replace").click()
+    expect(console.page.locator("tbody .tag")).to_have_text("ONNX")
 
 
 def test_a_profile_shows_each_part_and_its_steps(console):
