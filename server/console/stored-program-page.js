@@ -15,8 +15,8 @@ import { post, runOutcome, workbench } from "./workbench.js";
 
 /** @param {string} source */
 function sourceOf(source) {
-  const text = h("pre", { tabindex: 0, role: "group", "aria-label": "Source" }, source);
-  const card = h("div", { class: "card" }, text);
+  const attributes = { class: "wrapped", tabindex: 0, role: "group", "aria-label": "Source" };
+  const card = h("div", { class: "card" }, h("pre", attributes, source));
   return h("details", { open: true }, h("summary", {}, "Source"), card);
 }
 

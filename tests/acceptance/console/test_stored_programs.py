@@ -175,7 +175,8 @@ def test_a_dropped_model_is_run_and_deleted_with_its_weights(console, session, t
     console.page.get_by_label("Profile").check()
     run_as_it_stands(console)
     assert json.loads(result(console, "y").text_content()) == [[64] * 64] * 2
-    expect(console.page.get_by_label("Steps")).to_contain_text(MARKUP)
+    console.page.get_by_role("option").filter(has_text="MatMul").click()
+    expect(console.page.get_by_label("Steps")).to_contain_text(f"MatMul {MARKUP}")
     console.page.locator("summary", has_text="1 weight").click()
     expect(console.names()).to_have_text(describe(session, "net").json()["weights"])
 
