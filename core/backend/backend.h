@@ -179,6 +179,8 @@ struct td_device {
      *   CONVOLUTION  images [batch, groups, channels, d, h, w] cross-correlated with dense weights
      *             [groups, filters, channels, d, h, w], plus a dense bias [groups, filters], giving
      *             [batch, groups, filters, d, h, w]. All are float32, or all float64.
+     *   WINOGRAD  the same for one group of float32, with 3 × 3 windows of stride and dilation 1,
+     *             where an error may be relative to a window's sum of magnitudes times the kernel's
      *   LINALG    a td_linalg_method, of float32 or float64 matrices with equal batch dims. A last
      *             output has a bool for each: whether it failed, which leaves the rest undefined.
      *             Methods that iterate, from LSTSQ on, are given only finite elements.

@@ -49,6 +49,7 @@ typedef enum td_trait {
     TD_WRAPS = 1 << 8,            /* an integer result can overflow; see core/ops/overflow.h */
     TD_SUMS_PRODUCTS = 1 << 9,    /* as TD_WRAPS, and its terms may be far larger than its result */
     TD_IS_IDENTITY = 1 << 10,     /* its result is its one parameter */
+    TD_MAY_FACTOR = 1 << 11,      /* a model's convolution, which may use TD_ROUTINE_WINOGRAD */
 } td_trait;
 
 struct td_call;

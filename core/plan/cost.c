@@ -83,6 +83,7 @@ static double cost_of_routine(const td_node *call, double count)
     case TD_ROUTINE_DISTANCE:
         return count * (double)first->dims[first->rank - 1] +
                MATRIX * (double)td_shape_span(first, 0, first->rank - 2);
+    case TD_ROUTINE_WINOGRAD:
     case TD_ROUTINE_CONVOLUTION: {
         const td_shape *weights = &call->inputs[1]->shape;
         return fmax(count, 16 * (double)(weights->dims[0] * weights->dims[1])) *

@@ -121,6 +121,7 @@ static const char *kind_of(const td_node *node)
         [TD_ROUTINE_BAGS] = "reduce",
         [TD_ROUTINE_GROUP_TOTALS] = "reduce",
         [TD_ROUTINE_CONVOLUTION] = "convolution",
+        [TD_ROUTINE_WINOGRAD] = "convolution",
         [TD_ROUTINE_LINALG] = "factorisation",
         [TD_ROUTINE_LOOKUP] = "lookup",
         [TD_ROUTINE_RUNNING_PRODUCTS] = "scan",

@@ -106,6 +106,7 @@ static td_cpu cpu_of(opened_cpu *opened, const char *level, int threads)
                                 [TD_ROUTINE_BAGS] = td_cpu_bags,
                                 [TD_ROUTINE_GROUP_TOTALS] = td_cpu_group_totals,
                                 [TD_ROUTINE_CONVOLUTION] = td_cpu_convolution,
+                                [TD_ROUTINE_WINOGRAD] = td_cpu_winograd,
                                 [TD_ROUTINE_LINALG] = td_cpu_linalg,
                                 [TD_ROUTINE_LOOKUP] = td_cpu_lookup,
                                 [TD_ROUTINE_RUNNING_PRODUCTS] = td_cpu_running_products,

@@ -59,6 +59,7 @@ td_status td_cpu_distance(td_device *device, td_job *job, const td_routine_call 
 td_status td_cpu_bags(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_group_totals(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_convolution(td_device *device, td_job *job, const td_routine_call *call);
+td_status td_cpu_winograd(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_linalg(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_lookup(td_device *device, td_job *job, const td_routine_call *call);
 td_status td_cpu_running_products(td_device *device, td_job *job, const td_routine_call *call);

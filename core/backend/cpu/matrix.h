@@ -57,7 +57,12 @@ td_packed td_pack_view(const td_cpu *cpu, td_job *job, const td_view *view, td_d
 void td_free_packed(td_packed *packed);
 
 /* What is cached for a view of a stored tensor. */
-typedef enum td_cached_form { TD_FORM_PANELS, TD_FORM_QUANTIZED, TD_FORM_POSITIONS } td_cached_form;
+typedef enum td_cached_form {
+    TD_FORM_PANELS,
+    TD_FORM_QUANTIZED,
+    TD_FORM_POSITIONS,
+    TD_FORM_WINOGRAD
+} td_cached_form;
 
 /* Starts a request, which makes the form only if that could not bring the job near its deadline. */
 td_cache_request td_request_form(const td_job *job, const td_view *view, td_cached_form form,

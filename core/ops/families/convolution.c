@@ -13,6 +13,7 @@ typedef struct convolution {
     td_ref weights;
     td_ref bias; /* or NULL */
     td_windows windows[TD_SPATIAL_DIMS];
+    bool may_factor;
 } convolution;
 
 static td_shape result_shape(const convolution *self)
@@ -77,6 +78,21 @@ static td_ref multiply_in_slices(const convolution *self, td_ref result, td_ref 
     return td_count(part) == td_count(result) ? part : td_assign(result, &target->layout, part);
 }
 
+/* With few channels or filters, the transforms would cost more than they save. */
+static bool suits_winograd(const convolution *self)
+{
+    enum { FEWEST_CHANNELS = 32, MOST_CHANNELS = 1 << 12, FEWEST_WINDOWS = 4 };
+    const int64_t *sizes = self->weights->shape.dims;
+    bool suits = self->may_factor && self->accumulator == TD_FLOAT32 && sizes[0] == 1 &&
+                 td_min(sizes[1], sizes[2]) >= FEWEST_CHANNELS && sizes[2] <= MOST_CHANNELS &&
+                 self->windows[0].size == 1 && self->windows[0].count == 1 &&
+                 self->windows[0].padding == 0;
+    for (const td_windows *each = self->windows + 1; each < self->windows + TD_SPATIAL_DIMS; each++)
+        suits &= each->size == 3 && each->stride == 1 && each->dilation == 1 &&
+                 each->count >= FEWEST_WINDOWS;
+    return suits;
+}
+
 static td_ref convolve(const convolution *self)
 {
     enum { MOST_SLICES = 32 };
@@ -101,8 +117,8 @@ static td_ref convolve(const convolution *self)
     td_routine_options options = {.windows = memcpy(td_graph_alloc(graph, 1, sizeof self->windows),
                                                     self->windows, sizeof self->windows)};
     td_ref result = NULL;
-    td_call_routine(&(td_call_spec){TD_ROUTINE_CONVOLUTION, options, inputs, 3, &output, 1},
-                    &result);
+    td_routine routine = suits_winograd(self) ? TD_ROUTINE_WINOGRAD : TD_ROUTINE_CONVOLUTION;
+    td_call_routine(&(td_call_spec){routine, options, inputs, 3, &output, 1}, &result);
     return result;
 }
 
@@ -197,6 +213,7 @@ static td_ref lower_conv(td_call *call)
 {
     td_dtype dtype;
     convolution self = convolution_arg(call, false, &dtype);
+    self.may_factor = call->op->traits & TD_MAY_FACTOR;
     const char *named = td_argument_named(call, "padding")->text;
     bool keeps_size = named && strcmp(named, "same") == 0;
     for (int s = 0; s < TD_SPATIAL_DIMS; s++) {

@@ -98,6 +98,7 @@ static td_ref convolve(const td_call *call, const geometry *self, td_ref input, 
 {
     td_op op = *td_onnx_op_named(call, td_onnx_target(call));
     op.variant = self->count;
+    op.traits |= TD_MAY_FACTOR;
     td_named_argument given[] = {{"input", {.value = input}},
                                  {"weight", {.value = td_tensor_arg(call, "weight")}},
                                  {"bias", {.value = bias}},

@@ -205,6 +205,25 @@ typedef struct td_taps_block {
     int64_t positions;
 } td_taps_block;
 
+/* A 4 × 4 patch of an image, or its 2 × 2 results, becomes 16 points; see winograd.c. */
+enum { TD_WINOGRAD_POINTS = 16 };
+
+/* Each pixel and each point is `count` adjacent floats, one for each channel. */
+typedef struct td_winograd_patch {
+    float *pixels;
+    td_steps steps; /* between pixels */
+    float *points;
+    int64_t point_step;
+    int64_t count;
+} td_winograd_patch;
+
+typedef struct td_winograd_kernels {
+    void (*to_points)(const td_winograd_patch *patch);
+
+    /* It adds the bias, and returns whether every result is finite. */
+    bool (*to_results)(const td_winograd_patch *patch, const float *bias);
+} td_winograd_kernels;
+
 /* A vector's sign is that of its first element whose square is this share of the largest. */
 #define TD_ABOUT_THE_LARGEST 0.998
 
@@ -347,6 +366,7 @@ typedef struct td_kernels {
     td_dot_kernels dot[TD_DTYPE_COUNT];
     td_gemm_kernels gemm[TD_DTYPE_COUNT];
     void (*multiply_taps[TD_DTYPE_COUNT])(const td_taps_block *block);
+    td_winograd_kernels winograd;
     unsigned (*solve_small[TD_DTYPE_COUNT])(const td_small_group *group); /* a bit for each done */
     td_quantized_kernels quantized;
     td_add_picked_kernel *add_picked[TD_DTYPE_COUNT];

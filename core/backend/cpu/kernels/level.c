@@ -17,6 +17,7 @@ void TD_AT_LEVEL(td_load_kernels)(td_kernels *kernels)
     TD_AT_LEVEL(td_load_dots)(kernels);
     TD_AT_LEVEL(td_load_gemm)(kernels);
     TD_AT_LEVEL(td_load_taps)(kernels);
+    TD_AT_LEVEL(td_load_winograd)(kernels);
     TD_AT_LEVEL(td_load_small_matrices)(kernels);
     TD_AT_LEVEL(td_load_quantized)(kernels);
     TD_AT_LEVEL(td_load_bags)(kernels);

@@ -60,6 +60,7 @@ void TD_AT_LEVEL(td_load_scatters)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_dots)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_gemm)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_taps)(td_kernels *kernels);
+void TD_AT_LEVEL(td_load_winograd)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_small_matrices)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_quantized)(td_kernels *kernels);
 void TD_AT_LEVEL(td_load_bags)(td_kernels *kernels);
