@@ -17,6 +17,22 @@ void td_refuse(td_graph *graph, td_status code, const char *param, const char *f
     longjmp(graph->escape, (int)status);
 }
 
+void td_blame_sizes(td_graph *graph, int64_t a, int64_t b)
+{
+    if (a != b)
+        graph->grounds = (td_grounds){{a, b}};
+}
+
+void td_blame_broadcast(td_graph *graph, const td_shape *a, const td_shape *b)
+{
+    for (int i = a->rank - 1, j = b->rank - 1; i >= 0 && j >= 0; i--, j--) {
+        if (a->dims[i] != b->dims[j] && a->dims[i] != 1 && b->dims[j] != 1) {
+            td_blame_sizes(graph, a->dims[i], b->dims[j]);
+            return;
+        }
+    }
+}
+
 void td_try(td_graph *graph, td_status status)
 {
     if (status != TD_OK)

@@ -117,6 +117,12 @@ typedef struct td_kept_nodes {
     int64_t end;
 } td_kept_nodes;
 
+/* What a refusal rests on, so that a trial can tell whether other sizes would have passed. */
+typedef struct td_grounds {
+    int64_t unequal[2]; /* two sizes or ranks that had to be equal; or zeros */
+    bool lacks_elements;
+} td_grounds;
+
 struct td_graph {
     td_job *job;
     td_node_table nodes;
@@ -124,6 +130,7 @@ struct td_graph {
 
     /* For the builders. */
     jmp_buf escape;
+    td_grounds grounds; /* may be set before escaping */
     int step;
     const td_node *branch; /* that new nodes belong to, or NULL */
     int64_t peeked_count;  /* so many nodes have run, and their inputs may be gone */
@@ -172,6 +179,10 @@ TD_MUST_CHECK td_status td_node_table_fit(const td_graph *graph, td_node_table *
 
 _Noreturn TD_PRINTF(4, 5) void td_refuse(td_graph *graph, td_status code, const char *param,
                                          const char *format, ...);
+
+/* Before a refusal: these set the grounds, if the sizes differ, or if some do not broadcast. */
+void td_blame_sizes(td_graph *graph, int64_t a, int64_t b);
+void td_blame_broadcast(td_graph *graph, const td_shape *a, const td_shape *b);
 
 /* Escapes unless `status`, whose error is already in the job, is TD_OK. */
 void td_try(td_graph *graph, td_status status);

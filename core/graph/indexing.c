@@ -197,9 +197,10 @@ td_ref td_fit(td_ref value, const td_shape *shape, const char *param)
     while (trimmed->shape.rank > shape->rank && trimmed->shape.dims[0] == 1)
         trimmed = td_pick(trimmed, 0, 0);
     td_shape joint;
-    if (!td_shape_broadcast(&trimmed->shape, shape, &joint) || !td_shape_equal(&joint, shape))
-        td_refuse(value->graph, TD_INVALID_SHAPE, param,
-                  "%s has shape %s, which does not broadcast to %s", param,
-                  td_shape_text(&value->shape).text, td_shape_text(shape).text);
-    return trimmed;
+    if (td_shape_broadcast(&trimmed->shape, shape, &joint) && td_shape_equal(&joint, shape))
+        return trimmed;
+    td_blame_broadcast(value->graph, &trimmed->shape, shape);
+    td_refuse(value->graph, TD_INVALID_SHAPE, param,
+              "%s has shape %s, which does not broadcast to %s", param,
+              td_shape_text(&value->shape).text, td_shape_text(shape).text);
 }

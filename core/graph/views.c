@@ -23,9 +23,11 @@ td_shape td_joint_shape(const td_ref *values, size_t count)
 {
     td_shape joint = values[0]->shape;
     for (size_t i = 1; i < count; i++) {
-        if (!td_shape_broadcast(&joint, &values[i]->shape, &joint))
-            td_refuse(values[i]->graph, TD_INVALID_SHAPE, NULL, "shapes %s and %s do not broadcast",
-                      td_shape_text(&joint).text, td_shape_text(&values[i]->shape).text);
+        if (td_shape_broadcast(&joint, &values[i]->shape, &joint))
+            continue;
+        td_blame_broadcast(values[i]->graph, &joint, &values[i]->shape);
+        td_refuse(values[i]->graph, TD_INVALID_SHAPE, NULL, "shapes %s and %s do not broadcast",
+                  td_shape_text(&joint).text, td_shape_text(&values[i]->shape).text);
     }
     return joint;
 }

@@ -155,20 +155,21 @@ td_ref td_ranked_arg(const td_call *call, const char *param, int lowest, int hig
 {
     td_ref value = td_tensor_arg(call, param);
     int rank = value->shape.rank;
-    if (rank < lowest || rank > highest)
-        td_refuse(call->graph, TD_INVALID_SHAPE, param,
-                  "%s needs %s to have rank %d%s, but it has shape %s", call->op->name, param,
-                  rank < lowest ? lowest : highest,
-                  lowest == highest ? ""
-                  : rank < lowest   ? " or more"
-                                    : " or less",
-                  td_shape_text(&value->shape).text);
-    return value;
+    if (rank >= lowest && rank <= highest)
+        return value;
+    int nearest = rank < lowest ? lowest : highest;
+    td_blame_sizes(call->graph, rank, nearest);
+    td_refuse(call->graph, TD_INVALID_SHAPE, param,
+              "%s needs %s to have rank %d%s, but it has shape %s", call->op->name, param, nearest,
+              lowest == highest ? ""
+              : rank < lowest   ? " or more"
+                                : " or less",
+              td_shape_text(&value->shape).text);
 }
 
 void td_require_elements(const td_call *call, td_ref value, td_dims dims)
 {
-    if (td_reduced_count(value, dims) == 0)
+    if ((call->graph->grounds.lacks_elements = td_reduced_count(value, dims) == 0))
         td_refuse(call->graph, TD_INVALID_SHAPE, "input",
                   "%s of no elements is undefined, and the input has shape %s", call->op->name,
                   td_shape_text(&value->shape).text);

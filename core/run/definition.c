@@ -1,5 +1,6 @@
 #include "core/run/definition.h"
 
+#include "core/base/checked.h"
 #include "core/base/name.h"
 #include "core/run/lowering.h"
 
@@ -85,9 +86,25 @@ static td_status find_tensors(td_definition *self)
     return status;
 }
 
+static size_t count_names(const td_definition *self)
+{
+    const td_program *program = &self->program;
+    size_t count = 1 + self->parameter_count + program->input_count + program->condition_count +
+                   program->return_count + (program->references ? program->references->number : 0);
+    for (size_t i = 0; i < program->step_count; i++) {
+        const td_step *step = &program->steps[i];
+        count += (size_t)td_max(step->as.count + step->out.count, 1);
+        count += step->call ? step->call->argument_count : 0;
+        for (int p = 0; step->op && step->op->params[p].name; p++)
+            count += step->args[p] ? step->args[p]->item_count : 0;
+    }
+    return count;
+}
+
 static td_status complete(td_definition *self)
 {
     TD_TRY(check_count(&self->job, self->program.return_count));
+    self->name_count = count_names(self);
     self->writes = td_program_writes(&self->program);
     TD_TRY(number_sizes(self));
     return find_tensors(self);
@@ -103,7 +120,7 @@ static td_status read_source(td_definition *self, td_job *job, td_source_reader 
     td_status status = td_tensor_read(source, job, 0, (int64_t)size, copy.data);
     if (status == TD_OK) {
         status = read(name, copy.data, size, self);
-        status = status == TD_OK ? complete(self) : status;
+        status = status == TD_OK && !self->has_only_weights ? complete(self) : status;
         if (status != TD_OK)
             job->error = self->job.error;
     }
@@ -112,7 +129,8 @@ static td_status read_source(td_definition *self, td_job *job, td_source_reader 
 }
 
 td_status td_decode_definition(td_job *job, td_source_reader *read, const char *name,
-                               const td_tensor *source, td_definition **definition)
+                               const td_tensor *source, bool has_only_weights,
+                               td_definition **definition)
 {
     if (job->nonblocking)
         return td_fail(&job->error, TD_WOULD_BLOCK, "decoding a program needs a worker");
@@ -121,7 +139,8 @@ td_status td_decode_definition(td_job *job, td_source_reader *read, const char *
     td_block memory;
     TD_TRY(td_block_new(job->tenant_budget, sizeof(td_definition), &memory, &job->error));
     td_definition *self = memory.data;
-    *self = (td_definition){.memory = memory, .references = 1};
+    *self =
+        (td_definition){.has_only_weights = has_only_weights, .memory = memory, .references = 1};
     td_job_init(&self->job, NULL, job->tenant_budget);
     self->job.deadline_ns = job->deadline_ns;
 
@@ -164,14 +183,16 @@ td_status td_definition_give_to_job(td_job *job, td_definition *definition)
 
 td_short_text td_shape_type_text(const td_tensor_type *type)
 {
+    enum { LONGEST_NAME = 20 };
     td_short_text text = {"["};
     char *end = text.text + 1;
     for (int d = 0; d < type->shape.rank; d++) {
+        const char *name = type->size_names[d] ? type->size_names[d] : "any";
         end = stpcpy(end, d > 0 ? ", " : "");
         if (type->shape.dims[d] != TD_ANY_SIZE)
             end += sprintf(end, "%" PRId64, type->shape.dims[d]);
         else
-            end += sprintf(end, "%.20s", type->size_names[d] ? type->size_names[d] : "any");
+            end = mempcpy(end, name, td_utf8_prefix(name, strnlen(name, LONGEST_NAME)));
     }
     stpcpy(end, "]");
     return text;

@@ -23,7 +23,8 @@ typedef struct td_definition {
     td_program program;
     td_tensor_type *parameters;
     size_t parameter_count;
-    const char *json; /* its source; NULL for a model */
+    const char *json;      /* its source; NULL for a model */
+    bool has_only_weights; /* set beforehand: the reader may leave out all else */
 
     /* Of a model. */
     const td_tensor_type *results; /* one for each of the program's returns */
@@ -33,6 +34,7 @@ typedef struct td_definition {
     /* td_decode_definition fills the rest. */
     const char **tensors; /* the stored ones that it names */
     size_t tensor_count;
+    size_t name_count; /* of its steps, inputs, results and so on: a measure of a call's lowering */
     int size_count;
     bool writes;
     td_job job;
@@ -49,7 +51,8 @@ typedef td_status td_source_reader(const char *name, const char *source, size_t 
 
 /* The definition has one reference, and is charged to the tenant. `source` is a uint8 vector. */
 TD_MUST_CHECK td_status td_decode_definition(td_job *job, td_source_reader *read, const char *name,
-                                             const td_tensor *source, td_definition **definition);
+                                             const td_tensor *source, bool has_only_weights,
+                                             td_definition **definition);
 
 td_definition *td_definition_retain(td_definition *definition);
 void td_definition_release(td_definition *definition); /* accepts NULL */

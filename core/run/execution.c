@@ -70,7 +70,7 @@ td_status td_check_version(const td_reference *reference, const td_entry *entry,
 static td_status admit(td_job *job, const td_execution_options *options, const td_program *program)
 {
     size_t names = program->step_count + program->input_count + program->return_count +
-                   (program->link ? program->link->step_count : 0);
+                   (program->link ? program->link->name_count : 0);
     if ((double)td_max((int64_t)names, 1) * COST_OF_A_NAME > options->max_cost)
         return td_fail(&job->error, TD_WOULD_BLOCK, "the program is too long to plan here");
     if (!options->catalog && program->condition_count > 0)
@@ -85,10 +85,10 @@ static td_status check_conditions(td_execution *execution)
     td_scope *scope = &execution->lowering.scope;
     const td_program *program = execution->lowering.program;
     td_job *job = scope->graph->job;
+    const td_lookup *version = execution->lowering.versions;
     for (const td_reference *each = program->references; each; each = each->next) {
-        if (each->is_own)
-            TD_TRY(td_check_version(each, td_binding_of(scope, each->name, NULL)->lookup.entry,
-                                    &job->error));
+        if (each->is_own && each->version)
+            TD_TRY(td_check_version(each, version++->entry, &job->error));
     }
     for (size_t i = 0; i < program->condition_count && !program->is_trial; i++) {
         const td_condition *condition = &program->conditions[i];
@@ -172,6 +172,7 @@ static void list_types(td_execution *execution)
     td_scope *scope = &execution->lowering.scope;
     const td_program *program = execution->lowering.program;
     td_outcome *outcome = execution->outcome;
+    outcome->failure = execution->lowering.failure;
     outcome->results = td_graph_alloc(scope->graph, program->return_count, sizeof(td_result));
     for (size_t i = 0; i < program->return_count; i++) {
         const char *name = program->returns[i];
@@ -221,36 +222,11 @@ static td_status list_outcome(td_execution *execution)
 
 /* The stages. */
 
-static void add_suspects(td_shape *suspects, const td_shape *shape)
-{
-    for (int d = 0; d < shape->rank && suspects->rank < TD_MAX_RANK; d++)
-        suspects->dims[suspects->rank++] = shape->dims[d];
-}
-
-static void list_suspects(const td_lowering *lowering, const td_place *place, td_shape *suspects)
-{
-    for (size_t i = 0; place->callee && i < place->callee->definition->parameter_count; i++)
-        add_suspects(suspects, &place->callee->definition->parameters[i].shape);
-    for (int i = 0; place->step->op && lowering->arguments && place->step->op->params[i].name;
-         i++) {
-        const td_argument *argument = &lowering->arguments[i];
-        add_suspects(suspects, argument->value ? &argument->value->shape : &argument->ints);
-        for (size_t item = 0; item < argument->item_count; item++)
-            add_suspects(suspects, argument->items && argument->items[item]
-                                       ? &argument->items[item]->shape
-                                       : &(td_shape){0});
-    }
-}
-
 static td_status reported(const td_execution *execution, td_status status)
 {
-    const td_lowering *lowering = &execution->lowering;
-    int place = lowering->graph.job->error.step;
-    if (status == TD_OK || place < 0 || place >= lowering->place_count)
-        return status;
-    if (lowering->program->is_trial)
-        list_suspects(lowering, &lowering->places[place], &execution->outcome->suspect_sizes);
-    td_locate_step(lowering);
+    int place = execution->lowering.graph.job->error.step;
+    if (status != TD_OK && place >= 0 && place < execution->lowering.place_count)
+        td_locate_step(&execution->lowering);
     return status;
 }
 

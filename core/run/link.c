@@ -2,6 +2,8 @@
 
 #include "core/base/name.h"
 
+enum { MOST_NONBLOCKING_NAMES = 64 };
+
 typedef struct linking {
     td_linker *linker;
     td_job *job;
@@ -111,6 +113,13 @@ static td_status admit_callee(linking *self, const td_link *link)
         return td_fail(error, TD_LIMIT_EXCEEDED,
                        "the programs that a request calls are limited to %d steps in all",
                        TD_MAX_LINKED_STEPS);
+    if ((root->name_count += definition->name_count) > TD_MAX_LINKED_NAMES)
+        return td_fail(error, TD_LIMIT_EXCEEDED,
+                       "the programs that a request calls are limited to %d inputs, results and "
+                       "items of lists in all",
+                       TD_MAX_LINKED_NAMES);
+    if (self->job->nonblocking && root->name_count > MOST_NONBLOCKING_NAMES)
+        return td_fail(error, TD_WOULD_BLOCK, "the calls are too many to link here");
     return td_job_check(self->job);
 }
 

@@ -3,7 +3,7 @@
 
 #include "core/run/definition.h"
 
-enum { TD_MAX_CALL_DEPTH = 16, TD_MAX_LINKED_STEPS = 100000 };
+enum { TD_MAX_CALL_DEPTH = 16, TD_MAX_LINKED_STEPS = 100000, TD_MAX_LINKED_NAMES = 1000000 };
 
 /* One call of a stored program; or at the root, the program that was linked. */
 typedef struct td_link {
@@ -19,6 +19,7 @@ typedef struct td_link {
     size_t step_count;
     size_t call_count;
     size_t tensor_count;
+    size_t name_count;
     bool writes;
 } td_link;
 

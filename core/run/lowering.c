@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+enum { STEPS_BETWEEN_CHECKS = 4 };
+
 /* Checks of where results go. */
 
 /* The stored tensor that an in-place step changes, or that rename or delete removes. */
@@ -76,6 +78,8 @@ static td_ref as_temporary(const td_lowering *lowering, const td_call *call, td_
     /* A small view would keep all of a tensor alive, and make a later update copy it. */
     bool pins_much_more =
         td_count(result) < result->node->count / 2 && lowering->last_write > lowering->graph.step;
+    if (!pins_much_more && lowering->places[lowering->graph.step].step->node)
+        return result; /* a model's values are all typed, and its temporaries' names mean nothing */
     td_value *temporary = td_derive(pins_much_more ? td_copy(result) : result);
     temporary->inferred = call->op ? call->inferred : result->inferred;
     temporary->name = name;
@@ -226,7 +230,8 @@ static void lower_step(td_lowering *lowering, const td_place *place)
 {
     td_scope *scope = place->scope;
     const td_step *step = place->step;
-    td_try(scope->graph, td_job_check(scope->graph->job));
+    if (scope->graph->step % STEPS_BETWEEN_CHECKS == 0)
+        td_try(scope->graph, td_job_check(scope->graph->job));
     td_ref guard =
         step->guard ? td_scope_read(scope, td_binding_of(scope, step->guard, NULL), NULL) : NULL;
     if (guard && guard->node->constant == 0)
@@ -325,14 +330,50 @@ td_status td_attempt(td_lowering *lowering, void (*action)(td_lowering *, const 
     return graph->job->error.code;
 }
 
+static bool may_be_of_sizes(td_status status)
+{
+    return status == TD_INVALID_SHAPE || status == TD_INVALID_PARAMETER ||
+           status == TD_INVALID_VALUE || status == TD_INDEX_OUT_OF_RANGE ||
+           status == TD_DIVISION_BY_ZERO;
+}
+
+static td_status note_failure(td_lowering *lowering)
+{
+    td_graph *graph = &lowering->graph;
+    graph->branch = NULL;
+    if (lowering->failure)
+        return TD_OK;
+    td_locate_step(lowering);
+    td_trial_failure failure = {graph->step, graph->job->error, graph->grounds};
+    failure.grounds.lacks_elements |= failure.error.code == TD_INDEX_OUT_OF_RANGE;
+    if (!(lowering->failure = td_job_alloc(graph->job, 1, sizeof failure)))
+        return TD_OUT_OF_MEMORY;
+    *lowering->failure = failure;
+    return TD_OK;
+}
+
+/* The arguments of a call that cannot be entered are unknown. */
+static void skip_entry(td_lowering *lowering, const td_place *place)
+{
+    (void)lowering;
+    td_scope *callee = place->callee;
+    const td_definition *definition = callee->definition;
+    for (size_t i = 0; i < definition->parameter_count; i++)
+        td_scope_set_local(callee, td_binding_of(callee, definition->parameters[i].name, NULL),
+                           NULL);
+    bind_inputs(callee, &definition->program);
+}
+
 static td_status lower_place(td_lowering *lowering, const td_place *place)
 {
-    if (place->callee)
-        return td_attempt(lowering,
-                          place->callee->entry == lowering->graph.step ? enter_call : leave_call,
-                          place);
-    td_status status = td_attempt(lowering, lower_step, place);
-    return status == TD_SHAPE_UNKNOWN ? td_attempt(lowering, skip_step, place) : status;
+    if (place->callee && place->callee->entry != lowering->graph.step)
+        return td_attempt(lowering, leave_call, place);
+    td_status status = td_attempt(lowering, place->callee ? enter_call : lower_step, place);
+    if (lowering->program->is_trial && may_be_of_sizes(status))
+        TD_TRY(note_failure(lowering));
+    else if (status != TD_SHAPE_UNKNOWN)
+        return status;
+    return td_attempt(lowering, place->callee ? skip_entry : skip_step, place);
 }
 
 td_status td_lower_steps(td_lowering *lowering, bool is_dry_run)

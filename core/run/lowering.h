@@ -23,6 +23,13 @@ typedef struct td_place {
     int *last_reads;  /* for each of its temporaries, the last place to read that */
 } td_place;
 
+/* The first step of a trial to fail in a way that other sizes might not. The rest go on. */
+typedef struct td_trial_failure {
+    int place;
+    td_error error;
+    td_grounds grounds;
+} td_trial_failure;
+
 typedef struct td_lowering {
     const td_program *program;
     td_graph graph;
@@ -37,6 +44,8 @@ typedef struct td_lowering {
     td_argument *arguments;      /* room for those of any step */
     struct td_pinned_node *pins; /* nodes that are held until the current step is lowered */
     td_bounds bounds;
+    td_lookup *versions;       /* one for each of the references to its own session's programs */
+    td_trial_failure *failure; /* or NULL */
 
     /* With TD_REPLY_STEP, those of the last step. */
     td_step_result *results;

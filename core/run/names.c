@@ -112,6 +112,24 @@ static void note_program(name_search *self, td_scope *scope, const td_program *p
     td_scope_forget_locals(scope);
 }
 
+/* The programs whose versions are checked get no bindings, so that no step can name them. */
+static void note_references(td_lowering *lowering)
+{
+    td_scope *scope = &lowering->scope;
+    size_t count = 0;
+    for (const td_reference *each = lowering->program->references; each; each = each->next)
+        count += each->is_own && each->version;
+    td_lookup *version = lowering->versions = td_graph_alloc(scope->graph, count, sizeof *version);
+    for (const td_reference *each = lowering->program->references; each; each = each->next) {
+        if (each->is_own && !each->version) {
+            td_scope_ask_for(scope, td_binding_of(scope, each->name, NULL), true);
+        } else if (each->is_own) {
+            *version = (td_lookup){each->name, .next = scope->lookups};
+            scope->lookups = version++;
+        }
+    }
+}
+
 static void find_names(td_lowering *lowering, const td_place *unused)
 {
     (void)unused;
@@ -126,12 +144,7 @@ static void find_names(td_lowering *lowering, const td_place *unused)
         td_scope_ask_for(scope, td_binding_of(scope, program->subject, NULL), false);
     for (size_t i = 0; i < program->discard_count; i++)
         td_scope_ask_for(scope, td_binding_of(scope, program->discards[i], NULL), false);
-    for (const td_reference *each = program->references; each; each = each->next) {
-        scope->names_programs = program->names_programs || each->version;
-        if (each->is_own)
-            td_scope_ask_for(scope, td_binding_of(scope, each->name, NULL), !each->version);
-    }
-    scope->names_programs = program->names_programs;
+    note_references(lowering);
 
     name_search self = {lowering};
     lowering->places =

@@ -45,8 +45,12 @@ static void check_shape(const td_tensor_type *type, td_ref value, bound_size *si
 {
     const td_shape *shape = &value->shape;
     bool fits = shape->rank == type->shape.rank;
-    for (int d = 0; fits && d < shape->rank; d++)
+    td_blame_sizes(value->graph, shape->rank, type->shape.rank);
+    for (int d = 0; fits && d < shape->rank; d++) {
         fits = type->shape.dims[d] == TD_ANY_SIZE || type->shape.dims[d] == shape->dims[d];
+        if (!fits)
+            td_blame_sizes(value->graph, shape->dims[d], type->shape.dims[d]);
+    }
     if (!fits)
         td_refuse(value->graph, TD_INVALID_SHAPE, type->name, "'%s' must have shape %s, but has %s",
                   type->name, td_shape_type_text(type).text, td_shape_text(shape).text);

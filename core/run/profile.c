@@ -68,18 +68,40 @@ static int compare_places(const void *a, const void *b)
 
 /* Parts. */
 
+typedef struct td_held_result {
+    const td_node *node;
+    struct td_held_result *next;
+} td_held_result;
+
 static int64_t bytes_in_memory(const td_frame *frame, const td_node *node)
 {
-    bool is_result = node->kind != TD_NODE_TENSOR && node->kind != TD_NODE_CONSTANT;
-    return is_result && td_slot_of(frame, node)->buffer ? td_node_bytes(node) : 0;
+    return td_slot_of(frame, node)->buffer ? td_node_bytes(node) : 0;
 }
 
+/* Returns the result's bytes. */
+static int64_t note_result(td_frame *frame, const td_node *node)
+{
+    td_held_result *added = td_job_alloc(frame->job, 1, sizeof *added);
+    if (added) {
+        *added = (td_held_result){node, frame->profile->held};
+        frame->profile->held = added;
+    }
+    return bytes_in_memory(frame, node);
+}
+
+/* It forgets the results that have been released. */
 static int64_t held_bytes(const td_frame *frame)
 {
-    int64_t bytes = 0;
-    for (int64_t i = 0; i < frame->graph->node_count; i++)
-        bytes += bytes_in_memory(frame, td_node_at(frame->graph, i));
-    return bytes;
+    int64_t total = 0;
+    for (td_held_result **link = &frame->profile->held; *link;) {
+        int64_t bytes = bytes_in_memory(frame, (*link)->node);
+        total += bytes;
+        if (bytes > 0)
+            link = &(*link)->next;
+        else
+            *link = (*link)->next;
+    }
+    return total;
 }
 
 static td_profiled_part *add_part(td_frame *frame, td_stopwatch watch, int64_t end_ns,
@@ -142,9 +164,9 @@ td_status td_record_items(td_frame *frame, td_stopwatch watch, const td_plan_ite
     for (const td_plan_item *item = items; item < items + count; item++) {
         const td_node *node = item->node;
         visit_fused(frame->profile, item, node);
-        bytes += bytes_in_memory(frame, node);
+        bytes += note_result(frame, node);
         for (int i = 0; node->kind == TD_NODE_CALL && i < node->call.output_count; i++)
-            bytes += bytes_in_memory(frame, td_output_of(frame->graph, node, i));
+            bytes += note_result(frame, td_output_of(frame->graph, node, i));
     }
     add_part(frame, watch, end_ns, count > 1 ? "pipeline" : kind_of(items->node), bytes);
     return TD_OK;

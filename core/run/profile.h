@@ -37,6 +37,7 @@ typedef struct td_profile {
     td_profiled_part *last;
     td_profiled_part *stream;  /* the last such part, which later streaming adds to */
     int64_t stream_node_count; /* unless the graph has grown from this */
+    struct td_held_result *held;
     td_node_table visits;
     int *places; /* of the part being recorded */
     size_t place_count;

@@ -166,8 +166,8 @@ typedef struct td_outcome {
     const char **deleted;
     size_t deleted_count;
     td_descriptor subject;
-    const struct td_profile *profile; /* or NULL */
-    td_shape suspect_sizes;           /* of a trial that failed: some that the step at fault met */
+    const struct td_profile *profile;       /* or NULL */
+    const struct td_trial_failure *failure; /* of a trial; or NULL */
 } td_outcome;
 
 /* Whether the program may change its session. Until it is linked, its calls are left out. */

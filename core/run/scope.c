@@ -229,6 +229,8 @@ static td_ref read_stored(td_scope *named_in, td_binding *binding, const char *p
 
 td_ref td_scope_read(td_scope *scope, td_binding *binding, const char *param)
 {
+    if (binding->is_local && binding->local && scope->root && !scope->definition->json)
+        return binding->local;
     return binding->is_local ? read_named(scope, &binding->local, binding->name, param)
                              : read_stored(scope, binding, param);
 }

@@ -237,6 +237,11 @@ static td_status choose_by_content(td_body *body)
         (body->plan.role == TD_BODY_DEFINITION && body->typing != TD_TYPED &&
          td_is_onnx(body->text, size)))
         return begin_gathering(body, IN_BYTES);
+    if (body->plan.role == TD_BODY_ARGUMENTS && td_is_onnx(body->text, size) &&
+        !td_sniff_file(body->text, size, &(td_format){0}))
+        return td_fail(
+            error, TD_UNSUPPORTED_MEDIA_TYPE,
+            "the body looks like an ONNX file; store it with PUT, since POST calls a program");
     if (body->typing == TD_TYPED) {
         TD_TRY(td_refuse_foreign_file(body->text, size, td_format_name(body->format), error));
         return begin_format(body);
@@ -313,7 +318,8 @@ td_status td_body_begin(td_job *job, const td_body_plan *plan, td_body **made)
     *made = body;
     TD_TRY(td_job_defer(job, drop_text_for_job, body));
     body->is_said_to_be_onnx = plan->role == TD_BODY_DEFINITION &&
-                               td_is_media_type(plan->content_type, TD_ONNX_MEDIA_TYPE);
+                               (td_is_media_type(plan->content_type, TD_ONNX_MEDIA_TYPE) ||
+                                td_is_media_type(plan->content_type, "application/x-protobuf"));
     bool has_own_format = body->is_said_to_be_onnx || plan->role == TD_BODY_INFERENCE;
     TD_TRY(td_format_of_body(has_own_format ? NULL : plan->content_type, plan->wire, &body->typing,
                              &body->format, &job->error));

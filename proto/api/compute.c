@@ -6,6 +6,7 @@
 #include "proto/json/array.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct json_body {
     td_decoder decoder;
@@ -42,6 +43,9 @@ td_status td_decode_op(td_body *body, const char *op_name, td_program *program)
     td_step *step = td_job_alloc(job, 1, sizeof *step);
     if (!step)
         return TD_OUT_OF_MEMORY;
+    if (strcmp(op_name, "call") == 0)
+        return td_fail(&job->error, TD_OP_NOT_FOUND,
+                       "call is only a step; POST to the program's own URL");
     TD_TRY(td_op_find(op_name, &step->op, &step->in_place, &job->error));
 
     json_body self;
@@ -91,6 +95,11 @@ td_status td_decode_call(td_body *body, const char *name, td_program *program)
     td_call_site *site = NULL;
     json_body self;
     TD_TRY(open_body(body, false, &self));
+    if (self.root.kind == TD_JSON_OBJECT && self.root.count > 0 &&
+        !td_json_member(&self.root, "inputs") && !td_json_member(&self.root, "return") &&
+        !td_json_member(&self.root, "if"))
+        return td_fail_param(&job->error, TD_INVALID_PARAMETER, self.root.items->key,
+                             "a call takes its arguments under 'inputs'");
     TD_TRY(td_json_bind(job, &self.root, "a call", members, TD_COUNT_OF(members)));
     TD_TRY(td_build_call(job, name, &site, program));
     TD_TRY(td_attribute_error(job, "inputs",

@@ -68,6 +68,8 @@ td_status td_read_program_source(const char *name, const char *source, size_t si
 {
     if (td_is_onnx(source, size))
         return td_onnx_import(name, source, size, definition);
+    if (definition->has_only_weights)
+        return TD_OK;
     td_job *job = &definition->job;
     td_member members[] = {TD_PROGRAM_MEMBERS, {"parameters"}};
     td_json root;
@@ -114,7 +116,8 @@ td_status td_decode_definition_upload(td_body *body, const char *name, td_progra
         memcpy(td_tensor_data(&source->tensor), contents.json, contents.json_length);
     }
     td_definition *definition = NULL;
-    TD_TRY(td_decode_definition(job, td_read_program_source, name, &source->tensor, &definition));
+    TD_TRY(td_decode_definition(job, td_read_program_source, name, &source->tensor, false,
+                                &definition));
     TD_TRY(td_definition_give_to_job(job, definition));
     change->info = (td_program_info){name, .definition = definition};
 

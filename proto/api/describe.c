@@ -72,18 +72,34 @@ td_status td_reply_descriptor(td_job *job, const td_descriptor *descriptor,
     return end_reply(&writer, csv, reply);
 }
 
+static void write_imported_programs(td_writer *writer, const td_descriptor *descriptors,
+                                    size_t count)
+{
+    size_t written = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = td_program_in_key(descriptors[i].name);
+        if (name && written++ == 0)
+            td_write_open(td_write_key(writer, "programs"), '[');
+        if (name)
+            td_write_string(writer, name);
+    }
+    if (written > 0)
+        td_write_close(writer, ']');
+}
+
 td_status td_reply_descriptors(td_job *job, const td_descriptor *descriptors, const td_page *page,
                                const td_csv_report *csv, td_reply *reply)
 {
     td_writer writer = begin_page(job, "tensors");
     const char *last = NULL;
     for (size_t i = 0; i < page->count; i++) {
-        if (td_program_in_key(descriptors[i].name)) /* of an import */
+        if (td_program_in_key(descriptors[i].name))
             continue;
         td_write_descriptor(&writer, &descriptors[i]);
         last = descriptors[i].name;
     }
     end_page(&writer, page->more ? last : NULL);
+    write_imported_programs(&writer, descriptors, page->count);
     return end_reply(&writer, csv, reply);
 }
 

@@ -34,12 +34,15 @@ static void write_types(td_writer *writer, const td_tensor_type *types, size_t c
 
 void td_write_program(td_writer *writer, const td_program_info *info, bool with_source)
 {
-    const td_definition *definition = info->definition;
+    static const td_definition unreadable;
+    const td_definition *definition = info->definition ? info->definition : &unreadable;
     const td_program *program = &definition->program;
     td_write_open(writer, '{');
     td_write_string(td_write_key(writer, "name"), info->name);
     td_write_string(td_write_key(writer, "version"), info->version);
-    td_write_string(td_write_key(writer, "format"), definition->json ? "json" : "onnx");
+    td_write_string(td_write_key(writer, "format"), !info->definition  ? "unknown"
+                                                    : definition->json ? "json"
+                                                                       : "onnx");
     td_write_bool(td_write_key(writer, "writes"), info->writes);
     td_write_int(td_write_key(writer, "steps"), (int64_t)program->step_count);
     td_write_strings(td_write_key(writer, "weights"), definition->weights,
@@ -48,6 +51,8 @@ void td_write_program(td_writer *writer, const td_program_info *info, bool with_
                 definition->parameter_count);
     write_types(td_write_key(writer, "results"), info->results, program->return_count);
     td_write_strings(td_write_key(writer, "return"), program->returns, program->return_count);
+    if (info->problem)
+        td_write_string(td_write_key(writer, "problem"), info->problem->detail);
     if (with_source && definition->json)
         td_write_string(td_write_key(writer, "source"), definition->json);
     td_write_close(writer, '}');

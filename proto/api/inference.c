@@ -40,7 +40,10 @@ static td_status find_parameter(td_job *job, const td_json *value, const char *n
         return TD_OK;
     TD_TRY(td_json_map(job, value, "'parameters'", &map));
     for (size_t i = 0; i < TD_COUNT_OF(refused); i++) {
-        if (td_json_given(td_json_member(&map, refused[i])))
+        const td_json *given = td_json_member(&map, refused[i]);
+        bool is_zero =
+            given && given->kind == TD_JSON_NUMBER && strtod(given->span.start, NULL) == 0;
+        if (td_json_given(given) && !is_zero)
             return td_fail(&job->error, TD_INVALID_PARAMETER, "the parameter '%s' is not supported",
                            refused[i]);
     }
@@ -162,6 +165,11 @@ static td_status decode_outputs(td_job *job, const td_json *value, td_inference 
         inference->in_binary[i] = inference->is_binary;
         TD_TRY(td_json_bind(job, &list.items[i], "an output", fields, TD_COUNT_OF(fields)));
         TD_TRY(read_text(job, &fields[0], &names[i]));
+        for (size_t j = 0; j < i && i <= TD_MAX_PARAMETERS; j++) {
+            if (strcmp(names[i], names[j]) == 0)
+                return td_fail(&job->error, TD_INVALID_PARAMETER,
+                               "the output '%.255s' is named twice", names[i]);
+        }
         TD_TRY(read_flag(job, fields[1].value, "binary_data", &inference->in_binary[i]));
     }
     site->picks = (td_targets){names, (int)list.count};

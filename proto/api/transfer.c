@@ -186,7 +186,8 @@ static td_status check_program(td_job *job, const char *name, const td_tensor *s
 {
     td_definition *definition = NULL;
     TD_TRY(td_check_program_name(name, &job->error));
-    td_status status = td_decode_definition(job, td_read_program_source, name, source, &definition);
+    td_status status =
+        td_decode_definition(job, td_read_program_source, name, source, false, &definition);
     td_definition_release(definition);
     if (!td_is_callers_fault(status))
         return status;

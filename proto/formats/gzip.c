@@ -7,7 +7,7 @@
 enum {
     BATCH_BYTES = 256 << 10, /* enough to be worth a visit to a worker */
     PIECE_BYTES = 64 << 10,
-    GZIP_ONLY = 16, /* added to the window's bits */
+    GZIP_OR_ZLIB = 32, /* added to the window's bits */
 };
 
 struct td_gzip {
@@ -45,7 +45,7 @@ td_status td_gzip_new(td_job *job, td_sink *sink, void *context, td_gzip **gzip)
     self->sink = sink;
     self->context = context;
     self->stream = (z_stream){.zalloc = allocate, .zfree = leave_to_job, .opaque = job};
-    if (inflateInit2(&self->stream, MAX_WBITS + GZIP_ONLY) != Z_OK)
+    if (inflateInit2(&self->stream, MAX_WBITS + GZIP_OR_ZLIB) != Z_OK)
         return TD_OUT_OF_MEMORY;
     *gzip = self;
     return td_job_defer(job, free_input, self);

@@ -1,4 +1,4 @@
-/* The state of one import, which model.c, nodes.c and attributes.c share. */
+/* The state of one import, which the files of this folder share. */
 #pragma once
 
 #include "core/base/table.h"
@@ -89,3 +89,6 @@ bool td_onnx_bind_attributes(td_importer *self, td_job *job, const td_table *att
                              td_step *step);
 
 td_arg *td_onnx_literal_arg(td_importer *self, td_job *job, td_tensor tensor);
+
+/* constants.c: call it once every step has been added. */
+void td_onnx_inline_constants(td_importer *self);

@@ -182,3 +182,11 @@ int64_t td_onnx_read_type(td_pb_reader *reader, td_job *job, td_pb_bytes message
     read_shape(reader, job, tensor[SHAPE].bytes, type);
     return (int64_t)tensor[ELEMENT_TYPE].value;
 }
+
+bool td_onnx_is_sequence(td_pb_reader *reader, td_pb_bytes message)
+{
+    enum { OF_SEQUENCE = 4 };
+    td_pb_field value[VALUE_FIELDS];
+    td_pb_index(reader, message, value, VALUE_FIELDS);
+    return td_pb_find(reader, &value[VALUE_TYPE].bytes, OF_SEQUENCE, &(td_pb_bytes){0});
+}

@@ -40,3 +40,4 @@ td_tensor td_onnx_read_vector(td_pb_reader *reader, td_job *job, td_pb_bytes mes
 /* Reads a ValueInfoProto. Returns its data type, which is 0 for anything but a tensor. */
 int64_t td_onnx_read_type(td_pb_reader *reader, td_job *job, td_pb_bytes message,
                           td_tensor_type *type);
+bool td_onnx_is_sequence(td_pb_reader *reader, td_pb_bytes message);

@@ -221,7 +221,9 @@ static void declare_outputs(td_importer *self, const td_onnx_scope *scope, td_pb
     definition->program.return_count = count;
     for (td_pb_bytes output; td_pb_find(&self->reader, &graph, GRAPH_OUTPUT, &output);
          types++, names++) {
-        read_type(self, output, types);
+        if (read_type(self, output, types) == 0 && td_onnx_is_sequence(&self->reader, output))
+            *types = (td_tensor_type){
+                types->name, true, true, TD_FLOAT32, {2, {TD_ANY_SIZE, TD_ANY_SIZE}}};
         *names = types->name;
         td_onnx_add(self, seen, names, sizeof *names, "output");
         if (!td_table_find(scope->values, *names) || !td_table_find(self->taken, *names))
@@ -236,6 +238,7 @@ static void complete_steps(td_importer *self, const td_onnx_scope *scope)
         const char *name = program->returns[i], *tensor = td_onnx_resolve(self, scope, name);
         td_onnx_add_identity(self, scope, (td_arg){TD_ARG_TEXT, tensor ? tensor : ""}, name);
     }
+    td_onnx_inline_constants(self);
     td_step *steps = td_pb_alloc(&self->reader, self->job, self->step_count, sizeof *steps);
     program->steps = memcpy(steps, self->steps, self->step_count * sizeof *steps);
     program->step_count = self->step_count;
@@ -262,6 +265,8 @@ static void import_model(td_importer *self, const char *name, td_pb_bytes model)
     td_onnx_read_opsets(self, model, MODEL_OPSET, scope.opsets);
     list_functions(self, model);
     import_weights(self, &scope, name, graph, parts[GRAPH_INITIALIZER].repeats);
+    if (self->definition->has_only_weights)
+        return;
     import_inputs(self, &scope, graph);
     declare_outputs(self, &scope, graph, parts[GRAPH_OUTPUT].repeats);
     td_onnx_import_nodes(self, &scope, graph, GRAPH_NODE);

@@ -69,7 +69,8 @@ td_status td_conditions_refuse(const td_headers *headers, td_error *error)
     for (td_header header = TD_HEADER_IF_MATCH; header < TD_HEADER_COUNT; header++) {
         if (headers->values[header])
             return td_fail(error, TD_BAD_REQUEST,
-                           "%s does not apply here, but only to a single tensor's URL; an op or a "
+                           "%s does not apply here, but only to reading or writing one tensor or "
+                           "program; an op or a "
                            "program takes \"if\" in its body",
                            td_header_name(header));
     }

@@ -151,7 +151,8 @@ td_status td_headers_body_length(const td_headers *headers, bool http_1_0, int64
 bool td_headers_say_gzip(const td_headers *headers)
 {
     return td_header_is(headers, TD_HEADER_CONTENT_ENCODING, "gzip") ||
-           td_header_is(headers, TD_HEADER_CONTENT_ENCODING, "x-gzip");
+           td_header_is(headers, TD_HEADER_CONTENT_ENCODING, "x-gzip") ||
+           td_header_is(headers, TD_HEADER_CONTENT_ENCODING, "deflate");
 }
 
 td_status td_headers_check_body(const td_headers *headers, td_error *error)
@@ -160,7 +161,8 @@ td_status td_headers_check_body(const td_headers *headers, td_error *error)
     if (encoding && !td_header_is(headers, TD_HEADER_CONTENT_ENCODING, "identity") &&
         !td_headers_say_gzip(headers))
         return td_fail(error, TD_UNSUPPORTED_MEDIA_TYPE,
-                       "Content-Encoding '%s' is not supported; use gzip, or none", encoding);
+                       "Content-Encoding '%s' is not supported; use gzip, deflate or none",
+                       encoding);
     if (headers->values[TD_HEADER_CONTENT_RANGE])
         return td_fail(
             error, TD_BAD_REQUEST,

@@ -50,6 +50,7 @@ TD_MUST_CHECK td_status td_headers_replace_host(td_headers *headers, const char 
 TD_MUST_CHECK td_status td_headers_body_length(const td_headers *headers, bool http_1_0,
                                                int64_t *length, td_error *error);
 
+/* Or deflate, which is the same stream in another wrapper. */
 bool td_headers_say_gzip(const td_headers *headers);
 
 /* Refuses a body that is partial, or compressed in another way, which would be misread. */

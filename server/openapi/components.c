@@ -77,6 +77,7 @@ static const td_component schemas[] = {
     {"Descriptors", TD_JSON({"type": "object", "required": ["tensors", "next"],
         "properties": {"tensors": {"type": "array", "items": {"$ref": "#/components/schemas/Descriptor"}},
                        "next": {"type": ["string", "null"]},
+                       "programs": {"$ref": "#/components/schemas/Texts"},
                        "columns": {"$ref": "#/components/schemas/Texts"},
                        "skipped_columns": {"$ref": "#/components/schemas/Texts"},
                        "skipped_lines": {"$ref": "#/components/schemas/Integer"}}})},

@@ -22,6 +22,10 @@ td_status td_route_describe_model(td_request *request)
     td_program_info info;
     TD_TRY(td_store_describe_program(request->service->store, &request->job, request->session,
                                      request->program_name, &info));
+    if (info.problem) {
+        request->job.error = *info.problem;
+        return info.problem->code;
+    }
     return td_reply_model(&request->job, &info, &request->answer.reply);
 }
 

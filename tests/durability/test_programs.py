@@ -18,6 +18,7 @@ from tests.programs.stored import (
     forwarding,
     invoke,
     keep,
+    listing,
     names,
     program,
     scaling,
@@ -104,3 +105,13 @@ def test_a_program_counts_toward_the_disk_quota(store):
         ask(session, "DELETE", "b").ok()
         keep(session, c=scaling(2))
         assert names(session) == ["a", "c"]
+
+
+def test_a_program_too_large_for_the_memory_is_listed_and_can_be_deleted(store):
+    with store.serve() as server:
+        keep(server.create("s"), wide=program([], inputs={"x": [0] * 3_000_000}), small=scaling(2))
+    with store.serve("--max-memory", "24M") as server:
+        session = server.session("s")
+        assert ["problem" in each for each in listing(session)["programs"]] == [False, True]
+        ask(session, "DELETE", "wide").ok()
+        assert names(session) == ["small"]

@@ -195,13 +195,14 @@ def test_the_id_comes_back(models, binary):
 
 
 @in_both_forms
-def test_gzip(models, binary):
+@pytest.mark.parametrize("compression", ["gzip", "deflate"])
+def test_compression(models, binary, compression):
     result = models.infer(
         "score",
         [argument("x", np.tile(ROWS, (500, 1)), binary)],
         outputs=[wanted("y", binary)],
-        request_compression_algorithm="gzip",
-        response_compression_algorithm="gzip",
+        request_compression_algorithm=compression,
+        response_compression_algorithm=compression,
     )
     assert_equal(result.as_numpy("y"), np.tile(SCORES, (500, 1)))
 

@@ -59,6 +59,6 @@ def test_a_write_to_the_weights_is_seen(session, rng):
     x = small_integers(rng, 1, 32, 8, 8)
     (name, _) = upload(session, convolution(weight, bias, [0] * 4)).ok().json()["weights"]
     call(session, {"x": x})
-    session.op("add_", input=name, other=1)
+    session.store("add_", input=name, other=1)
     expected = exactly(x, weight + 1, bias, [0] * 4)
     np.testing.assert_array_equal(call(session, {"x": x})["y"], expected)

@@ -35,6 +35,11 @@ td_ref td_factor(td_ref value, td_dtype dtype, const char *param)
     return value->untyped ? td_operand(value, dtype, param) : value;
 }
 
+static int64_t last_size(td_ref value)
+{
+    return value->shape.dims[value->shape.rank - 1];
+}
+
 void td_refuse_shapes(const td_call *call, td_ref a, td_ref b, const char *why)
 {
     td_refuse(call->graph, TD_INVALID_SHAPE, NULL, "%s cannot pair shapes %s and %s: %s",
@@ -90,8 +95,10 @@ td_ref td_multiply(const td_call *call, td_ref a, td_ref b, td_dtype accumulator
     td_ref left = a->shape.rank == 1 ? td_unsqueeze(a, 0) : a;
     td_ref right = b->shape.rank == 1 ? td_unsqueeze(b, 0) : td_swap_last_dims(b);
     td_ref product = multiply_stacked(left, right, accumulator);
-    if (!product && !align(&left, &right))
+    if (!product && !align(&left, &right)) {
+        td_blame_sizes(call->graph, last_size(left), last_size(right));
         td_refuse_shapes(call, a, b, "the inner dims must be equal, and the batch dims broadcast");
+    }
     if (!product)
         product = td_pair_rows(left, right, accumulator);
 
@@ -214,8 +221,10 @@ static td_ref lower_linear(td_call *call)
     td_ref weight = td_ranked_arg(call, "weight", 1, 2);
     td_ref bias = td_tensor_arg(call, "bias");
     td_dtype dtype = td_product_dtype(call, input, weight, bias);
-    if (input->shape.dims[input->shape.rank - 1] != weight->shape.dims[weight->shape.rank - 1])
+    if (last_size(input) != last_size(weight)) {
+        td_blame_sizes(call->graph, last_size(input), last_size(weight));
         td_refuse_shapes(call, input, weight, "their last dims must be equal");
+    }
 
     input = td_factor(input, dtype, "input");
     weight = td_move_dim(td_factor(weight, dtype, "weight"), 0, weight->shape.rank - 1);

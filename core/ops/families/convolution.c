@@ -139,6 +139,8 @@ static int64_t groups_arg(const td_call *call, td_ref images, td_ref weight, boo
 {
     int64_t groups = td_sizes_arg(call, "groups", 1, 1).dims[0], channels = images->shape.dims[1];
     const int64_t *sizes = weight->shape.dims;
+    td_blame_sizes(call->graph, is_transposed ? sizes[0] : sizes[1],
+                   is_transposed ? channels : channels / groups);
     if (sizes[0] % groups != 0 || channels % groups != 0 ||
         (is_transposed ? sizes[0] != channels : sizes[1] != channels / groups))
         td_refuse_shapes(call, td_input_arg(call), weight,

@@ -31,6 +31,7 @@ static td_ref lower_sort(td_call *call)
 static int64_t k_arg(const td_call *call, int64_t lowest, td_ref input, int dim)
 {
     int64_t k = td_int_arg(call, "k");
+    call->graph->grounds.lacks_elements = k > input->shape.dims[dim];
     if (k < lowest || k > input->shape.dims[dim])
         td_refuse(call->graph, TD_INVALID_PARAMETER, "k",
                   "k is %" PRId64 ", but must be from %" PRId64 " to %" PRId64

@@ -6,21 +6,26 @@
 
 /* Of two threads that decode at once, the first to finish has its definition kept. */
 static td_status definition_of(td_store *store, td_job *job, const td_pin *pin,
-                               td_program_info *info)
+                               bool needs_only_weights, td_program_info *info)
 {
     td_stored *stored = pin->stored;
-    if (!stored->definition) {
-        td_definition *decoded = NULL, *none = NULL;
+    td_definition *found = stored->definition, *none = NULL;
+    if (found) {
+        td_definition_retain(found);
+    } else {
         TD_TRY(td_decode_definition(job, store->options.read_program, info->name,
-                                    &pin->entry.tensor, &decoded));
-        if (!atomic_compare_exchange_strong(&stored->definition, &none, decoded))
-            td_definition_release(decoded);
+                                    &pin->entry.tensor, needs_only_weights, &found));
+        if (!needs_only_weights && !atomic_compare_exchange_strong(&stored->definition, &none,
+                                                                   td_definition_retain(found)))
+            td_definition_release(found);
     }
-    info->definition = stored->definition;
-    return td_definition_give_to_job(job, td_definition_retain(stored->definition));
+    TD_TRY(td_definition_give_to_job(job, found));
+    info->definition = found;
+    return TD_OK;
 }
 
-static td_status read_definition(td_session_view *view, td_lookup *lookup, td_program_info *info)
+static td_status read_definition(td_session_view *view, td_lookup *lookup, bool needs_only_weights,
+                                 td_program_info *info)
 {
     td_job *job = view->job;
     TD_TRY(view->catalog.pin(&view->catalog, job, lookup));
@@ -29,18 +34,18 @@ static td_status read_definition(td_session_view *view, td_lookup *lookup, td_pr
                        "there is no program '%s' in session '%s'", info->name,
                        td_name_in_key(view->session->key));
     memcpy(info->version, lookup->entry->version, sizeof info->version);
-    return definition_of(view->store, job, (const td_pin *)lookup->entry, info);
+    return definition_of(view->store, job, (const td_pin *)lookup->entry, needs_only_weights, info);
 }
 
 td_status td_find_definition(td_store *store, td_job *job, td_session *session, const char *name,
-                             td_program_info *info)
+                             bool needs_only_weights, td_program_info *info)
 {
     *info = (td_program_info){name};
     TD_TRY(td_check_program_name(name, &job->error));
     td_lookup lookup = {td_program_key(job, name), .needs_elements = true};
     td_session_view *view = NULL;
     TD_TRY(lookup.name ? td_view_new(store, job, session, &view) : TD_OUT_OF_MEMORY);
-    td_status status = read_definition(view, &lookup, info);
+    td_status status = read_definition(view, &lookup, needs_only_weights, info);
     td_view_end(view, false);
     return status;
 }
@@ -74,8 +79,8 @@ static td_status find_for_linker(td_linker *linker, const char *session, const c
     td_program_info *info = td_job_alloc(job, 1, sizeof *info);
     if (!info)
         return TD_OUT_OF_MEMORY;
-    TD_TRY(
-        td_find_definition(place->store, job, is_own ? place->session : self->other, name, info));
+    TD_TRY(td_find_definition(place->store, job, is_own ? place->session : self->other, name, false,
+                              info));
     *definition = info->definition;
     *version = info->version;
     return TD_OK;

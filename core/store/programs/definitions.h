@@ -9,7 +9,8 @@
  * also filled for a program that cannot be decoded, and is empty with TD_PROGRAM_NOT_FOUND.
  */
 TD_MUST_CHECK td_status td_find_definition(td_store *store, td_job *job, td_session *session,
-                                           const char *name, td_program_info *info);
+                                           const char *name, bool needs_only_weights,
+                                           td_program_info *info);
 
 /* td_link_program, with the store's programs. */
 TD_MUST_CHECK td_status td_link_at(const td_run_place *place, td_job *job,

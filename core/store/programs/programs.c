@@ -24,7 +24,8 @@ static td_status discard_old(const td_run_place *place, td_job *job, td_program 
     const char *key = td_program_key(job, place->program);
     if (!old || !reference || !key)
         return TD_OUT_OF_MEMORY;
-    td_status found = td_find_definition(place->store, job, place->session, place->program, old);
+    td_status found =
+        td_find_definition(place->store, job, place->session, place->program, true, old);
     bool is_damaged = found == TD_SESSION_DAMAGED; /* so its weights are unknown, and stay */
     if (!td_is_callers_fault(found) && !is_damaged)
         TD_TRY(found);
@@ -82,19 +83,29 @@ td_status td_store_change_program(td_store *store, const char *session, td_run *
                                                          &(change_attempt){session, run, change}});
 }
 
-/* Describing. A program that no longer passes its trials is described with what is known. */
+/* Describing. */
 
 static td_status describe(td_store *store, td_job *job, td_session *session, const char *name,
                           td_program_info *info)
 {
-    TD_TRY(td_find_definition(store, job, session, name, info));
-    if ((info->results = info->definition->results))
-        return TD_OK;
     if (job->nonblocking)
-        return td_fail(&job->error, TD_WOULD_BLOCK, "inferring results needs a worker");
-    td_run_place place = {store, session, session->device, name, info->definition};
-    td_status status = td_try_program(&place, job, &(td_program){0}, info);
-    return td_is_callers_fault(status) && info->results ? TD_OK : status;
+        return td_fail(&job->error, TD_WOULD_BLOCK, "trying a program needs a worker");
+    td_status status = td_find_definition(store, job, session, name, false, info);
+    if (status == TD_OK)
+        status =
+            td_try_program(&(td_run_place){store, session, session->device, name, info->definition},
+                           job, &(td_program){0}, info);
+    bool is_its_own =
+        td_is_callers_fault(status) || status == TD_SESSION_DAMAGED || status == TD_OUT_OF_MEMORY;
+    if (!is_its_own || (status == TD_PROGRAM_NOT_FOUND && !info->definition))
+        return status;
+    td_error cause = job->error;
+    td_error *kept = td_job_alloc(job, 1, sizeof *kept);
+    if (!(info->problem = kept))
+        return TD_OUT_OF_MEMORY;
+    *kept = cause;
+    info->definition = info->results ? info->definition : NULL;
+    return TD_OK;
 }
 
 td_status td_store_describe_program(td_store *store, td_job *job, const char *session,

@@ -13,6 +13,9 @@ typedef struct td_program_info {
     const td_definition *definition;
     const td_tensor_type *results; /* one for each of its returns */
     bool writes;                   /* itself, or by a call */
+
+    /* Why it cannot run now; or NULL. With one, there may be no definition. */
+    const td_error *problem;
 } td_program_info;
 
 typedef struct td_program_change {

@@ -1,8 +1,8 @@
 /*
  * Trials of a stored program: calls that compute nothing, with made-up sizes for its free ones.
  *
- * A trial's failure may be the fault of those sizes. It counts against the program only if every
- * trial fails in the same words, or if the only free size is a first dim and none of many fits.
+ * A step's failure may be the fault of those sizes. It counts against the program only if no trial
+ * gets further, and all that fail there do so on the same grounds, or in the same words.
  */
 #pragma once
 

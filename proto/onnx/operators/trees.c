@@ -22,10 +22,12 @@ static td_ref tally_votes(const td_call *call)
     td_ref samples = td_onnx_samples_arg(call), roots = td_tensor_arg(call, "roots"),
            tallied = NULL;
     int64_t aggregate = td_int_arg(call, "aggregate"), features = td_int_arg(call, "features");
-    if (samples->shape.dims[1] < td_max(features, 1))
+    if (samples->shape.dims[1] < td_max(features, 1)) {
+        td_blame_sizes(call->graph, samples->shape.dims[1], features);
         td_refuse(call->graph, TD_INVALID_SHAPE, "input",
                   "the trees read %" PRId64 " features, but the input has shape %s", features,
                   td_shape_text(&td_input_arg(call)->shape).text);
+    }
     td_ref inputs[] = {td_dense(td_unary(TD_FN_TIE_KEY, td_as_double(samples))),
                        td_tensor_arg(call, "nodes"), td_tensor_arg(call, "votes"), roots};
     td_output_spec output = {TD_FLOAT64,
