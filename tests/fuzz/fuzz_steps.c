@@ -154,10 +154,25 @@ static void add_targets(author *self, const td_op *op)
     }
 }
 
+static void add_call(author *self)
+{
+    add(self,
+        "%s{\"op\":\"call\",\"program\":\"%s\",\"inputs\":{\"x\":", self->step_count++ ? "," : "",
+        choose(self, 4) < 3 ? "score" : "keep");
+    add_tensor(self);
+    add(self, "}%s,\"as\":[\"t%d\"]}", choose(self, 2) ? ",\"session\":\"s\"" : "",
+        self->temporary_count++);
+}
+
 static void add_step(author *self)
 {
+    enum { FIRST_CALL_FORM = 248 };
     size_t number = choose(self, 256);
     size_t form = choose(self, 256);
+    if (form >= FIRST_CALL_FORM) {
+        add_call(self);
+        return;
+    }
     const td_op *op = td_op_at((number + form / 8 * 256) % td_op_count());
     bool suffixed = (op->traits & (TD_IN_PLACE | TD_ONLY_IN_PLACE)) == TD_IN_PLACE && form % 8 > 5;
     add(self, "%s{\"op\":\"%s%s\"", self->step_count++ ? "," : "", op->name, suffixed ? "_" : "");

@@ -1,5 +1,6 @@
 #include "tests/fuzz/support/service.h"
 
+#include "core/store/programs/programs.h"
 #include "proto/api/problem.h"
 #include "server/http/request.h"
 
@@ -8,6 +9,8 @@
 #include <string.h>
 
 #define JSON(...) #__VA_ARGS__
+
+enum { PROGRAM_COUNT = 2 };
 
 const char *const stored_names[STORED_COUNT] = {"table",  "square", "cube",  "row",
                                                 "ids",    "grid",   "mask",  "wide",
@@ -27,6 +30,12 @@ static const char contents[] = JSON({"steps": [
     {"op": "clone", "input": {"dtype": "uint8", "data": [[255], [0], [2]]}, "out": "bytes"},
     {"op": "zeros", "shape": [0, 3], "out": "empty"},
     {"op": "clone", "input": 2, "out": "one"}]});
+
+static const char *const programs[PROGRAM_COUNT][2] = {
+    {"score", JSON({"parameters": {"x": {"shape": ["batch", null]}},
+                    "steps": [{"op": "mul", "input": "x", "other": "row", "as": "y"}], "return": ["y"]})},
+    {"keep", JSON({"parameters": {"x": {}},
+                   "steps": [{"op": "clone", "input": "x", "out": "one"}], "return": ["one"]})}};
 /* clang-format on */
 
 static td_service service;
@@ -146,6 +155,16 @@ static const td_program *filling_program(void)
     return &program;
 }
 
+static void store_program(const char *name, bytes source)
+{
+    char head[128];
+    (void)snprintf(head, sizeof head, "PUT " SESSION "/programs/%s\nContent-Length: %zu", name,
+                   source.size);
+    bytes reply;
+    REQUIRE(exchange(text_bytes(head), source, &reply, &(bool){false}) == TD_OK);
+    free_bytes(reply);
+}
+
 static void restore_session(void)
 {
     td_job job;
@@ -159,6 +178,8 @@ static void restore_session(void)
                                  &created) == TD_OK);
     REQUIRE(td_store_run(service.store, "s", &run) == TD_OK);
     td_job_finish(&job);
+    for (int i = 0; i < PROGRAM_COUNT; i++)
+        store_program(programs[i][0], text_bytes(programs[i][1]));
 }
 
 /* Covers every name, version, shape and byte. */
@@ -167,19 +188,36 @@ static uint64_t session_digest(void)
     td_job job;
     begin_job(&job);
     td_outcome outcome;
-    td_page page = {.limit = STORED_COUNT + 1};
-    td_descriptor *listed = NULL;
     REQUIRE(td_store_export(service.store, &job, "s", &outcome) == TD_OK);
+    td_page page = {.limit = outcome.result_count};
+    td_descriptor *listed = NULL;
     REQUIRE(td_store_list_tensors(service.store, &job, "s", &page, &listed) == TD_OK);
-    REQUIRE(page.count == STORED_COUNT && outcome.result_count == STORED_COUNT);
+    REQUIRE(page.count >= STORED_COUNT && outcome.result_count >= page.count + PROGRAM_COUNT);
 
     uint64_t digest = 0;
-    for (size_t i = 0; i < STORED_COUNT; i++) {
+    for (size_t i = 0; i < page.count; i++)
         digest = absorb(absorb(digest, text_bytes(listed[i].name)), text_bytes(listed[i].version));
+    for (size_t i = 0; i < outcome.result_count; i++)
         digest = absorb_tensor(digest, &outcome.results[i].tensor);
-    }
     td_job_finish(&job);
     return digest;
+}
+
+static td_status pass_over(void *context, const td_program_info *info)
+{
+    (void)context;
+    (void)info;
+    return TD_OK;
+}
+
+/* A program is decoded at its first use, and then kept, which would look like a leak. */
+static void decode_programs(void)
+{
+    td_job job;
+    begin_job(&job);
+    td_page page = {.limit = PROGRAM_COUNT + 1};
+    REQUIRE(td_store_list_programs(service.store, &job, "s", &page, pass_over, NULL) == TD_OK);
+    td_job_finish(&job);
 }
 
 static void open_service(void)
@@ -201,15 +239,20 @@ static void trace(bytes text)
         fprintf(stderr, "%.*s\n", (int)text.size, text.data);
 }
 
-td_status serve(bytes head, bytes body, bytes *reply)
+static td_status serve_from(bool is_afresh, bytes head, bytes body, bytes *reply)
 {
-    static bool changed = true;
+    static bool changed = true, needs_restoring = true;
     static uint64_t digest;
     static size_t memory;
     if (!service.store)
         open_service();
-    if (changed) {
+    if (is_afresh && needs_restoring) {
         restore_session();
+        needs_restoring = false;
+        changed = true;
+    }
+    if (changed) {
+        decode_programs();
         digest = session_digest();
         memory = td_heap_measure(service.heap).live;
     }
@@ -218,6 +261,7 @@ td_status serve(bytes head, bytes body, bytes *reply)
     trace(body);
     bytes text;
     td_status status = exchange(head, body, &text, &changed);
+    needs_restoring |= changed;
     trace(text);
     if (reply)
         *reply = text;
@@ -226,6 +270,16 @@ td_status serve(bytes head, bytes body, bytes *reply)
     REQUIRE(changed || session_digest() == digest);
     REQUIRE(changed || td_heap_measure(service.heap).live == memory);
     return status;
+}
+
+td_status serve(bytes head, bytes body, bytes *reply)
+{
+    return serve_from(true, head, body, reply);
+}
+
+td_status serve_next(bytes head, bytes body, bytes *reply)
+{
+    return serve_from(false, head, body, reply);
 }
 
 td_status post(bytes path, bytes body, bytes *reply)

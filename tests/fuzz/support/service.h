@@ -5,7 +5,7 @@
 
 #define SESSION "/v1/sessions/s"
 
-/* The tensors that the session holds before every request. */
+/* The tensors that the session holds before every request, besides programs `score` and `keep`. */
 enum { STORED_COUNT = 12 };
 extern const char *const stored_names[STORED_COUNT];
 
@@ -15,6 +15,9 @@ extern const char *const stored_names[STORED_COUNT];
  * be NULL; otherwise free it with free_bytes. With FUZZ_TRACE set, it prints what passes.
  */
 td_status serve(bytes head, bytes body, bytes *reply);
+
+/* The same, but in the session as the last request left it, which must still have its tensors. */
+td_status serve_next(bytes head, bytes body, bytes *reply);
 
 /* POSTs to a path below the session's. */
 td_status post(bytes path, bytes body, bytes *reply);
