@@ -172,7 +172,8 @@ bool td_onnx_bind_attributes(td_importer *self, td_job *job, const td_table *att
     td_table_visit(attributes, bind_attribute, &binding);
     for (int i = 0; step->op->params[i].name; i++) {
         const char *json = step->op->params[i].default_json;
-        if (step->args[i] || !json || strcmp(json, "null") == 0)
+        bool is_given = step->args[i] && step->args[i]->kind != TD_ARG_NULL;
+        if (is_given || !json || strcmp(json, "null") == 0)
             continue;
         td_default *parsed = td_pb_alloc(&self->reader, job, 1, sizeof *parsed);
         if (!td_parse_default(json, parsed))

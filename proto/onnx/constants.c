@@ -44,8 +44,9 @@ void td_onnx_inline_constants(td_importer *self)
     td_table *constants = td_onnx_new_table(self);
     size_t kept = 0;
     for (const td_step *step = self->steps; step < self->steps + self->step_count; step++) {
-        inlined_constant constant = {step->as.names[0], small_value_of(step)};
+        inlined_constant constant = {.value = small_value_of(step)};
         if (constant.value) {
+            constant.name = step->as.names[0];
             td_onnx_add(self, constants, &constant, sizeof constant, "constant");
             continue;
         }

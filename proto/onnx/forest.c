@@ -73,9 +73,9 @@ static double number_at(const td_tensor *list, int64_t i)
 static int32_t index_at(const forest_builder *self, const td_tensor *list, int64_t i, int64_t end)
 {
     double index = number_at(list, i);
-    if (!(index >= 0 && index < (double)end))
-        refuse(self,
-               td_onnx_format(self->importer, "has %g where the most is %" PRId64, index, end - 1));
+    if (!(index >= 0 && index < (double)end && index == floor(index)))
+        refuse(self, td_onnx_format(self->importer, "has %g for an integer from 0 to %" PRId64,
+                                    index, end - 1));
     return (int32_t)index;
 }
 

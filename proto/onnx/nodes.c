@@ -155,8 +155,32 @@ void td_onnx_add_identity(td_importer *self, const td_onnx_scope *scope, td_arg 
     step->as = targets_of(self, &name, 1);
 }
 
+static bool is_zero(const td_arg *arg)
+{
+    const td_tensor *tensor = arg->kind == TD_ARG_LITERAL ? &arg->literal->tensor : NULL;
+    return tensor && tensor->shape.rank == 0 &&
+           td_element_read(tensor->dtype, td_tensor_data(tensor)) == 0;
+}
+
+/* A trial skips a step with an input that it does not know, so the data is kept out of this. */
+static void forbid_training(td_importer *self, const onnx_node *node, const td_step *step)
+{
+    int number = td_op_find_param(step->op, "training_mode");
+    const td_arg *mode = number < 0 ? NULL : step->args[number];
+    if (mode && strcmp(node->type, "Dropout") == 0) {
+        const td_arg *ratio = step->args[td_op_find_param(step->op, "ratio")];
+        const td_arg **args = add_step(self, node->scope, &td_onnx_dropout_mode, node->name)->args;
+        args[0] = ratio;
+        args[1] = mode;
+    } else if (mode && (node->outputs.count > 1 || !is_zero(mode))) {
+        td_onnx_note_unsupported(self, td_onnx_format(self, "%s in training mode", node->type));
+    }
+}
+
 static void import_operator(td_importer *self, const onnx_node *node, const td_onnx_operator *row)
 {
+    if (row->compile && node->inputs.count == 0) /* an attribute would not last as its input */
+        refuse_node(self, node, "has no input");
     td_step *step = add_step(self, node->scope, &row->op, node->name);
     bind_inputs(self, node, node->inputs, step);
     step->as = define_outputs(self, node);
@@ -169,6 +193,8 @@ static void import_operator(td_importer *self, const onnx_node *node, const td_o
     }
     if (row->compile)
         row->compile(self, step);
+    else
+        forbid_training(self, node, step);
 }
 
 /* Graphs within graphs. */

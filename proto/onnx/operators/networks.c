@@ -1,12 +1,6 @@
 /* ONNX's products, and the normalising layers of networks. */
 #include "proto/onnx/operators/operator.h"
 
-static _Noreturn void refuse_training(const td_call *call)
-{
-    td_refuse(call->graph, TD_UNSUPPORTED_MODEL, NULL,
-              "training mode is not supported; export the model for inference");
-}
-
 /* Products. */
 
 static td_ref factor_arg(const td_call *call, td_ref value, const char *is_transposed)
@@ -110,13 +104,6 @@ static td_ref lower_group_norm(td_call *call)
                  {"bias", {.value = bias}}, {"eps", {.number = td_number_arg(call, "epsilon")}});
 }
 
-static td_ref lower_batch_norm(td_call *call)
-{
-    if (td_bool_arg(call, "training_mode") || call->target_count > 1)
-        refuse_training(call);
-    return td_onnx_lower_as_target(call);
-}
-
 static td_ref lower_lp_normalization(td_call *call)
 {
     td_ref input = td_onnx_floats_arg(call, "input");
@@ -130,12 +117,21 @@ static td_ref lower_lp_normalization(td_call *call)
 static td_ref lower_dropout(td_call *call)
 {
     td_ref input = td_input_arg(call);
-    if (td_given(call, "training_mode") && td_fold_number(call, "training_mode") != 0 &&
-        !(td_given(call, "ratio") && td_fold_number(call, "ratio") == 0))
-        refuse_training(call);
     return td_onnx_results(
         call, (td_ref[]){input, td_full(call->graph, TD_BOOL, &input->shape, true)}, 2);
 }
+
+static td_ref check_dropout_mode(td_call *call)
+{
+    if (td_fold_number(call, "training_mode") != 0 &&
+        !(td_given(call, "ratio") && td_fold_number(call, "ratio") == 0))
+        td_refuse(call->graph, TD_UNSUPPORTED_MODEL, NULL,
+                  "training mode is not supported; export the model for inference");
+    return td_tensor_arg(call, "training_mode");
+}
+
+const td_op td_onnx_dropout_mode =
+    OPERATOR("Dropout", check_dropout_mode, 0, OPTIONAL("ratio"), TENSOR("training_mode"));
 
 /* clang-format off */
 #define EPSILON FLOAT("epsilon", "9.999999747378752e-06")
@@ -160,7 +156,7 @@ static const td_onnx_operator rows[] = {
     {OPERATOR("GroupNormalization", lower_group_norm, false, CHANNELS, INT("num_groups", NULL), STASH_TYPE), .since = 21},
     {OPERATOR("GroupNormalization", lower_group_norm, true, CHANNELS, INT("num_groups", NULL))},
     {OPERATOR("InstanceNormalization", lower_group_norm, false, CHANNELS)},
-    {OPERATOR("BatchNormalization", lower_batch_norm, 0, TD_INPUT, TENSOR("weight"), TENSOR("bias"), TENSOR("running_mean"),
+    {OPERATOR("BatchNormalization", td_onnx_lower_as_target, 0, TD_INPUT, TENSOR("weight"), TENSOR("bias"), TENSOR("running_mean"),
               TENSOR("running_var"), {"eps", TD_PARAM_NUMBER, "9.999999747378752e-06", .alias = "epsilon"},
               FLOAT("momentum", "null"), INT("training_mode", "0")), "batch_norm", .since = 7},
     {OPERATOR("LpNormalization", lower_lp_normalization, 0, TD_INPUT, INT("axis", "-1"), INT("p", "2"))},

@@ -40,6 +40,7 @@ const td_onnx_operator *td_onnx_find_operator(td_onnx_domain domain, const char 
 
 /* For the importer's own steps. The last two are the parts of an If. */
 extern const td_op td_onnx_identity, td_onnx_condition, td_onnx_choice;
+extern const td_op td_onnx_dropout_mode; /* refuses training, and has no targets */
 
 /* Parameters. */
 

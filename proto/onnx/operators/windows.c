@@ -59,11 +59,10 @@ static bool keeps_size(const td_call *call)
     return td_int_arg(call, "auto_pad") == SAME_UPPER || td_int_arg(call, "auto_pad") == SAME_LOWER;
 }
 
-/* An odd one goes at the end with SAME_UPPER, and otherwise at the start. */
+/* An odd one goes at the end with SAME_UPPER, and otherwise at the start. A lack is at the end. */
 static void share_padding(const td_call *call, td_margins *margins, int dim, int64_t total)
 {
-    int64_t half = total >> 1;
-    margins->before[dim] = td_int_arg(call, "auto_pad") == SAME_UPPER ? half : total - half;
+    margins->before[dim] = td_max(total + (td_int_arg(call, "auto_pad") != SAME_UPPER), 0) / 2;
     margins->after[dim] = total - margins->before[dim];
 }
 

@@ -1,0 +1,116 @@
+"""Rare attributes, and those that are valid protobuf but make no sense."""
+
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+
+from tests.onnx_models.support import assert_agrees_at, call, model_of, upload
+from tests.support.server import Server
+
+
+def refusal(session, model):
+    reply = upload(session, model)
+    assert reply.status >= 400, reply.body
+    return reply.json()["code"], reply.json()["detail"]
+
+
+@pytest.mark.parametrize("auto_pad", ["NOTSET", "SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("size", [8, 9, 10])
+def test_a_transposed_convolution_grows_at_its_end(session, rng, auto_pad, size):
+    window = f'strides = [4], output_shape = [{size}], auto_pad = "{auto_pad}"'
+    model = model_of(
+        "(float[1,1,2] x) => (float[] y)",
+        f"y = ConvTranspose<{window}>(x, w)",
+        w=[[[1.0, 2, 3]]],
+    )
+    assert_agrees_at(session, model, rng)
+
+
+def test_a_stash_type_of_zero_is_the_default(session):
+    nodes = "y, mean = LayerNormalization<stash_type = 0>(x, w)"
+    upload(session, model_of("(double[2] x) => (float[] mean)", nodes, w=np.ones(2))).ok()
+    mean = call(session, {"x": np.array([1.0, 4])})["mean"]
+    assert (mean.dtype, mean.tolist()) == (np.float32, [2.5])
+
+
+def test_parts_that_are_not_outputs_take_no_memory():
+    nodes = " ".join(f"y{i} = Split<num_outputs = 65536>(x)" for i in range(20))
+    with Server("--max-memory", "16M") as server:
+        session = server.client().session()
+        upload(session, model_of("(float[N] x) => (float[] y19)", nodes, 18)).ok()
+        assert call(session, {"x": np.array([7, 8], np.float32)})["y19"].tolist() == [7]
+
+
+def test_the_lowest_integer_is_not_tried_as_a_batch_size(session):
+    nodes = f"y = Transpose<perm = [0, {-(2**63)}]>(x)"
+    code, detail = refusal(session, model_of("(float[N,3] x) => (float[] y)", nodes))
+    assert code == "invalid_parameter", detail
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "y = Dropout(kept, ratio, on)",
+        "y = Dropout(kept, , on)",
+        "y = BatchNormalization<training_mode = 1>(kept, w, w, w, w)",
+        "y, mean, variance = BatchNormalization(kept, w, w, w, w)",
+    ],
+)
+def test_training_is_refused_even_after_a_shape_that_depends_on_data(session, node):
+    nodes = f"kept = Compress<axis = 0>(x, keep) {node}"
+    signature = "(float[3,2] x, bool[3] keep) => (float[] y)"
+    model = model_of(signature, nodes, ratio=0.5, on=True, w=[1.0, 2.0])
+    code, detail = refusal(session, model)
+    assert (code, "training mode" in detail) == ("unsupported_model", True)
+
+
+def test_a_mode_that_is_an_argument_is_refused_by_the_call(session):
+    model = model_of("(float[2] x, bool on) => (float[] y)", "y = Dropout(x, , on)")
+    upload(session, model).ok()
+    replies = [
+        session.client.request(
+            "POST", f"{session.path}/programs/x", {"inputs": {"x": [1, 2], "on": on}}
+        ).json()
+        for on in (False, True)
+    ]
+    assert replies[0]["results"]["y"]["data"] == [1, 2]
+    assert replies[1]["code"] == "unsupported_model"
+
+
+def stump(inputs=("x",), **changes):
+    attributes = {
+        "nodes_modes": numpy_helper.from_array(np.array([4], np.uint8)),
+        "nodes_splits": numpy_helper.from_array(np.array([1], np.float32)),
+        "leaf_weights": numpy_helper.from_array(np.array([10, 20], np.float32)),
+        "nodes_featureids": [0],
+        "nodes_truenodeids": [0],
+        "nodes_falsenodeids": [1],
+        "nodes_trueleafs": [1],
+        "nodes_falseleafs": [1],
+        "nodes_missing_value_tracks_true": [1],
+        "leaf_targetids": [0, 0],
+        "tree_roots": [0],
+    }
+    node = helper.make_node(
+        "TreeEnsemble", inputs, ["y"], domain="ai.onnx.ml", **attributes | changes
+    )
+    return model_of("(float[N,1] x) => (float[] y)", [node], ml=5)
+
+
+def test_the_stump_that_the_next_test_spoils_is_sound(session):
+    upload(session, stump()).ok()
+    y = call(session, {"x": np.array([[1], [2], [np.nan]], np.float32)})["y"]
+    assert y.tolist() == [[10], [20], [10]]
+
+
+@pytest.mark.parametrize(
+    ("model", "fault"),
+    [
+        (stump(nodes_modes=[4.5]), "has 4.5 for an integer"),
+        (stump([], input=numpy_helper.from_array(np.ones((1, 1), np.float32))), "has no input"),
+    ],
+    ids=["a fractional mode", "an attribute for an input"],
+)
+def test_a_senseless_tree_is_refused(session, model, fault):
+    code, detail = refusal(session, model)
+    assert (code, fault in detail) == ("invalid_file", True), detail
