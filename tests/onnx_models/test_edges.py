@@ -41,6 +41,22 @@ def test_parts_that_are_not_outputs_take_no_memory():
         assert call(session, {"x": np.array([7, 8], np.float32)})["y19"].tolist() == [7]
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "s = Slice(many, one, three) y = Reshape(x, s)",
+        "a = Reshape(x, few) b = NonZero(x) y = Reshape(x, few)",
+        "s = Slice(given, one, three) y = Reshape(x, s)",
+    ],
+    ids=["from a large weight", "from a weight, after a run", "from a large argument"],
+)
+def test_a_shape_that_is_stored_but_does_not_fold(session, nodes):
+    x, many = np.arange(6, dtype=np.float32), np.arange(1, 1001)
+    weights = {"many": many, "few": [2, 3], "one": [1], "three": [3]}
+    upload(session, model_of("(float[6] x, int64[N] given) => (float[] y)", nodes, **weights)).ok()
+    assert call(session, {"x": x, "given": many})["y"].tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
 def test_the_lowest_integer_is_not_tried_as_a_batch_size(session):
     nodes = f"y = Transpose<perm = [0, {-(2**63)}]>(x)"
     code, detail = refusal(session, model_of("(float[N,3] x) => (float[] y)", nodes))

@@ -185,7 +185,10 @@ td_number td_fold_element(td_ref value, int64_t position)
     if (td_fold(value, position, &number))
         return number;
     td_layout element = {.offset = td_layout_locate(&value->layout, position)};
-    return td_peek(td_view_as(value, &element), (td_kept_nodes){0, value->graph->node_count});
+    value = td_view_as(value, &element);
+    if (value->node->kind == TD_NODE_TENSOR) /* a run loads only the leaves that a node reads */
+        value = td_copy(value);
+    return td_peek(value, (td_kept_nodes){0, value->graph->node_count});
 }
 
 td_number td_fold_number(const td_call *call, const char *param)

@@ -196,14 +196,13 @@ static td_ref lower_split(td_call *call)
         td_refuse(call->graph, TD_INVALID_SHAPE, "split",
                   "there are %" PRId64 " parts for %d outputs", count, call->target_count);
     td_ref *parts = td_graph_alloc(call->graph, (size_t)call->target_count, sizeof(td_ref));
-    for (int64_t i = 0; i < (sizes ? count : call->target_count); i++) {
+    for (int64_t i = 0; i < call->target_count; i++) {
         td_number length =
             sizes ? td_fold_element(sizes, i) : td_min(td_ceil_div(size, count), size - first);
         if (!(length >= 0 && length <= size - first) || (i == count - 1 && first + length != size))
             td_refuse(call->graph, TD_INVALID_SHAPE, "split",
                       "the parts must add up to the size, %" PRId64, size);
-        if (i < call->target_count)
-            parts[i] = td_narrow(input, dim, length > 0 ? first : 0, (int64_t)length);
+        parts[i] = td_narrow(input, dim, length > 0 ? first : 0, (int64_t)length);
         first += (int64_t)length;
     }
     return td_onnx_results(call, parts, (size_t)call->target_count);
