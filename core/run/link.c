@@ -67,7 +67,7 @@ static td_status add_conditions(linking *self, const td_program *callee)
     size_t count = linked->condition_count + callee->condition_count;
     if (callee->condition_count == 0)
         return TD_OK;
-    if (count > self->condition_room) {
+    if (!self->conditions || count > self->condition_room) {
         self->condition_room = 2 * count;
         if (!(self->conditions = td_job_alloc(self->job, 2 * count, sizeof(td_condition))))
             return TD_OUT_OF_MEMORY;

@@ -391,12 +391,11 @@ td_status td_lower_steps(td_lowering *lowering, bool is_dry_run)
 void td_locate_step(const td_lowering *lowering)
 {
     td_error *error = &lowering->graph.job->error;
-    const td_place *inner = &lowering->places[error->step], *counted = NULL;
-    for (const td_place *each = inner; each;
-         each = each->scope->root ? &lowering->places[each->scope->entry] : NULL) {
-        if (each->scope->root || !lowering->program->is_one_call)
-            counted = each;
-    }
+    const td_place *inner = &lowering->places[error->step], *outer = inner, *counted = NULL;
+    for (; outer->scope->root; outer = &lowering->places[outer->scope->entry])
+        counted = outer;
+    if (!lowering->program->is_one_call)
+        counted = outer;
     if (inner->step->node)
         (void)!td_locate(error, "node '%.200s' (%s)", inner->step->node, inner->step->op->name);
     if (counted && inner != counted)

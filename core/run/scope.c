@@ -119,9 +119,9 @@ td_scope *td_scope_open(td_scope *caller, const td_link *link)
 
 void td_scope_close(td_scope *root)
 {
-    for (td_scope *each = root; each; each = each->earlier)
-        td_table_clear(&each->overflow, NULL);
-    root->earlier = NULL;
+    td_table_clear(&root->overflow, NULL);
+    for (; root->earlier; root->earlier = root->earlier->earlier)
+        td_table_clear(&root->earlier->overflow, NULL);
 }
 
 /* Moves from a name in any scope to the root's, which has the stored tensor. */

@@ -1,4 +1,4 @@
-"""Convolutions of 3 × 3 with many channels, which a model computes by Winograd's method."""
+"""Convolutions of 3 x 3 with many channels, which a model computes by Winograd's method."""
 
 import numpy as np
 import pytest
