@@ -26,6 +26,21 @@ def test_a_transposed_convolution_grows_at_its_end(session, rng, auto_pad, size)
     assert_agrees_at(session, model, rng)
 
 
+@pytest.mark.parametrize(
+    ("way", "nearest", "before", "after", "place", "taken"),
+    [
+        ("asymmetric", "ceil", 7, 2, 1, 4),
+        ("half_pixel", "ceil", 14, 1, 0, 7),
+        ("half_pixel", "floor", 14, 19, 9, 6),
+    ],
+)
+def test_a_tie_survives_a_rounded_scale(session, way, nearest, before, after, place, taken):
+    modes = f'coordinate_transformation_mode = "{way}", nearest_mode = "round_prefer_{nearest}"'
+    nodes = f"y = Resize<{modes}>(x, , , sizes)"
+    upload(session, model_of("(float[N] x) => (float[] y)", nodes, sizes=[after])).ok()
+    assert call(session, {"x": np.arange(before, dtype=np.float32)})["y"][place] == taken
+
+
 def test_a_stash_type_of_zero_is_the_default(session):
     nodes = "y, mean = LayerNormalization<stash_type = 0>(x, w)"
     upload(session, model_of("(double[2] x) => (float[] mean)", nodes, w=np.ones(2))).ok()

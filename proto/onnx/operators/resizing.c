@@ -124,9 +124,10 @@ static td_ref places_of(const td_call *call, const resized_axis *axis, td_dtype 
 static td_ref take_nearest(const td_call *call, td_ref value, const resized_axis *axis,
                            td_ref places)
 {
+    const double half = 0.5 + 1e-6; /* a tie stays one, though its scale was rounded */
     int64_t mode = td_int_arg(call, "nearest_mode");
     if (mode == ROUND_DOWN || mode == ROUND_UP)
-        places = td_with(TD_FN_ADD, places, mode == ROUND_UP ? 0.5 : -0.5);
+        places = td_with(TD_FN_ADD, td_as_double(places), mode == ROUND_UP ? half : -half);
     places = td_unary(mode == ROUND_UP || mode == FLOOR ? TD_FN_FLOOR : TD_FN_CEIL, places);
     return td_onnx_slices(value, axis->dim, clamp(td_cast(places, TD_INT64), axis->size));
 }
