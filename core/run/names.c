@@ -8,10 +8,10 @@
 
 #include <limits.h>
 
-typedef struct name_search {
+typedef struct name_walk {
     td_lowering *lowering;
     int64_t most_params;
-} name_search;
+} name_walk;
 
 static void note_read(td_scope *scope, td_binding *binding, int place)
 {
@@ -54,7 +54,7 @@ static void note_targets(td_lowering *lowering, td_place *place)
         lowering->last_write = lowering->graph.step;
 }
 
-static void note_op(name_search *self, td_place *place)
+static void note_op(name_walk *self, td_place *place)
 {
     td_lowering *lowering = self->lowering;
     const td_step *step = place->step;
@@ -84,7 +84,7 @@ static void note_inputs(td_scope *scope, const td_program *program)
 }
 
 /* A definition by itself has no link, and its calls are then left unopened. */
-static void note_program(name_search *self, td_scope *scope, const td_program *program,
+static void note_program(name_walk *self, td_scope *scope, const td_program *program,
                          const td_link *link)
 {
     td_lowering *lowering = self->lowering;
@@ -146,7 +146,7 @@ static void find_names(td_lowering *lowering, const td_place *unused)
         td_scope_ask_for(scope, td_binding_of(scope, program->discards[i], NULL), false);
     note_references(lowering);
 
-    name_search self = {lowering};
+    name_walk self = {lowering};
     lowering->places =
         td_graph_alloc(scope->graph, program->step_count + totals->step_count + totals->call_count,
                        sizeof(td_place));

@@ -9,7 +9,7 @@
 #include <string.h>
 
 typedef struct json_body {
-    td_decoder decoder;
+    td_step_decoder decoder;
     td_body_contents contents;
     td_json root;
 } json_body;

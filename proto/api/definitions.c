@@ -79,7 +79,7 @@ td_status td_read_program_source(const char *name, const char *source, size_t si
     TD_TRY(td_json_bind(job, &root, "a program", members, TD_COUNT_OF(members)));
     TD_TRY(td_attribute_error(
         job, "parameters", decode_parameters(members[TD_PROGRAM_MEMBER_COUNT].value, definition)));
-    return td_decode_members(&(td_decoder){job, {.holds_operands = true}}, members,
+    return td_decode_members(&(td_step_decoder){job, {.holds_operands = true}}, members,
                              &definition->program);
 }
 

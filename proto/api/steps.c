@@ -20,7 +20,7 @@ static bool is_reference(const td_json *value)
            (td_json_member(value, "session") || td_json_member(value, "tensor"));
 }
 
-static td_status decode_reference(td_decoder *self, const td_json *value,
+static td_status decode_reference(td_step_decoder *self, const td_json *value,
                                   const td_reference **decoded)
 {
     td_job *job = self->job;
@@ -40,7 +40,7 @@ static td_status decode_reference(td_decoder *self, const td_json *value,
     return TD_OK;
 }
 
-static td_status decode_single(td_decoder *self, const td_json *value, const char *what,
+static td_status decode_single(td_step_decoder *self, const td_json *value, const char *what,
                                bool may_be_float, bool null_is_nan, td_arg *arg)
 {
     if (value->kind == TD_JSON_NULL && !(may_be_float && null_is_nan)) {
@@ -62,7 +62,7 @@ static td_status decode_single(td_decoder *self, const td_json *value, const cha
     return td_read_literal(self->job, value, what, &self->wire, literal);
 }
 
-static td_status decode_list(td_decoder *self, const td_json *value, const td_param *param,
+static td_status decode_list(td_step_decoder *self, const td_json *value, const td_param *param,
                              td_arg *arg)
 {
     td_json list;
@@ -82,7 +82,7 @@ static td_status decode_list(td_decoder *self, const td_json *value, const td_pa
     return TD_OK;
 }
 
-static td_status decode_arg(td_decoder *self, const td_json *value, const td_param *param,
+static td_status decode_arg(td_step_decoder *self, const td_json *value, const td_param *param,
                             const td_arg **decoded)
 {
     td_arg *arg = td_job_alloc(self->job, 1, sizeof *arg);
@@ -189,7 +189,7 @@ td_status td_decode_conditions(td_job *job, const td_json *value, td_program *pr
 
 /* Calls of stored programs. */
 
-td_status td_decode_call_inputs(td_decoder *self, const td_input *tensors, size_t tensor_count,
+td_status td_decode_call_inputs(td_step_decoder *self, const td_input *tensors, size_t tensor_count,
                                 const td_json *value, td_call_site *site)
 {
     td_json map = {.kind = TD_JSON_OBJECT, .items = NULL, .count = 0};
@@ -241,7 +241,7 @@ static td_status read_name(td_job *job, const td_member *member, const char **na
     return TD_OK;
 }
 
-static td_status decode_call(td_decoder *self, const td_json *value, td_step *step)
+static td_status decode_call(td_step_decoder *self, const td_json *value, td_step *step)
 {
     enum { PROGRAM, SESSION, INPUTS, AS, OUT };
     td_member fields[] = {{"program"}, {"session"}, {"inputs"}, {"as"}, {"out"}, {"op"}};
@@ -266,7 +266,7 @@ static td_status decode_call(td_decoder *self, const td_json *value, td_step *st
 
 /* Steps. */
 
-td_status td_decode_arguments(td_decoder *self, const td_json *value, td_member *extra,
+td_status td_decode_arguments(td_step_decoder *self, const td_json *value, td_member *extra,
                               size_t extra_count, td_step *step)
 {
     const td_op *op = step->op;
@@ -296,7 +296,7 @@ td_status td_decode_arguments(td_decoder *self, const td_json *value, td_member 
         self->job, "out", decode_targets(self->job, op, fields[count].value, "'out'", &step->out));
 }
 
-static td_status decode_step(td_decoder *self, const td_json *value, td_step *step)
+static td_status decode_step(td_step_decoder *self, const td_json *value, td_step *step)
 {
     td_job *job = self->job;
     if (value->kind != TD_JSON_OBJECT)
@@ -316,7 +316,7 @@ static td_status decode_step(td_decoder *self, const td_json *value, td_step *st
                               decode_targets(job, step->op, extra[0].value, "'as'", &step->as));
 }
 
-static td_status decode_steps(td_decoder *self, const td_json *value, td_program *program)
+static td_status decode_steps(td_step_decoder *self, const td_json *value, td_program *program)
 {
     td_job *job = self->job;
     td_json list;
@@ -344,7 +344,7 @@ static td_status decode_steps(td_decoder *self, const td_json *value, td_program
 }
 
 /* Adds the JSON's inputs to those that came as a file's tensors. */
-static td_status decode_inputs(td_decoder *self, const td_json *value, td_program *program)
+static td_status decode_inputs(td_step_decoder *self, const td_json *value, td_program *program)
 {
     td_json map;
     if (!td_json_given(value))
@@ -368,7 +368,7 @@ static td_status decode_inputs(td_decoder *self, const td_json *value, td_progra
     return TD_OK;
 }
 
-td_status td_decode_members(td_decoder *self, const td_member *members, td_program *program)
+td_status td_decode_members(td_step_decoder *self, const td_member *members, td_program *program)
 {
     td_job *job = self->job;
     if (!members[TD_STEPS].value && !members[TD_RETURN].value)

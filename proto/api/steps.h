@@ -5,7 +5,7 @@
 #include "proto/formats/wire.h"
 #include "proto/json/parse.h"
 
-typedef struct td_decoder {
+typedef struct td_step_decoder {
     td_job *job;
     td_wire wire; /* of the query's options, only how to read null applies to literals */
     td_reference *references; /* all that have been met */
@@ -13,7 +13,7 @@ typedef struct td_decoder {
     /* Private, and reused by every step. */
     td_member *fields;
     size_t field_room;
-} td_decoder;
+} td_step_decoder;
 
 enum { TD_INPUTS, TD_STEPS, TD_RETURN, TD_IF, TD_PROGRAM_MEMBER_COUNT };
 #define TD_PROGRAM_MEMBERS                                                                         \
@@ -23,11 +23,11 @@ enum { TD_INPUTS, TD_STEPS, TD_RETURN, TD_IF, TD_PROGRAM_MEMBER_COUNT };
     }
 
 /* From those members, once they are bound. It adds to any inputs that the program has. */
-TD_MUST_CHECK td_status td_decode_members(td_decoder *self, const td_member *members,
+TD_MUST_CHECK td_status td_decode_members(td_step_decoder *self, const td_member *members,
                                           td_program *program);
 
 /* Reads the op's parameters and `out`, and hands the other keys to the caller's `extra` fields. */
-TD_MUST_CHECK td_status td_decode_arguments(td_decoder *self, const td_json *value,
+TD_MUST_CHECK td_status td_decode_arguments(td_step_decoder *self, const td_json *value,
                                             td_member *extra, size_t extra_count, td_step *step);
 
 /* In the rest, `value` may be NULL. */
@@ -37,6 +37,6 @@ TD_MUST_CHECK td_status td_decode_conditions(td_job *job, const td_json *value,
 TD_MUST_CHECK td_status td_decode_returns(td_job *job, const td_json *value, td_program *program);
 
 /* The arguments of a call: the tensors of a file, and then the members of `value`. */
-TD_MUST_CHECK td_status td_decode_call_inputs(td_decoder *self, const td_input *tensors,
+TD_MUST_CHECK td_status td_decode_call_inputs(td_step_decoder *self, const td_input *tensors,
                                               size_t tensor_count, const td_json *value,
                                               td_call_site *site);

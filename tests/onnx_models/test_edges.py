@@ -1,5 +1,7 @@
 """Rare attributes, and those that are valid protobuf but make no sense."""
 
+import time
+
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
@@ -145,3 +147,31 @@ def test_the_stump_that_the_next_test_spoils_is_sound(session):
 def test_a_senseless_tree_is_refused(session, model, fault):
     code, detail = refusal(session, model)
     assert (code, fault in detail) == ("invalid_file", True), detail
+
+
+def test_a_deep_tree_stops_at_the_deadline(session):
+    depth = 200_000
+    node = helper.make_node(
+        "TreeEnsemble",
+        ["x"],
+        ["y"],
+        domain="ai.onnx.ml",
+        n_targets=1,
+        tree_roots=[0],
+        nodes_featureids=[0] * depth,
+        nodes_modes=numpy_helper.from_array(np.zeros(depth, np.uint8)),
+        nodes_splits=numpy_helper.from_array(np.ones(depth, np.float32)),
+        nodes_truenodeids=[*range(1, depth), 0],
+        nodes_trueleafs=[0] * (depth - 1) + [1],
+        nodes_falsenodeids=[0] * depth,
+        nodes_falseleafs=[1] * depth,
+        leaf_targetids=[0],
+        leaf_weights=numpy_helper.from_array(np.ones(1, np.float32)),
+    )
+    upload(session, model_of("(float[N,1] x) => (float[] y)", [node], ml=5)).ok()
+    session.call("zeros", shape=[10**6, 1], dtype="float32", out="rows")
+    began = time.monotonic()
+    path = f"{session.path}/programs/x?timeout=0.2"
+    reply = session.client.request("POST", path, {"inputs": {"x": "rows"}})
+    assert reply.status == 504
+    assert time.monotonic() - began < 5

@@ -25,7 +25,7 @@ typedef struct expression_decoder {
     uint64_t busy_blocks;
 
     /* The open chain: its first link, and the value in its registers; or NONE. */
-    td_link *first_link, *next_link;
+    td_chain_link *first_link, *next_link;
     td_dtype chain_dtype;
     int held;
     int last_linked;
@@ -127,8 +127,8 @@ static void add_link(expression_decoder *decoder, td_link_action action, int val
                            : is_narrow            ? TD_NARROW
                            : facts->is_uniform    ? TD_UNIFORM
                                                   : TD_VARYING;
-    *decoder->next_link++ = (td_link){TD_LINK_CODE(action, form),
-                                      facts->is_widened ? facts->operands[0] : (uint8_t)value};
+    *decoder->next_link++ = (td_chain_link){
+        TD_LINK_CODE(action, form), facts->is_widened ? facts->operands[0] : (uint8_t)value};
 }
 
 /* Stores the held value, unless `user` is the only instruction that needs it. */

@@ -36,7 +36,7 @@ typedef struct td_operation {
         td_map_kernel *kernel;
         struct {
             td_chain_kernel *chain;
-            const td_link *links;
+            const td_chain_link *links;
         };
         struct {
             const td_source *source;
@@ -62,7 +62,7 @@ typedef struct td_interpreter {
 
     int operation_count;
     td_operation operations[TD_CPU_MOST_INSTRUCTIONS];
-    td_link links[3 * TD_CPU_MOST_INSTRUCTIONS];
+    td_chain_link links[3 * TD_CPU_MOST_INSTRUCTIONS];
     int row_count;
     td_operation *rows[TD_MAX_SOURCES]; /* those that have a current row */
 

@@ -7,7 +7,12 @@
 
 #include <math.h>
 
-enum { ROWS_AT_ONCE = 8, FEWEST_TASK_ROWS = 64, MOST_TASK_KEYS = 1 << 15 };
+enum {
+    ROWS_AT_ONCE = 8,
+    FEWEST_TASK_ROWS = 64,
+    MOST_TASK_KEYS = 1 << 15,
+    WORK_PER_CHECK = 1 << 16
+};
 
 typedef struct trees_work {
     const td_job *job;
@@ -21,14 +26,15 @@ typedef struct trees_work {
     int64_t rows_in_task;
 } trees_work;
 
-/* A row that has reached its leaf goes on testing node 0, to no effect. */
-static void descend(const td_tree_node *nodes, int32_t root, const uint64_t *const *rows,
-                    int32_t *leaves)
+/* A row that has reached its leaf goes on testing node 0, to no effect. Returns the depth. */
+static int64_t descend(const td_tree_node *nodes, int32_t root, const uint64_t *const *rows,
+                       int32_t *leaves)
 {
     int32_t places[ROWS_AT_ONCE];
     for (int i = 0; i < ROWS_AT_ONCE; i++)
         places[i] = root;
-    for (int32_t all = root; all >= 0;) {
+    int64_t depth = 0;
+    for (int32_t all = root; all >= 0; depth++) {
         all = -1;
 #pragma GCC unroll 8
         for (int i = 0; i < ROWS_AT_ONCE; i++) {
@@ -41,10 +47,13 @@ static void descend(const td_tree_node *nodes, int32_t root, const uint64_t *con
     }
     for (int i = 0; i < ROWS_AT_ONCE; i++)
         leaves[i] = ~places[i];
+    return depth;
 }
 
-static void count_votes(td_aggregation aggregation, const td_tree_vote *vote, double *tallies)
+/* Returns about how many there were. */
+static int64_t count_votes(td_aggregation aggregation, const td_tree_vote *first, double *tallies)
 {
+    const td_tree_vote *vote = first;
     for (; vote->target >= 0; vote++) {
         double *own = &tallies[vote->target];
         *own = aggregation == TD_AGGREGATE_SUM
@@ -53,6 +62,7 @@ static void count_votes(td_aggregation aggregation, const td_tree_vote *vote, do
         if (vote->is_last)
             break;
     }
+    return vote - first + 1;
 }
 
 static void trees_task(void *context, int64_t number, int thread_index)
@@ -64,18 +74,22 @@ static void trees_task(void *context, int64_t number, int thread_index)
     for (int64_t i = first * work->target_count; i < end * work->target_count; i++)
         work->tallies[i] = work->aggregation == TD_AGGREGATE_SUM ? 0 : NAN;
 
+    int64_t unchecked = 0; /* a tree may be of any depth, and a leaf have any number of votes */
     for (int64_t tree = 0; tree < work->tree_count; tree++) {
-        if (tree % 16 == 15 && td_job_should_stop(work->job))
-            return;
         for (int64_t row = first; row < end; row += ROWS_AT_ONCE) {
             const uint64_t *rows[ROWS_AT_ONCE];
             int32_t leaves[ROWS_AT_ONCE];
             for (int i = 0; i < ROWS_AT_ONCE; i++)
                 rows[i] = work->keys + td_min(row + i, end - 1) * work->feature_count;
-            descend(work->nodes, work->roots[tree], rows, leaves);
+            unchecked += descend(work->nodes, work->roots[tree], rows, leaves);
             for (int i = 0; i < td_min(ROWS_AT_ONCE, end - row); i++)
-                count_votes(work->aggregation, &work->votes[leaves[i]],
-                            work->tallies + (row + i) * work->target_count);
+                unchecked += count_votes(work->aggregation, &work->votes[leaves[i]],
+                                         work->tallies + (row + i) * work->target_count);
+            if (unchecked < WORK_PER_CHECK)
+                continue;
+            if (td_job_should_stop(work->job))
+                return;
+            unchecked = 0;
         }
     }
 }

@@ -127,7 +127,7 @@ template <typename Element> struct slab_run {
     TD_DEVICE slab_run(const scatter_launch &work, int64_t its_place, int64_t element)
         : place(its_place)
     {
-        td_place start = work.walk.locate(element);
+        td_walk_place start = work.walk.locate(element);
         offset = work.order.at(work.order.offsets, place);
         target = reinterpret_cast<Element *>(td_global(work.target)) + start.offset + offset;
         values = reinterpret_cast<Element *>(td_global(work.values)) + start.other;

@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(THREADS)
     int64_t matrix = first_block + blockIdx.x;
     int64_t first_column = work.squares_across.split(&matrix) * side;
     int64_t first_row = work.squares_down.split(&matrix) * side;
-    td_place corner = work.matrices.locate(matrix);
+    td_walk_place corner = work.matrices.locate(matrix);
     int line = (int)threadIdx.x / ACROSS, along = (int)threadIdx.x % ACROSS;
 
     const Element *from = reinterpret_cast<const Element *>(td_global(work.from)) + corner.offset +

@@ -77,7 +77,7 @@ TD_DEVICE void td_locate(const td_access &access, const td_quads &span, int firs
     int64_t gathered[COUNT];
 #pragma unroll
     for (int i = 0; i < COUNT; i++) {
-        td_place place = access.walk.locate(offsets[i]);
+        td_walk_place place = access.walk.locate(offsets[i]);
         offsets[i] = place.offset;
         gathered[i] = access.offsets ? td_global(access.offsets)[place.other] : 0;
     }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -31,6 +32,13 @@ bool td_lacks_spare(const td_folder *folder)
 {
     return folder && folder->spare_file >= 0 &&
            lseek(folder->spare_file, 0, SEEK_END) < SPARE_BYTES;
+}
+
+bool td_is_nearly_full(const td_folder *folder)
+{
+    struct statvfs disk;
+    return folder && folder->spare_file >= 0 && fstatvfs(folder->spare_file, &disk) == 0 &&
+           disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < SPARE_BYTES / 4;
 }
 
 void td_release_spare(const td_folder *folder)

@@ -39,6 +39,7 @@ TD_MUST_CHECK td_status td_folder_create(const char *path, int64_t format, td_er
  * disk could never be emptied. It is released when the disk is full, and must be reserved again
  * before the store may grow. These accept NULL, and the last returns an error number or 0.
  */
+bool td_is_nearly_full(const td_folder *folder);
 bool td_lacks_spare(const td_folder *folder);
 void td_release_spare(const td_folder *folder);
 int td_reserve_spare(const td_folder *folder);

@@ -87,9 +87,30 @@ static td_status command(td_db_connection *base, const char *sql, td_error *erro
     return failure(self, strcmp(sql, "COMMIT") == 0, error);
 }
 
+/* Deleted rows are zeroed in their pages, but the WAL has older copies of those. */
+static td_status empty_wal(const sqlite_connection *self, td_error *error)
+{
+    enum { LONGEST_WAIT_MS = 20 }; /* writers wait meanwhile */
+    sqlite3_busy_timeout(self->handle, LONGEST_WAIT_MS);
+    int result =
+        sqlite3_wal_checkpoint_v2(self->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(self->handle, BUSY_MS);
+    if (result == SQLITE_BUSY)
+        return td_fail(error, TD_STORE_BUSY, "a reader is using the WAL");
+    return result == SQLITE_OK ? TD_OK : failure(self, false, error);
+}
+
+/* On a full disk, a deletion commits in the spare's room. Once that is used, the WAL has it. */
 static td_status begin(td_db_connection *base, td_transaction kind, td_error *error)
 {
-    ((sqlite_connection *)base)->has_spare = false;
+    sqlite_connection *self = (sqlite_connection *)base;
+    self->has_spare = false;
+    if (kind == TD_CHANGE && td_is_nearly_full(self->folder)) {
+        td_error ignored;
+        if (td_lacks_spare(self->folder))
+            (void)!empty_wal(self, &ignored);
+        td_release_spare(self->folder);
+    }
     return command(base, kind == TD_CHANGE ? "BEGIN IMMEDIATE" : "BEGIN", error);
 }
 
@@ -163,19 +184,6 @@ static int take_number(void *number, int count, char **texts, char **names)
     (void)count, (void)names;
     *(long *)number = strtol(texts[0], NULL, 10);
     return 0;
-}
-
-/* Deleted rows are zeroed in their pages, but the WAL has older copies of those. */
-static td_status empty_wal(const sqlite_connection *self, td_error *error)
-{
-    enum { LONGEST_WAIT_MS = 20 }; /* writers wait meanwhile */
-    sqlite3_busy_timeout(self->handle, LONGEST_WAIT_MS);
-    int result =
-        sqlite3_wal_checkpoint_v2(self->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    sqlite3_busy_timeout(self->handle, BUSY_MS);
-    if (result == SQLITE_BUSY)
-        return td_fail(error, TD_STORE_BUSY, "a reader is using the WAL");
-    return result == SQLITE_OK ? TD_OK : failure(self, false, error);
 }
 
 /*

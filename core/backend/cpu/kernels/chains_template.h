@@ -73,7 +73,8 @@ INLINE void KERNEL(apply)(td_link_action action, td_operand_form form, int vecto
 #define CASES(action) CASE(action, TD_VARYING) CASE(action, TD_UNIFORM) CASE(action, TD_NARROW)
 
 /* On `vectors` of elements; or if that is 0, on one element. */
-INLINE void KERNEL(run_links)(int vectors, const td_link *link, void *const *values, int64_t at)
+INLINE void KERNEL(run_links)(int vectors, const td_chain_link *link, void *const *values,
+                              int64_t at)
 {
     VECTOR held[GROUP_VECTORS] = {0};
     for (;; link++) {
@@ -91,7 +92,7 @@ INLINE void KERNEL(run_links)(int vectors, const td_link *link, void *const *val
 }
 
 /* The last group overlaps the one before it, which is quicker than a tail of smaller ones. */
-INLINE void KERNEL(run_groups)(int vectors, const td_link *links, void *const *values,
+INLINE void KERNEL(run_groups)(int vectors, const td_chain_link *links, void *const *values,
                                int64_t count)
 {
     int64_t size = vectors > 0 ? vectors * WIDTH : 1;
@@ -99,7 +100,7 @@ INLINE void KERNEL(run_groups)(int vectors, const td_link *links, void *const *v
         KERNEL(run_links)(vectors, links, values, td_min(at, count - size));
 }
 
-static void KERNEL(chain)(const td_link *links, void *const *values, int64_t count)
+static void KERNEL(chain)(const td_chain_link *links, void *const *values, int64_t count)
 {
     if (count >= GROUP_VECTORS * WIDTH)
         KERNEL(run_groups)(GROUP_VECTORS, links, values, count);

@@ -33,14 +33,14 @@ typedef enum td_operand_form {
 
 #define TD_LINK_CODE(action, form) ((uint8_t)(3 * (action) + (form)))
 
-typedef struct td_link {
+typedef struct td_chain_link {
     uint8_t code;
     uint8_t operand; /* an index into the chain's `values` */
     bool is_last;
-} td_link;
+} td_chain_link;
 
 /* Unless `count` is a multiple of TD_CHAIN_GRAIN, some elements may be computed twice. */
-typedef void td_chain_kernel(const td_link *links, void *const *values, int64_t count);
+typedef void td_chain_kernel(const td_chain_link *links, void *const *values, int64_t count);
 
 enum { TD_CHAIN_GRAIN = 128 };
 

@@ -176,7 +176,7 @@ struct td_compiled_reader : td_operands<SOURCES> {
     {
         if constexpr (RANK == 0)
             return position;
-        td_place place = access.walk.locate<RANK>(position);
+        td_walk_place place = access.walk.locate<RANK>(position);
         return GATHERS ? place.offset + td_global(access.offsets)[place.other] : place.offset;
     }
 

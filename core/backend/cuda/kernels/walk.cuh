@@ -49,7 +49,7 @@ struct td_radix {
 };
 
 /* Where an element lies in two layouts of one shape, counted from their offsets. */
-struct td_place {
+struct td_walk_place {
     int64_t offset;
     int64_t other;
 };
@@ -70,7 +70,7 @@ struct td_walk {
     } dims[MOST_DIMS]; /* innermost first */
 
     /* `Index` must fit every position and offset. RANK is the rank, or 0 if not a constant. */
-    template <int RANK = 0, typename Index> TD_DEVICE td_place locate(Index position) const
+    template <int RANK = 0, typename Index> TD_DEVICE td_walk_place locate(Index position) const
     {
         using Wrapping = td_either<sizeof(Index) == 4, uint32_t, uint64_t>;
         Wrapping offset = (Wrapping)position * (Wrapping)dims[0].jumps[0];
