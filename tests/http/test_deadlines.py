@@ -37,6 +37,14 @@ def test_a_long_chain_in_place(session):
     assert_stops(session, "run", {"steps": steps})
 
 
+@pytest.mark.parametrize("dtype", ["int16", "float32", "uint64"])
+def test_a_selection_from_a_row_that_takes_no_memory(session, dtype):
+    session.call("ones", shape=[1], dtype=dtype, out="x")
+    steps = [{"op": "expand", "input": "x", "shape": [2**50], "as": "row"}]
+    steps += [{"op": "topk", "input": "row", "k": 2, "as": ["values", "indices"]}]
+    assert_stops(session, "run", {"steps": steps, "return": "values"})
+
+
 def test_a_huge_quotient_is_no_long_work(session):
     session.call("full", shape=[2 * 10**6], value=1.7e308, out="x")
     body = {"input": "x", "other": 3e-308, "out": "x"}

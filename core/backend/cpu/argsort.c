@@ -16,6 +16,7 @@ enum {
     LONGEST_SHORT_ROW = 1 << 16,
     USUAL_CHUNKS = 64,
     MOST_CHUNKS = 4096,
+    KEYS_PER_CHECK = 1 << 22,
 };
 
 typedef struct sort_work {
@@ -34,8 +35,11 @@ static char *item_at(const sort_work *work, char *items, int64_t number)
     return items + number * work->kernels->item_size;
 }
 
-/* Counts and collects a row's keys [first, end) in the bracket. `tally` or `items` may be NULL. */
-static void filter_keys(const sort_work *work, td_interpreter *interpreter, int64_t row,
+/*
+ * Counts and collects a row's keys [first, end) in the bracket. `tally` or `items` may be NULL.
+ * Returns false if the job was stopped: a row that is computed has chunks of any length.
+ */
+static bool filter_keys(const sort_work *work, td_interpreter *interpreter, int64_t row,
                         int64_t first, int64_t end, td_bracket bracket, td_tally *tally,
                         char *items)
 {
@@ -50,7 +54,10 @@ static void filter_keys(const sort_work *work, td_interpreter *interpreter, int6
             work->kernels->tally(tally, keys, count, bracket);
         if (items)
             items = item_at(work, items, work->kernels->collect(items, keys, count, bracket, at));
+        if (at % KEYS_PER_CHECK < count && td_job_should_stop(work->job))
+            return false;
     }
+    return true;
 }
 
 /* Short rows. */
@@ -171,9 +178,13 @@ static void tally_task(void *context, int64_t chunk, int thread_index)
     td_tally tally = empty_tally;
     int64_t at = chunk_start(work, chunk);
     int64_t end = chunk_start(work, chunk + 1);
-    for (; at < end && tally.inside + interpreter.block <= work->capacity; at += interpreter.block)
-        filter_keys(sort, &interpreter, work->row, at, td_min(at + interpreter.block, end),
-                    work->bracket, &tally, item_at(sort, collected_by(work, chunk), tally.inside));
+    for (; at < end && tally.inside + interpreter.block <= work->capacity;
+         at += interpreter.block) {
+        if (!filter_keys(sort, &interpreter, work->row, at, td_min(at + interpreter.block, end),
+                         work->bracket, &tally,
+                         item_at(sort, collected_by(work, chunk), tally.inside)))
+            return;
+    }
     if (at < end)
         filter_keys(sort, &interpreter, work->row, at, end, work->bracket, &tally, NULL);
     work->tallies[chunk] = tally;
@@ -189,8 +200,9 @@ static void collect_task(void *context, int64_t chunk, int thread_index)
     if (work->capacity == 0 && work->tallies[chunk].inside > 0) {
         td_interpreter interpreter;
         td_interpreter_init(&interpreter, sort->cpu->kernels, sort->keys);
-        filter_keys(sort, &interpreter, work->row, chunk_start(work, chunk),
-                    chunk_start(work, chunk + 1), work->bracket, NULL, items);
+        if (!filter_keys(sort, &interpreter, work->row, chunk_start(work, chunk),
+                         chunk_start(work, chunk + 1), work->bracket, NULL, items))
+            return;
     }
     memset(work->next[chunk], 0, sizeof work->next[chunk]);
     sort->kernels->count_digits(work->next[chunk], items, work->tallies[chunk].inside, work->digit);
@@ -310,9 +322,10 @@ static void ties_task(void *context, int64_t chunk, int thread_index)
     for (int64_t at = chunk_start(work, chunk); end > 0 && place < end; at += TD_SMALLEST_BLOCK) {
         td_wide_item items[2][TD_SMALLEST_BLOCK];
         td_tally found = empty_tally;
-        filter_keys(sort, &interpreter, work->row, at,
-                    td_min(at + TD_SMALLEST_BLOCK, chunk_start(work, chunk + 1)), work->bracket,
-                    &found, (char *)items[0]);
+        if (!filter_keys(sort, &interpreter, work->row, at,
+                         td_min(at + TD_SMALLEST_BLOCK, chunk_start(work, chunk + 1)),
+                         work->bracket, &found, (char *)items[0]))
+            return;
         int64_t first = td_max(place, 0);
         int64_t wanted = td_min(place + found.inside, end) - first;
         if (wanted > 0)
