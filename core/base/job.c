@@ -24,7 +24,7 @@ int64_t td_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+    return now.tv_sec * TD_SECOND_NS + now.tv_nsec;
 }
 
 void td_job_init(td_job *job, const char *tenant, td_budget *budget)
@@ -77,11 +77,19 @@ static bool is_cancelled(const td_job *job)
     return __atomic_load_n(&job->cancelled, __ATOMIC_RELAXED);
 }
 
+/* The coarse clock is several times cheaper to read, and only a few ticks behind. */
+static bool has_passed(int64_t time_ns)
+{
+    struct timespec coarse;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
+    return coarse.tv_sec + 1 >= time_ns / TD_SECOND_NS && td_now_ns() >= time_ns;
+}
+
 bool td_job_should_stop(const td_job *job)
 {
     job = job->whole ? job->whole : job;
     return !__atomic_load_n(&job->irrevocable, __ATOMIC_RELAXED) &&
-           (is_cancelled(job) || td_now_ns() >= job->deadline_ns);
+           (is_cancelled(job) || has_passed(job->deadline_ns));
 }
 
 td_status td_job_check(td_job *job)

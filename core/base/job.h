@@ -51,6 +51,7 @@ typedef struct td_job {
 
 /* Monotonic. */
 int64_t td_now_ns(void);
+#define TD_SECOND_NS INT64_C(1000000000)
 
 /* Starts a job with no deadline. `tenant` is borrowed. */
 void td_job_init(td_job *job, const char *tenant, td_budget *budget);

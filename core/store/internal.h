@@ -8,8 +8,6 @@
 
 enum { TD_NAME_LOCKS = 64 };
 
-#define TD_SECOND_NS INT64_C(1000000000)
-
 typedef enum td_store_thread {
     TD_HEARTBEAT,
     TD_JANITOR,
