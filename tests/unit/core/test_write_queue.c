@@ -19,6 +19,18 @@ typedef struct writer {
     int status;
 } writer;
 
+/* A batch closes after a few milliseconds, which a busy machine may spend on anything. */
+static _Atomic int64_t frozen_ns;
+
+int64_t __real_td_now_ns(void);
+int64_t __wrap_td_now_ns(void);
+
+int64_t __wrap_td_now_ns(void)
+{
+    int64_t frozen = frozen_ns;
+    return frozen ? frozen : __real_td_now_ns();
+}
+
 static void note_status(void *self, td_status status)
 {
     ((writer *)self)->status = (int)status;
@@ -77,7 +89,9 @@ static void only_the_first_write_and_a_failing_one_need_a_thread(void **state)
         submit(&writers[i], *state, i == 2 ? refused : increment);
         assert_int_equal(writers[i].status, i == 0 ? TD_WOULD_BLOCK : NOT_CALLED);
     }
+    frozen_ns = __real_td_now_ns();
     run_on_thread(&writers[0]);
+    frozen_ns = 0;
     for (int i = 0; i < WRITERS; i++)
         assert_int_equal(writers[i].status, i == 2 ? TD_WOULD_BLOCK : TD_OK);
     run_on_thread(&writers[2]);
