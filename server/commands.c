@@ -22,7 +22,7 @@ static void show_progress(td_inspection *inspection)
     command_run *self = (command_run *)inspection;
     if (td_now_ns() < self->show_at_ns)
         return;
-    self->show_at_ns = td_now_ns() + (self->is_on_terminal ? TD_SECOND / 5 : 2 * TD_SECOND);
+    self->show_at_ns = td_now_ns() + (self->is_on_terminal ? TD_SECOND_NS / 5 : 2 * TD_SECOND_NS);
     int64_t total = td_max(td_max(inspection->total_bytes, inspection->done_bytes), 1);
     fprintf(stderr, "%3.0f%%: %" PRId64 " of %" PRId64 " MiB%s",
             100 * (double)inspection->done_bytes / (double)total, inspection->done_bytes / MIB,

@@ -25,7 +25,8 @@ static sigset_t reserve_signals(void)
 /* Waits up to `ns` for one signal. Reloads on SIGHUP, and returns true on SIGTERM or SIGINT. */
 static bool is_told_to_stop(td_service *service, const sigset_t *signals, int64_t ns)
 {
-    int received = sigtimedwait(signals, NULL, &(struct timespec){ns / TD_SECOND, ns % TD_SECOND});
+    int received =
+        sigtimedwait(signals, NULL, &(struct timespec){ns / TD_SECOND_NS, ns % TD_SECOND_NS});
     if (received == SIGHUP)
         td_service_reload(service);
     return received == SIGTERM || received == SIGINT;
@@ -66,7 +67,7 @@ static td_status serve(td_service *service, const sigset_t *signals, td_error *e
            service->settings->tls_cert ? "https" : "http", listener.authority,
            td_cpu_level(service->devices.all[0]), service->settings->threads);
 
-    while (!is_told_to_stop(service, signals, INT32_MAX * TD_SECOND)) {
+    while (!is_told_to_stop(service, signals, INT32_MAX * TD_SECOND_NS)) {
     }
     announce_shutdown(service, signals);
     drain(service, signals);

@@ -15,7 +15,7 @@
 #include <sys/resource.h>
 
 /* Long enough that a client's next request of the same size finds warm pages. */
-#define IDLE_BLOCK_AGE (10 * TD_SECOND)
+#define IDLE_BLOCK_AGE (10 * TD_SECOND_NS)
 
 /* For a database or a bucket, whose room cannot be asked for. */
 #define ASSUMED_DISK_BYTES (INT64_C(1) << 40)

@@ -16,13 +16,13 @@ static void note_locked(pthread_rwlock_t *lock, bool to_write)
 #define note_locked(lock, to_write) ((void)0)
 #endif
 
-enum { SLICE_NS = 50000000, SECOND_NS = 1000000000 };
+enum { SLICE_NS = 50000000 };
 
 /* On the monotonic clock, so that a step of the wall clock lengthens no wait. */
 static struct timespec after(int64_t ns)
 {
     ns += td_now_ns();
-    return (struct timespec){ns / SECOND_NS, ns % SECOND_NS};
+    return (struct timespec){ns / TD_SECOND_NS, ns % TD_SECOND_NS};
 }
 
 void td_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t ns)

@@ -104,6 +104,11 @@ static int64_t held_bytes(const td_frame *frame)
     return total;
 }
 
+static int64_t own_ns(const td_profile *profile, td_stopwatch watch, int64_t end_ns)
+{
+    return end_ns - watch.now_ns - (profile->parts_ns - watch.parts_ns);
+}
+
 static td_profiled_part *add_part(td_frame *frame, td_stopwatch watch, int64_t end_ns,
                                   const char *kind, int64_t bytes)
 {
@@ -114,7 +119,7 @@ static td_profiled_part *add_part(td_frame *frame, td_stopwatch watch, int64_t e
         return NULL;
     *part = (td_profiled_part){kind,
                                watch.now_ns - profile->began_ns,
-                               end_ns - watch.now_ns - (profile->parts_ns - watch.parts_ns),
+                               own_ns(profile, watch, end_ns),
                                bytes,
                                held_bytes(frame),
                                steps};
@@ -179,7 +184,7 @@ void td_record_stream(td_frame *frame, td_stopwatch watch)
         return;
     td_profiled_part *earlier = profile->stream;
     if (earlier && profile->stream_node_count == frame->graph->node_count) {
-        int64_t ns = td_now_ns() - watch.now_ns - (profile->parts_ns - watch.parts_ns);
+        int64_t ns = own_ns(profile, watch, td_now_ns());
         earlier->ns += ns;
         profile->parts_ns += ns;
         return;

@@ -52,6 +52,9 @@ void td_onnx_add(td_importer *self, td_table *table, const void *entry, size_t s
                  const char *what);
 TD_PRINTF(2, 3) const char *td_onnx_format(td_importer *self, const char *format, ...);
 
+/* A copy that lasts as long as the definition. */
+const char *td_onnx_keep_text(td_importer *self, const char *text);
+
 /* The import goes on, so that its error can list all such things. */
 void td_onnx_note_unsupported(td_importer *self, const char *text);
 

@@ -48,6 +48,11 @@ const char *td_onnx_format(td_importer *self, const char *format, ...)
     return text;
 }
 
+const char *td_onnx_keep_text(td_importer *self, const char *text)
+{
+    return td_pb_text(&self->reader, self->job, (td_pb_bytes){(const uint8_t *)text, strlen(text)});
+}
+
 /* What is not supported. */
 
 void td_onnx_note_unsupported(td_importer *self, const char *text)
@@ -152,7 +157,7 @@ static const char *name_weight(td_importer *self, const char *program, const cha
     if (td_check_name("tensor", name, strlen(name), &(td_error){0}) != TD_OK)
         name = td_onnx_format(self, "%s/%016" PRIx64, program,
                               (uint64_t)XXH3_64bits(initializer, strlen(initializer)));
-    return td_pb_text(&self->reader, self->job, (td_pb_bytes){(const uint8_t *)name, strlen(name)});
+    return td_onnx_keep_text(self, name);
 }
 
 static void import_weights(td_importer *self, const td_onnx_scope *scope, const char *program,

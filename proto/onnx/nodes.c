@@ -46,11 +46,6 @@ const char *td_onnx_resolve(td_importer *self, const td_onnx_scope *scope, const
                  name);
 }
 
-static const char *keep_text(td_importer *self, const char *text)
-{
-    return td_pb_text(&self->reader, self->job, (td_pb_bytes){(const uint8_t *)text, strlen(text)});
-}
-
 /* Every call hashes these, so they are short. */
 static const char *new_temporary(td_importer *self)
 {
@@ -58,7 +53,7 @@ static const char *new_temporary(td_importer *self)
     do
         name = td_onnx_format(self, "%%%" PRId64, self->name_count++);
     while (td_table_find(self->taken, name));
-    return keep_text(self, name);
+    return td_onnx_keep_text(self, name);
 }
 
 /* Leaves off the empty names at the end. */
@@ -118,7 +113,7 @@ static td_step *add_step(td_importer *self, const td_onnx_scope *scope, const td
     *step = (td_step){op,
                       .args = td_pb_alloc(&self->reader, self->job, (size_t)td_op_param_count(op),
                                           sizeof(td_arg *)),
-                      .node = keep_text(self, name), scope->guard};
+                      .node = td_onnx_keep_text(self, name), scope->guard};
     return step;
 }
 

@@ -44,7 +44,7 @@ static bool create_limits(const td_tenants *tenants, td_tenant *tenant)
     tenant->reserve = td_budget_new(tenants->reserve_heap, TD_RESERVE_BYTES / shares);
     tenant->disk_quota = td_disk_quota_new();
     tenant->key_quota =
-        td_rate_limit_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND);
+        td_rate_limit_new(TD_KEY_ROOM_BYTES / shares, TD_IDEMPOTENCY_SECONDS * TD_SECOND_NS);
 
     /* One extra slot keeps the processors busy when a job does not use all of its turn. */
     tenant->cpu_share = td_cpu_share_new((int)tenants->settings->threads + 1);

@@ -50,7 +50,7 @@ bool td_parse_delay(const char *text, int64_t *ns)
     double seconds = strtod(text, &end);
     if (*end != '\0' || end == text || seconds < 0)
         return false;
-    *ns = (int64_t)ceil(fmin(seconds, thirty_years) * TD_SECOND);
+    *ns = (int64_t)ceil(fmin(seconds, thirty_years) * TD_SECOND_NS);
     return true;
 }
 

@@ -1,11 +1,12 @@
 /* Quantities as settings, queries and headers write them. Each gives false for any other text. */
 #pragma once
 
+#include "core/base/job.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
 #define TD_MILLISECOND INT64_C(1000000)
-#define TD_SECOND INT64_C(1000000000)
 
 /* Decimal digits. A number above INT64_MAX saturates, and so exceeds any limit. */
 bool td_parse_count(const char *text, int64_t *count);

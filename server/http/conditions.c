@@ -70,8 +70,7 @@ td_status td_conditions_refuse(const td_headers *headers, td_error *error)
         if (headers->values[header])
             return td_fail(error, TD_BAD_REQUEST,
                            "%s does not apply here, but only to reading or writing one tensor or "
-                           "program; an op or a "
-                           "program takes \"if\" in its body",
+                           "program; an op or a program takes \"if\" in its body",
                            td_header_name(header));
     }
     return TD_OK;

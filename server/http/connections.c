@@ -189,7 +189,7 @@ static void send_too_slow(const td_connection *client)
     (void)!td_fail(&error, TD_TOO_SLOW,
                    "the request came at under %d bytes a second for --stall-timeout, which is %g s",
                    TD_LEAST_BYTES_A_SECOND,
-                   (double)client->connections->rules.stall_timeout_ns / TD_SECOND);
+                   (double)client->connections->rules.stall_timeout_ns / TD_SECOND_NS);
     int length = (int)td_problem_write(&error, false, problem);
     length = snprintf(reply, sizeof reply,
                       "HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: %d\r\n"
@@ -219,7 +219,7 @@ static bool is_too_slow(td_connection *client, uint64_t bytes, int64_t elapsed_n
 {
     if ((client->seen_state & PHASE_MASK) == TD_CONNECTION_IDLE)
         return bytes > client->seen_bytes && ++client->trickles > 1;
-    double least = TD_LEAST_BYTES_A_SECOND * ((double)elapsed_ns / TD_SECOND);
+    double least = TD_LEAST_BYTES_A_SECOND * ((double)elapsed_ns / TD_SECOND_NS);
     return bytes > 0 && (double)(bytes - client->seen_bytes) < least;
 }
 

@@ -58,7 +58,7 @@ void td_metrics_note_request(td_metrics *metrics, const td_route *route, int htt
     route_counts *counts =
         &metrics->routes[route ? (size_t)(route - td_route_at(0)) : td_route_count()];
     int bucket = 0;
-    while (bucket < BUCKET_COUNT && (double)elapsed_ns > bucket_seconds[bucket] * TD_SECOND)
+    while (bucket < BUCKET_COUNT && (double)elapsed_ns > bucket_seconds[bucket] * TD_SECOND_NS)
         bucket++;
     counts->by_status[http_status - LOWEST_STATUS]++;
     counts->by_duration[bucket]++;
@@ -128,7 +128,7 @@ static void print_durations(family durations, const route_counts *counts, const 
     for (int i = 0; i < BUCKET_COUNT; i++)
         sample(durations, so_far[i], "_bucket{%s,le=\"%g\"}", labels, bucket_seconds[i]);
     sample(durations, so_far[BUCKET_COUNT], "_bucket{%s,le=\"+Inf\"}", labels);
-    sample(durations, (double)counts->ns / TD_SECOND, "_sum{%s}", labels);
+    sample(durations, (double)counts->ns / TD_SECOND_NS, "_sum{%s}", labels);
     sample(durations, so_far[BUCKET_COUNT], "_count{%s}", labels);
 }
 
@@ -176,7 +176,7 @@ static void print_store(FILE *out, const td_store *store)
     }
     family seconds = declare(out, "counter", "store_seconds_total", "Time spent in those.");
     for (td_store_op op = 0; op < TD_STORE_OP_COUNT; op++)
-        sample(seconds, (double)activity->ops[op].ns / TD_SECOND, "{operation=\"%s\"}", ops[op]);
+        sample(seconds, (double)activity->ops[op].ns / TD_SECOND_NS, "{operation=\"%s\"}", ops[op]);
 
     td_error ignored;
     print_one(out, "counter", "store_writes_total", (double)activity->committed_writes,

@@ -14,7 +14,7 @@ static bool may_warn(int64_t now_ns)
 {
     static _Atomic int64_t second;
     static atomic_int warnings;
-    if (atomic_exchange(&second, now_ns / TD_SECOND) != now_ns / TD_SECOND)
+    if (atomic_exchange(&second, now_ns / TD_SECOND_NS) != now_ns / TD_SECOND_NS)
         warnings = 0;
     return warnings++ < MOST_WARNINGS_A_SECOND;
 }

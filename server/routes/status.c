@@ -55,9 +55,9 @@ static void write_limits(td_writer *writer, const td_service *service, const td_
     td_write_open(writer, '{');
     write_figures(writer, limits, TD_COUNT_OF(limits));
     td_write_number(td_write_key(writer, "timeout_seconds"),
-                    (double)settings->timeout_ns / TD_SECOND);
+                    (double)settings->timeout_ns / TD_SECOND_NS);
     td_write_number(td_write_key(writer, "stall_seconds"),
-                    (double)settings->stall_timeout_ns / TD_SECOND);
+                    (double)settings->stall_timeout_ns / TD_SECOND_NS);
     size_t quota = td_budget_quota(tenant->budget);
     if (quota < SIZE_MAX)
         td_write_int(td_write_key(writer, "memory_quota"), (int64_t)quota);

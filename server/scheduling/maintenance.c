@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define WATCH_INTERVAL (20 * TD_MILLISECOND)
-#define TIDY_INTERVAL TD_SECOND
+#define TIDY_INTERVAL TD_SECOND_NS
 
 struct td_maintenance {
     td_service *service;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* An idle thread exits after this long, to free its stack. */
-#define LONGEST_IDLE (5 * TD_SECOND)
+#define LONGEST_IDLE (5 * TD_SECOND_NS)
 
 /*
  * Waking a thread takes about as long as a small job on a GPU, which leaves the CPUs idle. So while

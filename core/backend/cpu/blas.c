@@ -38,11 +38,11 @@ void *td_blas_symbol(const char *name)
 
 bool td_blas_enter(td_blas_permit kind, const td_job *job)
 {
-    enum { NS_BETWEEN_CHECKS = 10000000, NS_IN_A_SECOND = 1000000000 };
+    enum { NS_BETWEEN_CHECKS = 10000000 };
     bool is_taken = sem_trywait(&blas.permits[kind]) == 0;
     while (!is_taken && !(job && td_job_should_stop(job))) {
         int64_t until_ns = td_now_ns() + NS_BETWEEN_CHECKS;
-        struct timespec until = {until_ns / NS_IN_A_SECOND, until_ns % NS_IN_A_SECOND};
+        struct timespec until = {until_ns / TD_SECOND_NS, until_ns % TD_SECOND_NS};
         is_taken = sem_clockwait(&blas.permits[kind], CLOCK_MONOTONIC, &until) == 0;
     }
     return is_taken;

@@ -322,7 +322,7 @@ static bool may_have_room_later(PGconn *handle)
 
 static bool await_primary(attempt *self)
 {
-    int64_t until_ns = td_now_ns() + START_WAIT_SECONDS * INT64_C(1000000000);
+    int64_t until_ns = td_now_ns() + START_WAIT_SECONDS * TD_SECOND_NS;
     while (!find_primary(self)) {
         PGconn *handle = self->connection->handle;
         if (td_now_ns() >= until_ns || PQstatus(handle) == CONNECTION_OK ||
