@@ -11,7 +11,7 @@ import { counted } from "./format.js";
  * @typedef {object} Program
  * @property {string} name
  * @property {string} version
- * @property {"json" | "onnx"} format
+ * @property {"json" | "onnx" | "unknown"} format
  * @property {boolean} writes
  * @property {number} steps
  * @property {string[]} weights

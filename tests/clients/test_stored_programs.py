@@ -80,6 +80,13 @@ def test_a_copy_of_a_session_has_programs_of_its_own(remote, shop, how):
     remote.delete_session(copy.name)
 
 
+def test_a_description_says_why_a_program_cannot_run(shop):
+    shop["gain"] = 2
+    assert shop.put_program("doubled", {"y": shop["gain"] * 2}).problem is None
+    del shop["gain"]
+    assert "'gain'" in shop.describe_program("doubled").problem
+
+
 def test_each_call_draws_anew_unless_there_is_a_seed(shop):
     shop.put_program("draw", {"free": shop.rand(4), "fixed": shop.rand(4, seed=1)})
     first, second = shop.call("draw"), shop.call("draw")

@@ -31,13 +31,14 @@ import { parseJson, segment } from "./transport.js";
  * @typedef {object} ProgramInfo
  * @property {string} name
  * @property {string} version
- * @property {"json" | "onnx"} format
+ * @property {"json" | "onnx" | "unknown"} format
  * @property {boolean} writes
  * @property {number} steps
  * @property {string[]} weights
  * @property {Record<string, Declaration>} parameters
  * @property {Record<string, Declaration>} results
  * @property {string} [source]
+ * @property {string} [problem] Why it cannot run now.
  */
 
 /** @param {unknown} source */

@@ -62,6 +62,8 @@ class ProgramInfo(_Record):
     parameters: dict[str, dict[str, Any]]
     results: dict[str, dict[str, Any]]
     source: str | None = None
+    problem: str | None = None
+    """Why it cannot run now, as when a tensor that it reads is gone."""
 
 
 @dataclass(frozen=True)
