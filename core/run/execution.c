@@ -90,7 +90,7 @@ static td_status check_conditions(td_execution *execution)
         if (each->is_own && each->version)
             TD_TRY(td_check_version(each, version++->entry, &job->error));
     }
-    for (size_t i = 0; i < program->condition_count && !program->is_trial; i++) {
+    for (size_t i = 0; i < program->condition_count && program->purpose != TD_TO_TRY; i++) {
         const td_condition *condition = &program->conditions[i];
         TD_TRY(check_condition(td_binding_of(scope, condition->name, NULL)->lookup.entry, condition,
                                &job->error));
@@ -209,7 +209,7 @@ static td_status list_outcome(td_execution *execution)
     td_graph *graph = execution->lowering.scope.graph;
     if (setjmp(graph->escape) != 0)
         return graph->job->error.code;
-    if (execution->lowering.program->is_trial) {
+    if (execution->lowering.program->purpose != TD_TO_RUN) {
         list_types(execution);
         return TD_OK;
     }
@@ -238,10 +238,10 @@ static td_status lower(td_execution *execution)
     if (catalog)
         TD_TRY(catalog->pin(catalog, lowering->graph.job, lowering->scope.lookups));
     TD_TRY(check_conditions(execution));
-    bool is_trial = lowering->program->is_trial;
-    if (lowering->is_shaped_by_data && lowering->place_count > 1 && !is_trial)
+    bool is_dry = td_program_is_dry(lowering->program);
+    if (lowering->is_shaped_by_data && lowering->place_count > 1 && !is_dry)
         TD_TRY(dry_run(lowering));
-    TD_TRY(td_lower_steps(lowering, is_trial));
+    TD_TRY(td_lower_steps(lowering, is_dry));
     return list_outcome(execution);
 }
 
@@ -403,7 +403,8 @@ static td_status compute(td_execution *execution)
 
 td_status td_execution_run(td_execution *execution)
 {
-    return execution->lowering.program->is_trial ? TD_OK : reported(execution, compute(execution));
+    bool runs = execution->lowering.program->purpose == TD_TO_RUN;
+    return runs ? reported(execution, compute(execution)) : TD_OK;
 }
 
 bool td_execution_may_stream(const td_execution *execution)

@@ -369,7 +369,7 @@ static td_status lower_place(td_lowering *lowering, const td_place *place)
     if (place->callee && place->callee->entry != lowering->graph.step)
         return td_attempt(lowering, leave_call, place);
     td_status status = td_attempt(lowering, place->callee ? enter_call : lower_step, place);
-    if (lowering->program->is_trial && may_be_of_sizes(status))
+    if (lowering->program->purpose == TD_TO_TRY && may_be_of_sizes(status))
         TD_TRY(note_failure(lowering));
     else if (status != TD_SHAPE_UNKNOWN)
         return status;

@@ -11,12 +11,24 @@ static bool step_writes(const td_step *step)
            (step->op && step->op->traits & TD_REMOVES_INPUT);
 }
 
-bool td_program_writes(const td_program *program)
+static bool has_writes(const td_program *program)
 {
     bool writes = program->discard_count > 0 || (program->link && program->link->writes);
     for (size_t i = 0; i < program->step_count && !writes; i++)
         writes = step_writes(&program->steps[i]);
-    return writes && !program->is_trial;
+    return writes;
+}
+
+bool td_program_writes(const td_program *program)
+{
+    return program->purpose == TD_TO_RUN && has_writes(program);
+}
+
+/* Computing the steps that a shape depends on could overwrite a stored tensor in place. */
+bool td_program_is_dry(const td_program *program)
+{
+    return program->purpose == TD_TO_TRY ||
+           (program->purpose == TD_TO_DESCRIBE && (program->has_parameters || has_writes(program)));
 }
 
 const td_tensor *td_step_upload(const td_step *step)

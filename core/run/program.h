@@ -111,6 +111,13 @@ typedef enum td_reply_kind {
     TD_REPLY_SESSION, /* the results are an export; there is nothing to run */
 } td_reply_kind;
 
+/* Unless a program is to run, it writes nothing, and a result gets only a dtype and a shape. */
+typedef enum td_purpose {
+    TD_TO_RUN,
+    TD_TO_DESCRIBE,
+    TD_TO_TRY, /* its sizes are made up, so a step that fails by them is noted and skipped */
+} td_purpose;
+
 typedef struct td_program {
     const td_input *inputs;
     size_t input_count;
@@ -138,8 +145,10 @@ typedef struct td_program {
     bool names_programs;   /* it may name the tensors that programs are stored as */
     bool is_one_call;      /* its last step stands for all of it, and returns every result unless it
                               picks */
-    bool is_trial; /* it is only checked; a result gets a dtype and a shape, or a rank of −1 */
     bool is_profiled;
+
+    td_purpose purpose;
+    bool has_parameters; /* some inputs have no elements */
 } td_program;
 
 typedef struct td_descriptor {
@@ -172,6 +181,9 @@ typedef struct td_outcome {
 
 /* Whether the program may change its session. Until it is linked, its calls are left out. */
 bool td_program_writes(const td_program *program);
+
+/* Whether nothing may be computed. A result whose shape depends on elements gets a rank of −1. */
+bool td_program_is_dry(const td_program *program);
 
 /* The literal that a step stores as it is, as an upload does; or NULL. */
 const td_tensor *td_step_upload(const td_step *step);

@@ -77,6 +77,53 @@ td_status td_decode_program(td_body *body, td_program *program)
     return TD_OK;
 }
 
+static bool is_fixed(const td_tensor_type *type)
+{
+    bool is_known = type->has_dtype && type->has_shape;
+    for (int d = 0; d < type->shape.rank; d++)
+        is_known &= type->shape.dims[d] != TD_ANY_SIZE;
+    return is_known;
+}
+
+/* Each becomes an input with no elements. */
+static td_status add_parameters(td_job *job, const td_json *value, td_program *program)
+{
+    td_tensor_type *types = NULL;
+    size_t count = 0;
+    TD_TRY(td_decode_parameters(job, value, &types, &count));
+    td_input *inputs = td_job_alloc(job, program->input_count + count, sizeof *inputs);
+    if (!inputs)
+        return TD_OUT_OF_MEMORY;
+    for (size_t i = 0; i < program->input_count; i++)
+        inputs[i] = program->inputs[i];
+    program->inputs = inputs;
+    program->has_parameters = count > 0;
+    for (const td_tensor_type *type = types; count > 0; type++, count--) {
+        if (!is_fixed(type))
+            return td_fail(&job->error, TD_INVALID_PARAMETER,
+                           "parameter '%.255s' needs a dtype, and a size for each dim", type->name);
+        TD_TRY(td_shape_check(&type->shape, &job->error));
+        inputs[program->input_count++] = (td_input){type->name, {{type->dtype, type->shape}}};
+    }
+    return TD_OK;
+}
+
+td_status td_decode_description(td_body *body, td_program *program)
+{
+    td_job *job = td_body_job(body);
+    td_member members[] = {TD_PROGRAM_MEMBERS, {"parameters"}};
+    json_body self;
+    TD_TRY(open_body(body, true, &self));
+    TD_TRY(td_json_bind(job, &self.root, "a program", members, TD_COUNT_OF(members)));
+    *program = program_on_file(&self, TD_REPLY_RETURNS);
+    program->purpose = TD_TO_DESCRIBE;
+    TD_TRY(td_attribute_error(
+        job, "parameters", add_parameters(job, members[TD_PROGRAM_MEMBER_COUNT].value, program)));
+    TD_TRY(td_decode_members(&self.decoder, members, program));
+    td_body_drop_text(body);
+    return TD_OK;
+}
+
 td_status td_build_call(td_job *job, const char *name, td_call_site **site, td_program *program)
 {
     td_step *step = td_job_alloc(job, 1, sizeof *step);

@@ -47,19 +47,19 @@ static td_status decode_parameter(td_job *job, const td_json *value, td_tensor_t
     return TD_OK;
 }
 
-static td_status decode_parameters(const td_json *value, td_definition *definition)
+td_status td_decode_parameters(td_job *job, const td_json *value, td_tensor_type **types,
+                               size_t *count)
 {
-    td_job *job = &definition->job;
     td_json map;
     if (!td_json_given(value))
         return TD_OK;
     TD_TRY(td_json_map(job, value, "'parameters'", &map));
-    TD_TRY(td_allocate_types(job, map.count, &definition->parameters));
+    TD_TRY(td_allocate_types(job, map.count, types));
     for (size_t i = 0; i < map.count; i++) {
-        if (decode_parameter(job, &map.items[i], &definition->parameters[i]) != TD_OK)
+        if (decode_parameter(job, &map.items[i], &(*types)[i]) != TD_OK)
             return td_locate(&job->error, "parameter '%.255s'", map.items[i].key);
     }
-    definition->parameter_count = map.count;
+    *count = map.count;
     return TD_OK;
 }
 
@@ -77,8 +77,10 @@ td_status td_read_program_source(const char *name, const char *source, size_t si
         return TD_OUT_OF_MEMORY;
     TD_TRY(td_json_parse(job, definition->json, size, &root));
     TD_TRY(td_json_bind(job, &root, "a program", members, TD_COUNT_OF(members)));
-    TD_TRY(td_attribute_error(
-        job, "parameters", decode_parameters(members[TD_PROGRAM_MEMBER_COUNT].value, definition)));
+    TD_TRY(td_attribute_error(job, "parameters",
+                              td_decode_parameters(job, members[TD_PROGRAM_MEMBER_COUNT].value,
+                                                   &definition->parameters,
+                                                   &definition->parameter_count)));
     return td_decode_members(&(td_step_decoder){job, {.holds_operands = true}}, members,
                              &definition->program);
 }

@@ -1,4 +1,5 @@
-/* The replies that describe stored programs, and profiles of runs. */
+/* The replies that describe stored programs, results that were not computed, and profiles of runs.
+ */
 #include "core/run/profile.h"
 #include "proto/api/describe.h"
 #include "proto/api/reply.h"
@@ -15,21 +16,40 @@ static void write_shape(td_writer *writer, const td_tensor_type *type)
     td_write_close(writer, ']');
 }
 
+static void write_type(td_writer *writer, const td_tensor_type *type)
+{
+    td_write_open(td_write_key(writer, type->name), '{');
+    td_write_string(td_write_key(writer, "dtype"),
+                    type->has_dtype ? td_dtype_name(type->dtype) : NULL);
+    if (type->has_shape)
+        write_shape(td_write_key(writer, "shape"), type);
+    else
+        td_write_json(td_write_key(writer, "shape"), "null");
+    td_write_close(writer, '}');
+}
+
 static void write_types(td_writer *writer, const td_tensor_type *types, size_t count)
 {
     td_write_open(writer, '{');
-    for (size_t i = 0; i < count; i++) {
-        const td_tensor_type *type = &types[i];
-        td_write_open(td_write_key(writer, type->name), '{');
-        td_write_string(td_write_key(writer, "dtype"),
-                        type->has_dtype ? td_dtype_name(type->dtype) : NULL);
-        if (type->has_shape)
-            write_shape(td_write_key(writer, "shape"), type);
-        else
-            td_write_json(td_write_key(writer, "shape"), "null");
-        td_write_close(writer, '}');
-    }
+    for (size_t i = 0; i < count; i++)
+        write_type(writer, &types[i]);
     td_write_close(writer, '}');
+}
+
+td_status td_reply_types(td_job *job, const td_outcome *outcome, td_reply *reply)
+{
+    td_writer writer = {.job = job};
+    td_write_open(&writer, '{');
+    td_write_open(td_write_key(&writer, "results"), '{');
+    for (size_t i = 0; i < outcome->result_count; i++) {
+        const td_tensor *tensor = &outcome->results[i].tensor;
+        bool is_known = tensor->shape.rank >= 0;
+        write_type(&writer, &(td_tensor_type){outcome->results[i].label, is_known, is_known,
+                                              tensor->dtype, tensor->shape});
+    }
+    td_write_close(&writer, '}');
+    td_write_close(&writer, '}');
+    return td_reply_json(&writer, reply);
 }
 
 void td_write_program(td_writer *writer, const td_program_info *info, bool with_source)

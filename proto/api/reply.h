@@ -68,6 +68,9 @@ TD_MUST_CHECK td_status td_reply_outcome(td_job *job, const td_wire *wire,
                                          const td_program *program, const td_outcome *outcome,
                                          td_reply *reply);
 
+/* The reply to a program that was only described. */
+TD_MUST_CHECK td_status td_reply_types(td_job *job, const td_outcome *outcome, td_reply *reply);
+
 /* A whole session, as safetensors, npz or CSV. */
 TD_MUST_CHECK td_status td_reply_export(td_job *job, const td_wire *wire, td_format format,
                                         const td_outcome *outcome, td_reply *reply);

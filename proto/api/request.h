@@ -19,6 +19,9 @@
 TD_MUST_CHECK td_status td_decode_op(td_body *body, const char *op_name, td_program *program);
 TD_MUST_CHECK td_status td_decode_program(td_body *body, td_program *program);
 
+/* TD_BODY_CALL. A program whose results are only to be described; reply with td_reply_types. */
+TD_MUST_CHECK td_status td_decode_description(td_body *body, td_program *program);
+
 /* TD_BODY_ARGUMENTS. A call of the stored program `name`; reply with td_reply_outcome. */
 TD_MUST_CHECK td_status td_decode_call(td_body *body, const char *name, td_program *program);
 

@@ -1,7 +1,7 @@
 /* Decodes the parts of a program from JSON. An op's parameter is read by its type alone. */
 #pragma once
 
-#include "core/run/program.h"
+#include "core/run/definition.h"
 #include "proto/formats/wire.h"
 #include "proto/json/parse.h"
 
@@ -35,6 +35,10 @@ TD_MUST_CHECK td_status td_decode_arguments(td_step_decoder *self, const td_json
 TD_MUST_CHECK td_status td_decode_conditions(td_job *job, const td_json *value,
                                              td_program *program);
 TD_MUST_CHECK td_status td_decode_returns(td_job *job, const td_json *value, td_program *program);
+
+/* In definitions.c. */
+TD_MUST_CHECK td_status td_decode_parameters(td_job *job, const td_json *value,
+                                             td_tensor_type **types, size_t *count);
 
 /* The arguments of a call: the tensors of a file, and then the members of `value`. */
 TD_MUST_CHECK td_status td_decode_call_inputs(td_step_decoder *self, const td_input *tensors,

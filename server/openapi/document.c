@@ -94,6 +94,8 @@ static void write_body(td_writer *writer, const td_route *route, const td_op_for
         [TD_BODY_INFERENCE] = "Inference"};
     if (form)
         td_write_op_body(td_write_key(writer, "requestBody"), form);
+    else if (route->decode == td_route_decode_description)
+        td_write_reference(td_write_key(writer, "requestBody"), "requestBodies", "Description");
     else if (route->traits & TD_ROUTE_HAS_BODY)
         td_write_reference(td_write_key(writer, "requestBody"), "requestBodies",
                            bodies[route->role]);

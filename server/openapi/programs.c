@@ -9,6 +9,8 @@ static const td_component schemas[] = {
                                  "items": {"description": "A size, the name of one, or null for any."}}}})},
     {"TensorTypes", TD_JSON({"type": "object",
         "additionalProperties": {"$ref": "#/components/schemas/TensorType"}})},
+    {"ResultTypes", TD_JSON({"type": "object", "required": ["results"],
+        "properties": {"results": {"$ref": "#/components/schemas/TensorTypes"}}})},
     {"ProgramSource", TD_JSON({"type": "object", "additionalProperties": false,
         "properties": {
             "parameters": {"$ref": "#/components/schemas/TensorTypes"},

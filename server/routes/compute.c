@@ -11,6 +11,11 @@ td_status td_route_decode_program(td_request *request)
     return td_decode_program(request->body, &request->program);
 }
 
+td_status td_route_decode_description(td_request *request)
+{
+    return td_decode_description(request->body, &request->program);
+}
+
 td_status td_route_compute(td_request *request)
 {
     if (td_program_writes(&request->program))
@@ -23,6 +28,11 @@ td_status td_route_answer_outcome(td_request *request)
 {
     return td_reply_outcome(&request->job, &request->wire, &request->program, &request->outcome,
                             &request->answer.reply);
+}
+
+td_status td_route_answer_types(td_request *request)
+{
+    return td_reply_types(&request->job, &request->outcome, &request->answer.reply);
 }
 
 td_status td_route_list_ops(td_request *request)

@@ -26,6 +26,7 @@ enum {
     UPLOAD_KEYS = IMPORT_KEYS | TD_KEY(SHAPE) | TD_KEY(NULL),
 
     CALL = TD_ROUTE_HAS_BODY | TD_ROUTE_NEGOTIATES | TD_ROUTE_COMPUTES,
+    DESCRIBE = TD_ROUTE_HAS_BODY | TD_ROUTE_COMPUTES,
     UPLOAD = TD_ROUTE_HAS_BODY | TD_ROUTE_WRITES,
     DELETION = TD_ROUTE_ON_RESERVE | TD_ROUTE_WRITES,
     INFER = TD_ROUTE_HAS_BODY | TD_ROUTE_COMPUTES | TD_ROUTE_WRITES,
@@ -49,6 +50,11 @@ static const td_route routes[] = {
     {TD_POST, "/v1/run", {"run", "Run a program with no session", "Outcome", {200}},
      td_route_decode_program, td_route_compute, td_route_answer_outcome,
      RUN_KEYS | TD_KEY(DEVICE), CALL, TD_BODY_CALL},
+    {TD_POST, SESSION "/describe",
+     {"session_describe", "Find the dtypes and shapes of a program's results", "Types", {200}},
+     td_route_decode_description, td_request_run, td_route_answer_types, 0, DESCRIBE, TD_BODY_CALL},
+    {TD_POST, "/v1/describe", {"describe", "Describe a program with no session", "Types", {200}},
+     td_route_decode_description, td_request_run, td_route_answer_types, 0, DESCRIBE, TD_BODY_CALL},
 
     {TD_GET, TENSOR, {"get_tensor", "Read a tensor, or a slice of it", "Tensor", {200}},
      .answer = td_route_read_tensor,

@@ -74,7 +74,7 @@ td_handler td_route_decode_put, td_route_decode_patch, td_route_decode_delete,
 
 /* compute.c */
 td_handler td_route_decode_op, td_route_decode_program, td_route_compute, td_route_answer_outcome,
-    td_route_list_ops, td_route_describe_op;
+    td_route_decode_description, td_route_answer_types, td_route_list_ops, td_route_describe_op;
 
 /* programs.c */
 td_handler td_route_decode_call, td_route_decode_definition, td_route_decode_deletion,

@@ -65,7 +65,7 @@ static td_status make_program(trials *self, const td_program *uploads)
                                  .steps = steps,         uploads->step_count + 1,
                                  .call_count = 1,        .discards = uploads->discards,
                                  uploads->discard_count, .names_programs = true,
-                                 .is_one_call = true,    .is_trial = true};
+                                 .is_one_call = true,    .purpose = TD_TO_TRY};
     return TD_OK;
 }
 
