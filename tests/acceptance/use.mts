@@ -1,5 +1,5 @@
 // Compiled, and never run, against the installed package. Each expected error must occur.
-import { Client, Descriptor, NotFoundError, Stored, Tensor } from "tensord";
+import { Client, Description, Descriptor, Dtype, NotFoundError, Stored, Tensor } from "tensord";
 
 const session = await new Client("http://127.0.0.1:8080", { token: "secret" }).session("demo");
 const x: Stored = session.tensor("x");
@@ -19,6 +19,10 @@ const best: Tensor = (await session.run(session.randn(3, 4, { seed: first }).top
 const ranked = await session.run([[1], [2]].map((q) => x.matmul(session.literal(q)).topk(1)));
 const scores: string[] = ranked[0].values.flat().map((score) => score.toFixed(2));
 const count: number = await x.numel().toNumber();
+
+const [rows]: number[] = await x.T.shape;
+const kind: Dtype = await x.topk(await x.ndim).indices.dtype;
+const described: Description = await x.cast(kind).narrow(0, 0, rows).describe({});
 
 await x.T.slice("0").add_(1);
 await session.importFile("model.safetensors");
@@ -51,5 +55,11 @@ x.max().indices;
 x.abs().rename("y");
 // @ts-expect-error: an expression takes no subscript
 x[0];
+// @ts-expect-error: a shape must be awaited
+x.shape[0];
+// @ts-expect-error: as must the number of dims
+x.ndim === 2;
+// @ts-expect-error: several results have a shape each
+x.topk(3).shape;
 // @ts-expect-error: a result has only the keys that were asked for
 (await session.run({ x })).y;

@@ -27,7 +27,7 @@ def run_node(server, proxy, secure):
 
 
 @pytest.mark.parametrize(
-    "name", ["tensor", "expressions", "meaning", "sessions", "transport", "large"]
+    "name", ["tensor", "expressions", "meaning", "describe", "sessions", "transport", "large"]
 )
 def test_under_node(run_node, name):
     run_node(name)

@@ -1,7 +1,7 @@
 /** Lets calls follow a write on a session, as in `await x.mul_(2).add_(1).sum().item()`. */
 
 import { InPlaceMethods, Methods } from "./ops.js";
-import { toAwait } from "./strict.js";
+import { awaitType, toAwait, TYPE_PROPERTIES } from "./strict.js";
 
 const METHODS = [
   ...[Methods, InPlaceMethods].flatMap(({ prototype }) => Object.getOwnPropertyNames(prototype)),
@@ -37,10 +37,16 @@ for (const name of METHODS) {
   };
 }
 
-for (const name of PROPERTIES) {
+chainable.describe = function (/** @type {unknown} */ options) {
+  const ask = (/** @type {unknown} */ result) => this._subjectOf(result).describe(options);
+  return awaitType(this.then(ask));
+};
+
+for (const name of [...PROPERTIES, ...TYPE_PROPERTIES]) {
+  const wrap = PROPERTIES.includes(name) ? chain : awaitType;
   Object.defineProperty(chainable, name, {
     get() {
-      return chain(this.then((/** @type {unknown} */ result) => this._subjectOf(result)[name]));
+      return wrap(this.then((/** @type {unknown} */ result) => this._subjectOf(result)[name]));
     },
   });
 }

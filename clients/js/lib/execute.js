@@ -113,6 +113,16 @@ export function planIn(scope, values, writes) {
 export function checkReads(plan, session, key) {
   for (const { name } of plan.parameters())
     throw new TypeError(`the parameter "${name}" has no value; store the formula, and call it`);
+  checkFresh(plan, session, key);
+}
+
+/**
+ * Throws if a read is stale.
+ * @param {Plan} plan
+ * @param {string} [session]
+ * @param {string} [key]
+ */
+export function checkFresh(plan, session, key) {
   for (const { source, scope } of plan.values) {
     // A program's reads happen when it runs, so cannot be stale.
     if (!(source instanceof Read && scope._writesAtOnce)) continue;

@@ -5,7 +5,7 @@ import { apply, jointScope, Operands, Parameter, seedFrom, Step, Value } from ".
 import { isPlainObject, Json } from "./json.js";
 import { InPlaceMethods, Makers, Methods } from "./ops.js";
 import { checkOptions, CONVERSION_OPTIONS } from "./options.js";
-import { refuseConversion, refuseMissing, toAwait } from "./strict.js";
+import { awaitType, refuseConversion, refuseMissing, toAwait, TYPE_PROPERTIES } from "./strict.js";
 import { DTYPES, isTypedArray, Tensor } from "./tensor.js";
 import { newKey } from "./ticket.js";
 import { Computed, derive } from "./variables.js";
@@ -15,6 +15,8 @@ import { Computed, derive } from "./variables.js";
 /** @typedef {Expression | Tensor | import("./tensor.js").Elements} Operand */
 /** @typedef {import("./execute.js").RunOptions} RunOptions */
 /** @typedef {{ dtype?: import("./tensor.js").Dtype, shape?: readonly number[] }} Conversion */
+/** @typedef {{ dtype: import("./tensor.js").Dtype, shape: number[] }} Description */
+/** @typedef {import("./describe.js").Question} Question */
 
 /**
  * What a stored program's parameter takes. A dim may be a name, or null for any size.
@@ -49,6 +51,15 @@ const IN_PROGRAM = "this expression belongs to a program; pass it to the program
 
 /** @type {(value: unknown) => value is Expression} */
 export const isExpression = (value) => value instanceof Expression;
+
+/**
+ * Other libraries read such properties and never await them, which must not end the process.
+ * @type {<T>(promise: Promise<T>) => Promise<T>}
+ */
+function asProperty(promise) {
+  promise.catch(() => {});
+  return awaitType(promise);
+}
 
 /**
  * A lazy tensor, computed from the values that its operands had when it was made.
@@ -89,6 +100,41 @@ export class Expression extends InPlaceMethods {
   /** Computes the expression and returns its only element as a number, whatever the dtype. */
   toNumber() {
     return toAwait(this.get().then((tensor) => tensor.toNumber()));
+  }
+
+  /**
+   * Asks the server for the dtype and the shape. It computes only what a shape depends on.
+   * @param {{ signal?: AbortSignal }} [options]
+   * @returns {Promise<Description>}
+   */
+  describe(options) {
+    return awaitType(this.#describe(true, options));
+  }
+
+  /** @returns {Promise<import("./tensor.js").Dtype>} */
+  get dtype() {
+    return asProperty(this.#describe(false).then(({ dtype }) => dtype));
+  }
+
+  /** @returns {Promise<number[]>} */
+  get shape() {
+    return asProperty(this.#describe(true).then(({ shape }) => shape));
+  }
+
+  /** @returns {Promise<number>} */
+  get ndim() {
+    return asProperty(this.#describe(true).then(({ shape }) => shape.length));
+  }
+
+  /**
+   * @param {boolean} needsShape
+   * @param {{ signal?: AbortSignal }} [options]
+   * @returns {Promise<Description>}
+   */
+  async #describe(needsShape, options) {
+    checkOptions(options, ["signal"]);
+    const value = this._read();
+    return value.scope._describe(value, { ...options, needsShape });
   }
 
   /**
@@ -140,7 +186,7 @@ export class Expression extends InPlaceMethods {
 
 refuseMissing(
   Methods,
-  ["data", "dtype", "length", "mT", "ndim", "shape", "size"],
+  ["data", "length", "mT", "size"],
   'is not part of an expression. Use slice("0"), index([ids]) or slice_put_(), or await its get()',
 );
 
@@ -162,6 +208,10 @@ function withPositions(/** @type {object} */ results) {
   for (const [i, value] of Object.values(results).entries())
     Object.defineProperty(results, i, { value });
   return results;
+}
+
+function refuseSeveral() {
+  throw new TypeError(SEVERAL);
 }
 
 /** Pairs parameter names with arguments, which are positional and then named in an object. */
@@ -239,6 +289,11 @@ export class Scope extends Makers {
   /** @type {(wanted: any, options?: RunOptions) => Promise<any>} */
   async _evaluate(_wanted, _options) {
     throw new TypeError(IN_PROGRAM);
+  }
+
+  /** @type {(value: Value, question: Question) => Promise<Description>} */
+  async _describe(_value, _question) {
+    throw new TypeError("only a client, a session or a program can describe");
   }
 
   /**
@@ -321,6 +376,8 @@ export class Scope extends Makers {
     const get = (/** @type {RunOptions} */ options) =>
       toAwait(scope._evaluate(results, options).then(withPositions));
     Object.defineProperty(results, "get", { value: get });
+    for (const name of [...TYPE_PROPERTIES, "describe"])
+      Object.defineProperty(results, name, { get: refuseSeveral });
     return refuseConversion(withPositions(results), SEVERAL);
   }
 }

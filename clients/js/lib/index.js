@@ -23,6 +23,7 @@ export { Tensor } from "./tensor.js";
 /** @typedef {import("./client.js").SessionInfo} SessionInfo */
 /** @typedef {import("./execute.js").Profile} Profile */
 /** @typedef {import("./execute.js").RunOptions} RunOptions */
+/** @typedef {import("./expression.js").Description} Description */
 /** @typedef {import("./expression.js").Operand} Operand */
 /** @typedef {import("./files.js").FileOptions} FileOptions */
 /** @typedef {import("./library.js").ProgramInfo} ProgramInfo */

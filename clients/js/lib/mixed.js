@@ -1,5 +1,6 @@
 /** Expressions of several sessions, and the choice of the session that computes one. */
 
+import { describe } from "./describe.js";
 import { evaluate } from "./execute.js";
 import { Scope } from "./expression.js";
 
@@ -37,6 +38,11 @@ export class Mixed extends Scope {
   /** @type {Scope["_evaluate"]} */
   _evaluate(wanted, options) {
     return evaluate(this, wanted, options);
+  }
+
+  /** @type {Scope["_describe"]} */
+  _describe(value, question) {
+    return describe(this, value, question);
   }
 
   /** @type {Scope["_runnerOf"]} */

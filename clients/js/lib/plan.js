@@ -6,6 +6,8 @@ import { toJson } from "./json.js";
 import { pack } from "./safetensors.js";
 import { Tensor } from "./tensor.js";
 
+/** @typedef {Map<Value["source"], import("./json.js").Json>} Types Each is a dtype and a shape. */
+
 /** Every step that one request needs, in order, and every value that it reads. */
 export class Plan {
   /**
@@ -46,8 +48,9 @@ export class Plan {
    * Returns how to refer to each source's results, and the request's inputs by name.
    * @param {string | undefined} session
    * @param {string[]} taken
+   * @param {Types} types
    */
-  #nameValues(session, taken) {
+  #nameValues(session, taken, types) {
     // A temporary would shadow a stored tensor of the same name, so names in use are skipped.
     const mentioned = new Set([
       ...taken,
@@ -65,10 +68,16 @@ export class Plan {
     const names = new Map();
     /** @type {Map<string, Read | Tensor>} */
     const inputs = new Map();
+    /** @type {Map<string, string>} Sources of one type share a name, as parameters are limited. */
+    const nameOfType = new Map();
     const wanted = new Set(this.wanted);
     for (const value of this.values) {
       const { source, result } = value;
-      if (source instanceof Step) {
+      const type = types.get(source)?.text;
+      if (type) {
+        if (!nameOfType.has(type)) nameOfType.set(type, newName("parameter"));
+        names.set(source, [nameOfType.get(type)]);
+      } else if (source instanceof Step) {
         const unnamed = source.op === "call" ? {} : Array(source.resultCount).fill(null);
         const own = names.get(source) ?? unnamed;
         own[result] = newName(source.op);
@@ -91,9 +100,10 @@ export class Plan {
    * Builds the body deterministically, since a repeat under one idempotency key must be identical.
    * @param {string | undefined} session The one that the request goes to.
    * @param {Map<string, string | null>} conditions
+   * @param {Types} [types]
    */
-  compile(session, conditions) {
-    const { request, tensors } = this.spell(session, conditions);
+  compile(session, conditions, types) {
+    const { request, tensors } = this.spell(session, conditions, [], types);
     /** @type {string[]} */
     const returned = request.return;
     return { body: bodyOf(pack(tensors, { request: toJson(request) })), returned };
@@ -104,9 +114,10 @@ export class Plan {
    * @param {string | undefined} session
    * @param {Map<string, string | null>} conditions
    * @param {string[]} [taken] Names that no temporary may have.
+   * @param {Types} [types] The sources that become `parameters`, in a request to describe.
    */
-  spell(session, conditions, taken = []) {
-    const { names, inputs } = this.#nameValues(session, taken);
+  spell(session, conditions, taken = [], types = new Map()) {
+    const { names, inputs } = this.#nameValues(session, taken, types);
     /** @type {(arg: unknown) => unknown} */
     const refer = (arg) => {
       if (arg instanceof Operands) {
@@ -133,6 +144,7 @@ export class Plan {
       if (source instanceof Tensor) tensors.set(name, source);
       else (request.inputs ??= {})[name] = source.operand(session);
     }
+    for (const [source, type] of types) (request.parameters ??= {})[names.get(source)[0]] = type;
     return { request, tensors };
   }
 }

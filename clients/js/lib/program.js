@@ -1,6 +1,7 @@
 /** The Program class. */
 
 import { callStep, define, resultsOf } from "./calls.js";
+import { describe } from "./describe.js";
 import { execute, explained } from "./execute.js";
 import { converted, isExpression, Scope } from "./expression.js";
 import { targets } from "./history.js";
@@ -130,6 +131,14 @@ export class Program extends Scope {
     this.#hasRun = true;
     this.stored = stored;
     return results;
+  }
+
+  /** @type {Scope["_describe"]} */
+  async _describe(value, question) {
+    // The writes would be counted a second time, on top of what they left.
+    if (this.#wasSent)
+      throw new TypeError("this program was sent already; ask for a dtype or a shape before run()");
+    return describe(this, value, question, this.#writes);
   }
 
   /** @param {Step} step */

@@ -1,5 +1,6 @@
 /** What Client and Session have in common. */
 
+import { describe } from "./describe.js";
 import { evaluate } from "./execute.js";
 import { Scope } from "./expression.js";
 import { checkOptions } from "./options.js";
@@ -57,5 +58,10 @@ export class Runner extends Scope {
   /** @type {(wanted: any, options?: RunOptions) => Promise<any>} */
   _evaluate(wanted, options) {
     return evaluate(this, wanted, options);
+  }
+
+  /** @type {Scope["_describe"]} */
+  _describe(value, question) {
+    return describe(this, value, question);
   }
 }
