@@ -95,6 +95,10 @@ td_shape td_sizes_arg(const td_call *call, const char *param, int count, int64_t
 td_ref td_known_arg(const td_call *call, const char *param, int highest_rank)
 {
     td_ref value = td_ranked_arg(call, param, 0, highest_rank);
+    const td_node *node = value->node;
+    if (node->kind == TD_NODE_TENSOR && node->count > 0 && !node->tensor.buffer &&
+        !node->tensor.backing)
+        td_refuse(call->graph, TD_SHAPE_UNKNOWN, param, "%s has no elements in a dry run", param);
     if (!td_is_known(value))
         td_refuse(call->graph, TD_INVALID_PARAMETER, param,
                   "%s must be a few numbers in the request itself, since it decides a shape",

@@ -148,7 +148,7 @@ typedef struct td_program {
     bool is_profiled;
 
     td_purpose purpose;
-    bool has_parameters; /* some inputs have no elements */
+    bool has_parameters; /* so its inputs may have no elements */
 } td_program;
 
 typedef struct td_descriptor {

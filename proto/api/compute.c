@@ -97,7 +97,7 @@ static td_status add_parameters(td_job *job, const td_json *value, td_program *p
     for (size_t i = 0; i < program->input_count; i++)
         inputs[i] = program->inputs[i];
     program->inputs = inputs;
-    program->has_parameters = count > 0;
+    program->has_parameters = td_json_given(value);
     for (const td_tensor_type *type = types; count > 0; type++, count--) {
         if (!is_fixed(type))
             return td_fail(&job->error, TD_INVALID_PARAMETER,

@@ -43,6 +43,7 @@ def test_a_shape_that_depends_on_elements_is_found_unless_some_are_missing(clien
     steps = [step("nonzero", "places", input="x"), step("neg", "y", input="x")]
     request = (client, session.path, steps, ["places", "y"])
     assert types(*request) == {"places": ("int64", [2, 1]), "y": ("float64", [3])}
+    assert types(*request, parameters={}) == {"places": (None, None), "y": ("float64", [3])}
     assert types(*request, parameters={"x": HUGE}) == {
         "places": (None, None),
         "y": ("float16", HUGE["shape"]),

@@ -55,7 +55,7 @@ function typesIn(plan, needsShape) {
 
 /**
  * Gives null if the answer depends on elements that the server was not sent, or may not compute.
- * @type {(to: Remote, plan: Plan, types: Types, signal?: AbortSignal) => Promise<Description?>}
+ * @type {(to: Remote, plan: Plan, types?: Types, signal?: AbortSignal) => Promise<Description?>}
  */
 async function ask(scope, plan, types, signal) {
   const session = scope._sessionName;
@@ -77,7 +77,7 @@ const precedes = (write, { source }) =>
   source instanceof Step ? write.time <= source.time : source instanceof Read;
 
 /**
- * Unlike a run, this is no round of a loop and fixes no seed.
+ * Unlike a run, this is no round of a loop. It fixes seeds only if a shape may depend on them.
  * @param {import("./expression.js").Scope} asked
  * @param {Value} value
  * @param {Question} question
@@ -95,8 +95,10 @@ export async function describe(asked, value, { signal, needsShape }, writes = []
   const hasParameters = plan.parameters().length > 0;
   // Only the server knows whether a call writes.
   const mayCompute = !hasParameters && earlier.every((write) => write.op === "call");
-  if (!found && mayCompute && types.size > 0)
-    found = await ask(scope, planIn(scope, [value], earlier), new Map(), signal);
+  if (!found && mayCompute) {
+    if (needsShape) plan.fixSeeds(undefined);
+    found = await ask(scope, plan, undefined, signal);
+  }
   if (!found) throw new TypeError(hasParameters ? OF_PARAMETERS : OF_WRITES);
   return found;
 }

@@ -116,8 +116,8 @@ export class Plan {
    * @param {string[]} [taken] Names that no temporary may have.
    * @param {Types} [types] The sources that become `parameters`, in a request to describe.
    */
-  spell(session, conditions, taken = [], types = new Map()) {
-    const { names, inputs } = this.#nameValues(session, taken, types);
+  spell(session, conditions, taken = [], types = undefined) {
+    const { names, inputs } = this.#nameValues(session, taken, types ?? new Map());
     /** @type {(arg: unknown) => unknown} */
     const refer = (arg) => {
       if (arg instanceof Operands) {
@@ -144,7 +144,8 @@ export class Plan {
       if (source instanceof Tensor) tensors.set(name, source);
       else (request.inputs ??= {})[name] = source.operand(session);
     }
-    for (const [source, type] of types) (request.parameters ??= {})[names.get(source)[0]] = type;
+    if (types) request.parameters = {};
+    for (const [source, type] of types ?? []) request.parameters[names.get(source)[0]] = type;
     return { request, tensors };
   }
 }
