@@ -107,6 +107,12 @@ def run_models(report: Report, options: Namespace) -> None:
         models.run(report, service, options.only, options.repeats or 5)
 
 
+def run_sharded(report: Report, options: Namespace) -> None:
+    from bench import sharded
+
+    sharded.run(report, options.binary, options.only, options.repeats or 5)
+
+
 def run_limits(report: Report, options: Namespace) -> None:
     from bench import limits
 
@@ -137,6 +143,7 @@ SUITES = {
     "models": run_models,
     "limits": run_limits,
     "torch": run_torch_set,
+    "sharded": run_sharded,
 }
 
 

@@ -29,6 +29,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 from numpy.typing import DTypeLike, NDArray
 
 from tensord import _arguments as to
+from tensord._keywords import with_numpy_keywords
 
 if TYPE_CHECKING:
     from tensord._expression import Expression, Operand
@@ -62,6 +63,23 @@ def call(op: Op, method: str, *leading: str) -> str:
     return f"self.{method}({', '.join(arguments)})"
 
 
+def takes_axis(op: Op) -> bool:
+    names = {param.name for param in op.params}
+    return "dim" in names or op.name in ("flip", "repeat", "roll", "take")
+
+
+def numpy_overloads(op: Op) -> list[str]:
+    """A form for each of NumPy's keywords that the op can take."""
+    names = {param.name for param in op.params}
+    keywords = ["axis: int | Sequence[int] | None"]
+    keywords += ["keepdims: bool"] * ("keepdim" in names) + ["ddof: float"] * (
+        "correction" in names
+    )
+    returns = "Any" if op.results else "Expression"
+    forms = [head(op, ["*args: Any", each, "**named: Any"], returns) for each in keywords]
+    return [line for form in forms for line in ("    @overload", f"{form} ...")]
+
+
 def pure(op: Op) -> list[str]:
     params = [declare(param, i < op.leading) for i, param in enumerate(op.params)]
     takes_dtype = op.variadic and [p.type for p in op.params[1 : op.positional]] == ["dtype"]
@@ -91,6 +109,9 @@ def pure(op: Op) -> list[str]:
         params[1 : op.leading] = [f"{p.name}: Any = None" for p in op.params[1 : op.leading]]
         body = [f"{names} = to.skip_first({names})", *body]
     body = [f'"""{op.summary}"""', *body]
+    if takes_axis(op):
+        own = before or ["    @overload", f"{head(op, params, returns)} ..."]
+        before = [*own, *numpy_overloads(op), "    @with_numpy_keywords"]
     return [*before, head(op, params, returns), *(f"        {line}" for line in body)]
 
 

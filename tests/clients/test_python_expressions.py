@@ -258,7 +258,7 @@ def test_expressions_stay_where_they_belong(server, remote, shop):
         lambda: shop["x"].add([shop["x"]]).numpy(),
         lambda: bool(shop["x"] == 1),
         lambda: list(shop["x"]),
-        lambda: np.nonzero(shop["x"]),
+        lambda: np.asarray(shop["x"]),
         lambda: shop.put("y", shop["x"].sort()),
         lambda: shop["NaN"],
     ):

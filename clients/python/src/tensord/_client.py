@@ -69,6 +69,7 @@ class Client(Runner):
         run_path = f"/v1/run?device={quote(device, safe='')}" if device else "/v1/run"
         super().__init__(Transport(connections, token, retries, timeout), run_path, Histories())
         self._account = (url.rstrip("/"), token)
+        self._patience = (retries, timeout)
 
     def session(
         self,
@@ -340,6 +341,10 @@ class Program(Remote, Holder):
         is_shortened = not self._was_sent and shorten(plan, self._session._compute)
         return Plan(wanted, writes) if is_shortened else plan
 
+    def _pending_writes(self) -> Sequence[Step]:
+        self._check_unsent()
+        return self._writes
+
     def _check_assignable(self, value: Operand) -> None:
         # A program cannot change another session's tensor.
         if isinstance(value, Stored) and value._home._session_name == self._session_name:
@@ -348,7 +353,7 @@ class Program(Remote, Holder):
 
     def _check_unsent(self) -> None:
         if self._was_sent:
-            raise TypeError("this program was sent already, so cannot be changed; make another")
+            raise TypeError("this program was sent already, so cannot be used; make another")
 
     def _write(self, step: Step) -> None:
         self._check_unsent()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
@@ -12,10 +14,21 @@ from tensord._connections import Progress
 from tensord._generated.in_place import InPlaceMethods
 from tensord._generated.makers import Makers
 from tensord._generated.methods import Methods
-from tensord._graph import Parameter, Readable, Step, Value, apply, joint_scope, latest_step
+from tensord._graph import (
+    Parameter,
+    Readable,
+    Step,
+    TensorType,
+    Value,
+    apply,
+    joint_scope,
+    latest_step,
+)
+from tensord._habits import Habits
 from tensord._indexing import ProbableCopy, indexed, picked_along, replaced_along
+from tensord._preview import as_html
 from tensord._records import OnProfile
-from tensord._safetensors import Array
+from tensord._safetensors import DTYPES, Array
 from tensord._variables import Computed, Variable, View
 
 if TYPE_CHECKING:
@@ -48,7 +61,7 @@ def _augmented(op: str, **params: object) -> Callable[[_Self, Operand], _Self]:
     return call
 
 
-class Expression(Readable, Methods, InPlaceMethods):
+class Expression(Readable, Habits, InPlaceMethods):
     """A lazy tensor, computed from the values that its operands had when it was made.
 
     Slices and transposes are views, as in NumPy.
@@ -77,6 +90,37 @@ class Expression(Readable, Methods, InPlaceMethods):
     def tolist(self) -> Any:
         """Computes the expression and returns nested lists."""
         return self.numpy().tolist()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Asks the server, which computes nothing unless the shape depends on elements."""
+        value = self._read()
+        return (value.known_type() or self._scope._describe(value, needs_shape=True)).shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        value = self._read()
+        source, known = value.source, value.known_type()
+        stated: dict[str, Any] = source.declaration if isinstance(source, Parameter) else {}
+        if isinstance(source, Step) and source.op == "cast":
+            stated = source.params
+        if not known and stated.get("dtype") in DTYPES:
+            return DTYPES[stated["dtype"]]
+        return (known or self._scope._describe(value, needs_shape=False)).dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements, as in NumPy."""
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        if not (shape := self.shape):
+            raise TypeError("a tensor of rank 0 has no length")
+        return shape[0]
 
     @property
     def T(self) -> Expression:
@@ -229,8 +273,15 @@ class Expression(Readable, Methods, InPlaceMethods):
         self._use().abandon("`@=` is in place in NumPy but not in PyTorch; write `y = y @ m`")
         return product
 
-    # Makes `array @ expression` an expression.
-    __array_ufunc__ = None
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        from tensord import _numpy  # It is built on this module.
+
+        return _numpy.call_ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        from tensord import _numpy
+
+        return _numpy.call_function(function, types, args, options)
 
     def _refuse_to_convert(self, *args: object, **options: object) -> NoReturn:
         raise TypeError(
@@ -238,16 +289,21 @@ class Expression(Readable, Methods, InPlaceMethods):
             "Of an op's several results, choose one, such as .values"
         )
 
-    # Stops NumPy from converting an expression implicitly, or calling its methods of the same name.
-    # Hidden from type checkers, since NumPy's stubs would accept an expression as an array.
+    # Stops NumPy from converting an expression implicitly. These are hidden from type checkers,
+    # which would otherwise accept an expression as a number.
     if not TYPE_CHECKING:
-        __array__ = __array_function__ = __bool__ = __float__ = __index__ = _refuse_to_convert
+        __bool__ = __float__ = __index__ = _refuse_to_convert
+
+    def __array__(self, *args: object, **options: object) -> Array:
+        self._refuse_to_convert()
 
     def __iter__(self) -> NoReturn:
-        raise TypeError("an expression has no length yet; call its numpy(), or its numel()")
+        raise TypeError(
+            "each row would be a request; iterate over numpy(), or index the expression"
+        )
 
-    if not TYPE_CHECKING:
-        __len__ = __iter__
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def __repr__(self) -> str:
         return "<tensord.Expression; numpy() computes it>"
@@ -289,6 +345,10 @@ class Scope(Makers):
         on_profile: OnProfile | None = None,
     ) -> tuple[Array, ...]:
         raise TypeError(_IN_PROGRAM)
+
+    def _describe(self, value: Value, needs_shape: bool) -> TensorType:
+        """Unless it `needs_shape`, only the dtype of the result can be relied on."""
+        raise NotImplementedError
 
     def _sessions(self) -> Sequence[Session]:
         raise NotImplementedError

@@ -9,7 +9,7 @@ import secrets
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -69,6 +69,11 @@ class Parameter:
     time: int = field(default_factory=tick)
 
 
+class TensorType(NamedTuple):
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Value:
     """An immutable node of the graph: a stored tensor, an array, a parameter or a step's result."""
@@ -76,6 +81,13 @@ class Value:
     source: Read | Array | Parameter | Step
     scope: Scope | None = None  # None if it can be computed anywhere
     result: int | str = 0  # its position among an op's results, or its name among a call's
+    type: TensorType | None = None  # once it has been found
+
+    def known_type(self) -> TensorType | None:
+        source = self.source
+        return (
+            TensorType(source.dtype, source.shape) if isinstance(source, np.ndarray) else self.type
+        )
 
 
 class Readable:
@@ -151,20 +163,36 @@ class Step:
                 yield from (item for item in argument.items if isinstance(item, Value))
 
 
-class Plan:
-    """Every step that one request needs, in order, and every value that it reads."""
+def _standing_for(type: TensorType) -> Parameter:
+    declaration: dict[str, object] = {"dtype": type.dtype.name, "shape": type.shape}
+    return Parameter(f"{type.dtype.name}#{type.shape}", declaration)
 
-    def __init__(self, wanted: Sequence[Value], writes: Sequence[Step] = ()) -> None:
+
+class Plan:
+    """Every step that one request needs, in order, and every value that it reads.
+
+    With `by_type`, a parameter stands for each value whose type is known.
+    """
+
+    def __init__(
+        self, wanted: Sequence[Value], writes: Sequence[Step] = (), by_type: bool = False
+    ) -> None:
         self._wanted, self.writes = wanted, writes
         self._sources: dict[Value, Read | Array | Parameter | Step] = {}
         steps = set(writes)
         pending = [*wanted, *(operand for step in writes for operand in step.operands())]
         for value in pending:  # The loop appends to this list.
-            source = self._sources.setdefault(value, value.source)
+            known = value.known_type() if by_type else None
+            source = self._sources.setdefault(
+                value, _standing_for(known) if known else value.source
+            )
             if isinstance(source, Step) and source not in steps:
                 steps.add(source)
                 pending += source.operands()
         self.steps = sorted(steps, key=lambda step: step.time)
+
+    def values(self) -> Iterator[Value]:
+        return iter(self._sources)
 
     def reads(self) -> Iterator[Read]:
         return (source for source in self._sources.values() if isinstance(source, Read))

@@ -78,7 +78,7 @@ def _is_likely_scalar(index: Value) -> bool:
     return is_element or is_position or step.is_scalar
 
 
-def _failing_unless(condition: Value) -> Value:
+def failing_unless(condition: Value) -> Value:
     """A value that fails, by an integer division by zero, unless `condition` is true."""
     number = apply(condition, "cast", dtype="int64")
     return apply(number, "remainder", other=number)
@@ -95,7 +95,7 @@ class ProbableView(View):
         self._overwrite(self._unless_several(apply(self.read(), op[:-1], **params)))
 
     def _unless_several(self, value: Value) -> Value:
-        return checked(value, _failing_unless(self._is_view), _SEVERAL_INDICES)
+        return checked(value, failing_unless(self._is_view), _SEVERAL_INDICES)
 
     def _unless_copy(self, value: Value) -> Value:
         return checked(value, apply(self._unless_several(value), "slice", slice=":"), SCALAR)
@@ -111,7 +111,7 @@ class ProbableCopy(Computed):
         super().__init__(apply(parent.read(), "index", **params))
         self._parent, self._params, self._is_view = parent, params, is_view
         self._is_copy = apply(is_view, "logical_not")
-        self._check = checked(self._is_copy, _failing_unless(self._is_copy), _ONE_INDEX)
+        self._check = checked(self._is_copy, failing_unless(self._is_copy), _ONE_INDEX)
         self._unchecked_since: int | None = tick()
         self._required: Value | None = None  # the check that the last write put on the parent
 
@@ -120,7 +120,7 @@ class ProbableCopy(Computed):
         if not self._parent.root.writes_at_once and self._is_outdated():
             # NumPy copies a single element, whatever its index.
             is_copy = apply(is_scalar(self._value), "logical_or", other=self._is_copy)
-            self._value = checked(self._value, _failing_unless(is_copy), _ONE_INDEX)
+            self._value = checked(self._value, failing_unless(is_copy), _ONE_INDEX)
             self._changed = self._unchecked_since = tick()
         return super().read()
 

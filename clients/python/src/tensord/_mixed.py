@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from tensord._connections import Progress
 from tensord._expression import Expression, Scope
+from tensord._graph import TensorType, Value
 from tensord._records import OnProfile
 from tensord._safetensors import Array
 from tensord._stored import InSession
@@ -43,6 +44,9 @@ class Mixed(Scope):
         on_profile: OnProfile | None = None,
     ) -> tuple[Array, ...]:
         return self.runner()._evaluate(wanted, on_download, on_upload, on_profile)
+
+    def _describe(self, value: Value, needs_shape: bool) -> TensorType:
+        return self.runner()._describe(value, needs_shape)
 
     def _hold(self, expression: Expression) -> None:
         for session in self._members.values():

@@ -9,9 +9,10 @@ from typing import Any
 from urllib.parse import quote
 
 from tensord._connections import Progress, Request
+from tensord._descriptions import describe, has_free_sizes
 from tensord._errors import FailedCheckError, InvalidRequestError, TensordError
 from tensord._expression import Expression, Scope
-from tensord._graph import Plan, Step, Value
+from tensord._graph import Plan, Step, TensorType, Value
 from tensord._history import Histories, targets
 from tensord._loops import shorten
 from tensord._records import Descriptor, OnProfile
@@ -20,12 +21,15 @@ from tensord._safetensors import MEDIA_TYPE, Array, unpack
 from tensord._transport import Ticket, Transport, parse_json
 
 
-def list_all(transport: Transport, path: str, key: str) -> Iterator[dict[str, Any]]:
-    query: str | None = ""
-    while query is not None:
+def list_all(
+    transport: Transport, path: str, key: str, after: str | None = None
+) -> Iterator[dict[str, Any]]:
+    while True:
+        query = f"?after={quote(after, safe='')}" if after else ""
         page = parse_json(transport.send(Request("GET", path + query)))
         yield from page[key]
-        query = page["next"] and f"?after={quote(page['next'], safe='')}"
+        if not (after := page["next"]):
+            return
 
 
 @contextmanager
@@ -88,10 +92,36 @@ class Remote(Scope):
             raise TypeError(
                 f"the parameter {unbound[0].name!r} has no value; store the formula, and call it"
             )
+        self._check_reads(plan, key)
+        return plan
+
+    def _check_reads(self, plan: Plan, key: str | None = None) -> None:
         for read in plan.reads():
             if read.histories:  # A program's reads happen when it runs, so cannot be stale.
                 read.histories.own.check(read, key if read.session == self._runs_in else None)
-        return plan
+
+    def _pending_writes(self) -> Sequence[Step]:
+        return ()
+
+    def _describe(self, value: Value, needs_shape: bool) -> TensorType:
+        # Arrays are sent, and earlier steps repeated, only if the shape depends on elements.
+        for by_type in (True, False):
+            plan = Plan([value], self._pending_writes(), by_type)
+            self._check_reads(plan)
+            free = next(filter(has_free_sizes, plan.parameters()), None)
+            if free and needs_shape:
+                raise TypeError(
+                    f"this needs a shape, but the parameter {free.name!r} has free sizes"
+                )
+            if needs_shape and not by_type and not plan.parameters():
+                plan.fix_seeds(None)  # Another draw could have another shape.
+            with explaining(plan):
+                found = describe(self._transport, plan, self._runs_in, may_compute=not by_type)
+            if found:
+                may_vary = free or (not by_type and any(step.may_reseed for step in plan.steps))
+                value.type = None if may_vary else found
+                return found
+        raise TypeError("this shape depends on elements that are not known until the program runs")
 
     def _send(
         self,

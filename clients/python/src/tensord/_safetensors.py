@@ -22,6 +22,8 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     "BF16": np.dtype(ml_dtypes.bfloat16),
 }
 _TAGS = {dtype.name: tag for tag, dtype in _DTYPES.items()}
+DTYPES = {dtype.name: dtype for dtype in _DTYPES.values()}
+"""The server's dtypes, by name."""
 
 
 def pack(arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> list[memoryview]:

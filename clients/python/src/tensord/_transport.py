@@ -101,6 +101,11 @@ class Transport:
             time.sleep(_pause(attempt, reply))
             attempt += 1
 
+    def replica_of(self, path: str) -> str | None:
+        """The replica to which the load balancer sends this path, if it says so."""
+        reply, _ = self._exchange(Request("HEAD", path, dict(self._headers)))
+        return reply.headers.get("Tensord-Replica") if reply else None
+
     def _attempt(
         self, request: Request, ticket: Ticket | None
     ) -> tuple[Reply | None, TensordError | None]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 from numpy.typing import DTypeLike, NDArray
 
 from tensord import _arguments as to
+from tensord._keywords import with_numpy_keywords
 
 if TYPE_CHECKING:
     from tensord._expression import Expression, Operand
@@ -75,10 +76,20 @@ class Makers:
         """The integers below n, in a random order."""
         return self._call("randperm", n=n, seed=seed, dtype=to.dtype(dtype))
 
+    @overload
+    def cat(self, tensors: Sequence[Operand], dim: int = 0) -> Expression: ...
+    @overload
+    def cat(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def cat(self, tensors: Sequence[Operand], dim: int = 0) -> Expression:
         """Joins tensors along a dim that they have."""
         return self._call("cat", tensors=to.operands(tensors), dim=dim)
 
+    @overload
+    def stack(self, tensors: Sequence[Operand], dim: int = 0) -> Expression: ...
+    @overload
+    def stack(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def stack(self, tensors: Sequence[Operand], dim: int = 0) -> Expression:
         """Joins tensors of one shape along a new dim."""
         return self._call("stack", tensors=to.operands(tensors), dim=dim)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 from numpy.typing import DTypeLike, NDArray
 
 from tensord import _arguments as to
+from tensord._keywords import with_numpy_keywords
 
 if TYPE_CHECKING:
     from tensord._expression import Expression, Operand
@@ -30,22 +31,47 @@ class Methods:
     def _call_several(self, op: str, count: int, /, **params: object) -> list[Expression]:
         raise NotImplementedError
 
+    @overload
+    def index_select(self, dim: int, index: Operand) -> Expression: ...
+    @overload
+    def index_select(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def index_select(self, dim: int, index: Operand) -> Expression:
         """The slices along a dim at the given indices."""
         return self._call("index_select", dim=dim, index=to.operand(index))
 
+    @overload
+    def index_copy(self, dim: int, index: Operand, source: Operand) -> Expression: ...
+    @overload
+    def index_copy(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def index_copy(self, dim: int, index: Operand, source: Operand) -> Expression:
         """Replaces slices along a dim; the last of duplicates wins."""
         return self._call("index_copy", dim=dim, index=to.operand(index), source=to.operand(source))
 
+    @overload
+    def index_add(self, dim: int, index: Operand, source: Operand, alpha: float = 1) -> Expression: ...
+    @overload
+    def index_add(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def index_add(self, dim: int, index: Operand, source: Operand, alpha: float = 1) -> Expression:
         """Adds alpha × source to slices along a dim, counting duplicates."""
         return self._call("index_add", dim=dim, index=to.operand(index), source=to.operand(source), alpha=alpha)
 
+    @overload
+    def index_fill(self, dim: int, index: Operand, value: Operand) -> Expression: ...
+    @overload
+    def index_fill(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def index_fill(self, dim: int, index: Operand, value: Operand) -> Expression:
         """Fills slices along a dim with one value."""
         return self._call("index_fill", dim=dim, index=to.operand(index), value=to.operand(value))
 
+    @overload
+    def take(self, index: Operand) -> Expression: ...
+    @overload
+    def take(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def take(self, index: Operand) -> Expression:
         """Elements of the flattened input, in the shape of the index."""
         return self._call("take", index=to.operand(index))
@@ -62,18 +88,38 @@ class Methods:
         """Writes or adds to the elements that index would read."""
         return self._call("index_put", indices=to.operands(indices), values=to.operand(values), accumulate=accumulate)
 
+    @overload
+    def gather(self, dim: int, index: Operand) -> Expression: ...
+    @overload
+    def gather(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def gather(self, dim: int, index: Operand) -> Expression:
         """For each element of the index, the element there along a dim."""
         return self._call("gather", dim=dim, index=to.operand(index))
 
+    @overload
+    def take_along_dim(self, index: Operand, dim: int | None = None) -> Expression: ...
+    @overload
+    def take_along_dim(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def take_along_dim(self, index: Operand, dim: int | None = None) -> Expression:
         """gather, with input and index broadcast outside the dim."""
         return self._call("take_along_dim", index=to.operand(index), dim=dim)
 
+    @overload
+    def scatter(self, dim: int, index: Operand, source: Operand) -> Expression: ...
+    @overload
+    def scatter(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def scatter(self, dim: int, index: Operand, source: Operand) -> Expression:
         """Writes to the elements that gather would read."""
         return self._call("scatter", dim=dim, index=to.operand(index), source=to.operand(source))
 
+    @overload
+    def scatter_add(self, dim: int, index: Operand, source: Operand) -> Expression: ...
+    @overload
+    def scatter_add(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def scatter_add(self, dim: int, index: Operand, source: Operand) -> Expression:
         """Adds to the elements that gather would read, counting duplicates."""
         return self._call("scatter_add", dim=dim, index=to.operand(index), source=to.operand(source))
@@ -82,18 +128,42 @@ class Methods:
         """A vector of the elements where the mask is true."""
         return self._call("masked_select", mask=to.operand(mask))
 
+    @overload
+    def scatter_reduce(self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Expression: ...
+    @overload
+    def scatter_reduce(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def scatter_reduce(self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Expression:
         """Reduces source into the elements that gather would read."""
         return self._call("scatter_reduce", dim=dim, index=to.operand(index), source=to.operand(source), reduce=reduce, include_self=include_self)
 
+    @overload
+    def index_reduce(self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Expression: ...
+    @overload
+    def index_reduce(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def index_reduce(self, dim: int, index: Operand, source: Operand, reduce: Literal["sum", "prod", "mean", "amax", "amin"], include_self: bool = True) -> Expression:
         """Reduces source into slices along a dim."""
         return self._call("index_reduce", dim=dim, index=to.operand(index), source=to.operand(source), reduce=reduce, include_self=include_self)
 
+    @overload
+    def sum(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def sum(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def sum(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def sum(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
         """The sum; floats add in float64 and round once."""
         return self._call("sum", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
 
+    @overload
+    def prod(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def prod(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def prod(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def prod(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
         """The product; floats multiply in float64 and round once."""
         return self._call("prod", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
@@ -106,18 +176,44 @@ class Methods:
         """The product of every element, as float64 or a 64-bit integer."""
         return self._call("prodall")
 
+    @overload
+    def cumsum(self, dim: int, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def cumsum(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def cumsum(self, dim: int, dtype: DTypeLike | None = None) -> Expression:
         """Running sums along a dim."""
         return self._call("cumsum", dim=dim, dtype=to.dtype(dtype))
 
+    @overload
+    def mean(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def mean(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def mean(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def mean(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
         """The arithmetic mean."""
         return self._call("mean", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
 
+    @overload
+    def nansum(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def nansum(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def nansum(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def nansum(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
         """The sum, skipping NaN."""
         return self._call("nansum", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
 
+    @overload
+    def nanmean(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def nanmean(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def nanmean(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def nanmean(self, dim: int | Sequence[int] | None = None, keepdim: bool = False, dtype: DTypeLike | None = None) -> Expression:
         """The mean, skipping NaN."""
         return self._call("nanmean", dim=dim, keepdim=keepdim, dtype=to.dtype(dtype))
@@ -134,6 +230,11 @@ class Methods:
     def min(self, dim: None = None, keepdim: bool = False) -> Expression: ...
     @overload
     def min(self, dim: int, keepdim: bool = False) -> ValuesIndices: ...
+    @overload
+    def min(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @overload
+    def min(self, *args: Any, keepdims: bool, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def min(self, dim: int | None = None, keepdim: bool = False) -> Expression | ValuesIndices:
         """The smallest element; along a dim, with its first index."""
         if dim is None:
@@ -144,6 +245,11 @@ class Methods:
     def max(self, dim: None = None, keepdim: bool = False) -> Expression: ...
     @overload
     def max(self, dim: int, keepdim: bool = False) -> ValuesIndices: ...
+    @overload
+    def max(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @overload
+    def max(self, *args: Any, keepdims: bool, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def max(self, dim: int | None = None, keepdim: bool = False) -> Expression | ValuesIndices:
         """The largest element; along a dim, with its first index."""
         if dim is None:
@@ -158,42 +264,114 @@ class Methods:
         """The largest of all elements."""
         return self._call("maxall")
 
+    @overload
+    def amin(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def amin(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def amin(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def amin(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression:
         """The smallest element over any dims."""
         return self._call("amin", dim=dim, keepdim=keepdim)
 
+    @overload
+    def amax(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def amax(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def amax(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def amax(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression:
         """The largest element over any dims."""
         return self._call("amax", dim=dim, keepdim=keepdim)
 
+    @overload
+    def argmin(self, dim: int | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def argmin(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def argmin(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def argmin(self, dim: int | None = None, keepdim: bool = False) -> Expression:
         """The first index of the smallest element."""
         return self._call("argmin", dim=dim, keepdim=keepdim)
 
+    @overload
+    def argmax(self, dim: int | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def argmax(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def argmax(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def argmax(self, dim: int | None = None, keepdim: bool = False) -> Expression:
         """The first index of the largest element."""
         return self._call("argmax", dim=dim, keepdim=keepdim)
 
+    @overload
+    def any(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def any(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def any(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def any(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression:
         """Whether any element is non-zero."""
         return self._call("any", dim=dim, keepdim=keepdim)
 
+    @overload
+    def all(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def all(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def all(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def all(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression:
         """Whether every element is non-zero."""
         return self._call("all", dim=dim, keepdim=keepdim)
 
+    @overload
+    def count_nonzero(self, dim: int | Sequence[int] | None = None) -> Expression: ...
+    @overload
+    def count_nonzero(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def count_nonzero(self, dim: int | Sequence[int] | None = None) -> Expression:
         """How many elements are non-zero."""
         return self._call("count_nonzero", dim=dim)
 
+    @overload
+    def var(self, dim: int | Sequence[int] | None = None, correction: float = 1, keepdim: bool = False, unbiased: bool | None = None) -> Expression: ...
+    @overload
+    def var(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def var(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @overload
+    def var(self, *args: Any, ddof: float, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def var(self, dim: int | Sequence[int] | None = None, correction: float = 1, keepdim: bool = False, unbiased: bool | None = None) -> Expression:
         """The variance about the mean, divided by n − correction."""
         return self._call("var", dim=dim, correction=correction, keepdim=keepdim, unbiased=unbiased)
 
+    @overload
+    def std(self, dim: int | Sequence[int] | None = None, correction: float = 1, keepdim: bool = False, unbiased: bool | None = None) -> Expression: ...
+    @overload
+    def std(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def std(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @overload
+    def std(self, *args: Any, ddof: float, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def std(self, dim: int | Sequence[int] | None = None, correction: float = 1, keepdim: bool = False, unbiased: bool | None = None) -> Expression:
         """The square root of var."""
         return self._call("std", dim=dim, correction=correction, keepdim=keepdim, unbiased=unbiased)
 
+    @overload
+    def norm(self, p: float = 2, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def norm(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def norm(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def norm(self, p: float = 2, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression:
         """The vector p-norm."""
         return self._call("norm", p=p, dim=dim, keepdim=keepdim)
@@ -202,38 +380,85 @@ class Methods:
         """The p-norm of input − other."""
         return self._call("dist", other=to.operand(other), p=p)
 
+    @overload
+    def renorm(self, p: float, dim: int, maxnorm: float) -> Expression: ...
+    @overload
+    def renorm(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def renorm(self, p: float, dim: int, maxnorm: float) -> Expression:
         """Scales down each slice along a dim whose p-norm is over maxnorm."""
         return self._call("renorm", p=p, dim=dim, maxnorm=maxnorm)
 
+    @overload
+    def normalize(self, p: float = 2, dim: int | Sequence[int] = -1, eps: float = 1e-12) -> Expression: ...
+    @overload
+    def normalize(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def normalize(self, p: float = 2, dim: int | Sequence[int] = -1, eps: float = 1e-12) -> Expression:
         """Divides by the p-norm along a dim, or by eps if that is larger."""
         return self._call("normalize", p=p, dim=dim, eps=eps)
 
+    @overload
+    def logsumexp(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression: ...
+    @overload
+    def logsumexp(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def logsumexp(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def logsumexp(self, dim: int | Sequence[int] | None = None, keepdim: bool = False) -> Expression:
         """The logarithm of the sum of exponentials, with no overflow."""
         return self._call("logsumexp", dim=dim, keepdim=keepdim)
 
+    @overload
+    def softmax(self, dim: int, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def softmax(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def softmax(self, dim: int, dtype: DTypeLike | None = None) -> Expression:
         """Exponentials scaled to sum to 1 along a dim."""
         return self._call("softmax", dim=dim, dtype=to.dtype(dtype))
 
+    @overload
+    def log_softmax(self, dim: int, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def log_softmax(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def log_softmax(self, dim: int, dtype: DTypeLike | None = None) -> Expression:
         """The logarithm of softmax."""
         return self._call("log_softmax", dim=dim, dtype=to.dtype(dtype))
 
+    @overload
+    def cumprod(self, dim: int, dtype: DTypeLike | None = None) -> Expression: ...
+    @overload
+    def cumprod(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def cumprod(self, dim: int, dtype: DTypeLike | None = None) -> Expression:
         """Running products along a dim."""
         return self._call("cumprod", dim=dim, dtype=to.dtype(dtype))
 
+    @overload
+    def cummax(self, dim: int) -> ValuesIndices: ...
+    @overload
+    def cummax(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def cummax(self, dim: int) -> ValuesIndices:
         """The largest so far along a dim, with its latest index."""
         return ValuesIndices(*self._call_several("cummax", 2, dim=dim))
 
+    @overload
+    def cummin(self, dim: int) -> ValuesIndices: ...
+    @overload
+    def cummin(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def cummin(self, dim: int) -> ValuesIndices:
         """The smallest so far along a dim, with its latest index."""
         return ValuesIndices(*self._call_several("cummin", 2, dim=dim))
 
+    @overload
+    def diff(self, n: int = 1, dim: int = -1, prepend: Operand | None = None, append: Operand | None = None) -> Expression: ...
+    @overload
+    def diff(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def diff(self, n: int = 1, dim: int = -1, prepend: Operand | None = None, append: Operand | None = None) -> Expression:
         """Each element less the one before it along a dim, n times over."""
         return self._call("diff", n=n, dim=dim, prepend=to.operand(prepend), append=to.operand(append))
@@ -250,18 +475,40 @@ class Methods:
         """Pearson's correlation of each pair of rows."""
         return self._call("corrcoef")
 
+    @overload
+    def kthvalue(self, k: int, dim: int = -1, keepdim: bool = False) -> ValuesIndices: ...
+    @overload
+    def kthvalue(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @overload
+    def kthvalue(self, *args: Any, keepdims: bool, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def kthvalue(self, k: int, dim: int = -1, keepdim: bool = False) -> ValuesIndices:
         """The k-th smallest element along a dim, from 1, with its index."""
         return ValuesIndices(*self._call_several("kthvalue", 2, k=k, dim=dim, keepdim=keepdim))
 
+    @overload
+    def sort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> ValuesIndices: ...
+    @overload
+    def sort(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def sort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> ValuesIndices:
         """Sorts along a dim; always stable."""
         return ValuesIndices(*self._call_several("sort", 2, dim=dim, descending=descending, stable=stable))
 
+    @overload
+    def argsort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> Expression: ...
+    @overload
+    def argsort(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def argsort(self, dim: int = -1, descending: bool = False, stable: bool = True) -> Expression:
         """The indices that sort gives."""
         return self._call("argsort", dim=dim, descending=descending, stable=stable)
 
+    @overload
+    def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, mask: Operand | None = None) -> ValuesIndices: ...
+    @overload
+    def topk(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def topk(self, k: int, dim: int = -1, largest: bool = True, sorted: bool = True, mask: Operand | None = None) -> ValuesIndices:
         """The k largest or smallest along a dim, in order; of those that a mask selects."""
         return ValuesIndices(*self._call_several("topk", 2, k=k, dim=dim, largest=largest, sorted=sorted, mask=to.operand(mask)))
@@ -270,6 +517,11 @@ class Methods:
     def median(self, dim: None = None, keepdim: bool = False) -> Expression: ...
     @overload
     def median(self, dim: int, keepdim: bool = False) -> ValuesIndices: ...
+    @overload
+    def median(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @overload
+    def median(self, *args: Any, keepdims: bool, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def median(self, dim: int | None = None, keepdim: bool = False) -> Expression | ValuesIndices:
         """The lower middle element; along a dim, with its index."""
         if dim is None:
@@ -284,16 +536,35 @@ class Methods:
     def nanmedian(self, dim: None = None, keepdim: bool = False) -> Expression: ...
     @overload
     def nanmedian(self, dim: int, keepdim: bool = False) -> ValuesIndices: ...
+    @overload
+    def nanmedian(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @overload
+    def nanmedian(self, *args: Any, keepdims: bool, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def nanmedian(self, dim: int | None = None, keepdim: bool = False) -> Expression | ValuesIndices:
         """median, skipping NaN."""
         if dim is None:
             return self._call("nanmedian", dim=dim, keepdim=keepdim)
         return ValuesIndices(*self._call_several("nanmedian", 2, dim=dim, keepdim=keepdim))
 
+    @overload
+    def quantile(self, q: Operand, dim: int | None = None, keepdim: bool = False, interpolation: Literal["linear", "lower", "higher", "midpoint", "nearest"] = 'linear') -> Expression: ...
+    @overload
+    def quantile(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def quantile(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def quantile(self, q: Operand, dim: int | None = None, keepdim: bool = False, interpolation: Literal["linear", "lower", "higher", "midpoint", "nearest"] = 'linear') -> Expression:
         """Quantiles along a dim; a vector q adds a first dim."""
         return self._call("quantile", q=to.operand(q), dim=dim, keepdim=keepdim, interpolation=interpolation)
 
+    @overload
+    def nanquantile(self, q: Operand, dim: int | None = None, keepdim: bool = False, interpolation: Literal["linear", "lower", "higher", "midpoint", "nearest"] = 'linear') -> Expression: ...
+    @overload
+    def nanquantile(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @overload
+    def nanquantile(self, *args: Any, keepdims: bool, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def nanquantile(self, q: Operand, dim: int | None = None, keepdim: bool = False, interpolation: Literal["linear", "lower", "higher", "midpoint", "nearest"] = 'linear') -> Expression:
         """quantile, skipping NaN."""
         return self._call("nanquantile", q=to.operand(q), dim=dim, keepdim=keepdim, interpolation=interpolation)
@@ -310,6 +581,13 @@ class Methods:
         """Where each id of other first lies in the vector input; or missing."""
         return self._call("lookup", other=to.operand(other), missing=missing)
 
+    @overload
+    def mode(self, dim: int = -1, keepdim: bool = False) -> ValuesIndices: ...
+    @overload
+    def mode(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Any: ...
+    @overload
+    def mode(self, *args: Any, keepdims: bool, **named: Any) -> Any: ...
+    @with_numpy_keywords
     def mode(self, dim: int = -1, keepdim: bool = False) -> ValuesIndices:
         """The smallest of the commonest elements along a dim, with its last index."""
         return ValuesIndices(*self._call_several("mode", 2, dim=dim, keepdim=keepdim))
@@ -720,11 +998,21 @@ class Methods:
         dims = to.gathered(dims, more)
         return self._call("permute", dims=dims)
 
+    @overload
+    def flip(self, dims: int | Sequence[int], *more: int) -> Expression: ...
+    @overload
+    def flip(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def flip(self, dims: int | Sequence[int], *more: int) -> Expression:
         """Reverses along dims."""
         dims = to.gathered(dims, more)
         return self._call("flip", dims=dims)
 
+    @overload
+    def narrow(self, dim: int, start: int, length: int) -> Expression: ...
+    @overload
+    def narrow(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def narrow(self, dim: int, start: int, length: int) -> Expression:
         """length positions along a dim, from start on."""
         return self._call("narrow", dim=dim, start=start, length=length)
@@ -733,14 +1021,29 @@ class Methods:
         """The diagonal of two dims, as a last dim."""
         return self._call("diagonal", offset=offset, dim1=dim1, dim2=dim2)
 
+    @overload
+    def unfold(self, dim: int, size: int, step: int) -> Expression: ...
+    @overload
+    def unfold(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def unfold(self, dim: int, size: int, step: int) -> Expression:
         """Windows that slide along a dim, with their elements in a last dim."""
         return self._call("unfold", dim=dim, size=size, step=step)
 
+    @overload
+    def squeeze(self, dim: int | Sequence[int] | None = None) -> Expression: ...
+    @overload
+    def squeeze(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def squeeze(self, dim: int | Sequence[int] | None = None) -> Expression:
         """Removes dims of size 1."""
         return self._call("squeeze", dim=dim)
 
+    @overload
+    def unsqueeze(self, dim: int) -> Expression: ...
+    @overload
+    def unsqueeze(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def unsqueeze(self, dim: int) -> Expression:
         """Inserts a dim of size 1."""
         return self._call("unsqueeze", dim=dim)
@@ -754,6 +1057,11 @@ class Methods:
         shape = to.gathered(shape, more)
         return self._call("expand", shape=shape)
 
+    @overload
+    def roll(self, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Expression: ...
+    @overload
+    def roll(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def roll(self, shifts: int | Sequence[int], dims: int | Sequence[int] | None = None) -> Expression:
         """Shifts along dims, with what falls off the end put first."""
         return self._call("roll", shifts=shifts, dims=dims)
@@ -763,11 +1071,21 @@ class Methods:
         dims = to.gathered(dims, more)
         return self._call("tile", dims=dims)
 
+    @overload
+    def repeat(self, repeats: int | Sequence[int], *more: int) -> Expression: ...
+    @overload
+    def repeat(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def repeat(self, repeats: int | Sequence[int], *more: int) -> Expression:
         """Repeats the whole input along each dim."""
         repeats = to.gathered(repeats, more)
         return self._call("repeat", repeats=repeats)
 
+    @overload
+    def repeat_interleave(self, repeats: Operand, dim: int | None = None) -> Expression: ...
+    @overload
+    def repeat_interleave(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def repeat_interleave(self, repeats: Operand, dim: int | None = None) -> Expression:
         """Repeats each slice along a dim, by one count or by its own."""
         return self._call("repeat_interleave", repeats=to.operand(repeats), dim=dim)
@@ -800,6 +1118,11 @@ class Methods:
         """The Kronecker product: a block of other for each element of input."""
         return self._call("kron", other=to.operand(other))
 
+    @overload
+    def cross(self, other: Operand, dim: int = -1) -> Expression: ...
+    @overload
+    def cross(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def cross(self, other: Operand, dim: int = -1) -> Expression:
         """The cross products of vectors of 3 along a dim."""
         return self._call("cross", other=to.operand(other), dim=dim)
@@ -820,6 +1143,11 @@ class Methods:
         """The p-norm distance from each row of input to each of other."""
         return self._call("cdist", other=to.operand(other), p=p)
 
+    @overload
+    def cosine_similarity(self, other: Operand, dim: int = 1, eps: float = 1e-08) -> Expression: ...
+    @overload
+    def cosine_similarity(self, *args: Any, axis: int | Sequence[int] | None, **named: Any) -> Expression: ...
+    @with_numpy_keywords
     def cosine_similarity(self, other: Operand, dim: int = 1, eps: float = 1e-08) -> Expression:
         """The cosine of the angle between vectors along a dim."""
         return self._call("cosine_similarity", other=to.operand(other), dim=dim, eps=eps)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar, overload
 from numpy.typing import DTypeLike, NDArray
 
 from tensord import _arguments as to
+from tensord._keywords import with_numpy_keywords
 
 if TYPE_CHECKING:
     from tensord._expression import Expression, Operand

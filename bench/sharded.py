@@ -1,0 +1,123 @@
+"""Sharded tensors on a local cluster, against the same Dask code on NumPy chunks in memory."""
+
+import csv
+import re
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from importlib.metadata import version
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import tensord.dask
+from bench.pages import untuned_environment
+from bench.report import Report, machine, summary
+from bench.timing import BURST_MS, medians, warmed_up
+from tensord import Client
+
+LOCAL_CLUSTER = Path(__file__).parents[1] / "deploy/local-cluster"
+PORT = 18_580  # and the next four
+ROWS, COLUMNS = 700_001, 384
+PEER_CHUNK_SIZES = ("128MiB", "16MiB")
+
+Job = Callable[[Any], Any]
+
+_rng = np.random.default_rng(0)
+QUERIES = _rng.standard_normal((COLUMNS, 16), np.float32)
+CENTRES = _rng.standard_normal((32, COLUMNS), np.float32)
+
+
+def k_means_step(x: Any) -> Any:
+    nearest = (np.square(CENTRES).sum(1) - 2 * (x @ CENTRES.T)).argmin(1)
+    members = (nearest[:, None] == np.arange(len(CENTRES))).astype(np.float32)
+    return (members.T @ x) / members.sum(0)[:, None]
+
+
+TARGETED: dict[str, Job] = {
+    "reduction: `x.mean(0)`": lambda x: x.mean(0),
+    "fused chain: `np.tanh(x * x * 0.5 + x).sum(0)`": lambda x: np.tanh(x * x * 0.5 + x).sum(0),
+    "search: `argtopk(x @ q, 10)`": lambda x: da.argtopk(x @ QUERIES[:, 0], 10),
+}
+OTHERS: dict[str, Job] = {
+    "`x.std(0)`": lambda x: x.std(0),
+    "`x.max()`": lambda x: x.max(),
+    "16 queries at once": lambda x: da.argtopk(x @ QUERIES, 10, axis=0),
+    "`x.T @ x`": lambda x: x.T @ x,
+    "k-means step, 32 centres": k_means_step,
+    "`x[:1000].sum()`": lambda x: x[:1000].sum(),
+}
+
+
+def bytes_through_balancer() -> int:
+    """Both ways, and with headers."""
+    connection = HTTPConnection("127.0.0.1", PORT + 1)
+    connection.request("GET", "/stats;csv")
+    rows = csv.DictReader(connection.getresponse().read().decode().splitlines())
+    front = next(row for row in rows if row["# pxname"] == "api")
+    return int(front["bin"]) + int(front["bout"])
+
+
+@contextmanager
+def cluster(binary: Path) -> Iterator[Client]:
+    command = list(map(str, [LOCAL_CLUSTER, PORT, binary]))
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=untuned_environment()
+    ) as ran:
+        try:
+            assert ran.stderr
+            if not any("The cluster is at" in line for line in ran.stderr):
+                raise RuntimeError(f"the cluster did not start; are the ports from {PORT} free?")
+            Thread(target=ran.stderr.read, daemon=True).start()
+            time.sleep(3)  # until the balancer has seen every replica
+            with Client(f"http://127.0.0.1:{PORT}") as client:
+                yield client
+        finally:
+            ran.terminate()
+
+
+def compare(report: Report, name: str, job: Job, arrays: list[Any], repeats: int) -> float:
+    """The first array is sharded. Each call builds its graph too."""
+    sides = {str(i): partial(lambda x: job(x).compute(), x) for i, x in enumerate(arrays)}
+    ours, *peers = sides.values()
+    before = bytes_through_balancer()
+    result = ours()
+    moved = (bytes_through_balancer() - before) / arrays[0].nbytes
+    expected = peers[0]()
+    np.testing.assert_allclose(result, expected, 1e-3, 1e-3 * np.abs(expected).mean())
+    for side in sides.values():
+        warmed_up(side)
+    ours_ms, *peer_ms = medians(sides, repeats, BURST_MS).values()
+    ratio = min(peer_ms) / ours_ms
+    report.row(name, *(f"{ms:.1f}" for ms in (ours_ms, *peer_ms)), f"{ratio:.2f}", f"{moved:.4%}")
+    return ratio
+
+
+def run(report: Report, binary: Path, only: str, repeats: int) -> None:
+    x = _rng.standard_normal((ROWS, COLUMNS), np.float32)
+    local = [da.from_array(x, (size, -1), name=False).persist() for size in PEER_CHUNK_SIZES]
+    # Dask's advice: its threads use the cores, so each product should use one.
+    with cluster(binary) as client, threadpool_limits(1):
+        sharded = tensord.dask.store(client, "x", x)
+        report.text(
+            f"Dask {version('dask')} and NumPy {np.__version__} on {machine()}; medians of "
+            f"{repeats} bursts, in ms. `x` is {ROWS:,} x {COLUMNS} float32, in "
+            f"{sharded.npartitions} shards."
+        )
+        peers = (f"NumPy chunks of {size}" for size in PEER_CHUNK_SIZES)
+        report.table("job", "tensord", *peers, "times faster", "of the bytes, through Python")
+        ratios = {
+            name: compare(report, name, job, [sharded, *local], repeats)
+            for name, job in (TARGETED | OTHERS).items()
+            if re.search(only, name)
+        }
+    if TARGETED.keys() <= ratios.keys():
+        targeted = {name: ratios[name] for name in TARGETED}
+        report.text(f"{summary(targeted, 'jobs, the first')} The targets are a mean of 2, and 1%.")
