@@ -57,6 +57,34 @@ def test_fusion_changes_no_bit(fleet, rng, shape):
 
 
 @big
+@pytest.mark.parametrize("columns", [129, 777, 2048, 2049])
+def test_columns_too_long_for_the_cache_have_the_sums_of_rows(fleet, rng, columns):
+    x = touchy(rng, ((13 << 20) // 8 // columns + 3, columns))
+    fleet.put(x=x, transposed=x.T)
+    for op in ("sum", "var", "norm"):
+        assert_same(fleet.agree(op, input="x", dim=0), fleet.agree(op, input="transposed", dim=1))
+
+
+@big
+@pytest.mark.parametrize("shape", [(700, 300), (1100, 513)], ids=str)
+def test_a_matrix_times_its_own_transpose_is_as_times_a_copy(fleet, rng, shape):
+    x = plain(rng, shape, F32)
+    fleet.put(x=x, copy=x, wide=x.T, wide_copy=x.T)
+    steps = [
+        {"op": "t", "input": "x", "as": "view"},
+        {"op": "matmul", "input": "view", "other": "x", "as": "own"},
+        {"op": "matmul", "input": "view", "other": "copy", "as": "copied"},
+        {"op": "linear", "input": "wide", "weight": "wide", "as": "own_rows"},
+        {"op": "linear", "input": "wide", "weight": "wide_copy", "as": "copied_rows"},
+    ]
+    for member in fleet.members:
+        got = member.session.run(steps, ["own", "copied", "own_rows", "copied_rows"])
+        assert_same(got["own"], got["copied"])
+        assert_same(got["own_rows"], got["copied_rows"])
+        np.testing.assert_allclose(got["own"], x.T.astype(F64) @ x, rtol=1e-4, atol=1e-2)
+
+
+@big
 def test_blas_and_transcendentals_ignore_threads(fleet, rng):
     fleet.put(x=plain(rng, (773, 517), F32), y=plain(rng, (517, 389), F32))
     fleet.put(v=touchy(rng, 1_000_003), query=plain(rng, 517, F32))

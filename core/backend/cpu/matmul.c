@@ -258,6 +258,8 @@ static void matmul_task(void *context, int64_t number, int thread_index)
     int64_t tiles = work->tiles_down * work->tiles_across;
     int64_t row = number % tiles / work->tiles_across * work->tile_m;
     int64_t column = number % work->tiles_across * work->tile_n;
+    if (work->matmul->is_upper_only && !work->is_swapped && row >= column + work->tile_n)
+        return;
     int64_t first = number / tiles * work->batches_in_task;
     int64_t end = td_min(first + work->batches_in_task, work->whole.batches);
     for (int64_t batch = first; batch < end; batch++)
@@ -407,17 +409,47 @@ td_packed td_pack_right(const td_cpu *cpu, td_job *job, td_cpu_matmul *matmul, b
     return packed;
 }
 
+bool td_is_symmetric(const td_cpu_matmul *matmul)
+{
+    td_matrix a = td_matrix_at(&matmul->call.left, 0), b = td_matrix_at(&matmul->call.right, 0);
+    return a.data == b.data && a.dtype == b.dtype && a.extent.rows == b.extent.rows &&
+           a.steps.row == b.steps.row && a.steps.column == b.steps.column;
+}
+
+void td_fill_lower_triangle(const td_cpu *cpu, const td_cpu_matmul *matmul)
+{
+    td_dtype dtype = matmul->call.dtype;
+    for (int64_t row = 1, n = matmul->out_step; matmul->is_upper_only && row < n; row++)
+        cpu->kernels->move[dtype].copy(
+            td_element_at(matmul->call.out, dtype, row * n), (td_steps){0, 1},
+            td_element_at(matmul->call.out, dtype, row), (td_steps){0, n}, (td_extent){1, row});
+}
+
+/* Unless it is deep, copying half of the product would cost about as much as computing that. */
+static bool is_worth_halving(const td_cpu_matmul *matmul)
+{
+    td_product_shape shape =
+        td_product_shape_of(&matmul->call.left.layout.shape, &matmul->call.right.layout.shape);
+    return matmul->method == TD_BY_PANELS && !matmul->is_distance && shape.batches == 1 &&
+           shape.k >= 2 * shape.n && td_is_symmetric(matmul);
+}
+
 static td_status run_routine(td_routine routine, td_device *device, td_job *job,
                              const td_routine_call *call)
 {
     td_cpu_matmul matmul = td_cpu_matmul_of(routine, call);
-    td_packed packed = td_pack_right(td_cpu_of(device), job, &matmul, false);
-    td_status status = td_run_matmul(td_cpu_of(device), job, &matmul);
+    const td_cpu *cpu = td_cpu_of(device);
+    matmul.is_upper_only = is_worth_halving(&matmul);
+    td_packed packed = td_pack_right(cpu, job, &matmul, false);
+    td_status status = td_run_matmul(cpu, job, &matmul);
     td_free_packed(&packed);
-    if (status != TD_OUT_OF_MEMORY || !matmul.panels)
-        return status;
-    matmul.panels = NULL; /* the memory that they held may be what was lacking */
-    return td_run_matmul(td_cpu_of(device), job, &matmul);
+    if (status == TD_OUT_OF_MEMORY && matmul.panels) {
+        matmul.panels = NULL; /* the memory that they held may be what was lacking */
+        status = td_run_matmul(cpu, job, &matmul);
+    }
+    if (status == TD_OK)
+        td_fill_lower_triangle(cpu, &matmul);
+    return status;
 }
 
 td_status td_cpu_product(td_device *device, td_job *job, const td_routine_call *call)

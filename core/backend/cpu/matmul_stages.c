@@ -85,25 +85,16 @@ static td_status begin_sink(td_running_stage *self)
     TD_TRY(begin_whole(self));
     self->takes_turns = true;
     const td_tiled_view *left = &self->stage->inputs[0], *right = left + 1;
-    td_matrix a = td_matrix_at(&left->whole, 0), b = td_matrix_at(&right->whole, 0);
-    ((td_cpu_matmul *)self->state)->is_upper_only =
-        left->scratch == right->scratch && a.data == b.data && a.dtype == b.dtype &&
-        a.extent.rows == b.extent.rows && a.steps.row == b.steps.row &&
-        a.steps.column == b.steps.column;
+    td_cpu_matmul *whole = self->state;
+    whole->is_upper_only = left->scratch == right->scratch && td_is_symmetric(whole);
     TD_TRY(td_allocate_memory(self, self->threads * bytes_of_chunks(self)));
     memset(self->memory.data, 0, self->memory.capacity); /* for the results that are left out */
     return TD_OK;
 }
 
-/* A matrix times its own transpose is symmetric, bit for bit. */
 static td_status finish_sink(td_running_stage *self)
 {
-    const td_cpu_matmul *whole = self->state;
-    td_dtype dtype = whole->call.dtype;
-    for (int64_t row = 1, n = whole->out_step; whole->is_upper_only && row < n; row++)
-        self->cpu->kernels->move[dtype].copy(
-            td_element_at(whole->call.out, dtype, row * n), (td_steps){0, 1},
-            td_element_at(whole->call.out, dtype, row), (td_steps){0, n}, (td_extent){1, row});
+    td_fill_lower_triangle(self->cpu, self->state);
     return TD_OK;
 }
 

@@ -58,12 +58,10 @@ static void total_of_lanes(const td_reduction *work, int64_t start, int64_t gap,
     work->reducer->merge(out, td_partials_in(&others), rounds.columns);
 }
 
-/* The same for all lanes at once, where the inner dim is so small that a round fits in a tile. */
-static void total_of_narrow_lanes(const td_reduction *work, int64_t start, td_extent rounds,
-                                  td_partials out)
+/* The same for all lanes at once, which reads whole rows in order. `lanes` is room for a round. */
+static void total_of_all_lanes(const td_reduction *work, int64_t start, td_extent rounds,
+                               td_partials lanes, td_partials out)
 {
-    td_partial_row room;
-    td_partials lanes = td_partials_in(&room);
     int64_t width = rounds.columns;
     td_reset_partials(work->reducer, lanes, TD_LANES * width);
     accumulate_rows(work, start, TD_LANES * width, (td_extent){rounds.rows, TD_LANES * width}, 0,
@@ -73,18 +71,33 @@ static void total_of_narrow_lanes(const td_reduction *work, int64_t start, td_ex
     td_copy_partials(work->reducer, out, lanes, width);
 }
 
+/*
+ * A round this wide overflows the first-level cache, which pays only if the rows come from memory.
+ * Inlined, its room would be taken at each level of the recursion below.
+ */
+__attribute__((noinline)) static void total_of_wide_lanes(const td_reduction *work, int64_t start,
+                                                          td_extent rounds, td_partials out)
+{
+    alignas(TD_ALIGNMENT) td_accumulator room[2][TD_LANES * TD_TILE];
+    total_of_all_lanes(work, start, rounds, (td_partials){room[0], room[1]}, out);
+}
+
 static void reduce_run(const td_reduction *work, td_segment_part run, td_partials out)
 {
     int64_t inner = work->axis.inner;
     int64_t length = run.end - run.first;
     bool in_lanes = td_totals_floats(work->reducer) && length >= TD_FEWEST_IN_LANES;
     td_extent rounds = {in_lanes ? length / TD_LANES : 0, run.count};
+    int64_t first = run.start + run.first * inner;
+    td_partial_row room;
     if (!in_lanes)
         td_reset_partials(work->reducer, out, run.count);
     else if (TD_LANES * inner <= TD_TILE)
-        total_of_narrow_lanes(work, run.start + run.first * inner, rounds, out);
+        total_of_all_lanes(work, first, rounds, td_partials_in(&room), out);
+    else if (run.count == inner && work->interpreter->stream_bits > 0)
+        total_of_wide_lanes(work, first, rounds, out);
     else
-        total_of_lanes(work, run.start + run.first * inner, 1, rounds, out);
+        total_of_lanes(work, first, 1, rounds, out);
 
     int64_t rest = run.first + rounds.rows * TD_LANES;
     accumulate_rows(work, run.start + rest * inner, inner, (td_extent){run.end - rest, run.count},
