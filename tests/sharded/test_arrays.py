@@ -14,6 +14,7 @@ import tensord
 import tensord.dask
 from tensord.dask import _chunk
 from tests.sharded.support import runs, watching
+from tests.support.server import Server
 
 LAYOUTS = {"rows": ((20, 20, 17, 3), -1), "grid": (25, 4), "columns": (-1, 2), "one": -1}
 
@@ -171,6 +172,24 @@ def test_what_tensord_lacks_raises_until_the_array_is_downloaded(table):
     np.testing.assert_array_equal(
         np.cbrt(tensord.dask.download(part)).compute(), np.cbrt(x[::1000])
     )
+
+
+def test_a_task_waits_for_memory_that_others_hold(tmp_path, monkeypatch):
+    with (
+        Server("--max-memory", "16M", store=tmp_path / "store") as small,
+        monkeypatch.context() as patch,
+    ):
+        client = tensord.Client(small.url)
+        x = tensord.dask.store(client, "x", np.ones((1 << 16, 8)))
+        other = client.session("other", durable=False)
+        other.put("hoard", other.arange(14 << 17))
+        pauses = []
+        patch.setattr("tensord.dask._service.time.sleep", pauses.append)
+        with pytest.raises(tensord.LimitExceededError):
+            (x.T @ x).compute()
+        assert len(pauses) == 4
+        patch.setattr("tensord.dask._service.time.sleep", lambda _: client.delete_session("other"))
+        assert (x.T @ x).compute()[0, 0] == 1 << 16
 
 
 def test_the_progress_bar_and_other_ways_to_compute(table):

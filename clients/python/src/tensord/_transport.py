@@ -98,7 +98,7 @@ class Transport:
             is_passing = isinstance(error, UnavailableError | OutcomeUnknownError)
             if not is_passing or attempt >= self._retries or (ticket and not ticket.may_be_sent):
                 raise ticket.verdict(error) if ticket else error
-            time.sleep(_pause(attempt, reply))
+            time.sleep(pause(attempt, reply))
             attempt += 1
 
     def replica_of(self, path: str) -> str | None:
@@ -136,7 +136,7 @@ def _leaves_doubt(error: TensordError) -> bool:
     return error.status >= 500 if error.status else not isinstance(error.__cause__, NotSentError)
 
 
-def _pause(attempt: int, reply: Reply | None) -> float:
+def pause(attempt: int, reply: Reply | None) -> float:
     asked = reply.headers.get("Retry-After", "") if reply else ""
     back_off: float = _FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10) * _jitter.uniform(0.5, 1.5)
     return min(max(back_off, int(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE_SECONDS)

@@ -27,11 +27,17 @@ def _on_floats(formula: Formula) -> Formula:
     return lambda x: formula(x) if x.dtype.kind not in "biu" else x
 
 
+def _constant(x: Expression) -> Any:
+    """The number, if `x` is a local scalar. The server has faster ways with those."""
+    source = x._read().source
+    return source.item() if isinstance(source, np.ndarray) and source.ndim == 0 else None
+
+
 def _dividing(formula: Formula) -> Formula:
     """NumPy's integers give 0 for a divisor of 0."""
 
     def divide(x: Expression, y: Expression) -> Expression:
-        if x.dtype.kind not in "iu":
+        if x.dtype.kind not in "iu" or _constant(y):
             return formula(x, y)
         return formula(x, y.masked_fill(y == 0, 1)).masked_fill(y == 0, 0)
 
@@ -43,6 +49,8 @@ def _skipping_nan(formula: Formula) -> Formula:
 
 
 def _power(x: Expression, y: Expression) -> Expression:
+    if (exponent := _constant(y)) is not None:
+        return x.pow(exponent)
     power = x.pow(y)
     if x.dtype.kind != "i":
         return power

@@ -49,11 +49,11 @@ def missing(name: str) -> NotFoundError:
 
 def download(array: da.Array) -> da.Array:
     """The same array, with NumPy chunks: each task downloads its own. Any function takes those."""
-    local: da.Array = array.map_blocks(_downloaded, meta=array._meta, token="download")
+    local: da.Array = array.map_blocks(downloaded, meta=array._meta, token="download")
     return local
 
 
-def _downloaded(chunk: Any) -> Any:
+def downloaded(chunk: Any) -> Any:
     return chunk.numpy() if isinstance(chunk, Chunk) else chunk
 
 

@@ -162,12 +162,12 @@ class Chunk(NDArrayOperatorsMixin):
     def _run(self, expressions: Sequence[Expression]) -> Sequence[Array]:
         client = self._service.client
         flat = flatten([each._read() for each in expressions])
-        return client.existing_session(self._home).run(*rebuild(flat, client))
+        session = client.existing_session(self._home)
+        return self._service.patiently(lambda: session.run(*rebuild(flat, client)))
 
     def _store_in(self, session: Session) -> TensorType:
         (expression,) = rebuild(flatten([self._expression._read()]), session)
-        stored = session.put(TENSOR, expression)
-        return TensorType(DTYPES[stored.dtype], stored.shape)
+        return put_shard(self._service, session, expression)
 
     def _computed(self) -> Any:
         """The result itself, or a chunk that reads it from the store."""
@@ -194,6 +194,11 @@ for _name in (
 
 OVERRIDES: dict[Callable[..., Any], Callable[..., Any]] = {}
 """Takes the place of `call` for these functions; see _patterns.py."""
+
+
+def put_shard(service: Service, session: Session, value: Expression | Array) -> TensorType:
+    stored = service.patiently(lambda: session.put(TENSOR, value))
+    return TensorType(DTYPES[stored.dtype], stored.shape)
 
 
 def _arrived(service: Service, flat: Formulas, home: str, is_costly: bool) -> Chunk:

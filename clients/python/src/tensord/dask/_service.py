@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import secrets
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -12,7 +13,8 @@ from typing import Any, SupportsIndex, TypeVar
 import dask.config
 
 from tensord._client import Client, Session
-from tensord._transport import segment
+from tensord._errors import LimitExceededError
+from tensord._transport import pause, segment
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -39,6 +41,18 @@ class Service:
         secret = (token or "").encode()
         carried = pickle.PickleBuffer(secret) if int(protocol) >= 5 else secret
         return _arrived, (url, carried, *self.client._patience)
+
+    def patiently(self, request: Callable[[], _Result]) -> _Result:
+        """Retries while a replica is out of memory, which other tasks may be about to free."""
+        retries, _ = self.client._patience
+        for attempt in range(retries):
+            try:
+                return request()
+            except LimitExceededError as error:
+                if error.code != "out_of_memory":
+                    raise
+            time.sleep(pause(attempt, None))
+        return request()
 
     def new_session(
         self, prefix: str, beside: str | None, ttl_seconds: float, device: str | None = None

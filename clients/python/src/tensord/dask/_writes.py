@@ -36,10 +36,9 @@ from tensord._errors import (
 from tensord._graph import TensorType
 from tensord._numpy.operands import supported
 from tensord._remote import list_all
-from tensord._safetensors import DTYPES
 from tensord.dask import _manifest
-from tensord.dask._arrays import as_array, missing
-from tensord.dask._chunk import TENSOR, Chunk
+from tensord.dask._arrays import as_array, downloaded, missing
+from tensord.dask._chunk import Chunk, put_shard
 from tensord.dask._manifest import Manifest
 from tensord.dask._service import Service, concurrently
 
@@ -132,8 +131,7 @@ def _write(service: Service, prefix: str, device: str | None, ttl: float, block:
         session = block._service.new_session(prefix, block._home, ttl, device)
         return session.name, block._store_in(session)
     session = service.new_session(prefix, None, ttl, device)
-    stored = session.put(TENSOR, block.numpy() if isinstance(block, Chunk) else block)
-    return session.name, TensorType(DTYPES[stored.dtype], stored.shape)
+    return session.name, put_shard(service, session, downloaded(block))
 
 
 def _layout(
