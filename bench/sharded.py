@@ -10,23 +10,25 @@ from functools import partial
 from http.client import HTTPConnection
 from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean
 from threading import Thread
 from typing import Any
 
 import dask.array as da
 import numpy as np
+from distributed import Client as Scheduler
 from threadpoolctl import threadpool_limits
 
 import tensord.dask
 from bench.pages import untuned_environment
-from bench.report import Report, machine, summary
-from bench.timing import BURST_MS, medians, warmed_up
+from bench.report import Report, machine
+from bench.timing import BURST_MS, medians, milliseconds_of, warmed_up
 from tensord import Client
 
 LOCAL_CLUSTER = Path(__file__).parents[1] / "deploy/local-cluster"
 PORT = 18_580  # and the next four
 ROWS, COLUMNS = 700_001, 384
-PEER_CHUNK_SIZES = ("128MiB", "16MiB")
+SHARD_SIZES, PEER_CHUNK_SIZES = ("128MiB", "512MiB"), ("128MiB", "16MiB")
 
 Job = Callable[[Any], Any]
 
@@ -66,10 +68,10 @@ def bytes_through_balancer() -> int:
 
 
 @contextmanager
-def cluster(binary: Path) -> Iterator[Client]:
+def cluster(binary: Path, **settings: str) -> Iterator[Client]:
     command = list(map(str, [LOCAL_CLUSTER, PORT, binary]))
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env=untuned_environment()
+        command, stderr=subprocess.PIPE, text=True, env=untuned_environment() | settings
     ) as ran:
         try:
             assert ran.stderr
@@ -83,23 +85,57 @@ def cluster(binary: Path) -> Iterator[Client]:
             ran.terminate()
 
 
-def compare(report: Report, name: str, job: Job, arrays: list[Any], repeats: int) -> float:
-    """The first array is sharded. Each call builds its graph too."""
-    sides = {str(i): partial(lambda x: job(x).compute(), x) for i, x in enumerate(arrays)}
-    ours, *peers = sides.values()
-    before = bytes_through_balancer()
-    result = ours()
-    moved = (bytes_through_balancer() - before) / arrays[0].nbytes
-    expected = peers[0]()
+def compare(
+    report: Report, name: str, job: Job, sharded: list[Any], local: list[Any], repeats: int
+) -> list[float]:
+    """How many times faster each sharded array is than the faster local one, graph included."""
+    sides = {x.name: partial(lambda x: job(x).compute(), x) for x in (*sharded, *local)}
+    expected, moved = sides[local[0].name](), 0.0
     # Rounding gives a few rows of the k-means step another centre, which is as near.
     tolerance = 0 if expected.dtype.kind == "i" else 3e-2 if job is k_means_step else 1e-3
-    np.testing.assert_allclose(result, expected, tolerance, tolerance * np.abs(expected).mean())
+    for x in sharded:
+        before = bytes_through_balancer()
+        result = sides[x.name]()
+        moved = max(moved, (bytes_through_balancer() - before) / x.nbytes)
+        np.testing.assert_allclose(result, expected, tolerance, tolerance * np.abs(expected).mean())
     for side in sides.values():
         warmed_up(side)
-    ours_ms, *peer_ms = medians(sides, repeats, BURST_MS).values()
-    ratio = min(peer_ms) / ours_ms
-    report.row(name, *(f"{ms:.1f}" for ms in (ours_ms, *peer_ms)), f"{ratio:.2f}", f"{moved:.4%}")
-    return ratio
+    times = list(medians(sides, repeats, BURST_MS).values())
+    ratios = [min(times[len(sharded) :]) / ms for ms in times[: len(sharded)]]
+    shown = " and ".join(f"{ratio:.2f}" for ratio in ratios)
+    report.row(name, *(f"{ms:.1f}" for ms in times), shown, f"{moved:.3%}")
+    return ratios
+
+
+def cpu_ms_for_each_shard(x: Any, job: Job) -> float:
+    """Of this process alone."""
+    job(x).compute()
+    before = time.process_time()
+    job(x).compute()
+    return float((time.process_time() - before) * 1000 / x.npartitions)
+
+
+def report_limits(report: Report, binary: Path, x: Any) -> None:
+    """The rates from which docs/dask.md works out how far this scales."""
+    mean, _, search = TARGETED.values()
+    report.table("cost", "result")
+    with cluster(binary, TENSORD_MAX_MEMORY=str(x.nbytes // 9)) as client:
+        ms = milliseconds_of(lambda: tensord.dask.store(client, "x", x, chunks=("8MiB", -1)))
+        report.row("storing from NumPy, into PostgreSQL", f"{x.nbytes / ms / 1e6:.2f} GB/s")
+        large = tensord.dask.open(client, "x")
+        ms = medians({"mean": mean(large).compute}, 3)["mean"]
+        report.row(
+            "`x.mean(0)`, at 3 times the replicas' memory", f"{x.nbytes / ms / 1e6:.2f} GB/s"
+        )
+
+        many = tensord.dask.store(client, "many", x[:20_000], chunks=(20, -1))
+
+        def costs() -> str:
+            return " and ".join(f"{cpu_ms_for_each_shard(many, j):.1f}" for j in (mean, search))
+
+        report.row("Python's CPU time for a shard of the mean and of the search", f"{costs()} ms")
+        with Scheduler(n_workers=2, dashboard_address=None):
+            report.row("the same, of `distributed`'s client and scheduler", f"{costs()} ms")
 
 
 def run(report: Report, binary: Path, only: str, repeats: int) -> None:
@@ -107,19 +143,24 @@ def run(report: Report, binary: Path, only: str, repeats: int) -> None:
     local = [da.from_array(x, (size, -1), name=False).persist() for size in PEER_CHUNK_SIZES]
     # Dask's advice: its threads use the cores, so each product should use one.
     with cluster(binary) as client, threadpool_limits(1):
-        sharded = tensord.dask.store(client, "x", x)
+        sharded = [tensord.dask.store(client, size, x, chunks=(size, -1)) for size in SHARD_SIZES]
         report.text(
             f"Dask {version('dask')} and NumPy {np.__version__} on {machine()}; medians of "
-            f"{repeats} bursts, in ms. `x` is {ROWS:,} x {COLUMNS} float32, in "
-            f"{sharded.npartitions} shards."
+            f"{repeats} bursts, in ms. `x` is {ROWS:,} x {COLUMNS} float32."
         )
+        ours = (f"shards of {size}" for size in SHARD_SIZES)
         peers = (f"NumPy chunks of {size}" for size in PEER_CHUNK_SIZES)
-        report.table("job", "tensord", *peers, "times faster", "of the bytes, through Python")
+        report.table("job", *ours, *peers, "times faster", "bytes through Python")
         ratios = {
-            name: compare(report, name, job, [sharded, *local], repeats)
+            name: compare(report, name, job, sharded, local, repeats)
             for name, job in (TARGETED | OTHERS).items()
             if re.search(only, name)
         }
     if TARGETED.keys() <= ratios.keys():
-        targeted = {name: ratios[name] for name in TARGETED}
-        report.text(f"{summary(targeted, 'jobs, the first')} The targets are a mean of 2, and 1%.")
+        default, large = map(geometric_mean, zip(*map(ratios.__getitem__, TARGETED), strict=True))
+        report.text(
+            f"Geometric mean of the first three: **{default:.2f}** with shards of the default "
+            f"size, and {large:.2f} with the larger. The targets are 2, and 1% of the bytes."
+        )
+    if re.search(only, "costs"):
+        report_limits(report, binary, x)

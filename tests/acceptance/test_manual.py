@@ -104,7 +104,7 @@ def read(reader, page):
         reader.follow(language, text)
 
 
-@pytest.mark.parametrize("page", ["docs/clients.md", "docs/recipes.md"])
+@pytest.mark.parametrize("page", ["docs/clients.md", "docs/recipes.md", "docs/dask.md"])
 def test_a_page_after_the_readme(newcomer, page):
     read(newcomer, page)
 
@@ -121,7 +121,8 @@ def test_the_python_client_installs(newcomer, source, tmp_path):
         newcomer.shell(f"../tensord/scripts/package wheel {tmp_path}")
     what = {"wheel": f"{tmp_path}/*.whl", "git": f"git+file://{ROOT}#subdirectory=clients/python"}
     newcomer.shell(f"pip install --no-deps --target {tmp_path}/site {what[source]}")
-    assert (tmp_path / "site/tensord/py.typed").exists()
+    for part in ("py.typed", "dask/__init__.py", "_numpy/__init__.py"):
+        assert (tmp_path / "site/tensord" / part).exists()
     use = "import tensord as t; print(t.__file__, t.Client('http://127.0.0.1:8080').eye(2).sum().item())"
     printed = newcomer.shell(f'PYTHONPATH={tmp_path}/site python -c "{use}"')
     assert printed == f"{tmp_path}/site/tensord/__init__.py 2.0\n"
