@@ -48,6 +48,20 @@ static void check_targets(const td_call *call, const char *giver, const td_targe
     }
 }
 
+static void check_expected(td_ref result, const td_tensor_type *type, td_graph *graph)
+{
+    if (type->has_dtype && result->dtype != type->dtype)
+        td_refuse(graph, TD_INVALID_DTYPE, "expect", "the result is %s, but %s was expected",
+                  td_dtype_name(result->dtype), td_dtype_name(type->dtype));
+    bool fits = result->shape.rank == type->shape.rank;
+    for (int d = 0; fits && d < type->shape.rank; d++)
+        fits = type->shape.dims[d] == TD_ANY_SIZE || type->shape.dims[d] == result->shape.dims[d];
+    if (type->has_shape && !fits)
+        td_refuse(graph, TD_INVALID_SHAPE, "expect",
+                  "the result has shape %s, which is not the one expected",
+                  td_shape_text(&result->shape).text);
+}
+
 static td_ref fit_in_place(const td_call *call, td_ref result)
 {
     td_ref input = td_input_arg(call);
@@ -196,6 +210,8 @@ static void apply_op(td_lowering *lowering, const td_place *place)
             call.results[0] = over_input(td_input_arg(&call), call.results[0]);
         call.destination = changed->name;
     }
+    if (step->expected && call.result_count > 0)
+        check_expected(call.results[0], step->expected, scope->graph);
     name_results(lowering, place, &call, step->in_place ? NULL : changed);
 }
 

@@ -80,6 +80,7 @@ typedef struct td_step {
     td_targets as;
     td_targets out;
     const td_call_site *call;
+    const struct td_tensor_type *expected; /* of its first result; or NULL */
 
     /* For the steps of a model. */
     const char *node;  /* its name there, for messages */
@@ -112,11 +113,11 @@ typedef enum td_reply_kind {
 } td_reply_kind;
 
 /* Unless a program is to run, it writes nothing, and a result gets only a dtype and a shape. */
-typedef enum td_purpose {
+typedef enum td_program_purpose {
     TD_TO_RUN,
     TD_TO_DESCRIBE,
     TD_TO_TRY, /* its sizes are made up, so a step that fails by them is noted and skipped */
-} td_purpose;
+} td_program_purpose;
 
 typedef struct td_program {
     const td_input *inputs;
@@ -147,7 +148,7 @@ typedef struct td_program {
                               picks */
     bool is_profiled;
 
-    td_purpose purpose;
+    td_program_purpose purpose;
     bool has_parameters; /* so its inputs may have no elements */
 } td_program;
 

@@ -26,10 +26,10 @@ static td_status decode_dim(td_job *job, const td_json *value, int dim, td_tenso
     return TD_OK;
 }
 
-static td_status decode_parameter(td_job *job, const td_json *value, td_tensor_type *type)
+td_status td_decode_type(td_job *job, const td_json *value, const char *what, td_tensor_type *type)
 {
     td_member fields[] = {{"dtype"}, {"shape"}};
-    TD_TRY(td_json_bind(job, value, "a parameter", fields, TD_COUNT_OF(fields)));
+    TD_TRY(td_json_bind(job, value, what, fields, TD_COUNT_OF(fields)));
     const td_json *dtype = fields[0].value;
     *type = (td_tensor_type){value->key, td_json_given(dtype), td_json_given(fields[1].value)};
     if (type->has_dtype)
@@ -56,7 +56,7 @@ td_status td_decode_parameters(td_job *job, const td_json *value, td_tensor_type
     TD_TRY(td_json_map(job, value, "'parameters'", &map));
     TD_TRY(td_allocate_types(job, map.count, types));
     for (size_t i = 0; i < map.count; i++) {
-        if (decode_parameter(job, &map.items[i], &(*types)[i]) != TD_OK)
+        if (td_decode_type(job, &map.items[i], "a parameter", &(*types)[i]) != TD_OK)
             return td_locate(&job->error, "parameter '%.255s'", map.items[i].key);
     }
     *count = map.count;

@@ -310,8 +310,15 @@ static td_status decode_step(td_step_decoder *self, const td_json *value, td_ste
     TD_TRY(td_attribute_error(job, "op",
                               td_op_find(name->string, &step->op, &step->in_place, &job->error)));
 
-    td_member extra[] = {{"as"}, {"op"}};
+    td_member extra[] = {{"as"}, {"expect"}, {"op"}};
     TD_TRY(td_decode_arguments(self, value, extra, TD_COUNT_OF(extra), step));
+    if (td_json_given(extra[1].value)) {
+        td_tensor_type *expected = td_job_alloc(job, 1, sizeof *expected);
+        if (!(step->expected = expected))
+            return TD_OUT_OF_MEMORY;
+        TD_TRY(td_attribute_error(job, "expect",
+                                  td_decode_type(job, extra[1].value, "'expect'", expected)));
+    }
     return td_attribute_error(job, "as",
                               decode_targets(job, step->op, extra[0].value, "'as'", &step->as));
 }

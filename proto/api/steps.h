@@ -30,6 +30,10 @@ TD_MUST_CHECK td_status td_decode_members(td_step_decoder *self, const td_member
 TD_MUST_CHECK td_status td_decode_arguments(td_step_decoder *self, const td_json *value,
                                             td_member *extra, size_t extra_count, td_step *step);
 
+/* A dtype and a shape, either of which may be left out. In definitions.c. */
+TD_MUST_CHECK td_status td_decode_type(td_job *job, const td_json *value, const char *what,
+                                       td_tensor_type *type);
+
 /* In the rest, `value` may be NULL. */
 
 TD_MUST_CHECK td_status td_decode_conditions(td_job *job, const td_json *value,

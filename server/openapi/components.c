@@ -93,7 +93,7 @@ static const td_component schemas[] = {
         "description": "The version that each of these tensors must have, or null if it must be absent."})},
     {"Step", TD_JSON({"type": "object", "required": ["op"], "additionalProperties": true,
         "description": "Its other members are the op's parameters; or for the op call, program, session and inputs.",
-        "properties": {"op": {"type": "string"},
+        "properties": {"op": {"type": "string"}, "expect": {"$ref": "#/components/schemas/TensorType"},
                        "as": {"description": "A temporary's name, or an array with one for each result."},
                        "out": {"description": "A name to store the result under, or such an array."}}})},
     {"Program", TD_JSON({"type": "object", "additionalProperties": false,

@@ -92,3 +92,30 @@ def test_refusals(client, parameter, code, words):
     problem = describe(client, "/v1", steps, ["y"], parameters={"x": parameter}).json()
     assert problem["code"] == code
     assert words in problem["detail"]
+
+
+@pytest.mark.parametrize(
+    ("expected", "code"),
+    [
+        ({}, None),
+        ({"dtype": "int64", "shape": [None, 2]}, None),
+        ({"dtype": "int32"}, "invalid_dtype"),
+        ({"shape": [None]}, "invalid_shape"),
+        ({"shape": [1, 3]}, "invalid_shape"),
+        ({"size": 2}, "invalid_parameter"),
+    ],
+    ids=str,
+)
+def test_a_step_may_expect_a_type(client, session, expected, code):
+    steps = [step("neg", input=[[1, 2]], out="y"), step("sort", input="y", expect=expected)]
+    reply = client.request("POST", f"{session.path}/run", {"steps": steps}).json()
+    assert reply.get("code") == code
+    assert client.request("GET", session.path).json()["tensors"] == (code is None)
+
+
+@pytest.mark.parametrize("op", ["delete", "rename"])
+def test_expecting_a_type_of_a_step_that_removes_its_input(client, session, op):
+    session.put(x=np.ones(2))
+    destination = {"to": "y"} if op == "rename" else {}
+    session.run([step(op, input="x", expect={"dtype": "float64"}) | destination])
+    assert client.request("GET", session.path).json()["tensors"] == len(destination)
