@@ -14,6 +14,7 @@ from tensord._numpy.ufuncs import _FORMULAS
 
 DTYPES = ["bool", "int8", "uint8", "int32", "int64", "uint64", "float16", "float32", "float64"]
 SPECIAL = [0, -0.0, 1, -1, 2, 0.5, -2.5, 7, 100, np.inf, -np.inf, np.nan]
+REFUSALS = (TypeError, ValueError, OverflowError, IndexError, ZeroDivisionError)
 TOLERANCES = {"float16": 4e-3, "float32": 2e-5, "float64": 1e-11}
 
 
@@ -29,10 +30,8 @@ def compare(remote, call, *arrays):
     try:
         with warnings.catch_warnings(action="ignore"):
             expected = leaves(call(*arrays))
-    except (TypeError, ValueError, OverflowError, IndexError):
-        with pytest.raises(
-            (TypeError, ValueError, OverflowError, IndexError, tensord.TensordError)
-        ):
+    except REFUSALS:
+        with pytest.raises((*REFUSALS, tensord.TensordError)):
             remote.run(*leaves(call(*given)))
         return False
     with warnings.catch_warnings(action="ignore"):
@@ -65,6 +64,9 @@ def test_a_ufunc_on_every_dtype(remote, ufunc):
         cases = [(edges(dtype),) for dtype in DTYPES]
         if ufunc is np.reciprocal:  # NumPy's result for the integer 0 depends on the processor.
             cases = [(x if x.dtype.kind == "f" else x[1:],) for (x,) in cases]
+    elif ufunc.signature:
+        squares = [np.arange(9).reshape(3, 3).astype(dtype) for dtype in DTYPES]
+        cases = list(itertools.product(squares, repeat=2))
     else:
         pairs = itertools.product(map(edges, DTYPES), repeat=2)
         cases = [(x[:, None], y[None]) for x, y in pairs]
@@ -136,7 +138,8 @@ np.tile(v, (2, 2)); np.tile(x, 2); np.repeat(x, 2); np.repeat(m, [1, 0, 2, 1], 0
 np.pad(m, ((1, 0), (2, 1)), "reflect"); np.pad(v, (1, 2), "edge"); np.pad(v, 2, "wrap")
 np.pad(v, 1, constant_values=1); np.diag(v, 1); np.diag(m); np.tril(m, -1); np.triu(x); np.triu(v)
 np.trace(x); np.trace(m, 1); np.dot(m, v); np.dot(v, x); np.dot(m, x); np.dot(v, 2); np.inner(m, v)
-np.vdot(m, m); np.outer(m, v); np.matmul(m, x); np.matmul(v, v); np.ones((2, 4), np.int16) @ m
+np.vdot(m, m); np.outer(m, v); np.matmul(m, x); np.matmul(v, v)
+np.matmul(np.ones((2, 4), np.int16), m)
 np.tensordot(x, m, (1, 0)); np.tensordot(m, m); np.tensordot(v, v, ((), ())); np.kron(m, v)
 np.cross(m[:, :3] * 1, v[:3]); np.einsum("ij,j", m, v); np.einsum("ijk->k", x)
 np.einsum("ii->i", m); np.convolve(v, m[0, :2]); np.convolve(v[:2], v, "same")
@@ -157,6 +160,20 @@ x.max(axis=1); x.min(1, keepdims=True); x.std(axis=0); x.var(ddof=1); x.argmax(a
 x.cumsum(axis=1); x.take([0], axis=1); x.repeat(2, axis=0); x[:1].squeeze(axis=0); x.any(axis=-1)
 x.astype(np.float32); x.astype(float); x.astype("i2", casting="safe"); x.ravel(); x.swapaxes(0, 1)
 x.copy()
+np.dstack([m, m]); np.dstack([v, v]); np.compress([1, 0, 1], x, 0); np.extract(m, m); np.fix(x * 1)
+np.cumulative_sum(v); np.cumulative_sum(m); np.cumulative_prod(m, axis=1); np.matrix_transpose(x)
+np.unique_counts(x); np.sort(np.unique_values(x)); np.lib.stride_tricks.sliding_window_view(m, 2, 1)
+np.lib.stride_tricks.sliding_window_view(m, (2, 3)); np.linalg.matmul(m, x); np.linalg.svdvals(x)
+np.linalg.matrix_norm(x); np.linalg.matrix_transpose(x); np.linalg.tensordot(m, m, axes=1)
+np.linalg.vector_norm(x, axis=(0, 1), ord=1); np.maximum.accumulate(x, 1); np.minimum.accumulate(v)
+np.vecdot(m, v); np.matvec(m, v); np.vecmat(v, x); np.multiply.outer(v, 0.1); np.cumsum(v[0], 0)
+np.diff(m, prepend=0); np.diff(v, append=v[:2], prepend=1); np.diff(v, 0)
+np.quantile(x * 1, [0, 1])
+np.digitize(x, np.sort(v)); np.concatenate([m, m], dtype=int); np.histogram(v, 2.5)
+np.searchsorted(m, 1); np.average(v, weights=[1, -1, 0, 0]); np.linalg.pinv(p, rtol=0.1)
+np.isin(np.astype(v * 1 > 0, "u8") + (2**53), [2**53])
+np.isin(v, np.array([255], "u8"), invert=True)
+np.convolve([1, 1], v / [1, 0, 1, 1], "valid"); np.convolve([1, 2], v / [1, 0, 1, 1])
 """
 SOURCES = [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")]
 
@@ -186,6 +203,6 @@ def test_a_function(remote, rng, source):
 
 
 def test_every_function_is_tried():
-    local = {"shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"}
-    tried = {*re.findall(r"np\.(?:linalg\.)?(\w+)\(", CALLS), *REDUCTIONS.split(), *local}
+    local = {"shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj", "put"}
+    tried = {*re.findall(r"np\.[\w.]*?(\w+)\(", CALLS), *REDUCTIONS.split(), *local}
     assert {function.__name__ for function in FUNCTIONS} <= tried

@@ -119,7 +119,7 @@ def test_a_forked_process_opens_its_own_connection(proxy, counter_through):
 
 def test_data_that_changes_between_attempts(proxy, shop, monkeypatch):
     array = np.zeros(3)
-    monkeypatch.setattr("tensord._transport._pause", lambda *_: array.fill(1) or 0)
+    monkeypatch.setattr("tensord._transport.pause", lambda *_: array.fill(1) or 0)
     with pytest.raises(tensord.AlreadyAppliedError):
         through(proxy, "lose", shop).put("x", array)
     assert shop["x"].tolist() == [0, 0, 0]

@@ -1,5 +1,7 @@
 """What a Python expression knows without being computed, and how it meets NumPy and notebooks."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -65,9 +67,10 @@ def test_a_name_has_the_shape_of_its_tensor_now(shop, x):
 
 
 def test_a_shape_that_depends_on_a_draw_fixes_it(shop):
-    kept = (shop.rand(100_000) < 0.5).nonzero()
+    draw = shop.rand(100_000)
+    kept = (draw < 0.5).nonzero()
     assert kept.shape == shop.put("kept", kept).shape
-    shop.put_program("draw", np.exp(shop.rand(4)))
+    shop.put_program("draw", np.exp(draw[:4]))
     assert shop.call("draw")["result"].tolist() != shop.call("draw")["result"].tolist()
 
 
@@ -89,6 +92,9 @@ def test_formulas_with_parameters(shop, x):
     scores = shop.parameter("q", "int32", ["batch", 3]).sum(1)
     shop.put_program("f", np.sqrt(scores))
     assert shop.call("f", {"q": [[1, 1, 2], [4, 4, 1]]})["result"].tolist() == [2, 3]
+    rows = shop.parameter("rows", "float32", ["batch", 3])
+    shop.put_program("g", np.linalg.norm(np.dot(rows, x.T), axis=1) + np.exp(rows[1, 0]))
+    assert shop.call("g", {"rows": [[0, 0, 0]] * 2})["result"].tolist() == [1, 1]
     with pytest.raises(TypeError, match="free sizes"):
         len(scores)
     with pytest.raises(TypeError, match="needs a dtype"):
@@ -113,7 +119,7 @@ def test_numpys_functions_stay_lazy(x):
         np.asarray,
         np.add.reduceat,
         lambda x: np.array([x, x]),
-        lambda x: np.add.at(x, [0], 1),
+        lambda x: np.multiply.at(x, [0], 1),
         lambda x: np.exp(x, where=[True, False, True]),
         lambda x: np.sum(x, initial=1),
         lambda x: np.add(x, 1j),
@@ -168,3 +174,82 @@ def test_a_notebook_shows_the_type_and_a_corner(shop, x):
         assert part in html
     assert "shape ()</b><pre>15.</pre>" in x.sum()._repr_html_()
     assert "No preview: there is no tensor" in shop["absent"]._repr_html_()
+
+
+def test_a_formula_fails_if_a_type_that_it_assumed_has_changed(server, shop):
+    other = tensord.Client(f"{server.url}/", token="another account").existing_session(shop.name)
+    shop["w"], shop["v"] = [0, 0], [1.0, 2, 3]
+    shop.put_program("total", np.sum(shop["w"]) + shop.parameter("a", "float64", []))
+    total, sliding, dot = np.sum(shop["w"]), np.convolve(shop["v"], [1, 1]), np.dot(shop["v"], 2)
+    other["w"] = [0.5, 0.9]
+    other["v"].append_([4])
+    for outdated in (total, sliding):
+        with pytest.raises(TypeError, match="has changed since"):
+            outdated.numpy()
+    with pytest.raises(tensord.InvalidRequestError, match="int64 was expected"):
+        shop.call("total", {"a": 0})
+    assert dot.tolist() == [2, 4, 6, 8]
+
+
+def test_an_operator_is_the_op_whichever_side_numpy_is_on(shop, x):
+    shop["bytes"] = np.array([1, 2], np.uint8)
+    with watching() as seen:
+        halved, wrapped = np.float64(0.5) * x, np.int64(1) - shop["bytes"]
+        product, less = np.ones((1, 2), np.int64) @ shop["later"], np.arange(3) < x
+    assert not seen
+    assert (halved.numpy().dtype, wrapped.tolist()) == (np.float32, [0, 255])
+    assert less.tolist() == [[False] * 3, [True] * 3]
+    assert np.multiply(np.float64(0.5), x).numpy().dtype == np.float64
+    with pytest.raises(tensord.NotFoundError):
+        product.numpy()
+    assert [each.tolist() for each in divmod(+x[0], 2)] == [[0, 0, 1], [0, 1, 0]]
+
+
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("shuffle", [np.random.default_rng(0).shuffle, random.Random(0).shuffle])
+def test_a_shuffle_loses_no_row(shop, shuffle):
+    shop["rows"], shop["v"] = rows, v = np.arange(16).reshape(8, 2), np.arange(8)
+    with pytest.raises(TypeError, match="permutation"):
+        shuffle(shop["rows"])
+    shuffle(shop["v"])
+    assert shop["rows"].tolist() == rows.tolist()
+    assert sorted(shop["v"].tolist()) == v.tolist() != shop["v"].tolist()
+
+
+@pytest.mark.parametrize(
+    "doubtful",
+    [
+        lambda x: np.einsum("ij->ji", x),
+        lambda x: np.atleast_1d(x[0, 1]),
+        lambda x: np.expand_dims(x[0, 1], 0),
+        lambda x: np.ravel(x[0, 1]),
+        np.diag,
+    ],
+)
+def test_a_write_is_refused_where_numpy_may_or_may_not_copy(x, doubtful):
+    with pytest.raises(TypeError, match="a view or a copy"):
+        doubtful(x)[...] = 9
+    assert 9 not in x.numpy()
+
+
+def test_numpys_functions_that_write(shop, x):
+    np.add.at(x, ([0, 0], [1, 1]), 2)
+    np.put(x, [3, 4, 5], [7, 8])
+    assert x.tolist() == [[0, 5, 2], [7, 8, 7]]
+    shop["out"] = np.zeros(3, np.float32)
+    assert np.sum(x, 0, out=shop["out"]).tolist() == [7, 13, 9]
+    with pytest.raises(ValueError, match="shape"):
+        np.sum(x, 0, out=x)
+    with pytest.raises(TypeError, match="does not fit"):
+        np.sum(x.half(), 0, out=shop["out"])
+
+
+def test_what_float64_or_padding_would_spoil_is_refused(remote):
+    stamp = 17 * 10**17
+    for spoilt in (
+        np.histogram(remote.literal([stamp]), [stamp, stamp + 50, stamp + 1000])[0],
+        np.quantile(remote.literal([stamp + 1]), 0.5, method="lower"),
+        np.convolve(remote.literal([3.0, 1, 2]), [1, np.inf]),
+    ):
+        with pytest.raises(TypeError, match=r"2⁵³|finite"):
+            spoilt.numpy()

@@ -101,7 +101,7 @@ export function define(scope, results, writes = [], conditions = new Map()) {
 
   for (const [i, step] of plan.steps.entries()) {
     const spelled = request.steps[i];
-    if (step.mayReseed) delete spelled.seed; // Each call makes its own draw.
+    if (step.isUnseeded) delete spelled.seed; // Each call makes its own draw.
     // A copy of the session then calls its own program.
     if (step.op === "call" && spelled.session === session) delete spelled.session;
   }

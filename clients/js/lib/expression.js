@@ -366,7 +366,7 @@ export class Scope extends Makers {
     const labels = signature.resultsNeedDim && !("dim" in params) ? undefined : signature.results;
     const step = new Step(signature.op, params, labels?.length ?? 1);
     // With a seed, a random tensor is the same in every request that uses it.
-    step.mayReseed = "seed" in signature.params && !("seed" in params);
+    step.mayReseed = step.isUnseeded = "seed" in signature.params && !("seed" in params);
     if (step.mayReseed) step.params.seed = seedFrom(newKey());
 
     const scope = jointScope(this, step);

@@ -78,7 +78,9 @@ export class Step {
   time = tick();
   /** Set when the step is first sent; see loops.js. */
   generation = 0;
-  /** Whether the client chose the step's seed and has not sent it yet. */
+  /** Whether the client chose the step's seed. */
+  isUnseeded = false;
+  /** Whether it did, and has not sent that yet. */
   mayReseed = false;
   /** @type {string | undefined} The error message if this step is a check and fails. */
   refusal;

@@ -157,7 +157,7 @@ test("it is no round of a loop, and fixes no seed", async () => {
   const s = await client.session();
   const draw = s.rand(4);
   assert.deepEqual(await draw.shape, [4]);
-  const kept = s.rand(100_000).lt(0.5).nonzero();
+  const kept = s.rand(100_000).lt(draw.sum().div(4)).nonzero();
   assert.deepEqual(await kept.shape, (await s.put("kept", kept)).shape);
   await s.putProgram("f", draw);
   assert.notDeepEqual((await s.call("f")).result.flat(), (await s.call("f")).result.flat());

@@ -82,7 +82,7 @@ def define(
     program, arrays = plan.spell(session, conditions or {}, [*parameters, *named])
 
     for step, spelled in zip(plan.steps, program["steps"], strict=True):
-        if step.may_reseed:
+        if step.is_unseeded:
             del spelled["seed"]  # Each call makes its own draw.
         if step.op == "call" and spelled.get("session") == session:
             del spelled["session"]  # A copy of the session then calls its own program.

@@ -341,9 +341,11 @@ class Program(Remote, Holder):
         is_shortened = not self._was_sent and shorten(plan, self._session._compute)
         return Plan(wanted, writes) if is_shortened else plan
 
-    def _pending_writes(self) -> Sequence[Step]:
+    def _writes_before(self, value: Value) -> Sequence[Step]:
         self._check_unsent()
-        return self._writes
+        read = {each.name for each in Plan([value]).reads()}
+        has_call = any(step.op == "call" for step in self._writes)
+        return self._writes if has_call or read & {EVERYTHING, *targets(self._writes)} else ()
 
     def _check_assignable(self, value: Operand) -> None:
         # A program cannot change another session's tensor.

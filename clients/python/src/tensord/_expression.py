@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import dis
 import math
+import sys
+import weakref
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tensord import _arguments as to
+from tensord._assumptions import note
 from tensord._connections import Progress
 from tensord._generated.in_place import InPlaceMethods
 from tensord._generated.makers import Makers
 from tensord._generated.methods import Methods
 from tensord._graph import (
+    Aspect,
     Parameter,
     Readable,
     Step,
@@ -23,6 +29,7 @@ from tensord._graph import (
     apply,
     joint_scope,
     latest_step,
+    stated_dtype,
 )
 from tensord._habits import Habits
 from tensord._indexing import ProbableCopy, indexed, picked_along, replaced_along
@@ -39,6 +46,21 @@ _Operator: TypeAlias = "Callable[[Expression, Operand], Expression]"
 _Self = TypeVar("_Self", bound="Expression")
 
 _IN_PROGRAM = "this expression belongs to a program; pass it to the program's run()"
+
+_REFLECTED: dict[np.ufunc, str] = {
+    np.add: "__radd__", np.subtract: "__rsub__", np.multiply: "__rmul__", np.divide: "__rtruediv__",
+    np.floor_divide: "__rfloordiv__", np.remainder: "__rmod__", np.power: "__rpow__",
+    np.matmul: "__rmatmul__", np.bitwise_and: "__rand__", np.bitwise_or: "__ror__",
+    np.bitwise_xor: "__rxor__", np.left_shift: "__rlshift__", np.right_shift: "__rrshift__",
+    np.equal: "__eq__", np.not_equal: "__ne__", np.less: "__gt__", np.less_equal: "__ge__",
+    np.greater: "__lt__", np.greater_equal: "__le__",
+}  # fmt: skip
+
+
+def _is_at_an_operator(caller: FrameType) -> bool:
+    """NumPy turns `array * x` into `np.multiply(array, x)`, so only the caller's code differs."""
+    instruction = dis.opname[caller.f_code.co_code[caller.f_lasti]]
+    return instruction.startswith(("BINARY_", "INPLACE_", "COMPARE_OP"))
 
 
 def _operator(op: str, reflected: bool = False, **params: object) -> _Operator:
@@ -73,6 +95,7 @@ class Expression(Readable, Habits, InPlaceMethods):
 
     _subscript: tuple[Variable | None, object] = (None, None)  # the `x` and `key` of `x[key]`
     _augmented_at: int | None = None  # the latest step's time, if this came from `x[key] +=`
+    _rows: weakref.WeakValueDictionary[int, Expression] | None = None  # those taken since `len`
 
     def __init__(self, variable: Variable, scope: Scope) -> None:
         self._variable = variable
@@ -94,23 +117,23 @@ class Expression(Readable, Habits, InPlaceMethods):
     @property
     def shape(self) -> tuple[int, ...]:
         """Asks the server, which computes nothing unless the shape depends on elements."""
-        value = self._read()
-        return (value.known_type() or self._scope._describe(value, needs_shape=True)).shape
+        return self._type(self._read(), "shape").shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
         value = self._read()
-        source, known = value.source, value.known_type()
-        stated: dict[str, Any] = source.declaration if isinstance(source, Parameter) else {}
-        if isinstance(source, Step) and source.op == "cast":
-            stated = source.params
-        if not known and stated.get("dtype") in DTYPES:
-            return DTYPES[stated["dtype"]]
-        return (known or self._scope._describe(value, needs_shape=False)).dtype
+        stated = stated_dtype(value)
+        return DTYPES[stated] if stated in DTYPES else self._type(value, "dtype").dtype
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self._type(self._read(), "rank").shape)
+
+    def _type(self, value: Value, aspect: Aspect) -> TensorType:
+        found = value.known_type() or self._scope._describe(value, aspect)
+        if not isinstance(value.source, np.ndarray):
+            note(value, aspect, found)
+        return found
 
     @property
     def size(self) -> int:
@@ -120,6 +143,7 @@ class Expression(Readable, Habits, InPlaceMethods):
     def __len__(self) -> int:
         if not (shape := self.shape):
             raise TypeError("a tensor of rank 0 has no length")
+        self._rows = weakref.WeakValueDictionary()
         return shape[0]
 
     @property
@@ -196,7 +220,20 @@ class Expression(Readable, Habits, InPlaceMethods):
             variable = indexed(result._use(), indices)
             result = Expression(variable, variable.read().scope or self._home)
         result._subscript = (self._variable, key)
+        if self._rows is not None and isinstance(key, int):
+            self._rows[key] = result
         return result
+
+    def _refuse_to_swap_rows(self, key: object, values: object) -> None:
+        """The shuffles take anything with a length, and swap its rows, which are views."""
+        row = self._rows.get(key) if self._rows and isinstance(key, int) else None
+        is_pending = row is not None and row is not values and not row._is_used
+        is_own = isinstance(values, Expression) and values._subscript[0] is self._variable
+        if is_pending and is_own and self.ndim > 1:
+            raise TypeError(
+                "swapping two rows through their views would lose one; "
+                "index with a permutation, as in `x[session.randperm(len(x))]`"
+            )
 
     def _ends_augmenting(self, target: Variable, key: object) -> bool:
         """Whether this is the assignment that ends `x[key] += 1`, whose write is already done."""
@@ -211,6 +248,7 @@ class Expression(Readable, Habits, InPlaceMethods):
         target = self._use_for_writing()
         if isinstance(values, Expression) and values._ends_augmenting(target, key):
             return
+        self._refuse_to_swap_rows(key, values)
         trailing = to.trailing_index(key)
         part, indices = to.subscript(trailing[0] if trailing else key)
         given = values._assigned() if isinstance(values, Expression) else to.operand(values)
@@ -252,6 +290,13 @@ class Expression(Readable, Habits, InPlaceMethods):
     __rshift__, __rrshift__ = _both_ways("bitwise_right_shift")
     __lt__, __le__, __gt__, __ge__ = Methods.lt, Methods.le, Methods.gt, Methods.ge
     __eq__, __ne__ = Methods.eq, Methods.ne  # type: ignore[assignment]
+
+    def __pos__(self) -> Expression:
+        return Expression(Computed(apply(self._read(), "clone")), self._scope)
+
+    def __divmod__(self, other: Operand) -> tuple[Expression, Expression]:
+        return self // other, self % other
+
     __neg__, __abs__, __invert__ = Methods.neg, Methods.abs, Methods.bitwise_not
     __hash__ = object.__hash__
 
@@ -276,6 +321,8 @@ class Expression(Readable, Habits, InPlaceMethods):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         from tensord import _numpy  # It is built on this module.
 
+        if ufunc in _REFLECTED and not options and _is_at_an_operator(sys._getframe(1)):
+            return getattr(self, _REFLECTED[ufunc])(inputs[0])
         return _numpy.call_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
@@ -346,8 +393,8 @@ class Scope(Makers):
     ) -> tuple[Array, ...]:
         raise TypeError(_IN_PROGRAM)
 
-    def _describe(self, value: Value, needs_shape: bool) -> TensorType:
-        """Unless it `needs_shape`, only the dtype of the result can be relied on."""
+    def _describe(self, value: Value, aspect: Aspect) -> TensorType:
+        """Only that aspect of the result can be relied on."""
         raise NotImplementedError
 
     def _sessions(self) -> Sequence[Session]:

@@ -9,7 +9,7 @@ import secrets
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -67,6 +67,10 @@ class Parameter:
     name: str
     declaration: dict[str, object]
     time: int = field(default_factory=tick)
+
+
+Aspect = Literal["dtype", "rank", "shape"]
+"""The part of a type that is wanted."""
 
 
 class TensorType(NamedTuple):
@@ -151,7 +155,7 @@ class Step:
             and _is_scalar(params.get("other"))
         )
         # With a seed, a random tensor is the same in every request that uses it.
-        self.may_reseed = "seed" in params and params["seed"] is None
+        self.may_reseed = self.is_unseeded = "seed" in params and params["seed"] is None
         if self.may_reseed:
             self.params["seed"] = secrets.randbits(63)
 
@@ -161,6 +165,17 @@ class Step:
                 yield argument
             elif isinstance(argument, Operands):
                 yield from (item for item in argument.items if isinstance(item, Value))
+
+
+def stated_dtype(value: Value) -> Any:
+    """The dtype's name, if the formula gives it, so that the server need not be asked."""
+    source: object = value.source
+    while isinstance(source, Step) and source.op == "clone":
+        operand = source.params["input"]
+        source = operand.source if isinstance(operand, Value) else None
+    if isinstance(source, Step):
+        return source.params["dtype"] if source.op == "cast" else None
+    return source.declaration.get("dtype") if isinstance(source, Parameter) else None
 
 
 def _standing_for(type: TensorType) -> Parameter:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from tensord._errors import (
     AlreadyAppliedError,
@@ -108,11 +108,20 @@ class History:
         self.record(dict.fromkeys(names, True), key)
 
 
-class Histories(threading.local):
-    """One History per thread, or another thread's write could make `x.sum().item()` stale."""
+class Histories:
+    """One History per thread, or another thread's write could make `x.sum().item()` stale.
+
+    It is no `threading.local`: in Python 3.11, collecting one can deadlock with a profiler that
+    samples the threads, as Dask's workers do.
+    """
 
     def __init__(self) -> None:
-        self.own = History()
+        self._by_thread: WeakKeyDictionary[threading.Thread, History] = WeakKeyDictionary()
+
+    @property
+    def own(self) -> History:
+        thread = threading.current_thread()
+        return self._by_thread.get(thread) or self._by_thread.setdefault(thread, History())
 
 
 _histories: WeakValueDictionary[object, Histories] = WeakValueDictionary()
@@ -120,7 +129,8 @@ _histories: WeakValueDictionary[object, Histories] = WeakValueDictionary()
 
 def histories_of(account: object, session: str) -> Histories:
     """Returns a session's histories, which all clients of the same URL and token share."""
-    return _histories.setdefault((account, session), Histories())
+    key = (account, session)
+    return _histories.get(key) or _histories.setdefault(key, Histories())
 
 
 def stale(name: str) -> StaleExpressionError:

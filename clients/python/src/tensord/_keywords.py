@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 _PYTORCH_NAMES = {"axis": "dim", "keepdims": "keepdim", "ddof": "correction"}
+_PYTORCH_ONLY = {*_PYTORCH_NAMES.values(), "descending", "interpolation", "unbiased"}
 
 # Where NumPy's function of the same name takes the same arguments as the method.
 _NUMPY_FUNCTIONS = {
@@ -25,7 +26,7 @@ def with_numpy_keywords(method: Callable[..., Any]) -> Callable[..., Any]:
     def call(self: Any, *args: Any, **named: Any) -> Any:
         if _PYTORCH_NAMES.keys().isdisjoint(named):
             return method(self, *args, **named)
-        if named.keys().isdisjoint(_PYTORCH_NAMES.values()):
+        if named.keys().isdisjoint(_PYTORCH_ONLY):
             if name == "sort":
                 raise TypeError("NumPy's sort() writes: use np.sort(x, axis), or sort(dim).values")
             if name in _NUMPY_FUNCTIONS:

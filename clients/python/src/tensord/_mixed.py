@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tensord._connections import Progress
 from tensord._expression import Expression, Scope
-from tensord._graph import TensorType, Value
+from tensord._graph import Aspect, TensorType, Value
 from tensord._records import OnProfile
 from tensord._safetensors import Array
 from tensord._stored import InSession
@@ -45,8 +45,8 @@ class Mixed(Scope):
     ) -> tuple[Array, ...]:
         return self.runner()._evaluate(wanted, on_download, on_upload, on_profile)
 
-    def _describe(self, value: Value, needs_shape: bool) -> TensorType:
-        return self.runner()._describe(value, needs_shape)
+    def _describe(self, value: Value, aspect: Aspect) -> TensorType:
+        return self.runner()._describe(value, aspect)
 
     def _hold(self, expression: Expression) -> None:
         for session in self._members.values():

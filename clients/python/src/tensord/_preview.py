@@ -27,8 +27,9 @@ def as_html(tensor: Expression) -> str:
     name = getattr(tensor, "name", None)
     title = "tensord expression" if name is None else f"tensord tensor {name!r}"
     try:
+        title += f": {tensor.dtype}"
         shape = tensor.shape
-        title += f": {tensor.dtype}, shape {shape}"
+        title += f", shape {shape}"
         sizes = _corner(shape)
         text = np.array2string(tensor[tuple(map(slice, sizes))].numpy(), max_line_width=120)
         if tuple(sizes) != shape:

@@ -12,7 +12,7 @@ from tensord._connections import Progress, Request
 from tensord._descriptions import describe, has_free_sizes
 from tensord._errors import FailedCheckError, InvalidRequestError, TensordError
 from tensord._expression import Expression, Scope
-from tensord._graph import Plan, Step, TensorType, Value
+from tensord._graph import Aspect, Plan, Step, TensorType, Value
 from tensord._history import Histories, targets
 from tensord._loops import shorten
 from tensord._records import Descriptor, OnProfile
@@ -100,20 +100,20 @@ class Remote(Scope):
             if read.histories:  # A program's reads happen when it runs, so cannot be stale.
                 read.histories.own.check(read, key if read.session == self._runs_in else None)
 
-    def _pending_writes(self) -> Sequence[Step]:
+    def _writes_before(self, value: Value) -> Sequence[Step]:
         return ()
 
-    def _describe(self, value: Value, needs_shape: bool) -> TensorType:
+    def _describe(self, value: Value, aspect: Aspect) -> TensorType:
         # Arrays are sent, and earlier steps repeated, only if the shape depends on elements.
         for by_type in (True, False):
-            plan = Plan([value], self._pending_writes(), by_type)
+            plan = Plan([value], self._writes_before(value), by_type)
             self._check_reads(plan)
             free = next(filter(has_free_sizes, plan.parameters()), None)
-            if free and needs_shape:
+            if free and aspect == "shape":
                 raise TypeError(
                     f"this needs a shape, but the parameter {free.name!r} has free sizes"
                 )
-            if needs_shape and not by_type and not plan.parameters():
+            if aspect == "shape" and not by_type and not plan.parameters():
                 plan.fix_seeds(None)  # Another draw could have another shape.
             with explaining(plan):
                 found = describe(self._transport, plan, self._runs_in, may_compute=not by_type)

@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tensord._assumptions import noting, provided
 from tensord._expression import Expression
+from tensord._graph import Value
 from tensord._numpy import (  # noqa: F401  They fill FUNCTIONS.
+    aliases,
     elementwise,
     linalg,
     order,
@@ -17,9 +20,11 @@ from tensord._numpy import (  # noqa: F401  They fill FUNCTIONS.
     reductions,
     shapes,
     statistics,
+    writes,
 )
-from tensord._numpy.operands import FUNCTIONS, lacking
+from tensord._numpy.operands import FUNCTIONS, lacking, tensors
 from tensord._numpy.ufuncs import apply
+from tensord._variables import Computed
 
 _METHODS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     (np.add, "reduce"): np.sum,
@@ -30,6 +35,9 @@ _METHODS: dict[tuple[np.ufunc, str], Callable[..., Any]] = {
     (np.logical_or, "reduce"): np.any,
     (np.add, "accumulate"): np.cumsum,
     (np.multiply, "accumulate"): np.cumprod,
+    (np.maximum, "accumulate"): lambda x, axis: x.cummax(axis).values,
+    (np.minimum, "accumulate"): lambda x, axis: x.cummin(axis).values,
+    (np.add, "at"): writes.add_at,
 }
 
 
@@ -38,7 +46,20 @@ def _is_foreign(kind: type) -> bool:
     return hasattr(kind, "__array_ufunc__") and not issubclass(kind, Expression | np.ndarray)
 
 
-def _written(result: Any, out: Any, casting: Any = "same_kind") -> Any:
+def _checked(results: Any, assumed: dict[Value, dict[str, object]]) -> Any:
+    """A view needs no check, since it is derived again from what its tensor is then."""
+    if assumed and isinstance(results, tuple):
+        items = [_checked(each, assumed) for each in results]
+        return type(results)(*items) if hasattr(results, "_fields") else tuple(items)
+    variable = getattr(results, "_variable", None)
+    if not assumed or not isinstance(variable, Computed):
+        return results
+    return Expression(
+        Computed(provided(variable.read(), assumed), variable._origin), results._scope
+    )
+
+
+def _written(result: Any, out: Any, casting: Any) -> Any:
     if out is None:
         return result
     if not isinstance(out, Expression):
@@ -47,6 +68,13 @@ def _written(result: Any, out: Any, casting: Any = "same_kind") -> Any:
         raise TypeError(f"the result is {result.dtype}, which does not fit an out of {out.dtype}")
     out[...] = result.astype(out.dtype)
     return out
+
+
+def _written_exactly(result: Any, out: Any) -> Any:
+    """NumPy would accumulate in the dtype of `out`, and would not broadcast to it."""
+    if isinstance(out, Expression) and result.shape != out.shape:
+        raise ValueError(f"the result has shape {result.shape}, but out has {out.shape}")
+    return _written(result, out, "no")
 
 
 def call_function(
@@ -61,7 +89,9 @@ def call_function(
         raise lacking(f"{function.__module__}.{function.__name__}")
     given = dict(options)
     out = given.pop("out", None)
-    return _written(FUNCTIONS[function](*args, **given), out)
+    with noting() as assumed:
+        result = FUNCTIONS[function](*args, **given)
+    return _written_exactly(_checked(result, assumed), out)
 
 
 def call_ufunc(
@@ -73,15 +103,20 @@ def call_ufunc(
         return NotImplemented
     if len(outs) > 1:
         raise lacking(f"{ufunc.__name__} with out")
+    with noting() as assumed:
+        result = _by_method(ufunc, method, inputs, given)
+    result = _checked(result, assumed)
     if (ufunc, method) in _METHODS:
-        result = FUNCTIONS[_METHODS[ufunc, method]](*inputs, **{"axis": 0} | given)
-    elif method == "outer":
-        left, right = inputs
-        result = apply(
-            ufunc, np.expand_dims(left, tuple(range(-np.ndim(right), 0))), right, **given
-        )
-    elif method == "__call__":
-        result = apply(ufunc, *inputs, **given)
-    else:
-        raise lacking(f"{ufunc.__name__}.{method}")
+        return _written_exactly(result, outs[0])
     return _written(result, outs[0], given.get("casting", "same_kind"))
+
+
+def _by_method(ufunc: np.ufunc, method: str, inputs: Sequence[Any], given: dict[str, Any]) -> Any:
+    if method == "__call__":
+        return apply(ufunc, *inputs, **given)
+    if method == "outer":
+        left, right = tensors(*inputs)
+        return apply(ufunc, left[(..., *[None] * right.ndim)], right, **given)
+    if (ufunc, method) not in _METHODS:
+        raise lacking(f"{ufunc.__name__}.{method}")
+    return _METHODS[ufunc, method](*inputs, **given if method == "at" else {"axis": 0} | given)

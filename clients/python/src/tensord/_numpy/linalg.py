@@ -77,8 +77,8 @@ def svd(a: Operand, full_matrices: bool = True, compute_uv: bool = True) -> Any:
 
 
 @implements(np.linalg.pinv)
-def pinv(a: Operand, rcond: float = 1e-15) -> Any:
-    return _apply("pinv", a, rtol=rcond)
+def pinv(a: Operand, rcond: float = 1e-15, *, rtol: float | None = None) -> Any:
+    return _apply("pinv", a, rtol=rcond if rtol is None else rtol)
 
 
 @implements(np.linalg.matrix_rank)
@@ -95,6 +95,8 @@ def matrix_rank(A: Operand, tol: float | None = None, *, rtol: float | None = No
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Operand, n: int) -> Any:
     x = tensor(a)
+    if n == 1 and x.shape[-1] == x.shape[-2]:
+        return a
     return _apply("matrix_power", x, n=n) if n < 0 else product(lambda m: m.matrix_power(n), x)
 
 

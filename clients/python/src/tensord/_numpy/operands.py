@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from tensord import _arguments as to
 from tensord._expression import Expression, Operand
-from tensord._graph import TensorType, Value
+from tensord._graph import TensorType, Value, checked
+from tensord._indexing import failing_unless
 from tensord._safetensors import DTYPES
 from tensord._variables import Computed
 
@@ -24,6 +25,7 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 def implements(*functions: Callable[..., Any]) -> Callable[[_Function], _Function]:
     def register(implementation: _Function) -> _Function:
+        implementation.__qualname__ = functions[0].__name__  # for errors in a call's arguments
         FUNCTIONS.update(dict.fromkeys(functions, implementation))
         return implementation
 
@@ -85,7 +87,11 @@ def typed(operands: Sequence[Any], dtypes: Sequence[DTypeLike]) -> list[Expressi
 
 
 def _as(data: Any, dtype: DTypeLike) -> Any:
-    """A Python integer that does not fit is an error, as it is in NumPy."""
+    """A Python integer that does not fit is an error, as it is from NumPy 2 on."""
+    if type(data) is int and np.dtype(dtype).kind in "iu":
+        limits = np.iinfo(np.dtype(dtype).name)
+        if not limits.min <= data <= limits.max:
+            raise OverflowError(f"the integer {data} does not fit {limits.dtype}")
     return np.array(data, dtype) if is_plain(data) else _array(data).astype(dtype, copy=False)
 
 
@@ -101,6 +107,26 @@ def promoted(*operands: Operand, dtype: Dtype = None) -> list[Expression]:
     if dtype is None:
         dtype = np.result_type(*(each if is_plain(each) else each.dtype for each in given))
     return typed(given, [dtype] * len(given))
+
+
+def requiring(x: Expression, condition: Expression, refusal: str) -> Expression:
+    """A copy of `x` whose computation fails with `refusal`, unless all of `condition` holds."""
+    value = checked(x._read(), failing_unless(condition.all()._read()), refusal)
+    return Expression(Computed(value), value.scope or x._scope)
+
+
+def perhaps_view(result: Expression, of: Operand) -> Expression:
+    """For where NumPy may give a view, and this does not. Writes that would tell are refused."""
+    origin = of._use() if isinstance(of, Expression) else None
+    return Expression(Computed(result._read(), origin), result._scope)
+
+
+def exactly_float(x: Expression) -> Expression:
+    """In float64, which must hold every element."""
+    wide = x.cast("float64")
+    if x.dtype.kind not in "iu" or x.dtype.itemsize < 8:
+        return wide
+    return requiring(wide, wide.abs() < 2**53, "this takes only integers below 2⁵³ in size")
 
 
 def dtype_from(function: Callable[..., Any], x: Expression, *args: Any, **options: Any) -> Any:
@@ -123,4 +149,4 @@ def dims(axis: Axes, rank: int) -> list[int]:
 
 def flat_unless(x: Expression, axis: int | None) -> tuple[Expression, int]:
     """An axis of None means the one axis of the flattened tensor."""
-    return (x.flatten(), 0) if axis is None else (x, operator.index(axis))
+    return (x.flatten(), 0) if axis is None or x.ndim == 0 else (x, operator.index(axis))

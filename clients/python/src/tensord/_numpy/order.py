@@ -13,6 +13,7 @@ from tensord._numpy.operands import (
     implements,
     lacking,
     promoted,
+    requiring,
     tensor,
     tensors,
 )
@@ -45,12 +46,18 @@ def argpartition(a: Operand, kth: Any, axis: int | None = -1) -> Any:
 @implements(np.searchsorted)
 def searchsorted(a: Operand, v: Operand, side: Any = "left") -> Expression:
     table, wanted = promoted(*tensors(a, v))
+    if table.ndim != 1:
+        raise ValueError("the sorted sequence must be a vector")
     return cast(table._scope.searchsorted(table, wanted, side=side), np.intp)
 
 
 @implements(np.digitize)
 def digitize(x: Operand, bins: Any, right: bool = False) -> Expression:
-    edges, side = np.asarray(bins), "left" if right else "right"
+    side = "left" if right else "right"
+    if isinstance(bins, Expression):
+        ascends = bins[:-1] <= bins[1:]
+        return requiring(searchsorted(bins, x, side), ascends, "remote bins must ascend")
+    edges = np.asarray(bins)
     if (edges[:-1] <= edges[1:]).all():
         return searchsorted(edges, x, side)
     if (edges[:-1] >= edges[1:]).all():
@@ -62,7 +69,12 @@ def digitize(x: Operand, bins: Any, right: bool = False) -> Expression:
 def isin(
     element: Operand, test_elements: Operand, assume_unique: bool = False, invert: bool = False
 ) -> Expression:
-    x, among = promoted(*tensors(element, test_elements))
+    x, among = tensors(element, test_elements)
+    if {x.dtype.kind, among.dtype.kind} == {"i", "u"}:  # Their common dtype may be a float.
+        narrowed = x.cast(among.dtype.name)
+        found: Any = narrowed.isin(among) & np.equal(narrowed, x)
+        return cast(~found if invert else found, bool)
+    x, among = promoted(x, among)
     return cast(x.isin(among, invert), bool)
 
 

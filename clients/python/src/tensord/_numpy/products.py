@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 
 from tensord._expression import Expression, Operand
-from tensord._numpy.operands import Dtype, cast, implements, lacking, promoted, tensor, tensors
+from tensord._numpy.operands import (
+    Dtype,
+    cast,
+    implements,
+    lacking,
+    perhaps_view,
+    promoted,
+    requiring,
+    tensor,
+    tensors,
+)
 
 
 def product(formula: Callable[..., Expression], *operands: Operand, dtype: Dtype = None) -> Any:
@@ -70,7 +80,10 @@ def cross(a: Operand, b: Operand, *, axis: int = -1) -> Any:
 def einsum(subscripts: str, *operands: Operand, dtype: Dtype = None, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str):
         raise lacking("einsum with lists of subscripts")
-    return product(lambda *xs: xs[0]._scope.einsum(subscripts, xs), *operands, dtype=dtype)
+    result = product(lambda *xs: xs[0]._scope.einsum(subscripts, xs), *operands, dtype=dtype)
+    given, arrow, kept = subscripts.partition("->")
+    sums = arrow and set(filter(str.isalpha, given)) - set(kept)
+    return perhaps_view(result, operands[0]) if len(operands) == 1 and not sums else result
 
 
 @implements(np.trace)
@@ -87,8 +100,11 @@ def _sliding(a: Operand, v: Operand, mode: str, flips: bool) -> Any:
         part = (parts | {"valid": slice(short - 1, long)}).get(mode)
         if part is None or max(x.ndim, y.ndim) > 1:
             raise ValueError("this takes two vectors, and the mode 'full', 'same' or 'valid'")
-        kernel = y.reshape(1, -1) if flips else y.reshape(1, -1).flip(1)
-        return x.reshape(1, -1).conv2(kernel, "full")[0, part]
+        y = y.reshape(1, -1) if flips else y.reshape(1, -1).flip(1)
+        signal, kernel = (y, x.reshape(1, -1)) if x.size < y.size else (x.reshape(1, -1), y)
+        result = signal.conv2(kernel, "full")[0, part]
+        refusal = "the shorter vector must be finite, unless the mode is 'valid'"
+        return result if mode == "valid" else requiring(result, kernel.isfinite(), refusal)
 
     return product(formula, a, v)
 

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from tensord._expression import Expression, Operand
-from tensord._graph import checked
-from tensord._indexing import failing_unless
 from tensord._numpy.operands import (
     FUNCTIONS,
     Axes,
@@ -18,9 +16,10 @@ from tensord._numpy.operands import (
     dtype_from,
     flat_unless,
     implements,
+    requiring,
     tensor,
+    tensors,
 )
-from tensord._variables import Computed
 
 Function = Callable[..., Any]
 
@@ -80,9 +79,8 @@ def _place_of_extreme_number(function: Function, op: str, nan: float) -> None:
     def place(a: Operand, axis: int | None = None, *, keepdims: bool = False) -> Expression:
         x = tensor(a)
         found = reduced(without_nan(x, nan), op, axis, keepdims)
-        has_numbers = reduced(~x.isnan(), "any", axis, False).all()
-        value = checked(found._read(), failing_unless(has_numbers._read()), "a slice is all NaN")
-        return cast(Expression(Computed(value), x._scope), np.intp)
+        has_numbers = reduced(~x.isnan(), "any", axis, False)
+        return cast(requiring(found, has_numbers, "a slice is all NaN"), np.intp)
 
 
 def _spread(function: Function, op: str, skips_nan: bool = False) -> None:
@@ -143,6 +141,13 @@ def ptp(a: Operand, axis: Axes = None, *, keepdims: bool = False) -> Any:
 
 
 @implements(np.diff)
-def diff(a: Operand, n: int = 1, axis: int = -1) -> Expression:
-    x = tensor(a)
+def diff(a: Operand, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    if n == 0:
+        return a
+    x, *ends = tensors(a, *(each for each in (prepend, append) if each is not None))
+    if ends:
+        slab = np.take(x, [0], axis).shape
+        ends = [each.expand(slab) if each.ndim == 0 else each for each in ends]
+        ends.insert(prepend is not None, x)
+        x = tensor(np.concatenate(ends, axis))
     return cast(x.diff(n, axis), x.dtype)

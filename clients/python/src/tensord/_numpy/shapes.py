@@ -19,6 +19,7 @@ from tensord._numpy.operands import (
     flat_unless,
     implements,
     lacking,
+    perhaps_view,
     promoted,
     tensor,
     tensors,
@@ -35,7 +36,7 @@ def _sizes(shape: Any) -> list[int]:
 
 FUNCTIONS.update(
     {
-        np.ravel: lambda a: a.reshape(-1),
+        np.ravel: lambda a: _viewable(a).reshape(-1),
         np.swapaxes: Expression.swapaxes,
         np.broadcast_to: lambda array, shape: array.expand(np.broadcast_shapes(shape)),
         np.diagonal: lambda a, offset=0, axis1=0, axis2=1: a.diagonal(offset, axis1, axis2),
@@ -47,15 +48,21 @@ FUNCTIONS.update(
 )
 
 
+def _viewable(x: Expression) -> Expression:
+    """What has rank 0 may be a scalar to NumPy, which would then copy it."""
+    may_be_scalar = x._use().may_be_scalar or not x._use().is_stored
+    return perhaps_view(x, x) if may_be_scalar and x.ndim == 0 else x
+
+
 def _with_rank(x: Expression, rank: int) -> Expression:
-    return x[(*[None] * (rank - x.ndim), ...)]
+    return _viewable(x)[(*[None] * (rank - x.ndim), ...)]
 
 
 @implements(np.reshape)
 def reshape(a: Expression, /, shape: Any, order: str = "C") -> Expression:
     if order != "C":
         raise lacking(f"reshape in the order {order!r}")
-    return a.reshape(_sizes(shape))
+    return _viewable(a).reshape(_sizes(shape))
 
 
 @implements(np.transpose)
@@ -82,6 +89,7 @@ def squeeze(a: Expression, axis: Axes = None) -> Expression:
 
 @implements(np.expand_dims)
 def expand_dims(a: Expression, axis: Axes) -> Expression:
+    a = _viewable(a)
     if isinstance(axis, int):
         return a.unsqueeze(axis)
     rank = a.ndim + np.size(axis)  # type: ignore[arg-type]
@@ -118,16 +126,25 @@ def split(ary: Expression, indices_or_sections: Any, axis: int = 0) -> list[Expr
 # Joins.
 
 
+def _parts(arrays: Sequence[Operand], dtype: Dtype) -> list[Expression]:
+    parts = tensors(*arrays)
+    if dtype is not None and not all(np.can_cast(x.dtype, dtype, "same_kind") for x in parts):
+        raise TypeError(
+            f"the arrays cannot all be cast to {np.dtype(dtype)} by the rule 'same_kind'"
+        )
+    return promoted(*parts, dtype=dtype)
+
+
 @implements(np.concatenate)
 def concatenate(arrays: Sequence[Operand], axis: int | None = 0, *, dtype: Dtype = None) -> Any:
-    parts = promoted(*tensors(*arrays), dtype=dtype)
+    parts = _parts(arrays, dtype)
     flat = [flat_unless(part, axis)[0] for part in parts]
     return cast(parts[0]._scope.cat(flat, axis or 0), parts[0].dtype)
 
 
 @implements(np.stack)
 def stack(arrays: Sequence[Operand], axis: int = 0, *, dtype: Dtype = None) -> Expression:
-    parts = promoted(*tensors(*arrays), dtype=dtype)
+    parts = _parts(arrays, dtype)
     return cast(parts[0]._scope.stack(parts, axis), parts[0].dtype)
 
 
@@ -140,6 +157,11 @@ def vstack(tup: Sequence[Operand], *, dtype: Dtype = None) -> Any:
 def hstack(tup: Sequence[Operand], *, dtype: Dtype = None) -> Any:
     parts = [_with_rank(x, 1) for x in tensors(*tup)]
     return concatenate(parts, min(parts[0].ndim - 1, 1), dtype=dtype)
+
+
+@implements(np.dstack)
+def dstack(tup: Sequence[Operand]) -> Any:
+    return concatenate([x if x.ndim > 2 else _with_rank(x, 2)[..., None] for x in tensors(*tup)], 2)
 
 
 @implements(np.column_stack)
@@ -192,7 +214,8 @@ def pad(array: Operand, pad_width: Any, mode: str = "constant", *, constant_valu
 @implements(np.diag)
 def diag(v: Operand, k: int = 0) -> Expression:
     x = tensor(v)
-    return cast(x.diag(k), x.dtype)
+    result = cast(x.diag(k), x.dtype)
+    return perhaps_view(result, v) if x.ndim == 2 else result
 
 
 def _triangle(op: str, m: Operand, k: int) -> Expression:

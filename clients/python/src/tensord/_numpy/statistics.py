@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from tensord._numpy.operands import (
     cast,
     dims,
     dtype_from,
+    exactly_float,
     implements,
     lacking,
     promoted,
+    requiring,
     tensor,
     tensors,
 )
@@ -45,9 +48,8 @@ def _quantile(function: Function, op: str, whole: int) -> None:
             raise lacking(f"quantile by the method {method!r}")
         x, shares = tensor(a), np.asarray(q, np.float64) / whole
         dtype = dtype_from(function, x, q, method=method)
-        if x.dtype.itemsize == 8 and dtype.kind in "iu":
-            raise lacking(f"quantile of 64-bit integers by the method {method!r}")
-        return cast(_quantiles(x.cast("float64"), op, shares, axis, keepdims, method), dtype)
+        wide = exactly_float(x) if dtype.kind in "iu" else x.cast("float64")
+        return cast(_quantiles(wide, op, shares, axis, keepdims, method), dtype)
 
 
 def _median(function: Function, op: str) -> None:
@@ -79,7 +81,9 @@ def average(
         if axis is None or len(chosen) != 1 or w.shape != (x.shape[chosen[0]],):
             raise ValueError("the weights must have the shape of a, or be a vector along the axis")
         w = w.reshape([-1, *[1] * (x.ndim - 1 - chosen[0])]).expand(x.shape)
-    return cast(reduced(x * w, "sum", axis, keepdims) / reduced(w, "sum", axis, keepdims), dtype)
+    total = reduced(w, "sum", axis, keepdims)
+    mean = reduced(x * w, "sum", axis, keepdims) / total
+    return cast(requiring(mean, total != 0, "the weights sum to zero"), dtype)
 
 
 def _variables(m: Operand, y: Operand | None, rowvar: bool) -> Expression:
@@ -125,7 +129,9 @@ def _even_edges(x: Expression, count: int, bounds: Any) -> Expression:
     low, high = x.amin().cast(dtype.name), x.amax().cast(dtype.name)
     low, high = where(low == high, low - 0.5, low), where(low == high, high + 0.5, high)
     steps = x._scope.arange(count, dtype="int64").cast(dtype.name)
-    return cast(x._scope.cat([steps * ((high - low) / count) + low, high.unsqueeze(0)]), dtype)
+    edges = x._scope.cat([steps * ((high - low) / count) + low, high.unsqueeze(0)])
+    refusal = "the range must be finite, and wide enough for that many bins"
+    return cast(requiring(edges, edges.diff() > 0, refusal), dtype)
 
 
 @implements(np.histogram)
@@ -139,8 +145,8 @@ def histogram(
     if isinstance(bins, str):
         raise lacking(f"histogram with bins={bins!r}")
     x, edges, *rest = tensors(a, bins, *([] if weights is None else [weights]))
-    edges = _even_edges(x, int(bins), range) if edges.ndim == 0 else edges
+    edges = _even_edges(x, operator.index(bins), range) if edges.ndim == 0 else edges
     weight = rest[0].cast("float64") if rest else None
-    counts = x.cast("float64").histogram(edges.cast("float64"), None, weight, bool(density)).hist
+    counts = x.cast("float64").histogram(exactly_float(edges), None, weight, bool(density)).hist
     dtype = np.float64 if density else rest[0].dtype if rest else np.intp
     return cast(counts, dtype), cast(edges, edges.dtype)

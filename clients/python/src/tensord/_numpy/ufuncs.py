@@ -9,11 +9,17 @@ from typing import Any
 import numpy as np
 
 from tensord._expression import Expression, Operand
-from tensord._graph import TensorType, checked
-from tensord._indexing import failing_unless
-from tensord._numpy.operands import Dtype, cast, is_plain, lacking, typed, with_plain_numbers
+from tensord._graph import TensorType
+from tensord._numpy.operands import (
+    Dtype,
+    cast,
+    is_plain,
+    lacking,
+    requiring,
+    typed,
+    with_plain_numbers,
+)
 from tensord._numpy.products import product
-from tensord._variables import Computed
 
 Formula = Callable[..., Expression]
 
@@ -54,9 +60,7 @@ def _power(x: Expression, y: Expression) -> Expression:
     power = x.pow(y)
     if x.dtype.kind != "i":
         return power
-    refusal = "NumPy does not raise integers to negative powers"
-    value = checked(power._read(), failing_unless((y >= 0).all()._read()), refusal)
-    return Expression(Computed(value), power._scope)
+    return requiring(power, y >= 0, "NumPy does not raise integers to negative powers")
 
 
 def _comparison(op: str) -> Formula:
@@ -122,6 +126,14 @@ _FORMULAS: dict[np.ufunc, Formula] = {
     **dict.fromkeys((np.rad2deg, np.degrees), lambda x: x * (180 / math.pi)),
     np.matmul: lambda x, y: product(Expression.matmul, x, y),
 }
+
+if hasattr(np, "vecdot"):  # from NumPy 2
+    _FORMULAS[np.vecdot] = lambda x, y: _FORMULAS[np.matmul](x[..., None, :], y[..., None])[
+        ..., 0, 0
+    ]
+if hasattr(np, "matvec"):  # from 2.2
+    _FORMULAS[np.matvec] = lambda x, y: _FORMULAS[np.matmul](x, y[..., None])[..., 0]
+    _FORMULAS[np.vecmat] = lambda x, y: _FORMULAS[np.matmul](x[..., None, :], y)[..., 0, :]
 
 
 def apply(
