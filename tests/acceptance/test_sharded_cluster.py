@@ -151,6 +151,18 @@ def test_on_distributed(site, table, capsys):
     check_standardised(site.client, table)
 
 
+def test_rechunking_many_shards_from_rows_to_columns(site):
+    x = np.arange(1600.0).reshape(40, 40)
+    rows = tensord.dask.store(site.client, "rows", x, chunks=(1, -1))
+    columns = tensord.dask.store(site.client, "columns", (rows + 1).rechunk((-1, 1)))
+    np.testing.assert_array_equal(columns.compute(), x + 1)
+    with pytest.raises(RuntimeError, match="P2P") as raised:
+        rows.rechunk((-1, 1), method="p2p").compute()
+    assert 'method="tasks"' in str(raised.value.__cause__)
+    for name in ("rows", "columns"):
+        tensord.dask.delete(site.client, name)
+
+
 def held_back(block, gate, block_id):
     """Keeps the job from ending before the gate is opened."""
     if block_id[0] % 4 == 3:

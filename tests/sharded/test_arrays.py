@@ -2,8 +2,11 @@
 
 import io
 import pickle
+import subprocess
+import sys
 import warnings
 
+import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
@@ -12,7 +15,7 @@ from dask.diagnostics import ProgressBar
 
 import tensord
 import tensord.dask
-from tensord.dask import _chunk
+from tensord.dask import _arrays, _chunk, _manifest
 from tests.sharded.support import runs, watching
 from tests.support.server import Server
 
@@ -44,6 +47,8 @@ da.bincount(abs(n[:, 0]), minlength=9); da.histogram(x, 5, (-2, 2))[0]; da.isclo
 da.zeros_like(x); x.map_blocks(lambda b: np.tanh(b) * b.shape[0])
 x.map_overlap(lambda b: b + np.roll(b, 1, 0), (1, 0), "reflect"); assigned(x, np.s_[5:30, 1], 7)
 assigned(x, x < 0, 0); x.map_blocks(written_through_a_view); x + da.arange(6)
+da.nanargmax(da.where(np.arange(60)[:, None] < 40, np.nan, z), 0)
+da.nanargmin(da.where(np.arange(6) < 4, np.nan, y), 1)
 """
 SOURCES = [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")]
 
@@ -98,6 +103,7 @@ def test_a_function(operands, source):
 
 
 def test_partial_results_that_are_too_large_to_download(operands, monkeypatch):
+    monkeypatch.setattr(_chunk, "_FEW", 2)
     monkeypatch.setattr(_chunk, "_MOST_DOWNLOADED", 2)
     monkeypatch.setattr(_chunk, "_SMALL_SHARE", 1)
     monkeypatch.setattr(_chunk, "_FEWEST_FOR_A_PATTERN", 2)
@@ -140,9 +146,10 @@ def test_a_chain_and_its_reduction_are_one_request_for_each_shard(table, source,
     assert sum(each.bytes for each in seen) < x.nbytes / 100
 
 
-@pytest.mark.parametrize("chunks", [(7000, -1), (-1, 64)], ids=str)
+@pytest.mark.parametrize("chunks", [(7000, -1), (-1, 64), (-1, 8)], ids=str)
 def test_rechunking_and_storing_move_no_data_through_python(table, chunks):
     client, x, sharded = table
+    sharded, x = (each / abs(each).max(1, keepdims=True) for each in (sharded, x))
     with watching() as seen:
         stored = tensord.dask.store(client, "moved", (sharded - sharded.mean(0)).rechunk(chunks))
     assert sum(each.bytes for each in seen) < x.nbytes / 100
@@ -162,10 +169,47 @@ def test_a_large_partial_result_goes_through_the_store(remote, rng):
     assert [each.ttl_seconds for each in partials] == [3600, 3600]
 
 
+def test_short_wide_shards_are_reduced_where_they_are(remote, rng):
+    x = rng.random((24, 100_000), np.float32)
+    sharded = tensord.dask.store(remote, "x", x, chunks=(8, -1))
+    with watching() as seen:
+        total = tensord.dask.store(remote, "total", sharded.sum(0))
+    assert sum(each.bytes for each in seen) < x.nbytes / 100
+    assert sum(each.name.startswith("partial~") for each in remote.sessions()) == 3
+    np.testing.assert_allclose(total.compute(), x.sum(0), 1e-5)
+
+
+def test_a_shard_that_differs_from_its_manifest_is_refused(remote):
+    x = tensord.dask.store(remote, "x", np.ones((4, 2)), chunks=(2, -1))
+    shard = remote.existing_session(_manifest.read(remote.existing_session("x")).shards[1])
+    for other in (np.ones((3, 2)), np.ones((2, 2), np.float32)):
+        shard["data"] = other
+        with pytest.raises(TypeError, match=r"is not float64 of shape \(2, 2\)"):
+            x.mean().compute()
+
+
+def test_tenants_do_not_share_task_names(server, table):
+    client, _, sharded = table
+    manifest = _manifest.read(client.existing_session("table"))
+    other = _arrays.as_array(tensord.Client(server.url, token="of another tenant"), manifest)
+    assert other.name != sharded.name == tensord.dask.open(client, "table").name
+
+
+def test_other_arrays_do_not_need_tensord_on_their_workers():
+    finish, _ = da.ones(3).__dask_postcompute__()
+    script = (
+        "import pickle, sys, numpy\n"
+        "print(pickle.load(sys.stdin.buffer)([numpy.ones(1)] * 2), 'tensord' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, input=cloudpickle.dumps(finish)) == b"[1. 1.] False\n"
+
+
 def test_what_tensord_lacks_raises_until_the_array_is_downloaded(table):
     _, x, sharded = table
     part = sharded[::1000]
-    for lacking in (np.cbrt(part), part.map_blocks(np.asarray), da.fft.fft(part)):
+    moved = assigned(part, 0, part[1])
+    for lacking in (np.cbrt(part), part.map_blocks(np.asarray), da.fft.fft(part), moved):
         with watching() as seen, pytest.raises(TypeError, match="download"):
             lacking.compute()
         assert not runs(seen)

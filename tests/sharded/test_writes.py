@@ -10,6 +10,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
+import dask.array as da
 import numpy as np
 import pytest
 
@@ -99,6 +100,42 @@ def test_refusals_change_nothing(remote):
     with pytest.raises(ValueError, match="200 bytes"):
         store(remote, "y" * 201, X)
     assert (list(ttls(remote)), remote.session("x").export().keys()) == (["x"], {"manifest"})
+
+
+def test_a_session_that_would_expire_is_refused(remote):
+    remote.session("x", ttl_seconds=60)
+    with pytest.raises(tensord.ConflictError, match="has a TTL"):
+        store(remote, "x", X)
+    assert ttls(remote) == {"x": 60}
+
+
+def test_deleting_spares_a_stored_program_and_removes_what_a_failed_write_left(remote):
+    store(remote, "x", X)
+    remote.session("x").put_program("one", remote.session("x").ones(1))
+    with pytest.raises(ZeroDivisionError):
+        store(remote, "y", da.ones(2).map_blocks(lambda _: 1 / 0, meta=X[0]))
+    for name in "xy":
+        delete(remote, name)
+    assert list(ttls(remote)) == ["x"]
+    assert [each.name for each in remote.session("x").programs()] == ["one"]
+
+
+def test_a_404_from_a_proxy_deletes_nothing(remote, monkeypatch):
+    get_file, sweep = tensord.Session.get_file, _writes._sweep
+
+    def misrouted(*_):
+        raise tensord.NotFoundError("the reply was HTTP 404", 404)
+
+    def misrouted_sweep(*arguments):
+        monkeypatch.setattr(tensord.Session, "get_file", misrouted)
+        return sweep(*arguments)
+
+    store(remote, "x", X, chunks=(4, -1))
+    monkeypatch.setattr(_writes, "_sweep", misrouted_sweep)
+    with pytest.raises(tensord.NotFoundError, match="HTTP 404"):
+        store(remote, "x", -X)
+    monkeypatch.setattr(tensord.Session, "get_file", get_file)
+    np.testing.assert_array_equal(read(remote), X)
 
 
 def test_deleting_spares_other_tensors_and_sessions(remote):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import Any
 
 import dask.array as da
+import dask.config
 import numpy as np
 from dask.array.core import finalize
 from dask.base import tokenize
@@ -30,7 +33,7 @@ def open(client: Client, name: str) -> da.Array:
 
 def as_array(client: Client, manifest: _manifest.Manifest) -> da.Array:
     service, dtype = Service(client), DTYPES[manifest.dtype]
-    layer = f"tensord-{tokenize(service, manifest.shards)}"
+    layer = f"tensord-{tokenize(service, manifest.encoded())}"
     places = product(*(range(len(sizes)) for sizes in manifest.chunks))
     tasks = {
         (layer, *place): (partial(Chunk.of_shard, service, shard, TensorType(dtype, shape)),)
@@ -57,12 +60,25 @@ def downloaded(chunk: Any) -> Any:
     return chunk.numpy() if isinstance(chunk, Chunk) else chunk
 
 
-def _finalize(results: Any) -> Any:
+def all_downloaded(results: Any) -> Any:
     chunks = {id(each): each for each in found(results, Chunk)}
     arrays = dict(zip(chunks, concurrently(Chunk.numpy, chunks.values()), strict=True))
-    return finalize(replaced(results, Chunk, lambda each: arrays[id(each)][()]))
+    return replaced(results, Chunk, lambda each: arrays[id(each)][()])
+
+
+def _postcompute(array: da.Array) -> tuple[Callable[[Any], Any], tuple[()]]:
+    # A local function is pickled by value, so the workers of other arrays need not have this
+    # package. Any worker that holds a chunk has imported it.
+    def finish(results: Any) -> Any:
+        module = sys.modules.get("tensord.dask._arrays")
+        return finalize(module.all_downloaded(results) if module else results)
+
+    return finish, ()
 
 
 # Dask joins the last chunks with the functions that it uses for any others, so only this hook can
 # make compute() give a NumPy array. It changes nothing for arrays that have no tensord chunks.
-da.Array.__dask_postcompute__ = lambda self: (_finalize, ())  # type: ignore[method-assign]
+da.Array.__dask_postcompute__ = _postcompute  # type: ignore[method-assign]
+
+# On a cluster Dask would choose peer-to-peer rechunking for many chunks, without a look at them.
+dask.config.update_defaults({"array": {"rechunk": {"method": "tasks"}}})

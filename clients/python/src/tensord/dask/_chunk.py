@@ -3,7 +3,8 @@
 A chunk stays a formula, so that the server can fuse its steps, until one of these computes it:
 
 - a function that removes its longest axis, which is likely the one that the shards divide;
-- one that combines it with a chunk of another shard, if it is far smaller than what it reads.
+- one that combines it with a chunk of another shard, if it is a reduction's or a product's whole
+  result and smaller than what it reads, or a small part of such a result.
 
 Either way the result is right, so these rules decide only where the work is done.
 """
@@ -13,7 +14,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -21,7 +22,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from tensord._client import Client, Session
 from tensord._errors import AccessDeniedError
 from tensord._expression import Expression
-from tensord._graph import Plan, Read, TensorType, Value
+from tensord._graph import Plan, Read, Step, TensorType, Value
 from tensord._safetensors import DTYPES, Array
 from tensord._variables import Computed
 from tensord.dask._formulas import Formulas, flatten, rebuild
@@ -30,10 +31,16 @@ from tensord.dask._service import Service, concurrently
 TENSOR = "data"
 """The name of the tensor in a shard's session."""
 
-_MOST_DOWNLOADED = 1 << 20  # elements of a partial result; a larger one goes through the store
+# A computed chunk is downloaded if it has few elements, or if it is both within a larger limit and
+# a small share of what it reads. Any other goes through the store.
+_FEW, _MOST_DOWNLOADED, _SMALL_SHARE = 1 << 16, 1 << 20, 16
 _PARTIAL_SECONDS = 3600
-_SMALL_SHARE = 16
 _FEWEST_FOR_A_PATTERN = 1024
+
+_NEEDS_ELEMENTS = (
+    "this needs a chunk's elements, which are in tensord; apply it to "
+    "tensord.dask.download(array), whose chunks are NumPy arrays"
+)
 
 _CONTRACTIONS = {
     *(np.sum, np.prod, np.mean, np.min, np.max, np.amin, np.amax, np.argmin, np.argmax, np.any),
@@ -60,24 +67,31 @@ def _sizes(given: Sequence[Any]) -> Any:
     return given[0] if len(given) == 1 else given or None
 
 
+class Lineage(NamedTuple):
+    home: str  # the session that computes the chunk
+    is_costly: bool = False  # whether a small part of it may depend on all of a shard
+    is_partial: bool = False  # whether it has all of a contraction's result
+
+
 class Chunk(NDArrayOperatorsMixin):
     """A part of a Dask array that tensord holds or computes. `numpy()` downloads it."""
 
     __array_priority__ = 1.0
     _picked: tuple[Value, Array, int, Array] | None = None  # by the last topk; see _patterns.py
 
-    def __init__(
-        self, service: Service, expression: Expression, home: str, is_costly: bool = False
-    ) -> None:
-        self._service, self._expression = service, expression
-        self._home = home  # the session that computes it
-        self._is_costly = is_costly
+    def __init__(self, service: Service, expression: Expression, lineage: Lineage) -> None:
+        self._service, self._expression, self._lineage = service, expression, lineage
 
     @staticmethod
     def of_shard(service: Service, session: str, type: TensorType) -> Chunk:
-        value = Value(Read(session, TENSOR), service.client, type=type)
-        return Chunk(service, Expression(Computed(value), service.client), session)
+        stored = Value(Read(session, TENSOR), service.client, type=type)
+        expected = {"dtype": type.dtype.name, "shape": type.shape}
+        step = Step("clone", {"input": stored, "expect": expected}, 1)
+        step.refusal = f"the shard {session!r} is not {type.dtype} of shape {type.shape}, as listed"
+        value = Value(step, service.client, type=type)
+        return Chunk(service, Expression(Computed(value), service.client), Lineage(session))
 
+    _home = property(lambda self: self._lineage.home)
     shape = property(lambda self: self._expression.shape)
     dtype = property(lambda self: self._expression.dtype)
     ndim = property(lambda self: self._expression.ndim)
@@ -85,6 +99,11 @@ class Chunk(NDArrayOperatorsMixin):
     itemsize = property(lambda self: self.dtype.itemsize)
     nbytes = property(lambda self: self.size * self.itemsize)
     T, real, imag = property(np.transpose), property(np.real), property(np.imag)
+
+    @property
+    def base(self) -> NoReturn:
+        """Only peer-to-peer rechunking asks for this, and it goes on to need the elements."""
+        raise AttributeError('a sharded tensor is rechunked with method="tasks", not "p2p"')
 
     def numpy(self) -> Array:
         return self._run([self._expression])[0]
@@ -141,23 +160,19 @@ class Chunk(NDArrayOperatorsMixin):
         return caller(function, args, options)
 
     def __array__(self, *args: object, **options: object) -> Array:
-        self.__iter__()
+        raise TypeError(_NEEDS_ELEMENTS)
 
     def __iter__(self) -> NoReturn:
-        raise TypeError(
-            "this needs a chunk's elements, which are in tensord; apply it to "
-            "tensord.dask.download(array), whose chunks are NumPy arrays"
-        )
+        raise TypeError(_NEEDS_ELEMENTS)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        flat = flatten([self._expression._read()])
-        return _arrived, (self._service, flat, self._home, self._is_costly)
+        return _arrived, (self._service, flatten([self._expression._read()]), self._lineage)
 
     def __repr__(self) -> str:
         return f"<tensord chunk, computed in session {self._home!r}>"
 
     def _derived(self, expression: Expression) -> Chunk:
-        return Chunk(self._service, expression, self._home, self._is_costly)
+        return Chunk(self._service, expression, self._lineage)
 
     def _run(self, expressions: Sequence[Expression]) -> Sequence[Array]:
         client = self._service.client
@@ -171,13 +186,21 @@ class Chunk(NDArrayOperatorsMixin):
 
     def _computed(self) -> Any:
         """The result itself, or a chunk that reads it from the store."""
-        if self.size > _MOST_DOWNLOADED:
+        if self.size > max(_FEW, min(_MOST_DOWNLOADED, self._elements_read() // _SMALL_SHARE)):
             try:
                 session = self._service.new_session("partial~", self._home, _PARTIAL_SECONDS)
                 return Chunk.of_shard(self._service, session.name, self._store_in(session))
             except AccessDeniedError:
                 pass  # A read-only token has no other way to move it.
         return self.numpy()[()]
+
+    def _is_best_computed_at_home(self) -> bool:
+        """As opposed to in the session of another chunk, which would have to read this shard."""
+        if self._lineage.is_partial:
+            return bool(self.size * 2 <= self._elements_read())
+        if not self._lineage.is_costly:
+            return False
+        return bool(self.size <= min(_FEW, self._elements_read() // _SMALL_SHARE))
 
     def _elements_read(self) -> int:
         values = Plan([self._expression._read()]).values()
@@ -201,8 +224,8 @@ def put_shard(service: Service, session: Session, value: Expression | Array) -> 
     return TensorType(DTYPES[stored.dtype], stored.shape)
 
 
-def _arrived(service: Service, flat: Formulas, home: str, is_costly: bool) -> Chunk:
-    return Chunk(service, rebuild(flat, service.client)[0], home, is_costly)
+def _arrived(service: Service, flat: Formulas, lineage: Lineage) -> Chunk:
+    return Chunk(service, rebuild(flat, service.client)[0], lineage)
 
 
 def _is_foreign(kind: type) -> bool:
@@ -247,13 +270,9 @@ def _compact(array: Array, client: Client) -> Any:
 
 def _brought_together(chunks: Sequence[Chunk]) -> dict[int, Any]:
     """Computes the small ones in their own sessions. Returns their results, by the chunks' ids."""
-    read = {id(each): each._elements_read() for each in chunks}
-    small = {
-        id(each): each
-        for each in chunks
-        if each._is_costly and each.size * _SMALL_SHARE <= read[id(each)]
-    }
-    if len(small) < len(read):
+    distinct = {id(each): each for each in chunks}
+    small = {key: each for key, each in distinct.items() if each._is_best_computed_at_home()}
+    if len(small) < len(distinct):
         home = _largest(chunks)._home
         small = {key: each for key, each in small.items() if each._home != home}
     return dict(zip(small, concurrently(Chunk._computed, small.values()), strict=True))
@@ -283,10 +302,14 @@ def call(function: Callable[..., Any], args: Sequence[Any], options: dict[str, A
     if not chunks:
         return result
     main = _largest(chunks)
-    is_costly = function in _COSTLY or any(each._is_costly for each in chunks)
-    result = replaced(
-        result, Expression, lambda each: Chunk(main._service, each, main._home, is_costly)
-    )
+    is_costly = function in _COSTLY or any(each._lineage.is_costly for each in chunks)
+
+    def as_chunk(each: Expression) -> Chunk:
+        stays_partial = main._lineage.is_partial and each.size >= main.size
+        is_partial = function in _CONTRACTIONS or stays_partial
+        return Chunk(main._service, each, Lineage(main._home, is_costly, is_partial))
+
+    result = replaced(result, Expression, as_chunk)
     if function not in _CONTRACTIONS:
         return result
     longest = max(max(each.shape, default=0) for each in chunks)

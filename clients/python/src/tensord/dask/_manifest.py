@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 
 import numpy as np
@@ -33,11 +35,20 @@ def as_tensor(text: str) -> Array:
     return np.frombuffer(text.encode(), np.uint8)
 
 
-def read_bytes(session: Session, name: str) -> bytes | None:
+@contextmanager
+def unless_absent() -> Iterator[None]:
+    """Ignores only tensord's own 404. A proxy's would make shards that are in use seem unused."""
     try:
+        yield
+    except NotFoundError as error:
+        if error.code not in ("session_not_found", "tensor_not_found"):
+            raise
+
+
+def read_bytes(session: Session, name: str) -> bytes | None:
+    with unless_absent():
         return session.get_file(name, "raw")
-    except NotFoundError:
-        return None
+    return None
 
 
 def read(session: Session) -> Manifest | None:

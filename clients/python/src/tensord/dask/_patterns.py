@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensord._safetensors import Array
-from tensord.dask._chunk import OVERRIDES, Chunk, call
+from tensord.dask._chunk import OVERRIDES, Chunk, Lineage, call
 
 
 class Fields:
@@ -46,11 +46,19 @@ def _empty_like(function: Any, args: Any, options: Any) -> Any:
     return Fields({}) if is_structured else call(function, args, options)
 
 
+def _place_of_extreme_number(function: Any, args: Any, options: Any) -> Any:
+    """Dask has another way for a chunk in which a slice is all NaN, if NumPy's error comes now."""
+    axis = args[1] if len(args) > 1 else options.get("axis")
+    if args[0].dtype.kind == "f" and np.isnan(args[0]).all(axis).any():
+        raise ValueError("a slice is all NaN")
+    return call(function, args, options)
+
+
 class Partitioned(Chunk):
     """The result of `partition` or `argpartition`, either end of which is a `topk`."""
 
     def __init__(self, whole: Chunk, source: Chunk, axis: int, has_places: bool) -> None:
-        super().__init__(whole._service, whole._expression, whole._home, is_costly=True)
+        super().__init__(whole._service, whole._expression, Lineage(whole._home, is_costly=True))
         self._source, self._axis, self._has_places = source, axis % source.ndim, has_places
         self._operand = source._expression.astype(source.dtype)
         self._unchanged = whole._expression._read()
@@ -99,6 +107,8 @@ def _take_along_axis(function: Any, args: Any, options: Any) -> Array | Chunk:
 OVERRIDES.update(
     {
         np.empty_like: _empty_like,
+        np.nanargmax: _place_of_extreme_number,
+        np.nanargmin: _place_of_extreme_number,
         np.partition: _partition,
         np.argpartition: _partition,
         np.take_along_axis: _take_along_axis,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hmac
 import pickle
 import secrets
 import time
@@ -21,10 +22,11 @@ _Result = TypeVar("_Result")
 
 _MOST_REQUESTS = 16
 _MOST_NAMES_TRIED = 64
+_SALT = secrets.token_bytes(32)
 
 
 class Service:
-    """Its repr and its Dask token have the URL alone."""
+    """Neither its repr nor its Dask token reveals the client's token."""
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -33,7 +35,8 @@ class Service:
         return f"<tensord at {self.client._account[0]}>"
 
     def __dask_tokenize__(self) -> str:
-        return repr(self)
+        # A scheduler shares tasks of one name among its users, who may be different tenants.
+        return hmac.new(_SALT, repr(self.client._account).encode(), "sha256").hexdigest()
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         # Dask logs a pickle that it cannot load, but not the buffers that travel beside it.

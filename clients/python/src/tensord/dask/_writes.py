@@ -39,12 +39,13 @@ from tensord._remote import list_all
 from tensord.dask import _manifest
 from tensord.dask._arrays import as_array, downloaded, missing
 from tensord.dask._chunk import Chunk, put_shard
-from tensord.dask._manifest import Manifest
+from tensord.dask._manifest import Manifest, unless_absent
 from tensord.dask._service import Service, concurrently
 
 _PENDING = "manifest.pending"
 _LONGEST_NAME = 200  # in bytes, which leaves room for the rest of a shard's
 _REPLACED_SECONDS = 3600
+_OF_A_LOST_CLAIM = (DeadlineExceededError, NotFoundError, PreconditionFailedError)
 
 _Shard = tuple[str, TensorType]
 
@@ -71,6 +72,8 @@ def store(
     blocks, sizes = _blocks(array, chunks)
 
     session = client.session(name, durable=True)
+    if session.info().ttl_seconds is not None:
+        raise ConflictError(f"the session {name!r} has a TTL, so would lose the manifest")
     _manifest.read(session)  # Refuses to replace what is no manifest.
     generation = secrets.token_hex(8)
     try:
@@ -96,23 +99,24 @@ def store(
     return as_array(client, manifest)
 
 
-_OF_A_LOST_CLAIM = (DeadlineExceededError, NotFoundError, PreconditionFailedError)
-
-
 def delete(client: Client, name: str) -> None:
     """Deletes a sharded tensor's shards; and its session, unless that holds anything else."""
     session = client.existing_session(name)
     exists = _manifest.read(session) is not None
-    with suppress(NotFoundError):
-        own = [each for each in (_PENDING, _manifest.NAME) if each in session]
-        exists |= bool(own)
-        if own and session.info().tensors == len(own):
+    with unless_absent():
+        own = _versions(session).keys() & {_PENDING, _manifest.NAME}
+        if session.info().tensors == len(own) and not session.programs():
             client.delete_session(name)
+            exists = True
         else:
             for each in own:
                 del session[each]
     if not _sweep(client, name) and not exists:
         raise missing(name)
+
+
+def _versions(session: Session) -> dict[str, str]:
+    return {each.name: each.version for each in session.tensors()}
 
 
 def _blocks(array: Any, chunks: Any) -> tuple[list[Any], Sequence[Sequence[float]]]:
@@ -169,7 +173,9 @@ def _withdraw(client: Client, session: Session, generation: str) -> bool:
     """Cleans up after a failed write, as far as it can. Returns False if it had lost its claim."""
     has_claim = True
     with suppress(TensordError):
-        version = session.describe(_PENDING).version if _PENDING in session else None
+        version = None
+        with unless_absent():
+            version = _versions(session).get(_PENDING)
         has_claim = _manifest.read_bytes(session, _PENDING) == generation.encode()
         if has_claim:
             program = session.program()
@@ -204,7 +210,7 @@ def _sweep(client: Client, name: str) -> int:
         if generation == pending or info["name"] in published:
             return
         if not manifest or generation != manifest.previous:
-            with suppress(NotFoundError):
+            with unless_absent():
                 client.delete_session(info["name"])
         elif info["ttl_seconds"] is None:  # It may still have readers.
             client.session(info["name"], ttl_seconds=_REPLACED_SECONDS)
