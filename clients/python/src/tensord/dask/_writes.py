@@ -105,7 +105,7 @@ def delete(client: Client, name: str) -> None:
     exists = _manifest.read(session) is not None
     with unless_absent():
         own = _versions(session).keys() & {_PENDING, _manifest.NAME}
-        if session.info().tensors == len(own) and not session.programs():
+        if session.info().tensors == len(own):
             client.delete_session(name)
             exists = True
         else:
