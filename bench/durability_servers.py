@@ -19,6 +19,7 @@ from bench.service import Service, connected
 from tests.support.launcher import ServerProcess
 
 # Imported dynamically, which keeps mypy out of these untyped modules.
+ports = importlib.import_module("tests.support.ports")
 postgres = importlib.import_module("tests.support.postgres")
 s3 = importlib.import_module("tests.support.s3")
 
@@ -150,7 +151,7 @@ def on_postgresql_and_s3(binary: Path, folder: Path, syncs: Syncs) -> Iterator[T
 @contextmanager
 def redis_port(folder: Path) -> Iterator[int]:
     """Starts a Redis that syncs before every reply, and yields its port."""
-    port, log = postgres.free_port(), folder / "redis.log"
+    port, log = ports.free_port(), folder / "redis.log"
     log.write_text("")
     command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--logfile", str(log)]
     command += ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]

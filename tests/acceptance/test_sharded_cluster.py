@@ -21,7 +21,8 @@ from tensord.dask import _manifest
 from tests.cluster.support import kill
 from tests.sharded.support import runs, watching
 from tests.support.balancer import REPLICAS, Balancer, wait_until
-from tests.support.postgres import Postgres, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import Postgres
 from tests.support.server import ROOT, Server
 
 pytestmark = pytest.mark.xdist_group("sharded cluster")

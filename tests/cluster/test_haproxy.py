@@ -10,7 +10,8 @@ import pytest
 
 from tests.support.balancer import REPLICAS, Balancer, wait_until
 from tests.support.client import Client, Session
-from tests.support.postgres import Postgres, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import Postgres
 from tests.support.server import Server
 
 pytestmark = pytest.mark.xdist_group("haproxy")

@@ -8,7 +8,7 @@ import time
 from contextlib import closing, suppress
 
 from tests.support.client import Client
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.server import ROOT
 
 HAPROXY = [shutil.which("haproxy") or "/usr/sbin/haproxy", "-db", "-n", "256"]
@@ -27,9 +27,7 @@ class Balancer:
     """HAProxy in front of three loopback ports."""
 
     def __init__(self, ports):
-        self.port = self._status_port = free_port()
-        while self._status_port == self.port:
-            self._status_port = free_port()
+        self.port, self._status_port = free_port(), free_port()
         variables = {f"REPLICA_{number}": port for number, port in enumerate(ports, 1)}
         variables |= {"BALANCER_BIND": self.port, "STATUS_BIND": self._status_port}
         env = os.environ | {name: f"127.0.0.1:{port}" for name, port in variables.items()}

@@ -3,16 +3,16 @@
 import itertools
 import os
 import pwd
-import random
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from tests.support.ports import free_port
 
 USER = "tensord"
 SHUTDOWN_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
@@ -25,18 +25,6 @@ def program(name):
     if not found:
         raise RuntimeError(f"{name} is not installed; it comes with the postgresql package")
     return found
-
-
-def free_port():
-    """Below the kernel's own range, so that no client takes it while the server is stopped."""
-    while True:
-        port = random.SystemRandom().randrange(20_000, 32_000)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
 
 
 def _unprivileged():

@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.server import ROOT
 
 WEED = ROOT / ".cache/seaweedfs/bin/weed"
@@ -74,10 +74,7 @@ class S3:
         self._numbers = itertools.count()
         self._folder = tempfile.TemporaryDirectory(prefix="tensord-s3-")
         self._root = Path(self._folder.name)
-        ports = set()
-        while len(ports) < 2 * len(SERVICES):
-            ports.add(free_port())
-        self._ports = {name: (ports.pop(), ports.pop()) for name in SERVICES}  # HTTP and gRPC
+        self._ports = {name: (free_port(), free_port()) for name in SERVICES}  # HTTP and gRPC
         self.port = self._ports["s3"][0]
         self.url = f"http://127.0.0.1:{self.port}"
         self._write_identities()
