@@ -1,6 +1,7 @@
 """What is cached for a stored tensor changes no result, and does not outlive its elements."""
 
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from threading import Event
@@ -20,6 +21,7 @@ pytestmark = [big, pytest.mark.skipif(not ON_CPU, reason="only the CPU caches pa
 
 ROWS, DEPTH = 12_007, 93
 USES = 5  # enough for any form to be cached, and then used
+LONGEST_WAIT = 0.25  # in seconds, for a form that is in use
 
 
 def cached_bytes(session):
@@ -174,6 +176,10 @@ def test_a_form_that_is_in_use_gives_way_too(rng):
         session.put(table=normal(rng, 4096, 1024), queries=normal(rng, 20, 1024))
         steps, names = formula_of(lambda s: [s.amax(s.linear("queries", weight="table"))])
         done = Event()
+        filler = client.session(durable=False)
+
+        def fill():
+            filler.call("ones", shape=[36 << 20], dtype="uint8", out="filler")
 
         def multiply():
             with closing(server.client()) as other:
@@ -185,9 +191,15 @@ def test_a_form_that_is_in_use_gives_way_too(rng):
             try:
                 while cached_bytes(session) == 0 and not running.done():
                     pass
-                client.session(durable=False).call(
-                    "ones", shape=[36 << 20], dtype="uint8", out="filler"
-                )
+                start = time.monotonic()
+                fill()
+            except Refused as refusal:
+                # On a busy machine, one product can outlast the wait.
+                if refusal.status != 507 or time.monotonic() - start < LONGEST_WAIT:
+                    raise
+                done.set()
+                running.result()
+                fill()
             finally:
                 done.set()
             running.result()

@@ -14,6 +14,7 @@ function(tensord_unit_tests folder)
 endfunction()
 
 tensord_unit_tests(core td_proto td_cpu) # programs are easiest to read as JSON
+target_link_options(core_test_cache PRIVATE LINKER:--wrap=td_wait_at_most)
 target_link_options(core_test_write_queue PRIVATE LINKER:--wrap=td_now_ns)
 tensord_unit_tests(proto td_proto)
 tensord_unit_tests(server td_server)
